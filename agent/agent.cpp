@@ -1,0 +1,238 @@
+#include "agent/agent.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr Duration rest_after = 200ms;
+constexpr Duration warning_period = 30s;
+constexpr std::size_t entries_per_message = 32;
+
+// The names of those in `members` who are not in `others`.
+std::vector<std::string> names_not_in(const std::vector<Member>& members, const std::vector<Member>& others) {
+  std::vector<std::string> names;
+  for (const Member& member : members) {
+    if (std::ranges::find(others, member) == others.end()) names.push_back(member.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Agent::Agent(AgentSettings settings, Instant now)
+    : settings_(std::move(settings)),
+      now_(clock_.read(now)),
+      membership_(settings_.self, settings_.roster, now_),
+      agreements_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
+      jobs_(settings_.memory_budget, store_),
+      logged_members_{settings_.self} {}
+
+void Agent::receive(const Message& message, Instant now) {
+  now_ = clock_.read(now);
+  logical_time_ = std::max(logical_time_, message.clock);
+  try {
+    std::visit(
+        [&](const auto& body) {
+          if constexpr (requires { handle(body, message); }) {
+            handle(body, message);
+          } else {
+            throw Malformed("expected a message that is meant for an agent");
+          }
+        },
+        message.body);
+  } catch (const Malformed& error) {
+    count_rejection(error.what(), now);
+  }
+}
+
+void Agent::finish_batch(const Batch& batch, Instant now) {
+  settings_.rates.observe(work_kind(batch.x.precision, batch.x.columns),
+                          work_of(batch.result.rows, batch.x.rows, batch.x.columns),
+                          to_seconds(now - batch_started_.value_or(now)));
+  batch_started_.reset();
+  jobs_.finish_batch(batch, outbox_);
+}
+
+void Agent::count_rejection(const std::string& reason, Instant now) {
+  now_ = clock_.read(now);
+  ++rejected_messages_;
+  if (now_ < may_warn_at_) return;
+  may_warn_at_ = now_ + warning_period;
+  outbox_.note(LogLine::Level::warning, fmt::format("refused a message ({} so far): {}", rejected_messages_, reason));
+}
+
+Agent::Effects Agent::step(Instant now) {
+  now_ = clock_.read(now);
+  if (jobs_.size() > 0) last_job_seen_ = now_;
+  step_membership();
+  agreements_.step(
+      {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > rest_after}, now_,
+      outbox_);
+  jobs_.step(membership_.view(), now_, outbox_);
+
+  Effects effects{.send = std::exchange(outbox_.envelopes, {}),
+                  .compute = batch_started_ ? std::nullopt : jobs_.start_batch(settings_.rates),
+                  .log = std::exchange(outbox_.log, {}),
+                  .wake_at = clock_.to_real(std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at()}))};
+  if (effects.compute) batch_started_ = now;
+  for (Envelope& envelope : effects.send) {
+    envelope.message.sender = {.name = settings_.self.name, .id = settings_.self.incarnation};
+    envelope.message.clock = logical_time_;
+  }
+  return effects;
+}
+
+Status Agent::status() const {
+  const Negotiation& standing = agreements_.standing();
+  return {.request = {},
+          .view = membership_.view().id,
+          .members = names_not_in(membership_.view().members, {}),
+          .pass = standing.pass(),
+          .rounds = standing.push().round,
+          .settled = standing.claim().has_value(),
+          .capacity = standing.stake().rate,
+          .share = agreements_.share(),
+          .backlog = jobs_.backlog(settings_.rates),
+          .memory_budget = settings_.memory_budget,
+          .memory_used = jobs_.memory_used(),
+          .threads = settings_.threads,
+          .jobs = jobs_.size(),
+          .rejected_messages = rejected_messages_,
+          .kernel = settings_.kernel};
+}
+
+void Agent::handle(const Heartbeat& heartbeat, const Message& message) {
+  membership_.receive(heartbeat.beat, now_);
+  if (!heartbeat.standing) return;
+  handle(*heartbeat.standing, message);
+  if (heartbeat.catalog_digest == store_.digest()) return;
+  // Whatever is news to the upstream neighbour floods the overlay from there. What is news to us comes the
+  // same way from downstream.
+  std::vector<Entry> entries;
+  for (const auto& [name, entry] : store_.entries()) entries.push_back(entry);
+  send_entries(heartbeat.beat.sender.address, entries);
+}
+
+void Agent::handle(const View& view, const Message& /*message*/) {
+  membership_.receive(view, now_);
+  follow_view();
+}
+
+void Agent::handle(const Gossip& gossip, const Message& message) { agreements_.receive(message.sender, gossip, now_); }
+
+void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { merge(update.entries); }
+
+void Agent::handle(const Probe& probe, const Message& message) {
+  Status answer = status();
+  answer.request = probe.request;
+  outbox_.send(message.sender.id, std::move(answer));
+}
+
+void Agent::handle(const Propose& proposal, const Message& /*message*/) {
+  const RateModel& rates = settings_.rates;
+  agreements_.propose(proposal,
+                      {.rate = rates.rate(proposal.kind), .backlog = proposal.kind ? jobs_.backlog(rates) : 0}, now_);
+}
+
+void Agent::handle(const List& list, const Message& message) {
+  if (list.publish && !list.publish->removed && !store_.has_room_for_name(list.publish->name)) {
+    outbox_.send(message.sender.id, Refusal{.job = list.request,
+                                            .reason = Refusal::Reason::unable,
+                                            .text = fmt::format("the cluster already stores {} matrices; remove some",
+                                                                limits::stored_names)});
+    return;
+  }
+  if (list.publish) merge(std::span(&*list.publish, 1));
+  outbox_.send(message.sender.id, Listing{.request = list.request, .entries = store_.list(list.name)});
+}
+
+void Agent::handle(const Open& open, const Message& message) {
+  jobs_.receive(open, message.payload, membership_.view(), now_, outbox_);
+}
+
+void Agent::handle(const Receipt& receipt, const Message& /*message*/) { jobs_.receive(receipt, now_, outbox_); }
+
+void Agent::handle(const Pull& pull, const Message& message) {
+  require(pull.pieces.size() <= Download::pieces_in_flight, "a pull within the window");
+  const std::shared_ptr<Shard> shard = store_.shard(pull.job);
+  if (!shard) {
+    outbox_.send(
+        message.sender.id,
+        Refusal{.job = pull.job, .reason = Refusal::Reason::unable, .text = "it does not hold its blocks any more"});
+    return;
+  }
+  const Cut cut{.attachment_bytes = shard->manifest.size()};
+  for (const Piece& piece : pull.pieces) {
+    const Extent extent = cut.extent(piece);
+    outbox_.send(message.sender.id, Pieces{.job = pull.job, .sequence = pull.sequence, .pieces = {piece}},
+                 shard->manifest.slice(extent.offset, extent.size));
+  }
+}
+
+void Agent::handle(const Pieces& delivery, const Message& message) { jobs_.receive(delivery, message.payload, now_); }
+
+void Agent::handle(const Close& close, const Message& /*message*/) {
+  agreements_.close(close.job);
+  jobs_.close(close.job);
+}
+
+void Agent::step_membership() {
+  Membership::Output output = membership_.step(now_);
+  follow_view();
+  // The view goes first, so that the neighbour can place what follows.
+  for (const std::string& address : output.announce_to) outbox_.send(address, membership_.view());
+  for (auto& [address, beat] : output.beats) {
+    const bool is_along_overlay = !beat.asks && !beat.answers;
+    outbox_.send(address,
+                 Heartbeat{.beat = std::move(beat),
+                           .catalog_digest = store_.digest(),
+                           .standing = is_along_overlay ? std::optional(agreements_.standing_gossip()) : std::nullopt});
+  }
+}
+
+void Agent::follow_view() {
+  const View& view = membership_.view();
+  agreements_.follow(view, membership_.own_index(), now_);
+  if (view.members == logged_members_) return;
+  const std::vector<std::string> lost = names_not_in(logged_members_, view.members);
+  const std::vector<std::string> joined = names_not_in(view.members, logged_members_);
+  if (!lost.empty()) outbox_.note(LogLine::Level::warning, "lost " + join(lost));
+  if (!joined.empty()) outbox_.note(LogLine::Level::info, "joined by " + join(joined));
+  logged_members_ = view.members;
+}
+
+void Agent::merge(std::span<const Entry> entries) {
+  std::vector<Entry> news;
+  for (const Entry& entry : entries) {
+    const bool is_news = store_.merge(entry);
+    for (const Part& part : entry.parts) {
+      std::shared_ptr<Shard> shard = jobs_.conclude_upload(part.id);
+      if (shard && is_news) store_.keep(part.id, std::move(shard));
+    }
+    if (!is_news) continue;
+    news.push_back(entry);
+    outbox_.note(LogLine::Level::info,
+                 entry.removed ? "removed " + quote(entry.name)
+                               : fmt::format("stored {} ({} x {})", quote(entry.name), entry.rows, entry.columns));
+  }
+  const View& view = membership_.view();
+  for (const std::size_t to : view.links[membership_.own_index()]) send_entries(view.members[to].address, news);
+}
+
+void Agent::send_entries(const std::string& address, std::span<const Entry> entries) {
+  while (!entries.empty()) {
+    const std::span<const Entry> some = entries.first(std::min(entries.size(), entries_per_message));
+    outbox_.send(address, CatalogUpdate{.entries = {some.begin(), some.end()}});
+    entries = entries.subspan(some.size());
+  }
+}
+
+}  // namespace prorata

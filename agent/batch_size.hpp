@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+
+#include "base/numbers.hpp"
+#include "consensus/rate_model.hpp"
+
+namespace prorata {
+
+// How many blocks go into one batch: many at first, for BLAS and the network like big pieces, and few near
+// the end, so that little is lost when someone else gets there first.
+struct BatchSize {
+  std::size_t least = 1;  // below this, overheads show
+  std::size_t wanted = 1;
+};
+
+inline BatchSize batch_size(std::size_t blocks_left, std::size_t block_rows, std::size_t depth, std::size_t columns,
+                            Precision precision, const RateModel& rates) {
+  constexpr double shortest_seconds = 2e-3;          // at full speed; a result message costs about 0.1 ms
+  constexpr double longest_seconds = 0.5;            // a batch cannot be cancelled, and shows no progress
+  constexpr std::size_t rows_to_repay_packing = 96;  // each BLAS call packs all of X
+
+  const WorkKind kind = work_kind(precision, columns);
+  const double block_work = work_of(block_rows, depth, columns);
+  const auto blocks_in = [&](double work) {
+    return static_cast<std::size_t>(std::min(work / block_work, real(blocks_left)));
+  };
+  const std::size_t least = std::max(divide_up(std::min(columns, rows_to_repay_packing), block_rows),
+                                     blocks_in(shortest_seconds * rates.rate_at_start(kind)));
+  const std::size_t most = std::max(least, blocks_in(longest_seconds * rates.observed_rate(kind)));
+  const std::size_t wanted = std::clamp(divide_up(blocks_left, 2), least, most);
+  const bool would_leave_a_sliver = blocks_left < wanted + divide_up(least, 2);
+  return {.least = std::min(least, blocks_left), .wanted = would_leave_a_sliver ? blocks_left : wanted};
+}
+
+}  // namespace prorata

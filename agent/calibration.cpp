@@ -1,0 +1,100 @@
+#include "agent/calibration.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <semaphore>
+
+#include "agent/workers.hpp"
+#include "base/numbers.hpp"
+#include "base/random.hpp"
+#include "base/time.hpp"
+#include "prorata/error.hpp"
+
+namespace prorata {
+namespace {
+
+// Small whole numbers, whose products every correct kernel gets exactly.
+Matrix whole_numbers(Precision precision, std::size_t rows, std::size_t columns) {
+  const Matrix matrix = allocate_matrix(precision, rows, columns);
+  Random random(rows);
+  with_element_type(precision, [&]<typename T> {
+    const std::span elements(matrix.elements<T>(), rows * columns);
+    constexpr std::size_t period = 8191;
+    for (std::size_t i = 0; i < elements.size(); ++i) {
+      elements[i] = i < period ? static_cast<T>(random.below(16)) - 8 : elements[i - period];
+    }
+  });
+  return matrix;
+}
+
+Batch sample_batch(Precision precision, std::size_t rows, std::size_t depth, std::size_t columns) {
+  return {.blocks = {bytes_of(whole_numbers(precision, rows, depth))},
+          .block_rows = rows,
+          .x = whole_numbers(precision, depth, columns),
+          .result = zero_matrix(precision, rows, columns)};
+}
+
+bool is_right(const Batch& batch) {
+  const MatrixView a = row_major(batch.blocks.front().data(), batch.x.precision, batch.block_rows, batch.x.rows);
+  return with_element_type(a.precision, [&]<typename T> {
+    for (std::size_t row = 0; row < a.rows; ++row) {
+      std::vector<T> sums(batch.x.columns);
+      for (std::size_t inner = 0; inner < a.columns; ++inner) {
+        const auto factor = static_cast<T>(element_at(a, row, inner));
+        for (std::size_t j = 0; j < sums.size(); ++j)
+          sums[j] += factor * batch.x.elements<T>()[(inner * sums.size()) + j];
+      }
+      if (!std::equal(sums.begin(), sums.end(), batch.result.elements<T>() + (row * sums.size()))) return false;
+    }
+    return true;
+  });
+}
+
+}  // namespace
+
+void test_blas() {
+  for (const Precision precision : {Precision::float64, Precision::float32}) {
+    for (const std::size_t columns : {1U, 131U}) {
+      // Odd sizes reach the kernels' edge cases, and the depth spans more than one of their panels.
+      const Batch batch = sample_batch(precision, 67, 523, columns);
+      multiply(batch);
+      if (is_right(batch)) continue;
+      throw Error(
+          fmt::format("OpenBLAS's {} kernel computes wrong {} products on this machine; set "
+                      "OPENBLAS_CORETYPE to an older one, such as Haswell or Nehalem",
+                      blas_kernel_name(), name_of(precision)));
+    }
+  }
+}
+
+Rates measure_rates(std::size_t threads) {
+  std::binary_semaphore finished(0);
+  Workers workers(threads, 1, [&] { finished.release(); });
+  // The best of several short runs, because other agents may be starting on the same cores.
+  const auto best_rate = [&](const Batch& batch) {
+    Duration best = Duration::max();
+    for (int run = 0; run < 8; ++run) {
+      const Instant started = std::chrono::steady_clock::now();
+      workers.start(batch);
+      finished.acquire();
+      best = std::min(best, std::chrono::steady_clock::now() - started);
+      workers.take_finished();
+    }
+    return work_of(batch.result.rows, batch.x.rows, batch.x.columns) / to_seconds(best);
+  };
+
+  constexpr std::size_t beyond_cache_bytes = 48 * mebibyte;
+  constexpr std::size_t vector_depth = 4096;
+  Rates rates{};
+  for (const Precision precision : {Precision::float64, Precision::float32}) {
+    const std::size_t vector_rows = beyond_cache_bytes / vector_depth / size_of(precision);
+    rates.at(static_cast<std::size_t>(work_kind(precision, 1))) =
+        best_rate(sample_batch(precision, vector_rows, vector_depth, 1));
+    rates.at(static_cast<std::size_t>(work_kind(precision, 2))) =
+        best_rate(sample_batch(precision, 256 * threads, 512, 256));
+  }
+  return rates;
+}
+
+}  // namespace prorata

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+
+#include "consensus/rate_model.hpp"
+
+namespace prorata {
+
+// Compares BLAS with plain loops on every kind of work. Throws Error if they differ.
+void test_blas();
+
+// Times each kind of work on this many threads, for about a tenth of a second in all.
+Rates measure_rates(std::size_t threads);
+
+}  // namespace prorata

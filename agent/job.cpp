@@ -1,0 +1,195 @@
+#include "agent/job.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/batch_size.hpp"
+#include "base/invariant.hpp"
+#include "base/limits.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+void validate_receipt(const Receipt& receipt, const Layout& layout) {
+  require(receipt.progress.arrived.size() == layout.blocks() && receipt.progress.paces.size() == layout.holders,
+          "a receipt for the job's layout");
+}
+
+}  // namespace
+
+std::size_t result_bytes_per_block(const Open& open, const Upload& shape) {
+  if (open.action == Action::store) return 0;
+  const std::size_t row_bytes =
+      open.action == Action::fetch ? shape.depth * size_of(shape.precision) : open.attachment_bytes / shape.depth;
+  return saturating_product({shape.layout.block_rows, row_bytes});
+}
+
+void validate_open(const Open& open, const Upload& shape) {
+  validate_receipt(open.receipt, shape.layout);
+  if (open.action != Action::multiply) return;
+  const std::size_t column_bytes = shape.depth * size_of(shape.precision);
+  require(open.attachment_bytes % column_bytes == 0 && open.attachment_bytes / column_bytes <= limits::dimension,
+          "an X that suits the blocks");
+}
+
+Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t result_window, Instant now)
+    : id_(open.receipt.job),
+      action_(open.action),
+      shard_(std::move(shard)),
+      attachment_(Bytes::allocate(open.attachment_bytes)),
+      result_window_(result_window),
+      own_bytes_(open.attachment_bytes + result_window),
+      result_cut_{.piece_bytes = open.piece_bytes, .block_bytes = result_bytes_per_block(open, shard_->shape())},
+      download_({.piece_bytes = open.piece_bytes,
+                 .block_bytes = shard_->block_bytes(),
+                 .attachment_bytes = open.attachment_bytes}),
+      renewed_(now),
+      tick_at_(now + tick_period) {
+  if (!attachment_.empty()) missing_.insert(attachment);
+  if (std::holds_alternative<Upload>(open.blocks)) {
+    missing_.insert(shard_->blocks().begin(), shard_->blocks().end());
+    own_bytes_ += shard_->bytes();
+  }
+  if (action_ == Action::store) order_ = shard_->blocks();
+}
+
+void Job::receive(const Open& open, const Bytes& payload, Instant now) {
+  receive(open.receipt, now);
+  if (payload.empty() || !missing_.contains(attachment)) return;
+  require(payload.size() == attachment_.size(), "the whole attachment");
+  std::ranges::copy(payload.span(), attachment_.data());
+  missing_.erase(attachment);
+}
+
+void Job::receive(const Receipt& receipt, Instant now) {
+  const Upload& shape = shard_->shape();
+  validate_receipt(receipt, shape.layout);
+  renewed_ = now;
+  if (receipt.sequence <= receipt_sequence_ || action_ == Action::store) return;
+  receipt_sequence_ = receipt.sequence;
+  order_ = std::move(work_orders(shape.layout, receipt.progress)[shape.holder]);
+  // A block that is acknowledged and yet still in the order was lost on the way, and is due again.
+  std::erase_if(sent_, [&](const auto& sent) { return sent.second <= receipt.acknowledged; });
+  std::erase_if(unacknowledged_, [&](const Unacknowledged& sent) { return sent.sequence <= receipt.acknowledged; });
+}
+
+void Job::receive(const Pieces& delivery, const Bytes& payload, Instant now) {
+  renewed_ = now;
+  const auto place = [&](Block block) {
+    if (!missing_.contains(block)) return Bytes();  // a running batch may be reading it
+    return block == attachment ? attachment_ : shard_->block(block);
+  };
+  download_.accept(delivery, payload, place, [&](Block block) { missing_.erase(block); });
+}
+
+void Job::step(Instant now, Outbox& outbox) {
+  const bool is_tick = now >= tick_at_;
+  if (is_tick) tick_at_ = now + tick_period;
+  const bool has_just_stored = action_ == Action::store && holds_all() && !std::exchange(has_reported_holding_, true);
+  pull(is_tick || has_just_stored, outbox);
+
+  if (is_tick && !unacknowledged_.empty()) {
+    // Follows the results on their connection, so its acknowledgement shows which of them were lost.
+    outbox.send(id_.sink, Pieces{.job = id_, .sequence = ++outbox.last_sequence, .pieces = {}, .wants_receipt = true});
+  }
+  if (action_ != Action::fetch) return;
+  for (const Block block : blocks_to_do()) {
+    if (unacknowledged_bytes() + result_cut_.block_bytes > result_window_) break;
+    send_results(std::span(&block, 1), shard_->block(block), outbox);
+  }
+}
+
+std::optional<Batch> Job::start_batch(const RateModel& rates) {
+  if (action_ != Action::multiply || missing_.contains(attachment)) return std::nullopt;
+  std::vector<Block> blocks = blocks_to_do();
+  if (blocks.empty()) return std::nullopt;
+  const Upload& shape = shard_->shape();
+  const std::size_t block_rows = shape.layout.block_rows;
+  const BatchSize size = batch_size(blocks.size(), block_rows, shape.depth, columns(), shape.precision, rates);
+
+  // Half the window at most, so that one batch is computed while the one before it travels.
+  const std::size_t wanted = std::clamp<std::size_t>(result_window_ / 2 / result_cut_.block_bytes, 1, size.wanted);
+  std::erase_if(blocks, [&](Block block) { return missing_.contains(block); });
+  if (blocks.size() < std::min(size.least, wanted)) return std::nullopt;
+  blocks.resize(std::min(blocks.size(), wanted));
+  if (unacknowledged_bytes() + (blocks.size() * result_cut_.block_bytes) > result_window_) return std::nullopt;
+
+  std::ranges::sort(blocks, {}, [&](Block block) { return std::pair(shape.layout.is_parity(block), block); });
+  Batch batch{
+      .blocks = {},
+      .block_rows = block_rows,
+      .x = {.data = attachment_.share(), .precision = shape.precision, .rows = shape.depth, .columns = columns()},
+      .result = allocate_matrix(shape.precision, blocks.size() * block_rows, columns())};
+  for (const Block block : blocks) batch.blocks.push_back(shard_->block(block));
+  computing_ = std::move(blocks);
+  return batch;
+}
+
+void Job::finish_batch(const Batch& batch, Outbox& outbox) {
+  send_results(std::exchange(computing_, {}), bytes_of(batch.result), outbox);
+}
+
+double Job::seconds_left(const RateModel& rates) const {
+  if (action_ != Action::multiply) return 0;
+  const Upload& shape = shard_->shape();
+  const double blocks = real(blocks_to_do().size()) + (real(computing_.size()) / 2);
+  return blocks * work_of(shape.layout.block_rows, shape.depth, columns()) /
+         rates.rate(work_kind(shape.precision, columns()));
+}
+
+std::shared_ptr<Shard> Job::take_shard() {
+  invariant(action_ == Action::store && holds_all());
+  shard_->manifest = attachment_;
+  return shard_;
+}
+
+std::vector<Block> Job::blocks_to_do() const {
+  std::vector<Block> blocks = order_;
+  std::erase_if(blocks,
+                [&](Block block) { return sent_.contains(block) || std::ranges::count(computing_, block) > 0; });
+  return blocks;
+}
+
+std::size_t Job::columns() const {
+  return attachment_.size() / (shard_->shape().depth * size_of(shard_->shape().precision));
+}
+
+std::size_t Job::unacknowledged_bytes() const {
+  std::size_t bytes = 0;
+  for (const Unacknowledged& sent : unacknowledged_) bytes += sent.bytes;
+  return bytes;
+}
+
+void Job::pull(bool even_if_empty, Outbox& outbox) {
+  std::vector<Block> wanted;
+  const bool needs_attachment = action_ == Action::store || !order_.empty();  // X can wait until there is work
+  if (needs_attachment && missing_.contains(attachment)) wanted.push_back(attachment);
+  std::ranges::copy_if(order_, std::back_inserter(wanted), [&](Block block) { return missing_.contains(block); });
+  std::vector<Piece> pieces = download_.request(wanted, outbox.last_sequence + 1);
+  if (pieces.empty() && !even_if_empty) return;
+  outbox.send(id_.sink, Pull{.job = id_,
+                             .sequence = ++outbox.last_sequence,
+                             .pieces = std::move(pieces),
+                             .holds_all = holds_all(),
+                             .has_worked = std::exchange(has_worked_, false)});
+}
+
+void Job::send_results(std::span<const Block> blocks, const Bytes& results, Outbox& outbox) {
+  std::vector<Parcel> parcels = pack(result_cut_, result_cut_.pieces_of(blocks));
+  std::size_t offset = 0;
+  for (Parcel& parcel : parcels) {
+    const std::uint64_t sequence = ++outbox.last_sequence;
+    for (const Piece& piece : parcel.pieces) sent_[piece.block] = sequence;
+    unacknowledged_.push_back({.sequence = sequence, .bytes = parcel.bytes});
+    const bool wants_receipt =
+        &parcel == &parcels.back() && unacknowledged_bytes() > result_window_ / 4 && !blocks_to_do().empty();
+    outbox.send(
+        id_.sink,
+        Pieces{.job = id_, .sequence = sequence, .pieces = std::move(parcel.pieces), .wants_receipt = wants_receipt},
+        results.slice(offset, parcel.bytes));
+    offset += parcel.bytes;
+  }
+}
+
+}  // namespace prorata

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "agent/outbox.hpp"
+#include "agent/shard.hpp"
+#include "compute/kernel.hpp"
+#include "wire/transfer.hpp"
+
+namespace prorata {
+
+// The bytes of one block's result, for an Open that is known to suit `shape`.
+std::size_t result_bytes_per_block(const Open& open, const Upload& shape);
+
+// Throws Malformed if `open` cannot refer to blocks of this shape.
+void validate_open(const Open& open, const Upload& shape);
+
+// An agent's side of one job: it pulls what it lacks, computes in the order that follows from the latest
+// receipt, and keeps a bounded number of result bytes unacknowledged.
+class Job {
+ public:
+  static constexpr Duration lease = 5s;
+  static constexpr Duration tick_period = 250ms;
+
+  Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t result_window, Instant now);
+
+  void receive(const Open& open, const Bytes& payload, Instant now);
+  void receive(const Receipt& receipt, Instant now);
+  void receive(const Pieces& delivery, const Bytes& payload, Instant now);
+
+  // Sends pulls, signs of life and the blocks of a fetch.
+  void step(Instant now, Outbox& outbox);
+
+  // The next blocks to compute, if they are here and their results have room.
+  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates);
+  void finish_batch(const Batch& batch, Outbox& outbox);
+
+  void note_agent_worked() { has_worked_ = true; }
+  void renew_lease(Instant now) { renewed_ = now; }
+
+  [[nodiscard]] Action action() const { return action_; }
+  [[nodiscard]] bool holds_all() const { return missing_.empty(); }
+  [[nodiscard]] bool is_computing() const { return !computing_.empty(); }
+  [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > lease; }
+  [[nodiscard]] Instant wake_at() const { return tick_at_; }
+  [[nodiscard]] double seconds_left(const RateModel& rates) const;
+  [[nodiscard]] std::size_t bytes() const { return own_bytes_; }
+
+  // The finished upload of a store job.
+  [[nodiscard]] std::shared_ptr<Shard> take_shard();
+
+ private:
+  struct Unacknowledged {
+    std::uint64_t sequence;
+    std::size_t bytes;
+  };
+
+  [[nodiscard]] std::vector<Block> blocks_to_do() const;
+  [[nodiscard]] std::size_t columns() const;
+  [[nodiscard]] std::size_t unacknowledged_bytes() const;
+  void pull(bool even_if_empty, Outbox& outbox);
+  void send_results(std::span<const Block> blocks, const Bytes& results, Outbox& outbox);
+
+  Stamp id_;
+  Action action_;
+  std::shared_ptr<Shard> shard_;
+  Bytes attachment_;
+  std::size_t result_window_;
+  std::size_t own_bytes_;
+  Cut result_cut_;
+  Download download_;
+  std::set<Block> missing_;
+  bool has_reported_holding_ = false;
+  bool has_worked_ = false;
+
+  std::uint64_t receipt_sequence_ = 0;
+  std::vector<Block> order_;
+  std::vector<Block> computing_;
+  std::map<Block, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
+  std::deque<Unacknowledged> unacknowledged_;
+  Instant renewed_;
+  Instant tick_at_;
+};
+
+}  // namespace prorata

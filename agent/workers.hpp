@@ -1,0 +1,45 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "compute/kernel.hpp"
+
+namespace prorata {
+
+// The compute threads. They share one batch at a time, each taking a piece of its result.
+class Workers {
+ public:
+  // Each thread rests after its piece, so as to work for `cpu_limit` of its time. `on_finish` is called on
+  // whichever thread ends a batch.
+  Workers(std::size_t threads, double cpu_limit, std::function<void()> on_finish);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers() = default;
+
+  void start(Batch batch);
+
+  // The batch, once, when it is done. Rethrows what a thread threw.
+  std::optional<Batch> take_finished();
+
+ private:
+  void work(const std::stop_token& stop);
+
+  double cpu_limit_;
+  std::function<void()> on_finish_;
+  std::mutex mutex_;
+  std::condition_variable_any has_pieces_;
+  std::optional<Batch> batch_;
+  std::vector<Rectangle> untaken_;
+  std::size_t unfinished_ = 0;
+  std::exception_ptr failure_;
+  std::vector<std::jthread> threads_;  // last, so that they stop first
+};
+
+}  // namespace prorata

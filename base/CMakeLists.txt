@@ -1,0 +1,1 @@
+prorata_library(base SOURCES bytes.cpp invariant.cpp text.cpp PRIVATE PkgConfig::xxHash)

@@ -1,0 +1,52 @@
+#include "base/bytes.hpp"
+
+#include <sys/mman.h>
+#include <xxhash.h>
+
+#include <new>
+
+#include "base/invariant.hpp"
+#include "base/numbers.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::size_t huge_page = 2 * mebibyte;
+constexpr std::align_val_t cache_line{64};
+
+// Mapped directly so that freeing returns it to the system, and in huge pages because faulting in
+// small ones costs more than copying into them.
+Bytes map_huge_pages(std::size_t size) {
+  const std::size_t mapped = size + huge_page;
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  std::shared_ptr<void> owner(start, [mapped](void* address) { munmap(address, mapped); });
+  std::size_t space = mapped;
+  std::align(huge_page, size, start, space);
+  madvise(start, size, MADV_HUGEPAGE);
+  return {std::move(owner), {static_cast<std::byte*>(start), size}};
+}
+
+}  // namespace
+
+Bytes Bytes::allocate(std::size_t size) {
+  if (size >= 2 * huge_page) return map_huge_pages(size);
+  void* start = operator new(size, cache_line);
+  return {std::shared_ptr<void>(start, [](void* address) { operator delete(address, cache_line); }),
+          {static_cast<std::byte*>(start), size}};
+}
+
+Bytes Bytes::own(std::string text) {
+  auto owner = std::make_shared<std::string>(std::move(text));
+  const std::span<std::byte> range = std::as_writable_bytes(std::span(*owner));
+  return {std::move(owner), range};
+}
+
+Bytes Bytes::slice(std::size_t offset, std::size_t size) const {
+  invariant(offset <= range_.size() && size <= range_.size() - offset);
+  return {owner_, range_.subspan(offset, size)};
+}
+
+std::uint64_t hash_of(std::span<const std::byte> bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+}  // namespace prorata

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+
+#include "base/numbers.hpp"
+
+// Ceilings that more than one layer must know. docs/limits.md says what happens at each.
+namespace prorata::limits {
+
+inline constexpr std::size_t nodes = 1024;
+inline constexpr std::size_t threads = 64;  // Debian's OpenBLAS has buffers for no more callers
+inline constexpr std::size_t name_bytes = 200;
+inline constexpr std::size_t dimension = (std::size_t{1} << 31) - 1;  // BLAS indices are 32-bit
+inline constexpr std::size_t blocks = std::size_t{1} << 18;
+inline constexpr std::size_t frame_bytes = 16 * mebibyte;
+inline constexpr std::size_t stored_names = 1024;
+inline constexpr std::size_t patches = std::size_t{1} << 24;
+
+}  // namespace prorata::limits

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "compute/checksum.hpp"
+#include "compute/layout.hpp"
+
+namespace prorata {
+
+// The size of a scaled product, and what its rows must add up to.
+struct Expectation {
+  Precision precision = Precision::float64;
+  std::size_t depth = 0;
+  std::span<const Checksums> weights;  // by row
+  std::vector<Checksums> checksums;    // by column
+};
+
+// Collects the results of blocks, decodes each stripe as soon as k of them are in, and checks the product.
+// If the check fails, an audit takes in the remaining blocks and looks for the holder to do without.
+class Decoder {
+ public:
+  struct Verdict {
+    bool passed = false;
+    std::optional<std::size_t> faulty;  // set only if erasing that holder, and no other, passes the check
+  };
+
+  Decoder(const Layout& layout, Expectation expectation);
+
+  [[nodiscard]] std::size_t block_bytes() const {
+    return layout_.block_rows * product_.columns * size_of(product_.precision);
+  }
+  [[nodiscard]] bool wants(Block block) const;
+
+  // Where a wanted block's result must be written before accept().
+  [[nodiscard]] Bytes place_for(Block block);
+  void accept(Block block);
+
+  [[nodiscard]] const std::vector<bool>& arrived() const { return arrived_; }
+  [[nodiscard]] bool is_complete() const { return decoded_stripes_ == layout_.stripes(); }
+  [[nodiscard]] std::vector<RowRange> decoded_rows() const;
+  [[nodiscard]] std::size_t rows_decoded() const { return rows_decoded_; }
+  [[nodiscard]] std::size_t rows_rebuilt() const { return rows_rebuilt_; }
+
+  // Whether the rows decoded so far add up to `checksums`; by default, those of the whole product.
+  [[nodiscard]] bool passes(std::span<const Checksums> checksums) const { return check_.excess(checksums) <= 1; }
+  [[nodiscard]] bool passes() const { return passes(expectation_.checksums); }
+
+  void begin_audit();
+  [[nodiscard]] Verdict conclude_audit();
+
+  [[nodiscard]] Matrix product() const;
+
+ private:
+  [[nodiscard]] bool is_auditing() const { return received_.data != product_.data; }
+  [[nodiscard]] Bytes rows_for(const Matrix& matrix, Block data) const;
+  void decode(std::size_t stripe, std::span<const std::size_t> at_hand);
+  void rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const Recipe& recipe);
+  [[nodiscard]] std::optional<double> excess_without(std::size_t holder);
+
+  const Layout& layout_;
+  Expectation expectation_;
+  Matrix product_;             // with padding
+  Matrix received_;            // data results: product_ itself, until an audit needs them kept apart
+  std::vector<Bytes> parity_;  // by block, allocated on demand
+  std::vector<bool> arrived_;
+  std::vector<std::vector<std::size_t>> slots_;  // by stripe, in order of arrival
+  std::size_t decoded_stripes_ = 0;
+  std::size_t rows_decoded_ = 0;
+  std::size_t rows_rebuilt_ = 0;
+  Check check_;
+};
+
+}  // namespace prorata

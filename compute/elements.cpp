@@ -1,0 +1,100 @@
+#include "compute/elements.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <new>
+#include <vector>
+
+#include "base/numbers.hpp"
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+
+namespace prorata {
+namespace {
+
+template <typename T>
+const T* address_of(const MatrixView& matrix, std::size_t row, std::size_t column) {
+  return static_cast<const T*>(matrix.data) + (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
+         (static_cast<std::ptrdiff_t>(column) * matrix.column_stride);
+}
+
+template <typename T>
+void gather_as(const RowSelection& source, const Rectangle& part, double* out) {
+  const std::ptrdiff_t stride = source.matrix.column_stride;
+  // In short runs, a strided row finds the cache lines that the row above it loaded.
+  const std::size_t run_max = stride == 1 ? part.columns : 8;
+  for (std::size_t done = 0; done < part.columns; done += run_max) {
+    const std::size_t run = std::min(run_max, part.columns - done);
+    for (std::size_t row = 0; row < part.rows.count; ++row) {
+      const T* from = address_of<T>(source.matrix, source.source_row(part.rows.first + row), part.first_column + done);
+      double* to = out + (row * part.columns) + done;
+      if (stride == 1) {
+        std::copy_n(from, run, to);
+      } else {
+        for (std::size_t i = 0; i < run; ++i) to[i] = from[static_cast<std::ptrdiff_t>(i) * stride];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void gather(const RowSelection& source, const Rectangle& part, double* out) {
+  with_element_type(source.matrix.precision, [&]<typename T> { gather_as<T>(source, part, out); });
+}
+
+double element_at(const MatrixView& matrix, std::size_t row, std::size_t column) {
+  return with_element_type(matrix.precision,
+                           [&]<typename T> { return static_cast<double>(*address_of<T>(matrix, row, column)); });
+}
+
+std::size_t panel_rows(std::size_t columns) {
+  constexpr std::size_t in_cache = std::size_t{1} << 15;
+  constexpr std::size_t too_wide = std::size_t{1} << 20;
+  return columns > too_wide ? 1 : std::max<std::size_t>(8, in_cache / std::max<std::size_t>(columns, 1));
+}
+
+Matrix allocate_matrix(Precision precision, std::size_t rows, std::size_t columns) {
+  const std::size_t size = saturating_product({rows, columns, size_of(precision)});
+  try {
+    return {.data = Bytes::allocate(size).share(), .precision = precision, .rows = rows, .columns = columns};
+  } catch (const std::bad_alloc&) {
+    throw InputError(fmt::format("a {} x {} {} matrix needs {}, which this machine cannot give; split the job", rows,
+                                 columns, name_of(precision), format_bytes(size)));
+  }
+}
+
+Matrix zero_matrix(Precision precision, std::size_t rows, std::size_t columns) {
+  Matrix matrix = allocate_matrix(precision, rows, columns);
+  std::ranges::fill(bytes_of(matrix).span(), std::byte{0});
+  return matrix;
+}
+
+Bytes bytes_of(const Matrix& matrix) {
+  return {matrix.data, {matrix.elements<std::byte>(), matrix.rows * matrix.columns * size_of(matrix.precision)}};
+}
+
+Matrix rows_of(const Matrix& matrix, RowRange rows) {
+  const std::size_t row_bytes = matrix.columns * size_of(matrix.precision);
+  const Bytes bytes = bytes_of(matrix).slice(rows.first * row_bytes, rows.count * row_bytes);
+  return {.data = bytes.share(), .precision = matrix.precision, .rows = rows.count, .columns = matrix.columns};
+}
+
+Matrix copy_of(const RowSelection& source) {
+  const std::size_t columns = source.matrix.columns;
+  Matrix copy = allocate_matrix(source.matrix.precision, source.rows(), columns);
+  const std::size_t step = panel_rows(columns);
+  std::vector<double> panel(step * columns);
+  for (std::size_t first = 0; first < copy.rows; first += step) {
+    const std::size_t count = std::min(step, copy.rows - first);
+    gather(source, {.rows = {first, count}, .columns = columns}, panel.data());
+    with_element_type(copy.precision, [&]<typename T> {
+      std::transform(panel.data(), panel.data() + (count * columns), copy.elements<T>() + (first * columns),
+                     [](double value) { return static_cast<T>(value); });
+    });
+  }
+  return copy;
+}
+
+}  // namespace prorata

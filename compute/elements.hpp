@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <span>
+
+#include "base/bytes.hpp"
+#include "prorata/matrix.hpp"
+
+namespace prorata {
+
+// Calls `action.template operator()<T>()` with the element type of `precision`.
+template <typename Action>
+decltype(auto) with_element_type(Precision precision, Action action) {
+  if (precision == Precision::float32) return action.template operator()<float>();
+  return action.template operator()<double>();
+}
+
+constexpr double epsilon_of(Precision precision) {
+  return precision == Precision::float64 ? std::numeric_limits<double>::epsilon()
+                                         : static_cast<double>(std::numeric_limits<float>::epsilon());
+}
+
+// float32 only if both are.
+constexpr Precision common_precision(Precision left, Precision right) {
+  return left == right ? left : Precision::float64;
+}
+
+struct RowRange {
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+struct Rectangle {
+  RowRange rows;
+  std::size_t first_column = 0;
+  std::size_t columns = 0;
+};
+
+// Some rows of a matrix, in place.
+struct RowSelection {
+  MatrixView matrix;
+  std::span<const std::size_t> chosen{};  // empty: all of them
+
+  [[nodiscard]] std::size_t rows() const { return chosen.empty() ? matrix.rows : chosen.size(); }
+  [[nodiscard]] std::size_t source_row(std::size_t row) const { return chosen.empty() ? row : chosen[row]; }
+};
+
+// Copies `part` into row-major doubles, whatever the source's order and precision.
+void gather(const RowSelection& source, const Rectangle& part, double* out);
+
+double element_at(const MatrixView& matrix, std::size_t row, std::size_t column);
+
+// How many rows to gather at once: few enough to stay in cache, yet whole cache lines of a column-major source.
+std::size_t panel_rows(std::size_t columns);
+
+// Both throw InputError if the machine cannot hold the matrix.
+Matrix allocate_matrix(Precision precision, std::size_t rows, std::size_t columns);
+Matrix zero_matrix(Precision precision, std::size_t rows, std::size_t columns);
+
+Bytes bytes_of(const Matrix& matrix);
+Matrix rows_of(const Matrix& matrix, RowRange rows);  // shares the elements
+Matrix copy_of(const RowSelection& source);
+
+}  // namespace prorata

@@ -1,0 +1,144 @@
+#include "compute/kernel.hpp"
+
+#include <cblas.h>
+
+#include <Eigen/Core>
+#include <algorithm>
+
+#include "base/invariant.hpp"
+#include "base/limits.hpp"
+
+namespace prorata {
+namespace {
+
+template <typename T>
+using Dense = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+template <typename T>
+using In = Eigen::Map<const Dense<T>, Eigen::Unaligned, Eigen::OuterStride<>>;
+template <typename T>
+using Out = Eigen::Map<Dense<T>, Eigen::Unaligned, Eigen::OuterStride<>>;
+
+constexpr std::size_t gather_bytes_max = 16 * mebibyte;
+
+template <typename Map, typename T>
+Map map(T* data, std::size_t rows, std::size_t columns, std::size_t stride) {
+  invariant(std::max({rows, columns, stride}) <= limits::dimension);
+  return {data, static_cast<Eigen::Index>(rows), static_cast<Eigen::Index>(columns),
+          Eigen::OuterStride<>(static_cast<Eigen::Index>(stride))};
+}
+
+// c = a * x. Eigen's own BLAS binding would first clear c, which costs a pass over it.
+template <typename T>
+void blas_product(const In<T>& a, const In<T>& x, Out<T> c) {
+  constexpr auto routines = [] {
+    if constexpr (std::is_same_v<T, double>) {
+      return std::pair(&cblas_dgemv, &cblas_dgemm);
+    } else {
+      return std::pair(&cblas_sgemv, &cblas_sgemm);
+    }
+  }();
+  const auto size = [](Eigen::Index index) { return static_cast<blasint>(index); };
+  if (x.cols() == 1) {
+    // Some OpenBLAS builds multiply the old contents by beta = 0, and those may be NaN.
+    c.setZero();
+    routines.first(CblasRowMajor, CblasNoTrans, size(a.rows()), size(a.cols()), 1, a.data(), size(a.outerStride()),
+                   x.data(), size(x.outerStride()), 1, c.data(), size(c.outerStride()));
+  } else {
+    routines.second(CblasRowMajor, CblasNoTrans, CblasNoTrans, size(a.rows()), size(x.cols()), size(a.cols()), 1,
+                    a.data(), size(a.outerStride()), x.data(), size(x.outerStride()), 0, c.data(),
+                    size(c.outerStride()));
+  }
+}
+
+// Rows of the batch that lie one after another in memory.
+struct Run {
+  const std::byte* start;
+  std::size_t rows;
+};
+
+std::vector<Run> runs_in(const Batch& batch, RowRange rows, std::size_t row_bytes) {
+  std::vector<Run> runs;
+  for (std::size_t row = rows.first; row < rows.first + rows.count;) {
+    const std::size_t offset = row % batch.block_rows;
+    const Run run{.start = batch.blocks[row / batch.block_rows].data() + (offset * row_bytes),
+                  .rows = std::min(batch.block_rows - offset, rows.first + rows.count - row)};
+    if (!runs.empty() && runs.back().start + (runs.back().rows * row_bytes) == run.start) {
+      runs.back().rows += run.rows;
+    } else {
+      runs.push_back(run);
+    }
+    row += run.rows;
+  }
+  return runs;
+}
+
+// Each BLAS call packs all of X anew. Where that costs more than copying short runs together, does so.
+// Returns how many of the runs it merged into `merged`, which then points into `scratch`.
+std::size_t merge_short_runs(std::span<const Run> runs, std::size_t row_bytes, std::size_t columns, Bytes& scratch,
+                             Run& merged) {
+  std::size_t count = 0;
+  std::size_t rows = 0;
+  while (count < runs.size() && runs[count].rows < columns &&
+         (rows + runs[count].rows) * row_bytes <= gather_bytes_max) {
+    rows += runs[count++].rows;
+  }
+  if (count < 2) {
+    merged = runs.front();
+    return 1;
+  }
+  if (scratch.size() < rows * row_bytes) scratch = Bytes::allocate(rows * row_bytes);
+  std::byte* to = scratch.data();
+  for (const Run& run : runs.first(count)) to = std::copy_n(run.start, run.rows * row_bytes, to);
+  merged = {.start = scratch.data(), .rows = rows};
+  return count;
+}
+
+template <typename T>
+void multiply_as(const Batch& batch, const Rectangle& piece) {
+  const std::size_t depth = batch.x.rows;
+  const std::size_t stride = batch.x.columns;
+  const auto x = map<In<T>>(batch.x.elements<T>() + piece.first_column, depth, piece.columns, stride);
+  T* out = batch.result.elements<T>() + (piece.rows.first * stride) + piece.first_column;
+  const std::vector<Run> runs = runs_in(batch, piece.rows, depth * sizeof(T));
+  Bytes scratch;
+  for (std::span<const Run> left = runs; !left.empty();) {
+    Run run{};
+    left = left.subspan(merge_short_runs(left, depth * sizeof(T), piece.columns, scratch, run));
+    const auto a = map<In<T>>(static_cast<const T*>(static_cast<const void*>(run.start)), run.rows, depth, depth);
+    blas_product<T>(a, x, map<Out<T>>(out, run.rows, piece.columns, stride));
+    out += run.rows * stride;
+  }
+}
+
+}  // namespace
+
+std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
+  const Rectangle whole{.rows = {0, batch.result.rows}, .columns = batch.result.columns};
+  const bool by_rows = whole.rows.count >= whole.columns;
+  const std::size_t length = by_rows ? whole.rows.count : whole.columns;
+  parts = std::min(parts, length);
+  std::vector<Rectangle> pieces(parts, whole);
+  for (std::size_t part = 0; part < parts; ++part) {
+    const std::size_t first = length * part / parts;
+    const std::size_t count = (length * (part + 1) / parts) - first;
+    if (by_rows) {
+      pieces[part].rows = {.first = first, .count = count};
+    } else {
+      pieces[part].first_column = first;
+      pieces[part].columns = count;
+    }
+  }
+  return pieces;
+}
+
+void multiply(const Batch& batch, const Rectangle& piece) {
+  with_element_type(batch.x.precision, [&]<typename T> { multiply_as<T>(batch, piece); });
+}
+
+void multiply(const Batch& batch) { multiply(batch, split_batch(batch, 1).front()); }
+
+void use_single_threaded_blas() { openblas_set_num_threads(1); }
+
+std::string blas_kernel_name() { return openblas_get_corename(); }
+
+}  // namespace prorata

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "base/numbers.hpp"
+#include "compute/code.hpp"
+#include "compute/elements.hpp"
+
+namespace prorata {
+
+// A block's number: stripe * (k + r) + slot.
+using Block = std::uint32_t;
+
+// How a matrix's rows are cut into blocks and stripes, and who holds each block. Holders are numbered from
+// 0, and none has two blocks of one stripe. The last stripe is padded with rows of zeros.
+struct Layout {
+  std::size_t rows = 0;
+  std::size_t block_rows = 1;
+  Code code;
+  std::size_t holders = 0;
+  std::vector<std::uint32_t> holder_of;  // by block
+
+  [[nodiscard]] std::size_t blocks() const { return holder_of.size(); }
+  [[nodiscard]] std::size_t stripes() const { return blocks() / code.slots(); }
+  [[nodiscard]] std::size_t padded_rows() const { return stripes() * code.k * block_rows; }
+  [[nodiscard]] std::size_t stripe_of(Block block) const { return block / code.slots(); }
+  [[nodiscard]] std::size_t slot_of(Block block) const { return block % code.slots(); }
+  [[nodiscard]] bool is_parity(Block block) const { return slot_of(block) >= code.k; }
+
+  [[nodiscard]] Block block_at(std::size_t stripe, std::size_t slot) const {
+    return static_cast<Block>((stripe * code.slots()) + slot);
+  }
+
+  // The matrix's rows in a data block, without padding. For parity, those of the stripe's first block.
+  [[nodiscard]] RowRange rows_of(Block block) const {
+    const std::size_t slot = is_parity(block) ? 0 : slot_of(block);
+    const std::size_t first = ((stripe_of(block) * code.k) + slot) * block_rows;
+    return {.first = first, .count = std::min(block_rows, minus_or_zero(rows, first))};
+  }
+
+  // A holder's data blocks in order, then its parity blocks in order.
+  [[nodiscard]] std::vector<Block> blocks_of(std::size_t holder) const;
+
+  [[nodiscard]] bool is_valid() const;
+  bool operator==(const Layout&) const = default;
+};
+
+struct Offer {
+  double claim = 0;      // in any unit; some are positive
+  std::size_t room = 0;  // bytes free for blocks
+};
+
+struct LayoutRequest {
+  std::size_t rows = 0;
+  std::size_t row_bytes = 0;
+  std::size_t result_row_bytes = 0;
+  std::size_t tolerate = 0;
+};
+
+struct Shortfall {
+  std::size_t bytes = 0;  // the least further room with which the matrix would fit
+};
+
+// A pure function of its arguments. Holder i is the agent that made offers[i].
+std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::span<const Offer> offers);
+
+}  // namespace prorata

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "compute/work_order.hpp"
+
+namespace prorata {
+
+// Time spent and blocks delivered by each holder.
+struct Record {
+  double seconds = 0;
+  double blocks = 0;
+};
+using PaceHistory = std::vector<Record>;
+
+// Estimates each holder's Pace from when its blocks arrive, and from earlier jobs of the same size.
+// Times are seconds since the job began.
+class PaceTracker {
+ public:
+  // `history` is empty, or came from history() on the same layout.
+  PaceTracker(const Layout& layout, PaceHistory history);
+
+  // The holder now knows of this many blocks to deliver.
+  void expect(std::size_t holder, std::size_t blocks, double now);
+  void note_delivery(std::size_t holder, std::size_t blocks, double now);
+
+  // A holder from which nothing is expected has shown that it is alive.
+  void note_idle(std::size_t holder);
+
+  void estimate(std::vector<Pace>& paces, double now) const;
+  [[nodiscard]] PaceHistory history(double now) const;
+
+ private:
+  struct Holder {
+    double data_blocks = 0;
+    Record record;
+    double since = 0;
+    std::size_t expected = 0;
+    std::size_t last_expected = 0;  // stays when its work is withdrawn, or a frozen holder would seem idle
+  };
+
+  [[nodiscard]] double typical_job_seconds() const;
+
+  std::vector<Holder> holders_;
+  PaceHistory history_;
+};
+
+}  // namespace prorata

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "compute/layout.hpp"
+
+namespace prorata {
+
+// How one holder is getting on, as the sink sees it. Times are seconds since the job began.
+struct Pace {
+  double since = 0;      // when it began what it is working on
+  double per_block = 0;  // 0 while unknown
+  double overdue = 0;    // for how long all its work should have been in
+  bool lost = false;     // disconnected, or silent for seconds
+};
+
+enum class Wanted : std::uint8_t {
+  soonest,    // any k blocks of each stripe
+  originals,  // the data blocks themselves, unless their holder is lost
+  all,        // every block, to find out who is wrong
+};
+
+// What the sink publishes about a job.
+struct Progress {
+  std::vector<bool> arrived;  // by block
+  std::vector<Pace> paces;    // by holder
+  double elapsed = 0;
+  Wanted wanted = Wanted::soonest;
+};
+
+// For each holder, the blocks that it should still deliver, in order: its data blocks in stripes that are
+// not complete, then its parity for the stripes expected to finish last, as far as it would be there first.
+// So a straggler's queue is eaten from the tail while it works from the head.
+//
+// Every agent derives its own line from the receipt; the sink derives them only to tell whether a receipt
+// would be news.
+std::vector<std::vector<Block>> work_orders(const Layout& layout, const Progress& progress);
+
+// Whether every stripe can still get k blocks from holders that are not lost.
+bool can_complete(const Layout& layout, const Progress& progress);
+
+}  // namespace prorata

@@ -1,0 +1,226 @@
+#include "config/cluster.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "compute/code.hpp"
+#include "config/document.hpp"
+#include "config/units.hpp"
+
+namespace prorata {
+namespace {
+
+std::string advice_on_name(const std::string& wrong, std::span<const std::string> names) {
+  if (const auto near = nearest(wrong, names)) return fmt::format("did you mean {}?", quote(*near));
+  constexpr std::size_t shown_max = 12;
+  return "the nodes are: " + join(names.first(std::min(names.size(), shown_max))) +
+         (names.size() > shown_max ? ", ..." : "");
+}
+
+std::string parse_name(const std::string& text) {
+  if (!is_valid_name(text)) {
+    throw InputError(
+        fmt::format("{} is not a name; use 1 to {} bytes of printable text", quote(text), limits::name_bytes));
+  }
+  return text;
+}
+
+const Value& required(const Value& node, std::string_view key, std::string_view example) {
+  const Value* value = node.find(key);
+  if (value == nullptr) node.refuse(fmt::format("this node has no '{0}'; add one, such as '{0}: {1}'", key, example));
+  return *value;
+}
+
+// For keys that are checked now so that a file stays valid, but that nothing acts on.
+void note_without_effect(const Value& value, ClusterConfig& cluster) {
+  cluster.warnings.push_back(
+      fmt::format("{}: this version of prorata does not act on {}", value.place(), quote(value.key)));
+}
+
+NodeConfig read_node(const Value& entry, ClusterConfig& cluster) {
+  static const std::vector<std::string> keys{"name",   "address",   "listen",  "capacity", "threads",
+                                             "memory", "cpu_limit", "metrics", "sends_to"};
+  entry.expect_keys(keys, "a node");
+  NodeConfig node;
+  node.place = entry.place();
+  node.name = required(entry, "name", "ada").read(parse_name);
+  const Value& address = required(entry, "address", "ada.lab:7400");
+  node.listen = node.address = address.read(parse_address);
+  if (node.address.is_wildcard()) {
+    address.refuse(fmt::format("others cannot dial {}; move it to 'listen' and give this machine's address here",
+                               node.address.text()));
+  }
+  if (const Value* value = entry.find("listen")) node.listen = value->read(parse_address);
+  if (const Value* value = entry.find("capacity")) node.capacity = value->read(parse_gigaflops);
+  if (const Value* value = entry.find("memory")) node.memory = value->read(parse_size);
+  if (const Value* value = entry.find("cpu_limit")) node.cpu_limit = value->read(parse_fraction);
+  if (const Value* value = entry.find("threads")) {
+    node.threads = value->read([](const std::string& text) { return parse_count(text, 1, limits::threads); });
+  }
+  if (const Value* value = entry.find("metrics")) {
+    static_cast<void>(value->read(parse_address));
+    note_without_effect(*value, cluster);
+  }
+  return node;
+}
+
+void read_nodes(const Value& list, ClusterConfig& cluster) {
+  if (list.kind != Value::Kind::list || list.children.empty()) {
+    list.refuse("'nodes' must list at least one node, each like '- {name: ada, address: ada.lab:7400}'");
+  }
+  if (list.children.size() > limits::nodes) {
+    list.refuse(fmt::format("there are {} nodes; a cluster can have {}", list.children.size(), limits::nodes));
+  }
+  std::map<std::pair<std::string, std::string>, std::size_t> first_line;
+  const auto refuse_repeat = [&](const Value& value, const std::string& text) {
+    const auto [first, is_new] = first_line.try_emplace({value.key, text}, value.line);
+    if (is_new) return;
+    value.refuse(fmt::format("the {} {} is already used on line {}; each node needs its own", value.key, quote(text),
+                             first->second));
+  };
+  for (const Value& entry : list.children) {
+    const NodeConfig& node = cluster.nodes.emplace_back(read_node(entry, cluster));
+    refuse_repeat(*entry.find("name"), node.name);
+    refuse_repeat(*entry.find("address"), node.address.text());
+  }
+}
+
+std::vector<std::size_t> read_links(const Value& sends_to, std::size_t from, std::span<const std::string> names) {
+  std::vector<std::size_t> links;
+  const bool is_list = sends_to.kind == Value::Kind::list;
+  for (const Value& target : is_list ? std::span(sends_to.children) : std::span(&sends_to, 1)) {
+    const std::string& name = target.text();
+    const auto to = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+    const std::string link = fmt::format("{} sends to {}", quote(names[from]), quote(name));
+    if (to == names.size())
+      target.refuse(fmt::format("{}, which is not a node; {}", link, advice_on_name(name, names)));
+    if (to == from) target.refuse(link + ", which is itself; remove that link");
+    if (std::ranges::count(links, to) > 0) target.refuse(link + " twice; remove one");
+    links.push_back(to);
+  }
+  return links;
+}
+
+Digraph read_custom_overlay(const Value& nodes, std::span<const std::string> names) {
+  Digraph links;
+  for (const Value& entry : nodes.children) {
+    const Value* sends_to = entry.find("sends_to");
+    if (sends_to == nullptr) {
+      entry.refuse(fmt::format("{} has no 'sends_to', but other nodes do; give every node one, or none",
+                               quote(names[links.size()])));
+    }
+    links.push_back(read_links(*sends_to, links.size(), names));
+  }
+  if (const std::optional<Gap> gap = find_gap(links)) {
+    nodes.children[gap->from]
+        .find("sends_to")
+        ->refuse(
+            fmt::format("the overlay is not strongly connected: {0} cannot reach {1} by any chain of links; add {1} to "
+                        "the 'sends_to' of {0} or of a node that it reaches",
+                        quote(names[gap->from]), quote(names[gap->to])));
+  }
+  return links;
+}
+
+OverlayKind parse_overlay_kind(const std::string& text) {
+  if (text == "auto") return OverlayKind::exponential;
+  if (text == "ring") return OverlayKind::ring;
+  if (text == "complete") return OverlayKind::complete;
+  throw InputError(fmt::format("{} is not an overlay; choose auto, ring or complete", quote(text)));
+}
+
+Overlay read_overlay(const Value& root, const Value& nodes, std::span<const std::string> names) {
+  const Value* setting = root.find("overlay");
+  const OverlayKind kind = setting != nullptr ? setting->read(parse_overlay_kind) : OverlayKind::exponential;
+  const auto has_links = [](const Value& node) { return node.find("sends_to") != nullptr; };
+  if (std::ranges::none_of(nodes.children, has_links)) return generate_overlay(kind, names.size());
+  if (kind != OverlayKind::exponential) {
+    setting->refuse(
+        fmt::format("'overlay: {}' conflicts with the nodes' 'sends_to'; remove one or the other", setting->text()));
+  }
+  return {.kind = OverlayKind::custom, .links = read_custom_overlay(nodes, names)};
+}
+
+void read_tolerate(const Value& root, ClusterConfig& cluster) {
+  const std::size_t others = cluster.nodes.size() - 1;
+  cluster.tolerate = std::min<std::size_t>(1, others);
+  const Value* value = root.find("tolerate");
+  if (value == nullptr) return;
+  cluster.tolerate = value->read([](const std::string& text) { return parse_count(text, 0, Code::parity_max); });
+  if (cluster.tolerate > others) {
+    cluster.warnings.push_back(fmt::format("{}: 'tolerate: {}' needs {} nodes; with {}, jobs survive the loss of {}",
+                                           value->place(), cluster.tolerate, cluster.tolerate + 1, others + 1, others));
+  }
+}
+
+ClusterConfig read_cluster(const Value& root) {
+  static const std::vector<std::string> keys{"name",     "overlay",      "tolerate", "keys",
+                                             "insecure", "repair_after", "nodes"};
+  if (root.kind != Value::Kind::nothing) root.expect_keys(keys, "the cluster file");
+  const Value* nodes = root.find("nodes");
+  if (nodes == nullptr) root.refuse("there is no 'nodes' list; add one, with a name and an address for each machine");
+
+  ClusterConfig cluster;
+  cluster.file = *root.file;
+  if (const Value* value = root.find("name")) cluster.name = value->read(parse_name);
+  if (const Value* value = root.find("insecure")) cluster.insecure = value->read(parse_flag);
+  if (const Value* value = root.find("keys")) {
+    value->refuse(
+        "this version of prorata cannot encrypt or authenticate; on a network that you trust, replace "
+        "'keys' with 'insecure: true'");
+  }
+  if (const Value* value = root.find("repair_after")) {
+    static_cast<void>(value->read(parse_duration));
+    note_without_effect(*value, cluster);
+  }
+  read_nodes(*nodes, cluster);
+  cluster.overlay = read_overlay(root, *nodes, cluster.node_names());
+  read_tolerate(root, cluster);
+  return cluster;
+}
+
+}  // namespace
+
+std::size_t ClusterConfig::index_of(const std::string& node) const {
+  const auto found = std::ranges::find(nodes, node, &NodeConfig::name);
+  if (found == nodes.end()) {
+    throw InputError(fmt::format("{}: there is no node {}; {}", file, quote(node), advice_on_name(node, node_names())));
+  }
+  return static_cast<std::size_t>(found - nodes.begin());
+}
+
+std::vector<std::string> ClusterConfig::node_names() const {
+  std::vector<std::string> names(nodes.size());
+  std::ranges::transform(nodes, names.begin(), &NodeConfig::name);
+  return names;
+}
+
+Roster ClusterConfig::roster() const {
+  Roster roster{.nodes = {}, .overlay = overlay};
+  for (const NodeConfig& node : nodes) roster.nodes.push_back({.name = node.name, .address = node.address.text()});
+  return roster;
+}
+
+void ClusterConfig::require_consent_to_exposure() const {
+  if (insecure) return;
+  for (const NodeConfig& node : nodes) {
+    const Address& address = node.address.is_loopback() ? node.listen : node.address;
+    if (address.is_loopback()) continue;
+    throw InputError(
+        fmt::format("{}: {} is open to the network at {}, where anyone could use it and read its matrices; "
+                    "if you trust that network, add 'insecure: true' at the top of the file",
+                    node.place, quote(node.name), address.text()));
+  }
+}
+
+ClusterConfig load_cluster(const std::filesystem::path& path) { return read_cluster(load_document(path)); }
+
+ClusterConfig parse_cluster(const std::string& text, const std::string& file_name) {
+  return read_cluster(parse_document(text, file_name));
+}
+
+}  // namespace prorata

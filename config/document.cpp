@@ -1,0 +1,200 @@
+#include "config/document.hpp"
+
+#include <fmt/core.h>
+#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <set>
+#include <sstream>
+
+#include "base/numbers.hpp"
+#include "base/text.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::size_t file_bytes_max = 4 * mebibyte;
+constexpr std::size_t depth_max = 32;
+constexpr std::size_t expanded_bytes_max = 64 * mebibyte;  // aliases can multiply a small file
+
+class Expander {
+ public:
+  explicit Expander(const std::string& file_name) : file_(std::make_shared<std::string>(printable(file_name))) {}
+
+  [[nodiscard]] Value at(const YAML::Mark& mark) const {
+    Value value;
+    value.file = file_;
+    value.line = static_cast<std::size_t>(std::max(mark.line, 0)) + 1;
+    return value;
+  }
+
+  // NOLINTBEGIN(misc-no-recursion): bounded by depth_max
+  Value expand(const YAML::Node& node, const YAML::Mark& mark, const std::string& key, std::size_t depth) {
+    Value value = at(mark);
+    value.key = key;
+    bytes_ += sizeof(Value) + key.size() + node.Scalar().size();
+    if (depth > depth_max)
+      value.refuse(fmt::format("values nest more than {} deep; does an alias refer to itself?", depth_max));
+    if (bytes_ > expanded_bytes_max)
+      value.refuse(
+          fmt::format("the file expands to more than {}; use fewer aliases", format_bytes(expanded_bytes_max)));
+    if (node.IsScalar()) {
+      value.kind = Value::Kind::text;
+      value.scalar = node.Scalar();
+    } else if (node.IsSequence()) {
+      value.kind = Value::Kind::list;
+      for (const YAML::Node& item : node) value.children.push_back(expand(item, item.Mark(), key, depth + 1));
+    } else if (node.IsMap()) {
+      value.kind = Value::Kind::map;
+      expand_map(node, value, depth);
+    }
+    return value;
+  }
+
+ private:
+  void expand_map(const YAML::Node& node, Value& map, std::size_t depth) {
+    std::set<std::string> keys;
+    std::vector<Value> merged;
+    for (const auto& entry : node) {
+      if (!entry.first.IsScalar()) at(entry.first.Mark()).refuse("a key must be a plain word");
+      Value child = expand(entry.second, entry.first.Mark(), entry.first.Scalar(), depth + 1);
+      if (!keys.insert(child.key).second) {
+        const Value* first = map.find(child.key);
+        child.refuse(fmt::format("the key {} is repeated{}; keep one, or start a new list item with '-'",
+                                 quote(child.key), first != nullptr ? fmt::format(" from line {}", first->line) : ""));
+      }
+      if (child.key != "<<") {
+        map.children.push_back(std::move(child));
+      } else if (child.kind == Value::Kind::list) {
+        merged = std::move(child.children);
+      } else {
+        merged.push_back(std::move(child));
+      }
+    }
+    for (Value& source : merged) {
+      if (source.kind != Value::Kind::map) source.refuse("'<<' takes an alias of a map, such as '<<: *defaults'");
+      for (Value& child : source.children) {
+        if (keys.insert(child.key).second) map.children.push_back(std::move(child));
+      }
+    }
+  }
+  // NOLINTEND(misc-no-recursion)
+
+  std::shared_ptr<const std::string> file_;
+  std::size_t bytes_ = 0;
+};
+
+// yaml-cpp reports a tab as some other error, or takes it for part of a value.
+void refuse_tab_indentation(const std::string& text, const Expander& expander) {
+  std::istringstream lines(text);
+  YAML::Mark mark;
+  for (std::string line; std::getline(lines, line); ++mark.line) {
+    const std::size_t content = line.find_first_not_of(" \t\r");
+    if (content != std::string::npos && line[content] != '#' && line.find('\t') < content) {
+      expander.at(mark).refuse("this line is indented with a tab, which YAML forbids; use spaces");
+    }
+  }
+}
+
+// Notes where the latest document's first value stands. YAML::Load would ignore a second document silently.
+struct ContentFinder : YAML::EventHandler {
+  std::optional<YAML::Mark> content;
+
+  void note(const YAML::Mark& mark) { content = content.value_or(mark); }
+
+  // NOLINTBEGIN(readability-named-parameter)
+  void OnDocumentStart(const YAML::Mark&) override { content.reset(); }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override { note(mark); }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+  // NOLINTEND(readability-named-parameter)
+};
+
+void refuse_second_document(const std::string& text, const Expander& expander) {
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  ContentFinder finder;
+  // Bounded, because the parser finds empty documents without end in some malformed input.
+  for (int index = 0; index < 16 && parser.HandleNextDocument(finder); ++index) {
+    if (index > 0 && finder.content) {
+      expander.at(*finder.content).refuse("a second YAML document begins here; remove the '---' above it");
+    }
+  }
+}
+
+bool is_json(const std::string& text) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  return first != std::string::npos && text[first] == '{';
+}
+
+}  // namespace
+
+std::string Value::place() const { return fmt::format("{}:{}", *file, line); }
+
+void Value::refuse(std::string_view why) const { throw InputError(fmt::format("{}: {}", place(), why)); }
+
+const std::string& Value::text() const {
+  if (kind == Kind::nothing) refuse(fmt::format("{} has no value; give one or remove the line", quote(key)));
+  if (kind != Kind::text)
+    refuse(fmt::format("{} takes a single value; put it in quotes if it has brackets or a colon", quote(key)));
+  return scalar;
+}
+
+const Value* Value::find(std::string_view wanted) const {
+  const auto found = std::ranges::find(children, wanted, &Value::key);
+  return kind == Kind::map && found != children.end() ? &*found : nullptr;
+}
+
+void Value::expect_keys(std::span<const std::string> known, std::string_view what) const {
+  if (kind != Kind::map) refuse(fmt::format("{} must be lines of 'key: value', with keys from: {}", what, join(known)));
+  for (const Value& child : children) {
+    if (child.key.starts_with("x-") || std::ranges::count(known, child.key) > 0) continue;
+    const std::optional<std::string> near = nearest(child.key, known);
+    child.refuse(fmt::format("unknown key {} in {}; {}", quote(child.key), what,
+                             near ? fmt::format("did you mean '{}'?", *near) : "the keys are: " + join(known)));
+  }
+}
+
+Value parse_document(const std::string& text, const std::string& file_name) {
+  Expander expander(file_name);
+  if (!is_json(text)) refuse_tab_indentation(text, expander);
+  try {
+    refuse_second_document(text, expander);
+    const YAML::Node root = YAML::Load(text);
+    return expander.expand(root, root.Mark(), "", 0);
+  } catch (const YAML::DeepRecursion& error) {
+    expander.at(error.mark).refuse(fmt::format("values nest more than {} deep; flatten them", depth_max));
+  } catch (const YAML::Exception& error) {
+    expander.at(error.mark)
+        .refuse(fmt::format("this is not valid YAML ({}); check the indentation, and put quotes around "
+                            "values with brackets, such as \"[::1]:7400\"",
+                            printable(error.msg)));
+  }
+}
+
+Value load_document(const std::filesystem::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  std::string text(file_bytes_max + 1, '\0');
+  stream.read(text.data(), std::ssize(text));
+  if (!stream.is_open() || stream.bad()) {
+    throw InputError(
+        fmt::format("{}: cannot read it: {}; check the path", printable(path.string()), system_error_text(errno)));
+  }
+  text.resize(static_cast<std::size_t>(stream.gcount()));
+  if (text.size() > file_bytes_max) {
+    throw InputError(fmt::format("{}: larger than {}; is it the right file?", printable(path.string()),
+                                 format_bytes(file_bytes_max)));
+  }
+  return parse_document(text, path.string());
+}
+
+}  // namespace prorata

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/numbers.hpp"
+
+namespace prorata {
+
+// What ratio consensus spreads. Each field's sum over all agents and links never changes.
+struct Mass {
+  double work = 0;    // y: queued work plus demand
+  double rate = 0;    // z
+  double demand = 0;  // the demand alone, from which each agent learns how precise the result must be
+};
+
+struct Range {
+  double lo = -infinity;
+  double hi = infinity;
+};
+
+// The one message of an agreement. It is the same on all of an agent's links.
+struct Push {
+  std::uint64_t round = 0;  // orders the pushes and paces the receiver
+  Mass total;               // all that was ever sent on this link, so a later push repairs a lost one
+  std::uint64_t window = 0;
+  std::uint64_t hops = 0;
+  Range range;
+  bool settled = false;  // then range.hi is the result
+};
+
+// All that an agent needs to know of the overlay.
+struct Position {
+  std::size_t in_degree = 0;
+  std::size_t out_degree = 0;
+  std::size_t diameter = 0;
+};
+
+// One agent's part in running-sum ratio consensus (Charalambous et al.), with a stopping rule that stays
+// sound under delay, loss, duplication and reordering. It settles on T with
+//
+//     sum(work) / sum(rate)  <=  T  <=  (1 + tolerance) * sum(work) / sum(rate).
+//
+// Hand it all pushes that have arrived, call advance(), and send push() to every out-neighbour if that
+// returned true. Send push() again from time to time, in case it was lost. docs/design.md has the proof.
+class Agreement {
+ public:
+  Agreement(Position position, Mass own, double tolerance);
+
+  void receive(std::size_t in_link, const Push& push);
+  [[nodiscard]] bool advance();
+
+  [[nodiscard]] const Push& push() const { return push_; }
+  [[nodiscard]] std::optional<double> result() const;
+
+ private:
+  struct InLink {
+    Push latest;
+    Mass absorbed;
+  };
+
+  void absorb();
+  void advance_window();
+  void split();
+  void settle(double ratio);
+  [[nodiscard]] Range held_ratio() const;
+  [[nodiscard]] bool is_narrow(Range range) const;
+
+  Position position_;
+  double tolerance_;
+  Mass held_;
+  Range held_in_window_;  // of every ratio held since this window began
+  std::vector<InLink> in_links_;
+  Push push_;
+};
+
+}  // namespace prorata

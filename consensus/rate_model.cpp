@@ -1,0 +1,76 @@
+#include "consensus/rate_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/numbers.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr double memory_seconds = 1.0;  // of work, over which an observation fades by a factor e
+constexpr double prior_seconds = 0.01;  // the weight of what was believed before any observation
+
+// Anything shorter times the call, not the machine.
+constexpr double shortest_sample_seconds = 50e-6;
+
+// Up to this many columns a matrix product takes as long as moving its left operand does.
+constexpr std::size_t columns_for_free = 16;
+
+// Rates relative to float64 matrix work on a typical core, for nodes that are not measured.
+constexpr Rates typical{1, 2, 0.125, 0.25};
+
+}  // namespace
+
+WorkKind work_kind(Precision precision, std::size_t columns) {
+  if (columns == 1) return precision == Precision::float64 ? WorkKind::vector64 : WorkKind::vector32;
+  return precision == Precision::float64 ? WorkKind::matrix64 : WorkKind::matrix32;
+}
+
+double work_of(std::size_t rows, std::size_t depth, std::size_t columns) {
+  return 2 * real(rows) * real(depth) * real(columns == 1 ? 1 : std::max(columns, columns_for_free));
+}
+
+void RateModel::Recent::fade(double by_seconds) {
+  const double kept = std::exp(-by_seconds / memory_seconds);
+  expected_seconds *= kept;
+  seconds *= kept;
+}
+
+double RateModel::Recent::speed(double prior) const {
+  const double prior_weight = std::max(0.0, prior_seconds - seconds);
+  return (expected_seconds + (prior * prior_weight)) / (seconds + prior_weight);
+}
+
+RateModel::RateModel(const Rates& at_start) : at_start_(at_start) {}
+
+RateModel RateModel::pinned(double capacity) {
+  Rates rates = typical;
+  for (double& rate : rates) rate *= capacity;
+  RateModel model(rates);
+  model.pinned_ = true;
+  return model;
+}
+
+void RateModel::observe(WorkKind kind, double work, double seconds) {
+  const double expected_seconds = work / rate_at_start(kind);
+  if (expected_seconds < shortest_sample_seconds || seconds <= 0) return;
+  // Every kind fades, so one that is no longer practised comes to follow the overall speed.
+  for (Recent& recent : by_kind_) recent.fade(seconds);
+  overall_.fade(seconds);
+  for (Recent* recent : {&overall_, &by_kind_.at(static_cast<std::size_t>(kind))}) {
+    recent->expected_seconds += expected_seconds;
+    recent->seconds += seconds;
+  }
+}
+
+double RateModel::rate(std::optional<WorkKind> kind) const {
+  if (pinned_) return rate_at_start(kind.value_or(WorkKind::matrix64));
+  return kind ? observed_rate(*kind) : rate_at_start(WorkKind::matrix64) * overall_.speed(1);
+}
+
+double RateModel::observed_rate(WorkKind kind) const {
+  return rate_at_start(kind) * by_kind_.at(static_cast<std::size_t>(kind)).speed(overall_.speed(1));
+}
+
+}  // namespace prorata

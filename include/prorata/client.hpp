@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "prorata/error.hpp"
+#include "prorata/matrix.hpp"
+#include "prorata/reports.hpp"
+
+namespace prorata {
+
+struct Stored;
+
+/// One immutable version of a stored matrix. It is cheap to copy, and for use with the client that made it.
+class StoredMatrix {
+ public:
+  /// As of the call that returned this handle.
+  [[nodiscard]] const MatrixInfo& info() const;
+
+  /// What put() had to say, such as that the matrix survives fewer losses than asked.
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
+
+ private:
+  friend class Client;
+  explicit StoredMatrix(std::shared_ptr<Stored> stored) : stored_(std::move(stored)) {}
+
+  std::shared_ptr<Stored> stored_;
+};
+
+/// A sink: it sends operands to a cluster's agents, and decodes and checks what they return.
+///
+///     auto client = prorata::Client::connect("cluster.yaml");
+///     prorata::Product c = client.multiply(prorata::row_major(a, m, d), prorata::row_major(x, d, p));
+///
+/// Calls block, and none waits for ever. They throw InputError or ClusterError, and leave the client usable.
+/// Operands are read in place, and not after the call has ended. Calls on one client take turns; for jobs at the
+/// same time, use one client for each thread. A client does not survive fork().
+class Client {
+ public:
+  /// Reads the cluster file. Agents are dialled when a call needs them.
+  static Client connect(const std::filesystem::path& cluster_file);
+
+  /// Starts agents on this machine, which share its cores and end with the client. `program` is the prorata
+  /// command, by path or on PATH. With `agents` = 0, their number follows from the cores.
+  static Client local(std::size_t agents = 0, const std::filesystem::path& program = "prorata");
+
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&& other) noexcept;
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  /// A times X, in float32 if both are and otherwise in float64.
+  Product multiply(const MatrixView& a, const MatrixView& x);
+
+  /// Codes and uploads `a`, and then moves `name` to it. Until then the old version stays, so both must fit.
+  StoredMatrix put(const std::string& name, const MatrixView& a, bool with_transpose = false);
+
+  /// The current version of `name`. Throws NotFound.
+  StoredMatrix open(const std::string& name);
+
+  /// A times X, or A's transpose times X, in the precision of the stored matrix. Only X is sent.
+  /// Throws NotFound if that version has been replaced or removed.
+  Product multiply(const StoredMatrix& a, const MatrixView& x);
+  Product multiply_transposed(const StoredMatrix& a, const MatrixView& x);
+
+  /// The stored bits, except that rows which had to be rebuilt agree with them only to rounding.
+  Product get(const StoredMatrix& a);
+
+  std::vector<MatrixInfo> list();
+  void remove(const std::string& name);
+
+  /// Returns as soon as any agent answers.
+  void ping();
+
+  /// One look at every node.
+  ClusterStatus status();
+
+  /// Looks until every node is up and settled.
+  ClusterStatus wait_until_settled(double timeout_seconds);
+
+  /// Has `observer` called about 20 times a second during calls, on the calling thread. If it throws, the job
+  /// is cancelled and the exception passes to the caller.
+  void observe(std::function<void(const Activity&)> observer);
+
+ private:
+  class Driver;
+  struct DriverDeleter {
+    void operator()(Driver* driver) const;
+  };
+  explicit Client(Driver* driver);
+
+  std::unique_ptr<Driver, DriverDeleter> driver_;
+};
+
+}  // namespace prorata

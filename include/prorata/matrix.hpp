@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace prorata {
+
+enum class Precision : std::uint8_t { float64, float32 };
+
+constexpr std::size_t size_of(Precision precision) { return precision == Precision::float64 ? 8 : 4; }
+
+constexpr const char* name_of(Precision precision) { return precision == Precision::float64 ? "float64" : "float32"; }
+
+/// A matrix in the caller's memory, in any order. Strides count elements and may be zero or negative.
+struct MatrixView {
+  const void* data = nullptr;
+  Precision precision = Precision::float64;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::ptrdiff_t row_stride = 0;
+  std::ptrdiff_t column_stride = 1;
+
+  [[nodiscard]] MatrixView transposed() const { return {data, precision, columns, rows, column_stride, row_stride}; }
+};
+
+inline MatrixView row_major(const void* data, Precision precision, std::size_t rows, std::size_t columns) {
+  return {data, precision, rows, columns, static_cast<std::ptrdiff_t>(columns), 1};
+}
+
+inline MatrixView row_major(const double* data, std::size_t rows, std::size_t columns) {
+  return row_major(data, Precision::float64, rows, columns);
+}
+
+inline MatrixView row_major(const float* data, std::size_t rows, std::size_t columns) {
+  return row_major(data, Precision::float32, rows, columns);
+}
+
+/// A row-major matrix that owns its elements. Copies share them.
+struct Matrix {
+  std::shared_ptr<void> data;
+  Precision precision = Precision::float64;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+
+  [[nodiscard]] MatrixView view() const { return row_major(data.get(), precision, rows, columns); }
+
+  /// T is double or float, as `precision` says.
+  template <typename T>
+  [[nodiscard]] T* elements() const {
+    return static_cast<T*>(data.get());
+  }
+};
+
+}  // namespace prorata

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "prorata/matrix.hpp"
+
+namespace prorata {
+
+/// One node's part in a job.
+struct AgentReport {
+  std::string name;
+  double share = 0;               ///< its own result from consensus
+  std::size_t rows_computed = 0;  ///< parity included
+  double seconds = 0;             ///< until its last result arrived
+};
+
+struct Report {
+  double seconds = 0;               ///< from operands in memory to the checked result in memory
+  std::size_t rows_rebuilt = 0;     ///< result rows obtained through parity blocks
+  std::vector<std::string> faulty;  ///< agents caught returning wrong numbers
+  std::vector<AgentReport> agents;  ///< every node, in the cluster file's order
+  std::vector<std::string> warnings;
+};
+
+/// A result that has passed its check.
+struct Product {
+  Matrix matrix;
+  Report report;
+};
+
+struct MatrixInfo {
+  std::string name;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  Precision precision = Precision::float64;
+  bool has_transpose = false;
+  int can_lose = 0;  ///< further agents, counting only those that answered; -1 if it has lost too many
+};
+
+struct AgentStatus {
+  std::string name;
+  std::string address;
+  bool up = false;
+  std::string trouble;  ///< why it is not up
+  double capacity = 0;  ///< GFLOP/s
+  double share = 0;
+  double backlog = 0;  ///< seconds of queued work
+  std::size_t memory_used = 0;
+  std::size_t memory_budget = 0;
+  std::size_t threads = 0;
+  std::size_t jobs = 0;
+  std::uint64_t rounds = 0;  ///< of its last standing agreement
+  std::uint64_t rejected_messages = 0;
+  std::string kernel;  ///< OpenBLAS's
+};
+
+struct ClusterStatus {
+  bool settled = false;  ///< all who answered have finished the same agreement, whose members are exactly they
+  std::vector<AgentStatus> agents;
+};
+
+/// What a call is waiting for.
+struct Activity {
+  const char* phase = "";  ///< such as "agreeing" or "computing"
+  double fraction = 0;     ///< of that phase
+};
+
+}  // namespace prorata

@@ -1,0 +1,156 @@
+// The thin layer under the Python package: buffers in, buffers out. python/prorata gives it NumPy's manners.
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "prorata/client.hpp"
+
+namespace py = pybind11;
+
+namespace prorata {
+namespace {
+
+// Holds on to the caller's array, so that it can be read in place without the GIL.
+class Borrowed {
+ public:
+  explicit Borrowed(const py::buffer& array) : info_(array.request()) {
+    const bool is_float = info_.format == "d" || info_.format == "f";
+    if (info_.ndim != 2 || !is_float || info_.strides[0] % info_.itemsize != 0 ||
+        info_.strides[1] % info_.itemsize != 0) {
+      throw InputError("expected an aligned two-dimensional array of float32 or float64");
+    }
+  }
+
+  [[nodiscard]] MatrixView view() const {
+    return {.data = info_.ptr,
+            .precision = info_.format == "d" ? Precision::float64 : Precision::float32,
+            .rows = static_cast<std::size_t>(info_.shape[0]),
+            .columns = static_cast<std::size_t>(info_.shape[1]),
+            .row_stride = info_.strides[0] / info_.itemsize,
+            .column_stride = info_.strides[1] / info_.itemsize};
+  }
+
+ private:
+  py::buffer_info info_;
+};
+
+py::buffer_info buffer_of(const Product& product) {
+  const Matrix& matrix = product.matrix;
+  const auto item = static_cast<py::ssize_t>(size_of(matrix.precision));
+  const auto columns = static_cast<py::ssize_t>(matrix.columns);
+  return {matrix.data.get(),
+          item,
+          matrix.precision == Precision::float64 ? "d" : "f",
+          2,
+          {static_cast<py::ssize_t>(matrix.rows), columns},
+          {columns * item, item}};
+}
+
+Client interruptible(Client client) {
+  client.observe([](const Activity& /*activity*/) {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  return client;
+}
+
+void bind_errors(py::module_& module) {
+  const py::handle error = py::register_exception<Error>(module, "Error");
+  const py::handle input =
+      py::register_exception<InputError>(module, "InputError", py::make_tuple(error, py::handle(PyExc_ValueError)));
+  py::register_exception<NotFound>(module, "NotFound", py::make_tuple(input, py::handle(PyExc_KeyError)));
+  py::register_exception<ClusterError>(module, "ClusterError", py::make_tuple(error, py::handle(PyExc_RuntimeError)));
+}
+
+void bind_reports(py::module_& module) {
+  py::class_<AgentReport>(module, "AgentReport")
+      .def_readonly("name", &AgentReport::name)
+      .def_readonly("share", &AgentReport::share)
+      .def_readonly("rows_computed", &AgentReport::rows_computed)
+      .def_readonly("seconds", &AgentReport::seconds);
+  py::class_<Report>(module, "Report")
+      .def_readonly("seconds", &Report::seconds)
+      .def_readonly("rows_rebuilt", &Report::rows_rebuilt)
+      .def_readonly("faulty", &Report::faulty)
+      .def_readonly("agents", &Report::agents)
+      .def_readonly("warnings", &Report::warnings);
+  py::class_<Product>(module, "Product", py::buffer_protocol())
+      .def_buffer(&buffer_of)
+      .def_property_readonly("report", [](const Product& product) { return product.report; });
+  py::class_<MatrixInfo>(module, "MatrixInfo")
+      .def_readonly("name", &MatrixInfo::name)
+      .def_property_readonly("shape", [](const MatrixInfo& info) { return std::pair(info.rows, info.columns); })
+      .def_property_readonly("dtype", [](const MatrixInfo& info) { return name_of(info.precision); })
+      .def_readonly("has_transpose", &MatrixInfo::has_transpose)
+      .def_readonly("can_lose", &MatrixInfo::can_lose);
+  py::class_<AgentStatus>(module, "AgentStatus")
+      .def_readonly("name", &AgentStatus::name)
+      .def_readonly("address", &AgentStatus::address)
+      .def_readonly("up", &AgentStatus::up)
+      .def_readonly("trouble", &AgentStatus::trouble)
+      .def_readonly("capacity", &AgentStatus::capacity)
+      .def_readonly("share", &AgentStatus::share)
+      .def_readonly("backlog", &AgentStatus::backlog)
+      .def_readonly("jobs", &AgentStatus::jobs)
+      .def_readonly("memory_used", &AgentStatus::memory_used)
+      .def_readonly("memory", &AgentStatus::memory_budget)
+      .def_readonly("threads", &AgentStatus::threads)
+      .def_readonly("kernel", &AgentStatus::kernel);
+  py::class_<ClusterStatus>(module, "ClusterStatus")
+      .def_readonly("settled", &ClusterStatus::settled)
+      .def_readonly("agents", &ClusterStatus::agents);
+}
+
+void bind_client(py::module_& module) {
+  using WithoutGil = py::call_guard<py::gil_scoped_release>;
+  py::class_<StoredMatrix>(module, "Handle")
+      .def_property_readonly("info", &StoredMatrix::info)
+      .def_property_readonly("warnings", &StoredMatrix::warnings);
+  py::class_<Client>(module, "Client")
+      .def_static(
+          "connect", [](const std::filesystem::path& file) { return interruptible(Client::connect(file)); },
+          WithoutGil())
+      .def_static(
+          "local",
+          [](std::size_t agents, const std::filesystem::path& program) {
+            return interruptible(Client::local(agents, program));
+          },
+          WithoutGil())
+      .def("multiply",
+           [](Client& client, const py::buffer& a, const py::buffer& x) {
+             const Borrowed left(a);
+             const Borrowed right(x);
+             const py::gil_scoped_release without_gil;
+             return client.multiply(left.view(), right.view());
+           })
+      .def("multiply_stored",
+           [](Client& client, const StoredMatrix& a, const py::buffer& x, bool transposed) {
+             const Borrowed right(x);
+             const py::gil_scoped_release without_gil;
+             return transposed ? client.multiply_transposed(a, right.view()) : client.multiply(a, right.view());
+           })
+      .def("put",
+           [](Client& client, const std::string& name, const py::buffer& a, bool with_transpose) {
+             const Borrowed matrix(a);
+             const py::gil_scoped_release without_gil;
+             return client.put(name, matrix.view(), with_transpose);
+           })
+      .def("open", &Client::open, WithoutGil())
+      .def("get", &Client::get, WithoutGil())
+      .def("list", &Client::list, WithoutGil())
+      .def("remove", &Client::remove, WithoutGil())
+      .def("ping", &Client::ping, WithoutGil())
+      .def("status", &Client::status, WithoutGil())
+      .def("wait_until_settled", &Client::wait_until_settled, WithoutGil());
+}
+
+}  // namespace
+}  // namespace prorata
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("version") = PRORATA_VERSION;
+  prorata::bind_errors(module);
+  prorata::bind_reports(module);
+  prorata::bind_client(module);
+}

@@ -1,0 +1,39 @@
+"""Multiply matrices on a cluster of mismatched, unreliable machines.
+
+>>> with prorata.connect("cluster.yaml") as cluster:    # or prorata.local(agents=4)
+...     c = cluster.multiply(a, x)
+...     stored = cluster.put("A", a, transpose=True)
+...     y = stored @ x
+...     z = stored.T @ y
+"""
+
+from ._cluster import Cluster, StoredMatrix, connect, local
+from ._core import (
+    AgentReport,
+    AgentStatus,
+    ClusterError,
+    ClusterStatus,
+    Error,
+    InputError,
+    MatrixInfo,
+    NotFound,
+    Report,
+    version,
+)
+
+__version__ = version
+__all__ = [
+    "AgentReport",
+    "AgentStatus",
+    "Cluster",
+    "ClusterError",
+    "ClusterStatus",
+    "Error",
+    "InputError",
+    "MatrixInfo",
+    "NotFound",
+    "Report",
+    "StoredMatrix",
+    "connect",
+    "local",
+]

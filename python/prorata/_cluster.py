@@ -1,0 +1,165 @@
+"""A connection to a cluster, and the matrices stored on it."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array, as_columns, as_operand, product_shape
+
+_log = logging.getLogger("prorata")
+
+
+def connect(cluster_file: str | os.PathLike[str] | None = None) -> Cluster:
+    """Connects to the cluster that the file, or else $PRORATA_CLUSTER, describes. Some agent must answer."""
+    cluster_file = cluster_file or os.environ.get("PRORATA_CLUSTER")
+    if not cluster_file:
+        raise _core.InputError("name a cluster file, or set PRORATA_CLUSTER; prorata.local() needs none")
+    client = _core.Client.connect(cluster_file)
+    client.ping()
+    return Cluster(client)
+
+
+def local(agents: int | None = None) -> Cluster:
+    """Starts agents on this machine, which share its cores and end when the cluster is closed."""
+    if agents is not None and agents < 1:
+        raise _core.InputError(f"cannot start {agents} agents; ask for 1 or more")
+    bundled = Path(__file__).with_name("prorata")
+    return Cluster(_core.Client.local(agents or 0, bundled.resolve() if bundled.exists() else "prorata"))
+
+
+class Cluster:
+    """Made by connect() or local(). Calls release the GIL and take turns; for jobs at the same time, connect twice.
+
+    Warnings, such as that an agent was caught computing wrong numbers, go to the logger "prorata".
+    """
+
+    def __init__(self, client: _core.Client) -> None:
+        self._open_client: _core.Client | None = client
+        self.last_report: _core.Report | None = None
+        """Who did what in the latest product."""
+
+    def multiply(self, a: ArrayLike | StoredMatrix, x: ArrayLike) -> Array:
+        """a @ x, in float32 if both are and otherwise in float64."""
+        if isinstance(a, StoredMatrix):
+            return a @ x
+        left, right = as_operand(a, "a"), as_operand(x, "x")
+        shape = product_shape(left.shape, right.shape)
+        return self._unwrap(self._client.multiply(np.atleast_2d(left), as_columns(right)), shape)
+
+    def put(self, name: str, a: ArrayLike, transpose: bool = False) -> StoredMatrix:
+        """Stores `a` under `name`, replacing what was there. With `transpose`, its .T can multiply too."""
+        matrix = as_operand(a, "a")
+        if matrix.ndim != 2:
+            raise _core.InputError(f"a has shape {matrix.shape}; reshape it to a row or a column to store it")
+        handle = self._client.put(name, matrix, transpose)
+        _warn(handle.warnings)
+        return StoredMatrix(self, handle)
+
+    def get(self, name: str) -> Array:
+        """The stored matrix itself."""
+        return self[name].get()
+
+    def ls(self) -> list[_core.MatrixInfo]:
+        return self._client.list()
+
+    def rm(self, name: str) -> None:
+        self._client.remove(name)
+
+    def status(self, wait: float | None = None) -> _core.ClusterStatus:
+        """One look at every node; with `wait`, once all are up and settled, which must be within that many seconds."""
+        return self._client.status() if wait is None else self._client.wait_until_settled(wait)
+
+    def close(self) -> None:
+        """Disconnects, and ends local agents. What is stored on any other cluster stays."""
+        self._open_client = None
+
+    def __getitem__(self, name: str) -> StoredMatrix:
+        return StoredMatrix(self, self._client.open(name))
+
+    def __delitem__(self, name: str) -> None:
+        self.rm(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (info.name for info in self.ls())
+
+    def __enter__(self) -> Cluster:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _client(self) -> _core.Client:
+        if self._open_client is None:
+            raise _core.InputError("this cluster has been closed; connect again")
+        return self._open_client
+
+    def _unwrap(self, product: _core.Product, shape: tuple[int, ...]) -> Array:
+        self.last_report = product.report
+        _warn(self.last_report.warnings)
+        result: Array = np.asarray(product).reshape(shape)[()]
+        return result
+
+
+class StoredMatrix:
+    """One version of a stored matrix. Its products send only the other operand, and have the matrix's own dtype.
+
+    scipy.sparse.linalg takes it for a LinearOperator.
+    """
+
+    ndim = 2
+    __array_ufunc__ = None  # so that NumPy leaves `array @ stored` to us
+
+    def __init__(self, cluster: Cluster, handle: _core.Handle, transposed: bool = False) -> None:
+        self._cluster = cluster
+        self._handle = handle
+        self._transposed = transposed
+        rows, columns = handle.info.shape
+        self.name: str = handle.info.name
+        self.shape: tuple[int, int] = (columns, rows) if transposed else (rows, columns)
+        self.dtype: np.dtype[Any] = np.dtype(handle.info.dtype)
+
+    @property
+    def T(self) -> StoredMatrix:
+        """The transpose. It can multiply only if the matrix was put with transpose=True."""
+        return StoredMatrix(self._cluster, self._handle, not self._transposed)
+
+    def get(self) -> Array:
+        """The stored bits, except that rows which had to be rebuilt agree with them only to rounding."""
+        matrix = self._cluster._unwrap(self._cluster._client.get(self._handle), self._handle.info.shape)
+        return matrix.T if self._transposed else matrix
+
+    def __matmul__(self, x: ArrayLike) -> Array:
+        if isinstance(x, StoredMatrix):
+            raise _core.InputError("only one operand can be a stored matrix; fetch the other with .get()")
+        right = as_operand(x, "x")
+        shape = product_shape(self.shape, right.shape)
+        product = self._cluster._client.multiply_stored(self._handle, as_columns(right), self._transposed)
+        return self._cluster._unwrap(product, shape)
+
+    def __rmatmul__(self, x: ArrayLike) -> Array:
+        left = as_operand(x, "x")
+        product_shape(left.shape, self.shape)
+        return (self.T @ left.T).T
+
+    def rmatvec(self, x: ArrayLike) -> Array:
+        return self.T @ x
+
+    dot = matvec = matmat = __matmul__
+    rmatmat = rmatvec
+
+    def __repr__(self) -> str:
+        return f"<stored matrix {self.name!r}{'.T' if self._transposed else ''}, shape {self.shape}, {self.dtype}>"
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        _log.warning("%s", warning)

@@ -1,0 +1,73 @@
+import builtins
+import os
+from typing import Any
+
+from numpy.typing import NDArray
+
+version: str
+
+class Error(Exception): ...
+class InputError(Error, ValueError): ...
+class NotFound(InputError, KeyError): ...
+class ClusterError(Error, RuntimeError): ...
+
+class AgentReport:
+    name: str
+    share: float
+    rows_computed: int
+    seconds: float
+
+class Report:
+    seconds: float
+    rows_rebuilt: int
+    faulty: list[str]
+    agents: list[AgentReport]
+    warnings: list[str]
+
+class Product:
+    report: Report
+
+class MatrixInfo:
+    name: str
+    shape: tuple[int, int]
+    dtype: str
+    has_transpose: bool
+    can_lose: int
+
+class AgentStatus:
+    name: str
+    address: str
+    up: bool
+    trouble: str
+    capacity: float
+    share: float
+    backlog: float
+    jobs: int
+    memory_used: int
+    memory: int
+    threads: int
+    kernel: str
+
+class ClusterStatus:
+    settled: bool
+    agents: list[AgentStatus]
+
+class Handle:
+    info: MatrixInfo
+    warnings: list[str]
+
+class Client:
+    @staticmethod
+    def connect(file: str | os.PathLike[str], /) -> Client: ...
+    @staticmethod
+    def local(agents: int, program: str | os.PathLike[str], /) -> Client: ...
+    def multiply(self, a: NDArray[Any], x: NDArray[Any], /) -> Product: ...
+    def multiply_stored(self, a: Handle, x: NDArray[Any], transposed: bool, /) -> Product: ...
+    def put(self, name: str, a: NDArray[Any], with_transpose: bool, /) -> Handle: ...
+    def open(self, name: str, /) -> Handle: ...
+    def get(self, a: Handle, /) -> Product: ...
+    def list(self) -> builtins.list[MatrixInfo]: ...
+    def remove(self, name: str, /) -> None: ...
+    def ping(self) -> None: ...
+    def status(self) -> ClusterStatus: ...
+    def wait_until_settled(self, timeout_seconds: float, /) -> ClusterStatus: ...

@@ -1,0 +1,16 @@
+prorata_library(sink
+  SOURCES allotment.cpp catalog.cpp client.cpp collector.cpp local_cluster.cpp manifest_download.cpp one_shot.cpp
+          open_job.cpp operands.cpp put.cpp session.cpp status.cpp stored.cpp
+  USES net)
+
+prorata_library(formats
+  SOURCES formats/files.cpp formats/npy.cpp formats/npy_header.cpp
+  USES compute
+  PRIVATE Eigen3::Eigen)
+
+# The library that users link: include/prorata, and no other symbol.
+add_library(prorata SHARED $<TARGET_OBJECTS:prorata_sink>)
+target_link_libraries(prorata PRIVATE prorata_net)
+target_link_options(prorata PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,defs)
+target_compile_features(prorata INTERFACE cxx_std_20)
+set_target_properties(prorata PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

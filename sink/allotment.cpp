@@ -1,0 +1,128 @@
+#include "sink/allotment.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "sink/poll.hpp"
+
+namespace prorata {
+namespace {
+
+using BidPoll = Poll<Propose, Bid>;
+
+// An agreement takes some tens of rounds, so on slow links the grace grows with the time of the first answer.
+constexpr int round_trips_of_grace = 20;
+constexpr Duration grace_max = 2s;
+
+// Tells the agents that the negotiation is over, however it ends.
+class Negotiating {
+ public:
+  Negotiating(Session& session, Stamp request) : session_(session), request_(request) {}
+  Negotiating(const Negotiating&) = delete;
+  Negotiating& operator=(const Negotiating&) = delete;
+  ~Negotiating() {
+    for (std::size_t node = 0; node < session_.size(); ++node) session_.send(node, Close{request_});
+  }
+
+ private:
+  Session& session_;
+  Stamp request_;
+};
+
+std::vector<Bid> bids_in(const BidPoll& poll) {
+  std::vector<Bid> bids;
+  for (const std::optional<Bid>& bid : poll.answers()) {
+    if (bid) bids.push_back(*bid);
+  }
+  return bids;
+}
+
+// The claims, if the bids are those of all members of one view in one pass.
+std::optional<std::vector<Claim>> agreed_claims(const std::vector<Bid>& bids) {
+  std::vector<Claim> claims;
+  for (const Bid& bid : bids) {
+    if (!bid.claim || bid.view != bids.front().view || bid.pass != bids.front().pass || bid.members != bids.size())
+      return std::nullopt;
+    claims.push_back(*bid.claim);
+  }
+  return claims;
+}
+
+bool is_decided(const Session& session, const BidPoll& poll) {
+  const std::vector<Bid> bids = bids_in(poll);
+  const bool rest_are_lost = poll.has_heard_all(grace_max);
+  // A minority that agrees may be a lone agent that has just started, and answered first.
+  if (agreed_claims(bids)) return rest_are_lost || 2 * bids.size() > session.size();
+  const auto counts_on_the_lost = [&](const Bid& bid) { return bid.members > bids.size(); };
+  return rest_are_lost && std::ranges::any_of(bids, counts_on_the_lost);
+}
+
+Allotment allotment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
+  Allotment allotment;
+  const std::optional<std::vector<Claim>> claims = agreed_claims(bids_in(poll));
+  const bool is_agreed = claims && claims_cover(*claims, proposal.message.demand);
+  if (!is_agreed) {
+    allotment.warnings.push_back(
+        fmt::format("{}, so the standing shares of the {} that answered were used",
+                    claims ? "the claims did not add up to the demand" : "the agents did not agree in time",
+                    format_count(poll.count(), "agent")));
+  }
+  double total = 0;
+  for (std::size_t node = 0; node < session.size(); ++node) {
+    const std::optional<Bid>& bid = poll.answers()[node];
+    if (!bid || proposal.shunned.contains(node)) continue;
+    allotment.nodes.push_back(node);
+    allotment.offers.push_back(
+        {.claim = is_agreed && bid->claim ? bid->claim->work : bid->standing_share, .room = bid->room});
+    total += allotment.offers.back().claim;
+  }
+  for (Offer& offer : allotment.offers)
+    offer.claim = total > 0 ? offer.claim / total : 1 / real(allotment.offers.size());
+  return allotment;
+}
+
+}  // namespace
+
+Task<Allotment> allot(Session& session, const Proposal& proposal) {
+  session.activity = {.phase = "agreeing"};
+  const Instant started = session.now();
+  BidPoll poll(session, proposal.message);
+  const Negotiating negotiating(session, poll.request());
+  co_await poll.hear_all(0s);
+  poll.require_an_answer();
+  const Duration for_slow_links = std::min(round_trips_of_grace * (session.now() - started), grace_max);
+  const Instant deadline = session.now() + std::max(proposal.grace, for_slow_links);
+  while (!is_decided(session, poll) && session.now() < deadline) co_await poll.next(deadline);
+  co_return allotment_from(session, poll, proposal);
+}
+
+Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
+               std::size_t parts) {
+  std::vector<Offer> offers = allotment.offers;
+  for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
+  request.tolerate = session.settings().tolerate;
+  std::variant<Layout, Shortfall> plan = plan_layout(request, offers);
+  if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
+    std::string rooms;
+    std::size_t missing = shortfall->bytes;
+    for (std::size_t holder = 0; holder < offers.size(); ++holder) {
+      const std::size_t room = allotment.offers[holder].room;
+      missing += minus_or_zero(reserved, room / parts);
+      rooms += session.describe(allotment.nodes[holder], format_bytes(room) + " free");
+    }
+    throw ClusterError(fmt::format(
+        "the agents' memory is {} short for a matrix of {} with 'tolerate: {}'; raise the nodes' "
+        "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
+        format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes), request.tolerate, rooms));
+  }
+  auto& layout = std::get<Layout>(plan);
+  if (layout.code.r < request.tolerate) {
+    allotment.warnings.push_back(fmt::format("with only {}, this survives the loss of {}, not of {}",
+                                             format_count(offers.size(), "agent"), layout.code.r, request.tolerate));
+  }
+  return std::move(layout);
+}
+
+}  // namespace prorata

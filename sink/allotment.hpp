@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compute/layout.hpp"
+#include "sink/session.hpp"
+
+namespace prorata {
+
+// Who takes how much of a job, by the agents' own word.
+struct Allotment {
+  std::vector<std::size_t> nodes;  // by holder
+  std::vector<Offer> offers;       // by holder; the claims sum to 1
+  std::vector<std::string> warnings;
+};
+
+struct Proposal {
+  Propose message;
+  Duration grace{};               // how long to wait for an agreement before using the standing shares
+  std::set<std::size_t> shunned;  // nodes that are to get nothing
+};
+
+// Has the agents agree on a demand, and collects their claims.
+Task<Allotment> allot(Session& session, const Proposal& proposal);
+
+// Lays out one of `parts` matrices that share the room, each holder also needing `reserved` bytes.
+// Warns if it survives fewer losses than asked; throws ClusterError, with the shortfall, if it does not fit.
+Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
+               std::size_t parts = 1);
+
+}  // namespace prorata

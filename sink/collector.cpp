@@ -1,0 +1,167 @@
+#include "sink/collector.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+// Receipts that nobody waits for are at least this far apart: each one wakes three threads on an agent.
+double receipt_gap(double elapsed) { return std::max(1e-3, elapsed / 32); }
+
+}  // namespace
+
+Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history)
+    : session_(session),
+      job_(job),
+      decoder_(decoder),
+      layout_(job.spec().layout),
+      cut_{.piece_bytes = session.settings().piece_bytes, .block_bytes = decoder.block_bytes()},
+      assembly_(cut_),
+      tracker_(layout_, std::move(history)),
+      holders_(layout_.holders, {.told = {}, .last_result = session.now()}),
+      counted_(layout_.blocks()),
+      started_(session.now()) {}
+
+Task<Outcome> Collector::run(Duration patience) {
+  Instant last_possible = session_.now();
+  job_.refresh();
+  while (!decoder_.is_complete()) {
+    session_.activity = {.phase = job_.spec().action == Action::fetch ? "fetching" : "computing",
+                         .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
+    co_await exchange();
+    if (can_complete(layout_, job_.progress)) {
+      last_possible = session_.now();
+    } else if (session_.now() - last_possible >= patience) {
+      co_return Outcome::lost_blocks;
+    }
+  }
+  if (decoder_.passes()) co_return Outcome::checked;
+  const Outcome outcome = co_await audit();
+  co_return outcome;
+}
+
+void Collector::add_to(Report& report) const {
+  report.rows_rebuilt += decoder_.rows_rebuilt();
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<std::size_t>& node = job_.spec().nodes[holder];
+    if (!node) continue;
+    report.agents[*node].rows_computed += holders_[holder].rows;
+    report.agents[*node].seconds += to_seconds(holders_[holder].last_result - started_);
+  }
+  if (faulty_) {
+    report.faulty.push_back(job_.spec().names[*faulty_]);
+    report.warnings.push_back(fmt::format(
+        "{} returned wrong numbers, which were replaced from parity; test that machine", quote(report.faulty.back())));
+  } else if (job_.progress.wanted == Wanted::all) {
+    report.warnings.emplace_back(
+        "an agent returned slightly wrong numbers, which were replaced from parity; the check cannot tell which");
+  }
+}
+
+Task<Nothing> Collector::exchange() {
+  const Instant wake_at = publish_receipts();
+  const std::vector<Letter> letters = co_await session_.wait_until(wake_at);
+  job_.refresh();
+  for (const Letter& letter : letters) {
+    if (const std::optional<std::size_t> holder = job_.take(letter)) {
+      take(*holder, *letter.as<Pieces>(), letter.message.payload);
+    }
+    const auto holder = std::ranges::find(job_.spec().nodes, letter.node);
+    if (holder != job_.spec().nodes.end())
+      tracker_.note_idle(static_cast<std::size_t>(holder - job_.spec().nodes.begin()));
+  }
+  job_.progress.arrived = decoder_.arrived();
+  job_.refresh();
+  co_return Nothing{};
+}
+
+Task<Outcome> Collector::audit() {
+  session_.activity = {.phase = "looking for a faulty agent"};
+  decoder_.begin_audit();
+  assembly_.forget_incomplete();
+  job_.progress.wanted = Wanted::all;
+  const auto count_missing = [&](bool lost) {
+    std::size_t missing = 0;
+    for (Block block = 0; block < layout_.blocks(); ++block) {
+      if (decoder_.wants(block) && job_.progress.paces[layout_.holder_of[block]].lost == lost) ++missing;
+    }
+    return missing;
+  };
+  while (count_missing(false) > 0) co_await exchange();
+  const bool is_incomplete = count_missing(true) > 0;
+  const Decoder::Verdict verdict = decoder_.conclude_audit();
+  faulty_ = verdict.faulty;
+  if (verdict.passed) co_return Outcome::checked;
+  co_return is_incomplete ? Outcome::wrong_and_lost : Outcome::wrong;
+}
+
+void Collector::take(std::size_t holder, const Pieces& results, const Bytes& payload) {
+  const auto is_its_block = [&](const Piece& piece) {
+    return piece.block < layout_.blocks() && layout_.holder_of[piece.block] == holder;
+  };
+  if (!std::ranges::all_of(results.pieces, is_its_block)) return;
+  try {
+    assembly_.accept(
+        results.pieces, payload,
+        [&](Block block) { return decoder_.wants(block) ? decoder_.place_for(block) : Bytes(); },
+        [&](Block block) { decoder_.accept(block); });
+  } catch (const Malformed&) {
+    return;  // as good as lost, so the agent will send it again
+  }
+  // Blocks that came too late still show how fast their holder is.
+  Holder& state = holders_[holder];
+  std::size_t delivered = 0;
+  for (const Piece& piece : results.pieces) {
+    if (piece.index + 1 < cut_.count(piece.block) || counted_[piece.block]) continue;
+    counted_[piece.block] = true;
+    ++delivered;
+    state.rows += layout_.rows_of(piece.block).count;
+    state.last_result = session_.now();
+    std::erase(state.told, piece.block);
+  }
+  if (delivered > 0) tracker_.note_delivery(holder, delivered, job_.progress.elapsed);
+}
+
+// Returns when to look again, if nothing arrives.
+Instant Collector::publish_receipts() {
+  Progress& progress = job_.progress;
+  tracker_.estimate(progress.paces, progress.elapsed);
+  std::vector<std::vector<Block>> orders = work_orders(layout_, progress);
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    Holder& state = holders_[holder];
+    if (!job_.is_receipt_due(holder) && !is_news(state, orders[holder], progress.paces[holder])) continue;
+    job_.publish(holder);
+    state.told = std::move(orders[holder]);
+    state.told_at = progress.elapsed;
+    tracker_.expect(holder, state.told.size(), progress.elapsed);
+  }
+  return session_.now() + from_seconds(receipt_gap(progress.elapsed));
+}
+
+// Whether a receipt would change what the holder does soon enough to matter.
+bool Collector::is_news(const Holder& holder, const std::vector<Block>& order, const Pace& pace) const {
+  if (pace.lost) return false;
+  if (holder.told.empty()) return !order.empty();
+  const double elapsed = job_.progress.elapsed;
+  if (elapsed - holder.told_at < 2 * receipt_gap(elapsed)) return false;
+  std::vector<bool> is_in_order(layout_.blocks());
+  for (const Block block : order) is_in_order[block] = true;
+  return std::ranges::any_of(holder.told, [&](Block block) { return !is_in_order[block] && !decoder_.wants(block); });
+}
+
+Report empty_report(const Session& session) {
+  Report report;
+  for (const Member& node : session.settings().nodes) report.agents.push_back({.name = node.name});
+  return report;
+}
+
+Product empty_product(const Session& session, Precision precision, std::size_t rows, std::size_t columns) {
+  return {.matrix = zero_matrix(precision, rows, columns), .report = empty_report(session)};
+}
+
+}  // namespace prorata

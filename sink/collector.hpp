@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "compute/decoder.hpp"
+#include "compute/pace_tracker.hpp"
+#include "sink/open_job.hpp"
+
+namespace prorata {
+
+enum class Outcome : std::uint8_t {
+  checked,         // the decoder has a product that passed its check
+  lost_blocks,     // too many holders were lost to finish
+  wrong,           // the product failed its check, and no one holder explains it
+  wrong_and_lost,  // likewise, but holders were lost whose blocks might have
+};
+
+// Runs a product or a fetch to its end: feeds results to the decoder, and publishes receipts.
+class Collector {
+ public:
+  Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {});
+
+  // Gives up once the job has been unable to finish for `patience`, since a lost holder may come back.
+  Task<Outcome> run(Duration patience);
+
+  // Adds this job's figures to a report that lists the session's nodes.
+  void add_to(Report& report) const;
+
+  [[nodiscard]] PaceHistory history() const { return tracker_.history(job_.progress.elapsed); }
+
+ private:
+  struct Holder {
+    std::vector<Block> told;  // its work order by the last receipt that it was sent, less what has come since
+    double told_at = 0;
+    std::size_t rows = 0;
+    Instant last_result;
+  };
+
+  Task<Nothing> exchange();
+  Task<Outcome> audit();
+  void take(std::size_t holder, const Pieces& results, const Bytes& payload);
+  Instant publish_receipts();
+  [[nodiscard]] bool is_news(const Holder& holder, const std::vector<Block>& order, const Pace& pace) const;
+
+  Session& session_;
+  OpenJob& job_;
+  Decoder& decoder_;
+  const Layout& layout_;
+  Cut cut_;
+  Assembly assembly_;
+  PaceTracker tracker_;
+  std::vector<Holder> holders_;
+  std::vector<bool> counted_;  // by block
+  std::optional<std::size_t> faulty_;
+  Instant started_;
+};
+
+// A report with every node of the session in it, and no work.
+Report empty_report(const Session& session);
+
+// The product of operands of which one has no entries: zeros, as in NumPy.
+Product empty_product(const Session& session, Precision precision, std::size_t rows, std::size_t columns);
+
+inline constexpr const char* wrong_numbers_advice =
+    "the result failed its check, and doing without any one agent does not mend it: an agent computes wrong numbers "
+    "and there is no parity to spare, or several do; raise 'tolerate' to find out who, and test the machines' memory";
+
+}  // namespace prorata

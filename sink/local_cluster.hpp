@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "config/cluster.hpp"
+
+namespace prorata {
+
+// Agent processes on loopback that share this machine. They end with this object, or with this process,
+// however it ends.
+class LocalCluster {
+ public:
+  LocalCluster(std::size_t agents, const std::filesystem::path& program);
+  LocalCluster(const LocalCluster&) = delete;
+  LocalCluster& operator=(const LocalCluster&) = delete;
+  ~LocalCluster() = default;
+
+  [[nodiscard]] const ClusterConfig& config() const { return config_; }
+
+  // Throws Error if an agent has exited.
+  void require_running() const;
+
+ private:
+  struct Children {
+    Children() = default;
+    Children(const Children&) = delete;
+    Children& operator=(const Children&) = delete;
+    ~Children();
+
+    std::vector<pid_t> ids;
+  };
+
+  ClusterConfig config_;
+  std::vector<Descriptor> reserved_ports_;
+  Descriptor lifeline_;
+  Children children_;
+};
+
+}  // namespace prorata

@@ -1,0 +1,183 @@
+#include "sink/open_job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+// An attachment up to this part of a piece travels with the Open, which saves a round trip.
+constexpr std::size_t inline_per_piece = 4;
+
+constexpr Duration reopen_period = 50ms;
+
+std::optional<Stamp> job_of(const Letter& letter) {
+  if (const auto* pull = letter.as<Pull>()) return pull->job;
+  if (const auto* results = letter.as<Pieces>()) return results->job;
+  if (const auto* refusal = letter.as<Refusal>()) return refusal->job;
+  return std::nullopt;
+}
+
+}  // namespace
+
+OpenJob::OpenJob(Session& session, JobSpec spec, Wanted wanted)
+    : progress{.arrived = std::vector<bool>(spec.layout.blocks()),
+               .paces = std::vector<Pace>(spec.layout.holders),
+               .elapsed = 0,
+               .wanted = wanted},
+      session_(session),
+      spec_(std::move(spec)),
+      id_(session.new_stamp()),
+      started_(session.now()),
+      moved_at_(started_),
+      holders_(spec_.layout.holders) {}
+
+OpenJob::~OpenJob() {
+  for (const std::optional<std::size_t>& node : spec_.nodes) {
+    if (node && !is_released_) session_.send(*node, Close{id_});
+  }
+}
+
+std::optional<std::size_t> OpenJob::take(const Letter& letter) {
+  const auto holder = static_cast<std::size_t>(std::ranges::find(spec_.nodes, letter.node) - spec_.nodes.begin());
+  if (job_of(letter) != id_ || holder == holders_.size()) return std::nullopt;
+  Holder& state = holders_[holder];
+  if (std::exchange(state.incarnation, letter.message.sender.id) != letter.message.sender.id) state.acknowledged = 0;
+
+  if (const auto* results = letter.as<Pieces>()) {
+    state.acknowledged = std::max(state.acknowledged, results->sequence);
+    if (results->wants_receipt) state.receipt_due = session_.now();
+    if (!results->pieces.empty()) moved_at_ = session_.now();
+    return holder;
+  }
+  if (const auto* pull = letter.as<Pull>()) serve(holder, letter.node, *pull);
+  if (const auto* refusal = letter.as<Refusal>()) note(holder, letter.node, *refusal);
+  return std::nullopt;
+}
+
+void OpenJob::refresh() {
+  if (session_.now() - moved_at_ > stall_max) {
+    throw ClusterError(fmt::format("the agents answer, but none has made progress for {:g} minutes; look at their logs",
+                                   to_seconds(stall_max) / 60));
+  }
+  progress.elapsed = to_seconds(session_.now() - started_);
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<std::size_t>& node = spec_.nodes[holder];
+    progress.paces[holder].lost = !node || has_refused(holder) || session_.is_lost(*node);
+  }
+}
+
+void OpenJob::publish(std::size_t holder) {
+  holders_[holder].receipt_due = session_.now() + Session::tick_period;
+  const std::optional<std::size_t>& node = spec_.nodes[holder];
+  if (!node || has_refused(holder)) return;
+  if (holders_[holder].opened_at) {
+    session_.send(*node, receipt_for(holder));
+  } else {
+    send_open(holder, *node);
+  }
+}
+
+bool OpenJob::is_receipt_due(std::size_t holder) const { return session_.now() >= holders_[holder].receipt_due; }
+
+std::string OpenJob::describe_lost() const {
+  std::string text;
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    if (!progress.paces[holder].lost) continue;
+    const std::optional<std::size_t>& node = spec_.nodes[holder];
+    text += node ? session_.describe(*node, holders_[holder].refusal.value_or(session_.trouble_of(*node)))
+                 : fmt::format("\n  {}: it is not in the cluster file", spec_.names[holder]);
+  }
+  return text;
+}
+
+void OpenJob::send_open(std::size_t holder, std::size_t node) {
+  holders_[holder].opened_at = session_.now();
+  const std::size_t piece_bytes = session_.settings().piece_bytes;
+  Open open{.action = spec_.action,
+            .blocks = {},
+            .attachment_bytes = spec_.attachment.size(),
+            .piece_bytes = piece_bytes,
+            .receipt = receipt_for(holder)};
+  if (const auto* part = std::get_if<Stamp>(&spec_.blocks)) {
+    open.blocks = *part;
+  } else {
+    const Survey& survey = std::get<Encoder*>(spec_.blocks)->survey();
+    open.blocks = Upload{
+        .layout = spec_.layout, .holder = holder, .precision = survey.precision, .depth = survey.checksums.size()};
+  }
+  const bool is_inline = spec_.attachment.size() <= piece_bytes / inline_per_piece && !progress.paces[holder].lost;
+  session_.send(node, std::move(open), is_inline ? spec_.attachment : Bytes());
+}
+
+Receipt OpenJob::receipt_for(std::size_t holder) {
+  return {
+      .job = id_, .sequence = ++last_sequence_, .acknowledged = holders_[holder].acknowledged, .progress = progress};
+}
+
+void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
+  holders_[holder].holds_all = pull.holds_all;
+  if (pull.has_worked || !pull.pieces.empty()) moved_at_ = session_.now();
+  Encoder* encoder = std::holds_alternative<Stamp>(spec_.blocks) ? nullptr : std::get<Encoder*>(spec_.blocks);
+  const Layout& layout = spec_.layout;
+  const Cut cut{.piece_bytes = session_.settings().piece_bytes,
+                .block_bytes = encoder != nullptr ? layout.block_rows * encoder->row_bytes() : 0,
+                .attachment_bytes = spec_.attachment.size()};
+  const auto exists = [&](const Piece& piece) {
+    const bool is_its_block = piece.block < layout.blocks() && layout.holder_of[piece.block] == holder;
+    return (piece.block == attachment || is_its_block) && piece.index < cut.count(piece.block);
+  };
+  if (!std::ranges::all_of(pull.pieces, exists)) return;
+
+  std::vector<Parcel> parcels = pack(cut, pull.pieces);
+  if (parcels.empty()) parcels.emplace_back();  // shows the agent that earlier pulls have been answered
+  if (parcels.size() > 4 * Download::pieces_in_flight) return;
+  for (Parcel& parcel : parcels) {
+    const bool is_shared = parcel.pieces.size() == 1 && parcel.pieces.front().block == attachment;
+    const Bytes payload = is_shared ? spec_.attachment.slice(cut.extent(parcel.pieces.front()).offset, parcel.bytes)
+                                    : Bytes::allocate(parcel.bytes);
+    std::size_t filled = 0;
+    for (const Piece& piece : is_shared ? std::span<Piece>() : parcel.pieces) {
+      const Extent extent = cut.extent(piece);
+      const std::span<std::byte> out = payload.span().subspan(std::exchange(filled, filled + extent.size), extent.size);
+      if (piece.block == attachment) {
+        std::ranges::copy(spec_.attachment.slice(extent.offset, extent.size).span(), out.begin());
+      } else if (encoder != nullptr) {
+        encoder->encode(layout, piece.block, extent.offset, out);
+      }
+    }
+    bytes_served_ += parcel.bytes;
+    session_.send(node, Pieces{.job = id_, .sequence = pull.sequence, .pieces = std::move(parcel.pieces)}, payload);
+  }
+}
+
+void OpenJob::note(std::size_t holder, std::size_t node, const Refusal& refusal) {
+  Holder& state = holders_[holder];
+  state.holds_all = false;
+  if (refusal.reason == Refusal::Reason::busy) {
+    moved_at_ = session_.now();  // the next receipt will earn an unknown_job, and that another Open
+  } else if (refusal.reason != Refusal::Reason::unknown_job) {
+    state.refusal = refusal.text;
+  } else if (state.opened_at < session_.now() - reopen_period) {  // or else the receipt merely overtook it
+    send_open(holder, node);
+  } else {
+    state.receipt_due = std::min(state.receipt_due, session_.now() + (reopen_period / 10));
+  }
+}
+
+JobSpec upload_spec(const Session& session, Action action, const Layout& layout, std::span<const std::size_t> nodes,
+                    Encoder& encoder, Bytes attached) {
+  JobSpec spec{.action = action,
+               .layout = layout,
+               .nodes = {nodes.begin(), nodes.end()},
+               .names = {},
+               .blocks = &encoder,
+               .attachment = std::move(attached)};
+  for (const std::size_t node : nodes) spec.names.push_back(session.settings().nodes[node].name);
+  return spec;
+}
+
+}  // namespace prorata

@@ -1,0 +1,87 @@
+#include "sink/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace prorata {
+namespace {
+
+// A link that is still down says so again well within this time, if it is being used.
+constexpr Duration trouble_lifetime = 1s;
+
+}  // namespace
+
+Session::Session(SinkSettings settings) : settings_(std::move(settings)), peers_(settings_.nodes.size()) {}
+
+void Session::receive(Letter letter, Instant now) {
+  const std::string& sender = letter.message.sender.name;
+  if (sender != settings_.nodes[letter.node].name) {
+    note_trouble(letter.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)), now);
+    return;
+  }
+  peers_[letter.node] = {};
+  logical_time_ = std::max(logical_time_, letter.message.clock);
+  if (waiting_) inbox_.push_back(std::move(letter));
+}
+
+void Session::note_trouble(std::size_t node, std::string trouble, Instant now) {
+  peers_[node].trouble = std::move(trouble);
+  peers_[node].trouble_at = now;
+}
+
+void Session::begin(std::coroutine_handle<> operation, Instant now) {
+  waiting_ = operation;
+  activity = {};
+  for (Peer& peer : peers_) {
+    if (peer.trouble && now - peer.trouble_at > trouble_lifetime) peer = {};
+  }
+}
+
+Session::Effects Session::step(Instant now) {
+  now_ = clock_.read(now);
+  wake_at_ = never;
+  if (waiting_) std::exchange(waiting_, nullptr).resume();
+  return {.send = std::exchange(outbox_, {}), .wake_at = clock_.to_real(wake_at_)};
+}
+
+std::vector<Letter> Session::end() {
+  waiting_ = nullptr;
+  inbox_.clear();
+  return std::exchange(outbox_, {});
+}
+
+Session::Wait Session::wait_until(Instant deadline) {
+  wake_at_ = std::min(deadline, now_ + tick_period);
+  return Wait(*this);
+}
+
+void Session::send(std::size_t node, Body body, Bytes payload) {
+  if (!peers_[node].asked && !std::holds_alternative<Close>(body)) peers_[node].asked = now_;
+  outbox_.push_back({.node = node,
+                     .message = {.sender = {.name = "", .id = settings_.id},
+                                 .clock = logical_time_,
+                                 .body = std::move(body),
+                                 .payload = std::move(payload)}});
+}
+
+std::optional<std::size_t> Session::find(const std::string& name) const {
+  const auto found = std::ranges::find(settings_.nodes, name, &Member::name);
+  if (found == settings_.nodes.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - settings_.nodes.begin());
+}
+
+bool Session::is_lost(std::size_t node) const {
+  const Peer& peer = peers_[node];
+  return peer.trouble || (peer.asked && now_ - *peer.asked > silence_max);
+}
+
+std::string Session::trouble_of(std::size_t node) const { return peers_[node].trouble.value_or("it does not answer"); }
+
+std::string Session::describe(std::size_t node, const std::string& trouble) const {
+  return fmt::format("\n  {} at {}: {}", settings_.nodes[node].name, settings_.nodes[node].address, trouble);
+}
+
+}  // namespace prorata

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "prorata/reports.hpp"
+#include "sink/task.hpp"
+#include "wire/transfer.hpp"
+
+namespace prorata {
+
+struct SinkSettings {
+  std::uint64_t id = 0;
+  std::vector<Member> nodes;
+  std::size_t tolerate = 0;
+  std::size_t piece_bytes = piece_bytes_max;
+};
+
+// A message to or from a node, which goes by its place in the cluster file.
+struct Letter {
+  std::size_t node = 0;
+  Message message;
+
+  template <typename Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&message.body);
+  }
+};
+
+// A sink's state, with no sockets, threads or clock: what it knows of each node, and the one operation that it
+// is running. The client and the simulation drive it alike.
+class Session {
+ public:
+  static constexpr Duration silence_max = 3s;
+  static constexpr Duration tick_period = 250ms;  // the longest that an operation sleeps
+
+  struct Effects {
+    std::vector<Letter> send;
+    Instant wake_at = never;
+  };
+
+  explicit Session(SinkSettings settings);
+
+  // For the driver
+
+  void receive(Letter letter, Instant now);
+  void note_trouble(std::size_t node, std::string trouble, Instant now);
+
+  // `operation` runs in the following steps, until it is done or destroyed; then call end().
+  void begin(std::coroutine_handle<> operation, Instant now);
+  [[nodiscard]] Effects step(Instant now);
+  [[nodiscard]] std::vector<Letter> end();
+
+  // For operations
+
+  class Wait : public std::suspend_always {
+   public:
+    explicit Wait(Session& session) : session_(session) {}
+    void await_suspend(std::coroutine_handle<> waiting) const { session_.waiting_ = waiting; }
+    [[nodiscard]] std::vector<Letter> await_resume() const { return std::exchange(session_.inbox_, {}); }
+
+   private:
+    Session& session_;
+  };
+
+  // Gives what has come in, when anything has happened or at the deadline.
+  [[nodiscard]] Wait wait_until(Instant deadline);
+  [[nodiscard]] Wait yield() { return wait_until(now_); }
+
+  void send(std::size_t node, Body body, Bytes payload = {});
+
+  // Later than every stamp that this sink has heard of.
+  [[nodiscard]] Stamp new_stamp() { return {.time = ++logical_time_, .sink = settings_.id}; }
+
+  [[nodiscard]] Instant now() const { return now_; }
+  [[nodiscard]] const SinkSettings& settings() const { return settings_; }
+  [[nodiscard]] std::size_t size() const { return peers_.size(); }
+  [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
+
+  // Whether the node is unreachable or has long been silent. That only ever costs speed or ends a job in an error.
+  [[nodiscard]] bool is_lost(std::size_t node) const;
+  [[nodiscard]] std::string trouble_of(std::size_t node) const;
+  [[nodiscard]] std::string describe(std::size_t node, const std::string& trouble) const;
+
+  Activity activity;
+
+ private:
+  struct Peer {
+    std::optional<Instant> asked;  // the first time since it last spoke
+    std::optional<std::string> trouble;
+    Instant trouble_at;  // in real time
+  };
+
+  SinkSettings settings_;
+  std::vector<Peer> peers_;
+  AwakeClock clock_;
+  Instant now_;
+  std::uint64_t logical_time_ = 0;
+  std::coroutine_handle<> waiting_;
+  Instant wake_at_ = never;
+  std::vector<Letter> inbox_;
+  std::vector<Letter> outbox_;
+};
+
+}  // namespace prorata

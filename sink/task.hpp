@@ -1,0 +1,68 @@
+#pragma once
+
+#include <coroutine>
+#include <exception>
+#include <optional>
+#include <utility>
+#include <variant>
+
+namespace prorata {
+
+using Nothing = std::monostate;
+
+// A coroutine that starts when it is awaited. The sink's operations are written as tasks so that they read from
+// top to bottom, yet stay state machines that a driver resumes with messages and a time.
+// Destroying a task cancels it, and runs the destructors of all that it and its subtasks hold.
+template <typename T>
+class [[nodiscard]] Task {
+ public:
+  struct promise_type {  // NOLINT(readability-identifier-naming): the language names it
+    std::optional<T> value;
+    std::exception_ptr failure;
+    std::coroutine_handle<> awaiter = std::noop_coroutine();
+
+    struct ResumeAwaiter : std::suspend_always {
+      std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> finished) noexcept {
+        return finished.promise().awaiter;
+      }
+    };
+
+    Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
+    std::suspend_always initial_suspend() { return {}; }
+    ResumeAwaiter final_suspend() noexcept { return {}; }
+    void return_value(T result) { value.emplace(std::move(result)); }
+    void unhandled_exception() { failure = std::current_exception(); }
+  };
+
+  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  Task& operator=(Task&&) = delete;
+  ~Task() {
+    if (handle_) handle_.destroy();
+  }
+
+  [[nodiscard]] std::coroutine_handle<> handle() const { return handle_; }
+  [[nodiscard]] bool is_done() const { return handle_.done(); }
+
+  // Of a task that is done: its value, or what it threw.
+  T result() {
+    promise_type& promise = handle_.promise();
+    if (!promise.value) std::rethrow_exception(promise.failure);
+    return std::move(*promise.value);
+  }
+
+  [[nodiscard]] bool await_ready() const { return false; }
+  std::coroutine_handle<> await_suspend(std::coroutine_handle<> awaiter) {
+    handle_.promise().awaiter = awaiter;
+    return handle_;
+  }
+  T await_resume() { return result(); }
+
+ private:
+  explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
+
+  std::coroutine_handle<promise_type> handle_;
+};
+
+}  // namespace prorata

@@ -1,0 +1,53 @@
+#include "tools/cli/interactive.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+namespace prorata::cli {
+namespace {
+
+std::atomic<int> caught_signal = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+void handle_signals_with(void (*handler)(int)) {
+  for (const int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, handler));
+}
+
+}  // namespace
+
+Interactive::Interactive(Client& client) : client_(client) {
+  handle_signals_with([](int number) { caught_signal = number; });
+  client_.observe([this](const Activity& activity) {
+    throw_if_interrupted();
+    if (isatty(STDERR_FILENO) != 0) show(activity);
+  });
+}
+
+Interactive::~Interactive() {
+  client_.observe(nullptr);
+  if (has_shown_) static_cast<void>(std::fputs("\r\033[K", stderr));
+}
+
+void Interactive::show(const Activity& activity) {
+  constexpr std::size_t width = 30;
+  const double fraction = std::clamp(activity.fraction, 0.0, 1.0);
+  const std::string bar(static_cast<std::size_t>(fraction * width), '#');
+  fmt::print(stderr, "\r\033[K{} [{:.<{}}] {:3.0f}%", activity.phase, bar, width, 100 * fraction);
+  has_shown_ = true;
+}
+
+void throw_if_interrupted() {
+  if (caught_signal != 0) throw Error("interrupted");
+}
+
+void end_if_interrupted() noexcept {
+  if (caught_signal == 0) return;
+  handle_signals_with(SIG_DFL);
+  static_cast<void>(std::raise(caught_signal));
+}
+
+}  // namespace prorata::cli

@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/interactive.hpp"
+
+namespace prorata::cli {
+namespace {
+
+enum ExitStatus : std::uint8_t { done = 0, other_failure = 1, bad_input = 2, cluster_failure = 3 };
+
+using Command = void (*)(const Options&);
+
+void declare_commands(CLI::App& app, Options& options, Command& chosen) {
+  const auto add = [&](const char* name, const char* description, Command command) {
+    CLI::App* added = app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
+    added->add_option("-c,--cluster", options.cluster, "The cluster file")
+        ->envname("PRORATA_CLUSTER")
+        ->type_name("FILE");
+    if (command != agent) added->add_flag("--json", options.json, "Print one JSON object");
+    return added;
+  };
+
+  CLI::App* command = add("multiply", "Multiply A by X; with no cluster file, on local agents", multiply);
+  command->add_option("A", options.left, "A .npy file, or @NAME for a stored matrix")->required();
+  command->add_option("X", options.right, "A .npy file: a matrix or a vector")->required();
+  command->add_option("-o,--output", options.output, "The .npy file to write")->required()->type_name("FILE");
+  command->add_flag("--transpose", options.transpose, "Multiply by the transpose of A");
+  command->add_option("--agents", options.agents, "How many local agents to start")->check(CLI::Range(1, 256));
+
+  command = add("agent", "Run one node's agent in the foreground", agent);
+  command->add_option("--node", options.node, "Its name in the cluster file")->required()->type_name("NAME");
+  command->add_flag("--attached", options.attached, "Log only warnings, and exit when standard input ends");
+
+  add("check", "Validate the cluster file and describe its overlay", check);
+
+  command = add("status", "Show every node's state and share", status);
+  command->add_option("--wait", options.wait_seconds, "First wait until all are up and settled")->type_name("SECONDS");
+
+  command = add("put", "Store a matrix on the cluster", put);
+  command->add_option("NAME", options.name, "Its name")->required();
+  command->add_option("FILE", options.left, "A .npy file")->required();
+  command->add_flag("--transpose", options.transpose, "Also store its transpose");
+
+  command = add("get", "Fetch a stored matrix", get);
+  command->add_option("NAME", options.name, "Its name")->required();
+  command->add_option("-o,--output", options.output, "The .npy file to write")->required()->type_name("FILE");
+
+  add("ls", "List the stored matrices", ls);
+  add("rm", "Remove a stored matrix", rm)->add_option("NAME", options.name, "Its name")->required();
+}
+
+std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
+  if (!app.get_subcommands().empty()) {
+    return fmt::format("{}; see 'prorata {} --help'", printable(error.what()),
+                       app.get_subcommands().front()->get_name());
+  }
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  const std::vector<std::string> words = app.remaining();
+  if (words.empty()) return "name a command: " + join(names);
+  const std::optional<std::string> near = nearest(words.front(), names);
+  return fmt::format("{} is not a command; {}", quote(words.front()),
+                     near ? "did you mean '" + *near + "'?" : "choose from " + join(names));
+}
+
+// Each link takes several descriptors, and a sink has two links to every node.
+void allow_many_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void run(int argc, char** argv) {
+  CLI::App app("Multiplies matrices on mismatched, unreliable machines, with no scheduler.", "prorata");
+  app.set_version_flag("--version", "prorata " PRORATA_VERSION);
+  app.require_subcommand(1);
+  Options options;
+  options.argv = argv;
+  Command chosen = nullptr;
+  declare_commands(app, options, chosen);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(usage_error(app, error));
+  }
+  allow_many_descriptors();
+  chosen(options);
+  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output: " + system_error_text(errno));
+}
+
+ExitStatus fail(const char* why, ExitStatus status) noexcept {
+  end_if_interrupted();
+  std::fprintf(stderr, "prorata: %s\n", why);  // NOLINT(cert-err33-c): there is nowhere else to say it
+  return status;
+}
+
+}  // namespace
+
+const std::string& Options::cluster_file() const {
+  if (cluster.empty()) throw InputError("this needs a cluster file; give -c FILE, or set PRORATA_CLUSTER");
+  return cluster;
+}
+
+}  // namespace prorata::cli
+
+int main(int argc, char** argv) {
+  using namespace prorata;
+  try {
+    cli::run(argc, argv);
+    return cli::done;
+  } catch (const InputError& error) {
+    return cli::fail(error.what(), cli::bad_input);
+  } catch (const ClusterError& error) {
+    return cli::fail(error.what(), cli::cluster_failure);
+  } catch (const std::bad_alloc&) {
+    return cli::fail("out of memory; free some, or split the job", cli::other_failure);
+  } catch (const std::exception& error) {
+    return cli::fail(error.what(), cli::other_failure);
+  }
+}

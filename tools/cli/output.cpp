@@ -1,0 +1,160 @@
+#include "tools/cli/output.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "tools/cli/table.hpp"
+
+namespace prorata::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void print(const Json& json) { fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+
+std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
+Json to_json(const MatrixInfo& matrix) {
+  return {{"name", matrix.name},
+          {"shape", {matrix.rows, matrix.columns}},
+          {"dtype", name_of(matrix.precision)},
+          {"transpose", matrix.has_transpose},
+          {"can_lose", matrix.can_lose}};
+}
+
+Json to_json(const AgentStatus& agent) {
+  Json json{{"name", agent.name},
+            {"address", agent.address},
+            {"up", agent.up},
+            {"capacity", agent.capacity},
+            {"share", agent.share}};
+  json.update(agent.up ? Json{{"backlog", agent.backlog},
+                              {"jobs", agent.jobs},
+                              {"memory_used", agent.memory_used},
+                              {"memory", agent.memory_budget},
+                              {"threads", agent.threads},
+                              {"kernel", agent.kernel},
+                              {"rounds", agent.rounds},
+                              {"rejected_messages", agent.rejected_messages}}
+                       : Json{{"trouble", agent.trouble}});
+  return json;
+}
+
+}  // namespace
+
+void print_check(const ClusterConfig& cluster, const OverlayReport& overlay, bool as_json) {
+  Json nodes = Json::array();
+  std::vector<Row> rows{{"node", "address", "sends to"}};
+  for (std::size_t i = 0; i < cluster.nodes.size(); ++i) {
+    std::vector<std::string> links;
+    for (const std::size_t to : cluster.overlay.links[i]) links.push_back(cluster.nodes[to].name);
+    const NodeConfig& node = cluster.nodes[i];
+    nodes.push_back({{"name", node.name}, {"address", node.address.text()}, {"sends_to", links}});
+    rows.push_back({node.name, node.address.text(), join(links)});
+  }
+  if (as_json) {
+    print({{"name", cluster.name},
+           {"tolerate", cluster.tolerate},
+           {"diameter", overlay.diameter},
+           {"rounds", overlay.rounds ? Json(*overlay.rounds) : Json()},
+           {"nodes", nodes},
+           {"warnings", cluster.warnings}});
+    return;
+  }
+  fmt::print("{}\n{} is valid: {}, tolerate {}, diameter {}, {} {} to converge\n", format_table("<<<", rows),
+             cluster.file, format_count(cluster.nodes.size(), "node"), cluster.tolerate, overlay.diameter,
+             overlay.rounds ? "about" : "more than",
+             format_count(overlay.rounds.value_or(overlay.rounds_max), "round"));
+}
+
+void print_status(const ClusterStatus& status, bool as_json) {
+  Json agents = Json::array();
+  std::vector<Row> rows{{"agent", "address", "GFLOP/s", "share", "jobs", "memory", "state"}};
+  std::size_t up = 0;
+  for (const AgentStatus& agent : status.agents) {
+    agents.push_back(to_json(agent));
+    up += agent.up ? 1 : 0;
+    rows.push_back(agent.up ? Row{agent.name, agent.address, fmt::format("{:.2f}", agent.capacity),
+                                  percent(agent.share), std::to_string(agent.jobs),
+                                  format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget), "up"}
+                            : Row{agent.name, agent.address, "-", "-", "-", "-", "down: " + agent.trouble});
+  }
+  if (as_json) {
+    print({{"settled", status.settled}, {"agents", agents}});
+  } else {
+    fmt::print("{}\n{} of {} up, {}\n", format_table("<<>>>><", rows), up, status.agents.size(),
+               status.settled ? "settled" : "not settled");
+  }
+}
+
+void print_product(const Product& product, const std::vector<std::size_t>& shape, const std::string& file,
+                   bool as_json) {
+  const Report& report = product.report;
+  Json agents = Json::array();
+  std::vector<Row> rows{{"agent", "share", "rows", "time"}};
+  for (const AgentReport& agent : report.agents) {
+    agents.push_back({{"name", agent.name},
+                      {"share", agent.share},
+                      {"rows_computed", agent.rows_computed},
+                      {"seconds", agent.seconds}});
+    rows.push_back({agent.name, percent(agent.share), std::to_string(agent.rows_computed),
+                    agent.rows_computed > 0 ? fmt::format("{:.3f} s", agent.seconds) : "-"});
+  }
+  if (as_json) {
+    print({{"shape", shape},
+           {"dtype", name_of(product.matrix.precision)},
+           {"seconds", report.seconds},
+           {"rows_rebuilt", report.rows_rebuilt},
+           {"faulty", report.faulty},
+           {"agents", agents},
+           {"warnings", report.warnings}});
+    return;
+  }
+  fmt::print("{}\n{}: {} {} in {:.3f} s, checked; {} rebuilt from parity\n", format_table("<>>>", rows),
+             printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")),
+             name_of(product.matrix.precision), report.seconds, format_count(report.rows_rebuilt, "row"));
+}
+
+void print_stored(const MatrixInfo& matrix, std::span<const std::string> warnings, bool as_json) {
+  if (as_json) {
+    Json json = to_json(matrix);
+    json["warnings"] = std::vector(warnings.begin(), warnings.end());
+    print(json);
+    return;
+  }
+  fmt::print("stored {}: {} x {} {}{}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
+             name_of(matrix.precision), matrix.has_transpose ? " and its transpose" : "",
+             format_count(static_cast<std::size_t>(matrix.can_lose), "agent"));
+}
+
+void print_list(std::span<const MatrixInfo> matrices, bool as_json) {
+  Json listed = Json::array();
+  std::vector<Row> rows{{"name", "shape", "type", "transpose", "can lose"}};
+  for (const MatrixInfo& matrix : matrices) {
+    listed.push_back(to_json(matrix));
+    rows.push_back({matrix.name, fmt::format("{} x {}", matrix.rows, matrix.columns), name_of(matrix.precision),
+                    matrix.has_transpose ? "yes" : "no",
+                    matrix.can_lose < 0 ? "has lost too many" : std::to_string(matrix.can_lose)});
+  }
+  if (as_json) {
+    print({{"matrices", listed}});
+  } else {
+    fmt::print("{}", matrices.empty() ? "no matrices are stored\n" : format_table("<><<<", rows));
+  }
+}
+
+void print_removed(const std::string& name, bool as_json) {
+  if (as_json) {
+    print({{"removed", name}});
+  } else {
+    fmt::print("removed {}\n", quote(name));
+  }
+}
+
+void warn(std::span<const std::string> warnings) {
+  for (const std::string& warning : warnings) fmt::print(stderr, "prorata: warning: {}\n", warning);
+}
+
+}  // namespace prorata::cli

@@ -1,0 +1,1 @@
+prorata_library(topology SOURCES digraph.cpp overlay.cpp USES base)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace prorata {
+
+// For each node, the nodes that it sends to. No node lists itself, or another twice.
+using Digraph = std::vector<std::vector<std::size_t>>;
+
+Digraph reversed(const Digraph& graph);
+
+struct Gap {
+  std::size_t from;
+  std::size_t to;
+};
+
+// A pair with no path from one to the other; none if the graph is strongly connected.
+std::optional<Gap> find_gap(const Digraph& graph);
+
+// The longest of all shortest paths in a strongly connected graph.
+std::size_t diameter(const Digraph& graph);
+
+// What lies beyond a node's links when the absent are looked through.
+struct Frontier {
+  std::vector<std::size_t> absent;   // reachable by passing through absent nodes alone
+  std::vector<std::size_t> present;  // where those paths, and the node's own links, end
+};
+Frontier look_through_absent(const Digraph& graph, const std::vector<bool>& present, std::size_t source);
+
+// The graph of the present nodes, renumbered in order, in which the in-neighbours of an absent node adopt
+// its out-neighbours. This keeps a strongly connected graph so.
+Digraph route_around(const Digraph& graph, const std::vector<bool>& present);
+
+}  // namespace prorata

@@ -1,0 +1,18 @@
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/prorata.pb)
+add_custom_command(
+  OUTPUT ${generated}.h ${generated}.cc
+  COMMAND protobuf::protoc --cpp_out=${PROJECT_BINARY_DIR} -I${PROJECT_SOURCE_DIR} wire/prorata.proto
+  DEPENDS prorata.proto)
+set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
+
+prorata_library(wire
+  SOURCES decode.cpp encode.cpp fields.cpp manifest.cpp transfer.cpp ${generated}.cc
+  USES config
+  PRIVATE protobuf::libprotobuf-lite)
+target_include_directories(prorata_wire SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
+
+prorata_library(net
+  SOURCES net/dialer.cpp net/network.cpp net/resolve.cpp net/socket.cpp
+  USES wire
+  PRIVATE Boost::headers PkgConfig::ZeroMQ Threads::Threads)
+target_include_directories(prorata_net SYSTEM PRIVATE ${CPPZMQ_INCLUDE_DIR})

@@ -1,0 +1,311 @@
+#include <fmt/core.h>
+
+#include <set>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "config/address.hpp"
+#include "wire/codec.hpp"
+#include "wire/fields.hpp"
+#include "wire/transfer.hpp"
+
+namespace prorata {
+namespace {
+
+using fields::read;
+using fields::read_amount;
+using fields::read_counter;
+using fields::read_enum;
+using fields::read_name;
+using fields::read_view_id;
+
+constexpr std::size_t text_bytes_max = 2000;
+
+std::string read_text(const std::string& text) { return printable(std::string_view(text).substr(0, text_bytes_max)); }
+
+std::string read_address(const std::string& text) {
+  try {
+    return parse_address(text).text();
+  } catch (const InputError&) {
+    throw Malformed("expected a valid address");
+  }
+}
+
+std::vector<std::string> read_names(const google::protobuf::RepeatedPtrField<std::string>& in) {
+  require(std::cmp_less_equal(in.size(), limits::nodes), "no more names than a cluster has nodes");
+  std::vector<std::string> names;
+  for (const std::string& name : in) names.push_back(read_name(name));
+  return names;
+}
+
+Gossip read(const proto::Gossip& in) {
+  require(in.lo() <= in.hi(), "an ordered range");
+  if (in.settled()) read_amount(in.hi());
+  return {
+      .view = read_view_id(in.view()),
+      .job = in.has_job() ? std::optional(read(in.job())) : std::nullopt,
+      .pass = read_counter(in.pass()),
+      .push = {
+          .round = read_counter(in.round()),
+          .total = {.work = read_amount(in.work()), .rate = read_amount(in.rate()), .demand = read_amount(in.demand())},
+          .window = read_counter(in.window()),
+          .hops = read_counter(in.hops()),
+          .range = {.lo = in.lo(), .hi = in.hi()},
+          .settled = in.settled()}};
+}
+
+Heartbeat read(const proto::Heartbeat& in, const Sender& sender) {
+  const auto instant = [](bool present, std::int64_t count) {
+    return present ? std::optional(Instant(Duration(count))) : std::nullopt;
+  };
+  return {.beat = {.sender = {.name = read_name(sender.name),
+                              .address = read_address(in.address()),
+                              .incarnation = sender.id},
+                   .view = read_view_id(in.view()),
+                   .asks = instant(in.has_asks(), in.asks()),
+                   .answers = instant(in.has_answers(), in.answers()),
+                   .peers = in.peers()},
+          .catalog_digest = in.catalog_digest(),
+          .standing = in.has_standing() ? std::optional(read(in.standing())) : std::nullopt};
+}
+
+View read(const proto::View& in) {
+  const auto size = static_cast<std::size_t>(in.members_size());
+  require(size >= 1 && size <= limits::nodes, "a view of a possible size");
+  View view{.id = read_view_id(in.id()), .members = {}, .links = {}};
+  std::set<std::string> names;
+  for (const proto::Member& member : in.members()) {
+    const std::set<std::size_t> targets(member.sends_to().begin(), member.sends_to().end());
+    require(names.insert(member.name()).second, "members of distinct names");
+    require(!targets.contains(view.members.size()) && (targets.empty() || *targets.rbegin() < size),
+            "links to other members");
+    view.members.push_back({.name = read_name(member.name()),
+                            .address = read_address(member.address()),
+                            .incarnation = member.incarnation()});
+    view.links.emplace_back(targets.begin(), targets.end());
+  }
+  require(!find_gap(view.links), "a strongly connected overlay");
+  return view;
+}
+
+Part read(const proto::Part& in) {
+  require(in.k() >= 1 && in.k() <= Code::data_max && in.r() <= Code::parity_max, "a known code");
+  require(in.manifest_bytes() > 0 && in.manifest_bytes() <= limits::dimension, "a manifest of a possible size");
+  return {.id = read(in.id()),
+          .manifest_bytes = in.manifest_bytes(),
+          .manifest_hash = in.manifest_hash(),
+          .code = {.k = in.k(), .r = in.r()},
+          .holders = read_names(in.holders())};
+}
+
+Entry read(const proto::Entry& in) {
+  require(in.rows() <= limits::dimension && in.columns() <= limits::dimension, "a shape within the limit");
+  const int parts_if_any = in.has_transpose() ? 2 : 1;
+  const bool has_none = in.removed() || in.rows() == 0 || in.columns() == 0;
+  require(in.parts_size() == (has_none ? 0 : parts_if_any), "the parts that the entry calls for");
+  Entry entry{.name = read_name(in.name()),
+              .version = read(in.version()),
+              .precision = read_enum(in.precision(), Precision::float32),
+              .rows = in.rows(),
+              .columns = in.columns(),
+              .removed = in.removed(),
+              .parts = {},
+              .has_transpose = in.has_transpose()};
+  for (const proto::Part& part : in.parts()) entry.parts.push_back(read(part));
+  return entry;
+}
+
+CatalogUpdate read(const proto::CatalogUpdate& in) {
+  CatalogUpdate update;
+  for (const proto::Entry& entry : in.entries()) update.entries.push_back(read(entry));
+  return update;
+}
+
+Status read(const proto::Status& in) {
+  return {.request = read(in.request()),
+          .view = read_view_id(in.view()),
+          .members = read_names(in.members()),
+          .pass = in.pass(),
+          .rounds = in.rounds(),
+          .settled = in.settled(),
+          .capacity = read_amount(in.capacity()),
+          .share = read_amount(in.share()),
+          .backlog = read_amount(in.backlog()),
+          .memory_budget = in.memory_budget(),
+          .memory_used = in.memory_used(),
+          .threads = in.threads(),
+          .jobs = in.jobs(),
+          .rejected_messages = in.rejected_messages(),
+          .kernel = read_text(in.kernel())};
+}
+
+Propose read(const proto::Propose& in) {
+  require(in.demand() >= 1 && in.demand() < 1e40, "a possible demand");
+  return {.request = read(in.request()),
+          .demand = in.demand(),
+          .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::vector32)) : std::nullopt};
+}
+
+Bid read(const proto::Bid& in) {
+  const Claim claim{.work = read_amount(in.claim()), .margin = read_amount(in.margin())};
+  return {.request = read(in.request()),
+          .view = read_view_id(in.view()),
+          .members = in.members(),
+          .room = in.room(),
+          .standing_share = read_amount(in.standing_share()),
+          .pass = in.pass(),
+          .claim = in.has_claim() ? std::optional(claim) : std::nullopt};
+}
+
+List read(const proto::List& in) {
+  return {.request = read(in.request()),
+          .name = in.name().empty() ? "" : read_name(in.name()),
+          .publish = in.has_publish() ? std::optional(read(in.publish())) : std::nullopt};
+}
+
+Listing read(const proto::Listing& in) {
+  Listing listing{.request = read(in.request()), .entries = {}};
+  for (const proto::Listed& listed : in.entries()) {
+    require(listed.stripes_size() == listed.entry().parts_size(), "stripes for each part");
+    Listed& added = listing.entries.emplace_back(Listed{.entry = read(listed.entry()), .stripes = {}});
+    for (const proto::Bits& stripes : listed.stripes()) added.stripes.push_back(read(stripes));
+  }
+  return listing;
+}
+
+Receipt read(const proto::Receipt& in) {
+  Receipt receipt{.job = read(in.job()),
+                  .sequence = in.sequence(),
+                  .acknowledged = in.acknowledged(),
+                  .progress = {.arrived = read(in.arrived()),
+                               .paces = {},
+                               .elapsed = read_amount(in.elapsed()),
+                               .wanted = read_enum(in.wanted(), Wanted::all)}};
+  const std::vector<bool> lost = read(in.lost());
+  const auto holders = static_cast<int>(lost.size());
+  require(in.since_size() == holders && in.per_block_size() == holders && in.overdue_size() == holders, "whole paces");
+  for (int holder = 0; holder < holders; ++holder) {
+    receipt.progress.paces.push_back({.since = read_amount(in.since(holder)),
+                                      .per_block = read_amount(in.per_block(holder)),
+                                      .overdue = read_amount(in.overdue(holder)),
+                                      .lost = lost[static_cast<std::size_t>(holder)]});
+  }
+  return receipt;
+}
+
+Upload read(const proto::Upload& in) {
+  require(in.holder() < in.layout().holders(), "one of the layout's holders");
+  require(in.depth() >= 1 && in.depth() <= limits::dimension, "a depth within the limit");
+  return {.layout = read(in.layout()),
+          .holder = in.holder(),
+          .precision = read_enum(in.precision(), Precision::float32),
+          .depth = in.depth()};
+}
+
+Open read(const proto::Open& in) {
+  require(in.piece_bytes() >= 8 && in.piece_bytes() <= piece_bytes_max && in.piece_bytes() % 8 == 0,
+          "a possible piece size");
+  require(in.attachment_bytes() / in.piece_bytes() < limits::dimension, "an attachment of a possible size");
+  Open open{.action = read_enum(in.action(), Action::store),
+            .blocks = read(in.part()),
+            .attachment_bytes = in.attachment_bytes(),
+            .piece_bytes = in.piece_bytes(),
+            .receipt = read(in.receipt())};
+  if (in.has_upload()) open.blocks = read(in.upload());
+  require(open.action == Action::multiply || in.has_upload() == (open.action == Action::store),
+          "blocks that suit the action");
+  require((open.action == Action::fetch) == (open.attachment_bytes == 0), "an attachment that suits the action");
+  return open;
+}
+
+std::vector<Piece> read_pieces(const proto::Transfer& in) {
+  require(in.blocks_size() == in.indices_size(), "an index for each piece");
+  std::vector<Piece> pieces;
+  pieces.reserve(static_cast<std::size_t>(in.blocks_size()));
+  for (int i = 0; i < in.blocks_size(); ++i) pieces.push_back({.block = in.blocks(i), .index = in.indices(i)});
+  return pieces;
+}
+
+Pull read_pull(const proto::Transfer& in) {
+  return {.job = read(in.job()),
+          .sequence = in.sequence(),
+          .pieces = read_pieces(in),
+          .holds_all = in.holds_all(),
+          .has_worked = in.has_worked()};
+}
+
+Pieces read_delivery(const proto::Transfer& in) {
+  return {
+      .job = read(in.job()), .sequence = in.sequence(), .pieces = read_pieces(in), .wants_receipt = in.wants_receipt()};
+}
+
+Refusal read(const proto::Refusal& in) {
+  return {
+      .job = read(in.job()), .reason = read_enum(in.reason(), Refusal::Reason::unable), .text = read_text(in.text())};
+}
+
+Body read_body(const proto::Header& in, const Sender& sender) {
+  switch (in.body_case()) {
+    case proto::Header::kHeartbeat: return read(in.heartbeat(), sender);
+    case proto::Header::kView: return read(in.view());
+    case proto::Header::kGossip: return read(in.gossip());
+    case proto::Header::kCatalogUpdate: return read(in.catalog_update());
+    case proto::Header::kProbe: return Probe{read(in.probe())};
+    case proto::Header::kStatus: return read(in.status());
+    case proto::Header::kPropose: return read(in.propose());
+    case proto::Header::kBid: return read(in.bid());
+    case proto::Header::kList: return read(in.list());
+    case proto::Header::kListing: return read(in.listing());
+    case proto::Header::kOpen: return read(in.open());
+    case proto::Header::kReceipt: return read(in.receipt());
+    case proto::Header::kPull: return read_pull(in.pull());
+    case proto::Header::kPieces: return read_delivery(in.pieces());
+    case proto::Header::kClose: return Close{read(in.close())};
+    case proto::Header::kRefusal: return read(in.refusal());
+    case proto::Header::BODY_NOT_SET: break;
+  }
+  throw Malformed("expected a known kind of message");
+}
+
+std::string describe_cluster(const std::string& name) {
+  return name.empty() ? "a cluster without a name" : "cluster " + quote(name);
+}
+
+void refuse_strangers(const proto::Header& in, const std::string& cluster) {
+  if (in.version() == wire_version && in.cluster() == cluster) return;
+  const std::string peer = in.sender_name().empty() ? "a client" : "node " + quote(in.sender_name());
+  if (in.version() != wire_version) {
+    throw Incompatible(
+        fmt::format("{} speaks protocol version {} and this program version {}; install the same prorata on both", peer,
+                    in.version(), wire_version));
+  }
+  throw Incompatible(
+      fmt::format("{} belongs to {} and this program to {}; check 'name' and the addresses in both cluster files", peer,
+                  describe_cluster(in.cluster()), describe_cluster(cluster)));
+}
+
+}  // namespace
+
+void require(bool holds, const char* what) {
+  if (!holds) throw Malformed(fmt::format("expected {}", what));
+}
+
+Message decode(std::span<const std::byte> header, Bytes payload, const std::string& cluster) {
+  proto::Header in;
+  const bool parsed =
+      header.size() <= limits::frame_bytes && in.ParseFromArray(header.data(), static_cast<int>(header.size()));
+  require(in.version() != 0, "a prorata header");
+  // A later version may have changed all but the first fields, so it need not parse to the end.
+  if (parsed || in.version() != wire_version) refuse_strangers(in, cluster);
+  require(parsed, "a whole header");
+  require(in.payload_hash() == (payload.empty() ? 0 : hash_of(payload.span())), "a payload that matches its hash");
+  Sender sender{.name = in.sender_name().empty() ? "" : read_name(in.sender_name()), .id = in.sender_id()};
+  Body body = read_body(in, sender);
+  return {.sender = std::move(sender),
+          .clock = read_counter(in.clock()),
+          .body = std::move(body),
+          .payload = std::move(payload)};
+}
+
+}  // namespace prorata

@@ -1,0 +1,217 @@
+#include "wire/codec.hpp"
+#include "wire/fields.hpp"
+
+namespace prorata {
+namespace {
+
+using fields::write;
+
+void write(const Gossip& gossip, proto::Gossip* out) {
+  write(gossip.view, out->mutable_view());
+  if (gossip.job) write(*gossip.job, out->mutable_job());
+  out->set_pass(gossip.pass);
+  const Push& push = gossip.push;
+  out->set_round(push.round);
+  out->set_work(push.total.work);
+  out->set_rate(push.total.rate);
+  out->set_demand(push.total.demand);
+  out->set_window(push.window);
+  out->set_hops(push.hops);
+  out->set_lo(push.range.lo);
+  out->set_hi(push.range.hi);
+  out->set_settled(push.settled);
+}
+
+void write(const Entry& entry, proto::Entry* out) {
+  out->set_name(entry.name);
+  write(entry.version, out->mutable_version());
+  out->set_precision(static_cast<std::uint32_t>(entry.precision));
+  out->set_rows(entry.rows);
+  out->set_columns(entry.columns);
+  out->set_removed(entry.removed);
+  out->set_has_transpose(entry.has_transpose);
+  for (const Part& part : entry.parts) {
+    proto::Part* added = out->add_parts();
+    write(part.id, added->mutable_id());
+    added->set_manifest_bytes(part.manifest_bytes);
+    added->set_manifest_hash(part.manifest_hash);
+    added->set_k(part.code.k);
+    added->set_r(part.code.r);
+    added->mutable_holders()->Assign(part.holders.begin(), part.holders.end());
+  }
+}
+
+void write(const Receipt& receipt, proto::Receipt* out) {
+  write(receipt.job, out->mutable_job());
+  out->set_sequence(receipt.sequence);
+  out->set_acknowledged(receipt.acknowledged);
+  write(receipt.progress.arrived, out->mutable_arrived());
+  out->set_elapsed(receipt.progress.elapsed);
+  out->set_wanted(static_cast<std::uint32_t>(receipt.progress.wanted));
+  std::vector<bool> lost;
+  for (const Pace& pace : receipt.progress.paces) {
+    out->add_since(pace.since);
+    out->add_per_block(pace.per_block);
+    out->add_overdue(pace.overdue);
+    lost.push_back(pace.lost);
+  }
+  write(lost, out->mutable_lost());
+}
+
+template <typename Transfer>
+void write_transfer(const Transfer& transfer, proto::Transfer* out) {
+  write(transfer.job, out->mutable_job());
+  out->set_sequence(transfer.sequence);
+  for (const Piece& piece : transfer.pieces) {
+    out->add_blocks(piece.block);
+    out->add_indices(piece.index);
+  }
+}
+
+struct BodyWriter {
+  proto::Header& header;
+
+  void operator()(const Heartbeat& heartbeat) const {
+    proto::Heartbeat* out = header.mutable_heartbeat();
+    const Beat& beat = heartbeat.beat;
+    out->set_address(beat.sender.address);
+    write(beat.view, out->mutable_view());
+    if (beat.asks) out->set_asks(beat.asks->time_since_epoch().count());
+    if (beat.answers) out->set_answers(beat.answers->time_since_epoch().count());
+    out->set_peers(beat.peers);
+    out->set_catalog_digest(heartbeat.catalog_digest);
+    if (heartbeat.standing) write(*heartbeat.standing, out->mutable_standing());
+  }
+
+  void operator()(const View& view) const {
+    proto::View* out = header.mutable_view();
+    write(view.id, out->mutable_id());
+    for (std::size_t i = 0; i < view.members.size(); ++i) {
+      proto::Member* added = out->add_members();
+      added->set_name(view.members[i].name);
+      added->set_address(view.members[i].address);
+      added->set_incarnation(view.members[i].incarnation);
+      added->mutable_sends_to()->Assign(view.links[i].begin(), view.links[i].end());
+    }
+  }
+
+  void operator()(const Gossip& gossip) const { write(gossip, header.mutable_gossip()); }
+
+  void operator()(const CatalogUpdate& update) const {
+    proto::CatalogUpdate* out = header.mutable_catalog_update();
+    for (const Entry& entry : update.entries) write(entry, out->add_entries());
+  }
+
+  void operator()(const Probe& probe) const { write(probe.request, header.mutable_probe()); }
+
+  void operator()(const Status& status) const {
+    proto::Status* out = header.mutable_status();
+    write(status.request, out->mutable_request());
+    write(status.view, out->mutable_view());
+    out->mutable_members()->Assign(status.members.begin(), status.members.end());
+    out->set_pass(status.pass);
+    out->set_rounds(status.rounds);
+    out->set_settled(status.settled);
+    out->set_capacity(status.capacity);
+    out->set_share(status.share);
+    out->set_backlog(status.backlog);
+    out->set_memory_budget(status.memory_budget);
+    out->set_memory_used(status.memory_used);
+    out->set_threads(status.threads);
+    out->set_jobs(status.jobs);
+    out->set_rejected_messages(status.rejected_messages);
+    out->set_kernel(status.kernel);
+  }
+
+  void operator()(const Propose& propose) const {
+    proto::Propose* out = header.mutable_propose();
+    write(propose.request, out->mutable_request());
+    out->set_demand(propose.demand);
+    if (propose.kind) out->set_kind(static_cast<std::uint32_t>(*propose.kind));
+  }
+
+  void operator()(const Bid& bid) const {
+    proto::Bid* out = header.mutable_bid();
+    write(bid.request, out->mutable_request());
+    write(bid.view, out->mutable_view());
+    out->set_members(bid.members);
+    out->set_room(bid.room);
+    out->set_standing_share(bid.standing_share);
+    out->set_pass(bid.pass);
+    if (!bid.claim) return;
+    out->set_claim(bid.claim->work);
+    out->set_margin(bid.claim->margin);
+  }
+
+  void operator()(const List& list) const {
+    proto::List* out = header.mutable_list();
+    write(list.request, out->mutable_request());
+    out->set_name(list.name);
+    if (list.publish) write(*list.publish, out->mutable_publish());
+  }
+
+  void operator()(const Listing& listing) const {
+    proto::Listing* out = header.mutable_listing();
+    write(listing.request, out->mutable_request());
+    for (const Listed& listed : listing.entries) {
+      proto::Listed* added = out->add_entries();
+      write(listed.entry, added->mutable_entry());
+      for (const std::vector<bool>& stripes : listed.stripes) write(stripes, added->add_stripes());
+    }
+  }
+
+  void operator()(const Open& open) const {
+    proto::Open* out = header.mutable_open();
+    out->set_action(static_cast<std::uint32_t>(open.action));
+    out->set_attachment_bytes(open.attachment_bytes);
+    out->set_piece_bytes(open.piece_bytes);
+    write(open.receipt, out->mutable_receipt());
+    if (const auto* upload = std::get_if<Upload>(&open.blocks)) {
+      proto::Upload* added = out->mutable_upload();
+      write(upload->layout, added->mutable_layout());
+      added->set_holder(upload->holder);
+      added->set_precision(static_cast<std::uint32_t>(upload->precision));
+      added->set_depth(upload->depth);
+    } else {
+      write(std::get<Stamp>(open.blocks), out->mutable_part());
+    }
+  }
+
+  void operator()(const Receipt& receipt) const { write(receipt, header.mutable_receipt()); }
+
+  void operator()(const Pull& pull) const {
+    write_transfer(pull, header.mutable_pull());
+    header.mutable_pull()->set_holds_all(pull.holds_all);
+    header.mutable_pull()->set_has_worked(pull.has_worked);
+  }
+
+  void operator()(const Pieces& pieces) const {
+    write_transfer(pieces, header.mutable_pieces());
+    header.mutable_pieces()->set_wants_receipt(pieces.wants_receipt);
+  }
+
+  void operator()(const Close& close) const { write(close.job, header.mutable_close()); }
+
+  void operator()(const Refusal& refusal) const {
+    proto::Refusal* out = header.mutable_refusal();
+    write(refusal.job, out->mutable_job());
+    out->set_reason(static_cast<std::uint32_t>(refusal.reason));
+    out->set_text(refusal.text);
+  }
+};
+
+}  // namespace
+
+std::string encode(const Message& message, const std::string& cluster) {
+  proto::Header header;
+  header.set_version(wire_version);
+  header.set_cluster(cluster);
+  header.set_sender_name(message.sender.name);
+  header.set_sender_id(message.sender.id);
+  header.set_clock(message.clock);
+  if (!message.payload.empty()) header.set_payload_hash(hash_of(message.payload.span()));
+  std::visit(BodyWriter{header}, message.body);
+  return header.SerializeAsString();
+}
+
+}  // namespace prorata

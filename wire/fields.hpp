@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "wire/codec.hpp"
+#include "wire/prorata.pb.h"
+
+// Conversions of the fields that several protobuf messages share. Each `read` validates, and throws Malformed.
+namespace prorata::fields {
+
+void write(const Stamp& stamp, proto::Stamp* out);
+void write(const ViewId& id, proto::Stamp* out);
+void write(const std::vector<bool>& bits, proto::Bits* out);
+void write(const Layout& layout, proto::Layout* out);
+
+Stamp read(const proto::Stamp& in);
+ViewId read_view_id(const proto::Stamp& in);
+std::vector<bool> read(const proto::Bits& in);
+Layout read(const proto::Layout& in);
+
+std::uint64_t read_counter(std::uint64_t value);  // one that is incremented, so must be far from overflow
+double read_amount(double value);                 // finite and not negative
+std::string read_name(const std::string& text);
+
+template <typename Enum>
+Enum read_enum(std::uint32_t number, Enum last) {
+  require(number <= static_cast<std::uint32_t>(last), "a known enumerator");
+  return static_cast<Enum>(number);
+}
+
+}  // namespace prorata::fields

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "compute/encoder.hpp"
+#include "compute/layout.hpp"
+
+namespace prorata {
+
+// All that a sink needs to use a stored part. Every holder keeps a copy, and none looks inside.
+struct Manifest {
+  Layout layout;
+  Survey survey;
+  std::vector<double> shares;  // by holder: those that the layout was made from
+};
+
+Bytes encode_manifest(const Manifest& manifest);
+Manifest decode_manifest(std::span<const std::byte> bytes);  // throws Malformed
+
+}  // namespace prorata

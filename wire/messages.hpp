@@ -1,0 +1,236 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "compute/work_order.hpp"
+#include "consensus/membership.hpp"
+#include "consensus/negotiation.hpp"
+#include "consensus/rate_model.hpp"
+
+// Everything that agents and sinks say. Any message may be lost, repeated or overtaken: each states how
+// things stand, and is sent again while it matters. docs/protocol.md shows them in sequence.
+namespace prorata {
+
+// Orders jobs, and the versions of a stored name, the same way everywhere.
+struct Stamp {
+  std::uint64_t time = 0;  // logical
+  std::uint64_t sink = 0;
+
+  auto operator<=>(const Stamp&) const = default;
+};
+
+// Between agents
+
+struct Gossip {
+  ViewId view;
+  std::optional<Stamp> job;  // none: the standing agreement
+  std::uint64_t pass = 0;
+  Push push;
+};
+
+struct Heartbeat {
+  Beat beat;
+  std::uint64_t catalog_digest = 0;
+  std::optional<Gossip> standing;  // only along the overlay's links
+};
+
+// A coded matrix on the agents: a stored matrix or its transpose.
+struct Part {
+  Stamp id;  // of the job that uploaded it
+  std::size_t manifest_bytes = 0;
+  std::uint64_t manifest_hash = 0;
+  Code code;
+  std::vector<std::string> holders;
+
+  bool operator==(const Part&) const = default;
+};
+
+// What a name stands for. Of two entries for one name, the higher version wins.
+struct Entry {
+  std::string name;
+  Stamp version;
+  Precision precision = Precision::float64;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  bool removed = false;     // a tombstone
+  std::vector<Part> parts;  // the matrix, then perhaps its transpose; none if it has no entries
+  bool has_transpose = false;
+
+  bool operator==(const Entry&) const = default;
+};
+
+struct CatalogUpdate {
+  std::vector<Entry> entries;
+};
+
+// Questions from a sink, each followed by its answer
+
+struct Probe {
+  Stamp request;
+};
+
+struct Status {
+  Stamp request;
+  ViewId view;
+  std::vector<std::string> members;
+  std::uint64_t pass = 0;
+  std::uint64_t rounds = 0;
+  bool settled = false;
+  double capacity = 0;  // work per second
+  double share = 0;
+  double backlog = 0;
+  std::size_t memory_budget = 0;
+  std::size_t memory_used = 0;
+  std::size_t threads = 0;
+  std::size_t jobs = 0;
+  std::uint64_t rejected_messages = 0;
+  std::string kernel;
+};
+
+struct Propose {
+  Stamp request;
+  double demand = 0;
+  std::optional<WorkKind> kind;  // none: by overall rate and regardless of backlog, as for storing
+};
+
+// Sent at once, and again when the agent has its claim.
+struct Bid {
+  Stamp request;
+  ViewId view;
+  std::size_t members = 0;
+  std::size_t room = 0;
+  double standing_share = 0;
+  std::uint64_t pass = 0;
+  std::optional<Claim> claim;
+};
+
+struct List {
+  Stamp request;
+  std::string name;              // empty: all names
+  std::optional<Entry> publish;  // to be merged first
+};
+
+struct Listed {
+  Entry entry;
+  std::vector<std::vector<bool>> stripes;  // by part: where this agent holds a block; empty if nowhere
+};
+
+struct Listing {
+  Stamp request;
+  std::vector<Listed> entries;
+};
+
+// Jobs
+
+enum class Action : std::uint8_t {
+  multiply,  // return blocks times X
+  fetch,     // return the blocks themselves
+  store,     // take in blocks and keep them once an entry names them
+};
+
+// Also renews the job's lease.
+struct Receipt {
+  Stamp job;
+  std::uint64_t sequence = 0;
+  std::uint64_t acknowledged = 0;  // the highest Pieces::sequence seen from the addressee
+  Progress progress;
+};
+
+// Blocks that the sink will upload.
+struct Upload {
+  Layout layout;
+  std::size_t holder = 0;  // the addressee's number
+  Precision precision = Precision::float64;
+  std::size_t depth = 0;
+};
+
+// Its payload is the whole attachment if that is small, and otherwise empty.
+struct Open {
+  Action action = Action::multiply;
+  std::variant<Stamp, Upload> blocks;  // a stored part, or new ones
+  std::size_t attachment_bytes = 0;    // of X to multiply, or of the manifest to store
+  std::size_t piece_bytes = 0;
+  Receipt receipt;
+};
+
+// Stands for a job's attachment where a block's number is expected.
+inline constexpr Block attachment = std::numeric_limits<Block>::max();
+
+// Bytes index * piece_bytes onward, of a block or of its result.
+struct Piece {
+  Block block = 0;
+  std::uint32_t index = 0;
+
+  auto operator<=>(const Piece&) const = default;
+};
+
+// From an agent it is also the sign of life for a job. A sink pulls only the manifest of a stored part.
+struct Pull {
+  Stamp job;
+  std::uint64_t sequence = 0;
+  std::vector<Piece> pieces;
+  bool holds_all = false;   // of a store job's blocks
+  bool has_worked = false;  // on any job, since the last sign of life
+};
+
+// Its payload is the pieces, end to end. In answer to a Pull it has that sequence number; results have their
+// own. Either way, whatever came under a lower number and has not arrived is taken to be lost.
+struct Pieces {
+  Stamp job;
+  std::uint64_t sequence = 0;
+  std::vector<Piece> pieces;
+  bool wants_receipt = false;
+};
+
+struct Close {
+  Stamp job;
+};
+
+struct Refusal {
+  enum class Reason : std::uint8_t {
+    incompatible,  // another cluster or protocol version
+    unknown_job,   // send the Open again
+    busy,          // earlier jobs have the memory; try again
+    unable,        // for good
+  };
+
+  Stamp job;
+  Reason reason = Reason::unable;
+  std::string text;
+};
+
+using Body = std::variant<Heartbeat, View, Gossip, CatalogUpdate, Probe, Status, Propose, Bid, List, Listing, Open,
+                          Receipt, Pull, Pieces, Close, Refusal>;
+
+struct Sender {
+  std::string name;      // empty for a sink
+  std::uint64_t id = 0;  // an agent's incarnation, or a sink's id
+};
+
+struct Message {
+  Sender sender;
+  std::uint64_t clock = 0;  // the highest Stamp::time that the sender knows
+  Body body;
+  Bytes payload;
+};
+
+// Matrix data has connections of its own, so that it never delays anything else.
+enum class Lane : std::uint8_t { control, bulk };
+
+// Only a sink can dial, so whatever it asks for Pieces with also goes on the bulk lane.
+inline Lane lane_of(const Message& message) {
+  const Body& body = message.body;
+  const bool asks_for_pieces =
+      std::holds_alternative<Open>(body) || (std::holds_alternative<Pull>(body) && message.sender.name.empty());
+  return asks_for_pieces || std::holds_alternative<Pieces>(body) ? Lane::bulk : Lane::control;
+}
+
+}  // namespace prorata

@@ -1,0 +1,130 @@
+#include "wire/net/network.hpp"
+
+// clang-format off
+#include "wire/net/socket.hpp"  // before any other part of Asio
+// clang-format on
+
+#include <fmt/core.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <map>
+
+#include "prorata/error.hpp"
+#include "wire/net/dialer.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr int listener_queued_max = 512;
+constexpr Duration unused_link_lifetime = 30s;
+constexpr Duration longest_sleep = 10s;
+
+}  // namespace
+
+std::string route_of_sink(std::uint64_t sink, Lane lane) {
+  return fmt::format("{}{:x}", lane == Lane::bulk ? 'b' : 'c', sink);
+}
+
+struct Network::State {
+  Contexts contexts;
+  boost::asio::executor_work_guard<boost::asio::io_context::executor_type> keep_running{contexts.asio.get_executor()};
+  std::optional<boost::asio::signal_set> signals;
+  Resolver resolver;
+  std::unique_ptr<Socket> listener;
+  std::map<Link, Dialer> dialers;
+  std::vector<NetworkEvent> events;
+  bool woken = false;
+
+  // NOLINTNEXTLINE(misc-no-recursion): the handler runs later, from the loop
+  void await_signal(boost::asio::signal_set& set) {
+    set.async_wait([this, &set](boost::system::error_code error, int number) {
+      if (error) return;
+      events.emplace_back(Signalled{number});
+      await_signal(set);
+    });
+  }
+
+  // Returns when to poll again if no descriptor stirs.
+  Instant poll_sockets(Instant now) {
+    for (int count = 0; listener && count < listener_queued_max; ++count) {
+      std::optional<std::vector<Bytes>> frames = listener->receive();
+      if (!frames) break;
+      frames->resize(3);
+      const Bytes& route = frames->front();
+      events.emplace_back(Received{.link = {.address = "", .route = {route.as<char>(), route.size()}},
+                                   .frames = {.header = (*frames)[1], .payload = (*frames)[2]}});
+    }
+    std::erase_if(dialers, [&](const auto& entry) { return now - entry.second.last_used() > unused_link_lifetime; });
+    Instant next = now + longest_sleep;
+    for (auto& [link, dialer] : dialers) {
+      dialer.poll(now, events);
+      next = std::min(next, dialer.poll_at(now));
+    }
+    return next;
+  }
+};
+
+Network::Network(Resolver resolver) : state_(std::make_unique<State>()) { state_->resolver = std::move(resolver); }
+
+Network::~Network() = default;
+
+std::vector<Address> Network::listen(const Address& address) {
+  state_->listener = std::make_unique<Socket>(state_->contexts, zmq::socket_type::router);
+  zmq::socket_t& socket = state_->listener->zmq();
+  configure_tcp(socket, listener_queued_max);
+  socket.set(zmq::sockopt::router_handover, true);  // a peer that dials again replaces its old connection
+  socket.set(zmq::sockopt::backlog, 1024);
+
+  std::vector<Address> bound;
+  std::string reason;
+  for (const Address& numeric : address.is_numeric() ? std::vector{address} : state_->resolver(address)) {
+    try {
+      socket.set(zmq::sockopt::ipv6, numeric.text().starts_with('['));
+      socket.bind("tcp://" + numeric.text());
+      bound.push_back(numeric);
+    } catch (const zmq::error_t& error) {
+      if (error.num() == EADDRINUSE) throw Error("the port is in use; stop what holds it, or choose another");
+      reason = error.what();
+    }
+  }
+  if (bound.empty())
+    throw Error(reason + "; if that is not an address of this machine, give the node a 'listen' that is");
+  return bound;
+}
+
+void Network::watch_signals(std::initializer_list<int> numbers) {
+  boost::asio::signal_set& set = state_->signals.emplace(state_->contexts.asio);
+  for (const int number : numbers) set.add(number);
+  state_->await_signal(set);
+}
+
+void Network::send(const Link& link, Frames frames) {
+  Dialer& dialer = state_->dialers.try_emplace(link, state_->contexts, state_->resolver, link).first->second;
+  dialer.send(std::move(frames), std::chrono::steady_clock::now());
+}
+
+void Network::reply(const std::string& route, const Frames& frames) {
+  const std::array parts{Bytes::own(route), frames.header, frames.payload};
+  state_->listener->send(std::span(parts).first(frames.payload.empty() ? 2 : 3));
+}
+
+std::vector<NetworkEvent> Network::wait(Instant deadline) {
+  boost::asio::io_context& loop = state_->contexts.asio;
+  for (;;) {
+    loop.poll();
+    const Instant now = std::chrono::steady_clock::now();
+    const Instant poll_at = state_->poll_sockets(now);
+    if (std::exchange(state_->woken, false) || !state_->events.empty() || now >= deadline) {
+      return std::exchange(state_->events, {});
+    }
+    loop.run_one_until(std::min(deadline, poll_at));
+  }
+}
+
+void Network::wake() {
+  boost::asio::post(state_->contexts.asio, [state = state_.get()] { state->woken = true; });
+}
+
+}  // namespace prorata

@@ -1,0 +1,92 @@
+#include "wire/transfer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "wire/codec.hpp"
+
+namespace prorata {
+
+Extent Cut::extent(Piece piece) const {
+  require(piece.index < count(piece.block), "a piece within its object");
+  const std::size_t offset = piece.index * piece_bytes;
+  return {.offset = offset, .size = std::min(piece_bytes, size_of(piece.block) - offset)};
+}
+
+std::vector<Piece> Cut::pieces_of(std::span<const Block> blocks) const {
+  std::vector<Piece> pieces;
+  for (const Block block : blocks) {
+    for (std::uint32_t index = 0; index < count(block); ++index) pieces.push_back({.block = block, .index = index});
+  }
+  return pieces;
+}
+
+std::vector<Parcel> pack(const Cut& cut, std::span<const Piece> pieces) {
+  std::vector<Parcel> parcels;
+  for (const Piece& piece : pieces) {
+    const std::size_t size = cut.extent(piece).size;
+    if (parcels.empty() || parcels.back().bytes + size > cut.piece_bytes) parcels.emplace_back();
+    parcels.back().pieces.push_back(piece);
+    parcels.back().bytes += size;
+  }
+  return parcels;
+}
+
+void Assembly::accept(std::span<const Piece> pieces, const Bytes& payload, const Place& place,
+                      const Completed& completed) {
+  std::size_t total = 0;
+  for (const Piece& piece : pieces) total += cut_.extent(piece).size;
+  require(total == payload.size(), "a payload of the pieces' size");
+
+  const std::byte* next = payload.data();
+  for (const Piece& piece : pieces) {
+    const Extent extent = cut_.extent(piece);
+    const std::byte* from = std::exchange(next, next + extent.size);
+    const Bytes object = place(piece.block);
+    if (object.empty() || has(piece)) continue;
+    std::copy_n(from, extent.size, object.slice(extent.offset, extent.size).data());
+    if (cut_.count(piece.block) > 1) {
+      std::vector<bool>& held = partial_.try_emplace(piece.block, cut_.count(piece.block)).first->second;
+      held[piece.index] = true;
+      if (!held.back() || std::ranges::find(held, false) != held.end()) continue;
+      partial_.erase(piece.block);
+    }
+    completed(piece.block);
+  }
+}
+
+bool Assembly::has(Piece piece) const {
+  const auto found = partial_.find(piece.block);
+  return found != partial_.end() && found->second[piece.index];
+}
+
+std::vector<Piece> Download::request(std::span<const Block> wanted, std::uint64_t sequence) {
+  const std::size_t window = pieces_in_flight * cut_.piece_bytes;
+  std::vector<Piece> pieces;
+  if (requested_bytes_ > window / 2) return pieces;  // fewer and larger pulls
+  for (const Block block : wanted) {
+    for (Piece piece{.block = block, .index = 0}; piece.index < cut_.count(block); ++piece.index) {
+      if (requested_bytes_ >= window) return pieces;
+      if (assembly_.has(piece) || !requested_.try_emplace(piece, sequence).second) continue;
+      requested_bytes_ += cut_.extent(piece).size;
+      pieces.push_back(piece);
+    }
+  }
+  return pieces;
+}
+
+void Download::accept(const Pieces& delivery, const Bytes& payload, const Assembly::Place& place,
+                      const Assembly::Completed& completed) {
+  assembly_.accept(delivery.pieces, payload, place, completed);
+  for (const Piece& piece : delivery.pieces) requested_.erase(piece);
+  std::erase_if(requested_, [&](const auto& request) { return request.second < delivery.sequence; });
+  requested_bytes_ = 0;
+  for (const auto& [piece, sequence] : requested_) requested_bytes_ += cut_.extent(piece).size;
+}
+
+void Download::give_up_requests() {
+  requested_.clear();
+  requested_bytes_ = 0;
+}
+
+}  // namespace prorata
