@@ -54,10 +54,12 @@ void Agent::receive(const Message& message, Instant now) {
 }
 
 void Agent::finish_batch(const Batch& batch, Instant now) {
-  settings_.rates.observe(work_kind(batch.x.precision, batch.x.columns),
-                          work_of(batch.result.rows, batch.x.rows, batch.x.columns),
-                          to_seconds(now - batch_started_.value_or(now)));
-  batch_started_.reset();
+  now_ = clock_.read(now);
+  const Duration took = now - std::exchange(batch_started_, std::nullopt).value_or(now);
+  const Matrix& x = batch.x;
+  settings_.rates.observe(work_kind(x.precision, x.columns), work_of(batch.result.rows, x.rows, x.columns),
+                          to_seconds(took));
+  endurance_.note_batch(took, now_);
   jobs_.finish_batch(batch, outbox_);
 }
 
@@ -71,7 +73,7 @@ void Agent::count_rejection(const std::string& reason, Instant now) {
 
 Agent::Effects Agent::step(Instant now) {
   now_ = clock_.read(now);
-  if (jobs_.size() > 0) last_job_seen_ = now_;
+  if (jobs_.size() > 0 || endurance_.is_running()) last_job_seen_ = now_;
   step_membership();
   agreements_.step(
       {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > rest_after}, now_,
@@ -79,7 +81,7 @@ Agent::Effects Agent::step(Instant now) {
   jobs_.step(membership_.view(), now_, outbox_);
 
   Effects effects{.send = std::exchange(outbox_.envelopes, {}),
-                  .compute = batch_started_ ? std::nullopt : jobs_.start_batch(settings_.rates),
+                  .compute = batch_started_ ? std::nullopt : next_batch(),
                   .log = std::exchange(outbox_.log, {}),
                   .wake_at = clock_.to_real(std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at()}))};
   if (effects.compute) batch_started_ = now;
@@ -137,7 +139,12 @@ void Agent::handle(const Probe& probe, const Message& message) {
 }
 
 void Agent::handle(const Propose& proposal, const Message& /*message*/) {
-  const RateModel& rates = settings_.rates;
+  RateModel& rates = settings_.rates;
+  if (!proposal.kind && !rates.is_pinned() && endurance_.is_due(proposal.demand, now_)) {
+    rates.forget_observations();
+    endurance_.start(settings_.threads, now_);
+  }
+  if (!proposal.kind && endurance_.is_running()) return;  // the sink will ask again
   agreements_.propose(proposal,
                       {.rate = rates.rate(proposal.kind), .backlog = proposal.kind ? jobs_.backlog(rates) : 0}, now_);
 }
@@ -182,6 +189,11 @@ void Agent::handle(const Pieces& delivery, const Message& message) { jobs_.recei
 void Agent::handle(const Close& close, const Message& /*message*/) {
   agreements_.close(close.job);
   jobs_.close(close.job);
+}
+
+std::optional<Batch> Agent::next_batch() {
+  std::optional<Batch> batch = jobs_.start_batch(settings_.rates);
+  return batch ? std::move(batch) : endurance_.filler();
 }
 
 void Agent::step_membership() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agent/agreements.hpp"
+#include "agent/endurance_test.hpp"
 #include "agent/job_queue.hpp"
 #include "agent/outbox.hpp"
 #include "agent/store.hpp"
@@ -59,6 +60,7 @@ class Agent {
   void handle(const Pieces& delivery, const Message& message);
   void handle(const Close& close, const Message& message);
 
+  [[nodiscard]] std::optional<Batch> next_batch();
   void step_membership();
   void follow_view();
   void merge(std::span<const Entry> entries);
@@ -71,6 +73,7 @@ class Agent {
   Agreements agreements_;
   Store store_;
   JobQueue jobs_;
+  EnduranceTest endurance_;
   Outbox outbox_;
   std::uint64_t logical_time_ = 0;
   std::vector<Member> logged_members_;

@@ -18,7 +18,7 @@ constexpr Duration proposal_lifetime = 3s;
 // An agreement costs every agent a few milliseconds, so the smaller the drift, the longer it must wait.
 bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resting) {
   if (since_settled < 500ms) return false;
-  return drift > 0.2 || (drift > 0.05 && since_settled > 3s) || (drift > 0.01 && is_resting);
+  return drift > 0.2 || (drift > 0.05 && since_settled > 5s) || (drift > 0.01 && is_resting);
 }
 
 }  // namespace

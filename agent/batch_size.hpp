@@ -18,7 +18,7 @@ struct BatchSize {
 
 inline BatchSize batch_size(std::size_t blocks_left, std::size_t block_rows, std::size_t depth, std::size_t columns,
                             Precision precision, const RateModel& rates) {
-  constexpr double shortest_seconds = 2e-3;          // at full speed; a result message costs about 0.1 ms
+  constexpr double shortest_seconds = 10e-3;         // at full speed; a result message costs about 0.1 ms
   constexpr double longest_seconds = 0.5;            // a batch cannot be cancelled, and shows no progress
   constexpr std::size_t rows_to_repay_packing = 96;  // each BLAS call packs all of X
 

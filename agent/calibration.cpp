@@ -3,37 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
 #include <semaphore>
 
+#include "agent/sample_work.hpp"
 #include "agent/workers.hpp"
 #include "base/numbers.hpp"
-#include "base/random.hpp"
-#include "base/time.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
 namespace {
-
-// Small whole numbers, whose products every correct kernel gets exactly.
-Matrix whole_numbers(Precision precision, std::size_t rows, std::size_t columns) {
-  const Matrix matrix = allocate_matrix(precision, rows, columns);
-  Random random(rows);
-  with_element_type(precision, [&]<typename T> {
-    const std::span elements(matrix.elements<T>(), rows * columns);
-    constexpr std::size_t period = 8191;
-    for (std::size_t i = 0; i < elements.size(); ++i) {
-      elements[i] = i < period ? static_cast<T>(random.below(16)) - 8 : elements[i - period];
-    }
-  });
-  return matrix;
-}
-
-Batch sample_batch(Precision precision, std::size_t rows, std::size_t depth, std::size_t columns) {
-  return {.blocks = {bytes_of(whole_numbers(precision, rows, depth))},
-          .block_rows = rows,
-          .x = whole_numbers(precision, depth, columns),
-          .result = zero_matrix(precision, rows, columns)};
-}
 
 bool is_right(const Batch& batch) {
   const MatrixView a = row_major(batch.blocks.front().data(), batch.x.precision, batch.block_rows, batch.x.rows);
@@ -68,20 +47,20 @@ void test_blas() {
   }
 }
 
-Rates measure_rates(std::size_t threads) {
+Rates measure_rates(std::size_t threads, double cores) {
   std::binary_semaphore finished(0);
   Workers workers(threads, 1, [&] { finished.release(); });
-  // The best of several short runs, because other agents may be starting on the same cores.
+  // By CPU time, because other agents may be starting on the same cores. Real work will show what others take.
   const auto best_rate = [&](const Batch& batch) {
-    Duration best = Duration::max();
-    for (int run = 0; run < 8; ++run) {
-      const Instant started = std::chrono::steady_clock::now();
+    double best_seconds = infinity;
+    for (int run = 0; run < 6; ++run) {
+      const std::clock_t started = std::clock();
       workers.start(batch);
       finished.acquire();
-      best = std::min(best, std::chrono::steady_clock::now() - started);
+      best_seconds = std::min(best_seconds, static_cast<double>(std::clock() - started + 1) / CLOCKS_PER_SEC);
       workers.take_finished();
     }
-    return work_of(batch.result.rows, batch.x.rows, batch.x.columns) / to_seconds(best);
+    return cores * work_of(batch.result.rows, batch.x.rows, batch.x.columns) / best_seconds;
   };
 
   constexpr std::size_t beyond_cache_bytes = 48 * mebibyte;
@@ -91,8 +70,7 @@ Rates measure_rates(std::size_t threads) {
     const std::size_t vector_rows = beyond_cache_bytes / vector_depth / size_of(precision);
     rates.at(static_cast<std::size_t>(work_kind(precision, 1))) =
         best_rate(sample_batch(precision, vector_rows, vector_depth, 1));
-    rates.at(static_cast<std::size_t>(work_kind(precision, 2))) =
-        best_rate(sample_batch(precision, 256 * threads, 512, 256));
+    rates.at(static_cast<std::size_t>(work_kind(precision, 2))) = best_rate(timing_batch(precision, threads));
   }
   return rates;
 }

@@ -9,7 +9,7 @@ namespace prorata {
 // Compares BLAS with plain loops on every kind of work. Throws Error if they differ.
 void test_blas();
 
-// Times each kind of work on this many threads, for about a tenth of a second in all.
-Rates measure_rates(std::size_t threads);
+// Times each kind of work for about a tenth of a second in all, for threads that get `cores` between them.
+Rates measure_rates(std::size_t threads, double cores);
 
 }  // namespace prorata

@@ -42,9 +42,7 @@ void listen(Network& network, const NodeConfig& node) {
 
 RateModel rates_of(const NodeConfig& node, std::size_t threads) {
   if (node.capacity) return RateModel::pinned(*node.capacity * 1e9);
-  Rates rates = measure_rates(threads);
-  for (double& rate : rates) rate *= node.cpu_limit;
-  return RateModel(rates);
+  return RateModel(measure_rates(threads, std::min(real(threads) * node.cpu_limit, usable_cpu())));
 }
 
 AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) {

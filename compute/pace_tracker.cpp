@@ -1,12 +1,22 @@
 #include "compute/pace_tracker.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace prorata {
 namespace {
 
-constexpr double history_kept = 0.5;     // from one job to the next
+constexpr double history_kept = 0.75;    // from one job to the next
 constexpr double weight_of_guess = 0.1;  // of a job, for the guess that a holder is as punctual as the rest
+
+// As for TCP's retransmission timer, lateness counts only beyond this multiple of the usual deviation.
+constexpr double jitters_tolerated = 3;
+
+double lower_median(std::vector<double> values) {
+  if (values.empty()) return 0;
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
 
 }  // namespace
 
@@ -16,6 +26,9 @@ PaceTracker::PaceTracker(const Layout& layout, PaceHistory history)
   for (Block block = 0; block < layout.blocks(); ++block) {
     if (!layout.is_parity(block)) ++holders_[layout.holder_of[block]].data_blocks;
   }
+  std::vector<double> jitters;
+  for (const Record& record : history_) jitters.push_back(record.jitter);
+  usual_lateness_ = jitters_tolerated * lower_median(std::move(jitters));
 }
 
 void PaceTracker::expect(std::size_t holder, std::size_t blocks, double now) {
@@ -46,10 +59,18 @@ void PaceTracker::estimate(std::vector<Pace>& paces, double now) const {
     const double blocks =
         state.record.blocks + history_[holder].blocks + (weight_of_guess * std::max(state.data_blocks, 1.0));
     Pace& pace = paces[holder];
-    pace.since = state.since;
     pace.per_block = seconds / blocks;
-    const bool is_awaited = state.last_expected > 0 && job_seconds > 0;
-    pace.overdue = is_awaited ? std::max(0.0, now - state.since - (real(state.last_expected) * pace.per_block)) : 0;
+    pace.since = state.since;
+    pace.overdue = 0;
+    if (state.last_expected == 0) {
+      // Whoever is idle early has only been lucky, and is not sent after work that others are about to deliver.
+      pace.since = state.record.blocks == 0 && now == 0
+                       ? 0
+                       : std::max(now, state.record.blocks * pace.per_block) + usual_lateness_;
+    } else if (job_seconds > 0) {
+      const double due = state.since + (real(state.last_expected) * pace.per_block);
+      pace.overdue = std::max(0.0, now - due - usual_lateness_);
+    }
   }
 }
 
@@ -57,9 +78,14 @@ PaceHistory PaceTracker::history(double now) const {
   PaceHistory history;
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
     const Holder& state = holders_[holder];
-    const double fruitless = state.last_expected > 0 ? now - state.since : 0;
-    history.push_back({.seconds = history_kept * (history_[holder].seconds + state.record.seconds + fruitless),
-                       .blocks = history_kept * (history_[holder].blocks + state.record.blocks)});
+    const Record& past = history_[holder];
+    const double seconds = state.record.seconds + (state.last_expected > 0 ? now - state.since : 0);
+    const double miss = past.blocks > 0 && state.record.blocks > 0
+                            ? std::abs(seconds - (state.record.blocks * past.seconds / past.blocks))
+                            : 0;
+    history.push_back({.seconds = history_kept * (past.seconds + seconds),
+                       .blocks = history_kept * (past.blocks + state.record.blocks),
+                       .jitter = (history_kept * past.jitter) + ((1 - history_kept) * miss)});
   }
   return history;
 }
@@ -73,9 +99,7 @@ double PaceTracker::typical_job_seconds() const {
     if (blocks < 0.5) continue;
     seconds.push_back((state.record.seconds + history_[holder].seconds) * std::max(state.data_blocks, 1.0) / blocks);
   }
-  if (seconds.empty()) return 0;
-  std::ranges::sort(seconds);
-  return seconds[(seconds.size() - 1) / 2];
+  return lower_median(std::move(seconds));
 }
 
 }  // namespace prorata

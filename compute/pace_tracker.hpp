@@ -7,10 +7,11 @@
 
 namespace prorata {
 
-// Time spent and blocks delivered by each holder.
+// How one holder has done.
 struct Record {
-  double seconds = 0;
+  double seconds = 0;  // spent on
   double blocks = 0;
+  double jitter = 0;  // by how many seconds its last delivery of a job typically misses its forecast
 };
 using PaceHistory = std::vector<Record>;
 
@@ -36,6 +37,7 @@ class PaceTracker {
     double data_blocks = 0;
     Record record;
     double since = 0;
+
     std::size_t expected = 0;
     std::size_t last_expected = 0;  // stays when its work is withdrawn, or a frozen holder would seem idle
   };
@@ -44,6 +46,7 @@ class PaceTracker {
 
   std::vector<Holder> holders_;
   PaceHistory history_;
+  double usual_lateness_ = 0;
 };
 
 }  // namespace prorata

@@ -1,15 +1,13 @@
 #include "compute/work_order.hpp"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 #include <optional>
 #include <queue>
 
 namespace prorata {
 namespace {
-
-// Parity that only just beats the data is mostly computed in vain. It must lead by this part of the time
-// that the job will have taken by then.
-constexpr double lead_required = 0.04;
 
 using Orders = std::vector<std::vector<Block>>;
 
@@ -34,55 +32,63 @@ class Forecast {
       }
     }
     for (std::size_t holder = 0; holder < layout.holders; ++holder) {
-      free_at_.push_back(done_with(holder, orders_[holder].size()) + progress.paces[holder].overdue);
+      // Half the usual weight on lateness, so that in time even a parity holder that is late itself is tried.
+      free_at_.push_back(progress.expected_at(holder, orders_[holder].size()) - progress.paces[holder].overdue);
     }
   }
 
   Orders run() && {
-    std::priority_queue<std::pair<double, std::size_t>> latest_first;
+    std::vector<std::pair<double, std::size_t>> finishes;
     for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
-      if (needed_[stripe] > 0) latest_first.emplace(finish_of(stripe), stripe);
+      if (needed_[stripe] > 0) finishes.emplace_back(due_[last_needed(stripe)], stripe);
     }
+    const double earliest_free = std::ranges::min(free_at_);
+    std::erase_if(finishes, [&](const auto& finish) { return finish.first <= earliest_free; });
+    std::priority_queue latest_first(std::less<>(), std::move(finishes));
     while (!latest_first.empty()) {
       const auto [finish, stripe] = latest_first.top();
       latest_first.pop();
-      if (add_parity(stripe, finish)) latest_first.emplace(finish_of(stripe), stripe);
+      const Block replaced = last_needed(stripe);
+      if (!add_parity(stripe, finish)) continue;
+      leave_to_parity(replaced);
+      latest_first.emplace(due_[last_needed(stripe)], stripe);
     }
     return std::move(orders_);
   }
 
  private:
-  [[nodiscard]] double done_with(std::size_t holder, std::size_t blocks) const {
-    const Pace& pace = progress_.paces[holder];
-    return std::max(progress_.elapsed, pace.since + (real(blocks) * pace.per_block));
-  }
-
   void queue_data(Block block) {
     if (progress_.arrived[block]) return;
     const std::size_t holder = layout_.holder_of[block];
     orders_[holder].push_back(block);
-    // Lateness counts double here, so that in time even a parity holder that is late itself is tried.
-    const Pace& pace = progress_.paces[holder];
-    if (!pace.lost) due_[block] = done_with(holder, orders_[holder].size()) + (2 * pace.overdue);
+    due_[block] = progress_.expected_at(holder, orders_[holder].size());
   }
 
-  [[nodiscard]] double finish_of(std::size_t stripe) {
-    const auto first = due_.begin() + layout_.block_at(stripe, 0);
-    sorted_.assign(first, first + static_cast<std::ptrdiff_t>(layout_.code.slots()));
-    std::ranges::sort(sorted_);
-    return sorted_[needed_[stripe] - 1];
+  // The block that would complete the stripe.
+  [[nodiscard]] Block last_needed(std::size_t stripe) const {
+    std::array<Block, Code::data_max + Code::parity_max> all{};
+    const std::span blocks = std::span(all).first(layout_.code.slots());
+    std::iota(blocks.begin(), blocks.end(), layout_.block_at(stripe, 0));
+    std::ranges::sort(blocks, {}, [&](Block block) { return std::pair(due_[block], block); });
+    return blocks[needed_[stripe] - 1];
+  }
+
+  // A holder keeps its first block, and one thought lost keeps all, or they could never show that they are back.
+  void leave_to_parity(Block block) {
+    std::vector<Block>& order = orders_[layout_.holder_of[block]];
+    if (due_[block] < infinity && order.front() != block) std::erase(order, block);
   }
 
   bool add_parity(std::size_t stripe, double finish) {
     if (progress_.wanted == Wanted::originals && finish < infinity) return false;
     std::optional<Block> best;
-    double best_due = finish / (1 + lead_required);
+    double best_due = infinity;
     for (std::size_t slot = layout_.code.k; slot < layout_.code.slots(); ++slot) {
       const Block block = layout_.block_at(stripe, slot);
       const std::size_t holder = layout_.holder_of[block];
-      if (progress_.arrived[block] || due_[block] < infinity || progress_.paces[holder].lost) continue;
+      if (progress_.arrived[block] || due_[block] < infinity) continue;
       const double due = free_at_[holder] + progress_.paces[holder].per_block;
-      if (due >= best_due) continue;
+      if (due >= best_due || !is_clearly_sooner(due, finish)) continue;
       best = block;
       best_due = due;
     }
@@ -99,10 +105,16 @@ class Forecast {
   std::vector<double> due_;          // by block; infinite if it is in already or not coming
   std::vector<std::size_t> needed_;  // by stripe
   std::vector<double> free_at_;      // by holder
-  std::vector<double> sorted_;
 };
 
 }  // namespace
+
+double Progress::expected_at(std::size_t holder, std::size_t blocks) const {
+  const Pace& pace = paces[holder];
+  if (pace.lost) return infinity;
+  const double on_time = pace.since + (real(blocks) * pace.per_block);
+  return pace.overdue > 0 ? std::max(on_time, elapsed) + (2 * pace.overdue) : on_time;
+}
 
 Orders work_orders(const Layout& layout, const Progress& progress) {
   if (progress.wanted != Wanted::all) return Forecast(layout, progress).run();

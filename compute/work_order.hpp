@@ -10,9 +10,9 @@ namespace prorata {
 
 // How one holder is getting on, as the sink sees it. Times are seconds since the job began.
 struct Pace {
-  double since = 0;      // when it began what it is working on
+  double since = 0;      // when it began what it is working on, or is due to be free
   double per_block = 0;  // 0 while unknown
-  double overdue = 0;    // for how long all its work should have been in
+  double overdue = 0;    // by how much more than usual it is late
   bool lost = false;     // disconnected, or silent for seconds
 };
 
@@ -28,11 +28,18 @@ struct Progress {
   std::vector<Pace> paces;    // by holder
   double elapsed = 0;
   Wanted wanted = Wanted::soonest;
+
+  // When a holder should have delivered its next `blocks` blocks. The later it is already, the later yet.
+  [[nodiscard]] double expected_at(std::size_t holder, std::size_t blocks) const;
 };
 
-// For each holder, the blocks that it should still deliver, in order: its data blocks in stripes that are
-// not complete, then its parity for the stripes expected to finish last, as far as it would be there first.
-// So a straggler's queue is eaten from the tail while it works from the head.
+// Parity that only just beats the data is mostly computed in vain, so it must lead by a margin.
+constexpr bool is_clearly_sooner(double time, double than) { return time * 1.04 < than; }
+
+// For each holder, the blocks that it should still deliver, in order: its data blocks in stripes that are not
+// complete, then its parity for the stripes expected to finish last, as far as it would be there first.
+// So a straggler's queue is eaten from the tail while it works from the head; it leaves that tail alone for as
+// long as the others are expected to be quicker.
 //
 // Every agent derives its own line from the receipt; the sink derives them only to tell whether a receipt
 // would be news.

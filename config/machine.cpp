@@ -57,14 +57,15 @@ CgroupLimits read_cgroup_limits(const fs::path& root) {
   return limits;
 }
 
-std::size_t usable_cores() {
+double usable_cpu() {
   cpu_set_t allowed;
   const double by_affinity = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
                                  ? CPU_COUNT(&allowed)
                                  : static_cast<double>(std::thread::hardware_concurrency());
-  return static_cast<std::size_t>(
-      std::max(1.0, std::min(by_affinity, std::ceil(read_cgroup_limits().cores.value_or(infinity)))));
+  return std::min(std::max(by_affinity, 1.0), read_cgroup_limits().cores.value_or(infinity));
 }
+
+std::size_t usable_cores() { return static_cast<std::size_t>(std::ceil(usable_cpu())); }
 
 std::size_t usable_memory() {
   const auto physical = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));

@@ -64,6 +64,11 @@ void RateModel::observe(WorkKind kind, double work, double seconds) {
   }
 }
 
+void RateModel::forget_observations() {
+  overall_ = {};
+  by_kind_ = {};
+}
+
 double RateModel::rate(std::optional<WorkKind> kind) const {
   if (pinned_) return rate_at_start(kind.value_or(WorkKind::matrix64));
   return kind ? observed_rate(*kind) : rate_at_start(WorkKind::matrix64) * overall_.speed(1);

@@ -30,6 +30,9 @@ class RateModel {
   static RateModel pinned(double capacity);
 
   void observe(WorkKind kind, double work, double seconds);
+  void forget_observations();
+
+  [[nodiscard]] bool is_pinned() const { return pinned_; }
 
   // The rate to claim by; without a kind, the overall one, in terms of float64 matrix work.
   [[nodiscard]] double rate(std::optional<WorkKind> kind = std::nullopt) const;

@@ -131,10 +131,16 @@ void Collector::take(std::size_t holder, const Pieces& results, const Bytes& pay
 Instant Collector::publish_receipts() {
   Progress& progress = job_.progress;
   tracker_.estimate(progress.paces, progress.elapsed);
-  std::vector<std::vector<Block>> orders = work_orders(layout_, progress);
+  std::vector<std::vector<Block>> orders;
+  std::vector<double> finishes;
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const bool is_due = job_.is_receipt_due(holder);
+    if (!is_due && finishes.empty()) finishes = finishes_as_told();
+    if (!is_due && !may_have_news(holder, finishes)) continue;
+    if (orders.empty()) orders = work_orders(layout_, progress);
     Holder& state = holders_[holder];
-    if (!job_.is_receipt_due(holder) && !is_news(state, orders[holder], progress.paces[holder])) continue;
+    const auto is_new = [&](Block block) { return is_worth_telling(block, finishes); };
+    if (!is_due && state.told.empty() && std::ranges::none_of(orders[holder], is_new)) continue;
     job_.publish(holder);
     state.told = std::move(orders[holder]);
     state.told_at = progress.elapsed;
@@ -143,15 +149,40 @@ Instant Collector::publish_receipts() {
   return session_.now() + from_seconds(receipt_gap(progress.elapsed));
 }
 
-// Whether a receipt would change what the holder does soon enough to matter.
-bool Collector::is_news(const Holder& holder, const std::vector<Block>& order, const Pace& pace) const {
-  if (pace.lost) return false;
-  if (holder.told.empty()) return !order.empty();
-  const double elapsed = job_.progress.elapsed;
-  if (elapsed - holder.told_at < 2 * receipt_gap(elapsed)) return false;
-  std::vector<bool> is_in_order(layout_.blocks());
-  for (const Block block : order) is_in_order[block] = true;
-  return std::ranges::any_of(holder.told, [&](Block block) { return !is_in_order[block] && !decoder_.wants(block); });
+// When each stripe will be complete if the holders go on with the orders that they have; 0 if it is already.
+std::vector<double> Collector::finishes_as_told() const {
+  const Progress& progress = job_.progress;
+  std::vector<double> due(layout_.blocks(), infinity);
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::vector<Block>& told = holders_[holder].told;
+    for (std::size_t place = 0; place < told.size(); ++place)
+      due[told[place]] = progress.expected_at(holder, place + 1);
+  }
+  for (Block block = 0; block < due.size(); ++block) {
+    if (progress.arrived[block]) due[block] = 0;
+  }
+  std::vector<double> finishes;
+  for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
+    const std::span slots = std::span(due).subspan(layout_.block_at(stripe, 0), layout_.code.slots());
+    std::ranges::sort(slots);
+    finishes.push_back(slots[progress.wanted == Wanted::all ? slots.size() - 1 : layout_.code.k - 1]);
+  }
+  return finishes;
+}
+
+// Forecasts shift a little with every result. An idle holder hears of that only if it can beat the old plan.
+bool Collector::is_worth_telling(Block block, std::span<const double> finishes) const {
+  return is_clearly_sooner(job_.progress.expected_at(layout_.holder_of[block], 1), finishes[layout_.stripe_of(block)]);
+}
+
+bool Collector::may_have_news(std::size_t holder, std::span<const double> finishes) const {
+  const Progress& progress = job_.progress;
+  const Holder& state = holders_[holder];
+  if (progress.paces[holder].lost) return false;
+  if (state.told.empty()) return is_clearly_sooner(progress.expected_at(holder, 1), std::ranges::max(finishes));
+  const auto is_in_vain = [&](Block block) { return !decoder_.wants(block); };
+  return progress.elapsed - state.told_at >= 2 * receipt_gap(progress.elapsed) &&
+         std::ranges::any_of(state.told, is_in_vain);
 }
 
 Report empty_report(const Session& session) {

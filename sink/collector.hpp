@@ -42,7 +42,9 @@ class Collector {
   Task<Outcome> audit();
   void take(std::size_t holder, const Pieces& results, const Bytes& payload);
   Instant publish_receipts();
-  [[nodiscard]] bool is_news(const Holder& holder, const std::vector<Block>& order, const Pace& pace) const;
+  [[nodiscard]] std::vector<double> finishes_as_told() const;
+  [[nodiscard]] bool may_have_news(std::size_t holder, std::span<const double> finishes) const;
+  [[nodiscard]] bool is_worth_telling(Block block, std::span<const double> finishes) const;
 
   Session& session_;
   OpenJob& job_;

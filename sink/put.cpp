@@ -104,7 +104,9 @@ Task<Nothing> upload(Session& session, Stored& stored, MatrixView a) {
     }
     encoders.push_back(std::move(encoder));
   }
-  const Proposal proposal{.message = {.request = {}, .demand = 1, .kind = {}}, .grace = agreement_grace, .shunned = {}};
+  const Proposal proposal{.message = {.request = {}, .demand = work_of(a.rows, a.columns, 1), .kind = {}},
+                          .grace = agreement_grace,
+                          .shunned = {}};
   std::string losses;
   for (std::size_t attempt = 0; attempt < attempts_max; ++attempt) {
     Allotment allotment = co_await allot(session, proposal);

@@ -1,0 +1,1 @@
+"""prorata's benchmark. Run it with tools/benchmark."""

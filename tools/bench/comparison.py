@@ -1,0 +1,114 @@
+"""prorata beside hand-weighted MPI, as multiples of the time that the machines' summed speed allows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import prorata
+from rig.cluster import Cluster
+from rig.governor import Governor
+
+from .workloads import CONDITIONS, WORKLOADS, Array, Workload, require_right, timed
+
+LEARNING_SECONDS = 4
+GIVE_UP_SECONDS = 20
+
+
+@contextlib.contextmanager
+def throttled(speeds: Sequence[float], **settings: Any) -> Iterator[tuple[Cluster, Governor, prorata.Cluster]]:
+    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), [{}] * len(speeds), **settings) as agents:
+        agents.up()
+        with Governor(agents.pids(), speeds) as governor, prorata.connect(agents.file) as client:
+            yield agents, governor, client
+
+
+def work_for(seconds: float, action: Callable[[], object]) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        action()
+
+
+def trained(client: prorata.Cluster, workload: Workload, a: Array, x: Array) -> Callable[[], Any]:
+    """The workload's product, once the agents have learnt their speeds from it."""
+    if not workload.is_stored:
+        work_for(LEARNING_SECONDS, lambda: client.multiply(a, x))
+        return lambda: client.multiply(a, x)
+    first = client.put("A", a)
+    work_for(LEARNING_SECONDS, lambda: first @ x)
+    stored = client.put("A", a)
+    stored @ x
+    return lambda: stored @ x
+
+
+def time_prorata(workload: Workload, condition: str, a: Array, x: Array, one_core: float) -> list[float]:
+    with throttled(workload.speeds) as (agents, governor, client):
+        product = trained(client, workload, a, x)
+        if condition == "killed":
+            threading.Timer(one_core / 5, agents.kill, [len(workload.speeds) - 1]).start()
+        else:
+            governor.speeds[-1] *= CONDITIONS[condition]
+        results: list[Any] = []
+        times = [timed(lambda: results.append(product())) for _ in range(workload.products)]
+    expected = a @ x
+    for result in (results[0], results[-1]):
+        require_right(result, a, x, expected)
+    return times
+
+
+def time_mpi(name: str, condition: str) -> list[float] | str:
+    """The times, or what happened instead."""
+    workload = WORKLOADS[name]
+    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", str(len(workload.speeds) + 1)]
+    command += ["--allow-run-as-root"] if os.geteuid() == 0 else []
+    for setting, value in (("pml", "ob1"), ("btl", "tcp,self"), ("btl_tcp_if_include", "lo"), ("oob_tcp_if_include", "lo")):
+        command += ["--mca", setting, value]
+    command += [sys.executable, "-m", "bench.mpi_ranks", name]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as mpi:
+        assert mpi.stdin and mpi.stdout
+        requests, replies = mpi.stdin, mpi.stdout
+
+        def time_products(count: int) -> list[float] | str:
+            print(count, file=requests, flush=True)
+            patience = GIVE_UP_SECONDS * (1 if CONDITIONS[condition] == 0 else 10)
+            if not select.select([replies], [], [], patience)[0]:
+                return "hangs"
+            return [float(word) for word in replies.readline().split()] or "aborts"
+
+        try:
+            pids = [int(word) for word in replies.readline().split()]
+            if not pids:
+                raise RuntimeError("MPI did not start; run this to see why: " + " ".join(command))
+            with Governor(pids, workload.speeds) as governor:
+                time_products(1 + workload.products // 10)
+                if condition == "killed":
+                    os.kill(pids[-1], 9)
+                governor.speeds[-1] *= CONDITIONS[condition]
+                return time_products(max(3, workload.products // (1 if condition == "steady" else 3)))
+        finally:
+            mpi.terminate()
+
+
+def compare(name: str, conditions: Sequence[str]) -> Iterator[str]:
+    workload = WORKLOADS[name]
+    a, x = workload.operands()
+    for condition in conditions or workload.conditions:
+        one_core = min(timed(lambda: a @ x) for _ in range(3))
+        limit = one_core / (sum(workload.speeds[:-1]) + workload.speeds[-1] * CONDITIONS[condition])
+        ours = time_prorata(workload, condition, a, x, one_core)
+        theirs = time_mpi(name, condition)
+        mpi = theirs if isinstance(theirs, str) else f"{statistics.median(theirs) / limit:.2f}"
+        yield (
+            f"{condition:9}  limit {limit:.3f} s  prorata {statistics.median(ours) / limit:.2f}"
+            f" (first {ours[0] / limit:.2f})  MPI {mpi}"
+        )

@@ -1,0 +1,53 @@
+"""The MPI side of the comparison: rows split by the true speeds, X broadcast, results gathered.
+
+Rank 0 is the client. It prints the workers' process ids, and then the times of as many products as each line asks.
+"""
+
+import os
+import sys
+
+import numpy as np
+from mpi4py import MPI
+
+from .workloads import WORKLOADS, require_right, timed
+
+
+def main() -> None:
+    workload = WORKLOADS[sys.argv[1]]
+    world = MPI.COMM_WORLD
+    rows, depth = workload.a_shape
+    width = int(np.prod(workload.x_shape[1:]))
+    edges = np.rint(np.cumsum([0, 0, *workload.speeds]) / sum(workload.speeds) * rows).astype(int)
+    counts = np.diff(edges)  # none for rank 0
+
+    is_client = world.rank == 0
+    a, x = workload.operands() if is_client else (np.empty(0), np.empty(workload.x_shape))
+    whole = np.empty((rows if is_client else 0, *workload.x_shape[1:]))
+    own_rows = np.empty((counts[world.rank], depth))
+    own_result = np.empty((counts[world.rank], *workload.x_shape[1:]))
+
+    def scatter() -> None:
+        world.Scatterv([a, counts * depth] if is_client else None, own_rows)
+
+    def product() -> None:
+        if not workload.is_stored:
+            scatter()
+        world.Bcast(x)
+        np.matmul(own_rows, x, out=own_result)
+        world.Gatherv(own_result, [whole, counts * width] if is_client else None)
+
+    if workload.is_stored:
+        scatter()
+    pids = world.gather(os.getpid())
+    if not is_client:
+        while True:  # until mpirun is ended
+            product()
+    product()
+    require_right(whole, a, x, a @ x)
+    print(*(pids or [])[1:], flush=True)
+    for line in sys.stdin:
+        print(*(timed(product) for _ in range(int(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main()

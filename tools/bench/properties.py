@@ -1,0 +1,96 @@
+"""Measurements of prorata alone."""
+
+from __future__ import annotations
+
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import prorata
+from rig.cluster import Cluster
+from rig.processes import cpu_seconds, resident_bytes
+
+from .comparison import throttled, trained, work_for
+from .workloads import EIGHT_MACHINES, WORKLOADS, require_right, timed
+
+MIB = 1 << 20
+
+
+def kernel() -> Iterator[str]:
+    """One single-threaded agent against one BLAS call, transfer included."""
+    a, x = np.random.default_rng(1).random((2, 4096, 4096))
+    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), [{}]) as agents:
+        agents.up()
+        with prorata.connect(agents.file) as client:
+            require_right(client.multiply(a, x), a, x, a @ x)
+            pairs = [(timed(lambda: a @ x), timed(lambda: client.multiply(a, x))) for _ in range(3)]
+    direct, ours = map(statistics.median, zip(*pairs))
+    yield f"4096 cubed: one BLAS call {direct:.2f} s, one agent {ours:.2f} s, ratio {ours / direct:.2f}"
+
+
+def shares() -> Iterator[str]:
+    """How close the standing shares come to the true speeds, and how soon after two machines swap theirs."""
+    a, x = WORKLOADS["batch"].operands()
+    with throttled(EIGHT_MACHINES) as (_, governor, client):
+        stored = client.put("A", a)
+
+        def worst_error() -> str:
+            agreed = np.array([agent.share for agent in client.status(wait=10).agents])
+            return f"worst share {np.abs(agreed / np.array(governor.speeds[:]) - 1).max():.1%} off"
+
+        work_for(4, lambda: stored @ x)
+        time.sleep(1)  # agents at rest agree on what they have learnt
+        yield f"after 4 s of work: {worst_error()}"
+        governor.speeds[0], governor.speeds[-1] = governor.speeds[-1], governor.speeds[0]
+        worked = 0.0
+        for _ in range(3):
+            worked += timed(lambda: stored @ x)
+            time.sleep(1)
+            yield f"{worked:.1f} s of work after a 4:1 swap: {worst_error()}"
+
+
+def slow_machine() -> Iterator[str]:
+    """A stored product with and without one more machine, ten times slower than the rest."""
+    for name in ("batch", "step"):
+        workload = WORKLOADS[name]
+        a, x = workload.operands()
+        times: dict[bool, list[float]] = {False: [], True: []}
+        for with_slow in (False, True, True, False):  # in this order, so that a drift of the machine cancels
+            with throttled([0.24] * 4 + [0.024] * with_slow) as (_, _, client):
+                product = trained(client, workload, a, x)
+                times[with_slow] += [timed(product) for _ in range(workload.products)]
+        four, five = (statistics.median(times[with_slow]) for with_slow in (False, True))
+        yield f"{name}: four machines {four:.3f} s, with the slow one {five:.3f} s, ratio {five / four:.2f}"
+
+
+def footprint() -> Iterator[str]:
+    """Time and memory at 250 MB and 2.5 GB on four unthrottled agents, and what they use when idle."""
+    depth = 8192
+    x = np.random.default_rng(1).random((depth, 64))
+    for rows in (3815, 38150):
+        a = np.random.default_rng(2).random((rows, depth))
+        with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), [{"capacity": 10}] * 4) as agents:
+            agents.up()
+            with prorata.connect(agents.file) as client:
+                put = timed(lambda: client.put("A", a))
+                stored = client["A"]
+                require_right(stored @ x, a, x, a @ x)
+                product = statistics.median(timed(lambda: stored @ x) for _ in range(3))
+                blocks = [agent.memory_used for agent in client.status().agents]
+            peaks = [resident_bytes(pid, peak=True) for pid in agents.pids()]
+            beyond = max(peak - held for peak, held in zip(peaks, blocks))
+            time.sleep(2)
+            before = [cpu_seconds(pid) for pid in agents.pids()]
+            time.sleep(5)
+            idle = max(cpu_seconds(pid) - spent for pid, spent in zip(agents.pids(), before)) / 5
+        yield (
+            f"{a.nbytes / 1e9:.2f} GB: put {put:.2f} s, product {product:.3f} s, {max(blocks) / MIB:.0f} MiB of blocks"
+            f" an agent and a peak {beyond / MIB:.0f} MiB above that, idle {idle:.2%} of a core"
+        )
+
+
+PROPERTIES = {"kernel": kernel, "shares": shares, "slow-machine": slow_machine, "footprint": footprint}

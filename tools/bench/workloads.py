@@ -1,0 +1,53 @@
+"""What is multiplied, on which machines, and under which fault."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+# In cores. Each set adds up to one, which leaves the other of two cores to the sink and the governor.
+EIGHT_MACHINES = tuple(sixteenths / 16 for sixteenths in (1, 1, 1, 1, 2, 2, 4, 4))
+TWO_SPEEDS = (1 / 36,) * 12 + (2 / 36,) * 12
+
+# What is left of the last machine's speed.
+CONDITIONS = {"steady": 1.0, "straggler": 0.2, "frozen": 0.0, "killed": 0.0}
+
+
+@dataclass(frozen=True)
+class Workload:
+    a_shape: tuple[int, int]
+    x_shape: tuple[int, ...]
+    is_stored: bool
+    products: int
+    conditions: tuple[str, ...]
+    speeds: tuple[float, ...] = EIGHT_MACHINES
+
+    def operands(self) -> tuple[Array, Array]:
+        generator = np.random.default_rng(1)
+        return generator.random(self.a_shape), generator.random(self.x_shape)
+
+
+WORKLOADS = {
+    "batch": Workload((16384, 4096), (4096, 512), True, 5, tuple(CONDITIONS)),
+    "step": Workload((8160, 8160), (8160,), True, 100, ("steady", "straggler")),
+    "oneshot": Workload((2880, 2880), (2880, 2880), False, 3, ("steady",)),
+    "many": Workload((16384, 4096), (4096, 512), True, 5, ("steady", "straggler"), TWO_SPEEDS),
+}
+
+
+def timed(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def require_right(product: NDArray[np.floating], a: Array, x: Array, expected: Array) -> None:  # type: ignore[type-arg]
+    bound = 256 * np.finfo(float).eps * np.multiply.outer(np.linalg.norm(a, axis=1), np.linalg.norm(x, axis=0))
+    if not np.all(np.abs(product - expected) <= bound):
+        raise AssertionError("the product is wrong")

@@ -1,0 +1,1 @@
+"""Real agents on one machine, for the demo, the benchmark and the tests."""
