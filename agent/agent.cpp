@@ -57,7 +57,7 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
   now_ = clock_.read(now);
   const Duration took = now - std::exchange(batch_started_, std::nullopt).value_or(now);
   const Matrix& x = batch.x;
-  settings_.rates.observe(work_kind(x.precision, x.columns), work_of(batch.result.rows, x.rows, x.columns),
+  settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch.result.rows, x.rows, x.columns),
                           to_seconds(took));
   endurance_.note_batch(took, now_);
   jobs_.finish_batch(batch, outbox_);

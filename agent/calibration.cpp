@@ -60,7 +60,7 @@ Rates measure_rates(std::size_t threads, double cores) {
       best_seconds = std::min(best_seconds, static_cast<double>(std::clock() - started + 1) / CLOCKS_PER_SEC);
       workers.take_finished();
     }
-    return cores * work_of(batch.result.rows, batch.x.rows, batch.x.columns) / best_seconds;
+    return cores * work_of_call(batch.result.rows, batch.x.rows, batch.x.columns) / best_seconds;
   };
 
   constexpr std::size_t beyond_cache_bytes = 48 * mebibyte;

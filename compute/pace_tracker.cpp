@@ -11,6 +11,7 @@ constexpr double weight_of_guess = 0.1;  // of a job, for the guess that a holde
 
 // As for TCP's retransmission timer, lateness counts only beyond this multiple of the usual deviation.
 constexpr double jitters_tolerated = 3;
+constexpr double surprising_miss = 0.25;  // of a job, beyond that
 
 double lower_median(std::vector<double> values) {
   if (values.empty()) return 0;
@@ -80,11 +81,12 @@ PaceHistory PaceTracker::history(double now) const {
     const Holder& state = holders_[holder];
     const Record& past = history_[holder];
     const double seconds = state.record.seconds + (state.last_expected > 0 ? now - state.since : 0);
-    const double miss = past.blocks > 0 && state.record.blocks > 0
-                            ? std::abs(seconds - (state.record.blocks * past.seconds / past.blocks))
-                            : 0;
-    history.push_back({.seconds = history_kept * (past.seconds + seconds),
-                       .blocks = history_kept * (past.blocks + state.record.blocks),
+    const double forecast = std::min(now, state.record.blocks * past.seconds / std::max(past.blocks, 1e-9));
+    const double miss = past.seconds > 0 ? std::abs(seconds - forecast) : 0;
+    // Noise is averaged out, but a holder that has plainly changed is judged afresh.
+    const double kept = miss > usual_lateness_ + (surprising_miss * now) ? 0 : 1;
+    history.push_back({.seconds = history_kept * ((kept * past.seconds) + seconds),
+                       .blocks = history_kept * ((kept * past.blocks) + state.record.blocks),
                        .jitter = (history_kept * past.jitter) + ((1 - history_kept) * miss)});
   }
   return history;

@@ -5,8 +5,8 @@
 namespace prorata {
 namespace {
 
-constexpr Duration half_life = 20s;
-constexpr double free_departures = 4;
+constexpr Duration half_life = 2min;
+constexpr double free_departures = 6;
 
 }  // namespace
 

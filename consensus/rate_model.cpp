@@ -8,7 +8,9 @@
 namespace prorata {
 namespace {
 
-constexpr double memory_seconds = 1.0;  // of work, over which an observation fades by a factor e
+constexpr double memory_seconds = 3;  // of work, over which an observation fades by a factor e
+constexpr double stretch_seconds = 0.3;
+constexpr double plain_change = 1.5;    // as a factor
 constexpr double prior_seconds = 0.01;  // the weight of what was believed before any observation
 
 // Anything shorter times the call, not the machine.
@@ -16,6 +18,9 @@ constexpr double shortest_sample_seconds = 50e-6;
 
 // Up to this many columns a matrix product takes as long as moving its left operand does.
 constexpr std::size_t columns_for_free = 16;
+
+// Packing the right operand takes as long as this many more rows.
+constexpr std::size_t rows_for_packing = 12;
 
 // Rates relative to float64 matrix work on a typical core, for nodes that are not measured.
 constexpr Rates typical{1, 2, 0.125, 0.25};
@@ -31,15 +36,30 @@ double work_of(std::size_t rows, std::size_t depth, std::size_t columns) {
   return 2 * real(rows) * real(depth) * real(columns == 1 ? 1 : std::max(columns, columns_for_free));
 }
 
+double work_of_call(std::size_t rows, std::size_t depth, std::size_t columns) {
+  return work_of(rows + (columns == 1 ? 0 : rows_for_packing), depth, columns);
+}
+
+void RateModel::Recent::add(double expected_seconds, double seconds) {
+  for (Sums* sums : {&all_, &stretch_}) {
+    sums->expected_seconds += expected_seconds;
+    sums->seconds += seconds;
+  }
+  if (stretch_.seconds < stretch_seconds) return;
+  const double change = stretch_.expected_seconds / stretch_.seconds / speed(1);
+  if (std::max(change, 1 / change) > plain_change) all_ = stretch_;
+  stretch_ = {};
+}
+
 void RateModel::Recent::fade(double by_seconds) {
   const double kept = std::exp(-by_seconds / memory_seconds);
-  expected_seconds *= kept;
-  seconds *= kept;
+  all_.expected_seconds *= kept;
+  all_.seconds *= kept;
 }
 
 double RateModel::Recent::speed(double prior) const {
-  const double prior_weight = std::max(0.0, prior_seconds - seconds);
-  return (expected_seconds + (prior * prior_weight)) / (seconds + prior_weight);
+  const double prior_weight = std::max(0.0, prior_seconds - all_.seconds);
+  return (all_.expected_seconds + (prior * prior_weight)) / (all_.seconds + prior_weight);
 }
 
 RateModel::RateModel(const Rates& at_start) : at_start_(at_start) {}
@@ -58,10 +78,8 @@ void RateModel::observe(WorkKind kind, double work, double seconds) {
   // Every kind fades, so one that is no longer practised comes to follow the overall speed.
   for (Recent& recent : by_kind_) recent.fade(seconds);
   overall_.fade(seconds);
-  for (Recent* recent : {&overall_, &by_kind_.at(static_cast<std::size_t>(kind))}) {
-    recent->expected_seconds += expected_seconds;
-    recent->seconds += seconds;
-  }
+  overall_.add(expected_seconds, seconds);
+  by_kind_.at(static_cast<std::size_t>(kind)).add(expected_seconds, seconds);
 }
 
 void RateModel::forget_observations() {

@@ -19,6 +19,9 @@ WorkKind work_kind(Precision precision, std::size_t columns);
 // The work in a (rows x depth) by (depth x columns) product, in floating-point operations.
 double work_of(std::size_t rows, std::size_t depth, std::size_t columns);
 
+// The same for one BLAS call, with its fixed cost, so that small batches do not make a machine seem slow.
+double work_of_call(std::size_t rows, std::size_t depth, std::size_t columns);
+
 using Rates = std::array<double, work_kinds>;  // work per second, indexed by WorkKind
 
 // How fast an agent is: a measurement at start-up, corrected by the wall time of its real work.
@@ -42,13 +45,22 @@ class RateModel {
   [[nodiscard]] double rate_at_start(WorkKind kind) const { return at_start_.at(static_cast<std::size_t>(kind)); }
 
  private:
-  // Recent speed over speed at start-up, as two sums that fade with time spent working.
-  struct Recent {
-    double expected_seconds = 0;
-    double seconds = 0;
-
+  // Recent speed over speed at start-up. It averages over seconds of work, unless the latest stretch is plainly
+  // different, which then stands alone.
+  class Recent {
+   public:
+    void add(double expected_seconds, double seconds);
     void fade(double by_seconds);
     [[nodiscard]] double speed(double prior) const;
+
+   private:
+    struct Sums {
+      double expected_seconds = 0;
+      double seconds = 0;
+    };
+
+    Sums all_;
+    Sums stretch_;
   };
 
   Rates at_start_;

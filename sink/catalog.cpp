@@ -85,7 +85,7 @@ Task<std::vector<MatrixInfo>> list(Session& session) {
   co_return matrices;
 }
 
-Task<std::optional<Sighting>> look_up(Session& session, const std::string& name) {
+Task<std::optional<Sighting>> look_up(Session& session, std::string name) {
   require_matrix_name(name);
   const Instant started = session.now();
   ListPoll poll(session, {.request = {}, .name = name, .publish = {}});
@@ -107,7 +107,7 @@ Task<Sighting> publish(Session& session, Entry& entry) {
   co_return weigh(poll)[entry.name].sighting();
 }
 
-Task<Nothing> remove(Session& session, const std::string& name) {
+Task<Nothing> remove(Session& session, std::string name) {
   const std::optional<Sighting> found = co_await look_up(session, name);
   if (!found || found->entry.removed) throw_not_found(name);
   Entry tombstone{.name = name, .version = {}, .removed = true, .parts = {}};

@@ -20,12 +20,12 @@ MatrixInfo info_of(const Entry& entry, int can_lose);
 Task<std::vector<MatrixInfo>> list(Session& session);
 
 // The newest entry for `name`, which may be a tombstone. Afterwards the session's stamps are later than its version.
-Task<std::optional<Sighting>> look_up(Session& session, const std::string& name);
+Task<std::optional<Sighting>> look_up(Session& session, std::string name);
 
 // Gives `entry` a new version, and tells every agent. Those who miss it hear of it from the others.
 Task<Sighting> publish(Session& session, Entry& entry);
 
-Task<Nothing> remove(Session& session, const std::string& name);
+Task<Nothing> remove(Session& session, std::string name);
 
 [[noreturn]] void throw_not_found(const std::string& name);
 

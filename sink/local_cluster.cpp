@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <netinet/in.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -27,21 +25,6 @@ constexpr int cluster_file_descriptor = 3;  // in the agent
 
 void must(bool succeeded, const char* what) {
   if (!succeeded) throw Error(fmt::format("cannot start local agents: {}: {}", what, system_error_text(errno)));
-}
-
-// A socket that is bound but not listening keeps others from being given its port, yet lets the agent bind it.
-std::uint16_t reserve_port(std::vector<Descriptor>& reservations) {
-  const Descriptor& socket = reservations.emplace_back(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  auto* generic = static_cast<sockaddr*>(static_cast<void*>(&address));
-  socklen_t size = sizeof(address);
-  const int yes = 1;
-  must(socket && bind(socket.get(), generic, size) == 0 && getsockname(socket.get(), generic, &size) == 0 &&
-           setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) == 0,
-       "no free port");
-  return ntohs(address.sin_port);
 }
 
 pid_t spawn_agent(const std::filesystem::path& program, const std::string& node, int cluster_file, int lifeline) {
@@ -85,7 +68,7 @@ LocalCluster::LocalCluster(std::size_t agents, const std::filesystem::path& prog
   std::string text = fmt::format("name: local-{:x}\nnodes:\n", fresh_identity());
   for (std::size_t i = 1; i <= agents; ++i) {
     text += fmt::format("- {{name: local{}, address: '127.0.0.1:{}', threads: {}, memory: {}}}\n", i,
-                        reserve_port(reserved_ports_), threads, usable_memory() / 4 * 3 / agents);
+                        reserved_ports_.emplace_back().number(), threads, usable_memory() / 4 * 3 / agents);
   }
   config_ = parse_cluster(text, "the local cluster");
 

@@ -8,6 +8,7 @@
 
 #include "base/descriptor.hpp"
 #include "config/cluster.hpp"
+#include "wire/net/reserved_port.hpp"
 
 namespace prorata {
 
@@ -36,7 +37,7 @@ class LocalCluster {
   };
 
   ClusterConfig config_;
-  std::vector<Descriptor> reserved_ports_;
+  std::vector<ReservedPort> reserved_ports_;
   Descriptor lifeline_;
   Children children_;
 };

@@ -124,7 +124,7 @@ Task<Nothing> upload(Session& session, Stored& stored, MatrixView a) {
 
 }  // namespace
 
-Task<std::shared_ptr<Stored>> put(Session& session, const std::string& name, MatrixView a, bool with_transpose) {
+Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView a, bool with_transpose) {
   require_matrix_name(name);
   require_within_limits(a);
   auto stored = std::make_shared<Stored>();

@@ -135,7 +135,7 @@ class PartInUse {
 
 }  // namespace
 
-Task<std::shared_ptr<Stored>> open(Session& session, const std::string& name) {
+Task<std::shared_ptr<Stored>> open(Session& session, std::string name) {
   const std::optional<Sighting> found = co_await look_up(session, name);
   if (!found || found->entry.removed) throw_not_found(name);
   auto stored = std::make_shared<Stored>();

@@ -33,8 +33,8 @@ struct Stored {
 };
 
 // The operations behind the members of Client with the same names.
-Task<std::shared_ptr<Stored>> put(Session& session, const std::string& name, MatrixView a, bool with_transpose);
-Task<std::shared_ptr<Stored>> open(Session& session, const std::string& name);
+Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView a, bool with_transpose);
+Task<std::shared_ptr<Stored>> open(Session& session, std::string name);
 Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool transposed);
 Task<Product> get(Session& session, Stored& stored);
 

@@ -8,3 +8,5 @@ add_executable(prorata_program cli/main.cpp)
 target_link_libraries(prorata_program PRIVATE prorata_cli CLI11::CLI11 fmt::fmt)
 target_compile_definitions(prorata_program PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(prorata_program PROPERTIES OUTPUT_NAME prorata RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+prorata_library(sim SOURCES sim/world.cpp USES agent sink)

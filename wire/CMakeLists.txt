@@ -12,7 +12,7 @@ prorata_library(wire
 target_include_directories(prorata_wire SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 
 prorata_library(net
-  SOURCES net/dialer.cpp net/network.cpp net/resolve.cpp net/socket.cpp
+  SOURCES net/dialer.cpp net/network.cpp net/reserved_port.cpp net/resolve.cpp net/socket.cpp
   USES wire
   PRIVATE Boost::headers PkgConfig::ZeroMQ Threads::Threads)
 target_include_directories(prorata_net SYSTEM PRIVATE ${CPPZMQ_INCLUDE_DIR})

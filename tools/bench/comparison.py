@@ -23,6 +23,15 @@ from .workloads import CONDITIONS, WORKLOADS, Array, Workload, require_right, ti
 
 LEARNING_SECONDS = 4
 GIVE_UP_SECONDS = 20
+MPI_SETTINGS = {
+    "pml": "ob1",  # TCP on loopback, as for prorata
+    "btl": "tcp,self",
+    "btl_tcp_if_include": "lo",
+    "oob_tcp_if_include": "lo",
+    "mpi_yield_when_idle": "1",
+    "coll_tuned_use_dynamic_rules": "1",  # a linear broadcast, so that X never waits for a slow rank
+    "coll_tuned_bcast_algorithm": "1",
+}
 
 
 @contextlib.contextmanager
@@ -71,7 +80,7 @@ def time_mpi(name: str, condition: str) -> list[float] | str:
     workload = WORKLOADS[name]
     command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", str(len(workload.speeds) + 1)]
     command += ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    for setting, value in (("pml", "ob1"), ("btl", "tcp,self"), ("btl_tcp_if_include", "lo"), ("oob_tcp_if_include", "lo")):
+    for setting, value in MPI_SETTINGS.items():
         command += ["--mca", setting, value]
     command += [sys.executable, "-m", "bench.mpi_ranks", name]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as mpi:

@@ -1,0 +1,30 @@
+find_package(doctest REQUIRED)
+
+prorata_library(test_support
+  SOURCES simulation/scenario.cpp simulation/watchman.cpp simulation/workload.cpp support/matrices.cpp
+  USES sim)
+
+add_executable(unit_tests
+  agent/parts_test.cpp
+  base/text_test.cpp
+  compute/coding_test.cpp
+  compute/layout_test.cpp
+  compute/work_order_test.cpp
+  config/cluster_test.cpp
+  config/machine_test.cpp
+  consensus/membership_test.cpp
+  consensus/negotiation_test.cpp
+  consensus/rate_model_test.cpp
+  simulation/replay_test.cpp
+  sink/jobs_test.cpp
+  sink/npy_test.cpp
+  support/main.cpp
+  topology/overlay_test.cpp
+  wire/codec_test.cpp
+  wire/network_test.cpp)
+target_link_libraries(unit_tests PRIVATE prorata_formats prorata_test_support doctest::doctest)
+add_test(NAME units COMMAND unit_tests)
+
+add_executable(simulate_faults simulation/main.cpp)
+target_link_libraries(simulate_faults PRIVATE prorata_test_support fmt::fmt)
+add_test(NAME simulation COMMAND simulate_faults 0 500)

@@ -1,0 +1,123 @@
+#include "tests/support/stage.hpp"
+
+namespace prorata {
+namespace {
+
+using test::Stage;
+
+std::vector<double> equal_speeds(std::size_t count) { return std::vector(count, 1e6); }
+
+void set_partition(Stage& stage, const std::vector<std::size_t>& left, const std::vector<std::size_t>& right) {
+  for (const std::size_t one : left) {
+    for (const std::size_t other : right) {
+      stage.set_blocked(one, other, true);
+      stage.set_blocked(other, one, true);
+    }
+  }
+}
+
+// The part of `length` during which `group` is settled.
+double settled_fraction(Stage& stage, const std::vector<std::size_t>& group, Duration length) {
+  double settled = 0;
+  for (int look = 0; look < 200; ++look) {
+    stage.run_for(length / 200);
+    settled += stage.have_settled(group) ? 1 : 0;
+  }
+  return settled / 200;
+}
+
+}  // namespace
+
+TEST_CASE("shares settle within 5 s of a death, a restart, a freeze and a return") {
+  for (const OverlayKind overlay : {OverlayKind::exponential, OverlayKind::ring, OverlayKind::complete}) {
+    Stage stage({1e6, 2e6, 3e6, 4e6, 5e6}, overlay);
+    stage.up();
+    stage.crash(4);
+    REQUIRE(stage.settles(stage.everyone_but({4})));
+    CHECK(stage.agent(3)->status().share == doctest::Approx(0.4).epsilon(1e-3));
+    stage.start(4);
+    REQUIRE(stage.settles(stage.everyone_but()));
+    stage.start(1);  // too quickly for anyone to miss it
+    REQUIRE(stage.settles(stage.everyone_but()));
+    stage.set_paused(0, true);
+    REQUIRE(stage.settles(stage.everyone_but({0})));
+    stage.set_paused(0, false);
+    REQUIRE(stage.settles(stage.everyone_but()));
+    CHECK(stage.agent(0)->status().share == doctest::Approx(1.0 / 15).epsilon(1e-3));
+  }
+}
+
+TEST_CASE("a ring heals around a run of dead agents as quickly as around one") {
+  Stage stage(equal_speeds(9), OverlayKind::ring);
+  stage.up();
+  for (const std::size_t agent : {2U, 3U, 4U, 5U, 7U}) stage.crash(agent);
+  CHECK(stage.settles({0, 1, 6, 8}));
+}
+
+TEST_CASE("the sides of a partition settle apart, and merge when it ends") {
+  Stage stage(equal_speeds(6), OverlayKind::ring);
+  stage.up();
+  set_partition(stage, {0, 2, 4}, {1, 3, 5});
+  CHECK(stage.run_until([&] { return stage.have_settled({0, 2, 4}) && stage.have_settled({1, 3, 5}); }, 5s));
+  stage.unblock_all();
+  CHECK(stage.settles(stage.everyone_but()));
+}
+
+TEST_CASE("nodes that never started block nobody, and agents may start in any order") {
+  Stage stage(equal_speeds(6), OverlayKind::ring);
+  stage.start(4);
+  stage.run_for(20s);
+  stage.start(0);
+  stage.start(2);
+  CHECK(stage.settles({0, 2, 4}, 1s));
+}
+
+TEST_CASE("an agent that stalls for two seconds at a time is not thrown out") {
+  Stage stage(equal_speeds(5));
+  stage.up();
+  const ViewId view = stage.agent(0)->status().view;
+  for (int stall = 0; stall < 20; ++stall) {
+    stage.set_paused(3, true);
+    stage.run_for(2s);
+    stage.set_paused(3, false);
+    stage.run_for(130ms);
+  }
+  CHECK(stage.agent(0)->status().view == view);
+}
+
+TEST_CASE("an agent in a crash loop does not keep the rest from settling") {
+  Stage stage(equal_speeds(5));
+  stage.weather.delay = 10ms;  // so that it always dies in mid-agreement
+  stage.up();
+  for (int life = 0; life < 200; ++life) {
+    stage.at(life * 700ms, [&] { stage.start(2); });
+    stage.at((life * 700ms) + 100ms, [&] { stage.crash(2); });
+  }
+  stage.run_for(40s);
+  CHECK(settled_fraction(stage, stage.everyone_but({2}), 100s) > 0.8);
+  stage.start(2);
+  CHECK(stage.settles(stage.everyone_but(), 5s + FlapDamper::longest_hold));
+}
+
+TEST_CASE("an agent that can hear but not speak is left out for good") {
+  Stage stage(equal_speeds(5));
+  stage.up();
+  for (const std::size_t other : stage.everyone_but({1})) stage.set_blocked(1, other, true);
+  REQUIRE(stage.settles(stage.everyone_but({1})));
+  CHECK(settled_fraction(stage, stage.everyone_but({1}), 30s) == 1);
+}
+
+TEST_CASE("one broken link costs one of its ends, and the rest stay settled most of the time") {
+  Stage stage(equal_speeds(5));
+  stage.up();
+  stage.set_blocked(0, 1, true);
+  stage.run_for(60s);
+  double settled = 0;
+  for (int look = 0; look < 600; ++look) {
+    stage.run_for(100ms);
+    settled += stage.have_settled(stage.everyone_but({0})) || stage.have_settled(stage.everyone_but({1})) ? 1 : 0;
+  }
+  CHECK(settled / 600 > 0.7);
+}
+
+}  // namespace prorata

@@ -1,0 +1,270 @@
+#include "tests/simulation/scenario.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "tests/simulation/watchman.hpp"
+#include "tests/simulation/workload.hpp"
+#include "tests/support/matrices.hpp"
+
+namespace prorata::test {
+namespace {
+
+using sim::World;
+
+constexpr Duration storm_length = 3s;
+constexpr Duration operations_limit = 300s;
+
+double log_uniform(Random& random, double low, double high) { return low * std::pow(high / low, random.uniform()); }
+
+World random_world(Random& random, bool is_survivable) {
+  std::vector<sim::Machine> machines(random.between(1, 7));
+  const bool is_memory_tight = !is_survivable && random.chance(0.3);
+  for (sim::Machine& machine : machines) {
+    machine.speed = log_uniform(random, 3e3, 1e5);
+    machine.is_pinned = random.chance(0.5);
+    machine.believed_speed = machine.speed * log_uniform(random, 0.5, 2);
+    if (is_memory_tight) machine.memory = random.between(16, 24) * kibibyte;
+  }
+  const auto kind = static_cast<OverlayKind>(random.below(4));
+  const Overlay overlay =
+      kind == OverlayKind::custom ? random_overlay(random, machines.size()) : generate_overlay(kind, machines.size());
+  return {machines, overlay, random.next()};
+}
+
+class Scenario {
+ public:
+  explicit Scenario(std::uint64_t seed)
+      : random_(seed),
+        is_survivable_(seed % 2 == 0),
+        world_(random_world(random_, is_survivable_)),
+        watchman_(world_),
+        workload_(random_.next()),
+        tolerate_(std::min(random_.below(4), world_.agents() - 1)),
+        piece_bytes_(std::size_t{32} << (2 * random_.below(4))),
+        everyone_(world_.agents()) {
+    std::iota(everyone_.begin(), everyone_.end(), 0);
+    world_.on_batch = [this](std::size_t agent, const Batch& batch) { tamper(agent, batch); };
+  }
+
+  void trace() {
+    world_.on_send = [this](std::size_t from, std::size_t to, const Message& message) {
+      fmt::print("{:10.6f}  {} -> {}  kind {}, {} bytes\n", to_seconds(world_.now()), from, to, message.body.index(),
+                 message.payload.size());
+    };
+  }
+
+  Tally run() {
+    begin();
+    storm();
+    heal();
+    return {.products = workload_.products,
+            .errors = workload_.errors,
+            .liars_caught = workload_.liars_caught,
+            .rows_rebuilt = workload_.rows_rebuilt,
+            .history_hash = world_.history_hash()};
+  }
+
+ private:
+  Duration some_time(Duration most) { return from_seconds(random_.uniform(0, to_seconds(most))); }
+
+  std::size_t add_sink() { return sinks_.emplace_back(world_.add_sink(tolerate_, piece_bytes_)); }
+
+  void await_sinks() {
+    const auto is_busy = [&](std::size_t sink) { return world_.is_busy(sink); };
+    demand(world_.run_until([&] { return std::ranges::none_of(sinks_, is_busy); }, operations_limit),
+           "an operation hung");
+  }
+
+  void await_settling(Duration limit) {
+    for (const Duration end = world_.now() + limit; !world_.have_settled(everyone_); world_.run_for(100ms)) {
+      demand(world_.now() < end, "the agents did not settle");
+    }
+  }
+
+  void begin() {
+    for (const std::size_t agent : everyone_) {
+      if (!is_survivable_ && random_.chance(0.05)) continue;  // it never starts
+      world_.at(some_time(300ms), [this, agent] { world_.start(agent); });
+    }
+    if (is_survivable_) {
+      await_settling(5s);
+      world_.submit(add_sink(), [this](Session& session) { return workload_.put(session, "first"); });
+      await_sinks();
+    } else {
+      world_.submit(add_sink(), [this](Session& session) { return workload_.anything(session); });
+      world_.run_for(some_time(1s));
+    }
+  }
+
+  void storm() {
+    const auto sometimes = [&](double most) { return random_.chance(0.5) ? random_.uniform(0, most) : 0; };
+    world_.weather = {.delay = from_seconds(log_uniform(random_, 1e-4, 2e-2)),
+                      .jitter = from_seconds(sometimes(0.03)),
+                      .loss = sometimes(is_survivable_ ? 0.08 : 0.3),
+                      .duplication = sometimes(0.2),
+                      .corruption = sometimes(0.03)};
+    for (std::size_t count = random_.between(1, 3); count > 0; --count) {
+      const std::size_t sink = add_sink();
+      for (std::size_t left = random_.between(1, 4); left > 0; --left) {
+        world_.at(some_time(storm_length),
+                  [this, sink] { world_.submit(sink, [this](Session& session) { return next_operation(session); }); });
+      }
+    }
+    if (is_survivable_) {
+      plan_survivable_faults();
+    } else {
+      for (std::size_t count = random_.below(7); count > 0; --count) plan_any_fault();
+    }
+    world_.run_for(storm_length);
+    await_sinks();  // with the lasting faults still in force
+  }
+
+  Task<Nothing> next_operation(Session& session) {
+    if (!is_survivable_) return workload_.anything(session);
+    return random_.chance(0.4) ? workload_.one_shot(session) : workload_.use(session, "first");
+  }
+
+  // One agent lies, or up to `tolerate` of them fail.
+  void plan_survivable_faults() {
+    if (tolerate_ == 0) return;
+    const std::size_t first = random_.below(world_.agents());
+    if (random_.chance(0.3)) {
+      workload_.liars.insert(World::name_of(first));
+      return;
+    }
+    for (std::size_t count = random_.between(1, tolerate_); count > 0; --count)
+      plan_agent_fault((first + count) % world_.agents());
+  }
+
+  void plan_any_fault() {
+    const std::size_t agent = random_.below(world_.agents());
+    const std::size_t sink = sinks_[random_.below(sinks_.size())];
+    const Duration when = some_time(storm_length);
+    switch (random_.below(9)) {
+      case 0: workload_.liars.insert(World::name_of(agent)); break;
+      case 1: world_.at(when, [this, sink] { world_.crash(sink); }); break;
+      case 2: world_.at(when, [this, sink] { world_.interrupt(sink); }); break;
+      case 3: for_a_while(when, false, [this, sink](bool on) { world_.set_paused(sink, on); }); break;
+      case 4: plan_partition(when); break;
+      case 5: plan_one_way_block(agent, when); break;
+      default: plan_agent_fault(agent);
+    }
+  }
+
+  void plan_agent_fault(std::size_t agent) {
+    const Duration when = some_time(storm_length);
+    const bool refuses = random_.chance(0.7);
+    switch (random_.below(4)) {
+      case 0:
+        for_a_while(when, true, [=, this](bool on) { on ? world_.crash(agent, refuses) : world_.start(agent); });
+        break;
+      case 1: for_a_while(when, true, [=, this](bool on) { world_.set_paused(agent, on); }); break;
+      case 2: for_a_while(when, true, [=, this](bool on) { world_.machines[agent].speed *= on ? 0.1 : 10; }); break;
+      default: for_a_while(when, true, [=, this](bool on) { isolate(agent, on); });
+    }
+  }
+
+  void plan_partition(Duration when) {
+    const std::uint64_t sides = random_.next();
+    for_a_while(when, true, [this, sides](bool on) {
+      for (std::size_t from = 0; from <= sinks_.back(); ++from) {
+        for (std::size_t to = 0; to <= sinks_.back(); ++to) {
+          if ((((sides >> from) ^ (sides >> to)) & 1) != 0) world_.set_blocked(from, to, on);
+        }
+      }
+    });
+  }
+
+  void plan_one_way_block(std::size_t agent, Duration when) {
+    const std::size_t other = random_.below(sinks_.back() + 1);
+    const bool is_outbound = random_.chance(0.5);
+    for_a_while(when, true, [=, this](bool on) {
+      world_.set_blocked(is_outbound ? agent : other, is_outbound ? other : agent, on);
+    });
+  }
+
+  void isolate(std::size_t agent, bool on) {
+    for (std::size_t other = 0; other <= sinks_.back(); ++other) {
+      world_.set_blocked(agent, other, on);
+      world_.set_blocked(other, agent, on);
+    }
+  }
+
+  // Turns a fault on at `when`, and off again later, unless it is one that lasts until the healing.
+  void for_a_while(Duration when, bool may_last, const std::function<void(bool)>& fault) {
+    world_.at(when, [fault] { fault(true); });
+    if (may_last && random_.chance(0.4)) return;
+    const Duration ends = when + from_seconds(log_uniform(random_, 0.01, 7));
+    world_.at(ends, [fault] { fault(false); });
+    faults_end_ = std::max(faults_end_, world_.now() + ends);
+  }
+
+  void tamper(std::size_t agent, const Batch& batch) {
+    if (is_healed_ || !workload_.liars.contains(World::name_of(agent)) || random_.chance(0.5)) return;
+    const std::size_t row = random_.below(batch.result.rows);
+    const std::size_t column = random_.below(batch.result.columns);
+    const double error =
+        random_.chance(0.1) ? std::numeric_limits<double>::quiet_NaN() : log_uniform(random_, 1e2, 1e6);
+    set_element(batch.result, row, column, element_at(batch.result.view(), row, column) + error);
+  }
+
+  void heal() {
+    world_.run_for(std::max(faults_end_ - world_.now(), Duration{}) + 1ms);
+    is_healed_ = true;
+    world_.weather = {};
+    world_.unblock_all();
+    for (const std::size_t agent : everyone_) {
+      world_.set_paused(agent, false);
+      if (world_.agent(agent) == nullptr) world_.start(agent);
+    }
+    await_settling(is_survivable_ ? 5s : 5s + FlapDamper::longest_hold);
+
+    const std::size_t sink = add_sink();
+    if (is_survivable_) world_.submit(sink, [this](Session& session) { return workload_.use(session, "first"); });
+    world_.submit(sink, [this](Session& session) { return workload_.remove_all(session); });
+    await_sinks();
+    await_emptiness();
+    world_.submit(sink, [this](Session& session) { return workload_.one_shot(session); });
+    world_.submit(sink, [this](Session& session) { return workload_.put(session, "last"); });
+    world_.submit(sink, [this](Session& session) { return workload_.use(session, "last"); });
+    await_sinks();
+  }
+
+  void await_emptiness() {
+    const auto is_empty = [&](std::size_t agent) {
+      const Status status = world_.agent(agent)->status();
+      return status.jobs == 0 && status.memory_used == 0;
+    };
+    for (const Duration end = world_.now() + Job::lease + 1s; !std::ranges::all_of(everyone_, is_empty);
+         world_.run_for(100ms)) {
+      demand(world_.now() < end, "work or memory was left behind");
+    }
+  }
+
+  Random random_;
+  bool is_survivable_;
+  World world_;
+  Watchman watchman_;
+  Workload workload_;
+  std::size_t tolerate_;
+  std::size_t piece_bytes_;
+  std::vector<std::size_t> everyone_;
+  std::vector<std::size_t> sinks_;
+  Duration faults_end_{};
+  bool is_healed_ = false;
+};
+
+}  // namespace
+
+Tally run_scenario(std::uint64_t seed, bool is_traced) {
+  Scenario scenario(seed);
+  if (is_traced) scenario.trace();
+  return scenario.run();
+}
+
+}  // namespace prorata::test

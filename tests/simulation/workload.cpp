@@ -1,0 +1,126 @@
+#include "tests/simulation/workload.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "prorata/error.hpp"
+#include "sink/catalog.hpp"
+#include "sink/one_shot.hpp"
+#include "tests/simulation/watchman.hpp"
+#include "tests/support/matrices.hpp"
+
+namespace prorata::test {
+namespace {
+
+Precision any_precision(Random& random) { return random.chance(0.3) ? Precision::float32 : Precision::float64; }
+
+}  // namespace
+
+Task<Nothing> Workload::one_shot(Session& session) {
+  const Precision precision = any_precision(random_);
+  const std::size_t depth = random_.between(1, 8);
+  const Matrix a = operand(precision, random_.between(1, 60), depth);
+  const Matrix x = operand(precision, depth, random_.between(1, 5));
+  const Product product = co_await multiply(session, a.view(), x.view());
+  inspect(session, product, a.view(), x.view());
+  co_return Nothing{};
+}
+
+Task<Nothing> Workload::put(Session& session, std::string name) {
+  std::size_t rows = random_.between(1, 60);
+  while (put_by_rows_.contains(rows)) ++rows;
+  const Precision precision = any_precision(random_);
+  const Matrix a = put_by_rows_[rows] = operand(precision, rows, random_.between(1, 8));
+  co_await prorata::put(session, name, a.view(), random_.chance(0.3));
+  co_return Nothing{};
+}
+
+Task<Nothing> Workload::use(Session& session, std::string name) {
+  const std::shared_ptr<Stored> stored = co_await open(session, name);
+  const Matrix a = put_by_rows_.at(stored->info.rows);
+  if (random_.chance(0.2)) {
+    const Product copy = co_await get(session, *stored);
+    inspect_copy(copy, a);
+    co_return Nothing{};
+  }
+  const std::size_t columns = random_.between(1, 3);
+  for (std::size_t left = random_.between(1, 4); left > 0; --left) {
+    const bool transposed = stored->info.has_transpose && random_.chance(0.5);
+    const MatrixView view = transposed ? a.view().transposed() : a.view();
+    const Matrix x = random_matrix(random_, a.precision, view.columns, columns);
+    const Product product = co_await multiply(session, *stored, x.view(), transposed);
+    inspect(session, product, view, x.view());
+  }
+  co_return Nothing{};
+}
+
+Task<Nothing> Workload::remove_all(Session& session) {
+  const std::vector<MatrixInfo> matrices = co_await list(session);
+  for (const MatrixInfo& matrix : matrices) co_await remove(session, matrix.name);
+  co_return Nothing{};
+}
+
+Task<Nothing> Workload::anything(Session& session) {
+  try {
+    co_await pick_one(session);
+  } catch (const ClusterError&) {
+    ++errors;
+  } catch (const NotFound&) {
+    ++errors;
+  }
+  co_return Nothing{};
+}
+
+Task<Nothing> Workload::pick_one(Session& session) {
+  const std::string name = random_.chance(0.7) ? "first" : "second";
+  const double choice = random_.uniform();
+  if (choice < 0.35) {
+    co_await one_shot(session);
+  } else if (choice < 0.55) {
+    co_await put(session, name);
+  } else if (choice < 0.95) {
+    co_await use(session, name);
+  } else {
+    co_await remove(session, name);
+  }
+  co_return Nothing{};
+}
+
+Matrix Workload::operand(Precision precision, std::size_t rows, std::size_t columns) {
+  Matrix matrix = random_matrix(random_, precision, rows, columns, random_.chance(0.3) ? 8 : 0);
+  if (random_.chance(0.2)) {
+    const std::array specials{0.0, infinity, -infinity, std::numeric_limits<double>::quiet_NaN()};
+    const std::size_t at = random_.below(rows * columns);
+    set_element(matrix, at / columns, at % columns, specials.at(random_.below(specials.size())));
+  }
+  return matrix;
+}
+
+void Workload::inspect(const Session& session, const Product& product, const MatrixView& a, const MatrixView& x) {
+  demand(scaled_error(product.matrix, a, x) <= (session.settings().tolerate <= 1 ? 256 : 1024), "a product was wrong");
+  for (const std::string& name : product.report.faulty) demand(liars.contains(name), "an honest agent was accused");
+  ++products;
+  liars_caught += product.report.faulty.size();
+  rows_rebuilt += product.report.rows_rebuilt;
+}
+
+void Workload::inspect_copy(const Product& product, const Matrix& original) {
+  demand(product.report.faulty.empty(), "an agent was accused of a block that it only stored");
+  if (product.report.rows_rebuilt == 0) {
+    demand(std::ranges::equal(bytes_of(product.matrix).span(), bytes_of(original).span()), "get changed some bits");
+    return;
+  }
+  rows_rebuilt += product.report.rows_rebuilt;
+  const Matrix x = random_matrix(random_, original.precision, original.columns, 1);
+  const Matrix applied = zero_matrix(original.precision, original.rows, 1);
+  for (std::size_t row = 0; row < original.rows; ++row) {
+    double sum = 0;
+    for (std::size_t i = 0; i < x.rows; ++i)
+      sum += element_at(product.matrix.view(), row, i) * element_at(x.view(), i, 0);
+    set_element(applied, row, 0, sum);
+  }
+  demand(scaled_error(applied, original.view(), x.view()) <= 1024, "get rebuilt a row wrongly");
+}
+
+}  // namespace prorata::test

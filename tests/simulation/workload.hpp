@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+
+#include "base/random.hpp"
+#include "sink/stored.hpp"
+
+namespace prorata::test {
+
+// The operations that simulated sinks run. Each checks what it gets against plain loops, and throws Violation.
+class Workload {
+ public:
+  explicit Workload(std::uint64_t seed) : random_(seed) {}
+
+  Task<Nothing> one_shot(Session& session);
+  Task<Nothing> put(Session& session, std::string name);
+  Task<Nothing> use(Session& session, std::string name);  // a few products, or a get
+  Task<Nothing> remove_all(Session& session);
+
+  // Any operation, on names that other sinks use too. It may fail.
+  Task<Nothing> anything(Session& session);
+
+  std::set<std::string> liars;
+  std::size_t products = 0;
+  std::size_t errors = 0;
+  std::size_t liars_caught = 0;
+  std::size_t rows_rebuilt = 0;
+
+ private:
+  Matrix operand(Precision precision, std::size_t rows, std::size_t columns);
+  void inspect(const Session& session, const Product& product, const MatrixView& a, const MatrixView& x);
+  void inspect_copy(const Product& product, const Matrix& original);
+  Task<Nothing> pick_one(Session& session);
+
+  Random random_;
+  std::map<std::size_t, Matrix> put_by_rows_;  // no two have the same number, so that identifies a version
+};
+
+}  // namespace prorata::test

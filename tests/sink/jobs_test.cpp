@@ -1,0 +1,252 @@
+// Stories of jobs on a simulated cluster. Times here are virtual, so they are exact and take no time.
+
+#include <algorithm>
+
+#include "prorata/error.hpp"
+#include "sink/catalog.hpp"
+#include "sink/one_shot.hpp"
+#include "sink/stored.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/matrices.hpp"
+#include "tests/support/stage.hpp"
+
+namespace prorata {
+namespace {
+
+// A cluster that is up, with operands whose product takes it one second.
+class Lab : public test::Stage {
+ public:
+  static constexpr std::size_t rows = 1536;
+  static constexpr std::size_t depth = 4;
+
+  explicit Lab(std::vector<double> shares = {1, 1, 1, 1, 2, 2, 4, 4}, std::size_t tolerate = 1,
+               std::size_t memory = 64 * mebibyte)
+      : Stage(speeds_for(std::move(shares))), sink(add_sink(tolerate)) {
+    weather.delay = 200us;
+    for (sim::Machine& machine : machines) machine.memory = memory;
+    up();
+  }
+
+  Product one_shot() {
+    return checked(call(sink, [&](Session& session) { return multiply(session, a.view(), x.view()); }));
+  }
+  void put_a() {
+    stored = call(sink, [&](Session& session) { return put(session, "A", a.view(), false); });
+  }
+  Product stored_product() {
+    return checked(call(sink, [&](Session& session) { return multiply(session, *stored, x.view(), false); }));
+  }
+  double stored_seconds() {
+    const Duration started = now();
+    stored_product();
+    return to_seconds(now() - started);
+  }
+  [[nodiscard]] std::size_t memory_used() const {
+    std::size_t bytes = 0;
+    for (std::size_t index = 0; index < agents(); ++index)
+      bytes += agent(index) != nullptr ? agent(index)->status().memory_used : 0;
+    return bytes;
+  }
+  void make_liar(std::size_t liar) {
+    on_batch = [liar](std::size_t index, const Batch& batch) {
+      if (index == liar) test::set_element(batch.result, 0, 0, 5);
+    };
+  }
+
+  Random random{1};
+  Matrix a = test::random_matrix(random, Precision::float64, rows, depth);
+  Matrix x = test::random_matrix(random, Precision::float64, depth, 1);
+  std::size_t sink;
+  std::shared_ptr<Stored> stored;
+
+ private:
+  static std::vector<double> speeds_for(std::vector<double> shares) {
+    const double total = std::reduce(shares.begin(), shares.end());
+    for (double& share : shares) share *= work_of(rows, depth, 1) / total;
+    return shares;
+  }
+
+  [[nodiscard]] Product checked(Product product) const {
+    CHECK(test::scaled_error(product.matrix, a.view(), x.view()) <= 256);
+    return product;
+  }
+};
+
+}  // namespace
+
+TEST_CASE("an undisturbed job goes by the agreed shares and decodes next to nothing") {
+  Lab lab;
+  const Report report = lab.one_shot().report;
+  CHECK(report.warnings.empty());
+  CHECK(report.rows_rebuilt <= Lab::rows / 50);
+  CHECK(report.agents[7].share == doctest::Approx(0.25).epsilon(1e-3));
+  CHECK(real(report.agents[7].rows_computed) == doctest::Approx(Lab::rows / 4.0).epsilon(0.05));
+  lab.run_for(10ms);
+  CHECK(lab.memory_used() == 0);
+}
+
+TEST_CASE("a straggling, frozen or dead agent costs its share of the speed and no time-out") {
+  Lab lab;
+  lab.put_a();
+  CHECK(lab.stored_seconds() <= 1.05);
+  double speed_left = 0.75;
+  SUBCASE("straggling") {
+    lab.machines[7].speed /= 5;
+    speed_left = 0.8;
+  }
+  SUBCASE("frozen") { lab.set_paused(7, true); }
+  SUBCASE("dead") {
+    lab.at(100ms, [&] { lab.crash(7); });
+  }
+  CHECK(lab.stored_seconds() * speed_left <= 1.2);
+  for (int product = 0; product < 6; ++product) CHECK(lab.stored_seconds() * speed_left <= 1.15);
+}
+
+TEST_CASE("an agent that was slow or frozen gets its work back") {
+  Lab lab;
+  lab.put_a();
+  lab.set_paused(7, true);
+  for (int product = 0; product < 10; ++product) lab.stored_product();
+  lab.set_paused(7, false);
+  lab.stored_product();
+  lab.stored_product();
+  CHECK(lab.stored_seconds() <= 1.1);
+}
+
+TEST_CASE("a machine ten times slower than the rest never makes a stored product slower") {
+  for (const std::size_t fast : {1U, 2U, 4U, 9U}) {
+    std::vector<double> shares(fast, 10);
+    shares.push_back(1);
+    Lab lab(shares);
+    lab.put_a();
+    const double without_it = (real(fast) + 0.1) / real(fast);
+    CHECK(lab.stored_seconds() <= without_it * 1.01);  // the 1% is for the link's delay
+  }
+}
+
+TEST_CASE("a job goes by the standing shares while a member is frozen, and says so") {
+  Lab lab;
+  lab.set_paused(3, true);
+  const Report report = lab.one_shot().report;
+  test::check_mentions(report.warnings.at(0), {"standing shares", "7 agents"});
+  CHECK(report.agents[3].share == 0);
+}
+
+TEST_CASE("a one-shot job completes while one agent lives") {
+  Lab lab;
+  for (std::size_t agent = 1; agent < 8; ++agent)
+    lab.at(agent * 150ms, [&lab, agent] { lab.crash(agent, agent % 2 == 0); });
+  const Report report = lab.one_shot().report;
+  CHECK(std::ranges::any_of(report.warnings,
+                            [](const std::string& text) { return text.find("agreed again") != std::string::npos; }));
+  CHECK(report.agents[0].rows_computed < Lab::rows);  // what the others had done was kept
+}
+
+TEST_CASE("a stored matrix that has lost too much fails promptly, naming who is missing") {
+  Lab lab;
+  lab.put_a();
+  lab.crash(6);
+  lab.start(7);  // and so has lost its blocks
+  const Duration started = lab.now();
+  test::check_mentions(test::message_of<ClusterError>([&] { lab.stored_product(); }),
+                       {"'A'", "n6 at n6:1", "n7 at n7:1"});
+  CHECK(lab.now() - started < 2s);
+  CHECK(lab.call(lab.sink, list).at(0).can_lose == -1);
+}
+
+TEST_CASE("wrong numbers are corrected and their source is named; with no parity they are an error") {
+  Lab lab;
+  lab.make_liar(4);
+  CHECK(lab.one_shot().report.faulty == std::vector<std::string>{"n4"});
+  lab.put_a();
+  CHECK(lab.stored_product().report.faulty == std::vector<std::string>{"n4"});
+
+  Lab bare({1, 1, 1}, 0);
+  bare.make_liar(1);
+  test::check_mentions(test::message_of<ClusterError>([&] { bare.one_shot(); }), {"failed its check"});
+}
+
+TEST_CASE("an agent with a backlog claims less of another sink's job") {
+  Lab lab({1, 1}, 0);
+  const std::size_t other = lab.add_sink(0);
+  lab.set_blocked(other, 1, true);  // so that all of its job goes to agent 0, for two seconds
+  std::optional<Product> first;
+  lab.submit(other, [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), first); });
+  REQUIRE(lab.run_until([&] { return lab.agent(0)->status().jobs > 0; }, 5s));
+  CHECK(lab.one_shot().report.agents[0].share == 0);
+}
+
+TEST_CASE("sinks whose jobs do not fit together take turns") {
+  Lab lab({1, 1, 1}, 1, 40 * kibibyte);
+  lab.weather.jitter = 5ms;
+  std::vector<std::optional<Product>> products(4);
+  for (std::optional<Product>& product : products) {
+    lab.submit(lab.add_sink(1),
+               [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), product); });
+  }
+  CHECK(lab.run_until([&] { return std::ranges::all_of(products, &std::optional<Product>::has_value); }, 10s));
+}
+
+TEST_CASE("a matrix that does not fit is refused with the shortfall, and what is stored stays") {
+  Lab lab({1, 1, 1}, 1, 48 * kibibyte);
+  lab.put_a();
+  test::check_mentions(test::message_of<ClusterError>([&] { lab.put_a(); }), {"KiB short", "n2 at"});
+  lab.stored_product();
+}
+
+TEST_CASE("a sink that dies leaves nothing after its lease, and one that is interrupted nothing at once") {
+  Lab lab;
+  std::optional<Product> product;
+  lab.submit(lab.sink,
+             [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), product); });
+  lab.run_for(300ms);
+  REQUIRE(lab.memory_used() > 0);
+  SUBCASE("dies") {
+    lab.crash(lab.sink);
+    lab.run_for(Job::lease + 500ms);
+  }
+  SUBCASE("is interrupted") {
+    lab.interrupt(lab.sink);
+    lab.run_for(5ms);
+  }
+  CHECK(lab.memory_used() == 0);
+}
+
+TEST_CASE("an agent that was away for an rm revives nothing, and frees its blocks") {
+  Lab lab;
+  lab.put_a();
+  for (std::size_t other = 0; other <= lab.sink; ++other) lab.set_blocked(other, 2, true);
+  lab.call(lab.sink, [name = std::string("A")](Session& session) { return remove(session, name); });
+  REQUIRE(lab.memory_used() > 0);
+  lab.unblock_all();
+  CHECK(lab.call(lab.add_sink(1), list).empty());
+  lab.run_for(3s);
+  CHECK(lab.memory_used() == 0);
+  CHECK_THROWS_AS(lab.stored_product(), NotFound);
+}
+
+TEST_CASE("a put whose sink dies after telling one agent takes effect everywhere, even across a partition") {
+  Lab lab({1, 1, 1, 1});
+  lab.put_a();
+  lab.a = test::random_matrix(lab.random, Precision::float64, Lab::rows, Lab::depth);
+  lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
+    const auto* list = std::get_if<List>(&message.body);
+    if (list == nullptr || !list->publish) return;
+    for (const std::size_t other : {1U, 2U, 3U}) {
+      for (const std::size_t cut_off : {std::size_t{0}, from}) lab.set_blocked(cut_off, other, true);
+    }
+    lab.at(0s, [&] { lab.crash(lab.sink); });
+  };
+  const std::string name = "A";
+  std::optional<std::shared_ptr<Stored>> unheard;
+  lab.submit(lab.sink, [&](Session& session) { return Lab::keep(put(session, name, lab.a.view(), false), unheard); });
+  lab.run_for(60s);
+  lab.unblock_all();
+  lab.run_for(10s);
+  lab.sink = lab.add_sink(1);
+  lab.stored = lab.call(lab.sink, [&](Session& session) { return open(session, name); });
+  CHECK(lab.stored->info.can_lose == 1);
+  lab.stored_product();
+}
+
+}  // namespace prorata

@@ -1,0 +1,9 @@
+#define DOCTEST_CONFIG_IMPLEMENT
+#include <doctest/doctest.h>
+
+#include "compute/kernel.hpp"
+
+int main(int argc, char** argv) {
+  prorata::use_single_threaded_blas();
+  return doctest::Context(argc, argv).run();
+}

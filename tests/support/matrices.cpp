@@ -1,0 +1,68 @@
+#include "tests/support/matrices.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "base/numbers.hpp"
+
+namespace prorata::test {
+
+Matrix random_matrix(Random& random, Precision precision, std::size_t rows, std::size_t columns, double decades) {
+  Matrix matrix = allocate_matrix(precision, rows, columns);
+  for (std::size_t row = 0; row < rows; ++row) {
+    const double scale = std::pow(10.0, random.uniform(-decades, decades));
+    for (std::size_t column = 0; column < columns; ++column)
+      set_element(matrix, row, column, scale * random.gaussian());
+  }
+  return matrix;
+}
+
+void set_element(const Matrix& matrix, std::size_t row, std::size_t column, double value) {
+  with_element_type(matrix.precision,
+                    [&]<typename T> { matrix.elements<T>()[(row * matrix.columns) + column] = static_cast<T>(value); });
+}
+
+double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView& x) {
+  if (product.rows != a.rows || product.columns != x.columns) return infinity;
+  double worst = 0;
+  for (std::size_t row = 0; row < a.rows; ++row) {
+    for (std::size_t column = 0; column < x.columns; ++column) {
+      long double exact = 0;
+      long double a_squares = 0;
+      long double x_squares = 0;
+      for (std::size_t inner = 0; inner < a.columns; ++inner) {
+        const long double left = element_at(a, row, inner);
+        const long double right = element_at(x, inner, column);
+        exact += left * right;
+        a_squares += left * left;
+        x_squares += right * right;
+      }
+      const long double found = element_at(product.view(), row, column);
+      if (found == exact || (std::isnan(found) && std::isnan(exact))) continue;
+      const auto error = static_cast<double>(std::abs(found - exact) /
+                                             (epsilon_of(product.precision) * std::sqrt(a_squares * x_squares)));
+      worst = std::isnan(error) ? infinity : std::max(worst, error);
+    }
+  }
+  return worst;
+}
+
+Overlay random_overlay(Random& random, std::size_t nodes) {
+  std::vector<std::size_t> cycle(nodes);
+  std::iota(cycle.begin(), cycle.end(), 0);
+  for (std::size_t i = nodes; i > 1; --i) std::swap(cycle[i - 1], cycle[random.below(i)]);
+  Digraph links(nodes);
+  const auto link = [&](std::size_t from, std::size_t to) {
+    if (from != to && std::ranges::count(links[from], to) == 0) links[from].push_back(to);
+  };
+  for (std::size_t i = 0; i < nodes; ++i) link(cycle[i], cycle[(i + 1) % nodes]);
+  for (std::size_t extra = random.below(nodes + 1); extra > 0; --extra) {
+    const std::size_t from = random.below(nodes);
+    link(from, random.below(nodes));
+  }
+  return {.kind = OverlayKind::custom, .links = links};
+}
+
+}  // namespace prorata::test

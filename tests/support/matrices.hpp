@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+
+#include "base/random.hpp"
+#include "compute/elements.hpp"
+#include "topology/overlay.hpp"
+
+namespace prorata::test {
+
+// Gaussian, with each row scaled by a power of ten of up to `decades` either way.
+Matrix random_matrix(Random& random, Precision precision, std::size_t rows, std::size_t columns, double decades = 0);
+
+void set_element(const Matrix& matrix, std::size_t row, std::size_t column, double value);
+
+// The largest |error_ij| / (eps * norm(A_i) * norm(X_j)) against plain loops in long double. Where those give a
+// zero bound or a non-finite entry, the product must match them exactly, or this is infinite.
+double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView& x);
+
+// Strongly connected, with one-way links.
+Overlay random_overlay(Random& random, std::size_t nodes);
+
+}  // namespace prorata::test

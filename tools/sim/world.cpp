@@ -1,0 +1,238 @@
+#include "tools/sim/world.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/invariant.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata::sim {
+namespace {
+
+// Inputs that arrive within this time are handled in one step, as a real process drains its sockets.
+constexpr Duration reaction_time = 50us;
+
+}  // namespace
+
+World::World(std::vector<Machine> all_machines, const Overlay& overlay, std::uint64_t seed)
+    : machines(std::move(all_machines)),
+      random_(seed),
+      roster_{.nodes = {}, .overlay = overlay},
+      processes_(machines.size()) {
+  for (std::size_t index = 0; index < machines.size(); ++index) {
+    roster_.nodes.push_back({.name = name_of(index), .address = name_of(index) + ":1"});
+    process_of_[roster_.nodes.back().address] = index;
+    processes_[index].clock_offset = from_seconds(random_.uniform(10, 1e6));
+  }
+}
+
+std::string World::name_of(std::size_t agent) { return std::to_string(agent).insert(0, 1, 'n'); }
+
+void World::start(std::size_t agent) {
+  crash(agent);
+  const Machine& machine = machines[agent];
+  const double believed = machine.believed_speed;
+  Member self = roster_.nodes[agent];
+  self.incarnation = random_.next();
+  processes_[agent].agent = std::make_unique<Agent>(
+      AgentSettings{.self = self,
+                    .roster = roster_,
+                    .rates = machine.is_pinned ? RateModel::pinned(believed)
+                                               : RateModel({believed, believed, believed, believed}),
+                    .memory_budget = machine.memory,
+                    .threads = 1,
+                    .kernel = "simulated"},
+      clock_of(agent));
+  wake(agent, now_);
+}
+
+void World::start_all() {
+  for (std::size_t index = 0; index < agents(); ++index) start(index);
+}
+
+std::size_t World::add_sink(std::size_t tolerate, std::size_t piece_bytes) {
+  const std::uint64_t id = random_.next();
+  Process& process = processes_.emplace_back();
+  process.session = std::make_unique<Session>(
+      SinkSettings{.id = id, .nodes = roster_.nodes, .tolerate = tolerate, .piece_bytes = piece_bytes});
+  process.clock_offset = from_seconds(random_.uniform(10, 1e6));
+  return process_of_[id] = processes_.size() - 1;
+}
+
+void World::submit(std::size_t sink, Operation operation) {
+  if (!processes_[sink].session) return;
+  processes_[sink].operations.push_back(std::move(operation));
+  wake(sink, now_);
+}
+
+void World::crash(std::size_t process, bool refuses) {
+  Process& state = processes_[process];
+  state.task.reset();
+  state.operations.clear();
+  state.session.reset();
+  state.agent.reset();
+  state.inbox.clear();
+  state.is_paused = false;
+  state.refuses = refuses;
+  ++state.life;
+}
+
+void World::interrupt(std::size_t sink) {
+  if (processes_[sink].task && !processes_[sink].is_paused) end_operation(sink);
+}
+
+void World::set_paused(std::size_t process, bool paused) {
+  processes_[process].is_paused = paused;
+  if (!paused) wake(process, now_);
+}
+
+void World::set_blocked(std::size_t from, std::size_t to, bool blocked) {
+  if (blocked) {
+    blocked_.emplace(from, to);
+  } else {
+    blocked_.erase({from, to});
+  }
+}
+
+void World::at(Duration after, std::function<void()> action) { events_.emplace(now_ + after, std::move(action)); }
+
+bool World::run_until(const std::function<bool()>& condition, Duration limit) {
+  const Duration end = now_ + limit;
+  while (!condition()) {
+    if (events_.empty() || events_.begin()->first > end) {
+      now_ = end;
+      return false;
+    }
+    const auto event = events_.extract(events_.begin());
+    now_ = event.key();
+    event.mapped()();
+  }
+  return true;
+}
+
+void World::run_for(Duration length) {
+  run_until([] { return false; }, length);
+}
+
+bool World::have_settled(const std::vector<std::size_t>& indices) const {
+  std::optional<Status> first;
+  for (const std::size_t index : indices) {
+    if (agent(index) == nullptr) return false;
+    const Status status = agent(index)->status();
+    if (!first) first = status;
+    if (!status.settled || status.members.size() != indices.size() || status.view != first->view ||
+        status.pass != first->pass)
+      return false;
+  }
+  return true;
+}
+
+void World::post(std::size_t process, Duration after, std::function<void()> input) {
+  at(after, [this, process, life = processes_[process].life, input = std::move(input)]() mutable {
+    if (processes_[process].life != life) return;
+    processes_[process].inbox.push_back(std::move(input));
+    wake(process, now_ + reaction_time);
+  });
+}
+
+void World::wake(std::size_t process, Duration when) {
+  std::optional<Duration>& step_at = processes_[process].step_at;
+  if (step_at && *step_at <= when) return;
+  step_at = when;
+  events_.emplace(when, [this, process] {
+    if (processes_[process].step_at == now_) step(process);
+  });
+}
+
+void World::step(std::size_t process) {
+  Process& state = processes_[process];
+  state.step_at.reset();
+  if (state.is_paused) return;
+  for (const std::function<void()>& input : std::exchange(state.inbox, {})) input();
+  if (state.agent) step_agent(process);
+  if (state.session) step_sink(process);
+}
+
+void World::step_agent(std::size_t index) {
+  Agent& agent = *processes_[index].agent;
+  Agent::Effects effects = agent.step(clock_of(index));
+  if (on_step) on_step(index, effects);
+  for (const auto& [to, message] : effects.send) transmit(index, process_of_.at(to), message);
+  if (effects.compute) {
+    const Batch& batch = *effects.compute;
+    multiply(batch);
+    if (on_batch) on_batch(index, batch);
+    const double seconds = work_of(batch.result.rows, batch.x.rows, batch.x.columns) / machines[index].speed;
+    post(index, from_seconds(seconds), [this, index, &agent, batch] { agent.finish_batch(batch, clock_of(index)); });
+  }
+  wake(index, now_ + std::max(effects.wake_at - clock_of(index), reaction_time));
+}
+
+void World::step_sink(std::size_t index) {
+  Process& state = processes_[index];
+  if (state.operations.empty()) return;
+  if (!state.task)
+    state.session->begin(state.task.emplace(state.operations.front()(*state.session)).handle(), clock_of(index));
+  const Session::Effects effects = state.session->step(clock_of(index));
+  for (const auto& [node, message] : effects.send) transmit(index, node, message);
+  if (!state.task->is_done()) {
+    wake(index, now_ + std::max(effects.wake_at - clock_of(index), reaction_time));
+    return;
+  }
+  Task<Nothing> finished = std::move(*state.task);
+  end_operation(index);
+  finished.result();
+}
+
+void World::end_operation(std::size_t sink) {
+  Process& state = processes_[sink];
+  state.task.reset();
+  state.operations.pop_front();
+  for (const auto& [node, message] : state.session->end()) transmit(sink, node, message);
+  wake(sink, now_ + reaction_time);
+}
+
+void World::transmit(std::size_t from, std::size_t to, const Message& message) {
+  if (on_send) on_send(from, to, message);
+  const Process& receiver = processes_[to];
+  if (blocked_.contains({from, to})) return;
+  if (!receiver.agent && !receiver.session) {
+    if (!receiver.refuses || !processes_[from].session) return;
+    post(from, 2 * weather.delay, [this, from, to] {
+      processes_[from].session->note_trouble(to, "nothing accepts connections there", clock_of(from));
+    });
+    return;
+  }
+  if (random_.chance(weather.loss)) return;
+  const Bytes header = Bytes::own(encode(message, "simulated"));
+  history_hash_ = Random(history_hash_ ^ hash_of(header.span())).next() + static_cast<std::uint64_t>(now_.count());
+  for (int copies = random_.chance(weather.duplication) ? 2 : 1; copies > 0; --copies) {
+    const bool is_corrupt = !message.payload.empty() && random_.chance(weather.corruption);
+    Bytes payload = message.payload;
+    if (is_corrupt) {
+      payload = Bytes::own({payload.as<char>(), payload.size()});
+      payload.span()[random_.below(payload.size())] ^= std::byte{4};
+    }
+    const Duration jitter = from_seconds(-to_seconds(weather.jitter) * std::log(1 - random_.uniform()));
+    post(to, weather.delay + jitter, [=, this] { deliver(from, to, header, payload, is_corrupt); });
+  }
+}
+
+void World::deliver(std::size_t from, std::size_t to, const Bytes& header, const Bytes& payload, bool is_corrupt) {
+  std::optional<Message> message;
+  try {
+    message = decode(header.span(), payload, "simulated");
+  } catch (const Malformed&) {
+    if (is_corrupt) return;
+    throw;  // a sound peer sent it
+  }
+  invariant(!is_corrupt);
+  if (const Process& receiver = processes_[to]; receiver.agent) {
+    receiver.agent->receive(*message, clock_of(to));
+  } else {
+    receiver.session->receive({.node = from, .message = std::move(*message)}, clock_of(to));
+  }
+}
+
+}  // namespace prorata::sim
