@@ -3,6 +3,10 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // picks the vector instructions at run time
+#endif
+
 #include <new>
 
 #include "base/invariant.hpp"

@@ -96,8 +96,16 @@ std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::s
   const std::size_t r = std::min(request.tolerate, offers.size() - 1);
   const std::size_t k_max = std::min({Code::data_max, offers.size() - r, request.rows});
 
+  // A wider stripe needs less parity. A narrower one lets a large room make up for a small one.
+  std::vector<std::size_t> widths(k_max);
+  std::iota(widths.begin(), widths.end(), 1);
+  const auto preferred = widths.begin() + static_cast<std::ptrdiff_t>(preferred_k(offers, r, k_max) - 1);
+  std::reverse(widths.begin(), preferred);
+  std::rotate(widths.begin(), preferred, widths.end());
+
   Shortfall shortfall{.bytes = SIZE_MAX};
-  for (Code code{.k = preferred_k(offers, r, k_max), .r = r}; code.k <= k_max; ++code.k) {
+  for (const std::size_t k : widths) {
+    const Code code{.k = k, .r = r};
     const std::size_t block_rows = block_rows_for(request, offers, code);
     const std::size_t block_bytes = saturating_product({block_rows, request.row_bytes});
     const std::size_t stripes = divide_up(request.rows, block_rows * code.k);

@@ -1,8 +1,7 @@
 #include "compute/work_order.hpp"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
+#include <map>
 #include <optional>
 #include <queue>
 
@@ -19,92 +18,120 @@ std::size_t blocks_needed(const Layout& layout, const Progress& progress, std::s
   return minus_or_zero(layout.code.k, arrived);
 }
 
-// Plays the rest of the job forward at the holders' paces, giving the stripe that would finish last to the
-// parity holder that would be done with it first, until that no longer helps.
+// Plays the rest of the job forward at the holders' paces. Whoever would finish last hands a data block to
+// whichever holder of a matching parity block would be done with it first, until that no longer helps.
 class Forecast {
  public:
   Forecast(const Layout& layout, const Progress& progress)
-      : layout_(layout), progress_(progress), orders_(layout.holders), due_(layout.blocks(), infinity) {
-    for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe) {
-      needed_.push_back(blocks_needed(layout, progress, stripe));
-      for (std::size_t slot = 0; slot < layout.code.k && needed_.back() > 0; ++slot) {
-        queue_data(layout.block_at(stripe, slot));
-      }
-    }
-    for (std::size_t holder = 0; holder < layout.holders; ++holder) {
-      // Half the usual weight on lateness, so that in time even a parity holder that is late itself is tried.
-      free_at_.push_back(progress.expected_at(holder, orders_[holder].size()) - progress.paces[holder].overdue);
-    }
+      : layout_(layout), progress_(progress), queues_(layout.holders), is_planned_(layout.blocks()) {
+    for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe) queue_data(stripe);
   }
 
   Orders run() && {
-    std::vector<std::pair<double, std::size_t>> finishes;
-    for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
-      if (needed_[stripe] > 0) finishes.emplace_back(due_[last_needed(stripe)], stripe);
-    }
-    const double earliest_free = std::ranges::min(free_at_);
-    std::erase_if(finishes, [&](const auto& finish) { return finish.first <= earliest_free; });
-    std::priority_queue latest_first(std::less<>(), std::move(finishes));
+    std::priority_queue<std::pair<double, std::size_t>> latest_first;
+    for (std::size_t holder = 0; holder < queues_.size(); ++holder) latest_first.emplace(finish_of(holder), holder);
     while (!latest_first.empty()) {
-      const auto [finish, stripe] = latest_first.top();
+      const auto [finish, holder] = latest_first.top();
       latest_first.pop();
-      const Block replaced = last_needed(stripe);
-      if (!add_parity(stripe, finish)) continue;
-      leave_to_parity(replaced);
-      latest_first.emplace(due_[last_needed(stripe)], stripe);
+      if (finish != finish_of(holder) || (progress_.wanted == Wanted::originals && finish < infinity)) continue;
+      if (const std::optional<std::size_t> helper = hand_over(holder, finish)) {
+        for (const std::size_t changed : {holder, *helper}) latest_first.emplace(finish_of(changed), changed);
+      }
     }
-    return std::move(orders_);
+    Orders orders;
+    for (std::size_t holder = 0; holder < queues_.size(); ++holder) orders.push_back(order_of(holder));
+    return orders;
   }
 
  private:
-  void queue_data(Block block) {
-    if (progress_.arrived[block]) return;
-    const std::size_t holder = layout_.holder_of[block];
-    orders_[holder].push_back(block);
-    due_[block] = progress_.expected_at(holder, orders_[holder].size());
+  struct Substitute {
+    Block data;
+    Block parity;
+  };
+
+  struct Queue {
+    std::vector<Block> data;  // in incomplete stripes, planned or not
+    std::vector<Block> parity;
+    std::size_t planned = 0;
+    std::map<std::size_t, std::vector<Substitute>> substitutes;  // by who holds the parity; the tail comes last
+  };
+
+  [[nodiscard]] double finish_of(std::size_t holder, std::size_t more = 0) const {
+    return progress_.expected_at(holder, queues_[holder].planned + more);
   }
 
-  // The block that would complete the stripe.
-  [[nodiscard]] Block last_needed(std::size_t stripe) const {
-    std::array<Block, Code::data_max + Code::parity_max> all{};
-    const std::span blocks = std::span(all).first(layout_.code.slots());
-    std::iota(blocks.begin(), blocks.end(), layout_.block_at(stripe, 0));
-    std::ranges::sort(blocks, {}, [&](Block block) { return std::pair(due_[block], block); });
-    return blocks[needed_[stripe] - 1];
-  }
-
-  // A holder keeps its first block, and one thought lost keeps all, or they could never show that they are back.
-  void leave_to_parity(Block block) {
-    std::vector<Block>& order = orders_[layout_.holder_of[block]];
-    if (due_[block] < infinity && order.front() != block) std::erase(order, block);
-  }
-
-  bool add_parity(std::size_t stripe, double finish) {
-    if (progress_.wanted == Wanted::originals && finish < infinity) return false;
-    std::optional<Block> best;
-    double best_due = infinity;
-    for (std::size_t slot = layout_.code.k; slot < layout_.code.slots(); ++slot) {
-      const Block block = layout_.block_at(stripe, slot);
-      const std::size_t holder = layout_.holder_of[block];
-      if (progress_.arrived[block] || due_[block] < infinity) continue;
-      const double due = free_at_[holder] + progress_.paces[holder].per_block;
-      if (due >= best_due || !is_clearly_sooner(due, finish)) continue;
-      best = block;
-      best_due = due;
+  // Plans as many of the stripe's data blocks as it needs, on the holders who would be first.
+  void queue_data(std::size_t stripe) {
+    const std::size_t needed = blocks_needed(layout_, progress_, stripe);
+    if (needed == 0) return;
+    missing_.clear();
+    for (Block block = layout_.block_at(stripe, 0); block < layout_.block_at(stripe, layout_.code.k); ++block) {
+      if (progress_.arrived[block]) continue;
+      missing_.push_back(block);
+      queues_[layout_.holder_of[block]].data.push_back(block);
     }
-    if (!best) return false;
-    const std::size_t holder = layout_.holder_of[*best];
-    orders_[holder].push_back(*best);
-    due_[*best] = free_at_[holder] = best_due;
-    return true;
+    if (missing_.size() > needed) {
+      std::ranges::sort(missing_, {},
+                        [&](Block block) { return std::pair(finish_of(layout_.holder_of[block], 1), block); });
+    }
+    for (const Block block : std::span(missing_).first(needed)) {
+      is_planned_[block] = true;
+      ++queues_[layout_.holder_of[block]].planned;
+    }
+  }
+
+  void find_substitutes(Queue& queue) const {
+    for (const Block data : queue.data) {
+      for (std::size_t slot = layout_.code.k; slot < layout_.code.slots(); ++slot) {
+        const Block parity = layout_.block_at(layout_.stripe_of(data), slot);
+        if (!progress_.arrived[parity]) queue.substitutes[layout_.holder_of[parity]].push_back({data, parity});
+      }
+    }
+  }
+
+  // Returns who took a block off `holder`, if anyone would clearly beat `finish`.
+  std::optional<std::size_t> hand_over(std::size_t holder, double finish) {
+    // Lateness counts half as much against a helper, so that in time even one that is late itself is tried.
+    const auto done_at = [&](std::size_t helper) { return finish_of(helper, 1) - progress_.paces[helper].overdue; };
+    const auto could_help = [&](std::size_t helper) {
+      return helper != holder && is_clearly_sooner(done_at(helper), finish);
+    };
+    Queue& queue = queues_[holder];
+    if (queue.substitutes.empty()) {
+      bool could_any = false;
+      for (std::size_t helper = 0; helper < queues_.size() && !could_any; ++helper) could_any = could_help(helper);
+      if (could_any) find_substitutes(queue);
+    }
+    std::optional<std::size_t> best;
+    for (auto& [helper, left] : queue.substitutes) {
+      while (!left.empty() && (!is_planned_[left.back().data] || is_planned_[left.back().parity])) left.pop_back();
+      if (!left.empty() && could_help(helper) && (!best || done_at(helper) < done_at(*best))) best = helper;
+    }
+    if (!best) return std::nullopt;
+    const Substitute substitute = queue.substitutes[*best].back();
+    is_planned_[substitute.data] = false;
+    is_planned_[substitute.parity] = true;
+    --queue.planned;
+    ++queues_[*best].planned;
+    queues_[*best].parity.push_back(substitute.parity);
+    return best;
+  }
+
+  // A holder keeps one block, and one thought lost keeps all, or they could never show that they are back.
+  [[nodiscard]] std::vector<Block> order_of(std::size_t holder) const {
+    const Queue& queue = queues_[holder];
+    std::vector<Block> order = queue.data;
+    if (!progress_.paces[holder].lost) std::erase_if(order, [&](Block block) { return !is_planned_[block]; });
+    order.insert(order.end(), queue.parity.begin(), queue.parity.end());
+    if (order.empty() && !queue.data.empty()) order.push_back(queue.data.front());
+    return order;
   }
 
   const Layout& layout_;
   const Progress& progress_;
-  Orders orders_;
-  std::vector<double> due_;          // by block; infinite if it is in already or not coming
-  std::vector<std::size_t> needed_;  // by stripe
-  std::vector<double> free_at_;      // by holder
+  std::vector<Queue> queues_;
+  std::vector<bool> is_planned_;  // by block
+  std::vector<Block> missing_;
 };
 
 }  // namespace

@@ -34,12 +34,11 @@ struct Progress {
 };
 
 // Parity that only just beats the data is mostly computed in vain, so it must lead by a margin.
-constexpr bool is_clearly_sooner(double time, double than) { return time * 1.04 < than; }
+constexpr bool is_clearly_sooner(double time, double than) { return time * 1.02 < than; }
 
 // For each holder, the blocks that it should still deliver, in order: its data blocks in stripes that are not
-// complete, then its parity for the stripes expected to finish last, as far as it would be there first.
-// So a straggler's queue is eaten from the tail while it works from the head; it leaves that tail alone for as
-// long as the others are expected to be quicker.
+// complete, then the parity with which it can relieve a holder that would finish later. So a straggler's queue
+// is eaten from the tail while it works from the head, and it leaves alone what others are expected to cover.
 //
 // Every agent derives its own line from the receipt; the sink derives them only to tell whether a receipt
 // would be news.

@@ -101,6 +101,12 @@ TEST_CASE("k rises until the matrix fits, and then the shortfall is named") {
   CHECK(real(std::get<Shortfall>(planned).bytes) == doctest::Approx(8.0 * rows / 3).epsilon(0.06));
 }
 
+TEST_CASE("k falls if that lets large rooms make up for a small one") {
+  const Layout layout = plan({{1, 48'000}, {1, 48'000}, {1, 8'000}}, 0, 12'000);
+  CHECK(layout.code == Code{2, 0});
+  CHECK(layout.blocks_of(2).size() * layout.block_rows <= 1000);
+}
+
 TEST_CASE("the loss of any agent spreads over the others nearly in proportion") {
   for (const std::vector<double>& speeds :
        {std::vector<double>{1, 1, 1, 1, 2, 2, 4, 4}, std::vector(12, 1.0), std::vector(24, 1.0)}) {

@@ -42,6 +42,16 @@ TEST_CASE("a straggler's queue is eaten from the tail while it keeps the head") 
   CHECK(table.order(0) == Blocks{0, 3, 6, 9});
 }
 
+TEST_CASE("a straggler keeps the blocks whose parity is on a busy holder, wherever they are in its queue") {
+  Table table;
+  table.layout.holders = 4;
+  table.layout.holder_of[8] = table.layout.holder_of[11] = 3;
+  table.progress.paces.push_back({.since = 100, .per_block = 1});
+  table.progress.paces[1].per_block = 3;
+  CHECK(table.order(1) == Blocks{7, 10});
+  CHECK(table.order(2) == Blocks{5, 2});
+}
+
 TEST_CASE("blocks of complete stripes are skipped") {
   Table table;
   table.progress.arrived[9] = table.progress.arrived[11] = table.progress.arrived[1] = true;

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import select
+import signal
 import statistics
 import subprocess
 import sys
@@ -18,8 +19,9 @@ from typing import Any
 import prorata
 from rig.cluster import Cluster
 from rig.governor import Governor
+from rig.reference import require_right
 
-from .workloads import CONDITIONS, WORKLOADS, Array, Workload, require_right, timed
+from .workloads import CONDITIONS, WORKLOADS, Array, Workload, timed
 
 LEARNING_SECONDS = 4
 GIVE_UP_SECONDS = 20
@@ -69,9 +71,8 @@ def time_prorata(workload: Workload, condition: str, a: Array, x: Array, one_cor
             governor.speeds[-1] *= CONDITIONS[condition]
         results: list[Any] = []
         times = [timed(lambda: results.append(product())) for _ in range(workload.products)]
-    expected = a @ x
     for result in (results[0], results[-1]):
-        require_right(result, a, x, expected)
+        require_right(result, a, x)
     return times
 
 
@@ -101,7 +102,7 @@ def time_mpi(name: str, condition: str) -> list[float] | str:
             with Governor(pids, workload.speeds) as governor:
                 time_products(1 + workload.products // 10)
                 if condition == "killed":
-                    os.kill(pids[-1], 9)
+                    os.kill(pids[-1], signal.SIGKILL)
                 governor.speeds[-1] *= CONDITIONS[condition]
                 return time_products(max(3, workload.products // (1 if condition == "steady" else 3)))
         finally:

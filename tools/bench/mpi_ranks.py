@@ -9,7 +9,9 @@ import sys
 import numpy as np
 from mpi4py import MPI
 
-from .workloads import WORKLOADS, require_right, timed
+from rig.reference import require_right
+
+from .workloads import WORKLOADS, timed
 
 
 def main() -> None:
@@ -43,7 +45,7 @@ def main() -> None:
         while True:  # until mpirun is ended
             product()
     product()
-    require_right(whole, a, x, a @ x)
+    require_right(whole, a, x)
     print(*(pids or [])[1:], flush=True)
     for line in sys.stdin:
         print(*(timed(product) for _ in range(int(line))), flush=True)

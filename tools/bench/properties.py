@@ -13,9 +13,10 @@ import numpy as np
 import prorata
 from rig.cluster import Cluster
 from rig.processes import cpu_seconds, resident_bytes
+from rig.reference import require_right
 
 from .comparison import throttled, trained, work_for
-from .workloads import EIGHT_MACHINES, WORKLOADS, require_right, timed
+from .workloads import EIGHT_MACHINES, WORKLOADS, timed
 
 MIB = 1 << 20
 
@@ -26,7 +27,7 @@ def kernel() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), [{}]) as agents:
         agents.up()
         with prorata.connect(agents.file) as client:
-            require_right(client.multiply(a, x), a, x, a @ x)
+            require_right(client.multiply(a, x), a, x)
             pairs = [(timed(lambda: a @ x), timed(lambda: client.multiply(a, x))) for _ in range(3)]
     direct, ours = map(statistics.median, zip(*pairs))
     yield f"4096 cubed: one BLAS call {direct:.2f} s, one agent {ours:.2f} s, ratio {ours / direct:.2f}"
@@ -78,7 +79,7 @@ def footprint() -> Iterator[str]:
             with prorata.connect(agents.file) as client:
                 put = timed(lambda: client.put("A", a))
                 stored = client["A"]
-                require_right(stored @ x, a, x, a @ x)
+                require_right(stored @ x, a, x)
                 product = statistics.median(timed(lambda: stored @ x) for _ in range(3))
                 blocks = [agent.memory_used for agent in client.status().agents]
             peaks = [resident_bytes(pid, peak=True) for pid in agents.pids()]

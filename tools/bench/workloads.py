@@ -45,9 +45,3 @@ def timed(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
-
-
-def require_right(product: NDArray[np.floating], a: Array, x: Array, expected: Array) -> None:  # type: ignore[type-arg]
-    bound = 256 * np.finfo(float).eps * np.multiply.outer(np.linalg.norm(a, axis=1), np.linalg.norm(x, axis=0))
-    if not np.all(np.abs(product - expected) <= bound):
-        raise AssertionError("the product is wrong")

@@ -1,0 +1,37 @@
+"""Tests that use the built program and package as their users do, with real processes on loopback."""
+
+import contextlib
+import itertools
+
+import pytest
+
+from rig.cluster import Cluster
+
+
+@pytest.fixture
+def make_cluster(tmp_path):
+    """Makes clusters whose agents are ended after the test. Each node gets a capacity unless it says None."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stack:
+
+        def make(nodes, **settings):
+            folder = tmp_path / f"cluster{next(numbers)}"
+            folder.mkdir()
+            entries = [{"capacity": 10, **node} for node in ([{}] * nodes if isinstance(nodes, int) else nodes)]
+            entries = [{key: value for key, value in entry.items() if value is not None} for entry in entries]
+            return stack.enter_context(Cluster(folder, entries, **settings))
+
+        yield make
+
+
+@pytest.fixture(scope="module")
+def trio(tmp_path_factory):
+    """Three running agents, shared by a module's tests that leave them alive."""
+    with Cluster(tmp_path_factory.mktemp("trio"), [{"capacity": 10}] * 3) as cluster:
+        cluster.up()
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def no_default_cluster(monkeypatch):
+    monkeypatch.delenv("PRORATA_CLUSTER", raising=False)

@@ -1,0 +1,77 @@
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rig.reference import require_right
+
+# Agents that take about a second over slow_operands(), on any machine fast enough to run the tests in minutes.
+SLOW = {"cpu_limit": 0.02}
+
+
+def operands(rows, depth, columns, dtype=np.float64, seed=0):
+    generator = np.random.default_rng(seed)
+    x_shape = (depth,) if columns is None else (depth, columns)
+    return generator.standard_normal((rows, depth)).astype(dtype), generator.standard_normal(x_shape).astype(dtype)
+
+
+def slow_operands():
+    return operands(6000, 600, 300)
+
+
+def assert_product(found, a, x):
+    assert found.dtype == np.result_type(a, x)
+    require_right(found, a, x)
+
+
+def save(folder, **arrays):
+    for name, array in arrays.items():
+        np.save(folder / name, array)
+    return [folder / f"{name}.npy" for name in arrays]
+
+
+def multiply(cluster, a, x, stored=None):
+    """Multiplies on the command line, checks the product and returns the report."""
+    a_file, x_file = save(cluster.folder, a=a, x=x)
+    report = cluster.report("multiply", stored or a_file, x_file, "-o", cluster.folder / "c.npy")
+    assert_product(np.load(cluster.folder / "c.npy"), a, x)
+    return report
+
+
+def wait_for(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value
+
+
+def has_jobs(cluster):
+    return any(agent.get("jobs") for agent in cluster.report("status")["agents"])
+
+
+def is_empty(cluster):
+    return not any(agent.get("jobs") or agent.get("memory_used") for agent in cluster.report("status")["agents"])
+
+
+def settled_with(cluster, names):
+    status = cluster.report("status")
+    return status["settled"] and [agent["name"] for agent in status["agents"] if agent["up"]] == names and status
+
+
+def _state_and_parent(pid):
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    except OSError:
+        return "gone", 0
+    return state, int(parent)
+
+
+def children_of(pid):
+    pids = [int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()]
+    return [child for child in pids if _state_and_parent(child)[1] == pid]
+
+
+def is_running(pid):
+    return _state_and_parent(pid)[0] not in ("gone", "Z")

@@ -1,0 +1,22 @@
+"""The test that every product must pass."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def scaled_error(product: NDArray[Any], a: NDArray[Any], x: NDArray[Any]) -> float:
+    """The largest |error_ij| / (eps * norm(a_i) * norm(x_j)), against NumPy in float64."""
+    a, x = a.astype(np.float64, copy=False), x.astype(np.float64, copy=False)
+    expected = a @ x
+    if product.shape != expected.shape:
+        return float("inf")
+    unit = np.finfo(product.dtype).eps * np.multiply.outer(np.linalg.norm(a, axis=-1), np.linalg.norm(x, axis=0))
+    error = np.abs(product - expected)
+    return float(np.max(error / np.maximum(unit, np.finfo(float).tiny), initial=0))
+
+
+def require_right(product: NDArray[Any], a: NDArray[Any], x: NDArray[Any]) -> None:
+    if not (error := scaled_error(product, a, x)) <= 256:
+        raise AssertionError(f"the product is wrong by {error:.3g} times eps * norm(row) * norm(column)")
