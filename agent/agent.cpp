@@ -73,7 +73,7 @@ void Agent::count_rejection(const std::string& reason, Instant now) {
 
 Agent::Effects Agent::step(Instant now) {
   now_ = clock_.read(now);
-  if (jobs_.size() > 0 || endurance_.is_running()) last_job_seen_ = now_;
+  if (jobs_.size() > 0 || endurance_.is_running(now_)) last_job_seen_ = now_;
   step_membership();
   agreements_.step(
       {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > rest_after}, now_,
@@ -144,7 +144,7 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
     rates.forget_observations();
     endurance_.start(settings_.threads, now_);
   }
-  if (!proposal.kind && endurance_.is_running()) return;  // the sink will ask again
+  if (!proposal.kind && endurance_.is_running(now_)) return;  // the sink will ask again
   agreements_.propose(proposal,
                       {.rate = rates.rate(proposal.kind), .backlog = proposal.kind ? jobs_.backlog(rates) : 0}, now_);
 }
@@ -157,7 +157,11 @@ void Agent::handle(const List& list, const Message& message) {
                                                                 limits::stored_names)});
     return;
   }
-  if (list.publish) merge(std::span(&*list.publish, 1));
+  // An entry ends the old version everywhere, so it must not come from a sink that has outslept its leases.
+  const auto is_ready = [&](const Part& part) { return jobs_.may_commit(part.id, now_); };
+  if (list.publish && (list.publish->parts.empty() || std::ranges::any_of(list.publish->parts, is_ready))) {
+    merge(std::span(&*list.publish, 1));
+  }
   outbox_.send(message.sender.id, Listing{.request = list.request, .entries = store_.list(list.name)});
 }
 
@@ -176,7 +180,7 @@ void Agent::handle(const Pull& pull, const Message& message) {
         Refusal{.job = pull.job, .reason = Refusal::Reason::unable, .text = "it does not hold its blocks any more"});
     return;
   }
-  const Cut cut{.attachment_bytes = shard->manifest.size()};
+  const Cut cut = cut_of_manifest(shard->manifest.size());
   for (const Piece& piece : pull.pieces) {
     const Extent extent = cut.extent(piece);
     outbox_.send(message.sender.id, Pieces{.job = pull.job, .sequence = pull.sequence, .pieces = {piece}},
@@ -193,7 +197,8 @@ void Agent::handle(const Close& close, const Message& /*message*/) {
 
 std::optional<Batch> Agent::next_batch() {
   std::optional<Batch> batch = jobs_.start_batch(settings_.rates);
-  return batch ? std::move(batch) : endurance_.filler();
+  if (!batch) batch = endurance_.filler();
+  return batch;
 }
 
 void Agent::step_membership() {

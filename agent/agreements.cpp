@@ -84,7 +84,7 @@ void Agreements::step(const Condition& condition, Instant now, Outbox& outbox) {
                               .view = neighbourhood_.view,
                               .members = neighbourhood_.members,
                               .room = condition.room,
-                              .standing_share = share_,
+                              .standing_weight = weight_,
                               .pass = negotiation.pass(),
                               .claim = negotiation.claim()});
   }
@@ -140,6 +140,7 @@ void Agreements::step_standing(const Condition& condition, Instant now, Outbox& 
   standing_.repeat_at = never;  // heartbeats carry it from here on
   standing_settled_at_ = now;
   share_ = claim->work;
+  weight_ = share_ * real(neighbourhood_.members);
   if (logged_share_ && std::abs(std::log(share_ / *logged_share_)) < 0.2) return;
   logged_share_ = share_;
   outbox.note(LogLine::Level::info,

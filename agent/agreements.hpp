@@ -75,6 +75,7 @@ class Agreements {
   Talk standing_;
   Instant standing_settled_at_;
   double share_ = 1;
+  double weight_ = 1;
   std::optional<double> logged_share_;
   std::map<Stamp, Proposal> proposals_;
 };

@@ -17,7 +17,8 @@ class EnduranceTest {
   static constexpr double demand_min = 8e6;  // products of a smaller matrix are all overhead anyway
 
   [[nodiscard]] bool is_due(double demand, Instant now) const { return demand >= demand_min && now >= trusted_until_; }
-  [[nodiscard]] bool is_running() const { return filler_.has_value(); }
+  // It ends with a batch, but the sink is not kept waiting for a long one.
+  [[nodiscard]] bool is_running(Instant now) const { return filler_ && now < ends_ + length; }
 
   void start(std::size_t threads, Instant now) {
     filler_ = timing_batch(Precision::float64, threads);
@@ -28,7 +29,7 @@ class EnduranceTest {
   // For real batches and fillers alike.
   void note_batch(Duration took, Instant now) {
     if (now >= ends_) filler_.reset();
-    if (took >= length / 2) trusted_until_ = now + trust;
+    if (took >= length / 2) trusted_until_ = now + std::max(trust, 2 * took);
   }
 
   // Work for an agent that has none, while the test runs.

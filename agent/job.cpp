@@ -66,8 +66,10 @@ void Job::receive(const Receipt& receipt, Instant now) {
   const Upload& shape = shard_->shape();
   validate_receipt(receipt, shape.layout);
   renewed_ = now;
-  if (receipt.sequence <= receipt_sequence_ || action_ == Action::store) return;
+  if (receipt.sequence <= receipt_sequence_) return;
   receipt_sequence_ = receipt.sequence;
+  has_reported_holding_ = false;
+  if (action_ == Action::store) return;
   order_ = std::move(work_orders(shape.layout, receipt.progress)[shape.holder]);
   // A block that is acknowledged and yet still in the order was lost on the way, and is due again.
   std::erase_if(sent_, [&](const auto& sent) { return sent.second <= receipt.acknowledged; });
@@ -171,7 +173,7 @@ void Job::pull(bool even_if_empty, Outbox& outbox) {
   outbox.send(id_.sink, Pull{.job = id_,
                              .sequence = ++outbox.last_sequence,
                              .pieces = std::move(pieces),
-                             .holds_all = holds_all(),
+                             .holds_all_as_of = holds_all() ? receipt_sequence_ : 0,
                              .has_worked = std::exchange(has_worked_, false)});
 }
 

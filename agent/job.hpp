@@ -42,12 +42,13 @@ class Job {
   void finish_batch(const Batch& batch, Outbox& outbox);
 
   void note_agent_worked() { has_worked_ = true; }
-  void renew_lease(Instant now) { renewed_ = now; }
+  void extend_lease(Instant now) { extended_ = now; }
 
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] bool holds_all() const { return missing_.empty(); }
   [[nodiscard]] bool is_computing() const { return !computing_.empty(); }
-  [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > lease; }
+  [[nodiscard]] bool has_expired(Instant now) const { return now - std::max(renewed_, extended_) > lease; }
+  [[nodiscard]] bool is_fresh(Instant now) const { return now - renewed_ < lease / 2; }
   [[nodiscard]] Instant wake_at() const { return tick_at_; }
   [[nodiscard]] double seconds_left(const RateModel& rates) const;
   [[nodiscard]] std::size_t bytes() const { return own_bytes_; }
@@ -84,7 +85,8 @@ class Job {
   std::vector<Block> computing_;
   std::map<Block, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
   std::deque<Unacknowledged> unacknowledged_;
-  Instant renewed_;
+  Instant renewed_;   // by the sink
+  Instant extended_;  // by this agent
   Instant tick_at_;
 };
 

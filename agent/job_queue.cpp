@@ -49,6 +49,11 @@ void JobQueue::close(Stamp id) {
   recently_closed_.push_back(id);
 }
 
+bool JobQueue::may_commit(Stamp id, Instant now) const {
+  const auto found = jobs_.find(id);
+  return found != jobs_.end() && found->second.job.holds_all() && found->second.job.is_fresh(now);
+}
+
 std::shared_ptr<Shard> JobQueue::conclude_upload(Stamp id) {
   const auto found = jobs_.find(id);
   if (found == jobs_.end() || found->second.job.action() != Action::store) return nullptr;
@@ -63,7 +68,7 @@ void JobQueue::step(const View& view, Instant now, Outbox& outbox) {
     // The sink may have published this upload to agents that we cannot hear, who have dropped the old version.
     if (slot.job.holds_all() && std::ranges::any_of(slot.members_at_open, is_cut_off)) {
       slot.in_doubt_since = slot.in_doubt_since.value_or(now);
-      if (now < *slot.in_doubt_since + in_doubt_max) slot.job.renew_lease(now);
+      if (now < *slot.in_doubt_since + in_doubt_max) slot.job.extend_lease(now);
     }
     slot.job.step(now, outbox);
   }

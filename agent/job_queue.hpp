@@ -24,6 +24,9 @@ class JobQueue {
   void receive(const Pieces& delivery, const Bytes& payload, Instant now);
   void close(Stamp id);
 
+  // Whether the upload is whole, and so recently renewed that every other holder must still have its own.
+  [[nodiscard]] bool may_commit(Stamp id, Instant now) const;
+
   // Closes a store job, and returns its shard if the upload was complete.
   std::shared_ptr<Shard> conclude_upload(Stamp id);
 

@@ -27,7 +27,7 @@ class Bytes {
 
   template <typename T>
   [[nodiscard]] T* as() const {
-    return static_cast<T*>(static_cast<void*>(range_.data()));
+    return reinterpret_cast<T*>(range_.data());
   }
 
  private:

@@ -54,8 +54,9 @@ void Encoder::survey_row(std::size_t row, std::span<double> values) {
   with_element_type(survey_.precision, [&]<typename T> {
     if (exponent <= 0 || !has_tiny(values, std::ldexp(double{std::numeric_limits<T>::min()}, exponent))) return;
     for (std::size_t column = 0; column < values.size(); ++column) {
-      const double held = static_cast<T>(scale(values[column]));
-      if (std::ldexp(held, exponent) != values[column]) patches.push_back({.column = column, .value = values[column]});
+      const auto held = static_cast<T>(scale(values[column]));
+      if (std::ldexp(double{held}, exponent) != values[column])
+        patches.push_back({.column = column, .value = values[column]});
     }
   });
   const auto added = std::span(patches).subspan(known);
@@ -102,7 +103,7 @@ void Encoder::encode(const Layout& layout, Block block, std::size_t offset, std:
   invariant(survey_.exponents.size() == layout.rows);
   const std::size_t columns = source_.matrix.columns;
   with_element_type(survey_.precision, [&]<typename T> {
-    T* to = static_cast<T*>(static_cast<void*>(out.data()));
+    T* to = reinterpret_cast<T*>(out.data());
     const std::size_t end = (offset + out.size()) / sizeof(T);
     for (std::size_t next = offset / sizeof(T); next < end; next += combined_.size()) {
       Rectangle part{.rows = {next / columns, 1}, .first_column = next % columns};

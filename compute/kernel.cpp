@@ -19,6 +19,8 @@ template <typename T>
 using Out = Eigen::Map<Dense<T>, Eigen::Unaligned, Eigen::OuterStride<>>;
 
 constexpr std::size_t gather_bytes_max = 16 * mebibyte;
+constexpr Eigen::Index small_product_max = 1'000'000;  // multiplications
+constexpr Eigen::Index small_product_panel = 256;
 
 template <typename Map, typename T>
 Map map(T* data, std::size_t rows, std::size_t columns, std::size_t stride) {
@@ -44,9 +46,14 @@ void blas_product(const In<T>& a, const In<T>& x, Out<T> c) {
     routines.first(CblasRowMajor, CblasNoTrans, size(a.rows()), size(a.cols()), 1, a.data(), size(a.outerStride()),
                    x.data(), size(x.outerStride()), 1, c.data(), size(c.outerStride()));
   } else {
-    routines.second(CblasRowMajor, CblasNoTrans, CblasNoTrans, size(a.rows()), size(x.cols()), size(a.cols()), 1,
-                    a.data(), size(a.outerStride()), x.data(), size(x.outerStride()), 0, c.data(),
-                    size(c.outerStride()));
+    // On some CPUs OpenBLAS sums a small product in one run, so its error grows with the depth. Panels prevent that.
+    const Eigen::Index panel = c.size() * a.cols() <= small_product_max ? small_product_panel : a.cols();
+    for (Eigen::Index done = 0; done < a.cols(); done += panel) {
+      routines.second(CblasRowMajor, CblasNoTrans, CblasNoTrans, size(a.rows()), size(x.cols()),
+                      size(std::min(panel, a.cols() - done)), 1, a.col(done).data(), size(a.outerStride()),
+                      x.row(done).data(), size(x.outerStride()), done == 0 ? T{0} : T{1}, c.data(),
+                      size(c.outerStride()));
+    }
   }
 }
 
@@ -104,7 +111,7 @@ void multiply_as(const Batch& batch, const Rectangle& piece) {
   for (std::span<const Run> left = runs; !left.empty();) {
     Run run{};
     left = left.subspan(merge_short_runs(left, depth * sizeof(T), piece.columns, scratch, run));
-    const auto a = map<In<T>>(static_cast<const T*>(static_cast<const void*>(run.start)), run.rows, depth, depth);
+    const auto a = map<In<T>>(reinterpret_cast<const T*>(run.start), run.rows, depth, depth);
     blas_product<T>(a, x, map<Out<T>>(out, run.rows, piece.columns, stride));
     out += run.rows * stride;
   }

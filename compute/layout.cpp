@@ -17,8 +17,11 @@ constexpr std::size_t blocks_per_room_min = 16;  // so that rounding wastes litt
 
 std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> offers, const Code& code) {
   std::size_t bytes_max = block_bytes_max;
+  // A room that could take next to nothing is not worth smaller blocks for everyone.
+  const std::size_t negligible =
+      saturating_product({request.rows, request.row_bytes}) / (blocks_per_room_min * offers.size());
   for (const Offer& offer : offers) {
-    if (offer.room > 0) bytes_max = std::min(bytes_max, offer.room / blocks_per_room_min);
+    if (offer.room > negligible) bytes_max = std::min(bytes_max, offer.room / blocks_per_room_min);
   }
   const std::size_t least = divide_up(request.rows, (limits::blocks / code.slots()) * code.k);
   const std::size_t most = std::max(least, std::min(divide_up(request.rows, blocks_per_agent * offers.size()),
@@ -101,7 +104,7 @@ std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::s
   std::iota(widths.begin(), widths.end(), 1);
   const auto preferred = widths.begin() + static_cast<std::ptrdiff_t>(preferred_k(offers, r, k_max) - 1);
   std::reverse(widths.begin(), preferred);
-  std::rotate(widths.begin(), preferred, widths.end());
+  std::ranges::rotate(widths, preferred);
 
   Shortfall shortfall{.bytes = SIZE_MAX};
   for (const std::size_t k : widths) {

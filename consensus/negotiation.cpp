@@ -62,6 +62,7 @@ std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t ro
   const Digraph senders = reversed(links);
   const std::size_t hops = diameter(links);
   std::vector<Negotiation> agents;
+  agents.reserve(links.size());
   for (std::size_t i = 0; i < links.size(); ++i) {
     agents.emplace_back(Position{.in_degree = senders[i].size(), .out_degree = links[i].size(), .diameter = hops},
                         Stake{.rate = 1, .demand = i == 0 ? 1.0 : 0.0}, job_tolerance);

@@ -59,6 +59,25 @@ bool is_decided(const Session& session, const BidPoll& poll) {
   return rest_are_lost && std::ranges::any_of(bids, counts_on_the_lost);
 }
 
+void normalise(std::vector<Offer>& offers) {
+  double total = 0;
+  for (const Offer& offer : offers) total += offer.claim;
+  for (Offer& offer : offers) offer.claim = total > 0 ? offer.claim / total : 1 / real(offers.size());
+}
+
+// Leaves out agents with no more room than `least`, unless the code needs them, for then memory is short.
+void drop_the_full(Allotment& allotment, std::size_t least, std::size_t needed) {
+  Allotment kept{.nodes = {}, .offers = {}, .warnings = allotment.warnings};
+  for (std::size_t holder = 0; holder < allotment.nodes.size(); ++holder) {
+    if (allotment.offers[holder].room <= least) continue;
+    kept.nodes.push_back(allotment.nodes[holder]);
+    kept.offers.push_back(allotment.offers[holder]);
+  }
+  if (kept.nodes.size() < needed) return;
+  normalise(kept.offers);
+  allotment = std::move(kept);
+}
+
 Allotment allotment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
   Allotment allotment;
   const std::optional<std::vector<Claim>> claims = agreed_claims(bids_in(poll));
@@ -69,17 +88,15 @@ Allotment allotment_from(const Session& session, const BidPoll& poll, const Prop
                     claims ? "the claims did not add up to the demand" : "the agents did not agree in time",
                     format_count(poll.count(), "agent")));
   }
-  double total = 0;
+
   for (std::size_t node = 0; node < session.size(); ++node) {
     const std::optional<Bid>& bid = poll.answers()[node];
     if (!bid || proposal.shunned.contains(node)) continue;
     allotment.nodes.push_back(node);
     allotment.offers.push_back(
-        {.claim = is_agreed && bid->claim ? bid->claim->work : bid->standing_share, .room = bid->room});
-    total += allotment.offers.back().claim;
+        {.claim = is_agreed && bid->claim ? bid->claim->work : bid->standing_weight, .room = bid->room});
   }
-  for (Offer& offer : allotment.offers)
-    offer.claim = total > 0 ? offer.claim / total : 1 / real(allotment.offers.size());
+  normalise(allotment.offers);
   return allotment;
 }
 
@@ -100,9 +117,10 @@ Task<Allotment> allot(Session& session, const Proposal& proposal) {
 
 Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
                std::size_t parts) {
+  request.tolerate = session.settings().tolerate;
+  drop_the_full(allotment, reserved * parts, request.tolerate + 1);
   std::vector<Offer> offers = allotment.offers;
   for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
-  request.tolerate = session.settings().tolerate;
   std::variant<Layout, Shortfall> plan = plan_layout(request, offers);
   if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
     std::string rooms;
@@ -118,10 +136,10 @@ Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest reque
         format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes), request.tolerate, rooms));
   }
   auto& layout = std::get<Layout>(plan);
-  if (layout.code.r < request.tolerate) {
-    allotment.warnings.push_back(fmt::format("with only {}, this survives the loss of {}, not of {}",
-                                             format_count(offers.size(), "agent"), layout.code.r, request.tolerate));
-  }
+  const std::string fragile = fmt::format("with only {}, this survives the loss of {}, not of {}",
+                                          format_count(offers.size(), "agent"), layout.code.r, request.tolerate);
+  if (layout.code.r < request.tolerate && std::ranges::count(allotment.warnings, fragile) == 0)
+    allotment.warnings.push_back(fragile);
   return std::move(layout);
 }
 

@@ -28,7 +28,8 @@ struct Proposal {
 Task<Allotment> allot(Session& session, const Proposal& proposal);
 
 // Lays out one of `parts` matrices that share the room, each holder also needing `reserved` bytes.
-// Warns if it survives fewer losses than asked; throws ClusterError, with the shortfall, if it does not fit.
+// Drops agents that are full from the allotment, and warns there if the layout survives fewer losses than asked.
+// Throws ClusterError, with the shortfall, if it does not fit.
 Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
                std::size_t parts = 1);
 

@@ -99,12 +99,26 @@ Task<std::optional<Sighting>> look_up(Session& session, std::string name) {
   co_return evidence.witnesses > 0 ? std::optional(evidence.sighting()) : std::nullopt;
 }
 
-Task<Sighting> publish(Session& session, Entry& entry) {
+Task<std::optional<int>> publish(Session& session, Entry& entry) {
   entry.version = session.new_stamp();
-  ListPoll poll(session, {.request = {}, .name = entry.name, .publish = entry});
-  co_await poll.hear_all(Session::silence_max);
-  poll.require_an_answer();
-  co_return weigh(poll)[entry.name].sighting();
+  const int whole = entry.parts.empty() ? 0 : static_cast<int>(entry.parts.front().code.r);
+  for (bool is_first = true;; is_first = false) {
+    ListPoll poll(session, {.request = {}, .name = entry.name, .publish = entry});
+    const auto is_whole = [&] {
+      const Evidence evidence = weigh(poll)[entry.name];
+      return !entry.parts.empty() && evidence.entry.version == entry.version && evidence.can_lose() >= whole;
+    };
+    while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
+    poll.require_an_answer();
+    const Evidence evidence = weigh(poll)[entry.name];
+    if (evidence.entry.version > entry.version) co_return 0;  // it has had its moment, and lost a race
+    if (evidence.entry.version == entry.version && (evidence.can_lose() >= whole || !is_first))
+      co_return evidence.can_lose();
+    if (!is_first) co_return std::nullopt;
+    // Holders that would not take it from us take it from a neighbour that did.
+    for (const Instant again = session.now() + Session::tick_period; session.now() < again;)
+      co_await session.wait_until(again);
+  }
 }
 
 Task<Nothing> remove(Session& session, std::string name) {

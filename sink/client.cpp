@@ -44,7 +44,7 @@ class Client::Driver {
     try {
       auto task = start(session_);
       take_events(now());  // links may have broken since the last call
-      session_.begin(task.handle(), now());
+      session_.begin(task.handle());
       for (Instant observe_at = now() + observer_period;;) {
         const Session::Effects effects = session_.step(now());
         send(effects.send);
@@ -85,7 +85,7 @@ class Client::Driver {
   void take_events(Instant deadline) {
     for (NetworkEvent& event : network_.wait(deadline)) {
       if (const auto* failed = std::get_if<LinkFailed>(&event)) {
-        session_.note_trouble(node_at_.at(failed->link.address), failed->reason, now());
+        session_.note_trouble(node_at_.at(failed->link.address), failed->reason);
       } else if (auto* received = std::get_if<Received>(&event)) {
         deliver(node_at_.at(received->link.address), received->frames);
       }
@@ -95,9 +95,9 @@ class Client::Driver {
   void deliver(std::size_t node, Frames& frames) {
     try {
       session_.receive(
-          {.node = node, .message = decode(frames.header.span(), std::move(frames.payload), cluster_name_)}, now());
+          {.node = node, .message = decode(frames.header.span(), std::move(frames.payload), cluster_name_)});
     } catch (const Incompatible& error) {
-      session_.note_trouble(node, error.what(), now());
+      session_.note_trouble(node, error.what());
     } catch (const Malformed&) {
       return;  // as good as lost, so it will be sent again
     }

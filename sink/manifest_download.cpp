@@ -7,8 +7,9 @@
 namespace prorata {
 namespace {
 
-// How long one holder may be silent before the next is asked as well. This doubles with each round of them.
+// How long a holder may be silent before the next is asked. It doubles each time, since the link may be slow.
 constexpr Duration first_patience = 40ms;
+constexpr Duration patience_max = 1500ms;
 constexpr Duration silence_max = 2 * Session::silence_max;
 
 class ManifestDownload {
@@ -22,30 +23,27 @@ class ManifestDownload {
 
   Task<std::optional<Manifest>> run(std::string& losses) {
     Instant heard_at = session_.now();
-    Instant turn_ends = heard_at + first_patience;
-    for (std::size_t turns = 0; !sources_.empty() && session_.now() - heard_at < silence_max;) {
+    Instant turn_began = heard_at;
+    for (Duration patience = first_patience; !sources_.empty() && session_.now() - heard_at < silence_max;) {
       ask();
-      const std::vector<Letter> letters = co_await session_.wait_until(turn_ends);
-      const Duration patience = first_patience * (1 << std::min<std::size_t>(turns / sources_.size(), 5));
+      const std::vector<Letter> letters = co_await session_.wait_until(turn_began + patience);
       for (const Letter& letter : letters) {
-        if (!take(letter, losses)) continue;
-        heard_at = session_.now();
-        turn_ends = heard_at + patience;
+        if (take(letter, losses)) turn_began = heard_at = session_.now();
       }
       if (is_complete_) co_return decode_manifest(bytes_.span());
-      if (sources_.empty() || session_.now() < turn_ends) continue;
+      if (sources_.empty() || session_.now() < turn_began + patience) continue;
+      if (!session_.is_lost(sources_.front())) patience = std::min(2 * patience, patience_max);
       sources_.push_back(sources_.front());
       sources_.pop_front();
       download_.give_up_requests();
-      ++turns;
-      turn_ends = session_.now() + patience;
+      turn_began = session_.now();
     }
     for (const std::size_t node : sources_) losses += session_.describe(node, session_.trouble_of(node));
     co_return std::nullopt;
   }
 
  private:
-  [[nodiscard]] Cut cut() const { return {.attachment_bytes = part_.manifest_bytes}; }
+  [[nodiscard]] Cut cut() const { return cut_of_manifest(part_.manifest_bytes); }
 
   void ask() {
     std::vector<Piece> pieces = download_.request(std::span(&attachment, 1), ++sequence_);

@@ -94,10 +94,10 @@ class OneShot {
 
   void note_losses(const OpenJob& job, const Allotment& allotment) {
     last_losses_ = job.describe_lost();
+    job.add_refusers_to(proposal_.shunned);
     std::vector<std::string> lost;
     for (std::size_t holder = 0; holder < allotment.nodes.size(); ++holder) {
       if (job.progress.paces[holder].lost) lost.push_back(job.spec().names[holder]);
-      if (job.has_refused(holder)) proposal_.shunned.insert(allotment.nodes[holder]);
     }
     report_.warnings.push_back(
         fmt::format("lost {}, so the rest agreed again on {}", join(lost), format_count(selection().rows(), "row")));

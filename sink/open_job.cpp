@@ -66,14 +66,14 @@ void OpenJob::refresh() {
   progress.elapsed = to_seconds(session_.now() - started_);
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
     const std::optional<std::size_t>& node = spec_.nodes[holder];
-    progress.paces[holder].lost = !node || has_refused(holder) || session_.is_lost(*node);
+    progress.paces[holder].lost = !node || holders_[holder].refusal || session_.is_lost(*node);
   }
 }
 
 void OpenJob::publish(std::size_t holder) {
   holders_[holder].receipt_due = session_.now() + Session::tick_period;
   const std::optional<std::size_t>& node = spec_.nodes[holder];
-  if (!node || has_refused(holder)) return;
+  if (!node || holders_[holder].refusal) return;
   if (holders_[holder].opened_at) {
     session_.send(*node, receipt_for(holder));
   } else {
@@ -82,6 +82,10 @@ void OpenJob::publish(std::size_t holder) {
 }
 
 bool OpenJob::is_receipt_due(std::size_t holder) const { return session_.now() >= holders_[holder].receipt_due; }
+
+bool OpenJob::is_held_after(std::uint64_t receipt) const {
+  return std::ranges::all_of(holders_, [&](const Holder& holder) { return holder.holds_all_as_of > receipt; });
+}
 
 std::string OpenJob::describe_lost() const {
   std::string text;
@@ -94,9 +98,19 @@ std::string OpenJob::describe_lost() const {
   return text;
 }
 
+void OpenJob::add_refusers_to(std::set<std::size_t>& nodes) const {
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<std::size_t>& node = spec_.nodes[holder];
+    if (node && holders_[holder].refusal) nodes.insert(*node);
+  }
+}
+
 void OpenJob::send_open(std::size_t holder, std::size_t node) {
-  holders_[holder].opened_at = session_.now();
   const std::size_t piece_bytes = session_.settings().piece_bytes;
+  // An agent that is behind pulls it instead, or copies would pile up on a slow link.
+  const bool is_inline = spec_.attachment.size() <= piece_bytes / inline_per_piece && !holders_[holder].opened_at &&
+                         !session_.awaits(node);
+  holders_[holder].opened_at = session_.now();
   Open open{.action = spec_.action,
             .blocks = {},
             .attachment_bytes = spec_.attachment.size(),
@@ -109,7 +123,7 @@ void OpenJob::send_open(std::size_t holder, std::size_t node) {
     open.blocks = Upload{
         .layout = spec_.layout, .holder = holder, .precision = survey.precision, .depth = survey.checksums.size()};
   }
-  const bool is_inline = spec_.attachment.size() <= piece_bytes / inline_per_piece && !progress.paces[holder].lost;
+
   session_.send(node, std::move(open), is_inline ? spec_.attachment : Bytes());
 }
 
@@ -119,7 +133,7 @@ Receipt OpenJob::receipt_for(std::size_t holder) {
 }
 
 void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
-  holders_[holder].holds_all = pull.holds_all;
+  holders_[holder].holds_all_as_of = pull.holds_all_as_of;
   if (pull.has_worked || !pull.pieces.empty()) moved_at_ = session_.now();
   Encoder* encoder = std::holds_alternative<Stamp>(spec_.blocks) ? nullptr : std::get<Encoder*>(spec_.blocks);
   const Layout& layout = spec_.layout;
@@ -156,7 +170,7 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
 
 void OpenJob::note(std::size_t holder, std::size_t node, const Refusal& refusal) {
   Holder& state = holders_[holder];
-  state.holds_all = false;
+  state.holds_all_as_of = 0;
   if (refusal.reason == Refusal::Reason::busy) {
     moved_at_ = session_.now();  // the next receipt will earn an unknown_job, and that another Open
   } else if (refusal.reason != Refusal::Reason::unknown_job) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -46,10 +47,14 @@ class OpenJob {
 
   [[nodiscard]] Stamp id() const { return id_; }
   [[nodiscard]] const JobSpec& spec() const { return spec_; }
-  [[nodiscard]] bool holds_all(std::size_t holder) const { return holders_[holder].holds_all; }
-  [[nodiscard]] bool has_refused(std::size_t holder) const { return holders_[holder].refusal.has_value(); }
+  [[nodiscard]] std::uint64_t last_receipt() const { return last_sequence_; }
+
+  // Whether every holder had all its blocks when it saw a receipt later than that one.
+  [[nodiscard]] bool is_held_after(std::uint64_t receipt) const;
+
   [[nodiscard]] std::size_t bytes_served() const { return bytes_served_; }
   [[nodiscard]] std::string describe_lost() const;
+  void add_refusers_to(std::set<std::size_t>& nodes) const;
 
   Progress progress;
 
@@ -59,7 +64,7 @@ class OpenJob {
     std::uint64_t acknowledged = 0;
     std::optional<Instant> opened_at;
     Instant receipt_due;
-    bool holds_all = false;
+    std::uint64_t holds_all_as_of = 0;
     std::optional<std::string> refusal;
   };
 

@@ -48,7 +48,7 @@ class Poll {
   [[nodiscard]] bool has_heard_all(Duration patience) const {
     if (!first_answer_) return false;
     for (std::size_t node = 0; node < answers_.size(); ++node) {
-      if (!answers_[node] && !session_.is_lost(node)) return session_.now() >= *first_answer_ + patience;
+      if (!answers_[node] && !session_.is_lost(node, request())) return session_.now() >= *first_answer_ + patience;
     }
     return true;
   }

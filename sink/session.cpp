@@ -7,19 +7,13 @@
 #include "base/text.hpp"
 
 namespace prorata {
-namespace {
-
-// A link that is still down says so again well within this time, if it is being used.
-constexpr Duration trouble_lifetime = 1s;
-
-}  // namespace
 
 Session::Session(SinkSettings settings) : settings_(std::move(settings)), peers_(settings_.nodes.size()) {}
 
-void Session::receive(Letter letter, Instant now) {
+void Session::receive(Letter letter) {
   const std::string& sender = letter.message.sender.name;
   if (sender != settings_.nodes[letter.node].name) {
-    note_trouble(letter.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)), now);
+    note_trouble(letter.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)));
     return;
   }
   peers_[letter.node] = {};
@@ -27,17 +21,13 @@ void Session::receive(Letter letter, Instant now) {
   if (waiting_) inbox_.push_back(std::move(letter));
 }
 
-void Session::note_trouble(std::size_t node, std::string trouble, Instant now) {
-  peers_[node].trouble = std::move(trouble);
-  peers_[node].trouble_at = now;
+void Session::note_trouble(std::size_t node, std::string trouble) {
+  peers_[node] = {.asked = {}, .trouble = std::move(trouble), .trouble_at = logical_time_};
 }
 
-void Session::begin(std::coroutine_handle<> operation, Instant now) {
+void Session::begin(std::coroutine_handle<> operation) {
   waiting_ = operation;
   activity = {};
-  for (Peer& peer : peers_) {
-    if (peer.trouble && now - peer.trouble_at > trouble_lifetime) peer = {};
-  }
 }
 
 Session::Effects Session::step(Instant now) {
@@ -73,9 +63,9 @@ std::optional<std::size_t> Session::find(const std::string& name) const {
   return static_cast<std::size_t>(found - settings_.nodes.begin());
 }
 
-bool Session::is_lost(std::size_t node) const {
+bool Session::is_lost(std::size_t node, Stamp since) const {
   const Peer& peer = peers_[node];
-  return peer.trouble || (peer.asked && now_ - *peer.asked > silence_max);
+  return (peer.trouble && peer.trouble_at >= since.time) || (peer.asked && now_ - *peer.asked > silence_max);
 }
 
 std::string Session::trouble_of(std::size_t node) const { return peers_[node].trouble.value_or("it does not answer"); }

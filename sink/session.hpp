@@ -48,11 +48,11 @@ class Session {
 
   // For the driver
 
-  void receive(Letter letter, Instant now);
-  void note_trouble(std::size_t node, std::string trouble, Instant now);
+  void receive(Letter letter);
+  void note_trouble(std::size_t node, std::string trouble);
 
   // `operation` runs in the following steps, until it is done or destroyed; then call end().
-  void begin(std::coroutine_handle<> operation, Instant now);
+  void begin(std::coroutine_handle<> operation);
   [[nodiscard]] Effects step(Instant now);
   [[nodiscard]] std::vector<Letter> end();
 
@@ -83,7 +83,9 @@ class Session {
   [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
 
   // Whether the node is unreachable or has long been silent. That only ever costs speed or ends a job in an error.
-  [[nodiscard]] bool is_lost(std::size_t node) const;
+  // A link that failed before the stamp `since` was made does not count, for it may work by now.
+  [[nodiscard]] bool is_lost(std::size_t node, Stamp since = {}) const;
+  [[nodiscard]] bool awaits(std::size_t node) const { return peers_[node].asked.has_value(); }
   [[nodiscard]] std::string trouble_of(std::size_t node) const;
   [[nodiscard]] std::string describe(std::size_t node, const std::string& trouble) const;
 
@@ -93,7 +95,7 @@ class Session {
   struct Peer {
     std::optional<Instant> asked;  // the first time since it last spoke
     std::optional<std::string> trouble;
-    Instant trouble_at;  // in real time
+    std::uint64_t trouble_at = 0;  // in logical time
   };
 
   SinkSettings settings_;

@@ -19,6 +19,8 @@ namespace {
 // Long enough for a broken connection to be dialled again.
 constexpr Duration patience = 1s;
 
+constexpr std::size_t picked_columns_max = 16;
+
 // One part of a stored matrix, in use by one call.
 class PartInUse {
  public:
@@ -73,16 +75,22 @@ class PartInUse {
 
   // Some columns of the matrix, one to a row, right in sign and finiteness only.
   Task<Matrix> signs_of_columns(const std::vector<std::size_t>& columns) {
-    const Matrix picker = zero_matrix(survey().precision, survey().checksums.size(), columns.size());
-    with_element_type(picker.precision, [&]<typename T> {
-      for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
-    });
+    // A few are picked by a product; for many, that would take more than the whole matrix does.
+    const bool are_few = columns.size() <= picked_columns_max;
+    Matrix picker;
+    if (are_few) {
+      picker = zero_matrix(survey().precision, survey().checksums.size(), columns.size());
+      with_element_type(picker.precision, [&]<typename T> {
+        for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
+      });
+    }
     const Product picked = co_await run(picker);
-    const double noise = picked.report.rows_rebuilt > 0 ? 128 * epsilon_of(picker.precision) : 0;
+    const double noise = picked.report.rows_rebuilt > 0 ? 128 * epsilon_of(survey().precision) : 0;
     const Matrix signs = allocate_matrix(Precision::float64, columns.size(), picked.matrix.rows);
     const std::span values(signs.elements<double>(), signs.rows * signs.columns);
-    gather({.matrix = picked.matrix.view().transposed()}, {.rows = {0, signs.rows}, .columns = signs.columns},
-           values.data());
+    gather(
+        {.matrix = picked.matrix.view().transposed(), .chosen = std::span(columns).first(are_few ? 0 : columns.size())},
+        {.rows = {0, signs.rows}, .columns = signs.columns}, values.data());
     std::ranges::replace_if(values, [&](double value) { return std::abs(value) <= noise; }, 0.0);
     for (const Patch& patch : survey().patches) {
       const auto found = std::ranges::lower_bound(columns, patch.column);

@@ -153,7 +153,7 @@ Bid read(const proto::Bid& in) {
           .view = read_view_id(in.view()),
           .members = in.members(),
           .room = in.room(),
-          .standing_share = read_amount(in.standing_share()),
+          .standing_weight = read_amount(in.standing_weight()),
           .pass = in.pass(),
           .claim = in.has_claim() ? std::optional(claim) : std::nullopt};
 }
@@ -231,7 +231,7 @@ Pull read_pull(const proto::Transfer& in) {
   return {.job = read(in.job()),
           .sequence = in.sequence(),
           .pieces = read_pieces(in),
-          .holds_all = in.holds_all(),
+          .holds_all_as_of = in.holds_all_as_of(),
           .has_worked = in.has_worked()};
 }
 

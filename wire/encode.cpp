@@ -136,7 +136,7 @@ struct BodyWriter {
     write(bid.view, out->mutable_view());
     out->set_members(bid.members);
     out->set_room(bid.room);
-    out->set_standing_share(bid.standing_share);
+    out->set_standing_weight(bid.standing_weight);
     out->set_pass(bid.pass);
     if (!bid.claim) return;
     out->set_claim(bid.claim->work);
@@ -181,7 +181,7 @@ struct BodyWriter {
 
   void operator()(const Pull& pull) const {
     write_transfer(pull, header.mutable_pull());
-    header.mutable_pull()->set_holds_all(pull.holds_all);
+    header.mutable_pull()->set_holds_all_as_of(pull.holds_all_as_of);
     header.mutable_pull()->set_has_worked(pull.has_worked);
   }
 

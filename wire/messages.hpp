@@ -107,7 +107,7 @@ struct Bid {
   ViewId view;
   std::size_t members = 0;
   std::size_t room = 0;
-  double standing_share = 0;
+  double standing_weight = 0;  // its standing share over an even one, which compares across views
   std::uint64_t pass = 0;
   std::optional<Claim> claim;
 };
@@ -177,8 +177,8 @@ struct Pull {
   Stamp job;
   std::uint64_t sequence = 0;
   std::vector<Piece> pieces;
-  bool holds_all = false;   // of a store job's blocks
-  bool has_worked = false;  // on any job, since the last sign of life
+  std::uint64_t holds_all_as_of = 0;  // the last receipt seen, if a store job's blocks are all here
+  bool has_worked = false;            // on any job, since the last sign of life
 };
 
 // Its payload is the pieces, end to end. In answer to a Pull it has that sequence number; results have their

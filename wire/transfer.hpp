@@ -31,6 +31,9 @@ struct Cut {
   [[nodiscard]] std::vector<Piece> pieces_of(std::span<const Block> blocks) const;
 };
 
+// For a manifest on its way to a sink. Small pieces show soon that a holder is answering, even on a slow link.
+inline Cut cut_of_manifest(std::size_t bytes) { return {.piece_bytes = 32 * kibibyte, .attachment_bytes = bytes}; }
+
 // Consecutive pieces that fit one message.
 struct Parcel {
   std::vector<Piece> pieces;

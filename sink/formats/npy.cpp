@@ -24,7 +24,7 @@ constexpr char native_order = std::endian::native == std::endian::little ? '<' :
 // Fills `out` from raw elements, and returns how many of them it could not hold exactly.
 template <typename From, typename To>
 std::size_t convert(const std::byte* from, bool is_swapped, const Matrix& out) {
-  std::size_t inexact = 0;
+  std::size_t inexact = 0;  // NOLINT(misc-const-correctness): only 64-bit integers count
   for (To& element : std::span(out.elements<To>(), out.rows * out.columns)) {
     std::array<std::byte, sizeof(From)> raw{};
     std::copy_n(std::exchange(from, from + raw.size()), raw.size(), raw.begin());

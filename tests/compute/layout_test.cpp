@@ -107,6 +107,10 @@ TEST_CASE("k falls if that lets large rooms make up for a small one") {
   CHECK(layout.blocks_of(2).size() * layout.block_rows <= 1000);
 }
 
+TEST_CASE("a nearly full agent does not shrink everyone's blocks") {
+  CHECK(plan({{1, plenty}, {1, plenty}, {1, 100}}, 1, 100'000).blocks() < 400);
+}
+
 TEST_CASE("the loss of any agent spreads over the others nearly in proportion") {
   for (const std::vector<double>& speeds :
        {std::vector<double>{1, 1, 1, 1, 2, 2, 4, 4}, std::vector(12, 1.0), std::vector(24, 1.0)}) {

@@ -82,7 +82,7 @@ TEST_CASE("a bad cluster file is refused with place and remedy") {
   check_refused(with_node("    listen: [::1]:1"), {"c.yaml:4", "quotes"});
   check_refused(with_node("    listen: 0.0.0.0:1"), {"c.yaml:2", "insecure: true"});
   check_refused(with_node("keys: keys/"), {"c.yaml:4", "cannot encrypt"});
-  check_refused("nodes: [{name: \"a\\e[2J\", address: 'localhost:1'}]", {"'a\\x1b[2J'"});
+  check_refused(R"(nodes: [{name: "a\e[2J", address: 'localhost:1'}])", {"'a\\x1b[2J'"});
 }
 
 TEST_CASE("aliases can neither loop nor explode") {

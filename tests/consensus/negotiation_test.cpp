@@ -100,7 +100,8 @@ std::vector<Claim> settle_soundly(Network& network, double truth, double toleran
   return network.settle([&] {
     const auto is_wrong = [&](const Negotiation& agent) {
       const double excess = (agent.push().range.hi / truth) - 1;
-      return agent.push().settled && !(excess >= -1e-10 && excess <= tolerance + 1e-10);
+      const bool is_within = excess >= -1e-10 && excess <= tolerance + 1e-10;
+      return agent.push().settled && !is_within;
     };
     REQUIRE(std::ranges::none_of(network.agents, is_wrong));
   });

@@ -226,7 +226,7 @@ class Scenario {
 
     const std::size_t sink = add_sink();
     if (is_survivable_) world_.submit(sink, [this](Session& session) { return workload_.use(session, "first"); });
-    world_.submit(sink, [this](Session& session) { return workload_.remove_all(session); });
+    world_.submit(sink, Workload::remove_all);
     await_sinks();
     await_emptiness();
     world_.submit(sink, [this](Session& session) { return workload_.one_shot(session); });

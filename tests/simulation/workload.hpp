@@ -18,7 +18,7 @@ class Workload {
   Task<Nothing> one_shot(Session& session);
   Task<Nothing> put(Session& session, std::string name);
   Task<Nothing> use(Session& session, std::string name);  // a few products, or a get
-  Task<Nothing> remove_all(Session& session);
+  static Task<Nothing> remove_all(Session& session);
 
   // Any operation, on names that other sinks use too. It may fail.
   Task<Nothing> anything(Session& session);

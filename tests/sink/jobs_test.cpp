@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "prorata/error.hpp"
+#include "sink/allotment.hpp"
 #include "sink/catalog.hpp"
 #include "sink/one_shot.hpp"
 #include "sink/stored.hpp"
@@ -223,6 +224,85 @@ TEST_CASE("an agent that was away for an rm revives nothing, and frees its block
   lab.run_for(3s);
   CHECK(lab.memory_used() == 0);
   CHECK_THROWS_AS(lab.stored_product(), NotFound);
+}
+
+TEST_CASE("a put whose sink sleeps at any point, for however long, leaves a whole version") {
+  for (const Duration sleep : {2600ms, 5100ms, 5400ms, 8000ms}) {
+    for (Duration awake{}; awake < 12ms; awake += 300us) {
+      INFO("asleep for ", to_seconds(sleep), " s after ", to_seconds(awake), " s");
+      Lab lab({1, 1, 1});
+      lab.put_a();
+      lab.weather.jitter = 100us;
+      lab.at(awake, [&] { lab.set_paused(lab.sink, true); });
+      lab.at(awake + sleep, [&] { lab.set_paused(lab.sink, false); });
+      lab.put_a();
+      REQUIRE(lab.stored->info.can_lose == 1);
+      lab.stored_product();
+    }
+  }
+}
+
+TEST_CASE("a commit that is held up until the leases run out destroys nothing") {
+  Lab lab({1, 1, 1});
+  lab.put_a();
+  lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
+    lab.weather.delay = std::holds_alternative<List>(message.body) ? 6s : 200us;
+  };
+  const std::shared_ptr<Stored> old = lab.stored;
+  CHECK_THROWS_AS(lab.put_a(), ClusterError);
+  lab.run_for(10s);
+  CHECK(lab.stored == old);
+  lab.stored_product();
+}
+
+TEST_CASE("an agent that is full keeps nothing from being stored on the others") {
+  Lab lab({1, 1, 1, 1});
+  lab.machines[3].memory = 1000;
+  lab.start(3);
+  REQUIRE(lab.settles(lab.everyone_but()));
+  lab.put_a();
+  CHECK(lab.stored->info.can_lose == 1);
+  CHECK(lab.stored_product().report.agents[3].rows_computed == 0);
+}
+
+TEST_CASE("agents that were down at the last call count again once they are back") {
+  Lab lab({1, 1, 1});
+  for (const std::size_t agent : {1U, 2U}) lab.crash(agent);
+  lab.one_shot();
+  for (const std::size_t agent : {1U, 2U}) lab.start(agent);
+  REQUIRE(lab.settles(lab.everyone_but()));
+  lab.weather.jitter = 5ms;
+  lab.put_a();
+  CHECK(lab.stored->entry.parts.at(0).holders.size() == 3);
+}
+
+TEST_CASE("an agent that has not joined the others yet gets an even part, not half") {
+  Lab lab({1, 1, 1, 1, 1});
+  for (const std::size_t other : lab.everyone_but({4})) lab.set_blocked(4, other, true);
+  lab.start(4);
+  REQUIRE(lab.settles(lab.everyone_but({4})));
+  CHECK(lab.one_shot().report.agents[4].share <= 0.21);
+}
+
+TEST_CASE("X is sent along once, however often a slow link makes the sink open a job again") {
+  Lab lab({1, 1, 1});
+  lab.put_a();
+  std::size_t copies = 0;
+  lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
+    const bool is_open = std::holds_alternative<Open>(message.body);
+    lab.weather.delay = is_open ? 2s : 200us;
+    copies += is_open && !message.payload.empty() ? 1U : 0U;
+  };
+  lab.stored_product();
+  CHECK(copies <= 3);
+}
+
+TEST_CASE("an agent in a long batch still answers a put") {
+  Lab lab({1});
+  lab.machines[0] = {.speed = 100, .is_pinned = false, .believed_speed = 1e9};
+  lab.start(0);
+  const Proposal proposal{.message = {.request = {}, .demand = 1e9, .kind = {}}, .grace = 1s, .shunned = {}};
+  CHECK(lab.call(lab.sink, [&](Session& session) { return allot(session, proposal); }).nodes.size() == 1);
 }
 
 TEST_CASE("a put whose sink dies after telling one agent takes effect everywhere, even across a partition") {

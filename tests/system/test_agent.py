@@ -27,7 +27,7 @@ def test_check_describes_the_overlay_and_warns_of_a_slow_one(make_cluster):
     assert slow.returncode == 0 and "diameter 31" in slow.stdout and "slow" in slow.stderr
 
 
-@pytest.mark.parametrize("example", sorted((BUILD.parent / "config/examples").glob("*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("example", sorted(BUILD.parent.glob("config/examples/*.yaml")), ids=os.path.basename)
 def test_the_examples_are_valid(example):
     done = run("check", "-c", example)
     assert (done.returncode, done.stderr) == (0, "")

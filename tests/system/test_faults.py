@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import prorata
-from helpers import SLOW, assert_product, has_jobs, is_empty, multiply, operands, save, settled_with, slow_operands, wait_for
+from helpers import (
+    SLOW, assert_product, has_jobs, is_empty, multiply, operands, save, settled_with, slow_operands, wait_for
+)
 from rig.cluster import PROGRAM
 from rig.soak import soak
 
@@ -72,7 +74,8 @@ def test_a_sink_that_ends_leaves_no_work_or_memory(make_cluster, number):
     cluster.up()
     a, x = slow_operands()
     out = cluster.folder / "c.npy"
-    with subprocess.Popen([PROGRAM, "multiply", *save(cluster.folder, a=a, x=x), "-o", out, "-c", cluster.file]) as sink:
+    files = save(cluster.folder, a=a, x=x)
+    with subprocess.Popen([PROGRAM, "multiply", *files, "-o", out, "-c", cluster.file]) as sink:
         wait_for(lambda: has_jobs(cluster))
         sink.send_signal(number)
     assert sink.returncode == -number and not out.exists()

@@ -63,7 +63,8 @@ def test_bad_input_is_refused_before_any_agent_is_needed(make_cluster, tmp_path,
         a_file.write_bytes(a_file.read_bytes()[:-1])
     if problem == "missing":
         x_file.unlink()
-    done = make_cluster(2).run("multiply", a_file, x_file, "-o", tmp_path / "no/out.npy" if problem == "folder" else out)
+    target = tmp_path / "no/out.npy" if problem == "folder" else out
+    done = make_cluster(2).run("multiply", a_file, x_file, "-o", target)
     expected = {
         "shapes": ["(6, 4)", "(2, 4)"],
         "truncated": ["a.npy", "truncated"],

@@ -46,7 +46,8 @@ class Hosts:
         for host in range(HOSTS):
             rule = f"{rules[host]} drop;" if host in rules else ""
             script = f"flush ruleset\ntable ip faults {{ chain in {{ type filter hook input priority 0; {rule} }}; }}"
-            subprocess.run([*self.inside(host), "nft", "-f", "-"], input=script.encode(), check=True, capture_output=True)
+            command = [*self.inside(host), "nft", "-f", "-"]
+            subprocess.run(command, input=script.encode(), check=True, capture_output=True)
 
     def remove(self):
         for host in self.made:

@@ -53,6 +53,13 @@ def test_non_finite_entries_and_zero_rows_come_out_as_in_numpy(client, dtype):
     assert stored.get().tobytes() == a.tobytes()
 
 
+def test_a_vector_of_infinities_needs_no_more_than_the_matrix(client):
+    a = np.ones((4, 50_000))
+    a[1], a[2, 7], a[3, 9] = -1, -1, 0
+    found = client.put("wide", a) @ np.full(50_000, np.inf)
+    np.testing.assert_array_equal(found, [np.inf, -np.inf, np.nan, np.nan])
+
+
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0)])
 def test_an_empty_matrix_can_be_stored(client, shape):
     client.put("empty", np.empty(shape), transpose=True)

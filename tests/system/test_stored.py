@@ -75,9 +75,10 @@ def test_several_sinks_at_once(trio):
 
 
 def test_a_program_builds_against_the_installed_library(trio, tmp_path):
+    source, prefix = BUILD.parent / "docs/example", tmp_path / "prefix"
     for command in (
-        ["cmake", "--install", BUILD, "--prefix", tmp_path / "prefix"],
-        ["cmake", "-S", BUILD.parent / "docs/example", "-B", tmp_path / "app", "-GNinja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"],
+        ["cmake", "--install", BUILD, "--prefix", prefix],
+        ["cmake", "-S", source, "-B", tmp_path / "app", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}"],
         ["cmake", "--build", tmp_path / "app"],
     ):
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

@@ -44,7 +44,7 @@ TEST_CASE("a frame written by protocol version 1 still reads the same") {
   CHECK(pull.job == Stamp{9, 8});
   CHECK(pull.sequence == 4);
   CHECK(pull.pieces == std::vector<Piece>{{5, 0}, {6, 1}});
-  CHECK(pull.holds_all);
+  CHECK(pull.holds_all_as_of == 1);
   CHECK(encode(from_ada(pull), "lab") == frame);
 }
 
@@ -94,7 +94,8 @@ TEST_CASE("a header with any bytes changed is either refused or valid") {
   int refused = 0;
   for (int trial = 0; trial < 5000; ++trial) {
     std::string header = sound;
-    header[random.below(header.size())] ^= static_cast<char>(random.between(1, 127));
+    std::as_writable_bytes(std::span(header))[random.below(header.size())] ^=
+        static_cast<std::byte>(random.between(1, 255));
     try {
       const Message message = decode_text(header);
       const auto* open = std::get_if<Open>(&message.body);
@@ -111,7 +112,7 @@ TEST_CASE("a download keeps to its window, and asks again for what a later answe
   const Cut cut{.piece_bytes = 8, .block_bytes = 80};
   Download download(cut);
   const Bytes source = Bytes::own(std::string(72, 'a') + "the end!");
-  const Bytes target = Bytes::allocate(80);
+  Bytes target = Bytes::allocate(80);
   int completions = 0;
   const auto answer = [&](std::uint64_t sequence, const std::vector<Piece>& pieces) {
     for (const Piece& piece : pieces) {

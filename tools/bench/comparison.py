@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import prorata
@@ -84,7 +85,7 @@ def time_mpi(name: str, condition: str) -> list[float] | str:
     for setting, value in MPI_SETTINGS.items():
         command += ["--mca", setting, value]
     command += [sys.executable, "-m", "bench.mpi_ranks", name]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as mpi:
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True) as mpi:
         assert mpi.stdin and mpi.stdout
         requests, replies = mpi.stdin, mpi.stdout
 

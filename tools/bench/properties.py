@@ -13,7 +13,7 @@ import numpy as np
 import prorata
 from rig.cluster import Cluster
 from rig.processes import cpu_seconds, resident_bytes
-from rig.reference import require_right
+from rig.reference import require_right, scaled_error
 
 from .comparison import throttled, trained, work_for
 from .workloads import EIGHT_MACHINES, WORKLOADS, timed
@@ -29,7 +29,7 @@ def kernel() -> Iterator[str]:
         with prorata.connect(agents.file) as client:
             require_right(client.multiply(a, x), a, x)
             pairs = [(timed(lambda: a @ x), timed(lambda: client.multiply(a, x))) for _ in range(3)]
-    direct, ours = map(statistics.median, zip(*pairs))
+    direct, ours = np.median(pairs, axis=0)
     yield f"4096 cubed: one BLAS call {direct:.2f} s, one agent {ours:.2f} s, ratio {ours / direct:.2f}"
 
 
@@ -94,4 +94,30 @@ def footprint() -> Iterator[str]:
         )
 
 
-PROPERTIES = {"kernel": kernel, "shares": shares, "slow-machine": slow_machine, "footprint": footprint}
+def accuracy() -> Iterator[str]:
+    """The largest error on the shapes of Fan et al.'s Fig. 7, on the widest code with all its losses."""
+    generator = np.random.default_rng(1)
+    for tolerate in range(4):
+        nodes = [{"capacity": 10}] * (8 + tolerate)
+        with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), nodes, tolerate=tolerate) as agents:
+            agents.up()
+            with prorata.connect(agents.file) as client:
+                cases = [
+                    (generator.random((rows, depth)).astype(dtype), generator.random((depth, rows)).astype(dtype))
+                    for dtype in (np.float64, np.float32)
+                    for rows, depth in ((2880, 2880), (960, 50000), (4800, 100))
+                ]
+                stored = [client.put(str(index), a) for index, (a, _) in enumerate(cases)]
+                for lost in range(tolerate):
+                    agents.kill(lost)
+                errors = [scaled_error(held @ x, a, x) for held, (a, x) in zip(stored, cases)]
+        yield f"{tolerate} tolerated and lost: c = {max(errors[:3]):.0f} in float64, {max(errors[3:]):.0f} in float32"
+
+
+PROPERTIES = {
+    "kernel": kernel,
+    "shares": shares,
+    "slow-machine": slow_machine,
+    "footprint": footprint,
+    "accuracy": accuracy,
+}

@@ -54,7 +54,7 @@ class Cluster:
         self.file.write_text(json.dumps({**self.settings, "nodes": self.nodes}, indent=1))  # YAML includes JSON
 
     def start(self, index: int, prefix: Sequence[str] = (), **environment: str) -> None:
-        command = [*prefix, str(PROGRAM), "agent", "-c", str(self.file), "--node", self.nodes[index]["name"]]
+        command = [*prefix, str(PROGRAM), "agent", "-c", str(self.file), "--node", str(self.nodes[index]["name"])]
         with self.log_file(index).open("ab") as log:
             self.agents[index] = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env={**os.environ, **environment}

@@ -33,7 +33,7 @@ SPARED = 0  # never killed, so that a one-shot product must succeed and a leak h
 class Outcome:
     counts: Counter[str] = field(default_factory=Counter)
     longest_seconds: float = 0.0
-    resident: list[tuple[int, int]] = field(default_factory=list)  # the spared agent's and the sink's, at each tenth
+    resident: list[list[int]] = field(default_factory=list)  # the spared agent's and the sink's, at each tenth
 
 
 def _cause_faults(cluster: Cluster, chance: random.Random, is_over: threading.Event, counts: Counter[str]) -> None:
@@ -62,6 +62,7 @@ def soak(folder: Path, products: int, seed: int) -> Outcome:
     is_over = threading.Event()
     with Cluster(folder, [{"cpu_limit": 0.2}] * AGENTS) as cluster:
         cluster.up()
+        watched = (cluster.agents[SPARED].pid, os.getpid())
         faults = threading.Thread(target=_cause_faults, args=(cluster, random.Random(seed), is_over, outcome.counts))
         with prorata.connect(cluster.file) as client:
             stored: prorata.StoredMatrix | None = None
@@ -88,7 +89,7 @@ def soak(folder: Path, products: int, seed: int) -> Outcome:
                     outcome.counts["products"] += 1
                     outcome.counts["with rows rebuilt"] += client.last_report.rows_rebuilt > 0
                     if outcome.counts["products"] % max(products // 10, 1) == 0:
-                        outcome.resident.append((resident_bytes(cluster.agents[SPARED].pid), resident_bytes(os.getpid())))
+                        outcome.resident.append([resident_bytes(pid) for pid in watched])
             finally:
                 is_over.set()
                 faults.join()

@@ -172,8 +172,7 @@ void World::step_agent(std::size_t index) {
 void World::step_sink(std::size_t index) {
   Process& state = processes_[index];
   if (state.operations.empty()) return;
-  if (!state.task)
-    state.session->begin(state.task.emplace(state.operations.front()(*state.session)).handle(), clock_of(index));
+  if (!state.task) state.session->begin(state.task.emplace(state.operations.front()(*state.session)).handle());
   const Session::Effects effects = state.session->step(clock_of(index));
   for (const auto& [node, message] : effects.send) transmit(index, node, message);
   if (!state.task->is_done()) {
@@ -199,9 +198,8 @@ void World::transmit(std::size_t from, std::size_t to, const Message& message) {
   if (blocked_.contains({from, to})) return;
   if (!receiver.agent && !receiver.session) {
     if (!receiver.refuses || !processes_[from].session) return;
-    post(from, 2 * weather.delay, [this, from, to] {
-      processes_[from].session->note_trouble(to, "nothing accepts connections there", clock_of(from));
-    });
+    post(from, 2 * weather.delay,
+         [this, from, to] { processes_[from].session->note_trouble(to, "nothing accepts connections there"); });
     return;
   }
   if (random_.chance(weather.loss)) return;
@@ -231,7 +229,7 @@ void World::deliver(std::size_t from, std::size_t to, const Bytes& header, const
   if (const Process& receiver = processes_[to]; receiver.agent) {
     receiver.agent->receive(*message, clock_of(to));
   } else {
-    receiver.session->receive({.node = from, .message = std::move(*message)}, clock_of(to));
+    receiver.session->receive({.node = from, .message = std::move(*message)});
   }
 }
 

@@ -67,7 +67,7 @@ class World {
   [[nodiscard]] std::uint64_t history_hash() const { return history_hash_; }
 
   // Whether these agents have finished one agreement, whose members are exactly they.
-  [[nodiscard]] bool have_settled(const std::vector<std::size_t>& agents) const;
+  [[nodiscard]] bool have_settled(const std::vector<std::size_t>& indices) const;
 
   static std::string name_of(std::size_t agent);
 

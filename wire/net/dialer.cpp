@@ -16,6 +16,7 @@ constexpr int connect_timeout_ms = 1200;  // time for one repeated SYN
 constexpr Duration handshake_timeout = 4s;
 constexpr Duration backoff_min = 20ms;
 constexpr Duration backoff_max = 400ms;
+constexpr Duration sink_backoff_max = 50ms;  // somebody is waiting to learn whether the agent is back
 constexpr Duration resolution_poll_period = 10ms;
 constexpr int farewell_linger_ms = 200;
 
@@ -126,13 +127,14 @@ void Dialer::read_monitor(Instant now, std::vector<NetworkEvent>& events) {
 }
 
 void Dialer::fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events) {
+  const bool is_urgent = socket_ && !link_.route.empty();
   close();
   if (!untried_.empty()) {
     connect_to_next(now);
     return;
   }
   waiting_.clear();
-  backoff_ = std::clamp(2 * backoff_, backoff_min, backoff_max);
+  backoff_ = std::clamp(2 * backoff_, backoff_min, is_urgent ? sink_backoff_max : backoff_max);
   due_ = now + backoff_;
   events.emplace_back(LinkFailed{.link = link_, .reason = reason});
 }
