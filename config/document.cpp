@@ -88,16 +88,24 @@ class Expander {
   std::size_t bytes_ = 0;
 };
 
-// yaml-cpp reports a tab as some other error, or takes it for part of a value.
-void refuse_tab_indentation(const std::string& text, const Expander& expander) {
+// yaml-cpp reports these as some other error, or takes them for part of a key or value.
+void refuse_false_spaces(const std::string& text, const Expander& expander) {
   std::istringstream lines(text);
   YAML::Mark mark;
   for (std::string line; std::getline(lines, line); ++mark.line) {
     const std::size_t content = line.find_first_not_of(" \t\r");
-    if (content != std::string::npos && line[content] != '#' && line.find('\t') < content) {
-      expander.at(mark).refuse("this line is indented with a tab, which YAML forbids; use spaces");
+    if (content == std::string::npos || line[content] == '#') continue;
+    if (line.find('\t') < content) expander.at(mark).refuse("this line is indented with a tab, which YAML forbids; use spaces");
+    if (line.find("\xc2\xa0") < line.find_first_of("#'\"")) {
+      expander.at(mark).refuse("this line has a no-break space, as pasted text often does; type a plain space instead");
     }
   }
+}
+
+// YAML lets a bare carriage return end a line, but yaml-cpp does not.
+std::string with_line_feeds(std::string text) {
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 // Notes where the latest document's first value stands. YAML::Load would ignore a second document silently.
@@ -164,9 +172,11 @@ void Value::expect_keys(std::span<const std::string> known, std::string_view wha
   }
 }
 
-Value parse_document(const std::string& text, const std::string& file_name) {
+Value parse_document(const std::string& contents, const std::string& file_name) {
+  const std::string text = with_line_feeds(contents);
   Expander expander(file_name);
-  if (!is_json(text)) refuse_tab_indentation(text, expander);
+  const bool is_utf8 = text.find('\0') == std::string::npos;
+  if (is_utf8 && !is_json(text)) refuse_false_spaces(text, expander);
   try {
     refuse_second_document(text, expander);
     const YAML::Node root = YAML::Load(text);

@@ -46,7 +46,7 @@ struct Value {
   }
 };
 
-Value parse_document(const std::string& text, const std::string& file_name);
+Value parse_document(const std::string& contents, const std::string& file_name);
 Value load_document(const std::filesystem::path& path);
 
 }  // namespace prorata

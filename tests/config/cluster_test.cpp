@@ -50,7 +50,8 @@ TEST_CASE("tolerate defaults to 1, or 0 with one node, and warns when it cannot 
   test::check_mentions(parse_cluster(with_node("tolerate: 1"), "c").warnings.at(0), {"c:4", "needs 2 nodes"});
 }
 
-TEST_CASE("a file from Windows, or JSON indented with tabs, reads the same") {
+TEST_CASE("a file with any line ending, or JSON indented with tabs, reads the same") {
+  CHECK(parse_cluster("# old Mac\rnodes:\r  - name: ada\r    address: localhost:1\r", "c").nodes[0].name == "ada");
   CHECK(parse_cluster("\xef\xbb\xbfnodes:\r\n  - name: ada\r\n    address: localhost:1\r\n", "c").nodes[0].name ==
         "ada");
   CHECK(
@@ -78,6 +79,7 @@ TEST_CASE("a bad cluster file is refused with place and remedy") {
   check_refused(with_node("    threads: 1.5"), {"c.yaml:4", "whole number"});
   check_refused(with_node("tolerate: 4"), {"c.yaml:4", "0 to 3"});
   check_refused(with_node("\tthreads: 1"), {"c.yaml:4", "tab"});
+  check_refused(with_node("    threads:\u00a01"), {"c.yaml:4", "no-break space"});
   check_refused(with_node("---\nname: other"), {"c.yaml:5", "second YAML document"});
   check_refused(with_node("    listen: [::1]:1"), {"c.yaml:4", "quotes"});
   check_refused(with_node("    listen: 0.0.0.0:1"), {"c.yaml:2", "insecure: true"});
