@@ -95,7 +95,8 @@ void refuse_false_spaces(const std::string& text, const Expander& expander) {
   for (std::string line; std::getline(lines, line); ++mark.line) {
     const std::size_t content = line.find_first_not_of(" \t\r");
     if (content == std::string::npos || line[content] == '#') continue;
-    if (line.find('\t') < content) expander.at(mark).refuse("this line is indented with a tab, which YAML forbids; use spaces");
+    if (line.find('\t') < content)
+      expander.at(mark).refuse("this line is indented with a tab, which YAML forbids; use spaces");
     if (line.find("\xc2\xa0") < line.find_first_of("#'\"")) {
       expander.at(mark).refuse("this line has a no-break space, as pasted text often does; type a plain space instead");
     }

@@ -150,17 +150,16 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
   if (parcels.empty()) parcels.emplace_back();  // shows the agent that earlier pulls have been answered
   if (parcels.size() > 4 * Download::pieces_in_flight) return;
   for (Parcel& parcel : parcels) {
-    const bool is_shared = parcel.pieces.size() == 1 && parcel.pieces.front().block == attachment;
-    const Bytes payload = is_shared ? spec_.attachment.slice(cut.extent(parcel.pieces.front()).offset, parcel.bytes)
-                                    : Bytes::allocate(parcel.bytes);
-    std::size_t filled = 0;
-    for (const Piece& piece : is_shared ? std::span<Piece>() : parcel.pieces) {
-      const Extent extent = cut.extent(piece);
-      const std::span<std::byte> out = payload.span().subspan(std::exchange(filled, filled + extent.size), extent.size);
-      if (piece.block == attachment) {
-        std::ranges::copy(spec_.attachment.slice(extent.offset, extent.size).span(), out.begin());
-      } else if (encoder != nullptr) {
-        encoder->encode(layout, piece.block, extent.offset, out);
+    Bytes payload;
+    if (!parcel.pieces.empty() && parcel.pieces.front().block == attachment) {
+      payload = spec_.attachment.slice(cut.extent(parcel.pieces.front()).offset, parcel.bytes);
+    } else if (encoder != nullptr) {
+      payload = Bytes::allocate(parcel.bytes);
+      std::size_t filled = 0;
+      for (const Piece& piece : parcel.pieces) {
+        const Extent extent = cut.extent(piece);
+        encoder->encode(layout, piece.block, extent.offset, payload.slice(filled, extent.size).span());
+        filled += extent.size;
       }
     }
     bytes_served_ += parcel.bytes;

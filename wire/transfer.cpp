@@ -25,7 +25,9 @@ std::vector<Parcel> pack(const Cut& cut, std::span<const Piece> pieces) {
   std::vector<Parcel> parcels;
   for (const Piece& piece : pieces) {
     const std::size_t size = cut.extent(piece).size;
-    if (parcels.empty() || parcels.back().bytes + size > cut.piece_bytes) parcels.emplace_back();
+    const bool joins_last = !parcels.empty() && parcels.back().bytes + size <= cut.piece_bytes &&
+                            piece.block != attachment && parcels.back().pieces.back().block != attachment;
+    if (!joins_last) parcels.emplace_back();
     parcels.back().pieces.push_back(piece);
     parcels.back().bytes += size;
   }

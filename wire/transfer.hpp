@@ -34,7 +34,7 @@ struct Cut {
 // For a manifest on its way to a sink. Small pieces show soon that a holder is answering, even on a slow link.
 inline Cut cut_of_manifest(std::size_t bytes) { return {.piece_bytes = 32 * kibibyte, .attachment_bytes = bytes}; }
 
-// Consecutive pieces that fit one message.
+// Consecutive pieces that fit one message. A piece of an attachment travels alone, as it may be of any length.
 struct Parcel {
   std::vector<Piece> pieces;
   std::size_t bytes = 0;

@@ -12,4 +12,8 @@ TEST_CASE("a seed replays exactly") {
   }
 }
 
+TEST_CASE("slowdowns that overlap on one machine do not multiply into a seeming hang") {
+  CHECK(run_scenario(59925).products > 0);
+}
+
 }  // namespace prorata::test

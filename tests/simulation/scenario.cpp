@@ -42,6 +42,7 @@ class Scenario {
       : random_(seed),
         is_survivable_(seed % 2 == 0),
         world_(random_world(random_, is_survivable_)),
+        sound_machines_(world_.machines),
         watchman_(world_),
         workload_(random_.next()),
         tolerate_(std::min(random_.below(4), world_.agents() - 1)),
@@ -164,7 +165,11 @@ class Scenario {
         for_a_while(when, true, [=, this](bool on) { on ? world_.crash(agent, refuses) : world_.start(agent); });
         break;
       case 1: for_a_while(when, true, [=, this](bool on) { world_.set_paused(agent, on); }); break;
-      case 2: for_a_while(when, true, [=, this](bool on) { world_.machines[agent].speed *= on ? 0.1 : 10; }); break;
+      case 2:
+        for_a_while(when, true, [=, this](bool on) {
+          world_.machines[agent].speed = sound_machines_[agent].speed / (on ? 10 : 1);
+        });
+        break;
       default: for_a_while(when, true, [=, this](bool on) { isolate(agent, on); });
     }
   }
@@ -217,6 +222,7 @@ class Scenario {
     world_.run_for(std::max(faults_end_ - world_.now(), Duration{}) + 1ms);
     is_healed_ = true;
     world_.weather = {};
+    world_.machines = sound_machines_;
     world_.unblock_all();
     for (const std::size_t agent : everyone_) {
       world_.set_paused(agent, false);
@@ -249,6 +255,7 @@ class Scenario {
   Random random_;
   bool is_survivable_;
   World world_;
+  std::vector<sim::Machine> sound_machines_;
   Watchman watchman_;
   Workload workload_;
   std::size_t tolerate_;

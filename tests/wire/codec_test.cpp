@@ -108,6 +108,13 @@ TEST_CASE("a header with any bytes changed is either refused or valid") {
   CHECK(refused > 1000);
 }
 
+TEST_CASE("blocks never follow an attachment of odd length in one payload, where they would be misaligned") {
+  const Cut cut{.piece_bytes = 64, .block_bytes = 8, .attachment_bytes = 3};
+  const std::vector<Parcel> parcels = pack(cut, std::vector<Piece>{{attachment, 0}, {1, 0}, {2, 0}});
+  REQUIRE(parcels.size() == 2);
+  CHECK(parcels[1].bytes == 16);
+}
+
 TEST_CASE("a download keeps to its window, and asks again for what a later answer shows to be lost") {
   const Cut cut{.piece_bytes = 8, .block_bytes = 80};
   Download download(cut);
