@@ -18,7 +18,7 @@ using In = Eigen::Map<const Dense<T>, Eigen::Unaligned, Eigen::OuterStride<>>;
 template <typename T>
 using Out = Eigen::Map<Dense<T>, Eigen::Unaligned, Eigen::OuterStride<>>;
 
-constexpr std::size_t gather_bytes_max = 16 * mebibyte;
+constexpr std::size_t gather_bytes_max = 8 * mebibyte;
 constexpr Eigen::Index small_product_max = 1'000'000;  // multiplications
 constexpr Eigen::Index small_product_panel = 256;
 
@@ -93,7 +93,7 @@ std::size_t merge_short_runs(std::span<const Run> runs, std::size_t row_bytes, s
     merged = runs.front();
     return 1;
   }
-  if (scratch.size() < rows * row_bytes) scratch = Bytes::allocate(rows * row_bytes);
+  if (scratch.empty()) scratch = Bytes::allocate(gather_bytes_max);
   std::byte* to = scratch.data();
   for (const Run& run : runs.first(count)) to = std::copy_n(run.start, run.rows * row_bytes, to);
   merged = {.start = scratch.data(), .rows = rows};
@@ -107,7 +107,7 @@ void multiply_as(const Batch& batch, const Rectangle& piece) {
   const auto x = map<In<T>>(batch.x.elements<T>() + piece.first_column, depth, piece.columns, stride);
   T* out = batch.result.elements<T>() + (piece.rows.first * stride) + piece.first_column;
   const std::vector<Run> runs = runs_in(batch, piece.rows, depth * sizeof(T));
-  Bytes scratch;
+  thread_local Bytes scratch;  // kept, because faulting it in costs more than filling it
   for (std::span<const Run> left = runs; !left.empty();) {
     Run run{};
     left = left.subspan(merge_short_runs(left, depth * sizeof(T), piece.columns, scratch, run));
