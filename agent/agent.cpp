@@ -8,6 +8,7 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
+#include "wire/roles.hpp"
 
 namespace prorata {
 namespace {
@@ -29,16 +30,20 @@ std::vector<std::string> names_not_in(const std::vector<Member>& members, const 
 
 Agent::Agent(AgentSettings settings, Instant now)
     : settings_(std::move(settings)),
+      real_now_(now),
       now_(clock_.read(now)),
       membership_(settings_.self, settings_.roster, now_),
       agreements_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
       jobs_(settings_.memory_budget, store_),
+      recorder_(jobs_, store_),
       logged_members_{settings_.self} {}
 
 void Agent::receive(const Message& message, Instant now) {
-  now_ = clock_.read(now);
-  logical_time_ = std::max(logical_time_, message.clock);
+  read_clock(now);
   try {
+    require_fitting_sender(message);
+    require(horizon_.admits(highest_counter(message)), "a counter that is not from the far future");
+    logical_time_ = std::max(logical_time_, message.clock);
     std::visit(
         [&](const auto& body) {
           if constexpr (requires { handle(body, message); }) {
@@ -49,30 +54,43 @@ void Agent::receive(const Message& message, Instant now) {
         },
         message.body);
   } catch (const Malformed& error) {
-    count_rejection(error.what(), now);
+    count_rejection(fmt::format("a message: {}", error.what()), now);
   }
 }
 
 void Agent::finish_batch(const Batch& batch, Instant now) {
-  now_ = clock_.read(now);
+  read_clock(now);
   const Duration took = now - std::exchange(batch_started_, std::nullopt).value_or(now);
   const Matrix& x = batch.x;
   settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch.result.rows, x.rows, x.columns),
                           to_seconds(took));
   endurance_.note_batch(took, now_);
   jobs_.finish_batch(batch, outbox_);
+  recorder_.note_batch_end(batch, took, now);
 }
 
-void Agent::count_rejection(const std::string& reason, Instant now) {
-  now_ = clock_.read(now);
+void Agent::count_rejection(const std::string& what, Instant now) {
+  read_clock(now);
   ++rejected_messages_;
   if (now_ < may_warn_at_) return;
   may_warn_at_ = now_ + warning_period;
-  outbox_.note(LogLine::Level::warning, fmt::format("refused a message ({} so far): {}", rejected_messages_, reason));
+  outbox_.note(Level::warning,
+               fmt::format("refused {} ({} so far)", what, format_count(rejected_messages_, "refusal")));
+}
+
+void Agent::revise(Revision revision, Instant now) {
+  read_clock(now);
+  membership_.follow(std::move(revision.roster), now_);
+  if (revision.capacity && revision.capacity != settings_.rates.rate()) {
+    settings_.rates = RateModel::pinned(*revision.capacity);
+  }
+  settings_.memory_budget = revision.memory_budget;
+  jobs_.set_budget(revision.memory_budget);
+  settings_.file_digest = revision.file_digest;
 }
 
 Agent::Effects Agent::step(Instant now) {
-  now_ = clock_.read(now);
+  read_clock(now);
   if (jobs_.size() > 0 || endurance_.is_running(now_)) last_job_seen_ = now_;
   step_membership();
   agreements_.step(
@@ -80,16 +98,21 @@ Agent::Effects Agent::step(Instant now) {
       outbox_);
   jobs_.step(membership_.view(), now_, outbox_);
 
-  Effects effects{.send = std::exchange(outbox_.envelopes, {}),
+  Effects effects{.send = take_envelopes(),
                   .compute = batch_started_ ? std::nullopt : next_batch(),
                   .log = std::exchange(outbox_.log, {}),
                   .wake_at = clock_.to_real(std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at()}))};
-  if (effects.compute) batch_started_ = now;
-  for (Envelope& envelope : effects.send) {
-    envelope.message.sender = {.name = settings_.self.name, .id = settings_.self.incarnation};
-    envelope.message.clock = logical_time_;
+  if (effects.compute) {
+    batch_started_ = now;
+    recorder_.note_batch_start(now);
   }
+  for (const LogLine& line : effects.log) recorder_.note(line, now);
   return effects;
+}
+
+std::vector<Envelope> Agent::farewell() {
+  for (const Contact& neighbour : membership_.out_neighbours()) outbox_.send(neighbour, Farewell{});
+  return take_envelopes();
 }
 
 Status Agent::status() const {
@@ -108,7 +131,19 @@ Status Agent::status() const {
           .threads = settings_.threads,
           .jobs = jobs_.size(),
           .rejected_messages = rejected_messages_,
-          .kernel = settings_.kernel};
+          .kernel = settings_.kernel,
+          .file_digest = settings_.file_digest,
+          .block_times = recorder_.meter().block_times()};
+}
+
+std::vector<OutLink> Agent::links() const {
+  std::vector<OutLink> links;
+  for (const Contact& neighbour : membership_.out_neighbours()) {
+    const std::optional<Duration> round_trip = membership_.round_trip_to(neighbour.name);
+    links.push_back(
+        {.to = neighbour.name, .round_trip = round_trip ? std::optional(to_seconds(*round_trip)) : std::nullopt});
+  }
+  return links;
 }
 
 void Agent::handle(const Heartbeat& heartbeat, const Message& message) {
@@ -120,7 +155,7 @@ void Agent::handle(const Heartbeat& heartbeat, const Message& message) {
   // same way from downstream.
   std::vector<Entry> entries;
   for (const auto& [name, entry] : store_.entries()) entries.push_back(entry);
-  send_entries(heartbeat.beat.sender.address, entries);
+  send_entries(heartbeat.beat.sender.contact(), entries);
 }
 
 void Agent::handle(const View& view, const Message& /*message*/) {
@@ -130,11 +165,25 @@ void Agent::handle(const View& view, const Message& /*message*/) {
 
 void Agent::handle(const Gossip& gossip, const Message& message) { agreements_.receive(message.sender, gossip, now_); }
 
+void Agent::handle(const Farewell& /*farewell*/, const Message& message) {
+  membership_.note_farewell(message.sender.name, message.sender.id, now_);
+  follow_view();
+}
+
 void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { merge(update.entries); }
 
 void Agent::handle(const Probe& probe, const Message& message) {
   Status answer = status();
   answer.request = probe.request;
+  outbox_.send(message.sender.id, std::move(answer));
+}
+
+void Agent::handle(const Inspect& inspect, const Message& message) {
+  if (inspect.reopen) agreements_.reopen_standing(*inspect.reopen);
+  Inspection answer{.request = inspect.request, .status = status(), .observations = {}};
+  answer.observations.links = links();
+  answer.observations.traces = agreements_.traces().traces(now_);
+  recorder_.add_to(answer.observations, real_now_);
   outbox_.send(message.sender.id, std::move(answer));
 }
 
@@ -167,6 +216,7 @@ void Agent::handle(const List& list, const Message& message) {
 
 void Agent::handle(const Open& open, const Message& message) {
   jobs_.receive(open, message.payload, membership_.view(), now_, outbox_);
+  recorder_.note(open, real_now_);
 }
 
 void Agent::handle(const Receipt& receipt, const Message& /*message*/) { jobs_.receive(receipt, now_, outbox_); }
@@ -193,6 +243,20 @@ void Agent::handle(const Pieces& delivery, const Message& message) { jobs_.recei
 void Agent::handle(const Close& close, const Message& /*message*/) {
   agreements_.close(close.job);
   jobs_.close(close.job);
+  recorder_.note(close);
+}
+
+void Agent::read_clock(Instant now) {
+  real_now_ = now;
+  now_ = clock_.read(now);
+}
+
+std::vector<Envelope> Agent::take_envelopes() {
+  for (Envelope& envelope : outbox_.envelopes) {
+    envelope.message.sender = {.name = settings_.self.name, .id = settings_.self.incarnation};
+    envelope.message.clock = logical_time_;
+  }
+  return std::exchange(outbox_.envelopes, {});
 }
 
 std::optional<Batch> Agent::next_batch() {
@@ -205,10 +269,10 @@ void Agent::step_membership() {
   Membership::Output output = membership_.step(now_);
   follow_view();
   // The view goes first, so that the neighbour can place what follows.
-  for (const std::string& address : output.announce_to) outbox_.send(address, membership_.view());
-  for (auto& [address, beat] : output.beats) {
+  for (const Contact& to : output.announce_to) outbox_.send(to, membership_.view());
+  for (auto& [to, beat] : output.beats) {
     const bool is_along_overlay = !beat.asks && !beat.answers;
-    outbox_.send(address,
+    outbox_.send(to,
                  Heartbeat{.beat = std::move(beat),
                            .catalog_digest = store_.digest(),
                            .standing = is_along_overlay ? std::optional(agreements_.standing_gossip()) : std::nullopt});
@@ -221,8 +285,8 @@ void Agent::follow_view() {
   if (view.members == logged_members_) return;
   const std::vector<std::string> lost = names_not_in(logged_members_, view.members);
   const std::vector<std::string> joined = names_not_in(view.members, logged_members_);
-  if (!lost.empty()) outbox_.note(LogLine::Level::warning, "lost " + join(lost));
-  if (!joined.empty()) outbox_.note(LogLine::Level::info, "joined by " + join(joined));
+  if (!lost.empty()) outbox_.note(Level::warning, "lost " + join(lost));
+  if (!joined.empty()) outbox_.note(Level::notice, "joined by " + join(joined));
   logged_members_ = view.members;
 }
 
@@ -236,18 +300,17 @@ void Agent::merge(std::span<const Entry> entries) {
     }
     if (!is_news) continue;
     news.push_back(entry);
-    outbox_.note(LogLine::Level::info,
-                 entry.removed ? "removed " + quote(entry.name)
-                               : fmt::format("stored {} ({} x {})", quote(entry.name), entry.rows, entry.columns));
+    outbox_.note(Level::notice, entry.removed
+                                    ? "removed " + quote(entry.name)
+                                    : fmt::format("stored {} ({} x {})", quote(entry.name), entry.rows, entry.columns));
   }
-  const View& view = membership_.view();
-  for (const std::size_t to : view.links[membership_.own_index()]) send_entries(view.members[to].address, news);
+  for (const Contact& neighbour : membership_.out_neighbours()) send_entries(neighbour, news);
 }
 
-void Agent::send_entries(const std::string& address, std::span<const Entry> entries) {
+void Agent::send_entries(const Contact& to, std::span<const Entry> entries) {
   while (!entries.empty()) {
     const std::span<const Entry> some = entries.first(std::min(entries.size(), entries_per_message));
-    outbox_.send(address, CatalogUpdate{.entries = {some.begin(), some.end()}});
+    outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}});
     entries = entries.subspan(some.size());
   }
 }

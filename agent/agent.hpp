@@ -9,8 +9,10 @@
 #include "agent/endurance_test.hpp"
 #include "agent/job_queue.hpp"
 #include "agent/outbox.hpp"
+#include "agent/recorder.hpp"
 #include "agent/store.hpp"
 #include "consensus/membership.hpp"
+#include "wire/horizon.hpp"
 
 namespace prorata {
 
@@ -21,6 +23,15 @@ struct AgentSettings {
   std::size_t memory_budget = 0;
   std::size_t threads = 1;
   std::string kernel;
+  std::uint64_t file_digest = 0;
+};
+
+// What rereading the cluster file can change.
+struct Revision {
+  Roster roster;
+  std::optional<double> capacity;  // work per second; only for an agent that has one already
+  std::size_t memory_budget = 0;
+  std::uint64_t file_digest = 0;
 };
 
 // All that an agent decides, with no sockets, threads or clock. The daemon and the simulation drive it alike:
@@ -41,17 +52,28 @@ class Agent {
 
   void receive(const Message& message, Instant now);
   void finish_batch(const Batch& batch, Instant now);
-  void count_rejection(const std::string& reason, Instant now);
+  void count_rejection(const std::string& what, Instant now);
+  void revise(Revision revision, Instant now);
+  void note(Level level, std::string text) { outbox_.note(level, std::move(text)); }
   [[nodiscard]] Effects step(Instant now);
 
+  // The last thing that an agent sends, so that the rest agree again at once.
+  [[nodiscard]] std::vector<Envelope> farewell();
+
   [[nodiscard]] Status status() const;
+  [[nodiscard]] double share() const { return agreements_.share(); }
+  [[nodiscard]] const View& view() const { return membership_.view(); }
+  [[nodiscard]] std::vector<OutLink> links() const;
+  [[nodiscard]] const WorkMeter::Totals& totals() const { return recorder_.meter().totals(); }
 
  private:
   void handle(const Heartbeat& heartbeat, const Message& message);
   void handle(const View& view, const Message& message);
   void handle(const Gossip& gossip, const Message& message);
+  void handle(const Farewell& farewell, const Message& message);
   void handle(const CatalogUpdate& update, const Message& message);
   void handle(const Probe& probe, const Message& message);
+  void handle(const Inspect& inspect, const Message& message);
   void handle(const Propose& proposal, const Message& message);
   void handle(const List& list, const Message& message);
   void handle(const Open& open, const Message& message);
@@ -60,21 +82,26 @@ class Agent {
   void handle(const Pieces& delivery, const Message& message);
   void handle(const Close& close, const Message& message);
 
+  void read_clock(Instant now);
+  [[nodiscard]] std::vector<Envelope> take_envelopes();
   [[nodiscard]] std::optional<Batch> next_batch();
   void step_membership();
   void follow_view();
   void merge(std::span<const Entry> entries);
-  void send_entries(const std::string& address, std::span<const Entry> entries);
+  void send_entries(const Contact& to, std::span<const Entry> entries);
 
   AgentSettings settings_;
   AwakeClock clock_;
+  Instant real_now_;
   Instant now_;  // by clock_
   Membership membership_;
   Agreements agreements_;
   Store store_;
   JobQueue jobs_;
   EnduranceTest endurance_;
+  Recorder recorder_;
   Outbox outbox_;
+  Horizon horizon_;
   std::uint64_t logical_time_ = 0;
   std::vector<Member> logged_members_;
   std::optional<Instant> batch_started_;  // in real time, since being stopped is part of being slow

@@ -8,6 +8,7 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "wire/codec.hpp"
 
 namespace prorata {
 namespace {
@@ -26,8 +27,8 @@ bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resti
 Agreements::Neighbourhood::Neighbourhood(const View& whole, std::size_t own)
     : view(whole.id), members(whole.members.size()), own_index(own) {
   const Digraph senders = reversed(whole.links);
-  for (const std::size_t from : senders[own]) in_links.push_back(whole.members[from].incarnation);
-  for (const std::size_t to : whole.links[own]) out_links.push_back(whole.members[to].address);
+  for (const std::size_t from : senders[own]) in_links.push_back(whole.members[from]);
+  for (const std::size_t to : whole.links[own]) out_links.push_back(whole.members[to].contact());
   position = {.in_degree = in_links.size(), .out_degree = out_links.size(), .diameter = diameter(whole.links)};
 }
 
@@ -44,11 +45,14 @@ void Agreements::follow(const View& view, std::size_t own_index, Instant now) {
 }
 
 void Agreements::receive(const Sender& sender, const Gossip& gossip, Instant now) {
-  const std::vector<std::uint64_t>& in_links = neighbourhood_.in_links;
-  const auto link = static_cast<std::size_t>(std::ranges::find(in_links, sender.id) - in_links.begin());
+  const std::vector<Member>& in_links = neighbourhood_.in_links;
+  const auto is_sender = [&](const Member& member) {
+    return member.incarnation == sender.id && member.name == sender.name;
+  };
+  const auto link = static_cast<std::size_t>(std::ranges::find_if(in_links, is_sender) - in_links.begin());
   if (gossip.view != neighbourhood_.view || link == in_links.size()) return;
   if (!gossip.job) {
-    standing_.negotiation.receive(link, gossip.pass, gossip.push);
+    require(standing_.negotiation.receive(link, gossip.pass, gossip.push), "a push that follows from the last");
   } else if (Proposal* proposal = find_or_add(*gossip.job, now)) {
     if (proposal->talk) {
       proposal->talk->negotiation.receive(link, gossip.pass, gossip.push);
@@ -70,6 +74,10 @@ void Agreements::propose(const Propose& proposal, Stake stake, Instant now) {
   Negotiation negotiation(neighbourhood_.position, stake, job_tolerance);
   for (const auto& [link, gossip] : state->early) negotiation.receive(link, gossip.pass, gossip.push);
   state->talk = Talk{.negotiation = std::move(negotiation)};
+}
+
+void Agreements::reopen_standing(std::uint64_t pass) {
+  if (standing().pass() == pass && standing().claim()) standing_.negotiation.open_next_pass();
 }
 
 void Agreements::step(const Condition& condition, Instant now, Outbox& outbox) {
@@ -114,13 +122,17 @@ Gossip Agreements::gossip_of(std::optional<Stamp> job, const Talk& talk) const {
 }
 
 // Pushes if there is news, and otherwise repeats the last push ever more rarely. Returns whether there was news.
-bool Agreements::advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox) const {
+bool Agreements::advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox) {
   bool has_news = false;
-  while (talk.negotiation.advance()) has_news = true;
+  while (talk.negotiation.advance()) {
+    has_news = true;
+    if (const std::optional<double> ratio = talk.negotiation.estimate())
+      traces_.note(gossip_of(job, talk), *ratio, now);
+  }
   if (!has_news && now < talk.repeat_at) return false;
   talk.repeat_after = has_news ? first_repeat : std::min(2 * talk.repeat_after, Membership::beat_period);
   talk.repeat_at = now + talk.repeat_after;
-  for (const std::string& address : neighbourhood_.out_links) outbox.send(address, gossip_of(job, talk));
+  for (const Contact& neighbour : neighbourhood_.out_links) outbox.send(neighbour, gossip_of(job, talk));
   return has_news;
 }
 
@@ -143,10 +155,9 @@ void Agreements::step_standing(const Condition& condition, Instant now, Outbox& 
   weight_ = share_ * real(neighbourhood_.members);
   if (logged_share_ && std::abs(std::log(share_ / *logged_share_)) < 0.2) return;
   logged_share_ = share_;
-  outbox.note(LogLine::Level::info,
-              fmt::format("share {:.4f} among {} at {:.3g} GFLOP/s, agreed in {}", share_,
-                          format_count(neighbourhood_.members, "agent"), negotiation.stake().rate / 1e9,
-                          format_count(negotiation.push().round, "round")));
+  outbox.note(Level::info, fmt::format("share {:.4f} among {} at {:.3g} GFLOP/s, agreed in {}", share_,
+                                       format_count(neighbourhood_.members, "agent"), negotiation.stake().rate / 1e9,
+                                       format_count(negotiation.push().round, "round")));
 }
 
 }  // namespace prorata

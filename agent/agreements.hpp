@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/outbox.hpp"
+#include "agent/trace_log.hpp"
 #include "base/time.hpp"
 #include "consensus/negotiation.hpp"
 
@@ -30,15 +31,18 @@ class Agreements {
   // Starts afresh if the view has changed. Sinks repeat their proposals.
   void follow(const View& view, std::size_t own_index, Instant now);
 
+  // Throws Malformed if no sound peer could have sent it.
   void receive(const Sender& sender, const Gossip& gossip, Instant now);
   void propose(const Propose& proposal, Stake stake, Instant now);
   void close(Stamp job) { proposals_.erase(job); }
+  void reopen_standing(std::uint64_t pass);  // if that is the pass that has settled
   void step(const Condition& condition, Instant now, Outbox& outbox);
 
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] Gossip standing_gossip() const { return gossip_of(std::nullopt, standing_); }
   [[nodiscard]] const Negotiation& standing() const { return standing_.negotiation; }
   [[nodiscard]] double share() const { return share_; }  // as last settled
+  [[nodiscard]] const TraceLog& traces() const { return traces_; }
 
  private:
   struct Neighbourhood {
@@ -47,8 +51,8 @@ class Agreements {
     ViewId view;
     std::size_t members;
     std::size_t own_index;
-    std::vector<std::uint64_t> in_links;  // incarnations
-    std::vector<std::string> out_links;   // addresses
+    std::vector<Member> in_links;
+    std::vector<Contact> out_links;
     Position position;
   };
 
@@ -68,7 +72,7 @@ class Agreements {
   [[nodiscard]] Talk standing_talk(double rate) const;
   [[nodiscard]] Proposal* find_or_add(Stamp job, Instant now);
   [[nodiscard]] Gossip gossip_of(std::optional<Stamp> job, const Talk& talk) const;
-  bool advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox) const;
+  bool advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox);
   void step_standing(const Condition& condition, Instant now, Outbox& outbox);
 
   Neighbourhood neighbourhood_;
@@ -78,6 +82,7 @@ class Agreements {
   double weight_ = 1;
   std::optional<double> logged_share_;
   std::map<Stamp, Proposal> proposals_;
+  TraceLog traces_;
 };
 
 }  // namespace prorata

@@ -1,6 +1,7 @@
 #include "agent/job.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "agent/batch_size.hpp"
@@ -70,6 +71,7 @@ void Job::receive(const Receipt& receipt, Instant now) {
   receipt_sequence_ = receipt.sequence;
   has_reported_holding_ = false;
   if (action_ == Action::store) return;
+  arrived_ = receipt.progress.arrived;
   order_ = std::move(work_orders(shape.layout, receipt.progress)[shape.holder]);
   // A block that is acknowledged and yet still in the order was lost on the way, and is due again.
   std::erase_if(sent_, [&](const auto& sent) { return sent.second <= receipt.acknowledged; });
@@ -138,6 +140,17 @@ double Job::seconds_left(const RateModel& rates) const {
   const double blocks = real(blocks_to_do().size()) + (real(computing_.size()) / 2);
   return blocks * work_of(shape.layout.block_rows, shape.depth, columns()) /
          rates.rate(work_kind(shape.precision, columns()));
+}
+
+double Job::progress() const {
+  if (action_ == Action::store) return 1 - (real(missing_.size()) / real(shard_->blocks().size() + 1));
+  const Layout& layout = shape().layout;
+  std::vector<std::size_t> useful(layout.stripes());
+  for (Block block = 0; block < arrived_.size(); ++block) {
+    std::size_t& count = useful[layout.stripe_of(block)];
+    if (arrived_[block] && count < layout.code.k) ++count;
+  }
+  return real(std::reduce(useful.begin(), useful.end())) / real(layout.stripes() * layout.code.k);
 }
 
 std::shared_ptr<Shard> Job::take_shard() {

@@ -44,14 +44,19 @@ class Job {
   void note_agent_worked() { has_worked_ = true; }
   void extend_lease(Instant now) { extended_ = now; }
 
+  [[nodiscard]] Stamp id() const { return id_; }
+  [[nodiscard]] const Upload& shape() const { return shard_->shape(); }
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] bool holds_all() const { return missing_.empty(); }
+  [[nodiscard]] const std::vector<Block>& computing() const { return computing_; }
   [[nodiscard]] bool is_computing() const { return !computing_.empty(); }
   [[nodiscard]] bool has_expired(Instant now) const { return now - std::max(renewed_, extended_) > lease; }
   [[nodiscard]] bool is_fresh(Instant now) const { return now - renewed_ < lease / 2; }
   [[nodiscard]] Instant wake_at() const { return tick_at_; }
   [[nodiscard]] double seconds_left(const RateModel& rates) const;
   [[nodiscard]] std::size_t bytes() const { return own_bytes_; }
+  [[nodiscard]] std::size_t columns() const;  // of X
+  [[nodiscard]] double progress() const;      // of the whole job; for an upload, of this agent's part
 
   // The finished upload of a store job.
   [[nodiscard]] std::shared_ptr<Shard> take_shard();
@@ -63,7 +68,6 @@ class Job {
   };
 
   [[nodiscard]] std::vector<Block> blocks_to_do() const;
-  [[nodiscard]] std::size_t columns() const;
   [[nodiscard]] std::size_t unacknowledged_bytes() const;
   void pull(bool even_if_empty, Outbox& outbox);
   void send_results(std::span<const Block> blocks, const Bytes& results, Outbox& outbox);
@@ -81,6 +85,7 @@ class Job {
   bool has_worked_ = false;
 
   std::uint64_t receipt_sequence_ = 0;
+  std::vector<bool> arrived_;
   std::vector<Block> order_;
   std::vector<Block> computing_;
   std::map<Block, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged

@@ -50,8 +50,8 @@ void JobQueue::close(Stamp id) {
 }
 
 bool JobQueue::may_commit(Stamp id, Instant now) const {
-  const auto found = jobs_.find(id);
-  return found != jobs_.end() && found->second.job.holds_all() && found->second.job.is_fresh(now);
+  const Job* job = find(id);
+  return job != nullptr && job->holds_all() && job->is_fresh(now);
 }
 
 std::shared_ptr<Shard> JobQueue::conclude_upload(Stamp id) {
@@ -75,7 +75,7 @@ void JobQueue::step(const View& view, Instant now, Outbox& outbox) {
   const std::size_t expired =
       std::erase_if(jobs_, [&](const auto& entry) { return entry.second.job.has_expired(now); });
   if (expired > 0)
-    outbox.note(LogLine::Level::info, fmt::format("dropped {} whose sink fell silent", format_count(expired, "job")));
+    outbox.note(Level::notice, fmt::format("dropped {} whose sink fell silent", format_count(expired, "job")));
 }
 
 std::optional<Batch> JobQueue::start_batch(const RateModel& rates) {
@@ -90,6 +90,16 @@ void JobQueue::finish_batch(const Batch& batch, Outbox& outbox) {
     slot.job.note_agent_worked();
     if (slot.job.is_computing()) slot.job.finish_batch(batch, outbox);
   }
+}
+
+const Job* JobQueue::find(Stamp id) const {
+  const auto found = jobs_.find(id);
+  return found == jobs_.end() ? nullptr : &found->second.job;
+}
+
+const Job* JobQueue::computing() const {
+  const auto found = std::ranges::find_if(jobs_, [](const auto& entry) { return entry.second.job.is_computing(); });
+  return found == jobs_.end() ? nullptr : &found->second.job;
 }
 
 Instant JobQueue::wake_at() const {

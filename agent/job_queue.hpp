@@ -36,6 +36,11 @@ class JobQueue {
   [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates);
   void finish_batch(const Batch& batch, Outbox& outbox);
 
+  // What is held beyond a smaller budget stays, and keeps new jobs out.
+  void set_budget(std::size_t memory_budget) { memory_budget_ = memory_budget; }
+
+  [[nodiscard]] const Job* find(Stamp id) const;
+  [[nodiscard]] const Job* computing() const;
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] std::size_t size() const { return jobs_.size(); }
   [[nodiscard]] double backlog(const RateModel& rates) const;  // seconds

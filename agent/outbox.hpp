@@ -9,8 +9,8 @@
 
 namespace prorata {
 
-// A sink, by its id, or a node, by its address.
-using Recipient = std::variant<std::uint64_t, std::string>;
+// A sink, by its id, or a node.
+using Recipient = std::variant<std::uint64_t, Contact>;
 
 struct Envelope {
   Recipient to;
@@ -18,8 +18,6 @@ struct Envelope {
 };
 
 struct LogLine {
-  enum class Level : std::uint8_t { info, warning };
-
   Level level = Level::info;
   std::string text;
 };
@@ -38,7 +36,7 @@ struct Outbox {
          .message = {.sender = {}, .clock = 0, .body = std::move(body), .payload = std::move(payload)}});
   }
 
-  void note(LogLine::Level level, std::string text) { log.push_back({.level = level, .text = std::move(text)}); }
+  void note(Level level, std::string text) { log.push_back({.level = level, .text = std::move(text)}); }
 };
 
 }  // namespace prorata

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace prorata {
 
@@ -22,6 +23,7 @@ class Bytes {
   [[nodiscard]] std::size_t size() const { return range_.size(); }
   [[nodiscard]] bool empty() const { return range_.empty(); }
   [[nodiscard]] std::span<std::byte> span() const { return range_; }
+  [[nodiscard]] std::string_view text() const { return {as<char>(), size()}; }
   [[nodiscard]] std::shared_ptr<void> share() const { return {owner_, range_.data()}; }
   [[nodiscard]] Bytes slice(std::size_t offset, std::size_t size) const;
 
@@ -36,5 +38,6 @@ class Bytes {
 };
 
 std::uint64_t hash_of(std::span<const std::byte> bytes);  // XXH3
+inline std::uint64_t hash_of(std::string_view text) { return hash_of(std::as_bytes(std::span(text))); }
 
 }  // namespace prorata

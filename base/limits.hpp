@@ -13,6 +13,7 @@ inline constexpr std::size_t name_bytes = 200;
 inline constexpr std::size_t dimension = (std::size_t{1} << 31) - 1;  // BLAS indices are 32-bit
 inline constexpr std::size_t blocks = std::size_t{1} << 18;
 inline constexpr std::size_t frame_bytes = 16 * mebibyte;
+inline constexpr std::size_t connections = 8192;  // counted as an agent's open descriptors
 inline constexpr std::size_t stored_names = 1024;
 inline constexpr std::size_t patches = std::size_t{1} << 24;
 

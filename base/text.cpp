@@ -68,6 +68,48 @@ bool is_valid_name(std::string_view text) {
   return !text.empty() && text.size() <= limits::name_bytes && printable(text) == text;
 }
 
+std::string escape_name(std::string_view name) {
+  std::string word;
+  for (const char byte : name) {
+    const bool is_plain =
+        (byte > 0 && std::isalnum(byte) != 0) || std::string_view(":_.-").find(byte) != std::string_view::npos;
+    word += is_plain ? std::string(1, byte) : fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+  }
+  return word;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
+  return text.substr(0, text.find_last_not_of(space) + 1);
+}
+
+std::string last_lines(std::string_view text, std::size_t count) {
+  std::vector<std::string> lines;
+  for (text = trim(text); !text.empty() && lines.size() < count;) {
+    const std::size_t start = text.rfind('\n') + 1;
+    lines.insert(lines.begin(), printable(trim(text.substr(start))));
+    text = trim(text.substr(0, start));
+  }
+  return join(lines, " ");
+}
+
+std::string format_seconds(double seconds) {
+  if (seconds >= 99.95 || seconds == 0) return fmt::format("{:.0f} s", seconds);
+  if (seconds >= 0.9995) return fmt::format("{:.3g} s", seconds);
+  return seconds >= 0.9995e-3 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.0f} us", seconds * 1e6);
+}
+
+std::string format_percent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
+
 std::string format_bytes(std::size_t bytes) {
   if (bytes < kibibyte) return fmt::format("{} B", bytes);
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -17,7 +17,18 @@ std::string quote(std::string_view text);
 // Whether `text` can name a cluster, a node or a matrix: printable UTF-8, not empty and not too long.
 bool is_valid_name(std::string_view text);
 
+// A name as one word for a file or a systemd instance: all but letters, digits and ":_.-" becomes \xNN.
+std::string escape_name(std::string_view name);
+
+std::string lower_case(std::string_view text);  // of ASCII letters
+std::string_view trim(std::string_view text);   // of white space
+
+// The end of another program's output, made printable and put on one line.
+std::string last_lines(std::string_view text, std::size_t count);
+
 std::string format_bytes(std::size_t bytes);                         // "1.5 GiB"
+std::string format_seconds(double seconds);                          // "1.25 s", "830 us"
+std::string format_percent(double fraction);                         // "12.5%"
 std::string format_count(std::size_t count, std::string_view noun);  // "1 agent", "2 agents"
 std::string join(std::span<const std::string> parts, std::string_view separator = ", ");
 

@@ -92,6 +92,7 @@ void Decoder::decode(std::size_t stripe, std::span<const std::size_t> at_hand) {
     if (recipe != recipes.end()) {
       rebuild(stripe, at_hand, *recipe);
       rows_rebuilt_ += rows.count;
+      ++blocks_rebuilt_[layout_.holder_of[block]];
     } else if (is_auditing()) {
       std::ranges::copy(place_for(block).span(), place.data());
     }
@@ -125,6 +126,7 @@ void Decoder::rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, 
 std::optional<double> Decoder::excess_without(std::size_t holder) {
   check_ = Check(product_.precision, expectation_.depth, product_.columns);
   rows_decoded_ = rows_rebuilt_ = 0;
+  std::ranges::fill(blocks_rebuilt_, 0);
   for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
     std::vector<std::size_t> at_hand = slots_[stripe];
     std::erase_if(at_hand,

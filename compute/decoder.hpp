@@ -43,6 +43,7 @@ class Decoder {
   [[nodiscard]] std::vector<RowRange> decoded_rows() const;
   [[nodiscard]] std::size_t rows_decoded() const { return rows_decoded_; }
   [[nodiscard]] std::size_t rows_rebuilt() const { return rows_rebuilt_; }
+  [[nodiscard]] const std::vector<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }  // by holder
 
   // Whether the rows decoded so far add up to `checksums`; by default, those of the whole product.
   [[nodiscard]] bool passes(std::span<const Checksums> checksums) const { return check_.excess(checksums) <= 1; }
@@ -70,6 +71,7 @@ class Decoder {
   std::size_t decoded_stripes_ = 0;
   std::size_t rows_decoded_ = 0;
   std::size_t rows_rebuilt_ = 0;
+  std::vector<std::size_t> blocks_rebuilt_ = std::vector<std::size_t>(layout_.holders);
   Check check_;
 };
 

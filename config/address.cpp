@@ -66,8 +66,7 @@ Address parse_address(std::string_view text) {
     ip = canonical_ip(AF_INET, host);
   }
   if (!ip && !is_host_name(host)) throw refuse("has no valid host name or IP address");
-  host = ip.value_or(host);
-  std::ranges::transform(host, host.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  host = lower_case(ip.value_or(host));
   return address;
 }
 

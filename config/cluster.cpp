@@ -1,10 +1,11 @@
 #include "config/cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
+#include "base/bytes.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "compute/code.hpp"
@@ -35,15 +36,28 @@ const Value& required(const Value& node, std::string_view key, std::string_view 
   return *value;
 }
 
-// For keys that are checked now so that a file stays valid, but that nothing acts on.
-void note_without_effect(const Value& value, ClusterConfig& cluster) {
-  cluster.warnings.push_back(
-      fmt::format("{}: this version of prorata does not act on {}", value.place(), quote(value.key)));
+// It becomes an argument of ssh, which may hand it on to a shell in a ProxyCommand.
+std::string parse_ssh_destination(const std::string& text) {
+  const auto is_plain = [](unsigned char letter) {
+    return letter < 0x80 && (std::isalnum(letter) != 0 ||
+                             std::string_view("._-@:/[]").find(static_cast<char>(letter)) != std::string_view::npos);
+  };
+  if (text.empty() || text.starts_with('-') || !std::ranges::all_of(text, is_plain)) {
+    throw InputError(
+        fmt::format("{} is not a destination for ssh; write HOST, USER@HOST or ssh://USER@HOST:PORT", quote(text)));
+  }
+  return text;
 }
 
-NodeConfig read_node(const Value& entry, ClusterConfig& cluster) {
+std::filesystem::path parse_folder(const std::string& text) {
+  if (text.empty() || printable(text) != text)
+    throw InputError(quote(text) + " is not a path; name a folder, such as keys/");
+  return text;
+}
+
+NodeConfig read_node(const Value& entry) {
   static const std::vector<std::string> keys{"name",   "address",   "listen",  "capacity", "threads",
-                                             "memory", "cpu_limit", "metrics", "sends_to"};
+                                             "memory", "cpu_limit", "metrics", "ssh",      "sends_to"};
   entry.expect_keys(keys, "a node");
   NodeConfig node;
   node.place = entry.place();
@@ -61,10 +75,8 @@ NodeConfig read_node(const Value& entry, ClusterConfig& cluster) {
   if (const Value* value = entry.find("threads")) {
     node.threads = value->read([](const std::string& text) { return parse_count(text, 1, limits::threads); });
   }
-  if (const Value* value = entry.find("metrics")) {
-    static_cast<void>(value->read(parse_address));
-    note_without_effect(*value, cluster);
-  }
+  if (const Value* value = entry.find("metrics")) node.metrics = value->read(parse_address);
+  if (const Value* value = entry.find("ssh")) node.ssh = value->read(parse_ssh_destination);
   return node;
 }
 
@@ -83,7 +95,7 @@ void read_nodes(const Value& list, ClusterConfig& cluster) {
                              first->second));
   };
   for (const Value& entry : list.children) {
-    const NodeConfig& node = cluster.nodes.emplace_back(read_node(entry, cluster));
+    const NodeConfig& node = cluster.nodes.emplace_back(read_node(entry));
     refuse_repeat(*entry.find("name"), node.name);
     refuse_repeat(*entry.find("address"), node.address.text());
   }
@@ -157,7 +169,7 @@ void read_tolerate(const Value& root, ClusterConfig& cluster) {
   }
 }
 
-ClusterConfig read_cluster(const Value& root) {
+ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path) {
   static const std::vector<std::string> keys{"name",     "overlay",      "tolerate", "keys",
                                              "insecure", "repair_after", "nodes"};
   if (root.kind != Value::Kind::nothing) root.expect_keys(keys, "the cluster file");
@@ -165,17 +177,18 @@ ClusterConfig read_cluster(const Value& root) {
   if (nodes == nullptr) root.refuse("there is no 'nodes' list; add one, with a name and an address for each machine");
 
   ClusterConfig cluster;
+  cluster.path = path;
   cluster.file = *root.file;
   if (const Value* value = root.find("name")) cluster.name = value->read(parse_name);
   if (const Value* value = root.find("insecure")) cluster.insecure = value->read(parse_flag);
   if (const Value* value = root.find("keys")) {
-    value->refuse(
-        "this version of prorata cannot encrypt or authenticate; on a network that you trust, replace "
-        "'keys' with 'insecure: true'");
+    cluster.keys = path.parent_path() / value->read(parse_folder);
+    if (cluster.insecure)
+      cluster.warnings.push_back(value->place() + ": with 'keys', 'insecure: true' has no effect; remove it");
   }
   if (const Value* value = root.find("repair_after")) {
     static_cast<void>(value->read(parse_duration));
-    note_without_effect(*value, cluster);
+    cluster.warnings.push_back(value->place() + ": this version of prorata does not act on 'repair_after'");
   }
   read_nodes(*nodes, cluster);
   cluster.overlay = read_overlay(root, *nodes, cluster.node_names());
@@ -185,12 +198,16 @@ ClusterConfig read_cluster(const Value& root) {
 
 }  // namespace
 
-std::size_t ClusterConfig::index_of(const std::string& node) const {
+const NodeConfig* ClusterConfig::find(const std::string& node) const {
   const auto found = std::ranges::find(nodes, node, &NodeConfig::name);
-  if (found == nodes.end()) {
-    throw InputError(fmt::format("{}: there is no node {}; {}", file, quote(node), advice_on_name(node, node_names())));
-  }
-  return static_cast<std::size_t>(found - nodes.begin());
+  return found == nodes.end() ? nullptr : &*found;
+}
+
+const NodeConfig& ClusterConfig::node_called(const std::string& word) const {
+  if (const NodeConfig* node = find(word)) return *node;
+  const auto found = std::ranges::find(nodes, word, [](const NodeConfig& node) { return escape_name(node.name); });
+  if (found != nodes.end()) return *found;
+  throw InputError(fmt::format("{}: there is no node {}; {}", file, quote(word), advice_on_name(word, node_names())));
 }
 
 std::vector<std::string> ClusterConfig::node_names() const {
@@ -205,22 +222,33 @@ Roster ClusterConfig::roster() const {
   return roster;
 }
 
+std::uint64_t ClusterConfig::digest() const {
+  std::string settings = fmt::format("{}\n{} {}\n", name, tolerate, keys.has_value());
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const NodeConfig& node = nodes[i];
+    settings += fmt::format("{}\n{} {} {} {} {} {} {} {}\n", node.name, node.address.text(), node.listen.text(),
+                            node.capacity.value_or(0), node.threads.value_or(0), node.memory.value_or(0),
+                            node.cpu_limit, node.metrics ? node.metrics->text() : "", fmt::join(overlay.links[i], ","));
+  }
+  return hash_of(settings);
+}
+
 void ClusterConfig::require_consent_to_exposure() const {
-  if (insecure) return;
+  if (insecure || keys) return;
   for (const NodeConfig& node : nodes) {
     const Address& address = node.address.is_loopback() ? node.listen : node.address;
     if (address.is_loopback()) continue;
-    throw InputError(
-        fmt::format("{}: {} is open to the network at {}, where anyone could use it and read its matrices; "
-                    "if you trust that network, add 'insecure: true' at the top of the file",
-                    node.place, quote(node.name), address.text()));
+    throw InputError(fmt::format(
+        "{}: {} is open to the network at {}, where anyone could use it and read its matrices; add 'keys: keys/' "
+        "at the top of the file and run 'prorata keygen', or if you trust that network, add 'insecure: true'",
+        node.place, quote(node.name), address.text()));
   }
 }
 
-ClusterConfig load_cluster(const std::filesystem::path& path) { return read_cluster(load_document(path)); }
+ClusterConfig load_cluster(const std::filesystem::path& path) { return parse_cluster(read_document_file(path), path); }
 
-ClusterConfig parse_cluster(const std::string& text, const std::string& file_name) {
-  return read_cluster(parse_document(text, file_name));
+ClusterConfig parse_cluster(const std::string& text, const std::filesystem::path& path) {
+  return read_cluster(parse_document(text, path.string()), path);
 }
 
 }  // namespace prorata

@@ -19,30 +19,42 @@ struct NodeConfig {
   std::optional<std::size_t> threads;
   std::optional<std::size_t> memory;
   double cpu_limit = 1;
-  std::string place;  // "file:line"
+  std::optional<Address> metrics;
+  std::optional<std::string> ssh;  // the destination by which `up` and `down` reach its machine
+  std::string place;               // "file:line"
+
+  [[nodiscard]] Contact contact() const { return {.name = name, .address = address.text()}; }
 };
 
 // A cluster file that has passed every check.
 struct ClusterConfig {
-  std::string file;
+  std::filesystem::path path;
+  std::string file;  // the path, made printable
   std::string name;  // may be empty
   std::size_t tolerate = 1;
+  std::optional<std::filesystem::path> keys;  // the folder
   bool insecure = false;
   std::vector<NodeConfig> nodes;
   Overlay overlay;
   std::vector<std::string> warnings;
 
-  // Throws InputError, with the nearest name, if there is no such node.
-  [[nodiscard]] std::size_t index_of(const std::string& node) const;
+  [[nodiscard]] const NodeConfig* find(const std::string& node) const;
+
+  // By its name, or by that escaped as a systemd instance. Throws InputError, with the nearest name.
+  [[nodiscard]] const NodeConfig& node_called(const std::string& word) const;
+
   [[nodiscard]] std::vector<std::string> node_names() const;
   [[nodiscard]] Roster roster() const;
 
-  // Throws InputError if an agent would listen beyond loopback without the file's consent.
+  // Of all that matters to agents. Comments, spelling, and where one machine finds its keys or the others do not.
+  [[nodiscard]] std::uint64_t digest() const;
+
+  // Throws InputError if an agent would listen beyond loopback with neither keys nor the file's consent.
   void require_consent_to_exposure() const;
 };
 
 // Both throw InputError with file, line and remedy.
 ClusterConfig load_cluster(const std::filesystem::path& path);
-ClusterConfig parse_cluster(const std::string& text, const std::string& file_name);
+ClusterConfig parse_cluster(const std::string& text, const std::filesystem::path& path);
 
 }  // namespace prorata

@@ -6,12 +6,11 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <set>
 #include <sstream>
 
 #include "base/numbers.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 
 namespace prorata {
@@ -192,20 +191,6 @@ Value parse_document(const std::string& contents, const std::string& file_name) 
   }
 }
 
-Value load_document(const std::filesystem::path& path) {
-  std::ifstream stream(path, std::ios::binary);
-  std::string text(file_bytes_max + 1, '\0');
-  stream.read(text.data(), std::ssize(text));
-  if (!stream.is_open() || stream.bad()) {
-    throw InputError(
-        fmt::format("{}: cannot read it: {}; check the path", printable(path.string()), system_error_text(errno)));
-  }
-  text.resize(static_cast<std::size_t>(stream.gcount()));
-  if (text.size() > file_bytes_max) {
-    throw InputError(fmt::format("{}: larger than {}; is it the right file?", printable(path.string()),
-                                 format_bytes(file_bytes_max)));
-  }
-  return parse_document(text, path.string());
-}
+std::string read_document_file(const std::filesystem::path& path) { return read_text_file(path, file_bytes_max); }
 
 }  // namespace prorata

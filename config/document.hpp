@@ -47,6 +47,6 @@ struct Value {
 };
 
 Value parse_document(const std::string& contents, const std::string& file_name);
-Value load_document(const std::filesystem::path& path);
+std::string read_document_file(const std::filesystem::path& path);
 
 }  // namespace prorata

@@ -32,10 +32,16 @@ Agreement::Agreement(Position position, Mass own, double tolerance)
   push_.window = 1;  // a neighbour not heard from yet is in window 0
 }
 
-void Agreement::receive(std::size_t in_link, const Push& push) {
+bool Agreement::receive(std::size_t in_link, const Push& push) {
   invariant(in_link < in_links_.size());
   Push& latest = in_links_[in_link].latest;
-  if (!latest.settled && (push.settled || push.round > latest.round)) latest = push;
+  if (latest.settled || (!push.settled && push.round <= latest.round)) return true;
+  // Pacing keeps everyone within the diameter of our own round, and totals only grow.
+  const bool is_possible =
+      push.settled || (push.round <= push_.round + position_.diameter && push.total.work >= latest.total.work &&
+                       push.total.rate >= latest.total.rate && push.total.demand >= latest.total.demand);
+  if (is_possible) latest = push;
+  return is_possible;
 }
 
 bool Agreement::advance() {
@@ -62,6 +68,11 @@ bool Agreement::advance() {
 }
 
 std::optional<double> Agreement::result() const { return push_.settled ? std::optional(push_.range.hi) : std::nullopt; }
+
+std::optional<double> Agreement::estimate() const {
+  if (push_.settled || held_.rate <= 0) return result();
+  return held_.work / held_.rate;
+}
 
 void Agreement::absorb() {
   for (auto& [latest, absorbed] : in_links_) {

@@ -49,11 +49,13 @@ class Agreement {
  public:
   Agreement(Position position, Mass own, double tolerance);
 
-  void receive(std::size_t in_link, const Push& push);
+  // Ignores a push that cannot follow from those before it, and then returns false.
+  bool receive(std::size_t in_link, const Push& push);
   [[nodiscard]] bool advance();
 
   [[nodiscard]] const Push& push() const { return push_; }
   [[nodiscard]] std::optional<double> result() const;
+  [[nodiscard]] std::optional<double> estimate() const;  // the result, or else the ratio held, if there is one
 
  private:
   struct InLink {

@@ -17,7 +17,8 @@ constexpr Duration answer_age_max = 3s;
 
 }  // namespace
 
-Membership::Membership(Member self, Roster roster, Instant now) : self_(std::move(self)), roster_(std::move(roster)) {
+Membership::Membership(Member self, Roster roster, Instant now)
+    : self_(std::move(self)), roster_(std::move(roster)), roster_digest_(roster_.digest_of_names()) {
   adopt(make_view({.epoch = 1, .author = self_.incarnation}, roster_, {self_}), now);
   if (roster_.nodes.size() > 1) start_roll_call(now);
 }
@@ -28,23 +29,48 @@ void Membership::receive(const Beat& beat, Instant now) {
   if (const auto index = view_.find(beat.sender.name, beat.sender.incarnation)) {
     if (beat.view == view_.id && last_heard_.contains(*index)) last_heard_[*index] = now;
     if (beat.view < view_.id && std::ranges::count(view_.links[own_index_], *index) > 0) {
-      output_.announce_to.insert(beat.sender.address);
+      output_.announce_to.insert(beat.sender.contact());
     }
   }
   if (beat.asks) {
     Beat answer = own_beat();
     answer.answers = beat.asks;
     answer.peers = view_.members.size() - (view_.find(beat.sender.name) ? 1 : 0);
-    output_.beats.push_back({.address = beat.sender.address, .beat = std::move(answer)});
+    output_.beats.push_back({.to = beat.sender.contact(), .beat = std::move(answer)});
   } else if (beat.answers) {
     note_answer(beat, now);
   } else if (beat.view > view_.id) {
-    ask(beat.sender.address, now);  // shows the sender that its announcement was lost
+    ask(beat.sender.contact(), now);  // shows the sender that its announcement was lost
   }
 }
 
 void Membership::receive(const View& view, Instant now) {
-  if (view.id > view_.id && view.find(self_.name, self_.incarnation)) adopt(view, now);
+  if (view.id <= view_.id || !view.find(self_.name, self_.incarnation)) return;
+  const auto has_come_back = [&](const std::string& name) { return view.find(name) && !view_.find(name); };
+  const bool must_call_roll = is_roster_new_ || std::ranges::any_of(retired_, has_come_back);
+  adopt(view, now);
+  drop_departed(now);  // its author may have missed a farewell
+  if (must_call_roll) start_roll_call(now);
+}
+
+void Membership::note_farewell(const std::string& name, std::uint64_t incarnation, Instant now) {
+  if (name == self_.name || !view_.find(name, incarnation)) return;
+  if (departed_.size() >= limits::nodes) departed_.clear();
+  departed_[name] = incarnation;
+  drop_departed(now);
+  if (is_roster_new_) start_roll_call(now);
+}
+
+void Membership::follow(Roster roster, Instant now) {
+  for (const Member& node : roster_.nodes) retired_.insert(node.name);
+  for (const Member& node : roster.nodes) retired_.erase(node.name);
+  invariant(!retired_.contains(self_.name));
+  roster_ = std::move(roster);
+  roster_digest_ = roster_.digest_of_names();
+  is_roster_new_ = true;
+  find_absent_nearby();
+  roll_call_.reset();
+  start_roll_call(now);
 }
 
 Membership::Output Membership::step(Instant now) {
@@ -62,6 +88,17 @@ Instant Membership::wake_at() const {
   return wake;
 }
 
+std::vector<Contact> Membership::out_neighbours() const {
+  std::vector<Contact> neighbours;
+  for (const std::size_t to : view_.links[own_index_]) neighbours.push_back(view_.members[to].contact());
+  return neighbours;
+}
+
+std::optional<Duration> Membership::round_trip_to(const std::string& name) const {
+  const auto found = round_trips_.find(name);
+  return found == round_trips_.end() ? std::nullopt : std::optional(found->second);
+}
+
 void Membership::adopt(View view, Instant now) {
   for (const Member& member : view_.members) {
     if (!view.find(member.name, member.incarnation)) damper_.note_departure(member.name, now);
@@ -74,11 +111,26 @@ void Membership::adopt(View view, Instant now) {
   const auto own_index = view_.find(self_.name);
   invariant(own_index.has_value());
   own_index_ = own_index.value_or(0);
-  for (const std::size_t to : view_.links[own_index_]) output_.announce_to.insert(view_.members[to].address);
+  for (Contact& neighbour : out_neighbours()) output_.announce_to.insert(std::move(neighbour));
   last_heard_.clear();
   const Digraph senders = reversed(view_.links);
   for (const std::size_t from : senders[own_index_]) last_heard_[from] = now;
+  std::erase_if(round_trips_, [&](const auto& entry) { return !view_.find(entry.first); });
+  find_absent_nearby();
+}
 
+void Membership::announce(std::vector<Member> present, Instant now) {
+  adopt(make_view({.epoch = highest_epoch_ + 1, .author = self_.incarnation}, roster_, std::move(present)), now);
+}
+
+void Membership::drop_departed(Instant now) {
+  std::vector<Member> present = view_.members;
+  if (std::erase_if(present, [&](const Member& member) { return has_departed(member); }) > 0) {
+    announce(std::move(present), now);
+  }
+}
+
+void Membership::find_absent_nearby() {
   std::vector<bool> present;
   std::size_t own_place = 0;
   for (const Member& node : roster_.nodes) {
@@ -87,29 +139,34 @@ void Membership::adopt(View view, Instant now) {
   }
   absent_nearby_.clear();
   for (const std::size_t node : look_through_absent(roster_.overlay.links, present, own_place).absent) {
-    absent_nearby_.push_back(roster_.nodes[node].address);
+    absent_nearby_.push_back(roster_.nodes[node].contact());
   }
 }
 
 void Membership::send_beats(Instant now) {
   beat_at_ = now + beat_period;
-  for (const std::size_t to : view_.links[own_index_]) {
-    output_.beats.push_back({.address = view_.members[to].address, .beat = own_beat()});
-  }
+  const std::vector<Contact> neighbours = out_neighbours();
+  for (const Contact& neighbour : neighbours) output_.beats.push_back({.to = neighbour, .beat = own_beat()});
   if (roll_call_) return;
-  for (const std::string& address : absent_nearby_) ask(address, now);
+  for (const Contact& node : absent_nearby_) ask(node, now);
+  // The links take turns at being timed.
+  if (!neighbours.empty()) ask(neighbours[beats_sent_++ % std::min(neighbours.size(), timed_links_max)], now);
 }
 
-void Membership::ask(const std::string& address, Instant now) {
+void Membership::ask(Contact node, Instant now) {
   Beat question = own_beat();
   question.asks = now;
-  output_.beats.push_back({.address = address, .beat = std::move(question)});
+  output_.beats.push_back({.to = std::move(node), .beat = std::move(question)});
 }
 
 void Membership::note_answer(const Beat& beat, Instant now) {
   if (beat.answers > now || beat.answers < now - answer_age_max) return;
-  if (!view_.find(beat.sender.name, beat.sender.incarnation)) start_roll_call(now);
-  if (!roll_call_ || roll_call_->answers.size() >= limits::nodes) return;
+  if (view_.find(beat.sender.name, beat.sender.incarnation)) {
+    round_trips_[beat.sender.name] = now - beat.answers.value_or(now);
+  } else {
+    start_roll_call(now);
+  }
+  if (!roll_call_ || roll_call_->answers.size() + 1 >= limits::nodes) return;
   Beat& kept = roll_call_->answers[beat.sender.name];
   if (beat.answers >= kept.answers) kept = beat;
 }
@@ -138,7 +195,7 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   const bool complete = all_taken && std::ranges::all_of(view_.members, answered);
   const Duration waited = now - call.started;
   if (waited >= roll_call_max || (complete && (waited >= ask_period || std::ranges::all_of(roster_.nodes, answered)))) {
-    conclude(std::move(present), overtaken, now);
+    conclude(call, std::move(present), overtaken, now);
     return;
   }
   if (now < call.ask_at) return;
@@ -146,24 +203,43 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   // A view that seems to be missing someone may just have changed between two answers.
   const auto must_ask = [&](const Member& node) { return node.name != self_.name && (!all_taken || !answered(node)); };
   for (const Member& member : view_.members) {
-    if (must_ask(member)) ask(member.address, now);
+    if (must_ask(member)) ask(member.contact(), now);
   }
   for (const Member& node : roster_.nodes) {
-    if (!view_.find(node.name) && must_ask(node)) ask(node.address, now);
+    if (!view_.find(node.name) && must_ask(node)) ask(node.contact(), now);
   }
 }
 
-void Membership::conclude(std::vector<Member> present, bool must_announce, Instant now) {
+void Membership::conclude(const RollCall& call, std::vector<Member> present, bool must_announce, Instant now) {
+  // Any sooner, and a member whose file still lists a retired node would keep bringing it back.
+  const auto has_our_roster = [&](const auto& answer) {
+    return retired_.contains(answer.first) || answer.second.roster_digest == roster_digest_;
+  };
+  if (std::ranges::all_of(call.answers, has_our_roster)) {
+    std::erase_if(present, [&](const Member& member) { return retired_.contains(member.name); });
+  }
   roll_call_.reset();
   for (auto& [neighbour, heard] : last_heard_) heard = now;
-  if (!must_announce && std::ranges::is_permutation(present, view_.members)) return;
-  adopt(make_view({.epoch = highest_epoch_ + 1, .author = self_.incarnation}, roster_, std::move(present)), now);
+  if (std::exchange(is_roster_new_, false)) {
+    const View by_roster = make_view(view_.id, roster_, present);
+    must_announce = must_announce || by_roster.members != view_.members || by_roster.links != view_.links;
+  }
+  if (must_announce || !std::ranges::is_permutation(present, view_.members)) announce(std::move(present), now);
+}
+
+bool Membership::has_departed(const Member& member) const {
+  const auto found = departed_.find(member.name);
+  return found != departed_.end() && found->second == member.incarnation;
 }
 
 bool Membership::is_welcome(const Member& member, Instant now) const {
-  return view_.find(member.name, member.incarnation) || !damper_.holds_out(member.name, now);
+  if (view_.find(member.name, member.incarnation)) return true;
+  const bool is_removed = retired_.contains(member.name) && !view_.find(member.name);
+  return !is_removed && !has_departed(member) && !damper_.holds_out(member.name, now);
 }
 
-Beat Membership::own_beat() const { return {.sender = self_, .view = view_.id, .asks = {}, .answers = {}, .peers = 0}; }
+Beat Membership::own_beat() const {
+  return {.sender = self_, .view = view_.id, .asks = {}, .answers = {}, .peers = 0, .roster_digest = roster_digest_};
+}
 
 }  // namespace prorata

@@ -17,9 +17,10 @@ namespace prorata {
 struct Beat {
   Member sender;
   ViewId view;
-  std::optional<Instant> asks;     // the asker's clock, which only the asker ever reads
-  std::optional<Instant> answers;  // `asks`, returned over the answerer's own connection
-  std::size_t peers = 0;           // with an answer: the size of the sender's view, without the asker
+  std::optional<Instant> asks;      // the asker's clock, which only the asker ever reads
+  std::optional<Instant> answers;   // `asks`, returned over the answerer's own connection
+  std::size_t peers = 0;            // with an answer: the size of the sender's view, without the asker
+  std::uint64_t roster_digest = 0;  // of the names in the sender's cluster file
 };
 
 // Decides who is in the view. Each agent watches only its in-neighbours and the absent nodes next to it.
@@ -31,13 +32,15 @@ class Membership {
   static constexpr Duration silence_max = 1500ms;    // then the roll is called
   static constexpr Duration roll_call_max = 1500ms;  // then those who have not answered are out
 
+  static constexpr std::size_t timed_links_max = 10;  // all that `auto` ever has; each costs a connection back
+
   struct Addressed {
-    std::string address;
+    Contact to;
     Beat beat;
   };
   struct Output {
     std::vector<Addressed> beats;
-    std::set<std::string> announce_to;  // addresses that must get view()
+    std::set<Contact> announce_to;  // who must get view()
   };
 
   Membership(Member self, Roster roster, Instant now);
@@ -46,9 +49,17 @@ class Membership {
   void receive(const View& view, Instant now);
   [[nodiscard]] Output step(Instant now);
 
+  // A member has said that it is stopping, so there is no need to wait for its silence.
+  void note_farewell(const std::string& name, std::uint64_t incarnation, Instant now);
+
+  // The cluster file has changed. A node that it no longer lists stays a member until no other member's does.
+  void follow(Roster roster, Instant now);
+
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] std::size_t own_index() const { return own_index_; }
+  [[nodiscard]] std::vector<Contact> out_neighbours() const;
+  [[nodiscard]] std::optional<Duration> round_trip_to(const std::string& name) const;
 
  private:
   struct RollCall {
@@ -58,22 +69,32 @@ class Membership {
   };
 
   void adopt(View view, Instant now);
+  void announce(std::vector<Member> present, Instant now);
+  void drop_departed(Instant now);
+  void find_absent_nearby();
   void send_beats(Instant now);
-  void ask(const std::string& address, Instant now);
+  void ask(Contact node, Instant now);
   void note_answer(const Beat& beat, Instant now);
   void start_roll_call(Instant now);
   void continue_roll_call(RollCall& call, Instant now);
-  void conclude(std::vector<Member> present, bool must_announce, Instant now);
+  void conclude(const RollCall& call, std::vector<Member> present, bool must_announce, Instant now);
+  [[nodiscard]] bool has_departed(const Member& member) const;
   [[nodiscard]] bool is_welcome(const Member& member, Instant now) const;
   [[nodiscard]] Beat own_beat() const;
 
   Member self_;
   Roster roster_;
+  std::uint64_t roster_digest_;
   View view_;
   std::size_t own_index_ = 0;
   std::uint64_t highest_epoch_ = 0;
   std::map<std::size_t, Instant> last_heard_;  // by in-neighbour
-  std::vector<std::string> absent_nearby_;     // addresses
+  std::vector<Contact> absent_nearby_;
+  std::map<std::string, std::uint64_t> departed_;  // the incarnation that said farewell, by name
+  std::set<std::string> retired_;                  // names that an earlier roster had, and this one has not
+  bool is_roster_new_ = false;                     // until a roll call has been held with it
+  std::map<std::string, Duration> round_trips_;    // by member
+  std::size_t beats_sent_ = 0;
   Instant beat_at_;
   std::optional<RollCall> roll_call_;
   FlapDamper damper_;

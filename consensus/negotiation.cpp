@@ -20,9 +20,9 @@ Negotiation::Negotiation(Position position, Stake stake, double tolerance)
       next_stake_(stake),
       agreement_(position, mass_of(stake), tolerance) {}
 
-void Negotiation::receive(std::size_t in_link, std::uint64_t pass, const Push& push) {
+bool Negotiation::receive(std::size_t in_link, std::uint64_t pass, const Push& push) {
   if (pass > pass_) open_pass(pass);
-  if (pass == pass_) agreement_.receive(in_link, push);
+  return pass != pass_ || agreement_.receive(in_link, push);
 }
 
 bool Negotiation::advance() {

@@ -32,8 +32,9 @@ class Negotiation {
  public:
   Negotiation(Position position, Stake stake, double tolerance);
 
-  void receive(std::size_t in_link, std::uint64_t pass, const Push& push);
-  [[nodiscard]] bool advance();  // as Agreement::advance
+  // Both as for an Agreement.
+  bool receive(std::size_t in_link, std::uint64_t pass, const Push& push);
+  [[nodiscard]] bool advance();
 
   // Takes effect in the next pass, whoever opens it.
   void revise(Stake stake) { next_stake_ = stake; }
@@ -42,6 +43,7 @@ class Negotiation {
   [[nodiscard]] std::uint64_t pass() const { return pass_; }
   [[nodiscard]] const Stake& stake() const { return stake_; }
   [[nodiscard]] const Push& push() const { return agreement_.push(); }
+  [[nodiscard]] std::optional<double> estimate() const { return agreement_.estimate(); }
   [[nodiscard]] std::optional<Claim> claim() const;
 
  private:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/bytes.hpp"
+
 namespace prorata {
 
 std::optional<std::size_t> View::find(std::string_view name) const {
@@ -13,6 +15,12 @@ std::optional<std::size_t> View::find(std::string_view name) const {
 std::optional<std::size_t> View::find(std::string_view name, std::uint64_t incarnation) const {
   const std::optional<std::size_t> index = find(name);
   return index && members[*index].incarnation == incarnation ? index : std::nullopt;
+}
+
+std::uint64_t Roster::digest_of_names() const {
+  std::uint64_t digest = 0;
+  for (const Member& node : nodes) digest ^= hash_of(node.name);
+  return digest;
 }
 
 View make_view(ViewId id, const Roster& roster, std::vector<Member> present) {

@@ -12,11 +12,20 @@
 
 namespace prorata {
 
+// Where a node is, and whose key must answer there.
+struct Contact {
+  std::string name;
+  std::string address;
+
+  auto operator<=>(const Contact&) const = default;
+};
+
 struct Member {
   std::string name;
   std::string address;
   std::uint64_t incarnation = 0;  // drawn afresh at each process start; 0 where no process is meant
 
+  [[nodiscard]] Contact contact() const { return {.name = name, .address = address}; }
   bool operator==(const Member&) const = default;
 };
 
@@ -41,6 +50,8 @@ struct View {
 struct Roster {
   std::vector<Member> nodes;
   Overlay overlay;
+
+  [[nodiscard]] std::uint64_t digest_of_names() const;  // whatever their order
 };
 
 // The view of `present`, in the roster's order. Those that the roster lacks come last.

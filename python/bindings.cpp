@@ -84,6 +84,13 @@ void bind_reports(py::module_& module) {
       .def_property_readonly("dtype", [](const MatrixInfo& info) { return name_of(info.precision); })
       .def_readonly("has_transpose", &MatrixInfo::has_transpose)
       .def_readonly("can_lose", &MatrixInfo::can_lose);
+  py::class_<BlockTimes>(module, "BlockTimes")
+      .def_readonly("count", &BlockTimes::count)
+      .def_readonly("q1", &BlockTimes::q1)
+      .def_readonly("median", &BlockTimes::median)
+      .def_readonly("q3", &BlockTimes::q3)
+      .def_readonly("max", &BlockTimes::max)
+      .def_readonly("outliers", &BlockTimes::outliers);
   py::class_<AgentStatus>(module, "AgentStatus")
       .def_readonly("name", &AgentStatus::name)
       .def_readonly("address", &AgentStatus::address)
@@ -96,10 +103,13 @@ void bind_reports(py::module_& module) {
       .def_readonly("memory_used", &AgentStatus::memory_used)
       .def_readonly("memory", &AgentStatus::memory_budget)
       .def_readonly("threads", &AgentStatus::threads)
-      .def_readonly("kernel", &AgentStatus::kernel);
+      .def_readonly("kernel", &AgentStatus::kernel)
+      .def_readonly("file_differs", &AgentStatus::file_differs)
+      .def_readonly("block_times", &AgentStatus::block_times);
   py::class_<ClusterStatus>(module, "ClusterStatus")
       .def_readonly("settled", &ClusterStatus::settled)
-      .def_readonly("agents", &ClusterStatus::agents);
+      .def_readonly("agents", &ClusterStatus::agents)
+      .def_readonly("warnings", &ClusterStatus::warnings);
 }
 
 void bind_client(py::module_& module) {
@@ -142,7 +152,9 @@ void bind_client(py::module_& module) {
       .def("remove", &Client::remove, WithoutGil())
       .def("ping", &Client::ping, WithoutGil())
       .def("status", &Client::status, WithoutGil())
-      .def("wait_until_settled", &Client::wait_until_settled, WithoutGil());
+      .def(
+          "wait_until_settled", [](Client& client, double seconds) { return client.wait_until_settled(seconds); },
+          WithoutGil());
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 prorata_library(sink
-  SOURCES allotment.cpp catalog.cpp client.cpp collector.cpp local_cluster.cpp manifest_download.cpp one_shot.cpp
-          open_job.cpp operands.cpp put.cpp session.cpp status.cpp stored.cpp
+  SOURCES allotment.cpp catalog.cpp client.cpp collector.cpp driver.cpp local_cluster.cpp manifest_download.cpp
+          one_shot.cpp open_job.cpp operands.cpp put.cpp session.cpp status.cpp stored.cpp
   USES net)
 
 prorata_library(formats
-  SOURCES formats/files.cpp formats/npy.cpp formats/npy_header.cpp
-  USES compute
+  SOURCES formats/npy.cpp formats/npy_header.cpp
+  USES compute system
   PRIVATE Eigen3::Eigen)
 
 # The library that users link: include/prorata, and no other symbol.

@@ -40,8 +40,9 @@ Task<Outcome> Collector::run(Duration patience) {
       co_return Outcome::lost_blocks;
     }
   }
-  if (decoder_.passes()) co_return Outcome::checked;
-  const Outcome outcome = co_await audit();
+  Outcome outcome = Outcome::checked;
+  if (!decoder_.passes()) outcome = co_await audit();
+  if (outcome == Outcome::checked) job_.ending = ending();
   co_return outcome;
 }
 
@@ -61,6 +62,15 @@ void Collector::add_to(Report& report) const {
     report.warnings.emplace_back(
         "an agent returned slightly wrong numbers, which were replaced from parity; the check cannot tell which");
   }
+}
+
+Ending Collector::ending() const {
+  Ending ending{.seconds = job_.progress.elapsed, .rebuilt = {}};
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::size_t blocks = decoder_.blocks_rebuilt()[holder];
+    if (blocks > 0) ending.rebuilt.push_back({.holder = job_.spec().names[holder], .blocks = blocks});
+  }
+  return ending;
 }
 
 Task<Nothing> Collector::exchange() {

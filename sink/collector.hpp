@@ -38,6 +38,7 @@ class Collector {
     Instant last_result;
   };
 
+  [[nodiscard]] Ending ending() const;
   Task<Nothing> exchange();
   Task<Outcome> audit();
   void take(std::size_t holder, const Pieces& results, const Bytes& payload);

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/descriptor.hpp"
+#include "base/system/descriptor.hpp"
 #include "config/cluster.hpp"
 #include "wire/net/reserved_port.hpp"
 

@@ -37,7 +37,7 @@ OpenJob::OpenJob(Session& session, JobSpec spec, Wanted wanted)
 
 OpenJob::~OpenJob() {
   for (const std::optional<std::size_t>& node : spec_.nodes) {
-    if (node && !is_released_) session_.send(*node, Close{id_});
+    if (node && !is_released_) session_.send(*node, Close{.job = id_, .ending = ending});
   }
 }
 

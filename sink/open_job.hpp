@@ -57,6 +57,7 @@ class OpenJob {
   void add_refusers_to(std::set<std::size_t>& nodes) const;
 
   Progress progress;
+  std::optional<Ending> ending;  // goes out with the Close
 
  private:
   struct Holder {

@@ -61,7 +61,7 @@ class Poll {
     std::string tried;
     for (std::size_t node = 0; node < answers_.size(); ++node)
       tried += session_.describe(node, session_.trouble_of(node));
-    throw ClusterError("no agent could be reached; start them with 'prorata agent', or check the addresses:" + tried);
+    throw ClusterError("no agent could be reached; start them with 'prorata up', or check the addresses:" + tried);
   }
 
   [[nodiscard]] Stamp request() const { return question_.request; }

@@ -10,6 +10,7 @@
 #include "base/time.hpp"
 #include "prorata/reports.hpp"
 #include "sink/task.hpp"
+#include "wire/horizon.hpp"
 #include "wire/transfer.hpp"
 
 namespace prorata {
@@ -19,6 +20,7 @@ struct SinkSettings {
   std::vector<Member> nodes;
   std::size_t tolerate = 0;
   std::size_t piece_bytes = piece_bytes_max;
+  std::uint64_t file_digest = 0;
 };
 
 // A message to or from a node, which goes by its place in the cluster file.
@@ -102,6 +104,7 @@ class Session {
   std::vector<Peer> peers_;
   AwakeClock clock_;
   Instant now_;
+  Horizon horizon_;
   std::uint64_t logical_time_ = 0;
   std::coroutine_handle<> waiting_;
   Instant wake_at_ = never;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "sink/poll.hpp"
@@ -11,15 +12,17 @@ namespace prorata {
 namespace {
 
 using StatusPoll = Poll<Probe, Status>;
+using Answers = std::vector<std::optional<Status>>;  // by node
 
 constexpr Duration patience = 1s;
+constexpr Duration monitor_patience = 700ms;
 constexpr Duration look_period = 40ms;
 
-bool is_settled(const Session& session, const StatusPoll& poll) {
+bool is_settled(const Session& session, const Answers& by_node) {
   std::vector<std::string> answered;
   std::vector<const Status*> answers;
   for (std::size_t node = 0; node < session.size(); ++node) {
-    const std::optional<Status>& answer = poll.answers()[node];
+    const std::optional<Status>& answer = by_node[node];
     if (!answer) continue;
     answered.push_back(session.settings().nodes[node].name);
     answers.push_back(&*answer);
@@ -32,10 +35,34 @@ bool is_settled(const Session& session, const StatusPoll& poll) {
          });
 }
 
-ClusterStatus summarise(const Session& session, const StatusPoll& poll) {
-  ClusterStatus cluster{.settled = is_settled(session, poll), .agents = {}};
+std::vector<std::string> differences(const Session& session, const Answers& by_node) {
+  std::vector<std::string> differing;
+  std::set<std::string> unlisted;
   for (std::size_t node = 0; node < session.size(); ++node) {
-    const std::optional<Status>& answer = poll.answers()[node];
+    const std::optional<Status>& answer = by_node[node];
+    if (!answer) continue;
+    if (answer->file_digest != session.settings().file_digest) differing.push_back(session.settings().nodes[node].name);
+    unlisted.insert(answer->members.begin(), answer->members.end());
+  }
+  for (const Member& node : session.settings().nodes) unlisted.erase(node.name);
+  std::vector<std::string> warnings;
+  if (!differing.empty()) {
+    warnings.push_back(fmt::format(
+        "the cluster files differ: this one is not what {} {} with; copy it there and reload, as 'prorata up' does",
+        join(differing), differing.size() == 1 ? "runs" : "run"));
+  }
+  if (!unlisted.empty()) {
+    warnings.push_back(fmt::format("the cluster has members that this file does not list: {}",
+                                   join(std::vector(unlisted.begin(), unlisted.end()))));
+  }
+  return warnings;
+}
+
+ClusterStatus summarise(const Session& session, const Answers& by_node) {
+  ClusterStatus cluster{
+      .settled = is_settled(session, by_node), .agents = {}, .warnings = differences(session, by_node)};
+  for (std::size_t node = 0; node < session.size(); ++node) {
+    const std::optional<Status>& answer = by_node[node];
     const Status status = answer.value_or(Status{});
     cluster.agents.push_back({.name = session.settings().nodes[node].name,
                               .address = session.settings().nodes[node].address,
@@ -50,18 +77,38 @@ ClusterStatus summarise(const Session& session, const StatusPoll& poll) {
                               .jobs = status.jobs,
                               .rounds = status.rounds,
                               .rejected_messages = status.rejected_messages,
-                              .kernel = status.kernel});
+                              .kernel = status.kernel,
+                              .file_differs = answer && status.file_digest != session.settings().file_digest,
+                              .block_times = status.block_times});
   }
   return cluster;
 }
 
-std::string why_unsettled(const Session& session, const StatusPoll& poll) {
+// By node. No names stand for all.
+std::vector<bool> nodes_among(const Session& session, const std::vector<std::string>& names) {
+  std::vector<bool> is_named(session.size(), names.empty());
+  for (const std::string& name : names) {
+    const std::optional<std::size_t> node = session.find(name);
+    if (!node) throw InputError(fmt::format("the cluster file has no node {}", quote(name)));
+    is_named[*node] = true;
+  }
+  return is_named;
+}
+
+bool is_any_missing(const Answers& by_node, const std::vector<bool>& is_awaited) {
+  for (std::size_t node = 0; node < by_node.size(); ++node) {
+    if (is_awaited[node] && !by_node[node]) return true;
+  }
+  return false;
+}
+
+std::string why_unsettled(const Session& session, const Answers& by_node, const std::vector<bool>& is_awaited) {
   std::string down;
   std::string apart;
   for (std::size_t node = 0; node < session.size(); ++node) {
-    const std::optional<Status>& answer = poll.answers()[node];
+    const std::optional<Status>& answer = by_node[node];
     if (!answer) {
-      down += session.describe(node, session.trouble_of(node));
+      if (is_awaited[node]) down += session.describe(node, session.trouble_of(node));
     } else if (!answer->settled || answer->members.size() != session.size()) {
       apart += session.describe(
           node, fmt::format("{} with {}", answer->settled ? "settled" : "still agreeing", join(answer->members)));
@@ -84,26 +131,45 @@ Task<ClusterStatus> status(Session& session) {
   StatusPoll poll(session, {});
   co_await poll.hear_all(patience);
   poll.require_an_answer();
-  co_return summarise(session, poll);
+  co_return summarise(session, poll.answers());
 }
 
-Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout) {
+Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::vector<std::string> names) {
   session.activity = {.phase = "waiting for the agents"};
+  const std::vector<bool> is_awaited = nodes_among(session, names);
   const Instant deadline = session.now() + timeout;
   for (;;) {
     StatusPoll poll(session, {});
+    const auto has_heard_enough = [&] {
+      return poll.has_heard_all(patience) && !is_any_missing(poll.answers(), is_awaited);
+    };
     const Instant started = session.now();
     const Instant look_ends = std::max(deadline, started + patience);
-    while (poll.count() < session.size() && session.now() < look_ends) co_await poll.next(look_ends);
+    while (!has_heard_enough() && session.now() < look_ends) co_await poll.next(look_ends);
     // Answers that were spread over a long time do not show one moment.
-    const bool is_snapshot = session.now() - poll.first_answer().value_or(started) <= patience;
-    if (is_snapshot && poll.count() == session.size() && is_settled(session, poll)) co_return summarise(session, poll);
+    const bool is_snapshot = session.now() - poll.first_answer().value_or(started) <= 2 * patience;
+    if (is_snapshot && has_heard_enough() && is_settled(session, poll.answers()))
+      co_return summarise(session, poll.answers());
     if (session.now() >= deadline) {
       throw ClusterError(fmt::format("the cluster has not settled within {:g} s; {}", to_seconds(timeout),
-                                     why_unsettled(session, poll)));
+                                     why_unsettled(session, poll.answers(), is_awaited)));
     }
     while (session.now() < started + look_period) co_await session.wait_until(started + look_period);
   }
+}
+
+Task<Look> look(Session& session, std::optional<std::uint64_t> reopen) {
+  Poll<Inspect, Inspection> poll(session, {.request = {}, .reopen = reopen});
+  const Instant deadline = session.now() + monitor_patience;
+  while (!poll.has_heard_all(monitor_patience) && session.now() < deadline) co_await poll.next(deadline);
+  Look seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
+  Answers statuses;
+  for (const std::optional<Inspection>& answer : seen.inspections) {
+    seen.is_lost.push_back(!answer && session.is_lost(statuses.size()));
+    statuses.push_back(answer ? std::optional(answer->status) : std::nullopt);
+  }
+  seen.status = summarise(session, statuses);
+  co_return seen;
 }
 
 }  // namespace prorata

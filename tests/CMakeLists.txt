@@ -1,8 +1,9 @@
 find_package(doctest REQUIRED)
 
 prorata_library(test_support
-  SOURCES simulation/scenario.cpp simulation/watchman.cpp simulation/workload.cpp support/matrices.cpp
-  USES sim)
+  SOURCES fuzz/messages.cpp fuzz/targets.cpp simulation/scenario.cpp simulation/watchman.cpp simulation/workload.cpp
+          support/matrices.cpp
+  USES formats sim)
 
 add_executable(unit_tests
   agent/parts_test.cpp
@@ -15,6 +16,7 @@ add_executable(unit_tests
   consensus/membership_test.cpp
   consensus/negotiation_test.cpp
   consensus/rate_model_test.cpp
+  fuzz/seeds_test.cpp
   simulation/replay_test.cpp
   sink/jobs_test.cpp
   sink/npy_test.cpp
@@ -22,9 +24,18 @@ add_executable(unit_tests
   topology/overlay_test.cpp
   wire/codec_test.cpp
   wire/network_test.cpp)
-target_link_libraries(unit_tests PRIVATE prorata_formats prorata_test_support doctest::doctest)
+target_link_libraries(unit_tests PRIVATE prorata_daemon prorata_picture prorata_test_support doctest::doctest)
 add_test(NAME units COMMAND unit_tests)
 
 add_executable(simulate_faults simulation/main.cpp)
 target_link_libraries(simulate_faults PRIVATE prorata_test_support fmt::fmt)
 add_test(NAME simulation COMMAND simulate_faults 0 500)
+
+# It links only in the fuzz preset, but is compiled in all, so that it is linted and stays whole.
+add_library(fuzz_entry OBJECT fuzz/entry.cpp)
+target_link_libraries(fuzz_entry PUBLIC prorata_test_support)
+if(PRORATA_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_entry)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

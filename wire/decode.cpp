@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "config/address.hpp"
 #include "wire/codec.hpp"
-#include "wire/fields.hpp"
+#include "wire/observation_fields.hpp"
 #include "wire/transfer.hpp"
 
 namespace prorata {
@@ -18,11 +18,8 @@ using fields::read_amount;
 using fields::read_counter;
 using fields::read_enum;
 using fields::read_name;
+using fields::read_text;
 using fields::read_view_id;
-
-constexpr std::size_t text_bytes_max = 2000;
-
-std::string read_text(const std::string& text) { return printable(std::string_view(text).substr(0, text_bytes_max)); }
 
 std::string read_address(const std::string& text) {
   try {
@@ -65,7 +62,8 @@ Heartbeat read(const proto::Heartbeat& in, const Sender& sender) {
                    .view = read_view_id(in.view()),
                    .asks = instant(in.has_asks(), in.asks()),
                    .answers = instant(in.has_answers(), in.answers()),
-                   .peers = in.peers()},
+                   .peers = in.peers(),
+                   .roster_digest = in.roster_digest()},
           .catalog_digest = in.catalog_digest(),
           .standing = in.has_standing() ? std::optional(read(in.standing())) : std::nullopt};
 }
@@ -137,7 +135,19 @@ Status read(const proto::Status& in) {
           .threads = in.threads(),
           .jobs = in.jobs(),
           .rejected_messages = in.rejected_messages(),
-          .kernel = read_text(in.kernel())};
+          .kernel = read_text(in.kernel()),
+          .file_digest = in.file_digest(),
+          .block_times = read(in.block_times())};
+}
+
+Inspect read(const proto::Inspect& in) {
+  return {.request = read(in.request()), .reopen = in.has_reopen() ? std::optional(in.reopen()) : std::nullopt};
+}
+
+Inspection read(const proto::Inspection& in) {
+  return {.request = read(in.status().request()),
+          .status = read(in.status()),
+          .observations = fields::read_observations(in)};
 }
 
 Propose read(const proto::Propose& in) {
@@ -240,6 +250,10 @@ Pieces read_delivery(const proto::Transfer& in) {
       .job = read(in.job()), .sequence = in.sequence(), .pieces = read_pieces(in), .wants_receipt = in.wants_receipt()};
 }
 
+Close read(const proto::Close& in) {
+  return {.job = read(in.job()), .ending = in.has_ending() ? std::optional(read(in.ending())) : std::nullopt};
+}
+
 Refusal read(const proto::Refusal& in) {
   return {
       .job = read(in.job()), .reason = read_enum(in.reason(), Refusal::Reason::unable), .text = read_text(in.text())};
@@ -250,9 +264,12 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kHeartbeat: return read(in.heartbeat(), sender);
     case proto::Header::kView: return read(in.view());
     case proto::Header::kGossip: return read(in.gossip());
+    case proto::Header::kFarewell: return Farewell{};
     case proto::Header::kCatalogUpdate: return read(in.catalog_update());
     case proto::Header::kProbe: return Probe{read(in.probe())};
     case proto::Header::kStatus: return read(in.status());
+    case proto::Header::kInspect: return read(in.inspect());
+    case proto::Header::kInspection: return read(in.inspection());
     case proto::Header::kPropose: return read(in.propose());
     case proto::Header::kBid: return read(in.bid());
     case proto::Header::kList: return read(in.list());
@@ -261,7 +278,7 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kReceipt: return read(in.receipt());
     case proto::Header::kPull: return read_pull(in.pull());
     case proto::Header::kPieces: return read_delivery(in.pieces());
-    case proto::Header::kClose: return Close{read(in.close())};
+    case proto::Header::kClose: return read(in.close());
     case proto::Header::kRefusal: return read(in.refusal());
     case proto::Header::BODY_NOT_SET: break;
   }

@@ -1,5 +1,5 @@
 #include "wire/codec.hpp"
-#include "wire/fields.hpp"
+#include "wire/observation_fields.hpp"
 
 namespace prorata {
 namespace {
@@ -41,6 +41,26 @@ void write(const Entry& entry, proto::Entry* out) {
   }
 }
 
+void write(const Status& status, proto::Status* out) {
+  write(status.request, out->mutable_request());
+  write(status.view, out->mutable_view());
+  out->mutable_members()->Assign(status.members.begin(), status.members.end());
+  out->set_pass(status.pass);
+  out->set_rounds(status.rounds);
+  out->set_settled(status.settled);
+  out->set_capacity(status.capacity);
+  out->set_share(status.share);
+  out->set_backlog(status.backlog);
+  out->set_memory_budget(status.memory_budget);
+  out->set_memory_used(status.memory_used);
+  out->set_threads(status.threads);
+  out->set_jobs(status.jobs);
+  out->set_rejected_messages(status.rejected_messages);
+  out->set_kernel(status.kernel);
+  out->set_file_digest(status.file_digest);
+  write(status.block_times, out->mutable_block_times());
+}
+
 void write(const Receipt& receipt, proto::Receipt* out) {
   write(receipt.job, out->mutable_job());
   out->set_sequence(receipt.sequence);
@@ -79,6 +99,7 @@ struct BodyWriter {
     if (beat.asks) out->set_asks(beat.asks->time_since_epoch().count());
     if (beat.answers) out->set_answers(beat.answers->time_since_epoch().count());
     out->set_peers(beat.peers);
+    out->set_roster_digest(beat.roster_digest);
     out->set_catalog_digest(heartbeat.catalog_digest);
     if (heartbeat.standing) write(*heartbeat.standing, out->mutable_standing());
   }
@@ -97,6 +118,8 @@ struct BodyWriter {
 
   void operator()(const Gossip& gossip) const { write(gossip, header.mutable_gossip()); }
 
+  void operator()(const Farewell& /*farewell*/) const { header.mutable_farewell(); }
+
   void operator()(const CatalogUpdate& update) const {
     proto::CatalogUpdate* out = header.mutable_catalog_update();
     for (const Entry& entry : update.entries) write(entry, out->add_entries());
@@ -104,23 +127,19 @@ struct BodyWriter {
 
   void operator()(const Probe& probe) const { write(probe.request, header.mutable_probe()); }
 
-  void operator()(const Status& status) const {
-    proto::Status* out = header.mutable_status();
-    write(status.request, out->mutable_request());
-    write(status.view, out->mutable_view());
-    out->mutable_members()->Assign(status.members.begin(), status.members.end());
-    out->set_pass(status.pass);
-    out->set_rounds(status.rounds);
-    out->set_settled(status.settled);
-    out->set_capacity(status.capacity);
-    out->set_share(status.share);
-    out->set_backlog(status.backlog);
-    out->set_memory_budget(status.memory_budget);
-    out->set_memory_used(status.memory_used);
-    out->set_threads(status.threads);
-    out->set_jobs(status.jobs);
-    out->set_rejected_messages(status.rejected_messages);
-    out->set_kernel(status.kernel);
+  void operator()(const Status& status) const { write(status, header.mutable_status()); }
+
+  void operator()(const Inspect& inspect) const {
+    proto::Inspect* out = header.mutable_inspect();
+    write(inspect.request, out->mutable_request());
+    if (inspect.reopen) out->set_reopen(*inspect.reopen);
+  }
+
+  void operator()(const Inspection& inspection) const {
+    proto::Inspection* out = header.mutable_inspection();
+    write(inspection.status, out->mutable_status());
+    write(inspection.request, out->mutable_status()->mutable_request());
+    write(inspection.observations, out);
   }
 
   void operator()(const Propose& propose) const {
@@ -190,7 +209,10 @@ struct BodyWriter {
     header.mutable_pieces()->set_wants_receipt(pieces.wants_receipt);
   }
 
-  void operator()(const Close& close) const { write(close.job, header.mutable_close()); }
+  void operator()(const Close& close) const {
+    write(close.job, header.mutable_close()->mutable_job());
+    if (close.ending) write(*close.ending, header.mutable_close()->mutable_ending());
+  }
 
   void operator()(const Refusal& refusal) const {
     proto::Refusal* out = header.mutable_refusal();

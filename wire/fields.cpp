@@ -67,4 +67,9 @@ std::string read_name(const std::string& text) {
   return text;
 }
 
+std::string read_text(const std::string& text) {
+  constexpr std::size_t bytes_max = 2000;
+  return printable(std::string_view(text).substr(0, bytes_max));
+}
+
 }  // namespace prorata::fields

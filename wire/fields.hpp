@@ -23,6 +23,7 @@ Layout read(const proto::Layout& in);
 std::uint64_t read_counter(std::uint64_t value);  // one that is incremented, so must be far from overflow
 double read_amount(double value);                 // finite and not negative
 std::string read_name(const std::string& text);
+std::string read_text(const std::string& text);  // made printable, and cut short
 
 template <typename Enum>
 Enum read_enum(std::uint32_t number, Enum last) {

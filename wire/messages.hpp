@@ -14,18 +14,12 @@
 #include "consensus/membership.hpp"
 #include "consensus/negotiation.hpp"
 #include "consensus/rate_model.hpp"
+#include "wire/observations.hpp"
+#include "wire/stamp.hpp"
 
 // Everything that agents and sinks say. Any message may be lost, repeated or overtaken: each states how
 // things stand, and is sent again while it matters. docs/protocol.md shows them in sequence.
 namespace prorata {
-
-// Orders jobs, and the versions of a stored name, the same way everywhere.
-struct Stamp {
-  std::uint64_t time = 0;  // logical
-  std::uint64_t sink = 0;
-
-  auto operator<=>(const Stamp&) const = default;
-};
 
 // Between agents
 
@@ -41,6 +35,9 @@ struct Heartbeat {
   std::uint64_t catalog_digest = 0;
   std::optional<Gossip> standing;  // only along the overlay's links
 };
+
+// The sender is stopping.
+struct Farewell {};
 
 // A coded matrix on the agents: a stored matrix or its transpose.
 struct Part {
@@ -93,6 +90,20 @@ struct Status {
   std::size_t jobs = 0;
   std::uint64_t rejected_messages = 0;
   std::string kernel;
+  std::uint64_t file_digest = 0;  // of the settings that it runs with
+  BlockTimes block_times;
+};
+
+// From a monitor.
+struct Inspect {
+  Stamp request;
+  std::optional<std::uint64_t> reopen;  // a pass of the standing agreement, to be followed by another
+};
+
+struct Inspection {
+  Stamp request;
+  Status status;
+  Observations observations;
 };
 
 struct Propose {
@@ -192,6 +203,7 @@ struct Pieces {
 
 struct Close {
   Stamp job;
+  std::optional<Ending> ending{};
 };
 
 struct Refusal {
@@ -207,8 +219,8 @@ struct Refusal {
   std::string text;
 };
 
-using Body = std::variant<Heartbeat, View, Gossip, CatalogUpdate, Probe, Status, Propose, Bid, List, Listing, Open,
-                          Receipt, Pull, Pieces, Close, Refusal>;
+using Body = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection, Propose,
+                          Bid, List, Listing, Open, Receipt, Pull, Pieces, Close, Refusal>;
 
 struct Sender {
   std::string name;      // empty for a sink

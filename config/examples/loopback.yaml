@@ -1,5 +1,5 @@
-# Three agents on one machine, held to different speeds. Start each with
-#   prorata agent -c loopback.yaml --node NAME
+# Three agents on one machine, held to different speeds. Start them with
+#   prorata up -c loopback.yaml
 x-defaults: &defaults
   threads: 1
   memory: 2GiB

@@ -13,6 +13,7 @@
 
 namespace prorata {
 
+class Driver;
 struct Stored;
 
 /// One immutable version of a stored matrix. It is cheap to copy, and for use with the client that made it.
@@ -41,7 +42,7 @@ class StoredMatrix {
 /// same time, use one client for each thread. A client does not survive fork().
 class Client {
  public:
-  /// Reads the cluster file. Agents are dialled when a call needs them.
+  /// Reads the cluster file, and the keys if it names any. Agents are dialled when a call needs them.
   static Client connect(const std::filesystem::path& cluster_file);
 
   /// Starts agents on this machine, which share its cores and end with the client. `program` is the prorata
@@ -80,15 +81,14 @@ class Client {
   /// One look at every node.
   ClusterStatus status();
 
-  /// Looks until every node is up and settled.
-  ClusterStatus wait_until_settled(double timeout_seconds);
+  /// Looks until the cluster has settled with these nodes up; by default, with all.
+  ClusterStatus wait_until_settled(double timeout_seconds, const std::vector<std::string>& nodes = {});
 
   /// Has `observer` called about 20 times a second during calls, on the calling thread. If it throws, the job
   /// is cancelled and the exception passes to the caller.
   void observe(std::function<void(const Activity&)> observer);
 
  private:
-  class Driver;
   struct DriverDeleter {
     void operator()(Driver* driver) const;
   };

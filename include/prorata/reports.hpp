@@ -40,6 +40,16 @@ struct MatrixInfo {
   int can_lose = 0;  ///< further agents, counting only those that answered; -1 if it has lost too many
 };
 
+/// Seconds for one block in an agent's latest batches of one kind of work, scaled to its latest block's size.
+struct BlockTimes {
+  std::size_t count = 0;  ///< of batches
+  double q1 = 0;
+  double median = 0;
+  double q3 = 0;
+  double max = 0;
+  double outliers = 0;  ///< the fraction that lies more than 1.5 interquartile ranges beyond a quartile
+};
+
 struct AgentStatus {
   std::string name;
   std::string address;
@@ -54,12 +64,15 @@ struct AgentStatus {
   std::size_t jobs = 0;
   std::uint64_t rounds = 0;  ///< of its last standing agreement
   std::uint64_t rejected_messages = 0;
-  std::string kernel;  ///< OpenBLAS's
+  std::string kernel;         ///< OpenBLAS's
+  bool file_differs = false;  ///< it runs with other settings than the client's cluster file has
+  BlockTimes block_times;
 };
 
 struct ClusterStatus {
   bool settled = false;  ///< all who answered have finished the same agreement, whose members are exactly they
   std::vector<AgentStatus> agents;
+  std::vector<std::string> warnings;  ///< that cluster files differ
 };
 
 /// What a call is waiting for.

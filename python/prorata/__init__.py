@@ -11,6 +11,7 @@ from ._cluster import Cluster, StoredMatrix, connect, local
 from ._core import (
     AgentReport,
     AgentStatus,
+    BlockTimes,
     ClusterError,
     ClusterStatus,
     Error,
@@ -25,6 +26,7 @@ __version__ = version
 __all__ = [
     "AgentReport",
     "AgentStatus",
+    "BlockTimes",
     "Cluster",
     "ClusterError",
     "ClusterStatus",

@@ -34,6 +34,14 @@ class MatrixInfo:
     has_transpose: bool
     can_lose: int
 
+class BlockTimes:
+    count: int
+    q1: float
+    median: float
+    q3: float
+    max: float
+    outliers: float
+
 class AgentStatus:
     name: str
     address: str
@@ -47,10 +55,13 @@ class AgentStatus:
     memory: int
     threads: int
     kernel: str
+    file_differs: bool
+    block_times: BlockTimes
 
 class ClusterStatus:
     settled: bool
     agents: list[AgentStatus]
+    warnings: list[str]
 
 class Handle:
     info: MatrixInfo

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "base/system/files.hpp"
 #include "sink/formats/array.hpp"
-#include "sink/formats/files.hpp"
 
 namespace prorata {
 

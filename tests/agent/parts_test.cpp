@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/blas_choice.hpp"
+#include "agent/daemon/blas_choice.hpp"
 #include "agent/store.hpp"
 
 namespace prorata {

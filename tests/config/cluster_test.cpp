@@ -82,8 +82,11 @@ TEST_CASE("a bad cluster file is refused with place and remedy") {
   check_refused(with_node("    threads:\u00a01"), {"c.yaml:4", "no-break space"});
   check_refused(with_node("---\nname: other"), {"c.yaml:5", "second YAML document"});
   check_refused(with_node("    listen: [::1]:1"), {"c.yaml:4", "quotes"});
-  check_refused(with_node("    listen: 0.0.0.0:1"), {"c.yaml:2", "insecure: true"});
-  check_refused(with_node("keys: keys/"), {"c.yaml:4", "cannot encrypt"});
+  check_refused(with_node("    listen: 0.0.0.0:1"), {"c.yaml:2", "keygen", "insecure: true"});
+  check_refused(with_node("keys:"), {"c.yaml:4", "no value"});
+  for (const std::string destination : {"-oProxyCommand=x", "a b", "$(x)", "a;b"}) {
+    check_refused(with_node("    ssh: '" + destination + "'"), {"c.yaml:4", "USER@HOST"});
+  }
   check_refused(R"(nodes: [{name: "a\e[2J", address: 'localhost:1'}])", {"'a\\x1b[2J'"});
 }
 

@@ -14,7 +14,7 @@ BUGS = {  # file, sound text, planted text
     "an agreement stops one window early": (
         "consensus/agreement.cpp", "push_.range = held_in_window_;", "push_.range = held_ratio();"),
     "the product is not checked": (
-        "sink/collector.cpp", "if (decoder_.passes()) co_return", "if (decoder_.is_complete()) co_return"),
+        "sink/collector.cpp", "if (!decoder_.passes()) outcome", "if (!decoder_.is_complete()) outcome"),
     "a lost result is never sent again": (
         "agent/job.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
     "a lease never runs out": (

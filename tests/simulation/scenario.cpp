@@ -146,13 +146,14 @@ class Scenario {
     const std::size_t agent = random_.below(world_.agents());
     const std::size_t sink = sinks_[random_.below(sinks_.size())];
     const Duration when = some_time(storm_length);
-    switch (random_.below(9)) {
+    switch (random_.below(10)) {
       case 0: workload_.liars.insert(World::name_of(agent)); break;
       case 1: world_.at(when, [this, sink] { world_.crash(sink); }); break;
       case 2: world_.at(when, [this, sink] { world_.interrupt(sink); }); break;
       case 3: for_a_while(when, false, [this, sink](bool on) { world_.set_paused(sink, on); }); break;
       case 4: plan_partition(when); break;
       case 5: plan_one_way_block(agent, when); break;
+      case 6: plan_removal(agent, when); break;
       default: plan_agent_fault(agent);
     }
   }
@@ -160,7 +161,8 @@ class Scenario {
   void plan_agent_fault(std::size_t agent) {
     const Duration when = some_time(storm_length);
     const bool refuses = random_.chance(0.7);
-    switch (random_.below(4)) {
+    switch (random_.below(5)) {
+      case 4: for_a_while(when, true, [=, this](bool on) { on ? world_.stop(agent) : world_.start(agent); }); break;
       case 0:
         for_a_while(when, true, [=, this](bool on) { on ? world_.crash(agent, refuses) : world_.start(agent); });
         break;
@@ -171,6 +173,15 @@ class Scenario {
         });
         break;
       default: for_a_while(when, true, [=, this](bool on) { isolate(agent, on); });
+    }
+  }
+
+  // Most agents, one by one, reread a cluster file that lacks a node which is still running.
+  void plan_removal(std::size_t removed, Duration when) {
+    for (const std::size_t agent : everyone_) {
+      if (agent == removed || random_.chance(0.1)) continue;
+      for_a_while(when + some_time(500ms), false,
+                  [=, this](bool on) { world_.reread(agent, on ? std::vector{removed} : std::vector<std::size_t>()); });
     }
   }
 

@@ -19,8 +19,8 @@ void Watchman::inspect(std::size_t agent, const Agent::Effects& effects) {
     if (gossip == nullptr) continue;
     has_standing_news = has_standing_news || !gossip->job;
     const View& view = views_.at(gossip->view);
-    const auto& address = std::get<std::string>(to);
-    const auto is_addressee = [&](std::size_t member) { return view.members[member].address == address; };
+    const auto& contact = std::get<Contact>(to);
+    const auto is_addressee = [&](std::size_t member) { return view.members[member].contact() == contact; };
     demand(std::ranges::any_of(view.links.at(view.find(message.sender.name).value_or(SIZE_MAX)), is_addressee),
            "consensus left the overlay's links");
   }

@@ -17,7 +17,7 @@ Instant now() { return std::chrono::steady_clock::now(); }
 // A listener on loopback, and a dialer whose names resolve as the test says.
 class Pair {
  public:
-  explicit Pair(Resolver resolver) : dialer_(std::move(resolver)) {
+  explicit Pair(Resolver resolver) : dialer_({}, std::move(resolver)) {
     listener_.listen({.host = "127.0.0.1", .port = port_.number()});
   }
 
@@ -25,15 +25,14 @@ class Pair {
   bool reaches(const std::vector<std::string>& hosts, const std::string& awaited) {
     for (const Instant deadline = now() + 30s; !arrived.contains(awaited) && now() < deadline;) {
       for (const std::string& host : hosts) {
-        dialer_.send({.address = Address{host, port_.number()}.text(), .route = ""},
+        dialer_.send({.to = {.name = host, .address = Address{host, port_.number()}.text()}, .route = ""},
                      {.header = Bytes::own(host), .payload = {}});
       }
       for (const NetworkEvent& event : dialer_.wait(now() + 5ms)) {
         if (const auto* failed = std::get_if<LinkFailed>(&event)) failures.insert(failed->reason);
       }
       for (const NetworkEvent& event : listener_.wait(now())) {
-        const Bytes& header = std::get<Received>(event).frames.header;
-        arrived.emplace(header.as<char>(), header.size());
+        arrived.emplace(std::get<Received>(event).frames.header.text());
       }
     }
     return arrived.contains(awaited);

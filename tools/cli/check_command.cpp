@@ -3,6 +3,7 @@
 #include "consensus/negotiation.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/output.hpp"
+#include "wire/net/own_keys.hpp"
 
 namespace prorata::cli {
 namespace {
@@ -17,6 +18,7 @@ constexpr std::size_t slow_rounds = 400;
 void check(const Options& options) {
   ClusterConfig cluster = load_cluster(options.cluster_file());
   cluster.require_consent_to_exposure();
+  if (cluster.keys) static_cast<void>(load_allow_list(cluster, cluster.warnings));
   const Digraph& links = cluster.overlay.links;
   const OverlayReport overlay{
       .diameter = diameter(links), .rounds = rounds_to_settle(links, rounds_max), .rounds_max = rounds_max};

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 // One function for each command. They report failure by throwing.
 namespace prorata::cli {
@@ -11,7 +12,13 @@ struct Options {
   std::string cluster;  // empty: none given
   bool json = false;
   std::string node;
+  std::string keys;
   bool attached = false;
+  std::vector<std::string> nodes;  // for up and down; none: all
+  std::string ssh = "ssh";
+  std::vector<std::string> clients;
+  bool once = false;
+  std::string listen = "127.0.0.1:7480";
   std::optional<double> wait_seconds;
   std::string left;  // A, or the file to put
   std::string right;
@@ -27,7 +34,13 @@ struct Options {
 
 void agent(const Options& options);
 void check(const Options& options);
+void keygen(const Options& options);
+void up(const Options& options);
+void down(const Options& options);
+void obey(const Options& options);
 void status(const Options& options);
+void top(const Options& options);
+void dashboard(const Options& options);
 void multiply(const Options& options);
 void put(const Options& options);
 void get(const Options& options);

@@ -20,7 +20,7 @@ void handle_signals_with(void (*handler)(int)) {
 }  // namespace
 
 Interactive::Interactive(Client& client) : client_(client) {
-  handle_signals_with([](int number) { caught_signal = number; });
+  catch_interruptions();
   client_.observe([this](const Activity& activity) {
     throw_if_interrupted();
     if (isatty(STDERR_FILENO) != 0) show(activity);
@@ -40,8 +40,14 @@ void Interactive::show(const Activity& activity) {
   has_shown_ = true;
 }
 
+void catch_interruptions() {
+  handle_signals_with([](int number) { caught_signal = number; });
+}
+
+bool is_interrupted() { return caught_signal != 0; }
+
 void throw_if_interrupted() {
-  if (caught_signal != 0) throw Error("interrupted");
+  if (is_interrupted()) throw Error("interrupted");
 }
 
 void end_if_interrupted() noexcept {

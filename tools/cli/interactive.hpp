@@ -20,6 +20,9 @@ class Interactive {
   bool has_shown_ = false;
 };
 
+// From now on Ctrl-C and SIGTERM only take note.
+void catch_interruptions();
+bool is_interrupted();
 void throw_if_interrupted();
 
 // If a signal was caught, ends the process by it, as shells expect. Call it once all is cleaned up.

@@ -2,9 +2,10 @@
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
+#include <clocale>
 #include <cstdio>
 
+#include "base/system/process.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 #include "tools/cli/commands.hpp"
@@ -23,7 +24,7 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
     added->add_option("-c,--cluster", options.cluster, "The cluster file")
         ->envname("PRORATA_CLUSTER")
         ->type_name("FILE");
-    if (command != agent) added->add_flag("--json", options.json, "Print one JSON object");
+    if (command != agent && command != dashboard) added->add_flag("--json", options.json, "Print one JSON object");
     return added;
   };
 
@@ -35,13 +36,39 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   command->add_option("--agents", options.agents, "How many local agents to start")->check(CLI::Range(1, 256));
 
   command = add("agent", "Run one node's agent in the foreground", agent);
-  command->add_option("--node", options.node, "Its name in the cluster file")->required()->type_name("NAME");
+  command->add_option("--node", options.node, "Its name; by default, the node that matches this host")
+      ->type_name("NAME");
+  command->add_option("--keys", options.keys, "The folder of keys, in place of the cluster file's")->type_name("DIR");
   command->add_flag("--attached", options.attached, "Log only warnings, and exit when standard input ends");
 
   add("check", "Validate the cluster file and describe its overlay", check);
 
+  const auto add_names = [](CLI::App* to, const char* flag, std::vector<std::string>& names, const char* description) {
+    to->add_option(flag, names, description)->type_name("NAME")->allow_extra_args(false);
+  };
+  add_names(add("keygen", "Make the keys that are missing", keygen), "--client", options.clients,
+            "Add this client; may be repeated");
+
+  const auto add_launch = [&](const char* name, const char* description, Command launch) {
+    CLI::App* added = add(name, description, launch);
+    add_names(added, "--node", options.nodes, "Only this node; may be repeated");
+    added->add_option("--ssh", options.ssh, "The command that reaches other machines")
+        ->envname("PRORATA_SSH")
+        ->type_name("COMMAND");
+    return added;
+  };
+  command = add_launch("up", "Start every node's agent, or have it reread the file; wait until they settle", up);
+  command->add_option("--wait", options.wait_seconds, "How long to wait for that; 60 by default")->type_name("SECONDS");
+  add_launch("down", "Stop every node's agent", down);
+  add("obey", "What up and down run through ssh", obey)->group("");
+
   command = add("status", "Show every node's state and share", status);
   command->add_option("--wait", options.wait_seconds, "First wait until all are up and settled")->type_name("SECONDS");
+
+  add("top", "Watch the cluster in the terminal", top)->add_flag("--once", options.once, "Print one report and exit");
+
+  command = add("dashboard", "Serve a page that watches the cluster", dashboard);
+  command->add_option("--listen", options.listen, "Where to serve it")->type_name("HOST:PORT")->capture_default_str();
 
   command = add("put", "Store a matrix on the cluster", put);
   command->add_option("NAME", options.name, "Its name")->required();
@@ -62,7 +89,9 @@ std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
                        app.get_subcommands().front()->get_name());
   }
   std::vector<std::string> names;
-  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (!command->get_group().empty()) names.push_back(command->get_name());
+  }
   const std::vector<std::string> words = app.remaining();
   if (words.empty()) return "name a command: " + join(names);
   const std::optional<std::string> near = nearest(words.front(), names);
@@ -95,13 +124,16 @@ void run(int argc, char** argv) {
     throw InputError(usage_error(app, error));
   }
   allow_many_descriptors();
+  static_cast<void>(std::setlocale(LC_CTYPE, ""));  // NOLINT(concurrency-mt-unsafe): for the widths of characters
   chosen(options);
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output: " + system_error_text(errno));
 }
 
 ExitStatus fail(const char* why, ExitStatus status) noexcept {
   end_if_interrupted();
-  std::fprintf(stderr, "prorata: %s\n", why);  // NOLINT(cert-err33-c): there is nowhere else to say it
+  static_cast<void>(std::fflush(stdout));
+  // NOLINTNEXTLINE(cert-err33-c): there is nowhere else to say it
+  std::fprintf(stderr, are_errors_journalled() ? "<3>%s\n" : "prorata: %s\n", why);
   return status;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/system/process.hpp"
 #include "base/text.hpp"
 #include "prorata/client.hpp"
 #include "sink/formats/npy.hpp"
@@ -91,9 +92,8 @@ Product multiply_stored(const Options& options, const Array& x, Shape& shape) {
 Product multiply_files(const Options& options, const Array& x, Shape& shape) {
   const Array a = load(options.left);
   shape = product_shape(options, shape_of(a), shape_of(x));
-  Client client = options.cluster.empty()
-                      ? Client::local(options.agents, std::filesystem::read_symlink("/proc/self/exe"))
-                      : Client::connect(options.cluster);
+  Client client =
+      options.cluster.empty() ? Client::local(options.agents, own_program()) : Client::connect(options.cluster);
   const Interactive interactive(client);
   return client.multiply(a.is_vector || options.transpose ? a.view.transposed() : a.view, x.view);
 }

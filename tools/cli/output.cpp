@@ -4,17 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/system/process.hpp"
+#include "base/table.hpp"
 #include "base/text.hpp"
-#include "tools/cli/table.hpp"
 
 namespace prorata::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-void print(const Json& json) { fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
-
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+using monitor::Json;
 
 Json to_json(const MatrixInfo& matrix) {
   return {{"name", matrix.name},
@@ -24,25 +21,9 @@ Json to_json(const MatrixInfo& matrix) {
           {"can_lose", matrix.can_lose}};
 }
 
-Json to_json(const AgentStatus& agent) {
-  Json json{{"name", agent.name},
-            {"address", agent.address},
-            {"up", agent.up},
-            {"capacity", agent.capacity},
-            {"share", agent.share}};
-  json.update(agent.up ? Json{{"backlog", agent.backlog},
-                              {"jobs", agent.jobs},
-                              {"memory_used", agent.memory_used},
-                              {"memory", agent.memory_budget},
-                              {"threads", agent.threads},
-                              {"kernel", agent.kernel},
-                              {"rounds", agent.rounds},
-                              {"rejected_messages", agent.rejected_messages}}
-                       : Json{{"trouble", agent.trouble}});
-  return json;
-}
-
 }  // namespace
+
+void print_json(const Json& json) { fmt::print("{}\n", monitor::json_text(json)); }
 
 void print_check(const ClusterConfig& cluster, const OverlayReport& overlay, bool as_json) {
   Json nodes = Json::array();
@@ -55,12 +36,12 @@ void print_check(const ClusterConfig& cluster, const OverlayReport& overlay, boo
     rows.push_back({node.name, node.address.text(), join(links)});
   }
   if (as_json) {
-    print({{"name", cluster.name},
-           {"tolerate", cluster.tolerate},
-           {"diameter", overlay.diameter},
-           {"rounds", overlay.rounds ? Json(*overlay.rounds) : Json()},
-           {"nodes", nodes},
-           {"warnings", cluster.warnings}});
+    print_json({{"name", cluster.name},
+                {"tolerate", cluster.tolerate},
+                {"diameter", overlay.diameter},
+                {"rounds", overlay.rounds ? Json(*overlay.rounds) : Json()},
+                {"nodes", nodes},
+                {"warnings", cluster.warnings}});
     return;
   }
   fmt::print("{}\n{} is valid: {}, tolerate {}, diameter {}, {} {} to converge\n", format_table("<<<", rows),
@@ -74,19 +55,21 @@ void print_status(const ClusterStatus& status, bool as_json) {
   std::vector<Row> rows{{"agent", "address", "GFLOP/s", "share", "jobs", "memory", "state"}};
   std::size_t up = 0;
   for (const AgentStatus& agent : status.agents) {
-    agents.push_back(to_json(agent));
+    agents.push_back(monitor::to_json(agent));
     up += agent.up ? 1 : 0;
     rows.push_back(agent.up ? Row{agent.name, agent.address, fmt::format("{:.2f}", agent.capacity),
-                                  percent(agent.share), std::to_string(agent.jobs),
-                                  format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget), "up"}
+                                  format_percent(agent.share), std::to_string(agent.jobs),
+                                  format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget),
+                                  agent.file_differs ? "up; its file differs" : "up"}
                             : Row{agent.name, agent.address, "-", "-", "-", "-", "down: " + agent.trouble});
   }
   if (as_json) {
-    print({{"settled", status.settled}, {"agents", agents}});
+    print_json({{"settled", status.settled}, {"agents", agents}, {"warnings", status.warnings}});
   } else {
     fmt::print("{}\n{} of {} up, {}\n", format_table("<<>>>><", rows), up, status.agents.size(),
                status.settled ? "settled" : "not settled");
   }
+  warn(status.warnings);
 }
 
 void print_product(const Product& product, const std::vector<std::size_t>& shape, const std::string& file,
@@ -99,17 +82,17 @@ void print_product(const Product& product, const std::vector<std::size_t>& shape
                       {"share", agent.share},
                       {"rows_computed", agent.rows_computed},
                       {"seconds", agent.seconds}});
-    rows.push_back({agent.name, percent(agent.share), std::to_string(agent.rows_computed),
+    rows.push_back({agent.name, format_percent(agent.share), std::to_string(agent.rows_computed),
                     agent.rows_computed > 0 ? fmt::format("{:.3f} s", agent.seconds) : "-"});
   }
   if (as_json) {
-    print({{"shape", shape},
-           {"dtype", name_of(product.matrix.precision)},
-           {"seconds", report.seconds},
-           {"rows_rebuilt", report.rows_rebuilt},
-           {"faulty", report.faulty},
-           {"agents", agents},
-           {"warnings", report.warnings}});
+    print_json({{"shape", shape},
+                {"dtype", name_of(product.matrix.precision)},
+                {"seconds", report.seconds},
+                {"rows_rebuilt", report.rows_rebuilt},
+                {"faulty", report.faulty},
+                {"agents", agents},
+                {"warnings", report.warnings}});
     return;
   }
   fmt::print("{}\n{}: {} {} in {:.3f} s, checked; {} rebuilt from parity\n", format_table("<>>>", rows),
@@ -121,7 +104,7 @@ void print_stored(const MatrixInfo& matrix, std::span<const std::string> warning
   if (as_json) {
     Json json = to_json(matrix);
     json["warnings"] = std::vector(warnings.begin(), warnings.end());
-    print(json);
+    print_json(json);
     return;
   }
   fmt::print("stored {}: {} x {} {}{}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
@@ -139,7 +122,7 @@ void print_list(std::span<const MatrixInfo> matrices, bool as_json) {
                     matrix.can_lose < 0 ? "has lost too many" : std::to_string(matrix.can_lose)});
   }
   if (as_json) {
-    print({{"matrices", listed}});
+    print_json({{"matrices", listed}});
   } else {
     fmt::print("{}", matrices.empty() ? "no matrices are stored\n" : format_table("<><<<", rows));
   }
@@ -147,14 +130,16 @@ void print_list(std::span<const MatrixInfo> matrices, bool as_json) {
 
 void print_removed(const std::string& name, bool as_json) {
   if (as_json) {
-    print({{"removed", name}});
+    print_json({{"removed", name}});
   } else {
     fmt::print("removed {}\n", quote(name));
   }
 }
 
 void warn(std::span<const std::string> warnings) {
-  for (const std::string& warning : warnings) fmt::print(stderr, "prorata: warning: {}\n", warning);
+  static_cast<void>(std::fflush(stdout));
+  for (const std::string& warning : warnings)
+    fmt::print(stderr, "{}{}\n", are_errors_journalled() ? "<4>" : "prorata: warning: ", warning);
 }
 
 }  // namespace prorata::cli

@@ -8,6 +8,7 @@
 
 #include "config/cluster.hpp"
 #include "prorata/reports.hpp"
+#include "tools/monitor/json.hpp"
 
 // What the commands print on standard output: a table for people, or one JSON object.
 namespace prorata::cli {
@@ -18,6 +19,7 @@ struct OverlayReport {
   std::size_t rounds_max = 0;
 };
 
+void print_json(const monitor::Json& json);
 void print_check(const ClusterConfig& cluster, const OverlayReport& overlay, bool as_json);
 void print_status(const ClusterStatus& status, bool as_json);
 void print_product(const Product& product, const std::vector<std::size_t>& shape, const std::string& file,

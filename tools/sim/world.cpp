@@ -22,12 +22,23 @@ World::World(std::vector<Machine> all_machines, const Overlay& overlay, std::uin
       processes_(machines.size()) {
   for (std::size_t index = 0; index < machines.size(); ++index) {
     roster_.nodes.push_back({.name = name_of(index), .address = name_of(index) + ":1"});
-    process_of_[roster_.nodes.back().address] = index;
+    process_of_[roster_.nodes.back().contact()] = index;
     processes_[index].clock_offset = from_seconds(random_.uniform(10, 1e6));
   }
 }
 
 std::string World::name_of(std::size_t agent) { return std::to_string(agent).insert(0, 1, 'n'); }
+
+Roster World::roster_without(std::span<const std::size_t> left_out) const {
+  Roster roster;
+  std::vector<bool> is_listed;
+  for (std::size_t index = 0; index < agents(); ++index) {
+    is_listed.push_back(std::ranges::count(left_out, index) == 0);
+    if (is_listed.back()) roster.nodes.push_back(roster_.nodes[index]);
+  }
+  roster.overlay = {.kind = roster_.overlay.kind, .links = links_among(roster_.overlay, is_listed)};
+  return roster;
+}
 
 void World::start(std::size_t agent) {
   crash(agent);
@@ -76,6 +87,21 @@ void World::crash(std::size_t process, bool refuses) {
   state.is_paused = false;
   state.refuses = refuses;
   ++state.life;
+}
+
+void World::stop(std::size_t agent) {
+  if (Agent* running = processes_[agent].agent.get()) {
+    for (const auto& [to, message] : running->farewell()) transmit(agent, process_of_.at(to), message);
+  }
+  crash(agent);
+}
+
+void World::reread(std::size_t agent, const std::vector<std::size_t>& left_out) {
+  post(agent, {}, [=, this] {
+    if (!processes_[agent].agent) return;
+    processes_[agent].agent->revise(
+        {.roster = roster_without(left_out), .capacity = {}, .memory_budget = machines[agent].memory}, clock_of(agent));
+  });
 }
 
 void World::interrupt(std::size_t sink) {

@@ -50,7 +50,9 @@ class World {
 
   // Ends a process without a word. If `refuses`, a sink that then dials it learns so at once.
   void crash(std::size_t process, bool refuses = true);
-  void interrupt(std::size_t sink);  // as Ctrl-C does
+  void stop(std::size_t agent);                                              // as SIGTERM does
+  void reread(std::size_t agent, const std::vector<std::size_t>& left_out);  // a cluster file without those nodes
+  void interrupt(std::size_t sink);                                          // as Ctrl-C does
   void set_paused(std::size_t process, bool paused);
   void set_blocked(std::size_t from, std::size_t to, bool blocked);
   void unblock_all() { blocked_.clear(); }
@@ -92,6 +94,7 @@ class World {
   };
 
   [[nodiscard]] Instant clock_of(std::size_t process) const { return Instant(now_ + processes_[process].clock_offset); }
+  [[nodiscard]] Roster roster_without(std::span<const std::size_t> left_out) const;
   void post(std::size_t process, Duration after, std::function<void()> input);
   void wake(std::size_t process, Duration when);
   void step(std::size_t process);

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
-#include <cstring>
-
 #include "prorata/error.hpp"
 
 namespace prorata {
@@ -20,17 +17,27 @@ constexpr Duration sink_backoff_max = 50ms;  // somebody is waiting to learn whe
 constexpr Duration resolution_poll_period = 10ms;
 constexpr int farewell_linger_ms = 200;
 
-constexpr int watched_events = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_CLOSED | ZMQ_EVENT_DISCONNECTED;
+constexpr int watched_events =
+    ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_CLOSED | ZMQ_EVENT_DISCONNECTED;
 
-std::string unique_monitor_endpoint() {
-  static std::atomic<std::uint64_t> count = 0;
-  return fmt::format("inproc://monitor-{}", ++count);
+std::string reason_for(int event, bool was_up, bool has_keys) {
+  if (event == ZMQ_EVENT_CLOSED) return "nothing accepts connections there";
+  if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+    return "it refused the key; copy this client's .public file there and reload it";
+  if (was_up) return "the connection broke";
+  return has_keys
+             ? "the handshake failed; it may be the key: check that both sides have the same .public files"
+             : "the handshake failed; it may be the key, as this cluster file names no 'keys', or it is not an agent";
 }
 
 }  // namespace
 
-Dialer::Dialer(Contexts& contexts, const Resolver& resolver, Link link)
-    : contexts_(contexts), resolver_(resolver), link_(std::move(link)), address_(parse_address(link_.address)) {}
+Dialer::Dialer(Contexts& contexts, const Resolver& resolver, const std::optional<Keys>& keys, Link link)
+    : contexts_(contexts),
+      resolver_(resolver),
+      keys_(keys),
+      link_(std::move(link)),
+      address_(parse_address(link_.to.address)) {}
 
 Dialer::~Dialer() {
   // Lets a last message out, such as the one that cancels an interrupted job.
@@ -49,13 +56,15 @@ void Dialer::send(Frames frames, Instant now) {
 }
 
 void Dialer::poll(Instant now, std::vector<NetworkEvent>& events) {
-  if (!socket_ && !resolution_.valid() && !waiting_.empty() && now >= due_) begin_attempt(now);
+  if (!socket_ && !resolution_.valid() && !waiting_.empty() && now >= due_) begin_attempt(now, events);
   if (resolution_.valid()) take_resolution(now, events);
   for (int count = 0; socket_ && count < queued_max; ++count) {
-    std::optional<std::vector<Bytes>> frames = socket_->receive();
-    if (!frames) break;
-    frames->resize(2);
-    events.emplace_back(Received{.link = link_, .frames = {.header = frames->front(), .payload = frames->back()}});
+    std::optional<Socket::Delivery> delivery = socket_->receive();
+    if (!delivery) break;
+    delivery->frames.resize(2);
+    events.emplace_back(Received{.link = link_,
+                                 .frames = {.header = delivery->frames[0], .payload = delivery->frames[1]},
+                                 .holder = keys_ ? std::optional(KeyHolder::node(link_.to.name)) : std::nullopt});
   }
   read_monitor(now, events);
   if (socket_ && !is_up_ && now >= due_) fail("it accepts connections but does not answer", now, events);
@@ -67,10 +76,26 @@ Instant Dialer::poll_at(Instant now) const {
   return is_up_ || (!socket_ && waiting_.empty()) ? never : due_;
 }
 
-void Dialer::begin_attempt(Instant now) {
+bool Dialer::trusts_an_unlisted_key() const {
+  const KeyHolder* holder = keys_ ? keys_->listed.holder_of(server_key_) : nullptr;
+  return keys_ && (holder == nullptr || *holder != KeyHolder::node(link_.to.name));
+}
+
+void Dialer::begin_attempt(Instant now, std::vector<NetworkEvent>& events) {
+  if (keys_) {
+    const KeyHolder node = KeyHolder::node(link_.to.name);
+    const Key* key = keys_->listed.key_of(node);
+    if (key == nullptr) {
+      fail(fmt::format("its key is missing or damaged; copy {} into the 'keys' folder",
+                       node.file_name(Half::public_key)),
+           now, events);
+      return;
+    }
+    server_key_ = *key;
+  }
   if (address_.is_numeric()) {
     untried_ = {address_};
-    connect_to_next(now);
+    connect_to_next(now, events);
   } else {
     resolution_ = resolve_in_background(resolver_, address_);
   }
@@ -85,12 +110,21 @@ void Dialer::take_resolution(Instant now, std::vector<NetworkEvent>& events) {
     fail(error.what(), now, events);
     return;
   }
-  connect_to_next(now);
+  connect_to_next(now, events);
 }
 
-void Dialer::connect_to_next(Instant now) {
-  const std::string target = untried_.front().text();
-  untried_.pop_front();
+void Dialer::connect_to_next(Instant now, std::vector<NetworkEvent>& events) {
+  try {
+    connect(untried_.front());
+    untried_.pop_front();
+    due_ = now + handshake_timeout;
+  } catch (const zmq::error_t& error) {  // as when callers have taken all descriptors for a moment
+    give_up(fmt::format("this process cannot open a connection: {}", error.what()), backoff_max, now, events);
+  }
+}
+
+void Dialer::connect(const Address& numeric) {
+  const std::string target = numeric.text();
   socket_ = std::make_unique<Socket>(contexts_, zmq::socket_type::dealer);
   zmq::socket_t& socket = socket_->zmq();
   configure_tcp(socket, queued_max);
@@ -98,50 +132,50 @@ void Dialer::connect_to_next(Instant now) {
   socket.set(zmq::sockopt::reconnect_ivl, -1);
   socket.set(zmq::sockopt::connect_timeout, connect_timeout_ms);
   if (!link_.route.empty()) socket.set(zmq::sockopt::routing_id, link_.route);
-
-  const std::string endpoint = unique_monitor_endpoint();
-  monitor_ = std::make_unique<Socket>(contexts_, zmq::socket_type::pair);
-  if (zmq_socket_monitor(socket.handle(), endpoint.c_str(), watched_events) != 0) throw zmq::error_t();
-  monitor_->zmq().connect(endpoint);
+  if (keys_) {
+    socket.set(zmq::sockopt::curve_serverkey, server_key_);
+    socket.set(zmq::sockopt::curve_publickey, keys_->own.public_key);
+    socket.set(zmq::sockopt::curve_secretkey, keys_->own.secret_key);
+  }
+  monitor_ = std::make_unique<Monitor>(contexts_, *socket_, watched_events);
   socket.connect("tcp://" + target);
-  due_ = now + handshake_timeout;
 }
 
 void Dialer::read_monitor(Instant now, std::vector<NetworkEvent>& events) {
   while (monitor_) {
-    const std::optional<std::vector<Bytes>> frames = monitor_->receive();
-    if (!frames) return;
-    std::uint16_t event = 0;
-    std::memcpy(&event, frames->front().data(), sizeof(event));
-    if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+    const std::optional<Monitor::Report> report = monitor_->next();
+    if (!report) return;
+    if (report->event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
       is_up_ = true;
       untried_.clear();
       backoff_ = {};
       for (const Frames& waiting : std::exchange(waiting_, {})) transmit(waiting);
-    } else if (event == ZMQ_EVENT_CLOSED) {
-      fail("nothing accepts connections there", now, events);
     } else {
-      fail(is_up_ ? "the connection broke" : "what listens there is not an agent", now, events);
+      fail(reason_for(report->event, is_up_, keys_.has_value()), now, events);
     }
   }
 }
 
 void Dialer::fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events) {
-  const bool is_urgent = socket_ && !link_.route.empty();
-  close();
-  if (!untried_.empty()) {
-    connect_to_next(now);
-    return;
+  if (untried_.empty()) {
+    give_up(reason, socket_ && !link_.route.empty() ? sink_backoff_max : backoff_max, now, events);
+  } else {
+    close();
+    connect_to_next(now, events);
   }
+}
+
+void Dialer::give_up(const std::string& reason, Duration backoff_limit, Instant now,
+                     std::vector<NetworkEvent>& events) {
+  close();
+  untried_.clear();
   waiting_.clear();
-  backoff_ = std::clamp(2 * backoff_, backoff_min, is_urgent ? sink_backoff_max : backoff_max);
+  backoff_ = std::clamp(2 * backoff_, backoff_min, backoff_limit);
   due_ = now + backoff_;
   events.emplace_back(LinkFailed{.link = link_, .reason = reason});
 }
 
 void Dialer::close() {
-  // A monitor without a reader would block ZeroMQ's I/O thread.
-  if (socket_) zmq_socket_monitor(socket_->zmq().handle(), nullptr, 0);
   monitor_.reset();
   socket_.reset();
   is_up_ = false;

@@ -15,7 +15,7 @@ namespace prorata {
 // names on its I/O thread, tries only the first address, and stops for good after a protocol error.
 class Dialer {
  public:
-  Dialer(Contexts& contexts, const Resolver& resolver, Link link);
+  Dialer(Contexts& contexts, const Resolver& resolver, const std::optional<Keys>& keys, Link link);
   Dialer(const Dialer&) = delete;
   Dialer& operator=(const Dialer&) = delete;
   ~Dialer();
@@ -25,24 +25,29 @@ class Dialer {
 
   [[nodiscard]] Instant poll_at(Instant now) const;
   [[nodiscard]] Instant last_used() const { return last_used_; }
+  [[nodiscard]] bool trusts_an_unlisted_key() const;
 
  private:
-  void begin_attempt(Instant now);
+  void begin_attempt(Instant now, std::vector<NetworkEvent>& events);
   void take_resolution(Instant now, std::vector<NetworkEvent>& events);
-  void connect_to_next(Instant now);
+  void connect_to_next(Instant now, std::vector<NetworkEvent>& events);
+  void connect(const Address& numeric);
   void read_monitor(Instant now, std::vector<NetworkEvent>& events);
   void fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events);
+  void give_up(const std::string& reason, Duration backoff_limit, Instant now, std::vector<NetworkEvent>& events);
   void close();
   void transmit(const Frames& frames);
 
   Contexts& contexts_;
   const Resolver& resolver_;
+  const std::optional<Keys>& keys_;
   Link link_;
+  Key server_key_;
   Address address_;
   std::future<std::vector<Address>> resolution_;
   std::deque<Address> untried_;
   std::unique_ptr<Socket> socket_;
-  std::unique_ptr<Socket> monitor_;
+  std::unique_ptr<Monitor> monitor_;
   bool is_up_ = false;
   std::deque<Frames> waiting_;  // for the link to come up
   Instant due_;                 // with a socket, when its handshake must be done; without, the next attempt

@@ -13,11 +13,11 @@
 
 #include "prorata/error.hpp"
 #include "wire/net/dialer.hpp"
+#include "wire/net/listener.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr int listener_queued_max = 512;
 constexpr Duration unused_link_lifetime = 30s;
 constexpr Duration longest_sleep = 10s;
 
@@ -32,7 +32,8 @@ struct Network::State {
   boost::asio::executor_work_guard<boost::asio::io_context::executor_type> keep_running{contexts.asio.get_executor()};
   std::optional<boost::asio::signal_set> signals;
   Resolver resolver;
-  std::unique_ptr<Socket> listener;
+  std::optional<Keys> keys;
+  std::unique_ptr<Listener> listener;
   std::map<Link, Dialer> dialers;
   std::vector<NetworkEvent> events;
   bool woken = false;
@@ -48,16 +49,9 @@ struct Network::State {
 
   // Returns when to poll again if no descriptor stirs.
   Instant poll_sockets(Instant now) {
-    for (int count = 0; listener && count < listener_queued_max; ++count) {
-      std::optional<std::vector<Bytes>> frames = listener->receive();
-      if (!frames) break;
-      frames->resize(3);
-      const Bytes& route = frames->front();
-      events.emplace_back(Received{.link = {.address = "", .route = {route.as<char>(), route.size()}},
-                                   .frames = {.header = (*frames)[1], .payload = (*frames)[2]}});
-    }
+    if (listener) listener->poll(now, events);
     std::erase_if(dialers, [&](const auto& entry) { return now - entry.second.last_used() > unused_link_lifetime; });
-    Instant next = now + longest_sleep;
+    Instant next = listener && listener->may_have_input() ? now : now + longest_sleep;
     for (auto& [link, dialer] : dialers) {
       dialer.poll(now, events);
       next = std::min(next, dialer.poll_at(now));
@@ -66,23 +60,20 @@ struct Network::State {
   }
 };
 
-Network::Network(Resolver resolver) : state_(std::make_unique<State>()) { state_->resolver = std::move(resolver); }
+Network::Network(std::optional<Keys> keys, Resolver resolver) : state_(std::make_unique<State>()) {
+  state_->keys = std::move(keys);
+  state_->resolver = std::move(resolver);
+}
 
 Network::~Network() = default;
 
 std::vector<Address> Network::listen(const Address& address) {
-  state_->listener = std::make_unique<Socket>(state_->contexts, zmq::socket_type::router);
-  zmq::socket_t& socket = state_->listener->zmq();
-  configure_tcp(socket, listener_queued_max);
-  socket.set(zmq::sockopt::router_handover, true);  // a peer that dials again replaces its old connection
-  socket.set(zmq::sockopt::backlog, 1024);
-
+  state_->listener = std::make_unique<Listener>(state_->contexts, state_->keys);
   std::vector<Address> bound;
   std::string reason;
   for (const Address& numeric : address.is_numeric() ? std::vector{address} : state_->resolver(address)) {
     try {
-      socket.set(zmq::sockopt::ipv6, numeric.text().starts_with('['));
-      socket.bind("tcp://" + numeric.text());
+      state_->listener->bind(numeric);
       bound.push_back(numeric);
     } catch (const zmq::error_t& error) {
       if (error.num() == EADDRINUSE) throw Error("the port is in use; stop what holds it, or choose another");
@@ -100,28 +91,36 @@ void Network::watch_signals(std::initializer_list<int> numbers) {
   state_->await_signal(set);
 }
 
+bool Network::replace_allow_list(AllowList listed) {
+  std::optional<Keys>& keys = state_->keys;
+  if (!keys || keys->listed == listed) return false;
+  keys->listed = std::move(listed);
+  if (state_->listener) state_->listener->hang_up_on_the_unlisted();
+  std::erase_if(state_->dialers, [](const auto& entry) { return entry.second.trusts_an_unlisted_key(); });
+  return true;
+}
+
 void Network::send(const Link& link, Frames frames) {
-  Dialer& dialer = state_->dialers.try_emplace(link, state_->contexts, state_->resolver, link).first->second;
+  Dialer& dialer =
+      state_->dialers.try_emplace(link, state_->contexts, state_->resolver, state_->keys, link).first->second;
   dialer.send(std::move(frames), std::chrono::steady_clock::now());
 }
 
-void Network::reply(const std::string& route, const Frames& frames) {
-  const std::array parts{Bytes::own(route), frames.header, frames.payload};
-  state_->listener->send(std::span(parts).first(frames.payload.empty() ? 2 : 3));
-}
+void Network::reply(const std::string& route, const Frames& frames) { state_->listener->reply(route, frames); }
 
 std::vector<NetworkEvent> Network::wait(Instant deadline) {
-  boost::asio::io_context& loop = state_->contexts.asio;
   for (;;) {
-    loop.poll();
+    loop().poll();
     const Instant now = std::chrono::steady_clock::now();
     const Instant poll_at = state_->poll_sockets(now);
     if (std::exchange(state_->woken, false) || !state_->events.empty() || now >= deadline) {
       return std::exchange(state_->events, {});
     }
-    loop.run_one_until(std::min(deadline, poll_at));
+    loop().run_one_until(std::min(deadline, poll_at));
   }
 }
+
+boost::asio::io_context& Network::loop() { return state_->contexts.asio; }
 
 void Network::wake() {
   boost::asio::post(state_->contexts.asio, [state = state_.get()] { state->woken = true; });

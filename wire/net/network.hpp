@@ -12,7 +12,12 @@
 #include "base/time.hpp"
 #include "config/address.hpp"
 #include "wire/messages.hpp"
+#include "wire/net/keys.hpp"
 #include "wire/net/resolve.hpp"
+
+namespace boost::asio {
+class io_context;
+}  // namespace boost::asio
 
 namespace prorata {
 
@@ -23,7 +28,7 @@ struct Frames {
 
 // A connection that this process dials. The listener knows it by `route`, or by one of its own if that is empty.
 struct Link {
-  std::string address;
+  Contact to;
   std::string route;
 
   auto operator<=>(const Link&) const = default;
@@ -32,10 +37,18 @@ struct Link {
 // The route under which a sink dials, so that an agent can address it with no table to keep.
 std::string route_of_sink(std::uint64_t sink, Lane lane);
 
-// From a link that this process dialled, or else (with an empty address) from one that dialled it.
+// From a link that this process dialled, or else (with a route alone) from one that dialled it.
 struct Received {
   Link link;
   Frames frames;
+  std::optional<KeyHolder> holder;  // whose key the connection proved; none in a cluster without keys
+
+  [[nodiscard]] bool is_from_caller() const { return link.to.address.empty(); }
+};
+
+// The listener has turned something away.
+struct Refused {
+  std::string what;
 };
 
 struct LinkFailed {
@@ -47,13 +60,14 @@ struct Signalled {
   int number = 0;
 };
 
-using NetworkEvent = std::variant<Received, LinkFailed, Signalled>;
+using NetworkEvent = std::variant<Received, Refused, LinkFailed, Signalled>;
 
 // All of a process's ZeroMQ sockets, on one Asio loop that runs inside wait(). Sending never blocks: what
 // cannot be queued within a fixed bound is dropped, and the protocol sends it again.
 class Network {
  public:
-  explicit Network(Resolver resolver = resolve_with_system);
+  // With keys, every connection in either direction is CURVE.
+  explicit Network(std::optional<Keys> keys = {}, Resolver resolver = resolve_with_system);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
   ~Network();
@@ -63,12 +77,18 @@ class Network {
   std::vector<Address> listen(const Address& address);
   void watch_signals(std::initializer_list<int> numbers);
 
+  // Ends the connections of whoever is not on the new list. Returns whether it differs from the old one.
+  bool replace_allow_list(AllowList listed);
+
   // Dials on first use and again after a failure. A link that is not used is closed after a while.
   void send(const Link& link, Frames frames);
   void reply(const std::string& route, const Frames& frames);
 
   // Returns all that has happened, as soon as anything has, or on wake(), or at the deadline.
   std::vector<NetworkEvent> wait(Instant deadline);
+
+  // For whatever else is to run inside wait().
+  [[nodiscard]] boost::asio::io_context& loop();
 
   // The only member that other threads may call.
   void wake();

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/descriptor.hpp"
+#include "base/system/descriptor.hpp"
 
 namespace prorata {
 

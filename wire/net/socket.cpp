@@ -1,6 +1,8 @@
 #include "wire/net/socket.hpp"
 
+#include <atomic>
 #include <cerrno>
+#include <cstring>
 
 #include "base/limits.hpp"
 
@@ -8,7 +10,7 @@ namespace prorata {
 namespace {
 
 constexpr std::size_t copied_bytes_max = 2048;  // below this a copy is cheaper than sharing
-constexpr std::size_t frames_max = 4;           // more than any message of ours has
+constexpr std::size_t frames_max = 9;           // as in a ZAP request; a message of ours has three at most
 
 template <typename Call>
 auto despite_signals(Call call) {
@@ -46,20 +48,20 @@ void Socket::send(std::span<const Bytes> frames) {
   }
 }
 
-std::optional<std::vector<Bytes>> Socket::receive() {
+std::optional<Socket::Delivery> Socket::receive() {
   if (!watch_->may_have_input) return std::nullopt;
-  std::vector<Bytes> frames;
+  Delivery delivery;
   for (bool more = true; more;) {
-    auto message = std::make_shared<zmq::message_t>();
+    auto& message = delivery.last = std::make_shared<zmq::message_t>();
     if (!despite_signals([&] { return socket_.recv(*message, zmq::recv_flags::dontwait); })) {
       arm();
       return std::nullopt;
     }
     more = message->more();
     const std::span range(message->data<std::byte>(), message->size());
-    if (frames.size() < frames_max) frames.emplace_back(std::move(message), range);
+    if (delivery.frames.size() < frames_max) delivery.frames.emplace_back(message, range);
   }
-  return frames;
+  return delivery;
 }
 
 void Socket::arm() {
@@ -68,6 +70,28 @@ void Socket::arm() {
   descriptor_.async_wait(boost::asio::posix::descriptor_base::wait_read, [watch = watch_](boost::system::error_code) {
     *watch = {.may_have_input = true, .is_armed = false};
   });
+}
+
+Monitor::Monitor(Contexts& contexts, Socket& watched, int events)
+    : watched_(watched), reader_(contexts, zmq::socket_type::pair) {
+  static std::atomic<std::uint64_t> count = 0;
+  const std::string endpoint = "inproc://monitor-" + std::to_string(++count);
+  reader_.zmq().set(zmq::sockopt::rcvhwm, 0);  // a full queue would block ZeroMQ's I/O thread
+  if (zmq_socket_monitor(watched.zmq().handle(), endpoint.c_str(), events) != 0) throw zmq::error_t();
+  reader_.zmq().connect(endpoint);
+}
+
+// So would a monitor without a reader.
+Monitor::~Monitor() { zmq_socket_monitor(watched_.zmq().handle(), nullptr, 0); }
+
+std::optional<Monitor::Report> Monitor::next() {
+  const std::optional<Socket::Delivery> delivery = reader_.receive();
+  if (!delivery) return std::nullopt;
+  Report report;
+  const std::byte* fields = delivery->frames.front().data();
+  std::memcpy(&report.event, fields, sizeof(report.event));
+  std::memcpy(&report.value, fields + sizeof(report.event), sizeof(report.value));
+  return report;
 }
 
 void configure_tcp(zmq::socket_t& socket, int queued_max) {

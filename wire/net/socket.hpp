@@ -36,8 +36,13 @@ class Socket {
   // Sends the frames as one message, without copying large ones; drops it if the queue is full.
   void send(std::span<const Bytes> frames);
 
-  // The frames of the next message, if one is waiting.
-  std::optional<std::vector<Bytes>> receive();
+  struct Delivery {
+    std::vector<Bytes> frames;
+    std::shared_ptr<zmq::message_t> last;  // has the connection's properties
+  };
+
+  // The next message, if one is waiting.
+  std::optional<Delivery> receive();
 
   [[nodiscard]] bool may_have_input() const { return watch_->may_have_input; }
 
@@ -52,6 +57,27 @@ class Socket {
   zmq::socket_t socket_;
   boost::asio::posix::stream_descriptor descriptor_;
   std::shared_ptr<Watch> watch_ = std::make_shared<Watch>();  // the handler may outlive the socket
+};
+
+// Reports what happens to another socket's connections. It must be destroyed first.
+class Monitor {
+ public:
+  struct Report {
+    std::uint16_t event = 0;
+    int value = 0;  // for most events, the connection's descriptor
+  };
+
+  Monitor(Contexts& contexts, Socket& watched, int events);
+  Monitor(const Monitor&) = delete;
+  Monitor& operator=(const Monitor&) = delete;
+  ~Monitor();
+
+  std::optional<Report> next();
+  [[nodiscard]] bool may_have_input() const { return reader_.may_have_input(); }
+
+ private:
+  Socket& watched_;
+  Socket reader_;
 };
 
 // The options of every TCP socket, with a bound of `queued_max` messages for each peer.

@@ -1,0 +1,249 @@
+#include "agent/daemon/daemon.hpp"
+
+#include <malloc.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "agent/agent.hpp"
+#include "agent/daemon/calibration.hpp"
+#include "agent/daemon/metrics.hpp"
+#include "agent/daemon/presence.hpp"
+#include "agent/daemon/reload.hpp"
+#include "agent/daemon/service_manager.hpp"
+#include "agent/daemon/workers.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "config/machine.hpp"
+#include "wire/codec.hpp"
+#include "wire/net/http_server.hpp"
+#include "wire/net/identity.hpp"
+#include "wire/net/network.hpp"
+#include "wire/net/own_keys.hpp"
+
+namespace prorata {
+namespace {
+
+Instant now() { return std::chrono::steady_clock::now(); }
+
+// By default glibc maps and unmaps every received piece, and faulting it in costs more than receiving it.
+void keep_message_buffers_mapped() {
+  mallopt(M_MMAP_THRESHOLD, 4 * mebibyte);   // NOLINT(concurrency-mt-unsafe)
+  mallopt(M_TRIM_THRESHOLD, 12 * mebibyte);  // NOLINT(concurrency-mt-unsafe)
+}
+
+void listen(Network& network, const NodeConfig& node) {
+  try {
+    const std::vector<Address> bound = network.listen(node.listen);
+    if (!node.listen.is_loopback() && std::ranges::all_of(bound, &Address::is_loopback)) {
+      spdlog::warn("{} stands for loopback here, so other machines cannot reach this agent; give it a 'listen' address",
+                   node.listen.host);
+    }
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("{}: {} cannot listen on {}: {}", node.place, quote(node.name), node.listen.text(), error.what()));
+  }
+}
+
+RateModel rates_of(const NodeConfig& node, std::size_t threads) {
+  if (node.capacity) return RateModel::pinned(*node.capacity * 1e9);
+  return RateModel(measure_rates(threads, std::min(real(threads) * node.cpu_limit, usable_cpu())));
+}
+
+std::size_t memory_of(const NodeConfig& node) { return node.memory.value_or(usable_memory() / 2); }
+
+AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) {
+  const std::size_t threads = node.threads.value_or(std::min(usable_cores(), limits::threads));
+  return {.self = {.name = node.name, .address = node.address.text(), .incarnation = fresh_identity()},
+          .roster = cluster.roster(),
+          .rates = rates_of(node, threads),
+          .memory_budget = memory_of(node),
+          .threads = threads,
+          .kernel = blas_kernel_name(),
+          .file_digest = cluster.digest()};
+}
+
+ClusterConfig with_options(ClusterConfig cluster, const DaemonOptions& options) {
+  if (cluster.keys && options.keys) cluster.keys = options.keys;
+  return cluster;
+}
+
+bool may_speak_as(const KeyHolder& holder, const Sender& sender) {
+  return sender.name.empty() ? holder.role == Role::client : holder == KeyHolder::node(sender.name);
+}
+
+class Daemon {
+ public:
+  Daemon(Network& network, ClusterConfig cluster, const DaemonOptions& options, const AgentSettings& settings)
+      : network_(network),
+        cluster_(std::move(cluster)),
+        options_(options),
+        self_{.name = settings.self.name, .id = settings.self.incarnation},
+        agent_(settings, now()),
+        service_(!options.is_attached),
+        workers_(settings.threads, node().cpu_limit, [&network] { network.wake(); }) {
+    if (const std::optional<Address> address = node().metrics) serve_metrics(*address);
+    try {
+      presence_.emplace(agent_id(cluster_, node()));
+    } catch (const Error& error) {
+      spdlog::warn("'prorata down' will not find this agent: {}", error.what());
+    }
+  }
+
+  void run() {
+    service_.ready();
+    while (!is_stopping_) {
+      for (NetworkEvent& event : network_.wait(step())) std::visit([this](auto& happened) { handle(happened); }, event);
+      if (const std::optional<Batch> batch = workers_.take_finished()) agent_.finish_batch(*batch, now());
+    }
+    service_.stopping();
+    send(agent_.farewell());
+  }
+
+ private:
+  [[nodiscard]] const NodeConfig& node() const { return cluster_.node_called(self_.name); }
+
+  void serve_metrics(const Address& address) {
+    try {
+      metrics_.emplace(network_, address, [this](const HttpRequest& request) -> HttpResponse {
+        if (request.path != "/metrics") return {.status = 404, .body = "there is only /metrics\n"};
+        return {.content_type = metrics_content_type, .body = format_metrics(agent_, cluster_.name, self_.name)};
+      });
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {} cannot serve metrics on {}: {}", node().place, quote(self_.name), address.text(),
+                              error.what()));
+    }
+  }
+
+  Instant step() {
+    const Instant started = now();
+    Agent::Effects effects = agent_.step(started);
+    send(effects.send);
+    if (effects.compute) workers_.start(std::move(*effects.compute));
+    for (const auto& [level, text] : effects.log) {
+      spdlog::log(level == Level::warning ? spdlog::level::warn : spdlog::level::info, "{}", text);
+    }
+    service_.show_share(agent_.share(), agent_.view().members.size());
+    if (presence_ && started >= dismiss_callers_at_) {
+      presence_->dismiss_callers();
+      dismiss_callers_at_ = started + 1s;
+    }
+    return std::min(effects.wake_at, service_.feed_watchdog(started));
+  }
+
+  void send(const std::vector<Envelope>& envelopes) {
+    for (const auto& [to, message] : envelopes) {
+      if (const auto* sink = std::get_if<std::uint64_t>(&to)) {
+        network_.reply(route_of_sink(*sink, lane_of(message)), frames_of(message));
+      } else {
+        network_.send({.to = std::get<Contact>(to), .route = ""}, frames_of(message));
+      }
+    }
+  }
+
+  void handle(Received& received) {
+    try {
+      const Message message = decode(received.frames.header.span(), std::move(received.frames.payload), cluster_.name);
+      require(!received.holder || may_speak_as(*received.holder, message.sender),
+              "a sender that speaks as its key's holder");
+      agent_.receive(message, now());
+    } catch (const Malformed& error) {
+      agent_.count_rejection(fmt::format("a message: {}", error.what()), now());
+    } catch (const Incompatible& error) {
+      agent_.count_rejection(fmt::format("a message: {}", error.what()), now());
+      // The header alone tells the peer who we are. Only the listening side answers, so this cannot bounce.
+      if (!received.is_from_caller()) return;
+      const Refusal refusal{.job = {}, .reason = Refusal::Reason::incompatible, .text = ""};
+      network_.reply(received.link.route, frames_of({.sender = self_, .clock = 0, .body = refusal, .payload = {}}));
+    }
+  }
+
+  void handle(const Refused& refused) { agent_.count_rejection(refused.what, now()); }
+
+  void handle(const LinkFailed& /*failed*/) {}  // membership goes by silence alone
+
+  void handle(const Signalled& signalled) {
+    if (signalled.number != SIGHUP) is_stopping_ = true;
+    if (is_stopping_) return;
+    service_.reloading();
+    reread_cluster_file();
+    reread_keys();  // even if the file is broken, so that a removed key is shut out
+    service_.ready();
+  }
+
+  void reread_cluster_file() {
+    try {
+      Reload reload = reconcile(cluster_, with_options(load_cluster(cluster_.path), options_), self_.name);
+      if (reload.cluster.find(self_.name) == nullptr) {
+        spdlog::info("{} no longer lists this node", cluster_.file);
+        is_stopping_ = true;
+        return;
+      }
+      if (!reload.needs_restart.empty())
+        agent_.note(Level::warning, "restart this agent to change: " + join(reload.needs_restart));
+      const bool has_changed = reload.cluster.digest() != cluster_.digest();
+      cluster_ = std::move(reload.cluster);
+      agent_.note(Level::notice, has_changed ? "reread the cluster file: " + format_count(cluster_.nodes.size(), "node")
+                                             : "reread the cluster file: no change");
+      if (!has_changed) return;
+      const std::optional<double> capacity = node().capacity;
+      agent_.revise({.roster = cluster_.roster(),
+                     .capacity = capacity ? std::optional(*capacity * 1e9) : std::nullopt,
+                     .memory_budget = memory_of(node()),
+                     .file_digest = cluster_.digest()},
+                    now());
+    } catch (const InputError& error) {
+      agent_.note(Level::warning, fmt::format("ignoring the changed cluster file: {}", error.what()));
+    }
+  }
+
+  void reread_keys() {
+    if (!cluster_.keys) return;
+    std::vector<std::string> warnings;
+    AllowList listed = load_allow_list(cluster_, warnings);
+    const std::string count = format_count(listed.size(), "key");
+    if (network_.replace_allow_list(std::move(listed)))
+      agent_.note(Level::notice, "reread the keys: now admitting " + count);
+    for (std::string& warning : warnings) agent_.note(Level::warning, std::move(warning));
+  }
+
+  [[nodiscard]] Frames frames_of(const Message& message) const {
+    return {.header = Bytes::own(encode(message, cluster_.name)), .payload = message.payload};
+  }
+
+  Network& network_;
+  ClusterConfig cluster_;
+  const DaemonOptions& options_;
+  Sender self_;
+  Agent agent_;
+  ServiceManager service_;
+  std::optional<HttpServer> metrics_;
+  std::optional<Presence> presence_;
+  Instant dismiss_callers_at_;
+  bool is_stopping_ = false;
+  Workers workers_;
+};
+
+}  // namespace
+
+void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
+  cluster = with_options(std::move(cluster), options);
+  const NodeConfig& node = cluster.node_called(options.node);
+  keep_message_buffers_mapped();
+  use_single_threaded_blas();
+  Network network(cluster.keys ? std::optional(load_node_keys(cluster, node.name, cluster.warnings)) : std::nullopt);
+  for (const std::string& warning : cluster.warnings) spdlog::warn("{}", warning);
+  network.watch_signals({SIGTERM, SIGINT, SIGHUP});
+  listen(network, node);
+  test_blas();
+  const AgentSettings settings = settings_of(cluster, node);
+  spdlog::info("{} listens on {} {} keys: {}, OpenBLAS kernel {}, {:.3g} GFLOP/s {}, {} of memory", quote(node.name),
+               node.listen.text(), cluster.keys ? "with" : "without", format_count(settings.threads, "thread"),
+               settings.kernel, settings.rates.rate() / 1e9, node.capacity ? "declared" : "measured",
+               format_bytes(settings.memory_budget));
+  Daemon(network, cluster, options, settings).run();
+  spdlog::info("stopped");
+}
+
+}  // namespace prorata

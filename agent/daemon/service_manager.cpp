@@ -1,0 +1,38 @@
+#include "agent/daemon/service_manager.hpp"
+
+#include <fmt/core.h>
+#include <systemd/sd-daemon.h>
+
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace prorata {
+
+ServiceManager::ServiceManager(bool is_main_process) : is_main_process_(is_main_process) {
+  std::uint64_t microseconds = 0;
+  if (sd_watchdog_enabled(0, &microseconds) > 0) feed_period_ = std::chrono::microseconds(microseconds) / 3;
+}
+
+void ServiceManager::show_share(double share, std::size_t members) {
+  const std::pair latest(std::lround(1000 * share), members);
+  if (std::exchange(shown_, latest) == latest) return;
+  notify(fmt::format("STATUS=share {} among {}", format_percent(share), format_count(members, "agent")));
+}
+
+Instant ServiceManager::feed_watchdog(Instant now) {
+  if (!feed_period_) return never;
+  if (now >= feed_at_) {
+    notify("WATCHDOG=1");
+    feed_at_ = now + *feed_period_;
+  }
+  return feed_at_;
+}
+
+void ServiceManager::notify(const std::string& state) const {
+  if (is_main_process_) sd_notify(0, state.c_str());
+}
+
+}  // namespace prorata

@@ -1,0 +1,83 @@
+#include "sink/driver.hpp"
+
+#include <unistd.h>
+
+#include "wire/codec.hpp"
+#include "wire/net/identity.hpp"
+#include "wire/net/own_keys.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr Duration observer_period = 50ms;
+
+Instant now() { return std::chrono::steady_clock::now(); }
+
+}  // namespace
+
+Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
+    : local_(std::move(local)),
+      process_(getpid()),
+      cluster_name_(config.name),
+      session_({.id = fresh_identity(),
+                .nodes = config.roster().nodes,
+                .tolerate = config.tolerate,
+                .file_digest = config.digest()}),
+      network_(config.keys ? std::optional(load_client_keys(config)) : std::nullopt) {
+  for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());
+}
+
+bool Driver::is_in_own_process() const { return getpid() == process_; }
+
+void Driver::require_own_process() const {
+  if (!is_in_own_process()) throw Error("a client cannot be used after fork(); connect again in the child");
+}
+
+void Driver::drive(std::coroutine_handle<> operation) {
+  take_events(now());  // links may have broken since the last call
+  session_.begin(operation);
+  for (Instant observe_at = now() + observer_period;;) {
+    const Session::Effects effects = session_.step(now());
+    send(effects.send);
+    if (operation.done()) return;
+    take_events(std::min(effects.wake_at, observe_at));
+    if (now() < observe_at) continue;
+    observe_at = now() + observer_period;
+    if (observer) observer(session_.activity);
+  }
+}
+
+void Driver::cancel() {
+  send(session_.end());  // what the task said as it was destroyed cancels its job
+  take_events(now());
+}
+
+void Driver::send(const std::vector<Letter>& letters) {
+  const SinkSettings& settings = session_.settings();
+  for (const auto& [node, message] : letters) {
+    network_.send({.to = settings.nodes[node].contact(), .route = route_of_sink(settings.id, lane_of(message))},
+                  {.header = Bytes::own(encode(message, cluster_name_)), .payload = message.payload});
+  }
+}
+
+void Driver::take_events(Instant deadline) {
+  for (NetworkEvent& event : network_.wait(deadline)) {
+    if (const auto* failed = std::get_if<LinkFailed>(&event)) {
+      session_.note_trouble(node_at_.at(failed->link.to), failed->reason);
+    } else if (auto* received = std::get_if<Received>(&event)) {
+      deliver(node_at_.at(received->link.to), received->frames);
+    }
+  }
+}
+
+void Driver::deliver(std::size_t node, Frames& frames) {
+  try {
+    session_.receive({.node = node, .message = decode(frames.header.span(), std::move(frames.payload), cluster_name_)});
+  } catch (const Incompatible& error) {
+    session_.note_trouble(node, error.what());
+  } catch (const Malformed&) {
+    return;  // as good as lost, so it will be sent again
+  }
+}
+
+}  // namespace prorata

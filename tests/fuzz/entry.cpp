@@ -1,0 +1,33 @@
+// libFuzzer's way in. $FUZZ_TARGET names the target, and the last argument is the corpus, which gets the seeds.
+
+#include <cstdint>
+#include <fstream>
+
+#include "base/system/process.hpp"
+#include "compute/kernel.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace {
+
+const prorata::fuzz::Target& target() {
+  static const auto& chosen = prorata::fuzz::targets().at(prorata::environment_variable("FUZZ_TARGET").value_or(""));
+  return chosen;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-non-const-parameter): libFuzzer declares them
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  prorata::use_single_threaded_blas();
+  const std::filesystem::path corpus = (*argv)[*argc - 1];
+  if (!is_directory(corpus)) return 0;  // one input is being replayed
+  int count = 0;
+  for (const std::string& seed : target().seeds()) std::ofstream(corpus / ("seed-" + std::to_string(++count))) << seed;
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  target().run({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming, readability-non-const-parameter)

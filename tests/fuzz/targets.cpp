@@ -1,0 +1,103 @@
+#include "tests/fuzz/targets.hpp"
+
+#include "base/text.hpp"
+#include "compute/elements.hpp"
+#include "config/cluster.hpp"
+#include "prorata/error.hpp"
+#include "sink/formats/npy.hpp"
+#include "sink/formats/npy_header.hpp"
+#include "tests/simulation/watchman.hpp"
+#include "wire/codec.hpp"
+#include "wire/manifest.hpp"
+#include "wire/net/keys.hpp"
+
+namespace prorata::fuzz {
+namespace {
+
+// A refusal must be one line of text that is safe to show.
+template <typename Read>
+bool accepts(Read read) {
+  try {
+    read();
+    return true;
+  } catch (const InputError& error) {
+    test::demand(printable(error.what()) == error.what(), "an error let the input's bytes through");
+    return false;
+  }
+}
+
+bool run_cluster_file(std::string_view input) {
+  return accepts([&] {
+    const ClusterConfig cluster = parse_cluster(std::string(input), "fuzzed.yaml");
+    static_cast<void>(cluster.digest());
+    test::demand(!find_gap(cluster.overlay.links), "an overlay with a gap was accepted");
+    cluster.require_consent_to_exposure();
+  });
+}
+
+std::vector<std::string> cluster_file_seeds() {
+  return {
+      "name: lab\nkeys: keys/\ntolerate: 2\nrepair_after: 5 min\noverlay: ring\nx-all: &all {threads: 2, memory: "
+      "8GiB}\n"
+      "nodes:\n- {<<: *all, name: a, address: a.lab:1, listen: 0.0.0.0:1, capacity: 1.5 TFLOP/s, ssh: me@a}\n"
+      "- name: \"b\\u00e9\"\n  address: '[::1]:2'\n  cpu_limit: 50%\n  metrics: localhost:9\n",
+      R"({"insecure": true, "nodes": [{"name": "a", "address": "1.2.3.4:5", "sends_to": ["b"]},
+              {"name": "b", "address": "b:5", "sends_to": "a"}]})"};
+}
+
+bool run_key_file(std::string_view input) {
+  return accepts([&] { static_cast<void>(parse_key_file(input, Half::public_key)); }) ||
+         accepts([&] { static_cast<void>(KeyPair::from_secret(parse_key_file(input, Half::secret_key))); });
+}
+
+std::vector<std::string> key_file_seeds() {
+  const Key key(40, '1');
+  return {format_key_file(key, Half::public_key), format_key_file(key, Half::secret_key)};
+}
+
+bool run_matrix_file(std::string_view input) {
+  return accepts([&] {
+    const Bytes contents = Bytes::allocate(input.size());  // aligned as a mapping is
+    std::ranges::copy(std::as_bytes(std::span(input)), contents.data());
+    const MatrixView matrix = parse_npy(contents).view;
+    if (matrix.rows > 0 && matrix.columns > 0)
+      static_cast<void>(element_at(matrix, matrix.rows - 1, matrix.columns - 1));
+  });
+}
+
+std::vector<std::string> matrix_file_seeds() {
+  return {format_npy_header("<f8", {2, 3}) + std::string(48, '\1'),
+          format_npy_header(">i2", {4}) + std::string(8, '\1')};
+}
+
+// Its hash keeps the sink's target from reaching it with anything new.
+bool run_manifest(std::string_view input) {
+  try {
+    static_cast<void>(encode_manifest(decode_manifest(std::as_bytes(std::span(input)))));
+    return true;
+  } catch (const Malformed&) {
+    return false;
+  }
+}
+
+std::vector<std::string> manifest_seeds() {
+  Manifest manifest;
+  manifest.layout = {.rows = 2, .block_rows = 1, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
+  manifest.shares = {0.5, 0.5};
+  manifest.survey.exponents = {3, all_zero};
+  manifest.survey.checksums.resize(2);
+  manifest.survey.patches = {{.row = 1, .column = 1, .value = infinity}};
+  return {std::string(encode_manifest(manifest).text())};
+}
+
+}  // namespace
+
+const std::map<std::string, Target>& targets() {
+  static const std::map<std::string, Target> all{
+      {"agent", {run_agent, agent_seeds}},          {"sink", {run_sink, sink_seeds}},
+      {"manifest", {run_manifest, manifest_seeds}}, {"cluster_file", {run_cluster_file, cluster_file_seeds}},
+      {"key_file", {run_key_file, key_file_seeds}}, {"matrix_file", {run_matrix_file, matrix_file_seeds}}};
+  return all;
+}
+
+}  // namespace prorata::fuzz

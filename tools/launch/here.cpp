@@ -1,0 +1,137 @@
+#include "tools/launch/here.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "agent/daemon/presence.hpp"
+#include "base/system/files.hpp"
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+#include "tools/launch/unit.hpp"
+
+namespace prorata::launch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Duration start_limit = 60s;
+constexpr Duration stop_limit = 10s;
+constexpr Duration look_period = 10ms;
+
+fs::path path_of_folder(const ClusterConfig& cluster, const NodeConfig& node) {
+  const std::optional<std::string> home = environment_variable("HOME");
+  const std::optional<std::string> state = environment_variable("XDG_STATE_HOME");
+  if (!home && !state) throw Error("there is nowhere to keep its log; set HOME or XDG_STATE_HOME");
+  const fs::path base = state ? fs::path(*state) : fs::path(home.value_or("")) / ".local/state";
+  return fs::absolute(base) / "prorata" / fmt::format("{:.40}-{}", escape_name(node.name), agent_id(cluster, node));
+}
+
+bool serves(const Unit& unit, const ClusterConfig& cluster, const NodeConfig& node) {
+  try {
+    const ClusterConfig its_cluster = load_cluster(unit.cluster_file());
+    return agent_id(its_cluster, its_cluster.node_called(node.name)) == agent_id(cluster, node);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+class Launcher {
+ public:
+  Launcher(const ClusterConfig& cluster, const NodeConfig& node)
+      : cluster_(cluster), node_(node), id_(agent_id(cluster, node)), unit_(Unit::installed_for(node.name)) {
+    if (!unit_ || serves(*unit_, cluster, node)) return;
+    remark_ =
+        fmt::format("not by systemd, as {} is not this cluster's file", printable(unit_->cluster_file().string()));
+    unit_.reset();
+  }
+
+  Outcome start() {
+    const std::optional<Process> running = Presence::find(id_);
+    if (unit_ && (!running || unit_->is_active())) {
+      unit_->tell(running ? "reload" : "start");
+      const std::optional<Process> started = Presence::find(id_);
+      return {.state = running ? "reloaded" : "started",
+              .detail = "",
+              .pid = started ? started->id() : 0,
+              .log = fmt::format("journalctl -u '{}'", unit_->name())};
+    }
+    if (!running) return start_directly();
+    if (!running->signal(SIGHUP))
+      return {.state = "running", .detail = "as another user, so not reloaded", .pid = running->id(), .log = ""};
+    const fs::path log = path_of_folder(cluster_, node_) / "agent.log";
+    return {
+        .state = "reloaded", .detail = "", .pid = running->id(), .log = fs::exists(log) ? printable(log.string()) : ""};
+  }
+
+  Outcome stop() {
+    Outcome outcome{.state = "not running", .detail = "", .log = ""};
+    if (unit_ && unit_->is_active()) {
+      unit_->tell("stop");
+      outcome.state = "stopped";
+    }
+    const std::optional<Process> running = Presence::find(id_);
+    if (!running) return outcome;
+    if (!running->signal(SIGTERM))
+      throw Error(fmt::format("its agent, process {}, belongs to another user; stop it as that user", running->id()));
+    running->signal(SIGCONT);  // in case it is frozen
+    outcome.state = "stopped";
+    if (running->ends_within(stop_limit)) return outcome;
+    running->signal(SIGKILL);
+    if (!running->ends_within(stop_limit))
+      throw Error(fmt::format("its agent, process {}, outlives SIGKILL; look at that machine", running->id()));
+    outcome.detail = fmt::format("killed after {}", format_seconds(to_seconds(stop_limit)));
+    return outcome;
+  }
+
+ private:
+  Outcome start_directly() {
+    const fs::path log_path = folder_for(cluster_, node_) / "agent.log";
+    const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+    if (!log) throw Error(fmt::format("cannot write {}: {}", printable(log_path.string()), system_error_text(errno)));
+    const std::size_t logged_before = fs::file_size(log_path);
+    std::vector<std::string> words{own_program(), "agent", "-c", fs::absolute(cluster_.path), "--node=" + node_.name};
+    if (cluster_.keys) words.insert(words.end(), {"--keys", fs::absolute(*cluster_.keys)});
+    const Process child(spawn(std::move(words), {-1, log.get(), log.get()}, Attachment::own_session));
+
+    const Instant deadline = std::chrono::steady_clock::now() + start_limit;
+    for (bool has_ended = false; !has_ended;) {
+      if (std::chrono::steady_clock::now() > deadline) child.signal(SIGKILL);
+      has_ended = child.ends_within(look_period);
+      // It may be another `up`'s agent, to which ours has lost the port.
+      if (const std::optional<Process> running = Presence::find(id_)) {
+        return {.state = "started", .detail = remark_, .pid = running->id(), .log = printable(log_path.string())};
+      }
+    }
+    const int status = reap(child.id());
+    const Bytes logged = read_file(log_path);
+    throw Error(fmt::format("its agent ended with status {}: {}", status,
+                            last_lines(logged.text().substr(std::min(logged_before, logged.size())), 1)));
+  }
+
+  const ClusterConfig& cluster_;
+  const NodeConfig& node_;
+  std::string id_;
+  std::optional<Unit> unit_;
+  std::string remark_;
+};
+
+}  // namespace
+
+fs::path folder_for(const ClusterConfig& cluster, const NodeConfig& node) {
+  fs::path folder = path_of_folder(cluster, node);
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error) fs::permissions(folder, fs::perms::owner_all, error);
+  if (error)
+    throw Error(fmt::format("cannot make {}: {}; set XDG_STATE_HOME", printable(folder.string()), error.message()));
+  return folder;
+}
+
+Outcome carry_out_here(Order order, const ClusterConfig& cluster, const NodeConfig& node) {
+  Launcher launcher(cluster, node);
+  return order == Order::start ? launcher.start() : launcher.stop();
+}
+
+}  // namespace prorata::launch

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "config/cluster.hpp"
+#include "tools/launch/outcome.hpp"
+
+namespace prorata::launch {
+
+// Where an agent that is started without systemd has its log, and its copies of files from another machine.
+// It is made if need be, for this user alone.
+std::filesystem::path folder_for(const ClusterConfig& cluster, const NodeConfig& node);
+
+// Starts or stops a node's agent on this machine: through systemd if the unit is installed and reads a file of this
+// cluster, and otherwise directly. Starting an agent that runs makes it reread its file. Throws Error.
+Outcome carry_out_here(Order order, const ClusterConfig& cluster, const NodeConfig& node);
+
+}  // namespace prorata::launch

@@ -1,0 +1,86 @@
+#include "tools/monitor/convergence.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/numbers.hpp"
+
+namespace prorata::monitor {
+namespace {
+
+struct Witness {
+  std::size_t agent = 0;
+  const Trace* trace = nullptr;
+};
+
+std::string id_of(const Trace& trace) {
+  const Stamp job = trace.job.value_or(Stamp{});
+  return fmt::format("{}.{:x}.{}.{:x}.{}", trace.view.epoch, trace.view.author, job.time, job.sink, trace.pass);
+}
+
+// An agent's older standing agreement is over, but jobs overlap, so each of those may be the one to show.
+std::map<std::string, std::vector<Witness>> candidates(std::span<const std::vector<Trace>> traces, bool for_job) {
+  std::map<std::string, std::vector<Witness>> by_id;
+  for (std::size_t agent = 0; agent < traces.size(); ++agent) {
+    for (auto trace = traces[agent].rbegin(); trace != traces[agent].rend(); ++trace) {
+      if (trace->job.has_value() != for_job || trace->points.empty()) continue;
+      by_id[id_of(*trace)].push_back({.agent = agent, .trace = &*trace});
+      if (!for_job) break;
+    }
+  }
+  return by_id;
+}
+
+// Between its points, an agent is taken to hold the ratio that it last had.
+std::vector<Point> spread_of(const std::vector<Curve>& curves) {
+  std::set<double> rounds;
+  for (const Curve& curve : curves) {
+    for (const Point& point : curve.points) rounds.insert(point.round);
+  }
+  std::vector<Point> spread;
+  for (const double round : rounds) {
+    double lowest = infinity;
+    double highest = 0;
+    for (const Curve& curve : curves) {
+      const auto after = std::ranges::upper_bound(curve.points, round, {}, &Point::round);
+      if (after == curve.points.begin()) continue;
+      lowest = std::min(lowest, std::prev(after)->value);
+      highest = std::max(highest, std::prev(after)->value);
+    }
+    if (highest > lowest) spread.push_back({.round = round, .value = highest - lowest});
+  }
+  return spread;
+}
+
+}  // namespace
+
+std::optional<AgreementPicture> picture_agreement(std::span<const std::vector<Trace>> traces, bool for_job) {
+  const auto by_id = candidates(traces, for_job);
+  if (by_id.empty()) return std::nullopt;
+  const auto merit = [](const auto& entry) { return std::pair(entry.second.size(), -entry.second.front().trace->age); };
+  const auto& [id, witnesses] = *std::ranges::max_element(by_id, {}, merit);
+
+  AgreementPicture picture{.id = id, .is_for_job = for_job, .settled = true, .curves = {}, .spread = {}};
+  double agreed = 0;  // once they have settled, the mean is what each of them has
+  for (const auto& [agent, trace] : witnesses) {
+    picture.settled = picture.settled && trace->settled;
+    picture.age = std::max(picture.age, trace->age);
+    picture.rounds = std::max(picture.rounds, trace->points.back().round);
+    agreed += trace->points.back().ratio / real(witnesses.size());
+  }
+  for (const auto& [agent, trace] : witnesses) {
+    Curve& curve = picture.curves.emplace_back(Curve{.agent = agent, .points = {}});
+    for (const auto& [round, ratio] : trace->points) {
+      curve.points.push_back({.round = real(round), .value = std::isfinite(ratio / agreed) ? ratio / agreed : 0});
+    }
+  }
+  picture.spread = spread_of(picture.curves);
+  return picture;
+}
+
+}  // namespace prorata::monitor

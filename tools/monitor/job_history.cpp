@@ -1,0 +1,67 @@
+#include "tools/monitor/job_history.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace prorata::monitor {
+
+void JobHistory::note(const std::string& agent, const JobRecord& record, double time) {
+  Job& job = jobs_.try_emplace(record.id, Job{.started = time - record.age, .records = {}}).first->second;
+  job.records[agent] = record;
+}
+
+// One that is in fact still running comes back with the next look.
+void JobHistory::forget_old_jobs() {
+  const auto start_of = [](const auto& entry) { return entry.second.started; };
+  while (jobs_.size() > kept_max) jobs_.erase(std::ranges::min_element(jobs_, {}, start_of));
+}
+
+std::vector<JobPicture> JobHistory::pictures(std::span<const AgentPicture> agents) const {
+  std::vector<JobPicture> pictures;
+  pictures.reserve(jobs_.size());
+  for (const auto& [id, job] : jobs_) pictures.push_back(picture_of(id, job, agents));
+  std::ranges::sort(pictures, {},
+                    [](const JobPicture& job) { return std::pair(job.state != JobState::running, -job.started); });
+  return pictures;
+}
+
+JobPicture JobHistory::picture_of(Stamp id, const Job& job, std::span<const AgentPicture> agents) {
+  JobPicture picture{.id = fmt::format("{}.{:x}", id.time, id.sink),
+                     .title = job.records.begin()->second.title,
+                     .state = JobState::ended,
+                     .started = job.started,
+                     .lanes = {}};
+  const Ending* ending = nullptr;
+  for (const auto& [agent, record] : job.records) {
+    if (record.ending) ending = &*record.ending;
+  }
+  for (std::size_t agent = 0; agent < agents.size(); ++agent) {
+    const std::string& name = agents[agent].status.name;
+    Lane lane{.agent = agent, .batches = {}};
+    if (ending != nullptr) {
+      const auto rebuilt = std::ranges::find(ending->rebuilt, name, &Ending::Rebuilt::holder);
+      if (rebuilt != ending->rebuilt.end()) lane.blocks_rebuilt = rebuilt->blocks;
+    }
+    const auto found = job.records.find(name);
+    if (found != job.records.end()) {
+      const JobRecord& record = found->second;
+      lane.batches = record.batches;
+      picture.progress = std::max(picture.progress, record.progress);
+      if (!record.batches.empty()) picture.seconds = std::max(picture.seconds, record.batches.back().end);
+      if (record.is_open && agents[agent].state < State::silent) {
+        picture.state = JobState::running;
+        picture.seconds = std::max(picture.seconds, record.age);
+      }
+    }
+    if (found != job.records.end() || lane.blocks_rebuilt > 0) picture.lanes.push_back(std::move(lane));
+  }
+  if (ending != nullptr) {
+    picture.state = JobState::done;
+    picture.seconds = ending->seconds;
+    picture.progress = 1;
+  }
+  return picture;
+}
+
+}  // namespace prorata::monitor

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/monitor/picture.hpp"
+
+namespace prorata::monitor {
+
+// The agents' records of recent jobs, kept after the agents have forgotten them or died.
+class JobHistory {
+ public:
+  static constexpr std::size_t kept_max = 16;
+
+  void note(const std::string& agent, const JobRecord& record, double time);
+  void forget_old_jobs();
+
+  // A job counts as running only on the word of an agent that still answers.
+  [[nodiscard]] std::vector<JobPicture> pictures(std::span<const AgentPicture> agents) const;
+
+ private:
+  struct Job {
+    double started = 0;
+    std::map<std::string, JobRecord> records;  // by agent
+  };
+
+  static JobPicture picture_of(Stamp id, const Job& job, std::span<const AgentPicture> agents);
+
+  std::map<Stamp, Job> jobs_;
+};
+
+}  // namespace prorata::monitor

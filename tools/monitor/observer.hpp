@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sink/status.hpp"
+#include "tools/monitor/job_history.hpp"
+#include "tools/monitor/picture.hpp"
+
+namespace prorata::monitor {
+
+// Turns a series of looks into pictures. It knows agents by name, so the cluster file may change between looks.
+class Observer {
+ public:
+  static constexpr std::size_t events_max = 200;
+
+  [[nodiscard]] Picture take(const Look& look, double time);
+  void note(double time, Level level, std::string text, const std::string& witness = "");
+
+  // Of the standing agreement, when it last was settled.
+  [[nodiscard]] std::optional<std::uint64_t> settled_pass() const { return settled_pass_; }
+
+ private:
+  struct Known {
+    AgentPicture picture;
+    std::vector<Trace> traces;
+    double recent_work = 0;
+    std::uint64_t last_event = 0;
+    double last_event_time = 0;
+  };
+
+  void take_answer(Known& known, const AgentStatus& status, const Inspection& answer, double time);
+  void take_silence(Known& known, const AgentStatus& status, bool is_lost, double time);
+  void note_settling(const Look& look, double time);
+
+  std::uint64_t looks_ = 0;
+  double looked_at_ = 0;
+  std::map<std::string, Known> known_;
+  JobHistory jobs_;
+  std::vector<EventPicture> events_;
+  ViewId settled_view_;
+  std::optional<std::uint64_t> settled_pass_;
+};
+
+}  // namespace prorata::monitor

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "prorata/reports.hpp"
+#include "wire/observations.hpp"
+
+// All that the monitors show of a cluster at one moment. Times of day are seconds since 1970.
+namespace prorata::monitor {
+
+enum class State : std::uint8_t { settled, agreeing, silent, down };
+const char* name_of(State state);
+
+struct AgentPicture {
+  AgentStatus status;  // of a silent agent, as it last was
+  State state = State::down;
+  std::vector<OutLink> links;
+  double work_share = 0;  // its part of the work done lately
+};
+
+struct Point {
+  double round = 0;
+  double value = 0;
+};
+
+struct Curve {
+  std::size_t agent = 0;
+  std::vector<Point> points;  // its ratio over the agreed one
+};
+
+struct AgreementPicture {
+  std::string id;
+  bool is_for_job = false;
+  bool settled = false;
+  double age = 0;
+  std::uint64_t rounds = 0;
+  std::vector<Curve> curves;
+  std::vector<Point> spread;  // between the highest and the lowest curve, wherever it is not zero
+};
+
+// One agent's row in a job's timeline.
+struct Lane {
+  std::size_t agent = 0;
+  std::vector<BatchRecord> batches;
+  std::size_t blocks_rebuilt = 0;
+};
+
+enum class JobState : std::uint8_t { running, done, ended };
+const char* name_of(JobState state);
+
+struct JobPicture {
+  std::string id;
+  std::string title;
+  JobState state = JobState::running;  // `ended` without a checked product: an upload, or a job given up
+  double started = 0;
+  double seconds = 0;
+  double progress = 0;
+  std::vector<Lane> lanes;
+};
+
+struct EventPicture {
+  double time = 0;
+  double first_seen = 0;
+  Level level = Level::notice;
+  std::string text;
+  std::vector<std::string> witnesses;  // the agents that logged it; none if the monitor saw it itself
+
+  [[nodiscard]] std::string sentence() const;
+};
+
+struct Picture {
+  std::uint64_t looks = 0;  // 0 before the first
+  double time = 0;
+  std::string cluster;
+  bool settled = false;
+  std::vector<std::string> warnings;
+  std::vector<AgentPicture> agents;
+  std::vector<AgreementPicture> agreements;  // the standing one, then the latest for a job
+  std::vector<JobPicture> jobs;              // running ones first, then the newest
+  std::vector<EventPicture> events;          // oldest first
+
+  [[nodiscard]] std::string headline() const;
+};
+
+}  // namespace prorata::monitor

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace prorata {
+
+// How high a peer's counters may be. Clocks, epochs and passes are adopted and counted on from, so one message from
+// the far future would otherwise use up their range for everybody.
+class Horizon {
+ public:
+  // A refusal moves the horizon on as well. So a newcomer to a cluster whose counters really are that high gets
+  // there as messages are repeated, yet it would take a billion messages to reach the end of the range.
+  [[nodiscard]] bool admits(std::uint64_t counter) {
+    const bool is_near = counter <= limit_;
+    limit_ = std::max(limit_, std::min(counter, limit_) + step);
+    return is_near;
+  }
+
+ private:
+  static constexpr std::uint64_t step = std::uint64_t{1} << 32;
+
+  std::uint64_t limit_ = std::uint64_t{1} << 52;  // a million stamps a second for a century
+};
+
+}  // namespace prorata

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// CURVE keys, and the folder that holds them as ROLE.NAME.public and ROLE.NAME.secret. A holder is listed by its
+// public file being there. No message ever quotes what is in a key file.
+namespace prorata {
+
+using Key = std::string;  // 40 characters of Z85
+
+enum class Role : std::uint8_t { node, client };
+enum class Half : std::uint8_t { public_key, secret_key };
+
+struct KeyHolder {
+  Role role = Role::client;
+  std::string word;  // its name, after escape_name()
+
+  static KeyHolder node(std::string_view name);
+  static KeyHolder client(std::string_view name);
+
+  [[nodiscard]] std::string file_name(Half half) const;
+  bool operator==(const KeyHolder&) const = default;
+};
+
+struct KeyPair {
+  Key public_key;
+  Key secret_key;
+
+  static KeyPair generate();
+  static KeyPair from_secret(Key secret_key);
+};
+
+std::string format_key_file(const Key& key, Half half);
+Key parse_key_file(std::string_view text, Half half);             // throws InputError
+Key read_key_file(const std::filesystem::path& path, Half half);  // likewise, naming the file
+
+// The files of one half in a folder, by holder, in the order of their names. None if it cannot be read.
+std::vector<std::pair<KeyHolder, std::filesystem::path>> key_files(const std::filesystem::path& folder, Half half);
+
+// Who may connect. What is in doubt is left out, and so shut out: a damaged file, or a key under two names.
+class AllowList {
+ public:
+  AllowList() = default;
+  AllowList(const std::filesystem::path& folder, std::vector<std::string>& warnings);
+
+  [[nodiscard]] const KeyHolder* holder_of(const Key& key) const;
+  [[nodiscard]] const Key* key_of(const KeyHolder& holder) const;
+  [[nodiscard]] std::size_t size() const { return holders_.size(); }
+
+  bool operator==(const AllowList&) const = default;
+
+ private:
+  std::map<Key, KeyHolder> holders_;
+};
+
+struct Keys {
+  KeyPair own;
+  AllowList listed;
+};
+
+}  // namespace prorata

@@ -1,0 +1,155 @@
+#include "wire/net/listener.hpp"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr int queued_max = 512;
+constexpr int handshake_timeout_ms = 5000;
+constexpr Duration caller_lifetime = 60s;  // a sink that awaits anything speaks several times a second
+
+// Some descriptors must be left for dialling.
+int descriptors_for_callers() {
+  rlimit limit{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::min<rlim_t>(limits::connections, limit.rlim_cur / 4 * 3));
+}
+
+Key as_key(const Bytes& raw) {
+  std::array<char, 41> text{};
+  return raw.size() == 32 ? zmq_z85_encode(text.data(), raw.as<std::uint8_t>(), raw.size()) : "";
+}
+
+}  // namespace
+
+Listener::Listener(Contexts& contexts, const std::optional<Keys>& keys)
+    : keys_(keys),
+      socket_(contexts, zmq::socket_type::router),
+      monitor_(contexts, socket_, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL),
+      descriptors_max_(descriptors_for_callers()) {
+  zmq::socket_t& socket = socket_.zmq();
+  configure_tcp(socket, queued_max);
+  socket.set(zmq::sockopt::router_handover, true);  // a peer that dials again replaces its old connection
+  socket.set(zmq::sockopt::backlog, 1024);
+  socket.set(zmq::sockopt::handshake_ivl, handshake_timeout_ms);
+  if (!keys) return;
+  // Without a handler CURVE admits any key. Even then nothing would get past take(), for want of a User-Id.
+  handshakes_.emplace(contexts, zmq::socket_type::router).zmq().bind("inproc://zeromq.zap.01");
+  socket.set(zmq::sockopt::zap_domain, "prorata");
+  socket.set(zmq::sockopt::curve_server, true);
+  socket.set(zmq::sockopt::curve_secretkey, keys->own.secret_key);
+}
+
+void Listener::bind(const Address& numeric) {
+  socket_.zmq().set(zmq::sockopt::ipv6, numeric.text().starts_with('['));
+  socket_.zmq().bind("tcp://" + numeric.text());
+  port_ = numeric.port;
+}
+
+void Listener::poll(Instant now, std::vector<NetworkEvent>& events) {
+  answer_handshakes(events);
+  read_monitor(events);
+  for (int count = 0; count < queued_max; ++count) {
+    std::optional<Socket::Delivery> delivery = socket_.receive();
+    if (!delivery) break;
+    take(std::move(*delivery), now, events);
+  }
+  if (now < sweep_at_) return;
+  sweep_at_ = now + caller_lifetime;
+  std::erase_if(callers_, [&](const auto& entry) { return now - entry.second.heard > caller_lifetime; });
+}
+
+void Listener::reply(const std::string& route, const Frames& frames) {
+  if (keys_ && !callers_.contains(route)) return;
+  const std::array parts{Bytes::own(route), frames.header, frames.payload};
+  socket_.send(std::span(parts).first(frames.payload.empty() ? 2 : 3));
+}
+
+void Listener::hang_up_on_the_unlisted() {
+  std::erase_if(callers_, [&](const auto& entry) {
+    if (!keys_ || keys_->listed.holder_of(entry.second.key) != nullptr) return false;
+    hang_up(entry.second.descriptor);
+    return true;
+  });
+}
+
+bool Listener::may_have_input() const {
+  return socket_.may_have_input() || monitor_.may_have_input() || (handshakes_ && handshakes_->may_have_input());
+}
+
+// The frames are those of ZeroMQ's RFC 27.
+void Listener::answer_handshakes(std::vector<NetworkEvent>& events) {
+  for (int count = 0; keys_ && handshakes_ && count < queued_max; ++count) {
+    std::optional<Socket::Delivery> request = handshakes_->receive();
+    if (!request) return;
+    std::vector<Bytes>& frames = request->frames;
+    frames.resize(9);
+    const Key key = frames[7].text() == "CURVE" ? as_key(frames[8]) : "";
+    const bool is_listed = keys_->listed.holder_of(key) != nullptr;
+    if (!is_listed)
+      events.emplace_back(Refused{fmt::format("a key that is not listed, from {}", printable(frames[5].text()))});
+    frames.resize(4);  // route, delimiter, version and request id go back as they came
+    frames.insert(frames.end(),
+                  {Bytes::own(is_listed ? "200" : "400"), Bytes(), Bytes::own(is_listed ? key : ""), Bytes()});
+    handshakes_->send(frames);
+  }
+}
+
+void Listener::read_monitor(std::vector<NetworkEvent>& events) {
+  for (int count = 0; count < queued_max; ++count) {
+    const std::optional<Monitor::Report> report = monitor_.next();
+    if (!report) return;
+    if (report->event != ZMQ_EVENT_ACCEPTED) {
+      events.emplace_back(Refused{keys_
+                                      ? "a handshake without a key, or with a wrong public key for this node"
+                                      : "a handshake that failed; the caller may use keys, which this agent does not"});
+    } else if (report->value >= descriptors_max_) {  // the lowest free number is given out, so it counts them
+      hang_up(report->value);
+      events.emplace_back(
+          Refused{fmt::format("a connection beyond the limit of {} open descriptors", descriptors_max_)});
+    }
+  }
+}
+
+void Listener::take(Socket::Delivery delivery, Instant now, std::vector<NetworkEvent>& events) {
+  std::vector<Bytes>& frames = delivery.frames;
+  frames.resize(3);
+  Received received{.link = {.to = {}, .route = std::string(frames[0].text())},
+                    .frames = {.header = frames[1], .payload = frames[2]},
+                    .holder = {}};
+  if (keys_) {
+    const char* key = zmq_msg_gets(delivery.last->handle(), "User-Id");
+    const int descriptor = zmq_msg_get(delivery.last->handle(), ZMQ_SRCFD);
+    const KeyHolder* holder = key != nullptr ? keys_->listed.holder_of(key) : nullptr;
+    if (holder == nullptr) {
+      hang_up(descriptor);
+      events.emplace_back(Refused{"a key that is no longer listed"});
+      return;
+    }
+    received.holder = *holder;
+    callers_[received.link.route] = {.key = key, .descriptor = descriptor, .heard = now};
+  }
+  events.emplace_back(std::move(received));
+}
+
+// ZeroMQ has no call for this. By now the number may stand for another connection, which then dials again.
+void Listener::hang_up(int descriptor) const {
+  sockaddr_in6 local{};  // the port is at the same place in either family
+  socklen_t size = sizeof(local);
+  auto* generic = reinterpret_cast<sockaddr*>(&local);
+  const bool is_accepted =
+      getpeername(descriptor, generic, &size) == 0 && getsockname(descriptor, generic, &size) == 0 &&
+      (local.sin6_family == AF_INET || local.sin6_family == AF_INET6) && ntohs(local.sin6_port) == port_;
+  if (is_accepted) shutdown(descriptor, SHUT_RDWR);
+}
+
+}  // namespace prorata

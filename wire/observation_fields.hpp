@@ -1,0 +1,16 @@
+#pragma once
+
+#include "wire/fields.hpp"
+
+// The same conversions for what monitors ask about.
+namespace prorata::fields {
+
+void write(const BlockTimes& times, proto::BlockTimes* out);
+void write(const Ending& ending, proto::Ending* out);
+void write(const Observations& observations, proto::Inspection* out);
+
+BlockTimes read(const proto::BlockTimes& in);
+Ending read(const proto::Ending& in);
+Observations read_observations(const proto::Inspection& in);
+
+}  // namespace prorata::fields
