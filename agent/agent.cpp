@@ -283,10 +283,14 @@ void Agent::follow_view() {
   const View& view = membership_.view();
   agreements_.follow(view, membership_.own_index(), now_);
   if (view.members == logged_members_) return;
+  for (const Member& member : logged_members_) {
+    if (membership_.has_departed(member)) outbox_.note(Level::notice, member.name + " has left");
+  }
+  std::erase_if(logged_members_, [&](const Member& member) { return membership_.has_departed(member); });
   const std::vector<std::string> lost = names_not_in(logged_members_, view.members);
   const std::vector<std::string> joined = names_not_in(view.members, logged_members_);
   if (!lost.empty()) outbox_.note(Level::warning, "lost " + join(lost));
-  if (!joined.empty()) outbox_.note(Level::notice, "joined by " + join(joined));
+  if (!joined.empty()) outbox_.note(Level::info, "joined by " + join(joined));
   logged_members_ = view.members;
 }
 

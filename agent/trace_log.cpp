@@ -8,15 +8,14 @@ namespace prorata {
 void TraceLog::note(const Gossip& gossip, double ratio, Instant now) {
   Kept& kept = find_or_add(gossip, now);
   std::vector<Trace::Point>& points = kept.trace.points;
+  const std::uint64_t round = std::max<std::uint64_t>(gossip.push.round, 1);
   const auto is_off_stride = [&](const Trace::Point& point) { return (point.round - 1) % kept.stride != 0; };
-  // The latest point always stands, until the next replaces it.
-  if (!points.empty() && is_off_stride(points.back())) points.pop_back();
+  // The latest point always stands, until the next replaces it. A result that is flooded to us has no round of its own.
+  if (!points.empty() && (is_off_stride(points.back()) || points.back().round >= round)) points.pop_back();
   while (points.size() >= points_max) {
     kept.stride *= 2;
     std::erase_if(points, is_off_stride);
   }
-  // A result that is flooded to us comes without a round of our own.
-  const std::uint64_t round = std::max(gossip.push.round, points.empty() ? 1 : points.back().round + 1);
   points.push_back({.round = round, .ratio = ratio});
   kept.trace.settled = gossip.push.settled;
 }

@@ -16,7 +16,8 @@
 namespace prorata {
 namespace {
 
-constexpr std::size_t file_bytes_max = 4 * mebibyte;
+constexpr std::size_t file_bytes_max = mebibyte;  // its scanner may hold every token of a line at once
+constexpr std::size_t values_max = 100'000;       // as written; yaml-cpp takes half a kilobyte for each
 constexpr std::size_t depth_max = 32;
 constexpr std::size_t expanded_bytes_max = 64 * mebibyte;  // aliases can multiply a small file
 
@@ -108,36 +109,47 @@ std::string with_line_feeds(std::string text) {
   return text;
 }
 
-// Notes where the latest document's first value stands. YAML::Load would ignore a second document silently.
-struct ContentFinder : YAML::EventHandler {
-  std::optional<YAML::Mark> content;
+// Reads the text once without building anything, to refuse what YAML::Load would choke on or silently ignore.
+class Scout : public YAML::EventHandler {
+ public:
+  explicit Scout(const Expander& expander) : expander_(expander) {}
 
-  void note(const YAML::Mark& mark) { content = content.value_or(mark); }
+  void read(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    // Bounded, because the parser finds empty documents without end in some malformed input.
+    while (documents_ < 16 && parser.HandleNextDocument(*this)) ++documents_;
+  }
 
   // NOLINTBEGIN(readability-named-parameter)
-  void OnDocumentStart(const YAML::Mark&) override { content.reset(); }
-  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override { note(mark); }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
+    if (documents_ > 0) expander_.at(mark).refuse("a second YAML document begins here; remove the '---' above it");
+    count(mark);
+  }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t) override { count(mark); }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t) override { count(mark); }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+    count(mark);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+    count(mark);
+  }
+  void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
   void OnSequenceEnd() override {}
-  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
   void OnMapEnd() override {}
   // NOLINTEND(readability-named-parameter)
-};
 
-void refuse_second_document(const std::string& text, const Expander& expander) {
-  std::istringstream stream(text);
-  YAML::Parser parser(stream);
-  ContentFinder finder;
-  // Bounded, because the parser finds empty documents without end in some malformed input.
-  for (int index = 0; index < 16 && parser.HandleNextDocument(finder); ++index) {
-    if (index > 0 && finder.content) {
-      expander.at(*finder.content).refuse("a second YAML document begins here; remove the '---' above it");
-    }
+ private:
+  void count(const YAML::Mark& mark) {
+    if (++values_ > values_max)
+      expander_.at(mark).refuse(fmt::format("the file has more than {} values; is it the right one?", values_max));
   }
-}
+
+  const Expander& expander_;
+  std::size_t documents_ = 0;
+  std::size_t values_ = 0;
+};
 
 bool is_json(const std::string& text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
@@ -178,7 +190,7 @@ Value parse_document(const std::string& contents, const std::string& file_name) 
   const bool is_utf8 = text.find('\0') == std::string::npos;
   if (is_utf8 && !is_json(text)) refuse_false_spaces(text, expander);
   try {
-    refuse_second_document(text, expander);
+    Scout(expander).read(text);
     const YAML::Node root = YAML::Load(text);
     return expander.expand(root, root.Mark(), "", 0);
   } catch (const YAML::DeepRecursion& error) {

@@ -58,6 +58,7 @@ class Membership {
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] std::size_t own_index() const { return own_index_; }
+  [[nodiscard]] bool has_departed(const Member& member) const;  // with a farewell to this agent
   [[nodiscard]] std::vector<Contact> out_neighbours() const;
   [[nodiscard]] std::optional<Duration> round_trip_to(const std::string& name) const;
 
@@ -78,7 +79,6 @@ class Membership {
   void start_roll_call(Instant now);
   void continue_roll_call(RollCall& call, Instant now);
   void conclude(const RollCall& call, std::vector<Member> present, bool must_announce, Instant now);
-  [[nodiscard]] bool has_departed(const Member& member) const;
   [[nodiscard]] bool is_welcome(const Member& member, Instant now) const;
   [[nodiscard]] Beat own_beat() const;
 

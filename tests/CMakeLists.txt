@@ -1,17 +1,22 @@
 find_package(doctest REQUIRED)
 
 prorata_library(test_support
-  SOURCES fuzz/messages.cpp fuzz/targets.cpp simulation/scenario.cpp simulation/watchman.cpp simulation/workload.cpp
-          support/matrices.cpp
-  USES formats sim)
+  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/scenario.cpp simulation/watchman.cpp
+          simulation/workload.cpp support/matrices.cpp
+  USES formats sim
+  PRIVATE protobuf::libprotobuf)
 
 add_executable(unit_tests
+  agent/guards_test.cpp
   agent/parts_test.cpp
+  agent/records_test.cpp
+  agent/reload_test.cpp
   base/text_test.cpp
   compute/coding_test.cpp
   compute/layout_test.cpp
   compute/work_order_test.cpp
   config/cluster_test.cpp
+  config/host_test.cpp
   config/machine_test.cpp
   consensus/membership_test.cpp
   consensus/negotiation_test.cpp
@@ -21,6 +26,7 @@ add_executable(unit_tests
   sink/jobs_test.cpp
   sink/npy_test.cpp
   support/main.cpp
+  tools/monitor_test.cpp
   topology/overlay_test.cpp
   wire/codec_test.cpp
   wire/network_test.cpp)

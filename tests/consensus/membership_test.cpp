@@ -120,4 +120,45 @@ TEST_CASE("one broken link costs one of its ends, and the rest stay settled most
   CHECK(settled / 600 > 0.7);
 }
 
+TEST_CASE("after a farewell the rest agree again at once, even on a ring") {
+  for (const OverlayKind overlay : {OverlayKind::exponential, OverlayKind::ring}) {
+    Stage stage(equal_speeds(6), overlay);
+    stage.up();
+    stage.stop(2);
+    CHECK(stage.settles(stage.everyone_but({2}), 200ms));
+    stage.start(2);
+    CHECK(stage.settles(stage.everyone_but()));
+  }
+}
+
+TEST_CASE("two farewells at once need no time-out either") {
+  Stage stage(equal_speeds(8));
+  stage.up();
+  stage.stop(1);
+  stage.stop(4);
+  CHECK(stage.settles(stage.everyone_but({1, 4}), 200ms));
+}
+
+TEST_CASE("a running node stays a member until no other member's file lists it, and can be listed again") {
+  Stage stage(equal_speeds(5));
+  stage.up();
+  for (const std::size_t agent : {0U, 1U, 2U}) stage.reread(agent, {4});
+  stage.run_for(1s);
+  CHECK(settled_fraction(stage, stage.everyone_but(), 30s) == 1);
+  stage.reread(3, {4});
+  REQUIRE(stage.settles(stage.everyone_but({4}), 1s));
+  stage.start(4);
+  CHECK(settled_fraction(stage, stage.everyone_but({4}), 30s) == 1);
+  for (const std::size_t agent : stage.everyone_but({4})) stage.reread(agent, {});
+  CHECK(stage.settles(stage.everyone_but()));
+}
+
+TEST_CASE("agents that all reread their files at one moment drop a removed node") {
+  Stage stage(equal_speeds(7), OverlayKind::ring);
+  stage.weather.jitter = 5ms;
+  stage.up();
+  for (const std::size_t agent : stage.everyone_but({0, 3})) stage.reread(agent, {0, 3});
+  CHECK(stage.settles(stage.everyone_but({0, 3})));
+}
+
 }  // namespace prorata

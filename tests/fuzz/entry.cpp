@@ -30,4 +30,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   target().run({reinterpret_cast<const char*>(data), size});
   return 0;
 }
+
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t size_max);
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t size_max,
+                                               unsigned seed) {
+  prorata::Random random(seed);
+  if (target().mutate == nullptr || random.chance(0.25)) return LLVMFuzzerMutate(data, size, size_max);
+  const std::string changed = target().mutate({data, data + size}, random);
+  return changed.copy(reinterpret_cast<char*>(data), size_max);
+}
 // NOLINTEND(readability-identifier-naming, readability-non-const-parameter)

@@ -1,12 +1,13 @@
 // The targets that feed a series of messages to an agent or a sink. Their seeds are recorded in the simulation.
 
-#include <cstring>
 #include <optional>
+#include <utility>
 
 #include "sink/catalog.hpp"
 #include "sink/one_shot.hpp"
 #include "sink/status.hpp"
 #include "sink/stored.hpp"
+#include "tests/fuzz/mutation.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/simulation/watchman.hpp"
 #include "tests/support/matrices.hpp"
@@ -25,6 +26,7 @@ constexpr std::size_t gossip_max = 12;  // in a seed; the rest would only slow i
 constexpr int steps_max = 20;           // after one message
 constexpr std::uint8_t stories = 5;
 constexpr const char* cluster = "";
+constexpr Instant start(1h);
 
 // An input is one Prologue, then any number of a Step followed by its header and its payload.
 struct Prologue {
@@ -44,46 +46,52 @@ std::string_view bytes_of_value(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof(value)};
 }
 
-class Script {
- public:
-  explicit Script(std::string_view input) : rest_(input), prologue_(read<Prologue>()) {}
+struct Arrival {
+  std::uint16_t delay = 0;
+  std::uint16_t node = 0;
+  std::string header;
+  std::string payload;
 
   // Nothing for one that the codec refuses.
-  std::optional<Letter> next() {
-    const auto step = read<Step>();
-    now_ += step.delay * 100us;
-    std::string header(take(step.header_bytes));
-    const Bytes payload = Bytes::own(std::string(take(step.payload_bytes)));
+  [[nodiscard]] std::optional<Letter> letter() const {
     // The last mention of a field wins, so this mends the payload's hash, which no fuzzer would find.
-    if (!payload.empty()) header.append(1, '\x31').append(bytes_of_value(hash_of(payload.span())));
+    const std::uint64_t hash = payload.empty() ? 0 : hash_of(payload);
+    const Bytes mended = Bytes::own(std::string(header).append(1, '\x31').append(bytes_of_value(hash)));
     try {
-      return Letter{.node = step.node % nodes, .message = decode(std::as_bytes(std::span(header)), payload, cluster)};
+      return Letter{.node = node % nodes, .message = decode(mended.span(), Bytes::own(payload), cluster)};
     } catch (const Error&) {
       return std::nullopt;
     }
   }
+};
 
-  [[nodiscard]] bool has_more() const { return !rest_.empty(); }
-  [[nodiscard]] const Prologue& prologue() const { return prologue_; }
-  [[nodiscard]] Instant now() const { return now_; }
+struct Script {
+  Prologue prologue{};
+  std::vector<Arrival> arrivals;
 
- private:
-  std::string_view take(std::size_t count) {
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(taken.size());
-    return taken;
+  static Script read(std::string_view input) {
+    const auto take = [&](std::size_t count) {
+      return std::exchange(input, input.substr(std::min(count, input.size()))).substr(0, count);
+    };
+    Script script;
+    take(sizeof(Prologue)).copy(reinterpret_cast<char*>(&script.prologue), sizeof(Prologue));
+    for (Step step{}; !input.empty();) {
+      take(sizeof(Step)).copy(reinterpret_cast<char*>(&step), sizeof(Step));
+      script.arrivals.push_back(
+          {step.delay, step.node, std::string(take(step.header_bytes)), std::string(take(step.payload_bytes))});
+    }
+    return script;
   }
 
-  template <typename T>
-  T read() {
-    T value{};
-    std::ranges::copy(take(sizeof(T)), reinterpret_cast<char*>(&value));
-    return value;
+  [[nodiscard]] std::string text() const {
+    std::string input(bytes_of_value(prologue));
+    for (const auto& [delay, node, header, payload] : arrivals) {
+      const Step step{delay, node, static_cast<std::uint16_t>(header.size()),
+                      static_cast<std::uint16_t>(payload.size())};
+      input.append(bytes_of_value(step)).append(header).append(payload);
+    }
+    return input;
   }
-
-  std::string_view rest_;
-  Prologue prologue_;
-  Instant now_ = Instant(1h);
 };
 
 Roster roster() {
@@ -119,20 +127,17 @@ std::string record(std::uint64_t story, bool for_sink) {
   World world(std::vector<sim::Machine>(nodes), roster().overlay, 1);
   const std::size_t sink = world.add_sink(1, piece_bytes);
   const std::size_t receiver = for_sink ? sink : 0;
-  Prologue prologue{.id = 0, .story = story};
-  std::string steps;
+  Script script{.prologue = {.id = 0, .story = story}, .arrivals = {}};
   std::optional<Duration> last;
   std::size_t gossip = 0;
   world.on_send = [&](std::size_t from, std::size_t to, const Message& message) {
-    if (from == receiver) prologue.id = message.sender.id;
+    if (from == receiver) script.prologue.id = message.sender.id;
     if (to != receiver || (std::holds_alternative<Gossip>(message.body) && ++gossip > gossip_max)) return;
-    const std::string header = encode(message, cluster);
-    const Step step{.delay = static_cast<std::uint16_t>((world.now() - last.value_or(world.now())) / 100us),
-                    .node = static_cast<std::uint16_t>(from),
-                    .header_bytes = static_cast<std::uint16_t>(header.size()),
-                    .payload_bytes = static_cast<std::uint16_t>(message.payload.size())};
-    last = world.now();
-    steps.append(bytes_of_value(step)).append(header).append(message.payload.text());
+    const Duration delay = world.now() - std::exchange(last, world.now()).value_or(world.now());
+    script.arrivals.push_back({.delay = static_cast<std::uint16_t>(delay / 100us),
+                               .node = static_cast<std::uint16_t>(from),
+                               .header = encode(message, cluster),
+                               .payload = std::string(message.payload.text())});
   };
   world.start_all();
   world.run_until([&] { return world.have_settled({0, 1, 2}); }, 5s);
@@ -140,7 +145,7 @@ std::string record(std::uint64_t story, bool for_sink) {
   world.run_until([&] { return !world.is_busy(sink); }, 1min);
   world.stop(2);
   world.run_for(5ms);
-  return std::string(bytes_of_value(prologue)) + steps;
+  return script.text();
 }
 
 std::vector<std::string> record_all(bool for_sink) {
@@ -165,15 +170,16 @@ void run_until_idle(Agent& agent, Instant now) {
 }  // namespace
 
 bool run_agent(std::string_view input) {
-  Script script(input);
+  const Script script = Script::read(input);
   Member self = roster().nodes.front();
-  self.incarnation = script.prologue().id;
+  self.incarnation = script.prologue.id;
+  Instant now = start;
   Agent agent(
-      {.self = self, .roster = roster(), .rates = RateModel::pinned(1e6), .memory_budget = memory, .kernel = ""},
-      script.now());
-  while (script.has_more()) {
-    if (const std::optional<Letter> letter = script.next()) agent.receive(letter->message, script.now());
-    run_until_idle(agent, script.now());
+      {.self = self, .roster = roster(), .rates = RateModel::pinned(1e6), .memory_budget = memory, .kernel = ""}, now);
+  for (const Arrival& arrival : script.arrivals) {
+    now += arrival.delay * 100us;
+    if (const std::optional<Letter> letter = arrival.letter()) agent.receive(letter->message, now);
+    run_until_idle(agent, now);
   }
   const Status status = agent.status();
   test::demand(status.memory_used <= memory, "an agent went over its memory budget");
@@ -181,15 +187,17 @@ bool run_agent(std::string_view input) {
 }
 
 bool run_sink(std::string_view input) {
-  Script script(input);
-  Session session({.id = script.prologue().id, .nodes = roster().nodes, .tolerate = 1, .piece_bytes = piece_bytes});
-  Task<Nothing> task = tell_story(session, script.prologue().story % stories);
+  const Script script = Script::read(input);
+  Session session({.id = script.prologue.id, .nodes = roster().nodes, .tolerate = 1, .piece_bytes = piece_bytes});
+  Task<Nothing> task = tell_story(session, script.prologue.story % stories);
   session.begin(task.handle());
-  for (;;) {
-    for (int steps = 0; steps < steps_max && session.step(script.now()).wake_at <= script.now();) ++steps;
+  Instant now = start;
+  for (auto arrival = script.arrivals.begin();; ++arrival) {
+    for (int steps = 0; steps < steps_max && session.step(now).wake_at <= now;) ++steps;
     if (task.is_done()) break;
-    if (!script.has_more()) return false;
-    if (std::optional<Letter> letter = script.next()) session.receive(std::move(*letter));
+    if (arrival == script.arrivals.end()) return false;
+    now += arrival->delay * 100us;
+    if (std::optional<Letter> letter = arrival->letter()) session.receive(std::move(*letter));
   }
   try {
     task.result();
@@ -197,6 +205,21 @@ bool run_sink(std::string_view input) {
   } catch (const Error&) {
     return false;
   }
+}
+
+std::string mutate_messages(const std::string& input, Random& random) {
+  Script script = Script::read(input);
+  std::vector<Arrival>& arrivals = script.arrivals;
+  if (arrivals.empty()) return input;
+  const auto any = [&] { return arrivals.begin() + static_cast<std::ptrdiff_t>(random.below(arrivals.size())); };
+  const auto chosen = any();
+  switch (random.below(12)) {
+    case 0: arrivals.erase(chosen); break;
+    case 1: arrivals.insert(any(), Arrival(*chosen)); break;
+    case 2: chosen->delay = static_cast<std::uint16_t>(random.next()); break;
+    default: chosen->header = mutate_field(chosen->header, random);
+  }
+  return script.text();
 }
 
 std::vector<std::string> agent_seeds() { return record_all(false); }

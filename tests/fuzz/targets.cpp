@@ -6,6 +6,7 @@
 #include "prorata/error.hpp"
 #include "sink/formats/npy.hpp"
 #include "sink/formats/npy_header.hpp"
+#include "tests/fuzz/mutation.hpp"
 #include "tests/simulation/watchman.hpp"
 #include "wire/codec.hpp"
 #include "wire/manifest.hpp"
@@ -59,7 +60,8 @@ bool run_matrix_file(std::string_view input) {
   return accepts([&] {
     const Bytes contents = Bytes::allocate(input.size());  // aligned as a mapping is
     std::ranges::copy(std::as_bytes(std::span(input)), contents.data());
-    const MatrixView matrix = parse_npy(contents).view;
+    const Array array = parse_npy(contents);
+    const MatrixView& matrix = array.view;
     if (matrix.rows > 0 && matrix.columns > 0)
       static_cast<void>(element_at(matrix, matrix.rows - 1, matrix.columns - 1));
   });
@@ -93,10 +95,12 @@ std::vector<std::string> manifest_seeds() {
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
-  static const std::map<std::string, Target> all{
-      {"agent", {run_agent, agent_seeds}},          {"sink", {run_sink, sink_seeds}},
-      {"manifest", {run_manifest, manifest_seeds}}, {"cluster_file", {run_cluster_file, cluster_file_seeds}},
-      {"key_file", {run_key_file, key_file_seeds}}, {"matrix_file", {run_matrix_file, matrix_file_seeds}}};
+  static const std::map<std::string, Target> all{{"agent", {run_agent, agent_seeds, mutate_messages}},
+                                                 {"sink", {run_sink, sink_seeds, mutate_messages}},
+                                                 {"manifest", {run_manifest, manifest_seeds, mutate_field}},
+                                                 {"cluster_file", {run_cluster_file, cluster_file_seeds}},
+                                                 {"key_file", {run_key_file, key_file_seeds}},
+                                                 {"matrix_file", {run_matrix_file, matrix_file_seeds}}};
   return all;
 }
 

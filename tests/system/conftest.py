@@ -33,5 +33,7 @@ def trio(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def no_default_cluster(monkeypatch):
-    monkeypatch.delenv("PRORATA_CLUSTER", raising=False)
+def own_environment(monkeypatch, tmp_path):
+    for name in ("PRORATA_CLUSTER", "PRORATA_CLIENT", "PRORATA_SSH", "NOTIFY_SOCKET", "CREDENTIALS_DIRECTORY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

@@ -1,12 +1,19 @@
+import contextlib
+import socket
+import subprocess
 import time
 from pathlib import Path
 
 import numpy as np
 
+from rig.cluster import PROGRAM
 from rig.reference import require_right
 
 # Agents that take about a second over slow_operands(), on any machine fast enough to run the tests in minutes.
 SLOW = {"cpu_limit": 0.02}
+
+# Harmless as text, and not as markup, a shell word, a label, a format or a path.
+ODD_NAME = """<img src=x onerror="document.title='owned'">$(touch owned);'\\%n{0}/../é"""
 
 
 def operands(rows, depth, columns, dtype=np.float64, seed=0):
@@ -45,6 +52,38 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
     return value
+
+
+@contextlib.contextmanager
+def running(*words, **options):
+    """A process that is killed at the end, if it still runs."""
+    with subprocess.Popen([str(word) for word in words], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def job_under_way(cluster):
+    """Runs the block during a product on SLOW agents, which must come out right."""
+    a, x = slow_operands()
+    out = cluster.folder / "under_way.npy"
+    with running(PROGRAM, "multiply", *save(cluster.folder, a=a, x=x), "-o", out, "-c", cluster.file) as job:
+        wait_for(lambda: job.poll() is not None or has_jobs(cluster))
+        yield job
+        assert job.wait(120) == 0
+    assert_product(np.load(out), a, x)
+
+
+def endpoint(address):
+    host, port = address.rsplit(":", 1)
+    return host, int(port)
+
+
+def accepts_connections(address):
+    with socket.socket() as caller:
+        return caller.connect_ex(endpoint(address)) == 0
 
 
 def has_jobs(cluster):

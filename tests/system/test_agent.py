@@ -1,5 +1,6 @@
 import os
 import platform
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -28,8 +29,11 @@ def test_check_describes_the_overlay_and_warns_of_a_slow_one(make_cluster):
 
 
 @pytest.mark.parametrize("example", sorted(BUILD.parent.glob("config/examples/*.yaml")), ids=os.path.basename)
-def test_the_examples_are_valid(example):
-    done = run("check", "-c", example)
+def test_the_examples_are_valid(example, tmp_path):
+    copy = shutil.copy(example, tmp_path)
+    if "keys:" in example.read_text():
+        assert run("keygen", "-c", copy).returncode == 0
+    done = run("check", "-c", copy)
     assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -117,18 +121,3 @@ def test_another_cluster_is_refused_with_both_names(make_cluster):
     assert done.returncode == 3
     for text in (done.stderr, lab.log_file(0).read_text()):
         assert "'lab'" in text and "'office'" in text
-
-
-def test_stray_bytes_on_the_port_do_no_harm(trio):
-    host, port = trio.nodes[0]["address"].split(":")
-    for junk in (b"GET / HTTP/1.1\r\n\r\n", b"\x01\x00\x05\x00junk", bytes(range(256))):
-        with socket.create_connection((host, int(port))) as stranger:
-            stranger.sendall(junk)
-    assert multiply(trio, *operands(100, 10, 2))["agents"][0]["share"] > 0
-
-
-def test_sigterm_ends_an_agent_cleanly(make_cluster):
-    cluster = make_cluster(2)
-    cluster.up()
-    cluster.agents[0].terminate()
-    assert cluster.agents[0].wait(30) == 0

@@ -68,6 +68,23 @@ def slow_machine() -> Iterator[str]:
         yield f"{name}: four machines {four:.3f} s, with the slow one {five:.3f} s, ratio {five / four:.2f}"
 
 
+def keys() -> Iterator[str]:
+    """What encryption costs: the same work on the same throttled machines, without keys and with."""
+    for name in ("batch", "step", "oneshot"):
+        workload = WORKLOADS[name]
+        a, x = workload.operands()
+        times, puts = [], []
+        for settings in ({}, {"keys": "keys"}):
+            with throttled(workload.speeds, **settings) as (_, _, client):
+                product = trained(client, workload, a, x)
+                times.append(statistics.median(timed(product) for _ in range(workload.products)))
+                puts.append(timed(lambda: client.put("B", a)))
+        yield (
+            f"{name}: product {times[0]:.3f} s, with keys {times[1]:.3f} s, ratio {times[1] / times[0]:.2f};"
+            f" put of {a.nbytes / 1e6:.0f} MB {puts[0]:.2f} s, with keys {puts[1]:.2f} s"
+        )
+
+
 def footprint() -> Iterator[str]:
     """Time and memory at 250 MB and 2.5 GB on four unthrottled agents, and what they use when idle."""
     depth = 8192
@@ -118,6 +135,7 @@ PROPERTIES = {
     "kernel": kernel,
     "shares": shares,
     "slow-machine": slow_machine,
+    "keys": keys,
     "footprint": footprint,
     "accuracy": accuracy,
 }

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "base/numbers.hpp"
 
@@ -24,10 +23,10 @@ std::string id_of(const Trace& trace) {
 }
 
 // An agent's older standing agreement is over, but jobs overlap, so each of those may be the one to show.
-std::map<std::string, std::vector<Witness>> candidates(std::span<const std::vector<Trace>> traces, bool for_job) {
+std::map<std::string, std::vector<Witness>> candidates(std::span<const AgentTraces> by_agent, bool for_job) {
   std::map<std::string, std::vector<Witness>> by_id;
-  for (std::size_t agent = 0; agent < traces.size(); ++agent) {
-    for (auto trace = traces[agent].rbegin(); trace != traces[agent].rend(); ++trace) {
+  for (std::size_t agent = 0; agent < by_agent.size(); ++agent) {
+    for (auto trace = by_agent[agent].traces.rbegin(); trace != by_agent[agent].traces.rend(); ++trace) {
       if (trace->job.has_value() != for_job || trace->points.empty()) continue;
       by_id[id_of(*trace)].push_back({.agent = agent, .trace = &*trace});
       if (!for_job) break;
@@ -59,11 +58,16 @@ std::vector<Point> spread_of(const std::vector<Curve>& curves) {
 
 }  // namespace
 
-std::optional<AgreementPicture> picture_agreement(std::span<const std::vector<Trace>> traces, bool for_job) {
-  const auto by_id = candidates(traces, for_job);
+std::optional<AgreementPicture> picture_agreement(std::span<const AgentTraces> by_agent, bool for_job) {
+  const auto by_id = candidates(by_agent, for_job);
   if (by_id.empty()) return std::nullopt;
-  const auto merit = [](const auto& entry) { return std::pair(entry.second.size(), -entry.second.front().trace->age); };
+  const auto is_current = [&](const Witness& witness) { return by_agent[witness.agent].are_current; };
+  const auto merit = [&](const auto& entry) {
+    return std::pair(std::ranges::count_if(entry.second, is_current), -entry.second.front().trace->age);
+  };
   const auto& [id, witnesses] = *std::ranges::max_element(by_id, {}, merit);
+
+  if (std::ranges::none_of(witnesses, is_current)) return std::nullopt;
 
   AgreementPicture picture{.id = id, .is_for_job = for_job, .settled = true, .curves = {}, .spread = {}};
   double agreed = 0;  // once they have settled, the mean is what each of them has

@@ -7,8 +7,13 @@
 
 namespace prorata::monitor {
 
-// Puts together the agents' traces of one agreement, for a job or standing: the one that most of them know, and of
-// those the newest. `traces` goes by agent.
-std::optional<AgreementPicture> picture_agreement(std::span<const std::vector<Trace>> traces, bool for_job);
+struct AgentTraces {
+  std::vector<Trace> traces;
+  bool are_current = false;  // or else from before the agent stopped answering
+};
+
+// Puts together the traces of one agreement, for a job or standing: the one that most of the answering agents know,
+// and of those the newest.
+std::optional<AgreementPicture> picture_agreement(std::span<const AgentTraces> by_agent, bool for_job);
 
 }  // namespace prorata::monitor

@@ -20,7 +20,7 @@ Picture Observer::take(const Look& look, double time) {
   looked_at_ = time;
   Picture picture;
   std::map<std::string, Known> listed;
-  std::vector<std::vector<Trace>> traces;
+  std::vector<AgentTraces> traces;
   std::vector<double> work;
   double all_work = 0;
   for (std::size_t node = 0; node < look.status.agents.size(); ++node) {
@@ -32,7 +32,7 @@ Picture Observer::take(const Look& look, double time) {
       take_silence(known, status, look.is_lost[node], time);
     }
     picture.agents.push_back(known.picture);
-    traces.push_back(known.traces);
+    traces.push_back({.traces = known.traces, .are_current = known.picture.state != State::down});
     all_work += work.emplace_back(known.recent_work);
   }
   known_ = std::move(listed);
@@ -97,7 +97,6 @@ void Observer::take_silence(Known& known, const AgentStatus& status, bool is_los
   if (known.picture.state != State::down)
     note(time, Level::warning, fmt::format("{} is down: {}", status.name, status.trouble));
   known.picture = {.status = status, .state = State::down, .links = {}};
-  known.traces.clear();
   known.recent_work = 0;
 }
 

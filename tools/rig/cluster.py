@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import socket
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -41,6 +42,8 @@ class Cluster:
         ]
         self.settings = settings
         self.write()
+        if "keys" in settings:
+            self.report("keygen")
 
     def reserve_port(self) -> int:
         """A port that the system gives to nobody else while the cluster lives, but that an agent can bind."""
@@ -71,6 +74,14 @@ class Cluster:
         agent = self.agents.pop(index)
         agent.kill()
         agent.wait()
+
+    def reload(self) -> None:
+        """Has every running agent reread its files."""
+        for agent in self.agents.values():
+            agent.send_signal(signal.SIGHUP)
+
+    def log(self, index: int) -> str:
+        return self.log_file(index).read_text()
 
     def log_file(self, index: int) -> Path:
         return self.folder / f"agent{index}.log"

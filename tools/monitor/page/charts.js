@@ -52,7 +52,8 @@ function drawConvergence(agents, agreement) {
   byId('agreement-caption').textContent = !agreement ? 'There is none to show.' :
     `${count(curves.length, 'agent')} ${agreement.settled ? 'settled in' : 'still agreeing after'} ` +
     `${count(rounds, 'round')}, ${Math.round(agreement.age)} s ago.`;
-  const line = (label, points, colour) => ({label, data: asPoints(points), borderColor: colour, backgroundColor: colour});
+  const line = (label, points, colour) => (
+    {label, data: asPoints(points), borderColor: colour, backgroundColor: colour});
   for (const chart of [ratioChart, spreadChart]) chart.options.scales.x.max = Math.max(2, rounds || 0);
   ratioChart.options.plugins.legend.display = curves.length <= LEGEND_ENTRIES_MAX;
   update(ratioChart, {
@@ -65,7 +66,7 @@ const shareChart = new Chart(byId('shares'), {
   type: 'bar',
   options: {
     indexAxis: 'y',
-    scales: {x: {min: 0, ticks: {format: {style: 'percent', maximumFractionDigits: 1}}}, y: agentAxis()},
+    scales: {x: {min: 0, ticks: {callback: value => `${Number((100 * value).toPrecision(3))}%`}}, y: agentAxis()},
     plugins: {tooltip: {callbacks: {label: item => `${item.dataset.label}: ${percent(item.raw)}`}}},
   },
 });
@@ -88,10 +89,14 @@ const timelineChart = new Chart(byId('timeline'), {
       x: {type: 'linear', min: 0, ticks: {callback: seconds, includeBounds: false}},
       y: {...agentAxis(), type: 'category'},
     },
-    plugins: {tooltip: {callbacks: {
-      title: ([item]) => item.raw.name,
-      label: ({raw}) => `${raw.text}, ${seconds(raw.x[0])} to ${seconds(raw.x[1])}`,
-    }}},
+    plugins: {
+      legend: {labels: {generateLabels: chart => Chart.defaults.plugins.legend.labels.generateLabels(chart).map(
+        entry => ({...entry, fillStyle: chart.data.datasets[entry.datasetIndex].legendColour}))}},
+      tooltip: {callbacks: {
+        title: ([item]) => item.raw.name,
+        label: ({raw}) => `${raw.text}, ${seconds(raw.x[0])} to ${seconds(raw.x[1])}`,
+      }},
+    },
   },
 });
 
@@ -106,9 +111,10 @@ function barsOf(lane, job) {
     if (finished && data > 0) bars.push({kind: 'data', x: [start, split], text: count(data, 'data block')});
     if (finished && parity > 0) bars.push({kind: 'parity', x: [split, end], text: count(parity, 'parity block')});
   }
-  if (lane.blocks_rebuilt > 0) {
-    const text = `${count(lane.blocks_rebuilt, 'block')} rebuilt`;
-    bars.push({kind: 'rebuilt', x: [Math.min(delivered, 0.99 * job.seconds), job.seconds], text});
+  const blocks = lane.blocks_rebuilt;
+  if (blocks > 0) {
+    const text = `${count(blocks, 'block')} rebuilt`;
+    bars.push({kind: 'rebuilt', x: [Math.min(delivered, 0.99 * job.seconds), job.seconds], text, blocks});
   }
   return bars;
 }
@@ -119,7 +125,8 @@ function captionOf(agents, job) {
   const late = job.lanes.filter(lane => lane.blocks_rebuilt > 0).sort((a, b) => b.blocks_rebuilt - a.blocks_rebuilt);
   const named = late.slice(0, 3).map(lane => `${lane.blocks_rebuilt} of ${agents[lane.agent].name}'s`);
   if (late.length > 3) named.push(`${late.slice(3).reduce((sum, lane) => sum + lane.blocks_rebuilt, 0)} of others'`);
-  return `${job.title}: ${state} ${seconds(job.seconds)}.${late.length > 0 ? ` Blocks rebuilt: ${named.join(', ')}.` : ''}`;
+  const rebuilt = late.length > 0 ? ` Blocks rebuilt: ${named.join(', ')}.` : '';
+  return `${job.title}: ${state} ${seconds(job.seconds)}.${rebuilt}`;
 }
 
 function drawTimeline(agents, job) {
@@ -128,9 +135,13 @@ function drawTimeline(agents, job) {
   const bars = (job ? job.lanes : []).flatMap(
     lane => barsOf(lane, job).map(bar => ({...bar, y: `#${lane.agent}`, name: agents[lane.agent].name})));
   const series = (kind, label, colour, style) => ({
-    label, data: bars.filter(bar => bar.kind === kind), backgroundColor: paint(colour),
+    label, data: bars.filter(bar => bar.kind === kind), backgroundColor: paint(colour), legendColour: paint(colour),
     borderColor: paint('card'), borderWidth: {right: 1}, ...style,
   });
+  // A few blocks are rebuilt at the end of any job, so the colour is as strong as their number is large.
+  const rebuilt = bars.filter(bar => bar.kind === 'rebuilt').map(bar => bar.blocks);
+  const strong = Math.max(8, ...rebuilt);
+  const reds = rebuilt.map(blocks => paint('trouble') + Math.round(50 + 205 * blocks / strong).toString(16));
   const {x, y} = timelineChart.options.scales;
   x.max = job && job.seconds > 0 ? job.seconds : undefined;
   y.ticks.callback = index => (agents[index] ? shortName(agents[index].name) : '');
@@ -138,7 +149,7 @@ function drawTimeline(agents, job) {
     labels: agents.map((agent, index) => `#${index}`),
     names: agents.map(agent => agent.name),
     datasets: [
-      series('rebuilt', 'rebuilt from the others\' parity', 'trouble', {barPercentage: 0.5, borderWidth: 0}),
+      series('rebuilt', 'rebuilt from parity', 'trouble', {barPercentage: 0.5, borderWidth: 0, backgroundColor: reds}),
       series('data', 'data blocks', 'data'),
       series('parity', 'parity blocks', 'parity'),
       series('unfinished', 'not delivered', 'idle'),

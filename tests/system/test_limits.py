@@ -1,0 +1,133 @@
+"""Nothing that arrives takes an agent down, and what is too large is refused before it costs memory."""
+
+import contextlib
+import random
+import resource
+import signal
+import socket
+
+import pytest
+from numpy.lib.format import write_array_header_1_0
+
+from callers import LIST, PROBE, dial, header
+from helpers import SLOW, endpoint, is_empty, job_under_way, multiply, operands, running, save, wait_for
+from rig.cluster import PROGRAM, run
+from rig.processes import resident_bytes
+
+MIB = 1 << 20
+GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x01"
+
+
+def run_capped(*words):
+    """With 300 MiB for data, of which the program at rest takes a good part."""
+    return run(*words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (300 * MIB, 300 * MIB)))
+
+
+def is_hung_up_on(caller):
+    with contextlib.suppress(ConnectionError):
+        while caller.recv(MIB):
+            pass
+    return True
+
+
+@pytest.mark.parametrize("settings", [{}, {"keys": "keys"}], ids=["open", "with keys"])
+def test_stray_bytes_harm_no_running_job(make_cluster, settings):
+    cluster = make_cluster([SLOW] * 2, tolerate=0, **settings)
+    cluster.up()
+    generator = random.Random(1)
+    starts = [b"", b"GET / HTTP/1.1\r\n\r\n", b"\x01\x00", GREETING]
+    starts += [GREETING + mechanism.ljust(52, b"\0") + frame for mechanism in (b"NULL", b"CURVE", b"PLAIN")
+               for frame in (b"\x04\xc8\x05HELLO", b"\x04\x06\x05READY", b"\x06" + b"\x7f" * 8, b"\x04\x00")]
+    with job_under_way(cluster):
+        for start in starts * 5:
+            with socket.create_connection(endpoint(cluster.nodes[0]["address"]), 30) as stranger:
+                with contextlib.suppress(OSError):  # the agent may hang up first
+                    stranger.sendall(start + generator.randbytes(generator.choice([0, 10, 300, 5000])))
+                    stranger.shutdown(socket.SHUT_WR)
+                is_hung_up_on(stranger)
+    assert cluster.report("status")["settled"] and "lost" not in cluster.log(1)
+
+
+def test_bad_messages_are_counted_and_an_oversized_frame_ends_only_its_connection(make_cluster):
+    cluster = make_cluster(1)
+    cluster.up()
+    with dial(cluster, 0) as caller:
+        for frames in ([b""], [b"junk"], [header(PROBE)[:-1]], [header(PROBE), b"unhashed"], [b"x"] * 50):
+            caller.send_multipart(frames)
+        caller.send(header(PROBE))
+        assert b"n0" in caller.recv()
+        caller.send(bytes(17 * MIB))
+    assert cluster.report("status")["agents"][0]["rejected_messages"] == 5
+
+
+def test_connections_beyond_the_limit_are_ended_and_the_silent_ones_soon_after(make_cluster):
+    cluster = make_cluster([SLOW] * 2, tolerate=0)
+    cluster.start(0, ["prlimit", "--nofile=200"])
+    cluster.up()
+    with job_under_way(cluster), contextlib.ExitStack() as stack:
+        address = endpoint(cluster.nodes[0]["address"])
+        silent = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(400)]
+        assert all(map(is_hung_up_on, silent))
+    assert "limit of 150" in cluster.log(0)
+
+
+def test_a_sink_that_stops_reading_costs_bounded_memory_and_holds_up_no_other(make_cluster):
+    cluster = make_cluster(1)
+    cluster.up()
+    a, x = operands(10, 10, 2)
+    for index in range(20):
+        cluster.report("put", str(index) * 100, *save(cluster.folder, a=a))
+    before = resident_bytes(cluster.pids()[0], peak=True)
+    with dial(cluster, 0, rcvhwm=1, rcvbuf=4096) as deaf:
+        for _ in range(40_000):  # whose answers come to 160 MB
+            deaf.send(header(LIST))
+        multiply(cluster, a, x)
+    assert resident_bytes(cluster.pids()[0], peak=True) - before < 32 * MIB
+
+
+def test_a_frozen_sink_holds_up_no_other_and_is_dropped(make_cluster):
+    cluster = make_cluster([SLOW] * 2)
+    cluster.up()
+    files = save(cluster.folder, tall=operands(200_000, 8, 1)[0], wide=operands(1, 8, 400)[1])
+    with running(PROGRAM, "multiply", *files, "-o", cluster.folder / "big.npy", "-c", cluster.file) as frozen:
+        wait_for(lambda: not is_empty(cluster))
+        frozen.send_signal(signal.SIGSTOP)
+        multiply(cluster, *operands(100, 10, 2))
+        wait_for(lambda: is_empty(cluster))
+    assert max(resident_bytes(pid, peak=True) for pid in cluster.pids()) < 150 * MIB  # its result is 640 MB
+
+
+BOMB = "x-0: &0 [a, a, a, a, a, a, a, a, a]\n" + "".join(
+    f"x-{level}: &{level} [{', '.join([f'*{level - 1}'] * 9)}]\n" for level in range(1, 12)
+)
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        (BOMB, "expands to more than"),
+        ("nodes: " + "[" * 100_000, "nest more than"),
+        ("nodes: &self [*self]", "nest more than"),
+        ("#" * (5 * MIB), "larger than"),
+        ("nodes: [" + "a," * 400_000 + "]", "more than 100000 values"),
+        ("nodes:\n" + "".join(f"- {{name: n{i}, address: 'localhost:{i + 1}'}}\n" for i in range(1025)), "1025 nodes"),
+    ],
+    ids=["aliases", "nesting", "a cycle", "size", "values", "nodes"],
+)
+def test_a_cluster_file_beyond_a_limit_is_refused_under_a_memory_cap(tmp_path, text, expected):
+    (tmp_path / "c.yaml").write_text(text)
+    done = run_capped("check", "-c", tmp_path / "c.yaml")
+    assert done.returncode == 2 and expected in done.stderr
+
+
+@pytest.mark.parametrize(
+    "a_shape, x_shape, expected",
+    [((2**40, 2**40), (1, 1), "truncated"), ((2**31, 0), (0, 1), "too large"), ((2**30, 0), (0, 2**30), "EiB")],
+)
+def test_shapes_beyond_a_limit_are_refused_under_a_memory_cap(trio, tmp_path, a_shape, x_shape, expected):
+    for name, shape in (("a", a_shape), ("x", x_shape)):
+        with open(tmp_path / name, "wb") as file:
+            write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
+            file.write(bytes(8 * (shape == (1, 1))))
+    done = run_capped("multiply", tmp_path / "a", tmp_path / "x", "-o", tmp_path / "c.npy", "-c", trio.file)
+    assert done.returncode == 2 and expected in done.stderr
