@@ -15,7 +15,6 @@ namespace {
 
 constexpr Duration rest_after = 200ms;
 constexpr Duration warning_period = 30s;
-constexpr std::size_t entries_per_message = 32;
 
 // The names of those in `members` who are not in `others`.
 std::vector<std::string> names_not_in(const std::vector<Member>& members, const std::vector<Member>& others) {
@@ -42,7 +41,10 @@ void Agent::receive(const Message& message, Instant now) {
   read_clock(now);
   try {
     require_fitting_sender(message);
-    require(horizon_.admits(highest_counter(message)), "a counter that is not from the far future");
+    const std::uint64_t counter = highest_counter(message);
+    require(
+        message.sender.name.empty() ? Horizon::admits_from_client(counter, logical_time_) : horizon_.admits(counter),
+        "a counter that is not from the far future");
     logical_time_ = std::max(logical_time_, message.clock);
     std::visit(
         [&](const auto& body) {
@@ -133,6 +135,7 @@ Status Agent::status() const {
           .rejected_messages = rejected_messages_,
           .kernel = settings_.kernel,
           .file_digest = settings_.file_digest,
+          .keys_digest = keys_digest_,
           .block_times = recorder_.meter().block_times()};
 }
 
@@ -260,7 +263,7 @@ std::vector<Envelope> Agent::take_envelopes() {
 }
 
 std::optional<Batch> Agent::next_batch() {
-  std::optional<Batch> batch = jobs_.start_batch(settings_.rates);
+  std::optional<Batch> batch = jobs_.start_batch(settings_.rates, outbox_);
   if (!batch) batch = endurance_.filler();
   return batch;
 }
@@ -313,7 +316,7 @@ void Agent::merge(std::span<const Entry> entries) {
 
 void Agent::send_entries(const Contact& to, std::span<const Entry> entries) {
   while (!entries.empty()) {
-    const std::span<const Entry> some = entries.first(std::min(entries.size(), entries_per_message));
+    const std::span<const Entry> some = entries.first(std::min(entries.size(), CatalogUpdate::entries_max));
     outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}});
     entries = entries.subspan(some.size());
   }

@@ -54,6 +54,7 @@ class Agent {
   void finish_batch(const Batch& batch, Instant now);
   void count_rejection(const std::string& what, Instant now);
   void revise(Revision revision, Instant now);
+  void note_keys(std::uint64_t digest) { keys_digest_ = digest; }
   void note(Level level, std::string text) { outbox_.note(level, std::move(text)); }
   [[nodiscard]] Effects step(Instant now);
 
@@ -103,6 +104,7 @@ class Agent {
   Outbox outbox_;
   Horizon horizon_;
   std::uint64_t logical_time_ = 0;
+  std::uint64_t keys_digest_ = 0;
   std::vector<Member> logged_members_;
   std::optional<Instant> batch_started_;  // in real time, since being stopped is part of being slow
   Instant last_job_seen_;

@@ -151,7 +151,7 @@ void Agreements::step_standing(const Condition& condition, Instant now, Outbox& 
 
   standing_.repeat_at = never;  // heartbeats carry it from here on
   standing_settled_at_ = now;
-  share_ = claim->work;
+  share_ = std::min(claim->work, 1.0);  // whatever a neighbour says the result is
   weight_ = share_ * real(neighbourhood_.members);
   if (logged_share_ && std::abs(std::log(share_ / *logged_share_)) < 0.2) return;
   logged_share_ = share_;

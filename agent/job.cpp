@@ -12,6 +12,10 @@
 namespace prorata {
 namespace {
 
+// Each piece takes some bookkeeping, which tiny ones must not multiply without bound.
+constexpr std::size_t result_pieces_max = std::size_t{1} << 16;
+constexpr std::size_t attachment_pieces_max = std::size_t{1} << 20;
+
 void validate_receipt(const Receipt& receipt, const Layout& layout) {
   require(receipt.progress.arrived.size() == layout.blocks() && receipt.progress.paces.size() == layout.holders,
           "a receipt for the job's layout");
@@ -28,6 +32,9 @@ std::size_t result_bytes_per_block(const Open& open, const Upload& shape) {
 
 void validate_open(const Open& open, const Upload& shape) {
   validate_receipt(open.receipt, shape.layout);
+  require(result_bytes_per_block(open, shape) / open.piece_bytes <= result_pieces_max &&
+              open.attachment_bytes / open.piece_bytes <= attachment_pieces_max,
+          "pieces that are large enough for the job");
   if (open.action != Action::multiply) return;
   const std::size_t column_bytes = shape.depth * size_of(shape.precision);
   require(open.attachment_bytes % column_bytes == 0 && open.attachment_bytes / column_bytes <= limits::dimension,
@@ -39,7 +46,7 @@ Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t result_wind
       action_(open.action),
       shard_(std::move(shard)),
       attachment_(Bytes::allocate(open.attachment_bytes)),
-      result_window_(result_window),
+      result_window_(std::min(result_window, (result_pieces_max + 1) * open.piece_bytes)),
       own_bytes_(open.attachment_bytes + result_window),
       result_cut_{.piece_bytes = open.piece_bytes, .block_bytes = result_bytes_per_block(open, shard_->shape())},
       download_({.piece_bytes = open.piece_bytes,
@@ -160,9 +167,9 @@ std::shared_ptr<Shard> Job::take_shard() {
 }
 
 std::vector<Block> Job::blocks_to_do() const {
+  const std::set<Block> computing(computing_.begin(), computing_.end());
   std::vector<Block> blocks = order_;
-  std::erase_if(blocks,
-                [&](Block block) { return sent_.contains(block) || std::ranges::count(computing_, block) > 0; });
+  std::erase_if(blocks, [&](Block block) { return sent_.contains(block) || computing.contains(block); });
   return blocks;
 }
 

@@ -18,6 +18,8 @@ constexpr std::size_t budget_per_working_byte = 8;
 // Enough for batches that repay the packing of X, with the one before still on its way.
 constexpr std::size_t result_window_min = 16 * mebibyte;
 
+constexpr std::string_view out_of_memory = "its machine has less memory than its 'memory' setting";
+
 void refuse(Stamp job, Refusal::Reason reason, std::string text, Outbox& outbox) {
   outbox.send(job.sink, Refusal{.job = job, .reason = reason, .text = std::move(text)});
 }
@@ -78,9 +80,15 @@ void JobQueue::step(const View& view, Instant now, Outbox& outbox) {
     outbox.note(Level::notice, fmt::format("dropped {} whose sink fell silent", format_count(expired, "job")));
 }
 
-std::optional<Batch> JobQueue::start_batch(const RateModel& rates) {
+std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbox) {
   for (auto& [id, slot] : jobs_) {
-    if (std::optional<Batch> batch = slot.job.start_batch(rates)) return batch;
+    try {
+      if (std::optional<Batch> batch = slot.job.start_batch(rates)) return batch;
+    } catch (const std::bad_alloc&) {
+      refuse(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
+      jobs_.erase(Stamp(id));
+      break;
+    }
   }
   return std::nullopt;
 }
@@ -150,7 +158,7 @@ void JobQueue::admit(const Open& open, const View& view, Instant now, Outbox& ou
       std::max(one_result, std::min({std::max(result_window_min, open.attachment_bytes), available - operands,
                                      memory_budget_ / budget_per_working_byte,
                                      saturating_product({4, one_result, shape.layout.stripes()})}));
-  if (!make_way(id, operands + window)) {
+  if (!make_way(id, operands + window, shape.layout.blocks())) {
     refuse(id, Refusal::Reason::busy, "", outbox);
     return;
   }
@@ -160,19 +168,23 @@ void JobQueue::admit(const Open& open, const View& view, Instant now, Outbox& ou
                            .members_at_open = open.action == Action::store ? view.members : std::vector<Member>(),
                            .in_doubt_since = {}});
   } catch (const std::bad_alloc&) {
-    refuse(id, Refusal::Reason::unable, "its machine has less memory than its 'memory' setting", outbox);
+    refuse(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
   }
 }
 
 // Evicts later products if that makes room; their sinks open them again. Only ever waiting for earlier jobs
 // keeps two sinks from each holding half of what both need.
-bool JobQueue::make_way(Stamp id, std::size_t bytes) {
+bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks) {
   std::size_t used = memory_used();
+  for (const auto& [open, slot] : jobs_) blocks += slot.job.shape().layout.blocks();
   std::vector<Stamp> evicted;
-  const auto fits = [&] { return used + bytes <= memory_budget_ && jobs_.size() - evicted.size() < jobs_max; };
+  const auto fits = [&] {
+    return used + bytes <= memory_budget_ && blocks <= blocks_max && jobs_.size() - evicted.size() < jobs_max;
+  };
   for (auto later = jobs_.rbegin(); later != jobs_.rend() && later->first > id && !fits(); ++later) {
     if (later->second.job.action() == Action::store) continue;
     used -= later->second.job.bytes();
+    blocks -= later->second.job.shape().layout.blocks();
     evicted.push_back(later->first);
   }
   if (!fits()) return false;

@@ -8,6 +8,7 @@
 
 #include "agent/job.hpp"
 #include "agent/store.hpp"
+#include "base/limits.hpp"
 
 namespace prorata {
 
@@ -15,6 +16,7 @@ namespace prorata {
 class JobQueue {
  public:
   static constexpr std::size_t jobs_max = 256;
+  static constexpr std::size_t blocks_max = 4 * limits::blocks;  // in all jobs; they take memory outside the budget
   static constexpr Duration in_doubt_max = 10min;
 
   JobQueue(std::size_t memory_budget, const Store& store) : memory_budget_(memory_budget), store_(store) {}
@@ -33,7 +35,7 @@ class JobQueue {
   void step(const View& view, Instant now, Outbox& outbox);
 
   // From the earliest job that is not waiting for anything. One batch runs at a time.
-  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates);
+  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Outbox& outbox);
   void finish_batch(const Batch& batch, Outbox& outbox);
 
   // What is held beyond a smaller budget stays, and keeps new jobs out.
@@ -57,7 +59,7 @@ class JobQueue {
   };
 
   void admit(const Open& open, const View& view, Instant now, Outbox& outbox);
-  [[nodiscard]] bool make_way(Stamp id, std::size_t bytes);
+  [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks);
   [[nodiscard]] std::size_t memory_for_good() const;
   [[nodiscard]] bool was_closed(Stamp id) const;
 

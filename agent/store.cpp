@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/limits.hpp"
 #include "base/random.hpp"
 
 namespace prorata {
@@ -19,6 +18,8 @@ bool Store::merge(const Entry& entry) {
   if (const auto known = entries_.find(entry.name); known != entries_.end()) {
     if (known->second.version >= entry.version) return false;
     erase(entry.name);
+  } else if (!entry.removed && entries_.size() - tombstones_ >= names_max) {
+    return false;
   }
   entries_.emplace(entry.name, entry);
   digest_ ^= digest_of(entry);

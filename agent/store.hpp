@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/shard.hpp"
+#include "base/limits.hpp"
 
 namespace prorata {
 
@@ -16,6 +17,9 @@ namespace prorata {
 class Store {
  public:
   static constexpr std::size_t tombstones_max = 4096;  // beyond that, the oldest are forgotten
+
+  // Above what sinks may store, since the sides of a partition can each store that much.
+  static constexpr std::size_t names_max = 4 * limits::stored_names;
 
   // Returns whether the entry is news. The shards of the version that it replaces are dropped.
   bool merge(const Entry& entry);

@@ -46,11 +46,10 @@ void Membership::receive(const Beat& beat, Instant now) {
 
 void Membership::receive(const View& view, Instant now) {
   if (view.id <= view_.id || !view.find(self_.name, self_.incarnation)) return;
-  const auto has_come_back = [&](const std::string& name) { return view.find(name) && !view_.find(name); };
-  const bool must_call_roll = is_roster_new_ || std::ranges::any_of(retired_, has_come_back);
+  const bool has_other_members = view.members != view_.members;
   adopt(view, now);
   drop_departed(now);  // its author may have missed a farewell
-  if (must_call_roll) start_roll_call(now);
+  if (is_roster_new_ || (has_other_members && has_retired_member())) start_roll_call(now);
 }
 
 void Membership::note_farewell(const std::string& name, std::uint64_t incarnation, Instant now) {
@@ -58,7 +57,7 @@ void Membership::note_farewell(const std::string& name, std::uint64_t incarnatio
   if (departed_.size() >= limits::nodes) departed_.clear();
   departed_[name] = incarnation;
   drop_departed(now);
-  if (is_roster_new_) start_roll_call(now);
+  if (is_roster_new_ || has_retired_member()) start_roll_call(now);
 }
 
 void Membership::follow(Roster roster, Instant now) {
@@ -230,6 +229,10 @@ void Membership::conclude(const RollCall& call, std::vector<Member> present, boo
 bool Membership::has_departed(const Member& member) const {
   const auto found = departed_.find(member.name);
   return found != departed_.end() && found->second == member.incarnation;
+}
+
+bool Membership::has_retired_member() const {
+  return std::ranges::any_of(retired_, [&](const std::string& name) { return view_.find(name).has_value(); });
 }
 
 bool Membership::is_welcome(const Member& member, Instant now) const {

@@ -79,6 +79,7 @@ class Membership {
   void start_roll_call(Instant now);
   void continue_roll_call(RollCall& call, Instant now);
   void conclude(const RollCall& call, std::vector<Member> present, bool must_announce, Instant now);
+  [[nodiscard]] bool has_retired_member() const;
   [[nodiscard]] bool is_welcome(const Member& member, Instant now) const;
   [[nodiscard]] Beat own_beat() const;
 

@@ -19,11 +19,12 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
     : local_(std::move(local)),
       process_(getpid()),
       cluster_name_(config.name),
+      network_(config.keys ? std::optional(load_client_keys(config)) : std::nullopt),
       session_({.id = fresh_identity(),
                 .nodes = config.roster().nodes,
                 .tolerate = config.tolerate,
-                .file_digest = config.digest()}),
-      network_(config.keys ? std::optional(load_client_keys(config)) : std::nullopt) {
+                .file_digest = config.digest(),
+                .keys_digest = network_.keys_digest()}) {
   for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());
 }
 

@@ -52,8 +52,8 @@ class Driver {
   std::string cluster_name_;
   std::map<Contact, std::size_t> node_at_;
   std::mutex mutex_;
-  Session session_;
   Network network_;
+  Session session_;
 };
 
 }  // namespace prorata

@@ -16,7 +16,6 @@ void Session::receive(Letter letter) {
     note_trouble(letter.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)));
     return;
   }
-  if (!horizon_.admits(letter.message.clock)) return;
   peers_[letter.node] = {};
   logical_time_ = std::max(logical_time_, letter.message.clock);
   if (waiting_) inbox_.push_back(std::move(letter));

@@ -10,7 +10,6 @@
 #include "base/time.hpp"
 #include "prorata/reports.hpp"
 #include "sink/task.hpp"
-#include "wire/horizon.hpp"
 #include "wire/transfer.hpp"
 
 namespace prorata {
@@ -21,6 +20,7 @@ struct SinkSettings {
   std::size_t tolerate = 0;
   std::size_t piece_bytes = piece_bytes_max;
   std::uint64_t file_digest = 0;
+  std::uint64_t keys_digest = 0;
 };
 
 // A message to or from a node, which goes by its place in the cluster file.
@@ -104,7 +104,6 @@ class Session {
   std::vector<Peer> peers_;
   AwakeClock clock_;
   Instant now_;
-  Horizon horizon_;
   std::uint64_t logical_time_ = 0;
   std::coroutine_handle<> waiting_;
   Instant wake_at_ = never;

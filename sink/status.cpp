@@ -37,19 +37,28 @@ bool is_settled(const Session& session, const Answers& by_node) {
 
 std::vector<std::string> differences(const Session& session, const Answers& by_node) {
   std::vector<std::string> differing;
+  std::vector<std::string> with_other_keys;
   std::set<std::string> unlisted;
   for (std::size_t node = 0; node < session.size(); ++node) {
     const std::optional<Status>& answer = by_node[node];
     if (!answer) continue;
-    if (answer->file_digest != session.settings().file_digest) differing.push_back(session.settings().nodes[node].name);
+    const std::string& name = session.settings().nodes[node].name;
+    if (answer->file_digest != session.settings().file_digest) differing.push_back(name);
+    if (answer->keys_digest != session.settings().keys_digest) with_other_keys.push_back(name);
     unlisted.insert(answer->members.begin(), answer->members.end());
   }
   for (const Member& node : session.settings().nodes) unlisted.erase(node.name);
   std::vector<std::string> warnings;
   if (!differing.empty()) {
     warnings.push_back(fmt::format(
-        "the cluster files differ: this one is not what {} {} with; copy it there and reload, as 'prorata up' does",
+        "the cluster files differ: this one is not what {} {} with; copy it over theirs, then run 'prorata up'",
         join(differing), differing.size() == 1 ? "runs" : "run"));
+  }
+  if (!with_other_keys.empty()) {
+    warnings.push_back(
+        fmt::format("the keys differ: those listed here are not the ones admitted by {}; give both sides the same "
+                    ".public files, then run 'prorata up'",
+                    join(with_other_keys)));
   }
   if (!unlisted.empty()) {
     warnings.push_back(fmt::format("the cluster has members that this file does not list: {}",
@@ -115,6 +124,7 @@ std::string why_unsettled(const Session& session, const Answers& by_node, const 
     }
   }
   if (!down.empty()) return "start these agents, or check their addresses:" + down;
+  for (const std::string& difference : differences(session, by_node)) apart += "\n  " + difference;
   return "check that the agents can dial each other, and have the same cluster file:" + apart;
 }
 

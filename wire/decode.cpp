@@ -115,6 +115,7 @@ Entry read(const proto::Entry& in) {
 }
 
 CatalogUpdate read(const proto::CatalogUpdate& in) {
+  require(std::cmp_less_equal(in.entries_size(), CatalogUpdate::entries_max), "few entries at a time");
   CatalogUpdate update;
   for (const proto::Entry& entry : in.entries()) update.entries.push_back(read(entry));
   return update;
@@ -137,6 +138,7 @@ Status read(const proto::Status& in) {
           .rejected_messages = in.rejected_messages(),
           .kernel = read_text(in.kernel()),
           .file_digest = in.file_digest(),
+          .keys_digest = in.keys_digest(),
           .block_times = read(in.block_times())};
 }
 
@@ -216,7 +218,6 @@ Upload read(const proto::Upload& in) {
 Open read(const proto::Open& in) {
   require(in.piece_bytes() >= 8 && in.piece_bytes() <= piece_bytes_max && in.piece_bytes() % 8 == 0,
           "a possible piece size");
-  require(in.attachment_bytes() / in.piece_bytes() < limits::dimension, "an attachment of a possible size");
   Open open{.action = read_enum(in.action(), Action::store),
             .blocks = read(in.part()),
             .attachment_bytes = in.attachment_bytes(),

@@ -58,6 +58,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_rejected_messages(status.rejected_messages);
   out->set_kernel(status.kernel);
   out->set_file_digest(status.file_digest);
+  out->set_keys_digest(status.keys_digest);
   write(status.block_times, out->mutable_block_times());
 }
 

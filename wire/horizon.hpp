@@ -17,10 +17,17 @@ class Horizon {
     return is_near;
   }
 
- private:
-  static constexpr std::uint64_t step = std::uint64_t{1} << 32;
+  // Clients are many and short-lived, so theirs is a fixed distance from the agent's own clock, and a short one.
+  [[nodiscard]] static bool admits_from_client(std::uint64_t clock, std::uint64_t own) {
+    return clock <= std::max(own, start) + client_step;
+  }
 
-  std::uint64_t limit_ = std::uint64_t{1} << 52;  // a million stamps a second for a century
+ private:
+  static constexpr std::uint64_t start = std::uint64_t{1} << 52;  // a million stamps a second for a century
+  static constexpr std::uint64_t step = std::uint64_t{1} << 32;
+  static constexpr std::uint64_t client_step = std::uint64_t{1} << 16;
+
+  std::uint64_t limit_ = start;
 };
 
 }  // namespace prorata

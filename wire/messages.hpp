@@ -65,6 +65,8 @@ struct Entry {
 };
 
 struct CatalogUpdate {
+  static constexpr std::size_t entries_max = 32;
+
   std::vector<Entry> entries;
 };
 
@@ -91,6 +93,7 @@ struct Status {
   std::uint64_t rejected_messages = 0;
   std::string kernel;
   std::uint64_t file_digest = 0;  // of the settings that it runs with
+  std::uint64_t keys_digest = 0;  // of those that it admits
   BlockTimes block_times;
 };
 

@@ -83,9 +83,11 @@ class Daemon {
         agent_(settings, now()),
         service_(!options.is_attached),
         workers_(settings.threads, node().cpu_limit, [&network] { network.wake(); }) {
+    agent_.note_keys(network_.keys_digest());
     if (const std::optional<Address> address = node().metrics) serve_metrics(*address);
     try {
-      presence_.emplace(agent_id(cluster_, node()));
+      presences_.emplace_back(agent_id(cluster_, node()));
+      presences_.emplace_back(origin_id(cluster_, node()));
     } catch (const Error& error) {
       spdlog::warn("'prorata down' will not find this agent: {}", error.what());
     }
@@ -125,8 +127,8 @@ class Daemon {
       spdlog::log(level == Level::warning ? spdlog::level::warn : spdlog::level::info, "{}", text);
     }
     service_.show_share(agent_.share(), agent_.view().members.size());
-    if (presence_ && started >= dismiss_callers_at_) {
-      presence_->dismiss_callers();
+    if (started >= dismiss_callers_at_) {
+      for (const Presence& presence : presences_) presence.dismiss_callers();
       dismiss_callers_at_ = started + 1s;
     }
     return std::min(effects.wake_at, service_.feed_watchdog(started));
@@ -205,6 +207,7 @@ class Daemon {
     const std::string count = format_count(listed.size(), "key");
     if (network_.replace_allow_list(std::move(listed)))
       agent_.note(Level::notice, "reread the keys: now admitting " + count);
+    agent_.note_keys(network_.keys_digest());
     for (std::string& warning : warnings) agent_.note(Level::warning, std::move(warning));
   }
 
@@ -219,7 +222,7 @@ class Daemon {
   Agent agent_;
   ServiceManager service_;
   std::optional<HttpServer> metrics_;
-  std::optional<Presence> presence_;
+  std::vector<Presence> presences_;
   Instant dismiss_callers_at_;
   bool is_stopping_ = false;
   Workers workers_;

@@ -34,6 +34,12 @@ std::string agent_id(const ClusterConfig& cluster, const NodeConfig& node) {
   return fmt::format("{:016x}", hash_of(fmt::format("{}\n{}\n{}", cluster.name, node.name, node.address.text())));
 }
 
+std::string origin_id(const ClusterConfig& cluster, const NodeConfig& node) {
+  std::error_code ignored;
+  const std::string path = std::filesystem::weakly_canonical(cluster.path, ignored);
+  return fmt::format("{:016x}", hash_of(fmt::format("{}\n{}\n\n{}", cluster.name, node.name, path)));
+}
+
 Presence::Presence(const std::string& id) : socket_(new_socket()) {
   if (!with_address(bind, socket_, id) || listen(socket_.get(), SOMAXCONN) != 0) throw Error(system_error_text(errno));
 }

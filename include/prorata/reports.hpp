@@ -72,7 +72,7 @@ struct AgentStatus {
 struct ClusterStatus {
   bool settled = false;  ///< all who answered have finished the same agreement, whose members are exactly they
   std::vector<AgentStatus> agents;
-  std::vector<std::string> warnings;  ///< that cluster files differ
+  std::vector<std::string> warnings;  ///< that cluster files or keys differ
 };
 
 /// What a call is waiting for.

@@ -37,10 +37,26 @@ class Guarded {
   Agent agent{{.self = members_.front(),
                .roster = {.nodes = members_, .overlay = generate_overlay(OverlayKind::ring, 2)},
                .rates = RateModel::pinned(1),
+               .memory_budget = 64 * mebibyte,
                .kernel = ""},
               start};
   std::vector<Envelope> sent;
 };
+
+// Blocks of one number each, all on this agent.
+Open open_of(std::uint64_t time, std::size_t blocks, std::size_t columns, std::size_t piece_bytes) {
+  const Layout layout{.rows = blocks,
+                      .block_rows = 1,
+                      .code = {.k = 1, .r = 0},
+                      .holders = 1,
+                      .holder_of = decltype(Layout::holder_of)(blocks)};
+  return {
+      .action = Action::multiply,
+      .blocks = Upload{.layout = layout, .depth = 1},
+      .attachment_bytes = 8 * columns,
+      .piece_bytes = piece_bytes,
+      .receipt = {.job = {.time = time, .sink = 7}, .progress = {.arrived = std::vector<bool>(blocks), .paces = {{}}}}};
+}
 
 }  // namespace
 
@@ -75,6 +91,39 @@ TEST_CASE("no counter from the far future is adopted") {
   CHECK(guarded.sent.back().message.clock == 12);
   CHECK(guarded.agent.status().pass == 0);
   CHECK(guarded.agent.view().id == guarded.view);
+}
+
+TEST_CASE("a client that keeps trying does not push the clock out of a newcomer's reach") {
+  Guarded guarded;
+  const std::uint64_t edge = std::uint64_t{1} << 52;
+  for (std::uint64_t step = 1; step < 100; ++step)
+    CHECK_FALSE(guarded.accepts(guarded.sink, Probe{}, edge + (step << 32)));
+  CHECK(guarded.accepts(guarded.sink, Probe{}, edge + 1));
+}
+
+TEST_CASE("no result that a neighbour announces makes a share more than the whole") {
+  Guarded guarded;
+  Gossip gossip = guarded.gossip(0, 1, 1);
+  gossip.push.settled = true;
+  gossip.push.range = {.lo = 1e99, .hi = 1e99};
+  guarded.accepts(guarded.b, gossip);
+  CHECK(guarded.agent.status().settled);
+  CHECK(guarded.agent.share() == 1);
+}
+
+TEST_CASE("the bookkeeping of jobs is bounded, however small their pieces and blocks") {
+  Guarded guarded;
+  CHECK_FALSE(guarded.accepts(guarded.sink, open_of(1, 1, 100'000, 8)));
+  for (std::uint64_t job = 1; job <= 6; ++job) CHECK(guarded.accepts(guarded.sink, open_of(job, limits::blocks, 1, 8)));
+  CHECK(guarded.agent.status().jobs == 4);
+}
+
+TEST_CASE("the catalog takes no more names from a neighbour than its limit") {
+  Store store;
+  for (std::uint64_t time = 1; time <= Store::names_max + 10; ++time) {
+    store.merge({.name = std::to_string(time), .version = {.time = time, .sink = 7}, .parts = {}});
+  }
+  CHECK(store.entries().size() == Store::names_max);
 }
 
 TEST_CASE("a newcomer catches up with counters that are just beyond its horizon") {

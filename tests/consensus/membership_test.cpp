@@ -153,6 +153,15 @@ TEST_CASE("a running node stays a member until no other member's file lists it, 
   CHECK(stage.settles(stage.everyone_but()));
 }
 
+TEST_CASE("a removed node is dropped when the last member that lists it stops") {
+  Stage stage(equal_speeds(5), OverlayKind::ring);
+  stage.up();
+  for (const std::size_t agent : {0U, 1U, 2U}) stage.reread(agent, {4});
+  stage.run_for(5s);
+  stage.stop(3);
+  CHECK(stage.settles({0, 1, 2}));
+}
+
 TEST_CASE("agents that all reread their files at one moment drop a removed node") {
   Stage stage(equal_speeds(7), OverlayKind::ring);
   stage.weather.jitter = 5ms;

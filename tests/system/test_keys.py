@@ -6,6 +6,8 @@ import signal
 
 import numpy as np
 import pytest
+import zmq
+from zmq.utils.monitor import recv_monitor_message
 
 import prorata
 from callers import FAREWELL, PROBE, dial, header, read_key, relay
@@ -36,16 +38,41 @@ def test_keygen_makes_what_is_missing_and_shows_no_secret(make_cluster):
     assert len(before) == 6 and "node.n0.secret" in said and ".public" in said
     assert {file.stat().st_mode & 0o777 for file in keys.glob("*.secret")} == {0o600}
 
-    (keys / "node.n0.public").unlink()
     made = cluster.report("keygen", "--client", "laptop")["keys"]
-    assert [key["state"] for key in made] == ["listed again", "kept", "made", "kept"]
+    assert [key["state"] for key in made] == ["kept", "kept", "made", "kept"]
     assert all(file.read_bytes() == contents for file, contents in before.items())
-    (keys / "client.laptop.public").unlink()
-    cluster.report("keygen")
-    assert not (keys / "client.laptop.public").exists()
+    (keys / "client.laptop.secret").unlink()
 
     shown = said + str(made) + str(cluster.up()) + str(cluster.report("top")) + cluster.log(0)
     assert not any(read_key(file).decode() in shown for file in keys.glob("*.secret"))
+
+
+@pytest.mark.parametrize("holder", ["node.n0", "client.default"])
+def test_keygen_never_lists_a_removed_key_again(make_cluster, holder):
+    cluster = make_cluster(1, keys="keys")
+    public, secret = (cluster.folder / f"keys/{holder}.{half}" for half in ("public", "secret"))
+    removed = read_key(public)
+    public.unlink()
+    assert "shut out" in cluster.run("keygen").stdout and not public.exists()
+    secret.unlink()
+    cluster.report("keygen")
+    assert read_key(public) != removed
+
+
+def test_status_says_which_agents_still_admit_a_removed_key(make_cluster):
+    cluster = make_cluster(2, keys="keys")
+    cluster.report("keygen", "--client", "guest")
+    assert cluster.up()["warnings"] == []
+    with dial(cluster, 0, "client.guest") as quiet, quiet.get_monitor_socket() as monitor:
+        wait_for(lambda: quiet.send(b"") is None and rejections(cluster))
+        with dial(cluster, 0, "client.guest", sink=2, immediate=1) as mute, mute.get_monitor_socket() as watch:
+            assert mute.poll(30000, zmq.POLLOUT)
+            (cluster.folder / "keys/client.guest.public").unlink()
+            cluster.agents[0].send_signal(signal.SIGHUP)
+            for ended in (monitor, watch):
+                wait_for(lambda: ended.poll(0) and recv_monitor_message(ended)["event"] == zmq.EVENT_DISCONNECTED)
+    (warning,) = cluster.report("status")["warnings"]
+    assert "admitted by n1;" in warning
 
 
 def test_no_key_an_unlisted_key_and_a_wrong_key_are_refused_while_a_listed_one_works(make_cluster):

@@ -81,6 +81,15 @@ def test_up_and_down_for_some_nodes(launched):
     assert [agent["up"] for agent in cluster.report("status")["agents"]] == [False, False, True]
 
 
+def test_up_and_down_find_an_agent_whose_address_has_been_edited(launched):
+    cluster = launched(2)
+    for command in ("up", "down"):
+        old = cluster.report("up")["nodes"][1]["pid"]
+        cluster.nodes[1]["address"] = f"127.0.0.1:{cluster.reserve_port()}"
+        cluster.write()
+        assert cluster.report(command)["settled"] == (command == "up") and not is_running(old)
+
+
 def test_up_says_which_node_failed_and_why(launched):
     cluster = launched(2)
     with socket.create_server(endpoint(cluster.nodes[1]["address"])):

@@ -5,10 +5,12 @@ import random
 import resource
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 from numpy.lib.format import write_array_header_1_0
 
+import prorata
 from callers import LIST, PROBE, dial, header
 from helpers import SLOW, endpoint, is_empty, job_under_way, multiply, operands, running, save, wait_for
 from rig.cluster import PROGRAM, run
@@ -71,15 +73,17 @@ def test_connections_beyond_the_limit_are_ended_and_the_silent_ones_soon_after(m
     assert "limit of 150" in cluster.log(0)
 
 
-def test_a_sink_that_stops_reading_costs_bounded_memory_and_holds_up_no_other(make_cluster):
+@pytest.mark.parametrize("names, questions", [(20, 40_000), (500, 1200)])  # whose answers come to 160 MB
+def test_a_sink_that_stops_reading_costs_bounded_memory_and_holds_up_no_other(make_cluster, names, questions):
     cluster = make_cluster(1)
     cluster.up()
     a, x = operands(10, 10, 2)
-    for index in range(20):
-        cluster.report("put", str(index) * 100, *save(cluster.folder, a=a))
+    with prorata.connect(cluster.file) as client:
+        for index in range(names):
+            client.put(f"{index:0200}", a[:0])
     before = resident_bytes(cluster.pids()[0], peak=True)
     with dial(cluster, 0, rcvhwm=1, rcvbuf=4096) as deaf:
-        for _ in range(40_000):  # whose answers come to 160 MB
+        for _ in range(questions):
             deaf.send(header(LIST))
         multiply(cluster, a, x)
     assert resident_bytes(cluster.pids()[0], peak=True) - before < 32 * MIB
@@ -95,6 +99,19 @@ def test_a_frozen_sink_holds_up_no_other_and_is_dropped(make_cluster):
         multiply(cluster, *operands(100, 10, 2))
         wait_for(lambda: is_empty(cluster))
     assert max(resident_bytes(pid, peak=True) for pid in cluster.pids()) < 150 * MIB  # its result is 640 MB
+
+
+def test_an_agent_with_less_memory_than_it_was_told_refuses_the_job_and_goes_on(make_cluster):
+    cluster = make_cluster([{"threads": 1}])
+    cluster.up()
+    multiply(cluster, *operands(100, 10, 2))
+    (pid,) = cluster.pids()
+    mapped = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.prlimit(pid, resource.RLIMIT_AS, (mapped + 6 * MIB, resource.RLIM_INFINITY))
+    files = save(cluster.folder, tall=operands(4000, 1, 1)[0], wide=operands(1, 1, 4000)[1])
+    done = cluster.run("multiply", *files, "-o", cluster.folder / "c.npy")
+    assert done.returncode == 3 and "less memory" in done.stderr
+    multiply(cluster, *operands(100, 10, 2))
 
 
 BOMB = "x-0: &0 [a, a, a, a, a, a, a, a, a]\n" + "".join(

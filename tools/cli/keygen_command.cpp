@@ -31,17 +31,17 @@ bool write_new(const fs::path& path, const Key& key, Half half) {
   return file.commit_unless_taken();
 }
 
-// Returns what was found or done.
+// Returns what was found or done. A secret without its public file has been revoked, and is never listed again.
 std::string provide(const fs::path& folder, const KeyHolder& holder) {
   const fs::path secret = folder / holder.file_name(Half::secret_key);
   const fs::path listed = folder / holder.file_name(Half::public_key);
   if (fs::exists(listed)) return fs::exists(secret) ? "kept" : "kept; the secret is elsewhere";
-  const bool is_new = !fs::exists(secret) && write_new(secret, KeyPair::generate().secret_key, Half::secret_key);
-  write_new(listed, KeyPair::from_secret(read_key_file(secret, Half::secret_key)).public_key, Half::public_key);
-  return is_new ? "made" : "listed again";
+  const KeyPair pair = KeyPair::generate();
+  if (!write_new(secret, pair.secret_key, Half::secret_key)) return "shut out; delete the secret for a new key";
+  write_new(listed, pair.public_key, Half::public_key);
+  return "made";
 }
 
-// A client whose public key has been removed stays out, unless it is asked for by name.
 std::vector<Wanted> wanted_keys(const ClusterConfig& cluster, const fs::path& folder,
                                 const std::vector<std::string>& clients) {
   std::vector<Wanted> wanted;

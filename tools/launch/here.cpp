@@ -49,11 +49,15 @@ class Launcher {
 
   Outcome start() {
     const std::optional<Process> running = Presence::find(id_);
+    if (!running && Presence::find(origin_id(cluster_, node_))) {
+      stop();
+      remark_ = "in place of its agent at an earlier address";
+    }
     if (unit_ && (!running || unit_->is_active())) {
       unit_->tell(running ? "reload" : "start");
       const std::optional<Process> started = Presence::find(id_);
       return {.state = running ? "reloaded" : "started",
-              .detail = "",
+              .detail = remark_,
               .pid = started ? started->id() : 0,
               .log = fmt::format("journalctl -u '{}'", unit_->name())};
     }
@@ -71,7 +75,8 @@ class Launcher {
       unit_->tell("stop");
       outcome.state = "stopped";
     }
-    const std::optional<Process> running = Presence::find(id_);
+    std::optional<Process> running = Presence::find(id_);
+    if (!running) running = Presence::find(origin_id(cluster_, node_));
     if (!running) return outcome;
     if (!running->signal(SIGTERM))
       throw Error(fmt::format("its agent, process {}, belongs to another user; stop it as that user", running->id()));

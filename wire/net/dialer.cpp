@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <system_error>
+
 #include "prorata/error.hpp"
 
 namespace prorata {
@@ -96,8 +98,12 @@ void Dialer::begin_attempt(Instant now, std::vector<NetworkEvent>& events) {
   if (address_.is_numeric()) {
     untried_ = {address_};
     connect_to_next(now, events);
-  } else {
+    return;
+  }
+  try {
     resolution_ = resolve_in_background(resolver_, address_);
+  } catch (const std::system_error& error) {
+    fail(fmt::format("this process cannot start a thread to resolve the name: {}", error.what()), now, events);
   }
 }
 

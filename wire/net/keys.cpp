@@ -7,6 +7,7 @@
 #include <array>
 #include <set>
 
+#include "base/bytes.hpp"
 #include "base/numbers.hpp"
 #include "base/system/files.hpp"
 #include "base/text.hpp"
@@ -125,6 +126,12 @@ const KeyHolder* AllowList::holder_of(const Key& key) const {
 const Key* AllowList::key_of(const KeyHolder& holder) const {
   const auto found = std::ranges::find_if(holders_, [&](const auto& entry) { return entry.second == holder; });
   return found == holders_.end() ? nullptr : &found->first;
+}
+
+std::uint64_t AllowList::digest() const {
+  std::string lines;
+  for (const auto& [key, holder] : holders_) lines += fmt::format("{} {}\n", key, holder.file_name(Half::public_key));
+  return hash_of(lines);
 }
 
 }  // namespace prorata

@@ -51,8 +51,7 @@ class AllowList {
   [[nodiscard]] const KeyHolder* holder_of(const Key& key) const;
   [[nodiscard]] const Key* key_of(const KeyHolder& holder) const;
   [[nodiscard]] std::size_t size() const { return holders_.size(); }
-
-  bool operator==(const AllowList&) const = default;
+  [[nodiscard]] std::uint64_t digest() const;
 
  private:
   std::map<Key, KeyHolder> holders_;

@@ -15,7 +15,10 @@ namespace {
 
 constexpr int queued_max = 512;
 constexpr int handshake_timeout_ms = 5000;
-constexpr Duration caller_lifetime = 60s;  // a sink that awaits anything speaks several times a second
+
+// A count alone would let a caller who never reads pin a long listing hundreds of times.
+constexpr std::size_t long_header_bytes = 16 * kibibyte;
+constexpr std::size_t queued_header_bytes_max = 4 * mebibyte;
 
 // Some descriptors must be left for dialling.
 int descriptors_for_callers() {
@@ -55,35 +58,40 @@ void Listener::bind(const Address& numeric) {
   port_ = numeric.port;
 }
 
-void Listener::poll(Instant now, std::vector<NetworkEvent>& events) {
+void Listener::poll(std::vector<NetworkEvent>& events) {
   answer_handshakes(events);
   read_monitor(events);
   for (int count = 0; count < queued_max; ++count) {
     std::optional<Socket::Delivery> delivery = socket_.receive();
     if (!delivery) break;
-    take(std::move(*delivery), now, events);
+    take(std::move(*delivery), events);
   }
-  if (now < sweep_at_) return;
-  sweep_at_ = now + caller_lifetime;
-  std::erase_if(callers_, [&](const auto& entry) { return now - entry.second.heard > caller_lifetime; });
 }
 
 void Listener::reply(const std::string& route, const Frames& frames) {
-  if (keys_ && !callers_.contains(route)) return;
+  if (!has_room_for(route, frames.header)) return;
   const std::array parts{Bytes::own(route), frames.header, frames.payload};
   socket_.send(std::span(parts).first(frames.payload.empty() ? 2 : 3));
 }
 
 void Listener::hang_up_on_the_unlisted() {
-  std::erase_if(callers_, [&](const auto& entry) {
-    if (!keys_ || keys_->listed.holder_of(entry.second.key) != nullptr) return false;
-    hang_up(entry.second.descriptor);
-    return true;
-  });
+  for (const auto& [descriptor, key] : callers_) {
+    if (keys_ && keys_->listed.holder_of(key) == nullptr) hang_up(descriptor);
+  }
 }
 
 bool Listener::may_have_input() const {
   return socket_.may_have_input() || monitor_.may_have_input() || (handshakes_ && handshakes_->may_have_input());
+}
+
+bool Listener::has_room_for(const std::string& route, const Bytes& header) {
+  if (header.size() < long_header_bytes) return true;
+  std::erase_if(long_replies_, [](const LongReply& reply) { return reply.header.expired(); });
+  std::size_t queued = 0;
+  for (const LongReply& reply : long_replies_) queued += reply.route == route ? reply.bytes : 0;
+  if (queued >= queued_header_bytes_max) return false;
+  long_replies_.push_back({.route = route, .bytes = header.size(), .header = header.share()});
+  return true;
 }
 
 // The frames are those of ZeroMQ's RFC 27.
@@ -116,11 +124,13 @@ void Listener::read_monitor(std::vector<NetworkEvent>& events) {
       hang_up(report->value);
       events.emplace_back(
           Refused{fmt::format("a connection beyond the limit of {} open descriptors", descriptors_max_)});
+    } else {
+      callers_[report->value].clear();
     }
   }
 }
 
-void Listener::take(Socket::Delivery delivery, Instant now, std::vector<NetworkEvent>& events) {
+void Listener::take(Socket::Delivery delivery, std::vector<NetworkEvent>& events) {
   std::vector<Bytes>& frames = delivery.frames;
   frames.resize(3);
   Received received{.link = {.to = {}, .route = std::string(frames[0].text())},
@@ -136,7 +146,7 @@ void Listener::take(Socket::Delivery delivery, Instant now, std::vector<NetworkE
       return;
     }
     received.holder = *holder;
-    callers_[received.link.route] = {.key = key, .descriptor = descriptor, .heard = now};
+    callers_[descriptor] = key;
   }
   events.emplace_back(std::move(received));
 }

@@ -11,30 +11,30 @@
 
 namespace prorata {
 
-// An agent's one port. With keys it admits only listed ones, and looks at the list again for every message in
-// either direction, so that taking a key off it ends what its holder has open.
+// An agent's one port. With keys it admits only listed ones, and looks at the list again for every message.
 class Listener {
  public:
   // `keys` may change, but not come or go.
   Listener(Contexts& contexts, const std::optional<Keys>& keys);
 
   void bind(const Address& numeric);  // throws zmq::error_t
-  void poll(Instant now, std::vector<NetworkEvent>& events);
+  void poll(std::vector<NetworkEvent>& events);
   void reply(const std::string& route, const Frames& frames);
-  void hang_up_on_the_unlisted();
+  void hang_up_on_the_unlisted();  // and on those who have not shown their key by sending anything
 
   [[nodiscard]] bool may_have_input() const;
 
  private:
-  struct Caller {
-    Key key;
-    int descriptor = -1;
-    Instant heard;
+  struct LongReply {
+    std::string route;
+    std::size_t bytes = 0;
+    std::weak_ptr<void> header;  // expires when ZeroMQ has sent it
   };
 
+  [[nodiscard]] bool has_room_for(const std::string& route, const Bytes& header);
   void answer_handshakes(std::vector<NetworkEvent>& events);
   void read_monitor(std::vector<NetworkEvent>& events);
-  void take(Socket::Delivery delivery, Instant now, std::vector<NetworkEvent>& events);
+  void take(Socket::Delivery delivery, std::vector<NetworkEvent>& events);
   void hang_up(int descriptor) const;
 
   const std::optional<Keys>& keys_;
@@ -43,8 +43,8 @@ class Listener {
   Monitor monitor_;
   std::uint16_t port_ = 0;
   int descriptors_max_;
-  std::map<std::string, Caller> callers_;  // by route; kept only with keys
-  Instant sweep_at_;
+  std::map<int, Key> callers_;  // by descriptor, which may have been closed since
+  std::vector<LongReply> long_replies_;
 };
 
 }  // namespace prorata

@@ -6,11 +6,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <map>
 
+#include "base/limits.hpp"
 #include "prorata/error.hpp"
 #include "wire/net/dialer.hpp"
 #include "wire/net/listener.hpp"
@@ -20,6 +22,7 @@ namespace {
 
 constexpr Duration unused_link_lifetime = 30s;
 constexpr Duration longest_sleep = 10s;
+constexpr std::size_t links_max = 2 * limits::nodes;  // as many as a sink can need
 
 }  // namespace
 
@@ -49,7 +52,7 @@ struct Network::State {
 
   // Returns when to poll again if no descriptor stirs.
   Instant poll_sockets(Instant now) {
-    if (listener) listener->poll(now, events);
+    if (listener) listener->poll(events);
     std::erase_if(dialers, [&](const auto& entry) { return now - entry.second.last_used() > unused_link_lifetime; });
     Instant next = listener && listener->may_have_input() ? now : now + longest_sleep;
     for (auto& [link, dialer] : dialers) {
@@ -93,16 +96,24 @@ void Network::watch_signals(std::initializer_list<int> numbers) {
 
 bool Network::replace_allow_list(AllowList listed) {
   std::optional<Keys>& keys = state_->keys;
-  if (!keys || keys->listed == listed) return false;
+  if (!keys || keys->listed.digest() == listed.digest()) return false;
   keys->listed = std::move(listed);
   if (state_->listener) state_->listener->hang_up_on_the_unlisted();
   std::erase_if(state_->dialers, [](const auto& entry) { return entry.second.trusts_an_unlisted_key(); });
   return true;
 }
 
+std::uint64_t Network::keys_digest() const {
+  const std::optional<Keys>& keys = state_->keys;
+  return keys ? keys->listed.digest() : 0;
+}
+
 void Network::send(const Link& link, Frames frames) {
-  Dialer& dialer =
-      state_->dialers.try_emplace(link, state_->contexts, state_->resolver, state_->keys, link).first->second;
+  std::map<Link, Dialer>& dialers = state_->dialers;
+  if (dialers.size() >= links_max && !dialers.contains(link)) {
+    dialers.erase(std::ranges::min_element(dialers, {}, [](const auto& entry) { return entry.second.last_used(); }));
+  }
+  Dialer& dialer = dialers.try_emplace(link, state_->contexts, state_->resolver, state_->keys, link).first->second;
   dialer.send(std::move(frames), std::chrono::steady_clock::now());
 }
 

@@ -79,6 +79,7 @@ class Network {
 
   // Ends the connections of whoever is not on the new list. Returns whether it differs from the old one.
   bool replace_allow_list(AllowList listed);
+  [[nodiscard]] std::uint64_t keys_digest() const;  // 0 without keys
 
   // Dials on first use and again after a failure. A link that is not used is closed after a while.
   void send(const Link& link, Frames frames);
