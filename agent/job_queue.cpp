@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/text.hpp"
+#include "prorata/error.hpp"
 
 namespace prorata {
 namespace {
@@ -84,7 +85,7 @@ std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbo
   for (auto& [id, slot] : jobs_) {
     try {
       if (std::optional<Batch> batch = slot.job.start_batch(rates)) return batch;
-    } catch (const std::bad_alloc&) {
+    } catch (const InputError&) {  // for want of memory for the result
       refuse(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
       jobs_.erase(Stamp(id));
       break;

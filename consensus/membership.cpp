@@ -46,10 +46,9 @@ void Membership::receive(const Beat& beat, Instant now) {
 
 void Membership::receive(const View& view, Instant now) {
   if (view.id <= view_.id || !view.find(self_.name, self_.incarnation)) return;
-  const bool has_other_members = view.members != view_.members;
   adopt(view, now);
   drop_departed(now);  // its author may have missed a farewell
-  if (is_roster_new_ || (has_other_members && has_retired_member())) start_roll_call(now);
+  if (is_roster_new_ || has_retired_member()) start_roll_call(now);
 }
 
 void Membership::note_farewell(const std::string& name, std::uint64_t incarnation, Instant now) {

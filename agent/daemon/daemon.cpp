@@ -150,6 +150,8 @@ class Daemon {
       require(!received.holder || may_speak_as(*received.holder, message.sender),
               "a sender that speaks as its key's holder");
       agent_.receive(message, now());
+      // These answers can be long, so a burst of questions must not pile them up.
+      if (std::holds_alternative<List>(message.body) || std::holds_alternative<Inspect>(message.body)) step();
     } catch (const Malformed& error) {
       agent_.count_rejection(fmt::format("a message: {}", error.what()), now());
     } catch (const Incompatible& error) {

@@ -2,10 +2,14 @@
 
 import contextlib
 import itertools
+import signal
 
 import pytest
 
 from rig.cluster import Cluster
+
+# A shell ignores Ctrl-C for its background jobs, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
