@@ -13,26 +13,29 @@
 namespace prorata {
 namespace {
 
-template <typename T>
-const T* address_of(const MatrixView& matrix, std::size_t row, std::size_t column) {
-  return static_cast<const T*>(matrix.data) + (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
+std::ptrdiff_t index_of(const MatrixView& matrix, std::size_t row, std::size_t column) {
+  return (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
          (static_cast<std::ptrdiff_t>(column) * matrix.column_stride);
 }
 
 template <typename T>
 void gather_as(const RowSelection& source, const Rectangle& part, double* out) {
-  const std::ptrdiff_t stride = source.matrix.column_stride;
+  const MatrixView& matrix = source.matrix;
+  const std::ptrdiff_t stride = matrix.column_stride;
   // In short runs, a strided row finds the cache lines that the row above it loaded.
   const std::size_t run_max = stride == 1 ? part.columns : 8;
   for (std::size_t done = 0; done < part.columns; done += run_max) {
     const std::size_t run = std::min(run_max, part.columns - done);
     for (std::size_t row = 0; row < part.rows.count; ++row) {
-      const T* from = address_of<T>(source.matrix, source.source_row(part.rows.first + row), part.first_column + done);
+      const std::ptrdiff_t first = index_of(matrix, source.source_row(part.rows.first + row), part.first_column + done);
+      const T* elements = static_cast<const T*>(matrix.data);
       double* to = out + (row * part.columns) + done;
-      if (stride == 1) {
-        std::copy_n(from, run, to);
+      if (matrix.convert != nullptr) {
+        matrix.convert(matrix.data, first, stride, run, to);
+      } else if (stride == 1) {
+        std::copy_n(elements + first, run, to);
       } else {
-        for (std::size_t i = 0; i < run; ++i) to[i] = from[static_cast<std::ptrdiff_t>(i) * stride];
+        for (std::size_t i = 0; i < run; ++i) to[i] = elements[first + (static_cast<std::ptrdiff_t>(i) * stride)];
       }
     }
   }
@@ -45,8 +48,9 @@ void gather(const RowSelection& source, const Rectangle& part, double* out) {
 }
 
 double element_at(const MatrixView& matrix, std::size_t row, std::size_t column) {
-  return with_element_type(matrix.precision,
-                           [&]<typename T> { return static_cast<double>(*address_of<T>(matrix, row, column)); });
+  double element = 0;
+  gather({matrix}, {.rows = {row, 1}, .first_column = column, .columns = 1}, &element);
+  return element;
 }
 
 std::size_t panel_rows(std::size_t columns) {

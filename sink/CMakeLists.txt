@@ -4,8 +4,15 @@ prorata_library(sink
   USES net)
 
 prorata_library(formats
-  SOURCES formats/npy.cpp formats/npy_header.cpp
+  SOURCES formats/columns.cpp formats/delimited.cpp formats/dialect.cpp formats/matrix_file.cpp
+          formats/matrix_market.cpp formats/npy.cpp formats/npy_header.cpp formats/number_text.cpp formats/records.cpp
+          formats/table_form.cpp formats/unpack.cpp
   USES compute system
+  PRIVATE Eigen3::Eigen ZLIB::ZLIB)
+
+prorata_library(regression
+  SOURCES regression/design.cpp regression/regression.cpp regression/solvers.cpp
+  USES formats sink
   PRIVATE Eigen3::Eigen)
 
 # The library that users link: include/prorata, and no other symbol.

@@ -25,6 +25,7 @@ add_executable(unit_tests
   simulation/replay_test.cpp
   sink/jobs_test.cpp
   sink/npy_test.cpp
+  sink/text_files_test.cpp
   support/main.cpp
   tools/monitor_test.cpp
   topology/overlay_test.cpp

@@ -28,8 +28,9 @@ prorata_library(monitor
 
 prorata_library(cli
   SOURCES cli/agent_command.cpp cli/check_command.cpp cli/interactive.cpp cli/keygen_command.cpp
-          cli/launch_commands.cpp cli/matrix_commands.cpp cli/monitor_commands.cpp cli/output.cpp
-  USES daemon formats launch monitor sink
+          cli/launch_commands.cpp cli/matrix_commands.cpp cli/monitor_commands.cpp cli/operands.cpp cli/output.cpp
+          cli/regress_command.cpp
+  USES daemon launch monitor regression
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
 
 add_executable(prorata_program cli/main.cpp)

@@ -45,19 +45,25 @@ bool write_all(const Descriptor& file, std::span<const std::byte> bytes) {
   return true;
 }
 
-}  // namespace
-
-Bytes read_file(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+Bytes map_or_read(const Descriptor& file, const fs::path& path) {
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) cannot_read(path);
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return Bytes::own(read_stream(file, path));
+  if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(file.get(), 0, SEEK_CUR) != 0)
+    return Bytes::own(read_stream(file, path));
   const auto size = static_cast<std::size_t>(status.st_size);
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) cannot_read(path);
   return {std::shared_ptr<void>(start, [size](void* address) { munmap(address, size); }),
           {static_cast<std::byte*>(start), size}};
 }
+
+}  // namespace
+
+Bytes read_file(const fs::path& path) {
+  return map_or_read(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path);
+}
+
+Bytes read_standard_input() { return map_or_read(Descriptor(dup(STDIN_FILENO)), "standard input"); }
 
 std::string read_text_file(const fs::path& path, std::size_t bytes_max) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));

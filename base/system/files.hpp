@@ -14,6 +14,7 @@ namespace prorata {
 // A file's contents, for reading only: mapped if it is a regular file, and otherwise read to its end.
 // Throws InputError.
 Bytes read_file(const std::filesystem::path& path);
+Bytes read_standard_input();
 
 // For files that must be small. Throws InputError, also if there are more than `bytes_max`.
 std::string read_text_file(const std::filesystem::path& path, std::size_t bytes_max);

@@ -21,7 +21,14 @@ struct MatrixView {
   std::ptrdiff_t row_stride = 0;
   std::ptrdiff_t column_stride = 1;
 
-  [[nodiscard]] MatrixView transposed() const { return {data, precision, columns, rows, column_stride, row_stride}; }
+  /// For elements of any other type: converts `count` of them, `stride` apart from number `first` on, as they are
+  /// needed.
+  void (*convert)(const void* data, std::ptrdiff_t first, std::ptrdiff_t stride, std::size_t count,
+                  double* out) = nullptr;
+
+  [[nodiscard]] MatrixView transposed() const {
+    return {data, precision, columns, rows, column_stride, row_stride, convert};
+  }
 };
 
 inline MatrixView row_major(const void* data, Precision precision, std::size_t rows, std::size_t columns) {

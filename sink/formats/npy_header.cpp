@@ -90,12 +90,11 @@ class DictionaryReader {
 
 }  // namespace
 
+bool is_npy(std::string_view file) { return !file.empty() && magic.starts_with(file.substr(0, magic.size())); }
+
 NpyHeader parse_npy_header(std::string_view file) {
   const auto truncated = [] { return InputError("it is truncated within its header; copy or save it again"); };
-  if (file.empty()) throw InputError("it is empty; save an array to it with numpy.save");
-  if (file.starts_with("PK")) throw InputError("it is a zip archive, such as .npz; save the one array with numpy.save");
-  if (!magic.starts_with(file.substr(0, magic.size())))
-    throw InputError("it is not a .npy file; save the array with numpy.save");
+  if (!is_npy(file)) throw InputError("it is not a .npy file; save the array with numpy.save");
   if (file.size() < magic.size() + 6) throw truncated();
 
   const int version = static_cast<unsigned char>(file[magic.size()]);

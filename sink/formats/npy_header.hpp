@@ -14,6 +14,8 @@ struct NpyHeader {
   std::size_t data_offset = 0;
 };
 
+bool is_npy(std::string_view file);  // or the start of one
+
 // Reads format versions 1 to 3 from the start of a file. Throws InputError, without the file's name.
 NpyHeader parse_npy_header(std::string_view file);
 

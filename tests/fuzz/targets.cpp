@@ -4,7 +4,7 @@
 #include "compute/elements.hpp"
 #include "config/cluster.hpp"
 #include "prorata/error.hpp"
-#include "sink/formats/npy.hpp"
+#include "sink/formats/matrix_file.hpp"
 #include "sink/formats/npy_header.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/simulation/watchman.hpp"
@@ -56,20 +56,46 @@ std::vector<std::string> key_file_seeds() {
   return {format_key_file(key, Half::public_key), format_key_file(key, Half::secret_key)};
 }
 
-bool run_matrix_file(std::string_view input) {
+bool reads_matrix(std::string_view input, const ReadOptions& options) {
   return accepts([&] {
     const Bytes contents = Bytes::allocate(input.size());  // aligned as a mapping is
     std::ranges::copy(std::as_bytes(std::span(input)), contents.data());
-    const Array array = parse_npy(contents);
+    const Array array = parse_matrix(contents, options);
     const MatrixView& matrix = array.view;
+    for (const std::string& warning : array.warnings)
+      test::demand(printable(warning) == warning, "a warning let the input's bytes through");
+    test::demand(array.names.empty() || array.names.size() == matrix.columns, "the names do not match the columns");
     if (matrix.rows > 0 && matrix.columns > 0)
       static_cast<void>(element_at(matrix, matrix.rows - 1, matrix.columns - 1));
   });
 }
 
+bool run_matrix_file(std::string_view input) {
+  reads_matrix(input, {.header = input.size() % 2 == 0,
+                       .index_column = input.size() % 3 == 0,
+                       .skip_lines = 1,
+                       .drop = {"2"},
+                       .missing = {"0"},
+                       .skip_incomplete = true,
+                       .expand_to = mebibyte});
+  reads_matrix(input, {.decimal = ',', .fill = 0, .expand_to = mebibyte});
+  return reads_matrix(input, {.expand_to = mebibyte});
+}
+
 std::vector<std::string> matrix_file_seeds() {
+  using namespace std::string_literals;
   return {format_npy_header("<f8", {2, 3}) + std::string(48, '\1'),
-          format_npy_header(">i2", {4}) + std::string(8, '\1')};
+          format_npy_header(">i2", {4}) + std::string(8, '\1'),
+          "%%MatrixMarket matrix coordinate real skew-symmetric\n% c\n3 3 2\n2 1 1.5\n3 1 -2e3\n",
+          "%%MatrixMarket matrix array integer symmetric\n2 2\n1\n2\n3\n",
+          "%%MatrixMarket vector coordinate pattern general\n4 1\n2\n",
+          "sep=;\r\nTitle;;\r\n\r\n\"\";\"a \"\"b\"\"\";c\r\nx;1.234,5;nan\r\n;;\r\ny;-2,5E3;1\r\n",
+          "# a,b\n1,2.5\n3,\"1,000\"\n",
+          "\"a\" \"b\"\n\"1\" 1D3 TRUE\n\"2\" +inf 4\n",
+          ",0,1\n0,1,2\n1,3,4\n",
+          "# shape: 0 3\n",
+          "\xff\xfe\x31\0\t\0\x32\0\n\0"s,
+          "\x1f\x8b\x08\0\0\0\0\0\0\x03\x33\xe4\x02\0\x53\xfc\x51\x67\x02\0\0\0"s};
 }
 
 // Its hash keeps the sink's target from reaching it with anything new.

@@ -16,6 +16,7 @@ from rig.processes import cpu_seconds, resident_bytes
 from rig.reference import require_right, scaled_error
 
 from .comparison import throttled, trained, work_for
+from .regression import regression
 from .workloads import EIGHT_MACHINES, WORKLOADS, timed
 
 MIB = 1 << 20
@@ -136,6 +137,7 @@ PROPERTIES = {
     "shares": shares,
     "slow-machine": slow_machine,
     "keys": keys,
+    "regression": regression,
     "footprint": footprint,
     "accuracy": accuracy,
 }

@@ -8,6 +8,22 @@
 // One function for each command. They report failure by throwing.
 namespace prorata::cli {
 
+// As typed. For multiply, a value that begins with "A=" or "X=" is for that operand alone.
+struct ReadFlags {
+  using Values = std::vector<std::string>;
+
+  Values delimiter;
+  Values decimal;
+  Values header;
+  Values index_column;
+  Values skip_lines;
+  Values drop;
+  Values missing;
+  Values fill;
+  Values expand_to;
+  bool skip_incomplete = false;
+};
+
 struct Options {
   std::string cluster;  // empty: none given
   bool json = false;
@@ -20,12 +36,17 @@ struct Options {
   bool once = false;
   std::string listen = "127.0.0.1:7480";
   std::optional<double> wait_seconds;
-  std::string left;  // A, or the file to put
+  std::string left;  // A, or the only file
   std::string right;
   std::string output;
   std::string name;
   bool transpose = false;
   std::size_t agents = 0;
+  ReadFlags reading;
+  std::string target;
+  std::string method = "lsqr";
+  std::optional<double> tolerance;
+  std::optional<std::size_t> iterations;
   char** argv = nullptr;
 
   // Throws InputError if there is none.
@@ -42,6 +63,7 @@ void status(const Options& options);
 void top(const Options& options);
 void dashboard(const Options& options);
 void multiply(const Options& options);
+void regress(const Options& options);
 void put(const Options& options);
 void get(const Options& options);
 void ls(const Options& options);

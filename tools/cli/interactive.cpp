@@ -23,13 +23,22 @@ Interactive::Interactive(Client& client) : client_(client) {
   catch_interruptions();
   client_.observe([this](const Activity& activity) {
     throw_if_interrupted();
-    if (isatty(STDERR_FILENO) != 0) show(activity);
+    if (isatty(STDERR_FILENO) != 0 && !reported_) show(activity);
   });
 }
 
 Interactive::~Interactive() {
   client_.observe(nullptr);
   if (has_shown_) static_cast<void>(std::fputs("\r\033[K", stderr));
+}
+
+void Interactive::report(const std::string& line) {
+  throw_if_interrupted();
+  const Instant now = std::chrono::steady_clock::now();
+  if (isatty(STDERR_FILENO) == 0 || (reported_ && now - *reported_ < 50ms)) return;
+  reported_ = now;
+  fmt::print(stderr, "\r\033[K{}", line);
+  has_shown_ = true;
 }
 
 void Interactive::show(const Activity& activity) {

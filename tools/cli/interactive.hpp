@@ -1,5 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
+#include "base/time.hpp"
 #include "prorata/client.hpp"
 
 namespace prorata::cli {
@@ -13,11 +17,15 @@ class Interactive {
   Interactive& operator=(const Interactive&) = delete;
   ~Interactive();
 
+  // For a run of many short calls: shown from now on in place of their own progress.
+  void report(const std::string& line);
+
  private:
   void show(const Activity& activity);
 
   Client& client_;
   bool has_shown_ = false;
+  std::optional<Instant> reported_;
 };
 
 // From now on Ctrl-C and SIGTERM only take note.

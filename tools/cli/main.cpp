@@ -18,6 +18,25 @@ enum ExitStatus : std::uint8_t { done = 0, other_failure = 1, bad_input = 2, clu
 
 using Command = void (*)(const Options&);
 
+void declare_reading(CLI::App* command, ReadFlags& flags) {
+  const std::string group = "Reading files";
+  const auto add = [&](const char* flag, ReadFlags::Values& values, const char* type, const char* description) {
+    command->add_option(flag, values, description)->type_name(type)->allow_extra_args(false)->group(group);
+  };
+  add("--delimiter", flags.delimiter, "CHAR", "What separates cells: a character, or tab, space or none");
+  add("--decimal", flags.decimal, ".|,", "The decimal mark");
+  add("--header", flags.header, "yes|no", "Whether the first row names the columns");
+  add("--index-column", flags.index_column, "yes|no", "Whether the first column labels the rows");
+  add("--skip-lines", flags.skip_lines, "N", "Ignore the first N lines");
+  add("--drop", flags.drop, "COLUMN", "Leave this column out, by name or number; may be repeated");
+  add("--missing", flags.missing, "WORD", "This stands for a missing value too; may be repeated");
+  add("--fill", flags.fill, "NUMBER", "Put this in place of missing values");
+  command->add_flag("--skip-incomplete", flags.skip_incomplete, "Leave out rows with missing values")
+      ->group(group)
+      ->excludes("--fill");
+  add("--expand-to", flags.expand_to, "SIZE", "The most that gzip or a sparse matrix may grow to; 4GiB by default");
+}
+
 void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, const char* description, Command command) {
     CLI::App* added = app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
@@ -28,12 +47,37 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
     return added;
   };
 
+  const auto add_output = [&](CLI::App* to) {
+    return to->add_option("-o,--output", options.output, "The file to write: .npy, .mtx, .csv or .tsv")
+        ->type_name("FILE");
+  };
+  const auto add_agents = [&](CLI::App* to) {
+    to->add_option("--agents", options.agents, "How many local agents to start")->check(CLI::Range(1, 256));
+  };
+  const std::string file = "A .npy, Matrix Market or delimited text file, or - for standard input";
+
   CLI::App* command = add("multiply", "Multiply A by X; with no cluster file, on local agents", multiply);
-  command->add_option("A", options.left, "A .npy file, or @NAME for a stored matrix")->required();
-  command->add_option("X", options.right, "A .npy file: a matrix or a vector")->required();
-  command->add_option("-o,--output", options.output, "The .npy file to write")->required()->type_name("FILE");
+  command->add_option("A", options.left, file + "; or @NAME for a stored matrix")->required();
+  command->add_option("X", options.right, "Such a file, with a matrix or a vector")->required();
+  add_output(command)->required();
   command->add_flag("--transpose", options.transpose, "Multiply by the transpose of A");
-  command->add_option("--agents", options.agents, "How many local agents to start")->check(CLI::Range(1, 256));
+  add_agents(command);
+  declare_reading(command, options.reading);
+  command->footer("A value that begins with A= or X=, as in --header A=yes, is for that file alone.");
+
+  command = add("regress", "Fit one column of a table to the others by least squares", regress);
+  command->add_option("DATA", options.left, file)->required();
+  command->add_option("--target", options.target, "The column to explain; its number, if there is no header")
+      ->required()
+      ->type_name("COLUMN");
+  command->add_option("--method", options.method, "LSQR, or gradient descent")->check(CLI::IsMember({"lsqr", "gd"}));
+  command->add_option("--iterations", options.iterations, "The most to run; 10000 by default")
+      ->check(CLI::Range(1, 1'000'000'000));
+  command->add_option("--tolerance", options.tolerance, "The relative gradient to reach")
+      ->check(CLI::Range(1e-16, 1.0));
+  add_output(command);
+  add_agents(command);
+  declare_reading(command, options.reading);
 
   command = add("agent", "Run one node's agent in the foreground", agent);
   command->add_option("--node", options.node, "Its name; by default, the node that matches this host")
@@ -72,12 +116,13 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
 
   command = add("put", "Store a matrix on the cluster", put);
   command->add_option("NAME", options.name, "Its name")->required();
-  command->add_option("FILE", options.left, "A .npy file")->required();
+  command->add_option("FILE", options.left, file)->required();
   command->add_flag("--transpose", options.transpose, "Also store its transpose");
+  declare_reading(command, options.reading);
 
   command = add("get", "Fetch a stored matrix", get);
   command->add_option("NAME", options.name, "Its name")->required();
-  command->add_option("-o,--output", options.output, "The .npy file to write")->required()->type_name("FILE");
+  add_output(command)->required();
 
   add("ls", "List the stored matrices", ls);
   add("rm", "Remove a stored matrix", rm)->add_option("NAME", options.name, "Its name")->required();

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "base/system/process.hpp"
 #include "base/text.hpp"
 #include "prorata/client.hpp"
-#include "sink/formats/npy.hpp"
 #include "sink/formats/npy_header.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/interactive.hpp"
+#include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
 
 namespace prorata::cli {
@@ -21,29 +20,6 @@ constexpr int lookups_max = 4;
 
 std::string bare_name(const std::string& name) { return name.substr(name.starts_with('@') ? 1 : 0); }
 
-void require_file(const std::string& word, std::string_view role) {
-  if (!word.starts_with('@')) return;
-  throw InputError(
-      fmt::format("{} cannot be the stored matrix {}: only A can; name a file, or ./{} for one of that name", role,
-                  quote(word), printable(word)));
-}
-
-AtomicFile prepare_output(const std::string& path) {
-  require_file(path, "the output");
-  const std::string extension = std::filesystem::path(path).extension();
-  if (extension == ".csv" || extension == ".mtx") {
-    throw InputError(
-        fmt::format("{}: results are written as .npy only; give the file that extension", printable(path)));
-  }
-  return AtomicFile(path);
-}
-
-Array load(const std::string& path) {
-  Array array = read_npy(path);
-  warn(array.warnings);
-  return array;
-}
-
 Shape shape_of(const Array& array) {
   return array.is_vector ? Shape{array.view.rows} : Shape{array.view.rows, array.view.columns};
 }
@@ -55,8 +31,8 @@ Shape product_shape(const Options& options, Shape a, const Shape& x) {
     throw InputError(
         fmt::format("cannot multiply {}{} of shape {} by {} of shape {}: the inner dimensions {} and {} differ; swap "
                     "the operands, or transpose one",
-                    options.transpose ? "the transpose of " : "", printable(options.left), format_shape(a),
-                    printable(options.right), format_shape(x), a.back(), x.front()));
+                    options.transpose ? "the transpose of " : "", describe_input(options.left), format_shape(a),
+                    describe_input(options.right), format_shape(x), a.back(), x.front()));
   }
   a.pop_back();
   a.insert(a.end(), x.begin() + 1, x.end());
@@ -90,18 +66,17 @@ Product multiply_stored(const Options& options, const Array& x, Shape& shape) {
 }
 
 Product multiply_files(const Options& options, const Array& x, Shape& shape) {
-  const Array a = load(options.left);
+  const Array a = load_operand(options.left, options.reading, "A");
   shape = product_shape(options, shape_of(a), shape_of(x));
-  Client client =
-      options.cluster.empty() ? Client::local(options.agents, own_program()) : Client::connect(options.cluster);
+  Client client = connect_or_start(options);
   const Interactive interactive(client);
   return client.multiply(a.is_vector || options.transpose ? a.view.transposed() : a.view, x.view);
 }
 
-void deliver(const Options& options, AtomicFile& file, const Product& product, const Shape& shape) {
-  write_npy(file, product.matrix, shape);
+void deliver(const Options& options, Output& output, const Product& product, const Shape& shape) {
+  write_matrix(output.file, output.format, product.matrix, shape);
   throw_if_interrupted();
-  file.commit();
+  output.file.commit();
   warn(product.report.warnings);
   print_product(product, shape, options.output, options.json);
 }
@@ -110,24 +85,23 @@ void deliver(const Options& options, AtomicFile& file, const Product& product, c
 
 void multiply(const Options& options) {
   require_file(options.right, "X");
-  if (options.agents > 0 && !options.cluster.empty()) {
-    throw InputError(
-        "--agents is for local agents, but a cluster file is given by -c or PRORATA_CLUSTER; drop one of them");
-  }
-  const Array x = load(options.right);
-  AtomicFile file = prepare_output(options.output);
+  require_one_place_to_run(options);
+  if (options.left == "-" && options.right == "-")
+    throw InputError("only one operand can be standard input; name a file for the other");
+  Output output(options.output);
+  const Array x = load_operand(options.right, options.reading, "X");
   Shape shape;
   const Product product =
       options.left.starts_with('@') ? multiply_stored(options, x, shape) : multiply_files(options, x, shape);
-  deliver(options, file, product, shape);
+  deliver(options, output, product, shape);
 }
 
 void put(const Options& options) {
   Client client = Client::connect(options.cluster_file());
-  const Array a = load(options.left);
+  const Array a = load_operand(options.left, options.reading);
   if (a.is_vector) {
     throw InputError(fmt::format("{}: it holds a vector of shape {}; reshape it to a row or a column to store it",
-                                 printable(options.left), format_shape(shape_of(a))));
+                                 describe_input(options.left), format_shape(shape_of(a))));
   }
   const StoredMatrix stored = [&] {
     const Interactive interactive(client);
@@ -138,10 +112,10 @@ void put(const Options& options) {
 }
 
 void get(const Options& options) {
-  AtomicFile file = prepare_output(options.output);
+  Output output(options.output);
   const Product product =
       with_current_version(options, options.name, [](Client& client, const StoredMatrix& a) { return client.get(a); });
-  deliver(options, file, product, {product.matrix.rows, product.matrix.columns});
+  deliver(options, output, product, {product.matrix.rows, product.matrix.columns});
 }
 
 void ls(const Options& options) { print_list(Client::connect(options.cluster_file()).list(), options.json); }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/system/files.hpp"
+#include "sink/formats/array.hpp"
+#include "sink/formats/read_options.hpp"
+
+namespace prorata {
+
+// Reads rows of numbers as people and spreadsheets save them. Throws InputError with line, column and flag.
+Array parse_delimited(std::string_view text, const ReadOptions& options);
+
+// A row to a line, and nothing else.
+void write_delimited(AtomicFile& file, const MatrixView& matrix, char delimiter);
+
+// In quotes, and such that no spreadsheet takes it for a formula.
+std::string text_cell(std::string_view text);
+
+}  // namespace prorata

@@ -1,0 +1,84 @@
+#include "sink/formats/matrix_file.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "compute/elements.hpp"
+#include "prorata/error.hpp"
+#include "sink/formats/columns.hpp"
+#include "sink/formats/delimited.hpp"
+#include "sink/formats/matrix_market.hpp"
+#include "sink/formats/npy.hpp"
+#include "sink/formats/npy_header.hpp"
+#include "sink/formats/unpack.hpp"
+
+namespace prorata {
+namespace {
+
+// For the formats whose columns go by their numbers.
+Array drop_columns(Array array, const std::vector<std::string>& drop) {
+  if (drop.empty()) return array;
+  if (array.view.rows == 0) throw InputError("--drop: it has no rows to drop anything from; leave the flag out");
+  std::vector<std::size_t> kept(array.view.columns);
+  std::iota(kept.begin(), kept.end(), 0);
+  std::vector<std::string> numbers(kept.size());
+  for (const std::size_t column : kept) numbers[column] = array.name_of_column(column);
+  kept = without_dropped(std::move(kept), numbers, drop);
+  if (kept.empty()) throw InputError("--drop: that leaves no column; drop fewer");
+  const Matrix copy = copy_of({.matrix = array.view.transposed(), .chosen = kept});
+  array.view = copy.view().transposed();
+  array.owner = copy.data;
+  for (const std::size_t column : kept) array.names.push_back(numbers[column]);
+  return array;
+}
+
+}  // namespace
+
+Array parse_matrix(const Bytes& contents, const ReadOptions& options) {
+  const Bytes unpacked = gunzipped(contents, options.expand_to);
+  if (is_npy(unpacked.text())) return drop_columns(parse_npy(unpacked), options.drop);
+  const Bytes text = as_text(unpacked);
+  if (is_matrix_market(text.text()))
+    return drop_columns(parse_matrix_market(text.text(), options.expand_to), options.drop);
+  return parse_delimited(text.text(), options);
+}
+
+Array read_matrix(const std::string& path, const ReadOptions& options) {
+  const Bytes contents = path == "-" ? read_standard_input() : read_file(path);
+  const std::string place = describe_input(path) + ": ";
+  try {
+    Array array = parse_matrix(contents, options);
+    for (std::string& warning : array.warnings) warning.insert(0, place);
+    return array;
+  } catch (const InputError& error) {
+    throw InputError(place + error.what());
+  } catch (const std::bad_alloc&) {
+    throw InputError(place + "this machine lacks the memory to read it; save it as .npy, which is read in place");
+  }
+}
+
+std::string describe_input(const std::string& path) { return path == "-" ? "standard input" : printable(path); }
+
+Format output_format(const std::string& path) {
+  static const std::map<std::string, Format> known{
+      {"", Format::npy}, {".npy", Format::npy}, {".mtx", Format::mtx}, {".csv", Format::csv}, {".tsv", Format::tsv}};
+  const auto found = known.find(lower_case(std::filesystem::path(path).extension().string()));
+  if (found != known.end() && path != "-") return found->second;
+  throw InputError(
+      fmt::format("{}: the output's extension chooses its format; make it .npy, .mtx, .csv or .tsv", printable(path)));
+}
+
+void write_matrix(AtomicFile& file, Format format, const Matrix& matrix, const std::vector<std::size_t>& shape) {
+  const MatrixView view = shape.size() == 1 && matrix.rows == 1 ? matrix.view().transposed() : matrix.view();
+  switch (format) {
+    case Format::npy: write_npy(file, matrix, shape); break;
+    case Format::mtx: write_matrix_market(file, view); break;
+    case Format::csv: write_delimited(file, view, ','); break;
+    case Format::tsv: write_delimited(file, view, '\t'); break;
+  }
+}
+
+}  // namespace prorata

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/system/files.hpp"
+#include "prorata/matrix.hpp"
+
+namespace prorata {
+
+// A number as programs and spreadsheets write it, with `decimal` as its decimal mark. Digits may be grouped in
+// threes by the other mark, an apostrophe or a no-break space. nan, inf, true and false are numbers too.
+std::optional<double> read_number(std::string_view text, char decimal = '.');
+
+inline bool is_number(std::string_view text) { return read_number(text, '.') || read_number(text, ','); }
+
+bool is_digits(std::string_view text);  // one or more, and nothing else
+
+// Whether `text` is an integer that `value`, its reading, only comes close to.
+bool is_rounded_integer(std::string_view text, double value);
+
+// The fewest digits that read back exactly. There is always a point or an exponent, so no reader has to guess.
+void append_number(std::string& text, double value);
+
+// Every element in that way, row by row, with `delimiter` between those of a row and a line end after it.
+void write_numbers(AtomicFile& file, const MatrixView& matrix, char delimiter);
+
+}  // namespace prorata

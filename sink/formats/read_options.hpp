@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/numbers.hpp"
+
+namespace prorata {
+
+inline constexpr char no_delimiter = '\n';  // a line is one cell
+
+// What the user has settled about a file. Each field is a flag of the command, which errors name.
+struct ReadOptions {
+  std::optional<char> delimiter{};  // a space stands for any run of spaces and tabs
+  std::optional<char> decimal{};
+  std::optional<bool> header{};
+  std::optional<bool> index_column{};
+  std::size_t skip_lines = 0;
+  std::vector<std::string> drop{};     // columns, by name or number
+  std::vector<std::string> missing{};  // further words that stand for a missing value
+  std::optional<double> fill{};
+  bool skip_incomplete = false;
+  std::size_t expand_to = 4096 * mebibyte;  // the most that gzip or a sparse matrix may grow to
+};
+
+}  // namespace prorata

@@ -1,0 +1,220 @@
+#include "sink/formats/table_form.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <set>
+
+#include "base/text.hpp"
+#include "sink/formats/columns.hpp"
+#include "sink/formats/number_text.hpp"
+#include "sink/formats/unpack.hpp"
+
+namespace prorata {
+namespace {
+
+std::string name_in(const Cell& cell) {
+  std::string name = as_utf8(cell.text);
+  for (std::size_t at = 0; cell.is_quoted && (at = name.find(R"("")", at)) != std::string::npos;) name.erase(at++, 1);
+  return name;
+}
+
+// Whether its cells from `first` on are 0, 1, 2 and so on, as pandas calls columns that have no names.
+bool counts_from_zero(const Record& record, std::size_t first) {
+  for (std::size_t column = first; column < record.cells.size(); ++column) {
+    if (record.at(column) != std::to_string(column - first)) return false;
+  }
+  return first < record.cells.size();
+}
+
+class FormFinder {
+ public:
+  FormFinder(std::span<const Record> sample, char delimiter, const ReadOptions& options)
+      : sample_(sample), delimiter_(delimiter), options_(options) {
+    for (const Record& record : sample.subspan(sample.size() / 2)) {
+      has_numbers_.resize(std::max(has_numbers_.size(), record.cells.size()));
+      has_words_.resize(has_numbers_.size());
+      for (std::size_t column = 0; column < record.cells.size(); ++column) {
+        if (is_number(record.at(column))) has_numbers_[column] = true;
+        if (is_word(record.at(column))) has_words_[column] = true;
+      }
+    }
+  }
+
+  TableForm find(std::span<const Cell> comment) {
+    if (options_.header) {
+      form_.has_header = *options_.header;
+      form_.first_row = form_.has_header ? 1 : 0;
+    } else {
+      find_header();
+    }
+    rows_ = sample_.subspan(form_.first_row);
+    const std::size_t titles = form_.first_row - (form_.has_header ? 1 : 0);
+    if (titles > 0) {
+      form_.warnings.push_back(fmt::format("taking what is above line {} for a title", sample_[titles].line));
+    }
+    if (form_.has_header) header_ = sample_[titles];
+    if (form_.has_header && !rows_.empty() && is_one_name_short(header_, rows_.front()))
+      header_.cells.insert(header_.cells.begin(), Cell{});
+    const std::size_t width = find_width();
+    if (!form_.has_header && comment.size() == width) header_.cells.assign(comment.begin(), comment.end());
+    name_columns(width);
+    for (std::size_t column = form_.margin + (has_index() ? 1 : 0); column < width; ++column)
+      form_.columns.push_back(column);
+    form_.columns = without_dropped(std::move(form_.columns), form_.names, options_.drop);
+    return std::move(form_);
+  }
+
+ private:
+  [[nodiscard]] bool is_word(std::string_view cell) const { return !is_missing(cell, options_) && !is_number(cell); }
+
+  [[nodiscard]] static bool has_number(const Record& record) {
+    return std::ranges::any_of(record.cells, is_number, &Cell::text);
+  }
+
+  // The first word outside the columns that hold nothing else.
+  [[nodiscard]] std::optional<std::size_t> stray_word(const Record& record) const {
+    for (std::size_t column = 0; column < record.cells.size(); ++column) {
+      const bool is_text = column < has_words_.size() && has_words_[column] && !has_numbers_[column];
+      if (!is_text && is_word(record.at(column))) return column;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_data(const Record& record) const {
+    const auto is_word_cell = [&](const Cell& cell) { return is_word(cell.text); };
+    return has_number(record) ? !stray_word(record) : std::ranges::none_of(record.cells, is_word_cell);
+  }
+
+  // R's write.table gives its row names no heading. `row` is the first of the data.
+  [[nodiscard]] bool is_one_name_short(const Record& header, const Record& row) const {
+    if (header.cells.size() + 1 != row.cells.size() || row.cells.back().text.empty()) return false;
+    const bool is_numbered =
+        header.filled() > 1 && row.at(0) == "1" && &row != &sample_.back() && (&row)[1].at(0) == "2";
+    return options_.index_column.value_or(row.cells.front().is_quoted || is_word(row.at(0)) || is_numbered);
+  }
+
+  [[nodiscard]] bool names_columns(const Record& record, const Record& row) const {
+    if (has_number(record)) return false;
+    if (is_one_name_short(record, row)) return true;
+    if (delimiter_ == ' ') return record.cells.size() == row.cells.size();
+    return record.filled() >= std::min<std::size_t>(row.filled(), 2) || (record.at(0).empty() && !row.at(0).empty());
+  }
+
+  void find_header() {
+    const auto data = std::ranges::find_if(sample_, [&](const Record& record) { return is_data(record); });
+    if (data == sample_.end()) {  // a header alone; or else the reader will name the first word among numbers
+      form_.has_header = !has_number(sample_.front());
+      form_.first_row = form_.has_header ? 1 : 0;
+      return;
+    }
+    form_.first_row = static_cast<std::size_t>(data - sample_.begin());
+    if (data->at(0).empty() && counts_from_zero(*data, 1) && data + 1 != sample_.end() && !data[1].at(0).empty() &&
+        (form_.first_row == 0 || !names_columns(data[-1], data[1]))) {
+      form_.has_header = true;
+      ++form_.first_row;
+      return;
+    }
+    // What lies between the header and the first sound row is data too, and will be refused.
+    for (std::size_t above = form_.first_row; above > 0; --above) {
+      const Record& record = sample_[above - 1];
+      const bool is_beyond_header =
+          form_.has_header && (delimiter_ == ' ' || record.line + 1 < sample_[above].line ||
+                               record.filled() < sample_[above].filled() || !names_columns(record, *data));
+      if (is_beyond_header) break;
+      if (names_columns(record, *data)) {
+        form_.has_header = true;
+        form_.first_row = above;
+      } else if (has_number(record) && !is_title(record, *data)) {
+        form_.first_row = above - 1;
+      }
+    }
+    if (!form_.has_header) weigh_numbered_header();
+  }
+
+  // Such as "Results for 2024" or "Year:,2024".
+  [[nodiscard]] bool is_title(const Record& record, const Record& row) const {
+    const auto is_word_cell = [&](const Cell& cell) { return is_word(cell.text); };
+    const auto words = static_cast<std::size_t>(std::ranges::count_if(record.cells, is_word_cell));
+    return is_word(record.at(0)) &&
+           (record.filled() == row.filled() ? words > 1 && delimiter_ == ' ' : 2 * words >= record.filled());
+  }
+
+  void weigh_numbered_header() {
+    const std::span<const Record> rows = sample_.subspan(form_.first_row);
+    if (rows.size() < 2 || !counts_from_zero(rows.front(), 0)) return;
+    const auto has_no_integer = [](const Record& row) {
+      return std::ranges::none_of(
+          row.cells, [](const Cell& cell) { return is_digits(cell.text.substr(cell.text.starts_with('-') ? 1 : 0)); });
+    };
+    constexpr std::string_view doubt = "this may be the header that pandas writes for columns without names";
+    if (std::ranges::all_of(rows.subspan(1), has_no_integer))
+      rows.front().refuse(0, fmt::format("{}; give --header yes or --header no", doubt));
+    form_.warnings.push_back(
+        fmt::format("reading line {} as numbers, though {}; if so, give --header yes", rows.front().line, doubt));
+  }
+
+  // Spreadsheets keep blank columns on either side of a table.
+  std::size_t find_width() {
+    const auto is_blank = [&](std::size_t column) {
+      return header_.at(column).empty() &&
+             std::ranges::all_of(rows_, [&](const Record& row) { return row.at(column).empty(); });
+    };
+    const std::size_t cells = (form_.has_header ? header_ : rows_.front()).cells.size();
+    std::size_t width = cells;
+    while (width > 1 && is_blank(width - 1)) --width;
+    while (form_.margin + 1 < width && is_blank(form_.margin)) ++form_.margin;
+    if (const std::size_t blank = cells - width + form_.margin; blank > 0 && !form_.has_header)
+      form_.warnings.push_back(fmt::format("ignoring {} at the edge", format_count(blank, "blank column")));
+    return width;
+  }
+
+  void name_columns(std::size_t width) {
+    std::set<std::string> taken;
+    for (std::size_t column = 0; column < width; ++column) {
+      std::string name = header_.at(column).empty() ? std::to_string(column + 1) : name_in(header_.cells[column]);
+      while (!taken.insert(name).second) name += fmt::format(" (column {})", column + 1);
+      form_.names.push_back(std::move(name));
+    }
+  }
+
+  bool has_index() {
+    if (options_.index_column) return *options_.index_column;
+    const std::size_t first = form_.margin;
+    if (!form_.has_header || first + 1 >= form_.names.size()) return false;
+    if (header_.at(first).empty() || header_.at(first) == "Unnamed: 0") return true;
+    std::set<std::string_view> labels;
+    const auto is_new_label = [&](const Record& row) {
+      return is_word(row.at(first)) && labels.insert(row.at(first)).second;
+    };
+    if (rows_.size() < 2 || !std::ranges::all_of(rows_, is_new_label)) return false;
+    form_.warnings.push_back(fmt::format("taking column {} for the rows' labels", quote(form_.names[first])));
+    return true;
+  }
+
+  std::span<const Record> sample_;
+  char delimiter_;
+  const ReadOptions& options_;
+  std::vector<bool> has_numbers_;  // by column, in the later half of the sample
+  std::vector<bool> has_words_;
+  Record header_;  // with no cells if there is none
+  std::span<const Record> rows_;
+  TableForm form_;
+};
+
+}  // namespace
+
+bool is_missing(std::string_view cell, const ReadOptions& options) {
+  constexpr auto usual =
+      std::to_array<std::string_view>({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"});
+  return std::ranges::count(usual, cell) > 0 || std::ranges::count(options.missing, cell) > 0;
+}
+
+TableForm find_form(std::span<const Record> sample, std::span<const Cell> comment, char delimiter,
+                    const ReadOptions& options) {
+  return FormFinder(sample, delimiter, options).find(comment);
+}
+
+}  // namespace prorata

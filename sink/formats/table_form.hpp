@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sink/formats/read_options.hpp"
+#include "sink/formats/records.hpp"
+
+namespace prorata {
+
+// Where the numbers are in delimited text.
+struct TableForm {
+  std::size_t first_row = 0;  // how many records come before the data
+  bool has_header = false;
+  std::vector<std::string> names{};    // of every column, all different; one that has none goes by its number
+  std::vector<std::size_t> columns{};  // those that hold data
+  std::size_t margin = 0;              // blank columns on the left
+  std::vector<std::string> warnings{};
+};
+
+// A blank, one of the usual words such as NA, or one of `options.missing`.
+bool is_missing(std::string_view cell, const ReadOptions& options);
+
+// Tells titles, the header and an index from the data, by the first records. `comment` is the one above them, where
+// numpy.savetxt puts names. Throws InputError where they do not tell.
+TableForm find_form(std::span<const Record> sample, std::span<const Cell> comment, char delimiter,
+                    const ReadOptions& options);
+
+}  // namespace prorata

@@ -1,0 +1,122 @@
+#include "sink/regression/design.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/numbers.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "compute/elements.hpp"
+#include "prorata/error.hpp"
+#include "sink/formats/columns.hpp"
+
+namespace prorata {
+namespace {
+
+using Eigen::Index;
+
+void copy_rows(const Array& table, std::size_t target, bool skip_incomplete, Design& design) {
+  const auto features = static_cast<Index>(table.view.columns - 1);
+  const auto before = static_cast<Index>(target);
+  design.a.resize(static_cast<Index>(table.view.rows), features);
+  design.b.resize(design.a.rows());
+  Eigen::RowVectorXd values(features + 1);
+  Index kept = 0;
+  for (std::size_t row = 0; row < table.view.rows; ++row) {
+    gather({table.view}, {.rows = {row, 1}, .columns = table.view.columns}, values.data());
+    if (const auto bad = std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); });
+        bad != values.end()) {
+      if (skip_incomplete) continue;
+      throw InputError(
+          fmt::format("column {} is {} in row {} of the data; give --skip-incomplete, or --drop the column",
+                      quote(table.name_of_column(static_cast<std::size_t>(bad - values.begin()))), *bad, row + 1));
+    }
+    design.a.row(kept).head(before) = values.head(before);
+    design.a.row(kept).tail(features - before) = values.tail(features - before);
+    design.b[kept++] = values[before];
+  }
+  if (kept == design.a.rows()) return;
+  design.warnings.push_back(
+      fmt::format("skipped {} with nan or inf", format_count(static_cast<std::size_t>(design.a.rows() - kept), "row")));
+  design.a.conservativeResize(kept, features);
+  design.b.conservativeResize(kept);
+}
+
+Design::Column standardise(std::string name, Eigen::Ref<Eigen::VectorXd> values) {
+  const double least = values.minCoeff();
+  const double most = values.maxCoeff();
+  if (least == most) {
+    values.setZero();
+    return {.name = std::move(name), .mean = least};
+  }
+  // A power of two first, so that no sum overflows. A second mean takes out the rounding error of the first.
+  const double unit = std::ldexp(1.0, std::ilogb(std::max(-least, most)));
+  values /= unit;
+  double mean = 0;
+  for (int sweep = 0; sweep < 2; ++sweep) {
+    const double part = values.mean();
+    values.array() -= part;
+    mean += part;
+  }
+  const double spread = values.norm();
+  values /= spread;
+  return {.name = std::move(name), .mean = mean * unit, .spread = spread * unit};
+}
+
+// Columns that are equal up to sign have equally long projections on any line, so sorting by one brings them together.
+void warn_of_duplicates(Design& design) {
+  constexpr double distance_max = 1e-12;
+  Random random(1);
+  const Eigen::VectorXd line =
+      Eigen::VectorXd::NullaryExpr(design.a.rows(), [&] { return random.gaussian(); }).eval().normalized();
+  std::vector<std::pair<double, std::size_t>> projections;
+  const auto column = [&](std::size_t feature) { return design.a.col(static_cast<Index>(feature)); };
+  for (std::size_t feature = 0; feature < design.features.size(); ++feature) {
+    if (design.features[feature].spread > 0) projections.emplace_back(std::abs(line.dot(column(feature))), feature);
+  }
+  std::ranges::sort(projections);
+  for (std::size_t next = 1; next < projections.size(); ++next) {
+    if (projections[next].first - projections[next - 1].first > distance_max) continue;
+    const auto [first, second] = std::minmax(projections[next - 1].second, projections[next].second);
+    if (std::min((column(first) - column(second)).norm(), (column(first) + column(second)).norm()) > distance_max)
+      continue;
+    design.warnings.push_back(fmt::format("column {} duplicates {}, so they share one effect equally; --drop either",
+                                          quote(design.features[second].name), quote(design.features[first].name)));
+  }
+}
+
+}  // namespace
+
+Design make_design(const Array& table, const std::string& target, bool skip_incomplete) {
+  if (table.view.rows == 0) throw InputError("it has no rows to fit; check what wrote it");
+  std::vector<std::string> names(table.view.columns);
+  for (std::size_t column = 0; column < names.size(); ++column) names[column] = table.name_of_column(column);
+  const std::size_t target_column = find_column(names, target, "--target");
+  names.erase(names.begin() + static_cast<std::ptrdiff_t>(target_column));
+
+  Design design;
+  copy_rows(table, target_column, skip_incomplete, design);
+  if (design.b.size() == 0) throw InputError("no row is complete; --drop the columns that have nan or inf");
+  design.target = standardise(target, design.b);
+  if (design.target.spread == 0)
+    design.warnings.push_back(fmt::format("the target {} is constant, so there is nothing to explain", quote(target)));
+  for (std::string& name : names) {
+    const auto values = design.a.col(std::ssize(design.features));
+    const Design::Column& feature = design.features.emplace_back(standardise(std::move(name), values));
+    if (feature.spread == 0) {
+      design.warnings.push_back(fmt::format(
+          "column {} is constant, so its coefficient is 0 and the intercept stands for it", quote(feature.name)));
+    }
+  }
+  if (design.a.rows() <= design.a.cols()) {
+    design.warnings.push_back(fmt::format(
+        "{} cannot determine {} and an intercept; this is the fit with the smallest scaled ones",
+        format_count(static_cast<std::size_t>(design.a.rows()), "row"), format_count(names.size(), "coefficient")));
+  }
+  warn_of_duplicates(design);
+  return design;
+}
+
+}  // namespace prorata

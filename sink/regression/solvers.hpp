@@ -1,0 +1,39 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <cstddef>
+#include <functional>
+
+// Least squares for a matrix that is known only by its products. Each step takes one with A and one with its transpose.
+namespace prorata {
+
+struct LeastSquares {
+  Eigen::Index columns = 0;
+  std::function<Eigen::VectorXd(const Eigen::VectorXd&)> times;
+  std::function<Eigen::VectorXd(const Eigen::VectorXd&)> transpose_times;
+  Eigen::VectorXd b;
+};
+
+struct Stopping {
+  double tolerance = 0;   // for the gradient's norm over norm(A) * norm(b)
+  bool polishes = false;  // whether LSQR goes beyond that while it safely can, which collinear columns need
+  std::size_t iterations_max = 0;
+  std::function<void(std::size_t iteration, double gradient)> observe{};  // may be empty
+};
+
+struct Solution {
+  Eigen::VectorXd x;
+  double residual = 0;   // norm(b - A x)
+  double gradient = 0;   // as for the tolerance
+  double condition = 0;  // of A, estimated from below; 0 if unknown
+  std::size_t iterations = 0;
+  bool has_converged = false;
+};
+
+// Paige and Saunders' LSQR, reorthogonalised and iteratively refined. Of equally good solutions it finds the shortest.
+Solution solve_by_lsqr(const LeastSquares& problem, const Stopping& stopping);
+
+// With the constant step 1 / norm(A)^2.
+Solution solve_by_gradient_descent(const LeastSquares& problem, const Stopping& stopping);
+
+}  // namespace prorata

@@ -1,0 +1,97 @@
+#include "tools/cli/operands.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/limits.hpp"
+#include "base/system/process.hpp"
+#include "base/text.hpp"
+#include "config/units.hpp"
+#include "sink/formats/number_text.hpp"
+#include "tools/cli/output.hpp"
+
+namespace prorata::cli {
+namespace {
+
+char parse_mark(const std::string& text) {
+  static const std::map<std::string, char> names{{"comma", ','},        {"semicolon", ';'}, {"tab", '\t'},
+                                                 {"\\t", '\t'},         {"space", ' '},     {"point", '.'},
+                                                 {"none", no_delimiter}};
+  if (const auto found = names.find(lower_case(text)); found != names.end()) return found->second;
+  if (text.size() == 1 && !is_digits(text) && text != "\"" && text != "\r") return text.front();
+  throw InputError(fmt::format("{} is not one character of punctuation, or a name such as comma or tab", quote(text)));
+}
+
+char parse_decimal_mark(const std::string& text) {
+  const char mark = parse_mark(text);
+  if (mark != '.' && mark != ',') throw InputError(quote(text) + " is not . or ,");
+  return mark;
+}
+
+double parse_fill(const std::string& text) {
+  const std::optional<double> value = text.find(',') == std::string::npos ? read_number(text) : std::nullopt;
+  if (!value) throw InputError(quote(text) + " is not a number, such as 0, -1.5 or nan");
+  return *value;
+}
+
+ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
+  ReadOptions options{.skip_incomplete = flags.skip_incomplete};
+  const auto each = [&](std::string_view flag, const ReadFlags::Values& values, auto take) {
+    for (const std::string& value : values) {
+      const bool has_role = !role.empty() && (value.starts_with("A=") || value.starts_with("X="));
+      if (has_role && !value.starts_with(role)) continue;
+      try {
+        take(value.substr(has_role ? 2 : 0));
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("{}: {}", flag, error.what()));
+      }
+    }
+  };
+  using Text = const std::string&;
+  each("--delimiter", flags.delimiter, [&](Text text) { options.delimiter = parse_mark(text); });
+  each("--decimal", flags.decimal, [&](Text text) { options.decimal = parse_decimal_mark(text); });
+  each("--header", flags.header, [&](Text text) { options.header = parse_flag(text); });
+  each("--index-column", flags.index_column, [&](Text text) { options.index_column = parse_flag(text); });
+  each("--skip-lines", flags.skip_lines,
+       [&](Text text) { options.skip_lines = parse_count(text, 0, limits::dimension); });
+  each("--drop", flags.drop, [&](Text text) { options.drop.push_back(text); });
+  each("--missing", flags.missing, [&](Text text) { options.missing.push_back(text); });
+  each("--fill", flags.fill, [&](Text text) { options.fill = parse_fill(text); });
+  each("--expand-to", flags.expand_to, [&](Text text) { options.expand_to = parse_size(text); });
+  return options;
+}
+
+Format checked_format(const std::string& path) {
+  require_file(path, "the output");
+  return output_format(path);
+}
+
+}  // namespace
+
+Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role) {
+  Array array = read_matrix(path, options_for(flags, role));
+  warn(array.warnings);
+  return array;
+}
+
+void require_file(const std::string& word, std::string_view role) {
+  if (!word.starts_with('@')) return;
+  throw InputError(
+      fmt::format("{} cannot be the stored matrix {}: only multiply's A can; name a file, or ./{} for one of that name",
+                  role, quote(word), printable(word)));
+}
+
+Output::Output(const std::string& path) : format(checked_format(path)), file(path) {}
+
+void require_one_place_to_run(const Options& options) {
+  if (options.agents == 0 || options.cluster.empty()) return;
+  throw InputError(
+      "--agents is for local agents, but a cluster file is given by -c or PRORATA_CLUSTER; drop one of them");
+}
+
+Client connect_or_start(const Options& options) {
+  return options.cluster.empty() ? Client::local(options.agents, own_program()) : Client::connect(options.cluster);
+}
+
+}  // namespace prorata::cli

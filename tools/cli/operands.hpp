@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "prorata/client.hpp"
+#include "sink/formats/matrix_file.hpp"
+#include "tools/cli/commands.hpp"
+
+// From the command line to files and a client. All throw InputError.
+namespace prorata::cli {
+
+// Prints the reader's warnings. `role` is "A" or "X" where there are two operands.
+Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role = "");
+
+// Refuses @NAME.
+void require_file(const std::string& word, std::string_view role);
+
+// Made before the work, so that a bad name is found first.
+struct Output {
+  explicit Output(const std::string& path);
+
+  Format format;
+  AtomicFile file;
+};
+
+void require_one_place_to_run(const Options& options);
+Client connect_or_start(const Options& options);  // local agents, if there is no cluster file
+
+}  // namespace prorata::cli
