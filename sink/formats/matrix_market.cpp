@@ -15,10 +15,12 @@
 namespace prorata {
 namespace {
 
-// From "MatrixMarket" on, if there is a banner.
+// From "MatrixMarket" on; empty if there is no banner. One in the wrong place counts, or the entries would pass for a
+// table.
 std::string_view from_banner(std::string_view text) {
-  text = trim(text);
-  return text.starts_with('%') ? text.substr(std::min(text.find_first_not_of("% "), text.size())) : "";
+  const std::string start = lower_case(text.substr(0, kibibyte));
+  const std::size_t at = std::min(start.find("%matrixmarket"), start.find("%% matrixmarket"));
+  return at == std::string::npos ? "" : text.substr(start.find('m', at));
 }
 
 struct Banner {
@@ -177,10 +179,7 @@ class Reader {
 
 }  // namespace
 
-bool is_matrix_market(std::string_view text) {
-  constexpr std::string_view name = "matrixmarket";
-  return lower_case(from_banner(text).substr(0, name.size())) == name;
-}
+bool is_matrix_market(std::string_view text) { return !from_banner(text).empty(); }
 
 Array parse_matrix_market(std::string_view text, std::size_t bytes_max) { return Reader(text).read(bytes_max); }
 

@@ -52,5 +52,5 @@ def test_the_source_archive_has_all_that_cmake_needs(tmp_path):
     with tarfile.open(*tmp_path.glob("*.tar.gz")) as archive:
         archive.extractall(tmp_path)
     (source,) = tmp_path.glob("prorata-*/")
-    configure = ["cmake", "-S", source, "-B", tmp_path / "b", "-DPRORATA_TESTS=OFF", f"-DPython_EXECUTABLE={sys.executable}"]
-    assert subprocess.run(configure, stdout=subprocess.DEVNULL).returncode == 0
+    settings = ["-DPRORATA_TESTS=OFF", f"-DPython_EXECUTABLE={sys.executable}"]
+    assert subprocess.run(["cmake", "-S", source, "-B", tmp_path / "b", *settings]).returncode == 0

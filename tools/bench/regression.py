@@ -42,5 +42,5 @@ def regression() -> Iterator[str]:
                 alive = len(agents.pids())
             answers.append(np.array(list(fit["coefficients"].values())))
             product = fit["seconds"] / fit["products"]
-            yield f"{alive} agents at the end: a step takes {2 * product:.3f} s, {product / one_core:.2f} times the limit"
+            yield f"{alive} agents left: a step takes {2 * product:.3f} s, {product / one_core:.2f} times the limit"
     yield f"the kill changed the coefficients by {np.abs(answers[1] - answers[0]).max() / np.abs(answers[0]).max():.1e}"
