@@ -75,7 +75,8 @@ def keys() -> Iterator[str]:
         workload = WORKLOADS[name]
         a, x = workload.operands()
         times, puts = [], []
-        for settings in ({}, {"keys": "keys"}):
+        for has_keys in (False, True):
+            settings = {"keys": "keys"} if has_keys else {}
             with throttled(workload.speeds, **settings) as (_, _, client):
                 product = trained(client, workload, a, x)
                 times.append(statistics.median(timed(product) for _ in range(workload.products)))
