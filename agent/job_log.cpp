@@ -7,7 +7,7 @@ namespace prorata {
 namespace {
 
 void merge_pairs(std::vector<BatchRecord>& batches) {
-  for (std::size_t pair = 0; 2 * pair + 1 < batches.size(); ++pair) {
+  for (std::size_t pair = 0; (2 * pair) + 1 < batches.size(); ++pair) {
     BatchRecord merged = batches[(2 * pair) + 1];
     const BatchRecord& first = batches[2 * pair];
     merged.start = first.start;

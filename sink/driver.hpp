@@ -23,7 +23,7 @@ class Driver {
   template <typename Start>
   auto run(Start start) {
     require_own_process();
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     try {
       auto task = start(session_);
       drive(task.handle());

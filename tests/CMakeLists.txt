@@ -46,3 +46,7 @@ if(PRORATA_SANITIZE MATCHES fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_entry)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
+
+add_executable(library_example ../docs/example/example.cpp)
+target_link_libraries(library_example PRIVATE prorata)
+target_include_directories(library_example PRIVATE ../include)

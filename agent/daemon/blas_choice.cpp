@@ -14,7 +14,7 @@ namespace prorata {
 namespace {
 
 CpuFeatures features_of_this_cpu() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   return {.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"),
           .avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")};

@@ -25,7 +25,7 @@ bool with_address(Call call, const Descriptor& socket, const std::string& id) {
   address.sun_family = AF_UNIX;
   std::ranges::copy(name, &address.sun_path[1]);
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());
-  return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
+  return socket && call(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
 }
 
 }  // namespace

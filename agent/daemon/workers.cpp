@@ -30,7 +30,7 @@ Workers::Workers(std::size_t threads, double cpu_limit, std::function<void()> on
 
 void Workers::start(Batch batch) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     invariant(!batch_);
     untaken_ = split_batch(batch, threads_.size());
     unfinished_ = untaken_.size();
@@ -40,7 +40,7 @@ void Workers::start(Batch batch) {
 }
 
 std::optional<Batch> Workers::take_finished() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
   return unfinished_ == 0 ? std::exchange(batch_, std::nullopt) : std::nullopt;
 }

@@ -135,8 +135,7 @@ Array read_rows(Records rows, const TableForm& form, char decimal, const ReadOpt
 
 }  // namespace
 
-Array parse_delimited(std::string_view text, const ReadOptions& given) {
-  ReadOptions options = given;
+Array parse_delimited(std::string_view text, ReadOptions options) {
   if (text.starts_with("sep=") && text.find_first_of("\r\n") == 5) {  // Excel's hint
     options.delimiter = options.delimiter.value_or(text[4]);
     options.skip_lines = std::max<std::size_t>(options.skip_lines, 1);

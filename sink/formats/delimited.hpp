@@ -10,7 +10,7 @@
 namespace prorata {
 
 // Reads rows of numbers as people and spreadsheets save them. Throws InputError with line, column and flag.
-Array parse_delimited(std::string_view text, const ReadOptions& options);
+Array parse_delimited(std::string_view text, ReadOptions options);
 
 // A row to a line, and nothing else.
 void write_delimited(AtomicFile& file, const MatrixView& matrix, char delimiter);

@@ -149,8 +149,8 @@ std::string record(std::uint64_t story, bool for_sink) {
 }
 
 std::vector<std::string> record_all(bool for_sink) {
-  std::vector<std::string> seeds;
-  for (std::uint64_t story = 0; story < stories; ++story) seeds.push_back(record(story, for_sink));
+  std::vector<std::string> seeds(stories);
+  for (std::uint64_t story = 0; story < stories; ++story) seeds[story] = record(story, for_sink);
   return seeds;
 }
 

@@ -45,6 +45,7 @@ std::string provide(const fs::path& folder, const KeyHolder& holder) {
 std::vector<Wanted> wanted_keys(const ClusterConfig& cluster, const fs::path& folder,
                                 const std::vector<std::string>& clients) {
   std::vector<Wanted> wanted;
+  wanted.reserve(cluster.nodes.size());
   for (const NodeConfig& node : cluster.nodes)
     wanted.push_back({KeyHolder::node(node.name), node.name, node.address.host});
   const auto add_client = [&](const KeyHolder& holder, const std::string& name) {

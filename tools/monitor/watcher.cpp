@@ -34,7 +34,7 @@ Watcher::Watcher(ClusterConfig cluster)
         try {
           watch(stop);
         } catch (...) {
-          const std::lock_guard lock(mutex_);
+          const std::scoped_lock lock(mutex_);
           failure_ = std::current_exception();
           changed_.notify_all();
         }
@@ -43,7 +43,7 @@ Watcher::Watcher(ClusterConfig cluster)
 Watcher::~Watcher() = default;
 
 std::shared_ptr<const Picture> Watcher::picture() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
   return picture_;
 }
@@ -56,7 +56,7 @@ std::shared_ptr<const Picture> Watcher::first_picture() const {
 }
 
 void Watcher::agree_again() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   wants_agreement_ = true;
   changed_.notify_all();
 }
