@@ -138,7 +138,7 @@ class HttpServer::Acceptor : public std::enable_shared_from_this<Acceptor> {
 };
 // NOLINTEND(misc-no-recursion)
 
-HttpServer::HttpServer(Network& network, const Address& address, Handler handler) {
+HttpServer::HttpServer(Network& network, const Address& address, const Handler& handler) {
   std::string reason;
   for (const Address& numeric : address.is_numeric() ? std::vector{address} : resolve_with_system(address)) {
     try {

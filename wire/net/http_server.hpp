@@ -34,7 +34,7 @@ class HttpServer {
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
 
   // Throws Error if it cannot listen there.
-  HttpServer(Network& network, const Address& address, Handler handler);
+  HttpServer(Network& network, const Address& address, const Handler& handler);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();

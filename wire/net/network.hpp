@@ -16,7 +16,7 @@
 #include "wire/net/resolve.hpp"
 
 namespace boost::asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming)
 }  // namespace boost::asio
 
 namespace prorata {
