@@ -105,7 +105,10 @@ Agent::Effects Agent::step(Instant now) {
                   .log = std::exchange(outbox_.log, {}),
                   .wake_at = clock_.to_real(std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at()}))};
   if (effects.compute) {
+    const Matrix& x = effects.compute->x;
     batch_started_ = now;
+    batch_seconds_ = work_of_call(effects.compute->result.rows, x.rows, x.columns) /
+                     settings_.rates.rate(work_kind(x.precision, x.columns));
     recorder_.note_batch_start(now);
   }
   for (const LogLine& line : effects.log) recorder_.note(line, now);
@@ -127,7 +130,7 @@ Status Agent::status() const {
           .settled = standing.claim().has_value(),
           .capacity = standing.stake().rate,
           .share = agreements_.share(),
-          .backlog = jobs_.backlog(settings_.rates),
+          .backlog = backlog(),
           .memory_budget = settings_.memory_budget,
           .memory_used = jobs_.memory_used(),
           .threads = settings_.threads,
@@ -197,8 +200,8 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
     endurance_.start(settings_.threads, now_);
   }
   if (!proposal.kind && endurance_.is_running(now_)) return;  // the sink will ask again
-  agreements_.propose(proposal,
-                      {.rate = rates.rate(proposal.kind), .backlog = proposal.kind ? jobs_.backlog(rates) : 0}, now_);
+  const bool counts_backlog = proposal.kind && !proposal.ignores_backlog;
+  agreements_.propose(proposal, {.rate = rates.rate(proposal.kind), .backlog = counts_backlog ? backlog() : 0}, now_);
 }
 
 void Agent::handle(const List& list, const Message& message) {
@@ -247,6 +250,14 @@ void Agent::handle(const Close& close, const Message& /*message*/) {
   agreements_.close(close.job);
   jobs_.close(close.job);
   recorder_.note(close);
+}
+
+// A running batch counts even if its job has ended, for it cannot be cancelled. One that is overdue is taken to need
+// half as long again.
+double Agent::backlog() const {
+  const double spent = to_seconds(real_now_ - batch_started_.value_or(real_now_));
+  const double running = batch_started_ ? std::max(batch_seconds_ - spent, (spent - batch_seconds_) / 2) : 0;
+  return running + jobs_.backlog(settings_.rates);
 }
 
 void Agent::read_clock(Instant now) {

@@ -62,6 +62,7 @@ class Agent {
   [[nodiscard]] std::vector<Envelope> farewell();
 
   [[nodiscard]] Status status() const;
+  [[nodiscard]] const Job* computing() const { return jobs_.computing(); }
   [[nodiscard]] double share() const { return agreements_.share(); }
   [[nodiscard]] const View& view() const { return membership_.view(); }
   [[nodiscard]] std::vector<OutLink> links() const;
@@ -83,6 +84,7 @@ class Agent {
   void handle(const Pieces& delivery, const Message& message);
   void handle(const Close& close, const Message& message);
 
+  [[nodiscard]] double backlog() const;  // seconds
   void read_clock(Instant now);
   [[nodiscard]] std::vector<Envelope> take_envelopes();
   [[nodiscard]] std::optional<Batch> next_batch();
@@ -107,6 +109,7 @@ class Agent {
   std::uint64_t keys_digest_ = 0;
   std::vector<Member> logged_members_;
   std::optional<Instant> batch_started_;  // in real time, since being stopped is part of being slow
+  double batch_seconds_ = 0;              // as expected
   Instant last_job_seen_;
   std::uint64_t rejected_messages_ = 0;
   Instant may_warn_at_;

@@ -13,7 +13,6 @@
 namespace prorata {
 namespace {
 
-constexpr Duration first_repeat = 50ms;
 constexpr Duration proposal_lifetime = 3s;
 
 // An agreement costs every agent a few milliseconds, so the smaller the drift, the longer it must wait.
@@ -99,9 +98,9 @@ void Agreements::step(const Condition& condition, Instant now, Outbox& outbox) {
 }
 
 Instant Agreements::wake_at() const {
-  Instant wake = standing_.repeat_at;
+  Instant wake = standing_.repeats.next();
   for (const auto& [job, proposal] : proposals_) {
-    if (proposal.talk) wake = std::min(wake, proposal.talk->repeat_at);
+    if (proposal.talk) wake = std::min(wake, proposal.talk->repeats.next());
   }
   return wake;
 }
@@ -121,7 +120,7 @@ Gossip Agreements::gossip_of(std::optional<Stamp> job, const Talk& talk) const {
   return {.view = neighbourhood_.view, .job = job, .pass = talk.negotiation.pass(), .push = talk.negotiation.push()};
 }
 
-// Pushes if there is news, and otherwise repeats the last push ever more rarely. Returns whether there was news.
+// Pushes if that is due. Returns whether there was news.
 bool Agreements::advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox) {
   bool has_news = false;
   while (talk.negotiation.advance()) {
@@ -129,9 +128,7 @@ bool Agreements::advance(std::optional<Stamp> job, Talk& talk, Instant now, Outb
     if (const std::optional<double> ratio = talk.negotiation.estimate())
       traces_.note(gossip_of(job, talk), *ratio, now);
   }
-  if (!has_news && now < talk.repeat_at) return false;
-  talk.repeat_after = has_news ? first_repeat : std::min(2 * talk.repeat_after, Membership::beat_period);
-  talk.repeat_at = now + talk.repeat_after;
+  if (!talk.repeats.is_due(has_news, now)) return false;
   for (const Contact& neighbour : neighbourhood_.out_links) outbox.send(neighbour, gossip_of(job, talk));
   return has_news;
 }
@@ -149,7 +146,7 @@ void Agreements::step_standing(const Condition& condition, Instant now, Outbox& 
   const std::optional<Claim> claim = negotiation.claim();
   if (!has_news || !claim) return;
 
-  standing_.repeat_at = never;  // heartbeats carry it from here on
+  standing_.repeats.stop();  // heartbeats carry it from here on
   standing_settled_at_ = now;
   share_ = std::min(claim->work, 1.0);  // whatever a neighbour says the result is
   weight_ = share_ * real(neighbourhood_.members);

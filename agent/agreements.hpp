@@ -10,6 +10,7 @@
 #include "agent/trace_log.hpp"
 #include "base/time.hpp"
 #include "consensus/negotiation.hpp"
+#include "consensus/repeats.hpp"
 
 namespace prorata {
 
@@ -58,8 +59,7 @@ class Agreements {
 
   struct Talk {
     Negotiation negotiation;
-    Instant repeat_at = never;
-    Duration repeat_after{};
+    Repeats repeats{};
   };
 
   struct Proposal {

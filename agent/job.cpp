@@ -144,7 +144,7 @@ void Job::finish_batch(const Batch& batch, Outbox& outbox) {
 double Job::seconds_left(const RateModel& rates) const {
   if (action_ != Action::multiply) return 0;
   const Upload& shape = shard_->shape();
-  const double blocks = real(blocks_to_do().size()) + (real(computing_.size()) / 2);
+  const double blocks = real(blocks_to_do().size());  // which leaves out what others are expected to cover
   return blocks * work_of(shape.layout.block_rows, shape.depth, columns()) /
          rates.rate(work_kind(shape.precision, columns()));
 }

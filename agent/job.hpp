@@ -53,7 +53,7 @@ class Job {
   [[nodiscard]] bool has_expired(Instant now) const { return now - std::max(renewed_, extended_) > lease; }
   [[nodiscard]] bool is_fresh(Instant now) const { return now - renewed_ < lease / 2; }
   [[nodiscard]] Instant wake_at() const { return tick_at_; }
-  [[nodiscard]] double seconds_left(const RateModel& rates) const;
+  [[nodiscard]] double seconds_left(const RateModel& rates) const;  // without a running batch
   [[nodiscard]] std::size_t bytes() const { return own_bytes_; }
   [[nodiscard]] std::size_t columns() const;  // of X
   [[nodiscard]] double progress() const;      // of the whole job; for an upload, of this agent's part

@@ -24,16 +24,23 @@ class WorkMeter {
   };
 
   // Blocks of one batch share a BLAS call, so a batch gives one sample.
-  void note_batch(WorkKind kind, std::size_t blocks, double block_work, double seconds, Instant now);
+  void note_batch(WorkKind kind, std::size_t blocks, std::size_t block_rows, double block_work, double seconds,
+                  Instant now);
 
   [[nodiscard]] BlockTimes block_times() const;
   [[nodiscard]] double recent_work(Instant now) const;
   [[nodiscard]] const Totals& totals() const { return totals_; }
 
  private:
-  std::array<std::deque<double>, work_kinds> seconds_per_work_;
+  struct Sample {
+    double seconds = 0;
+    double work = 0;
+  };
+
+  std::array<std::deque<Sample>, work_kinds> samples_;
   std::size_t latest_kind_ = 0;
   double latest_block_work_ = 0;
+  std::size_t latest_block_rows_ = 0;
   Instant latest_at_;
   double recent_work_ = 0;  // as of latest_at_
   Totals totals_;

@@ -26,6 +26,8 @@ class Random {
   std::size_t between(std::size_t low, std::size_t high) { return low + below(high - low + 1); }
   bool chance(double probability) { return uniform() < probability; }
 
+  double exponential(double mean) { return -mean * std::log(1 - uniform()); }
+
   double gaussian() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());

@@ -97,7 +97,7 @@ std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::s
   invariant(request.rows > 0 && request.row_bytes > 0 && request.tolerate <= Code::parity_max);
   invariant(std::ranges::any_of(offers, [](const Offer& offer) { return offer.claim > 0; }));
   const std::size_t r = std::min(request.tolerate, offers.size() - 1);
-  const std::size_t k_max = std::min({Code::data_max, offers.size() - r, request.rows});
+  const std::size_t k_max = std::min({request.k_max, offers.size() - r, request.rows});
 
   // A wider stripe needs less parity. A narrower one lets a large room make up for a small one.
   std::vector<std::size_t> widths(k_max);

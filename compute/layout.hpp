@@ -60,6 +60,7 @@ struct LayoutRequest {
   std::size_t row_bytes = 0;
   std::size_t result_row_bytes = 0;
   std::size_t tolerate = 0;
+  std::size_t k_max = Code::data_max;  // from 1 to that
 };
 
 struct Shortfall {

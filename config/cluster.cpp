@@ -22,14 +22,6 @@ std::string advice_on_name(const std::string& wrong, std::span<const std::string
          (names.size() > shown_max ? ", ..." : "");
 }
 
-std::string parse_name(const std::string& text) {
-  if (!is_valid_name(text)) {
-    throw InputError(
-        fmt::format("{} is not a name; use 1 to {} bytes of printable text", quote(text), limits::name_bytes));
-  }
-  return text;
-}
-
 const Value& required(const Value& node, std::string_view key, std::string_view example) {
   const Value* value = node.find(key);
   if (value == nullptr) node.refuse(fmt::format("this node has no '{0}'; add one, such as '{0}: {1}'", key, example));
@@ -138,13 +130,6 @@ Digraph read_custom_overlay(const Value& nodes, std::span<const std::string> nam
   return links;
 }
 
-OverlayKind parse_overlay_kind(const std::string& text) {
-  if (text == "auto") return OverlayKind::exponential;
-  if (text == "ring") return OverlayKind::ring;
-  if (text == "complete") return OverlayKind::complete;
-  throw InputError(fmt::format("{} is not an overlay; choose auto, ring or complete", quote(text)));
-}
-
 Overlay read_overlay(const Value& root, const Value& nodes, std::span<const std::string> names) {
   const Value* setting = root.find("overlay");
   const OverlayKind kind = setting != nullptr ? setting->read(parse_overlay_kind) : OverlayKind::exponential;
@@ -170,8 +155,8 @@ void read_tolerate(const Value& root, ClusterConfig& cluster) {
 }
 
 ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path) {
-  static const std::vector<std::string> keys{"name",     "overlay",      "tolerate", "keys",
-                                             "insecure", "repair_after", "nodes"};
+  static const std::vector<std::string> keys{"name",     "overlay",      "tolerate",       "keys",
+                                             "insecure", "repair_after", "ignore_backlog", "nodes"};
   if (root.kind != Value::Kind::nothing) root.expect_keys(keys, "the cluster file");
   const Value* nodes = root.find("nodes");
   if (nodes == nullptr) root.refuse("there is no 'nodes' list; add one, with a name and an address for each machine");
@@ -181,6 +166,7 @@ ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path)
   cluster.file = *root.file;
   if (const Value* value = root.find("name")) cluster.name = value->read(parse_name);
   if (const Value* value = root.find("insecure")) cluster.insecure = value->read(parse_flag);
+  if (const Value* value = root.find("ignore_backlog")) cluster.ignores_backlog = value->read(parse_flag);
   if (const Value* value = root.find("keys")) {
     cluster.keys = path.parent_path() / value->read(parse_folder);
     if (cluster.insecure)
@@ -197,6 +183,21 @@ ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path)
 }
 
 }  // namespace
+
+std::string parse_name(const std::string& text) {
+  if (!is_valid_name(text)) {
+    throw InputError(
+        fmt::format("{} is not a name; use 1 to {} bytes of printable text", quote(text), limits::name_bytes));
+  }
+  return text;
+}
+
+OverlayKind parse_overlay_kind(const std::string& text) {
+  if (text == "auto") return OverlayKind::exponential;
+  if (text == "ring") return OverlayKind::ring;
+  if (text == "complete") return OverlayKind::complete;
+  throw InputError(fmt::format("{} is not an overlay; choose auto, ring or complete", quote(text)));
+}
 
 const NodeConfig* ClusterConfig::find(const std::string& node) const {
   const auto found = std::ranges::find(nodes, node, &NodeConfig::name);

@@ -34,6 +34,7 @@ struct ClusterConfig {
   std::size_t tolerate = 1;
   std::optional<std::filesystem::path> keys;  // the folder
   bool insecure = false;
+  bool ignores_backlog = false;  // for sinks alone
   std::vector<NodeConfig> nodes;
   Overlay overlay;
   std::vector<std::string> warnings;
@@ -52,6 +53,9 @@ struct ClusterConfig {
   // Throws InputError if an agent would listen beyond loopback with neither keys nor the file's consent.
   void require_consent_to_exposure() const;
 };
+
+OverlayKind parse_overlay_kind(const std::string& text);  // throws InputError
+std::string parse_name(const std::string& text);          // likewise
 
 // Both throw InputError with file, line and remedy.
 ClusterConfig load_cluster(const std::filesystem::path& path);

@@ -174,6 +174,19 @@ const Value* Value::find(std::string_view wanted) const {
   return kind == Kind::map && found != children.end() ? &*found : nullptr;
 }
 
+const Value& Value::require(std::string_view wanted) const {
+  const Value* value = find(wanted);
+  if (value == nullptr) refuse(fmt::format("'{}' is missing here; add it", wanted));
+  return *value;
+}
+
+const std::string& Value::choose(std::span<const std::string> words) const {
+  if (std::ranges::count(words, text()) > 0) return scalar;
+  const std::optional<std::string> near = nearest(scalar, words);
+  refuse(fmt::format("{}: {} is not known; {}", printable(key), quote(scalar),
+                     near ? fmt::format("did you mean '{}'?", *near) : "choose from " + join(words)));
+}
+
 void Value::expect_keys(std::span<const std::string> known, std::string_view what) const {
   if (kind != Kind::map) refuse(fmt::format("{} must be lines of 'key: value', with keys from: {}", what, join(known)));
   for (const Value& child : children) {

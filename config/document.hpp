@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
@@ -31,6 +32,9 @@ struct Value {
   [[nodiscard]] const std::string& text() const;
   [[nodiscard]] const Value* find(std::string_view wanted) const;
 
+  [[nodiscard]] const Value& require(std::string_view wanted) const;
+  [[nodiscard]] const std::string& choose(std::span<const std::string> words) const;  // its text, which is one of those
+
   // Refuses anything but a map with these keys. Keys that start with "x-" are free, to hold anchors.
   void expect_keys(std::span<const std::string> known, std::string_view what) const;
 
@@ -41,7 +45,7 @@ struct Value {
     try {
       return reader(input);
     } catch (const InputError& error) {
-      refuse(key + ": " + error.what());
+      refuse(printable(key) + ": " + error.what());
     }
   }
 };

@@ -75,7 +75,7 @@ std::size_t parse_size(std::string_view text) {
 }
 
 Duration parse_duration(std::string_view text) {
-  Units units{{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+  Units units{{"", 1}, {"us", 1e-6}, {"µs", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
   const Units words{{"sec", 1},   {"second", 1},  {"min", 60},   {"minute", 60},
                     {"hr", 3600}, {"hour", 3600}, {"day", 86400}};
   for (const auto& [word, seconds] : words) units[word] = units[word + "s"] = seconds;
@@ -88,6 +88,21 @@ double parse_gigaflops(std::string_view text) {
     for (const char* suffix : {"flop", "flops", "flop/s", "flops/s"}) units[prefix + suffix] = factor;
   }
   return quantity_within(text, units, 1e-6, 1e9, "a speed above 0; write GFLOP/s as a number, like 40 or 2.5");
+}
+
+double parse_bandwidth(std::string_view text) {
+  Units units;
+  const double bytes = text.find('B') == std::string_view::npos ? 0.125 : 1;
+  for (const auto& [prefix, factor] : Units{{"k", 1e3}, {"m", 1e6}, {"g", 1e9}}) {
+    units[prefix + "bit/s"] = factor / 8;
+    units[prefix + "b/s"] = units[prefix + "bps"] = factor * bytes;
+  }
+  return quantity_within(text, units, 1e3, 1e15, "a bandwidth from 1kB/s; write it like 10Gbit/s or 100MB/s");
+}
+
+double parse_ratio(std::string_view text, double most) {
+  return quantity_within(text, {{"", 1}, {"%", 0.01}}, 0, most,
+                         fmt::format("a ratio from 0 to {}; write it like 0.3 or 30%", most));
 }
 
 double parse_fraction(std::string_view text) {

@@ -90,7 +90,9 @@ void bind_reports(py::module_& module) {
       .def_readonly("median", &BlockTimes::median)
       .def_readonly("q3", &BlockTimes::q3)
       .def_readonly("max", &BlockTimes::max)
-      .def_readonly("outliers", &BlockTimes::outliers);
+      .def_readonly("outliers", &BlockTimes::outliers)
+      .def_readonly("rows", &BlockTimes::rows)
+      .def_readonly("quantiles", &BlockTimes::quantiles);
   py::class_<AgentStatus>(module, "AgentStatus")
       .def_readonly("name", &AgentStatus::name)
       .def_readonly("address", &AgentStatus::address)

@@ -118,6 +118,7 @@ Task<Allotment> allot(Session& session, const Proposal& proposal) {
 Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
                std::size_t parts) {
   request.tolerate = session.settings().tolerate;
+  request.k_max = session.settings().k_max;
   drop_the_full(allotment, reserved * parts, request.tolerate + 1);
   std::vector<Offer> offers = allotment.offers;
   for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);

@@ -23,6 +23,7 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
       session_({.id = fresh_identity(),
                 .nodes = config.roster().nodes,
                 .tolerate = config.tolerate,
+                .ignores_backlog = config.ignores_backlog,
                 .file_digest = config.digest(),
                 .keys_digest = network_.keys_digest()}) {
   for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());

@@ -50,8 +50,10 @@ class OneShot {
   Task<Nothing> attempt() {
     const RowSelection rows = selection();
     Encoder encoder = co_await survey(session_, rows, precision());
-    proposal_.message = {
-        .request = {}, .demand = work_of(rows.rows(), x_.rows, x_.columns), .kind = work_kind(precision(), x_.columns)};
+    proposal_.message = {.request = {},
+                         .demand = work_of(rows.rows(), x_.rows, x_.columns),
+                         .kind = work_kind(precision(), x_.columns),
+                         .ignores_backlog = session_.settings().ignores_backlog};
     Allotment allotment = co_await allot(session_, proposal_);
     if (allotment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
     const Bytes x_bytes = bytes_of(scaled_.matrix);

@@ -9,9 +9,6 @@
 namespace prorata {
 namespace {
 
-// An attachment up to this part of a piece travels with the Open, which saves a round trip.
-constexpr std::size_t inline_per_piece = 4;
-
 constexpr Duration reopen_period = 50ms;
 
 std::optional<Stamp> job_of(const Letter& letter) {
@@ -108,7 +105,7 @@ void OpenJob::add_refusers_to(std::set<std::size_t>& nodes) const {
 void OpenJob::send_open(std::size_t holder, std::size_t node) {
   const std::size_t piece_bytes = session_.settings().piece_bytes;
   // An agent that is behind pulls it instead, or copies would pile up on a slow link.
-  const bool is_inline = spec_.attachment.size() <= piece_bytes / inline_per_piece && !holders_[holder].opened_at &&
+  const bool is_inline = spec_.attachment.size() <= session_.settings().inline_bytes && !holders_[holder].opened_at &&
                          !session_.awaits(node);
   holders_[holder].opened_at = session_.now();
   Open open{.action = spec_.action,

@@ -19,6 +19,9 @@ struct SinkSettings {
   std::vector<Member> nodes;
   std::size_t tolerate = 0;
   std::size_t piece_bytes = piece_bytes_max;
+  std::size_t inline_bytes = piece_bytes / 4;  // up to which X travels with the Open, which saves a round trip
+  std::size_t k_max = Code::data_max;
+  bool ignores_backlog = false;
   std::uint64_t file_digest = 0;
   std::uint64_t keys_digest = 0;
 };

@@ -3,7 +3,7 @@ find_package(doctest REQUIRED)
 prorata_library(test_support
   SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/scenario.cpp simulation/watchman.cpp
           simulation/workload.cpp support/matrices.cpp
-  USES formats sim
+  USES formats simulator
   PRIVATE protobuf::libprotobuf)
 
 add_executable(unit_tests
@@ -28,6 +28,7 @@ add_executable(unit_tests
   sink/text_files_test.cpp
   support/main.cpp
   tools/monitor_test.cpp
+  tools/simulator_test.cpp
   topology/overlay_test.cpp
   wire/codec_test.cpp
   wire/network_test.cpp)

@@ -3,16 +3,24 @@ prorata_library(launch
   USES daemon
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 
-set(scripts common.js overlay.js charts.js main.js)
-set(page_files embed.cmake index.html style.css ${scripts})
-list(TRANSFORM page_files PREPEND monitor/page/)
-add_custom_command(
-  OUTPUT page.cpp
-  COMMAND ${CMAKE_COMMAND} -DCHART_JS=${CHART_JS} "-DSCRIPTS=${scripts}" -DOUTPUT=page.cpp
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/monitor/page/embed.cmake
-  DEPENDS ${page_files} ${CHART_JS}
-  VERBATIM)
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/page.cpp PROPERTIES COMPILE_OPTIONS -w)
+# embed_page(NAME SCRIPTS...) makes NAME_page.cpp from NAME/page.
+function(embed_page name)
+  set(here ${CMAKE_CURRENT_SOURCE_DIR})
+  set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)
+  set(html ${here}/${name}/page/index.html)
+  set(style ${here}/monitor/page/style.css)
+  list(TRANSFORM ARGN PREPEND ${here}/${name}/page/ OUTPUT_VARIABLE scripts)
+  list(PREPEND scripts ${here}/monitor/page/common.js)
+  add_custom_command(
+    OUTPUT ${name}_page.cpp
+    COMMAND ${CMAKE_COMMAND} -DHTML=${html} -DSTYLE=${style} "-DSCRIPTS=${scripts}" -DCHART_JS=${CHART_JS}
+            -DNAMESPACE=${name} -DOUTPUT=${name}_page.cpp -P ${embed}
+    DEPENDS ${embed} ${html} ${style} ${scripts} ${CHART_JS}
+    VERBATIM)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}_page.cpp PROPERTIES COMPILE_OPTIONS -w)
+endfunction()
+embed_page(monitor overlay.js charts.js main.js)
+embed_page(simulator report.js)
 
 # What the monitors show, with no terminal, socket or clock.
 prorata_library(picture
@@ -22,20 +30,32 @@ prorata_library(picture
 
 prorata_library(monitor
   SOURCES monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
-          ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
+          ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp
   USES picture
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses Threads::Threads)
+
+prorata_library(sim SOURCES sim/world.cpp USES agent sink)
+
+prorata_library(simulator
+  SOURCES simulator/agreement_run.cpp simulator/allocation.cpp simulator/baseline_run.cpp simulator/cluster_run.cpp
+          simulator/durations.cpp simulator/plans.cpp simulator/scenario.cpp simulator/scenario_nodes.cpp
+          simulator/study.cpp simulator/trial.cpp
+  USES sim
+  PRIVATE Boost::headers Threads::Threads)
+
+prorata_library(report
+  SOURCES simulator/report.cpp simulator/summary.cpp ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
+  USES formats monitor simulator
+  PRIVATE nlohmann_json::nlohmann_json)
 
 prorata_library(cli
   SOURCES cli/agent_command.cpp cli/check_command.cpp cli/interactive.cpp cli/keygen_command.cpp
           cli/launch_commands.cpp cli/matrix_commands.cpp cli/monitor_commands.cpp cli/operands.cpp cli/output.cpp
-          cli/regress_command.cpp
-  USES daemon launch monitor regression
+          cli/regress_command.cpp cli/simulate_command.cpp
+  USES daemon launch regression report
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
 
 add_executable(prorata_program cli/main.cpp)
 target_link_libraries(prorata_program PRIVATE prorata_cli CLI11::CLI11 fmt::fmt)
 target_compile_definitions(prorata_program PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(prorata_program PROPERTIES OUTPUT_NAME prorata RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-prorata_library(sim SOURCES sim/world.cpp USES agent sink)

@@ -54,10 +54,14 @@ std::optional<Gap> find_gap(const Digraph& graph) {
   return std::nullopt;
 }
 
+std::size_t eccentricity(const Digraph& graph, std::size_t source) {
+  return std::ranges::max(distances(graph, source));
+}
+
 std::size_t diameter(const Digraph& graph) {
   std::size_t longest = 0;
   for (std::size_t source = 0; source < graph.size(); ++source) {
-    longest = std::max(longest, std::ranges::max(distances(graph, source)));
+    longest = std::max(longest, eccentricity(graph, source));
   }
   return longest;
 }

@@ -21,6 +21,7 @@ std::optional<Gap> find_gap(const Digraph& graph);
 
 // The longest of all shortest paths in a strongly connected graph.
 std::size_t diameter(const Digraph& graph);
+std::size_t eccentricity(const Digraph& graph, std::size_t source);  // the longest shortest path from there
 
 // What lies beyond a node's links when the absent are looked through.
 struct Frontier {

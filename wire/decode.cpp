@@ -156,7 +156,8 @@ Propose read(const proto::Propose& in) {
   require(in.demand() >= 1 && in.demand() < 1e40, "a possible demand");
   return {.request = read(in.request()),
           .demand = in.demand(),
-          .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::vector32)) : std::nullopt};
+          .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::vector32)) : std::nullopt,
+          .ignores_backlog = in.ignores_backlog()};
 }
 
 Bid read(const proto::Bid& in) {

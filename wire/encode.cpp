@@ -147,6 +147,7 @@ struct BodyWriter {
     proto::Propose* out = header.mutable_propose();
     write(propose.request, out->mutable_request());
     out->set_demand(propose.demand);
+    out->set_ignores_backlog(propose.ignores_backlog);
     if (propose.kind) out->set_kind(static_cast<std::uint32_t>(*propose.kind));
   }
 

@@ -113,6 +113,7 @@ struct Propose {
   Stamp request;
   double demand = 0;
   std::optional<WorkKind> kind;  // none: by overall rate and regardless of backlog, as for storing
+  bool ignores_backlog = false;
 };
 
 // Sent at once, and again when the agent has its claim.

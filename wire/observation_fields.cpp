@@ -87,6 +87,8 @@ void write(const BlockTimes& times, proto::BlockTimes* out) {
   out->set_q3(times.q3);
   out->set_max(times.max);
   out->set_outliers(times.outliers);
+  out->set_rows(times.rows);
+  out->mutable_quantiles()->Assign(times.quantiles.begin(), times.quantiles.end());
 }
 
 void write(const Ending& ending, proto::Ending* out) {
@@ -116,12 +118,16 @@ void write(const Observations& observations, proto::Inspection* out) {
 }
 
 BlockTimes read(const proto::BlockTimes& in) {
+  require_few(in.quantiles_size());
+  for (const double time : in.quantiles()) read_amount(time);
   return {.count = in.count(),
           .q1 = read_amount(in.q1()),
           .median = read_amount(in.median()),
           .q3 = read_amount(in.q3()),
           .max = read_amount(in.max()),
-          .outliers = read_fraction(in.outliers())};
+          .outliers = read_fraction(in.outliers()),
+          .rows = in.rows(),
+          .quantiles = {in.quantiles().begin(), in.quantiles().end()}};
 }
 
 Ending read(const proto::Ending& in) {

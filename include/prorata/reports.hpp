@@ -47,7 +47,9 @@ struct BlockTimes {
   double median = 0;
   double q3 = 0;
   double max = 0;
-  double outliers = 0;  ///< the fraction that lies more than 1.5 interquartile ranges beyond a quartile
+  double outliers = 0;              ///< the fraction that lies more than 1.5 interquartile ranges beyond a quartile
+  std::size_t rows = 0;             ///< of that block
+  std::vector<double> quantiles{};  ///< 0% to 100%, each batch weighted by its work; for the simulator
 };
 
 struct AgentStatus {

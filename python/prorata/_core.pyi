@@ -41,6 +41,8 @@ class BlockTimes:
     q3: float
     max: float
     outliers: float
+    rows: int
+    quantiles: list[float]
 
 class AgentStatus:
     name: str

@@ -7,10 +7,10 @@ namespace prorata {
 
 TEST_CASE("block times have NumPy's quartiles, and outliers on both sides") {
   WorkMeter meter;
-  meter.note_batch(WorkKind::vector64, 1, 1, 500, {});  // another kind of work, which does not count
+  meter.note_batch(WorkKind::vector64, 1, 7, 1, 500, {});  // another kind of work, which does not count
   for (const double seconds : {1, 10, 11, 12, 13, 14, 15, 16, 17})
-    meter.note_batch(WorkKind::matrix64, 2, 50, seconds, {});
-  meter.note_batch(WorkKind::matrix64, 1, 100, 40, {});  // a block twice the size sets the scale
+    meter.note_batch(WorkKind::matrix64, 2, 7, 50, seconds, {});
+  meter.note_batch(WorkKind::matrix64, 1, 7, 100, 40, {});  // a block twice the size sets the scale
   const BlockTimes times = meter.block_times();
   CHECK(times.count == 10);
   CHECK(times.q1 == doctest::Approx(11.25));
@@ -18,6 +18,8 @@ TEST_CASE("block times have NumPy's quartiles, and outliers on both sides") {
   CHECK(times.q3 == doctest::Approx(15.75));
   CHECK(times.max == doctest::Approx(40));
   CHECK(times.outliers == doctest::Approx(0.2));
+  CHECK(times.quantiles.at(15) == doctest::Approx(10));
+  CHECK(times.quantiles.at(95) == doctest::Approx(40));
   CHECK(meter.recent_work(Instant(WorkMeter::half_life)) == doctest::Approx(1001.0 / 2));
 }
 

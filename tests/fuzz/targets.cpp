@@ -8,6 +8,7 @@
 #include "sink/formats/npy_header.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/simulation/watchman.hpp"
+#include "tools/simulator/scenario.hpp"
 #include "wire/codec.hpp"
 #include "wire/manifest.hpp"
 #include "wire/net/keys.hpp"
@@ -44,6 +45,27 @@ std::vector<std::string> cluster_file_seeds() {
       "- name: \"b\\u00e9\"\n  address: '[::1]:2'\n  cpu_limit: 50%\n  metrics: localhost:9\n",
       R"({"insecure": true, "nodes": [{"name": "a", "address": "1.2.3.4:5", "sends_to": ["b"]},
               {"name": "b", "address": "b:5", "sends_to": "a"}]})"};
+}
+
+bool run_scenario(std::string_view input) {
+  return accepts([&] {
+    for (const simulator::Case& setting : simulator::parse_scenario(std::string(input), "").cases) {
+      const double mean = setting.group(0).durations.at(0.5).mean();
+      test::demand(!setting.job || (mean > 0 && mean < infinity), "a node has no speed");
+    }
+  });
+}
+
+std::vector<std::string> scenario_seeds() {
+  return {
+      "title: t\nseed: 2\ncapacity: 4\ndemand: 5\ntolerance: 1%\noverlay: ring\nlinks: {delay: 1ms, jitter: 2us, loss: "
+      "30%}\n"
+      "cases: [{label: a, nodes: [{count: 3, load: 1, backlog: 2s}]}, {label: b, nodes: [{name: x}]}]\n",
+      "job: {rows: [5, 9], depth: 2, columns: 3, stored: false}\nlinks: {bandwidth: 1Gbit/s}\nrepetitions: 2\n"
+      "arrivals: [{jobs: 2, interval: 1s}]\nfaults: [{kind: slow, node: a-1, at: 1s, for: 2s, speed: 0.5}]\n"
+      "schemes: [checksum-grid, {name: spinner, k: 2, subtasks: 3}, {name: prorata, tolerate: 2, label: p}]\nnodes:\n"
+      "- {name: a, count: 2, durations: {model: empirical, quantiles: {0: 1s, 80%: 2s, 1: 9s}, outliers: no}}\n"
+      "- {count: 2, durations: {model: shifted-exponential, time: [1s, 2s], tail: 5%, drawn: per-block, rows: 2}}\n"};
 }
 
 bool run_key_file(std::string_view input) {
@@ -125,6 +147,7 @@ const std::map<std::string, Target>& targets() {
                                                  {"sink", {run_sink, sink_seeds, mutate_messages}},
                                                  {"manifest", {run_manifest, manifest_seeds, mutate_field}},
                                                  {"cluster_file", {run_cluster_file, cluster_file_seeds}},
+                                                 {"scenario", {run_scenario, scenario_seeds}},
                                                  {"key_file", {run_key_file, key_file_seeds}},
                                                  {"matrix_file", {run_matrix_file, matrix_file_seeds}}};
   return all;

@@ -177,6 +177,52 @@ TEST_CASE("an agent with a backlog claims less of another sink's job") {
   CHECK(lab.one_shot().report.agents[0].share == 0);
 }
 
+TEST_CASE("a backlog leaves out what others will cover, and keeps a batch that cannot be cancelled") {
+  Lab lab({1, 1, 1, 1});
+  for (sim::Machine& machine : lab.machines) machine.is_pinned = false;
+  lab.up();
+  lab.put_a();
+  lab.machines[0].speed /= 4;  // its own blocks now take it 4 s, and the product 16 / 13 s
+  lab.stored_product();
+  double most = 0;
+  lab.on_step = [&](std::size_t, const Agent::Effects&) { most = std::max(most, lab.agent(0)->status().backlog); };
+  lab.stored_product();
+  CHECK(most > 0.5);
+  CHECK(most < 16.0 / 13);
+
+  lab.on_step = nullptr;
+  lab.run_for(2s);
+  lab.submit(lab.sink, [&](Session& session) -> Task<Nothing> {
+    co_await multiply(session, *lab.stored, lab.x.view(), false);
+    co_return Nothing{};
+  });
+  lab.run_for(100ms);
+  lab.interrupt(lab.sink);
+  lab.run_for(100ms);
+  CHECK(lab.agent(1)->status().jobs == 0);
+  const double left = lab.agent(1)->status().backlog;
+  lab.run_for(100ms);
+  CHECK(lab.agent(1)->status().backlog == doctest::Approx(left - 0.1));
+  lab.run_for(from_seconds(left));
+  CHECK(lab.agent(1)->status().backlog == 0);
+}
+
+TEST_CASE("a job goes round agents that have a backlog, unless its sink ignores that") {
+  for (const bool ignores_backlog : {false, true}) {
+    Lab lab({1, 1, 1, 1}, 0);
+    lab.put_a();
+    lab.machines[0].speed /= 10;  // without parity, nobody can take its work
+    lab.submit(lab.sink, [&lab](Session& session) -> Task<Nothing> {
+      co_await multiply(session, *lab.stored, lab.x.view(), false);
+      co_return Nothing{};
+    });
+    lab.run_for(2s);
+    lab.sink = lab.add_sink({.nodes = {}, .ignores_backlog = ignores_backlog});
+    const double share = lab.one_shot().report.agents[0].share;
+    CHECK((ignores_backlog ? share == doctest::Approx(0.25) : share < 0.125));
+  }
+}
+
 TEST_CASE("sinks whose jobs do not fit together take turns") {
   Lab lab({1, 1, 1}, 1, 40 * kibibyte);
   lab.weather.jitter = 5ms;

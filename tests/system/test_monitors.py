@@ -13,7 +13,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
 from helpers import ODD_NAME, SLOW, endpoint, job_under_way, multiply, operands, running, wait_for
-from rig.cluster import PROGRAM
+from rig.cluster import PROGRAM, run
 
 
 class Terminal:
@@ -68,6 +68,17 @@ def request(address, path, method="GET", **headers):
         connection.request(method, path, headers=headers)
         response = connection.getresponse()
         return response.status, response.read().decode()
+
+
+@pytest.mark.parametrize("job", [{}, {"job": {"rows": 100}, "arrivals": {"jobs": 2}}])
+def test_the_simulators_report_draws_its_plots_and_keeps_names_as_text(browser, tmp_path, job):
+    title = "</script>" + ODD_NAME
+    (tmp_path / "s.yaml").write_text(json.dumps({"title": title, "nodes": [{"count": 3, "capacity": 1}], **job}))
+    assert run("simulate", tmp_path / "s.yaml", "--report", tmp_path / "r.html").returncode == 0
+    browser.get((tmp_path / "r.html").as_uri())
+    assert browser.title == title and "p99" in browser.find_element("id", "heading").text
+    points = browser.execute_script("return Object.values(Chart.instances).map(c => c.data.datasets[0].data.length)")
+    assert len(points) == 2 and all(points)
 
 
 def test_both_monitors_show_a_death_in_mid_job_and_a_newcomer(make_cluster, browser):

@@ -16,6 +16,7 @@ from rig.processes import cpu_seconds, resident_bytes
 from rig.reference import require_right, scaled_error
 
 from .comparison import throttled, trained, work_for
+from .queues import forecast, queues
 from .regression import regression
 from .workloads import EIGHT_MACHINES, WORKLOADS, timed
 
@@ -139,6 +140,8 @@ PROPERTIES = {
     "slow-machine": slow_machine,
     "keys": keys,
     "regression": regression,
+    "queues": queues,
+    "forecast": forecast,
     "footprint": footprint,
     "accuracy": accuracy,
 }

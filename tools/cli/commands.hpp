@@ -47,6 +47,10 @@ struct Options {
   std::string method = "lsqr";
   std::optional<double> tolerance;
   std::optional<std::size_t> iterations;
+  std::string report;
+  std::string traces;
+  std::optional<std::size_t> seed;
+  std::optional<std::size_t> repetitions;
   char** argv = nullptr;
 
   // Throws InputError if there is none.
@@ -68,5 +72,6 @@ void put(const Options& options);
 void get(const Options& options);
 void ls(const Options& options);
 void rm(const Options& options);
+void simulate(const Options& options);
 
 }  // namespace prorata::cli

@@ -19,34 +19,36 @@ void handle_signals_with(void (*handler)(int)) {
 
 }  // namespace
 
+StatusLine::~StatusLine() {
+  if (shown_ != Instant()) static_cast<void>(std::fputs("\r\033[K", stderr));
+}
+
+void StatusLine::show(const std::string& text) {
+  const Instant now = std::chrono::steady_clock::now();
+  if (now - shown_ < 40ms || isatty(STDERR_FILENO) == 0) return;
+  shown_ = now;
+  fmt::print(stderr, "\r\033[K{}", text);
+}
+
+void StatusLine::show(const Activity& activity) {
+  constexpr std::size_t width = 30;
+  const double fraction = std::clamp(activity.fraction, 0.0, 1.0);
+  const std::string bar(static_cast<std::size_t>(fraction * width), '#');
+  show(fmt::format("{} [{:.<{}}] {:3.0f}%", activity.phase, bar, width, 100 * fraction));
+}
+
 Interactive::Interactive(Client& client) : client_(client) {
   catch_interruptions();
   client_.observe([this](const Activity& activity) {
     throw_if_interrupted();
-    if (isatty(STDERR_FILENO) != 0 && !reported_) show(activity);
+    if (!has_reported_) line_.show(activity);
   });
 }
 
-Interactive::~Interactive() {
-  client_.observe(nullptr);
-  if (has_shown_) static_cast<void>(std::fputs("\r\033[K", stderr));
-}
-
-void Interactive::report(const std::string& line) {
+void Interactive::report(const std::string& text) {
   throw_if_interrupted();
-  const Instant now = std::chrono::steady_clock::now();
-  if (isatty(STDERR_FILENO) == 0 || (reported_ && now - *reported_ < 50ms)) return;
-  reported_ = now;
-  fmt::print(stderr, "\r\033[K{}", line);
-  has_shown_ = true;
-}
-
-void Interactive::show(const Activity& activity) {
-  constexpr std::size_t width = 30;
-  const double fraction = std::clamp(activity.fraction, 0.0, 1.0);
-  const std::string bar(static_cast<std::size_t>(fraction * width), '#');
-  fmt::print(stderr, "\r\033[K{} [{:.<{}}] {:3.0f}%", activity.phase, bar, width, 100 * fraction);
-  has_shown_ = true;
+  has_reported_ = true;
+  line_.show(text);
 }
 
 void catch_interruptions() {

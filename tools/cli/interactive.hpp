@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "base/time.hpp"
@@ -8,24 +7,37 @@
 
 namespace prorata::cli {
 
-// While this lives, the client's calls show their progress if standard error is a terminal, and Ctrl-C or SIGTERM
-// cancels them by an exception, so that agents are told and local ones are ended.
+// One line of progress on standard error, if that is a terminal. It is cleared in the end.
+class StatusLine {
+ public:
+  StatusLine() = default;
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+  ~StatusLine();
+
+  void show(const std::string& text);  // unless it has only just shown something
+  void show(const Activity& activity);
+
+ private:
+  Instant shown_;  // the epoch until it has
+};
+
+// While this lives, the client's calls show their progress, and Ctrl-C or SIGTERM cancels them by an exception, so that
+// agents are told and local ones are ended.
 class Interactive {
  public:
   explicit Interactive(Client& client);
   Interactive(const Interactive&) = delete;
   Interactive& operator=(const Interactive&) = delete;
-  ~Interactive();
+  ~Interactive() { client_.observe(nullptr); }
 
   // For a run of many short calls: shown from now on in place of their own progress.
-  void report(const std::string& line);
+  void report(const std::string& text);
 
  private:
-  void show(const Activity& activity);
-
   Client& client_;
-  bool has_shown_ = false;
-  std::optional<Instant> reported_;
+  StatusLine line_;
+  bool has_reported_ = false;
 };
 
 // From now on Ctrl-C and SIGTERM only take note.

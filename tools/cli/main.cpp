@@ -40,9 +40,10 @@ void declare_reading(CLI::App* command, ReadFlags& flags) {
 void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, const char* description, Command command) {
     CLI::App* added = app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
-    added->add_option("-c,--cluster", options.cluster, "The cluster file")
-        ->envname("PRORATA_CLUSTER")
-        ->type_name("FILE");
+    if (command != simulate)
+      added->add_option("-c,--cluster", options.cluster, "The cluster file")
+          ->envname("PRORATA_CLUSTER")
+          ->type_name("FILE");
     if (command != agent && command != dashboard) added->add_flag("--json", options.json, "Print one JSON object");
     return added;
   };
@@ -126,6 +127,14 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
 
   add("ls", "List the stored matrices", ls);
   add("rm", "Remove a stored matrix", rm)->add_option("NAME", options.name, "Its name")->required();
+
+  command = add("simulate", "Run a cluster, or the schemes of the papers, in virtual time", simulate);
+  command->add_option("SCENARIO", options.left, "A YAML file")->required();
+  command->add_option("--report", options.report, "Write a page with plots")->type_name("FILE.html");
+  command->add_option("--traces", options.traces, "Write a row for each job")->type_name("FILE.csv");
+  command->add_option("--seed", options.seed, "In place of the scenario's")->check(CLI::NonNegativeNumber);
+  command->add_option("--repetitions", options.repetitions, "In place of the scenario's")
+      ->check(CLI::Range(1, 1'000'000));
 }
 
 std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {

@@ -97,7 +97,9 @@ Json to_json(const AgentStatus& agent) {
                  {"median", times.median},
                  {"q3", times.q3},
                  {"max", times.max},
-                 {"outliers", times.outliers}}}});
+                 {"outliers", times.outliers},
+                 {"rows", times.rows},
+                 {"quantiles", times.quantiles}}}});
   return json;
 }
 

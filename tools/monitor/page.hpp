@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// The dashboard's one page. page/embed.cmake makes it from the files beside it, and defines these.
+// The dashboard's one page. cmake/EmbedPage.cmake makes it from the files in page/, and defines these.
 namespace prorata::monitor {
 
 std::string_view page();

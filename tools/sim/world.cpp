@@ -1,7 +1,6 @@
 #include "tools/sim/world.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/invariant.hpp"
@@ -55,7 +54,7 @@ void World::start(std::size_t agent) {
                     .threads = 1,
                     .kernel = "simulated"},
       clock_of(agent));
-  wake(agent, now_);
+  wake(agent, now());
 }
 
 void World::start_all() {
@@ -63,10 +62,14 @@ void World::start_all() {
 }
 
 std::size_t World::add_sink(std::size_t tolerate, std::size_t piece_bytes) {
-  const std::uint64_t id = random_.next();
+  return add_sink({.nodes = {}, .tolerate = tolerate, .piece_bytes = piece_bytes});
+}
+
+std::size_t World::add_sink(SinkSettings settings) {
+  const std::uint64_t id = settings.id = random_.next();
+  settings.nodes = roster_.nodes;
   Process& process = processes_.emplace_back();
-  process.session = std::make_unique<Session>(
-      SinkSettings{.id = id, .nodes = roster_.nodes, .tolerate = tolerate, .piece_bytes = piece_bytes});
+  process.session = std::make_unique<Session>(std::move(settings));
   process.clock_offset = from_seconds(random_.uniform(10, 1e6));
   return process_of_[id] = processes_.size() - 1;
 }
@@ -74,7 +77,7 @@ std::size_t World::add_sink(std::size_t tolerate, std::size_t piece_bytes) {
 void World::submit(std::size_t sink, Operation operation) {
   if (!processes_[sink].session) return;
   processes_[sink].operations.push_back(std::move(operation));
-  wake(sink, now_);
+  wake(sink, now());
 }
 
 void World::crash(std::size_t process, bool refuses) {
@@ -110,7 +113,7 @@ void World::interrupt(std::size_t sink) {
 
 void World::set_paused(std::size_t process, bool paused) {
   processes_[process].is_paused = paused;
-  if (!paused) wake(process, now_);
+  if (!paused) wake(process, now());
 }
 
 void World::set_blocked(std::size_t from, std::size_t to, bool blocked) {
@@ -121,18 +124,14 @@ void World::set_blocked(std::size_t from, std::size_t to, bool blocked) {
   }
 }
 
-void World::at(Duration after, std::function<void()> action) { events_.emplace(now_ + after, std::move(action)); }
+void World::at(Duration after, std::function<void()> action) { events_.add(now() + after, std::move(action)); }
 
 bool World::run_until(const std::function<bool()>& condition, Duration limit) {
-  const Duration end = now_ + limit;
+  const Duration end = now() + limit;
   while (!condition()) {
-    if (events_.empty() || events_.begin()->first > end) {
-      now_ = end;
-      return false;
-    }
-    const auto event = events_.extract(events_.begin());
-    now_ = event.key();
-    event.mapped()();
+    const std::optional<std::function<void()>> event = events_.next(end);
+    if (!event) return false;
+    (*event)();
   }
   return true;
 }
@@ -158,7 +157,7 @@ void World::post(std::size_t process, Duration after, std::function<void()> inpu
   at(after, [this, process, life = processes_[process].life, input = std::move(input)]() mutable {
     if (processes_[process].life != life) return;
     processes_[process].inbox.push_back(std::move(input));
-    wake(process, now_ + reaction_time);
+    wake(process, now() + reaction_time);
   });
 }
 
@@ -166,8 +165,8 @@ void World::wake(std::size_t process, Duration when) {
   std::optional<Duration>& step_at = processes_[process].step_at;
   if (step_at && *step_at <= when) return;
   step_at = when;
-  events_.emplace(when, [this, process] {
-    if (processes_[process].step_at == now_) step(process);
+  events_.add(when, [this, process] {
+    if (processes_[process].step_at == now()) step(process);
   });
 }
 
@@ -187,12 +186,19 @@ void World::step_agent(std::size_t index) {
   for (const auto& [to, message] : effects.send) transmit(index, process_of_.at(to), message);
   if (effects.compute) {
     const Batch& batch = *effects.compute;
-    multiply(batch);
-    if (on_batch) on_batch(index, batch);
-    const double seconds = work_of(batch.result.rows, batch.x.rows, batch.x.columns) / machines[index].speed;
-    post(index, from_seconds(seconds), [this, index, &agent, batch] { agent.finish_batch(batch, clock_of(index)); });
+    post(index, compute(index, batch), [this, index, &agent, batch] { agent.finish_batch(batch, clock_of(index)); });
   }
-  wake(index, now_ + std::max(effects.wake_at - clock_of(index), reaction_time));
+  wake(index, now() + std::max(effects.wake_at - clock_of(index), reaction_time));
+}
+
+Duration World::compute(std::size_t agent, const Batch& batch) {
+  if (costs) {
+    std::ranges::fill(bytes_of(batch.result).span(), std::byte{0});
+    return costs->of_batch(agent, process_of_.at(processes_[agent].agent->computing()->id().sink), batch.result.rows);
+  }
+  multiply(batch);
+  if (on_batch) on_batch(agent, batch);
+  return from_seconds(work_of(batch.result.rows, batch.x.rows, batch.x.columns) / machines[agent].speed);
 }
 
 void World::step_sink(std::size_t index) {
@@ -202,7 +208,7 @@ void World::step_sink(std::size_t index) {
   const Session::Effects effects = state.session->step(clock_of(index));
   for (const auto& [node, message] : effects.send) transmit(index, node, message);
   if (!state.task->is_done()) {
-    wake(index, now_ + std::max(effects.wake_at - clock_of(index), reaction_time));
+    wake(index, now() + std::max(effects.wake_at - clock_of(index), reaction_time));
     return;
   }
   Task<Nothing> finished = std::move(*state.task);
@@ -215,7 +221,7 @@ void World::end_operation(std::size_t sink) {
   state.task.reset();
   state.operations.pop_front();
   for (const auto& [node, message] : state.session->end()) transmit(sink, node, message);
-  wake(sink, now_ + reaction_time);
+  wake(sink, now() + reaction_time);
 }
 
 void World::transmit(std::size_t from, std::size_t to, const Message& message) {
@@ -229,8 +235,13 @@ void World::transmit(std::size_t from, std::size_t to, const Message& message) {
     return;
   }
   if (random_.chance(weather.loss)) return;
+  if (costs) {
+    post(to, costs->of_message(from, to, message, weather.latency(random_)),
+         [=, this] { hand_over(from, to, message); });
+    return;
+  }
   const Bytes header = Bytes::own(encode(message, "simulated"));
-  history_hash_ = Random(history_hash_ ^ hash_of(header.span())).next() + static_cast<std::uint64_t>(now_.count());
+  history_hash_ = Random(history_hash_ ^ hash_of(header.span())).next() + static_cast<std::uint64_t>(now().count());
   for (int copies = random_.chance(weather.duplication) ? 2 : 1; copies > 0; --copies) {
     const bool is_corrupt = !message.payload.empty() && random_.chance(weather.corruption);
     Bytes payload = message.payload;
@@ -238,8 +249,7 @@ void World::transmit(std::size_t from, std::size_t to, const Message& message) {
       payload = Bytes::own({payload.as<char>(), payload.size()});
       payload.span()[random_.below(payload.size())] ^= std::byte{4};
     }
-    const Duration jitter = from_seconds(-to_seconds(weather.jitter) * std::log(1 - random_.uniform()));
-    post(to, weather.delay + jitter, [=, this] { deliver(from, to, header, payload, is_corrupt); });
+    post(to, weather.latency(random_), [=, this] { deliver(from, to, header, payload, is_corrupt); });
   }
 }
 
@@ -252,10 +262,14 @@ void World::deliver(std::size_t from, std::size_t to, const Bytes& header, const
     throw;  // a sound peer sent it
   }
   invariant(!is_corrupt);
+  hand_over(from, to, std::move(*message));
+}
+
+void World::hand_over(std::size_t from, std::size_t to, Message message) {
   if (const Process& receiver = processes_[to]; receiver.agent) {
-    receiver.agent->receive(*message, clock_of(to));
+    receiver.agent->receive(message, clock_of(to));
   } else {
-    receiver.session->receive({.node = from, .message = std::move(*message)});
+    receiver.session->receive({.node = from, .message = std::move(message)});
   }
 }
 

@@ -13,23 +13,21 @@
 #include "agent/agent.hpp"
 #include "base/random.hpp"
 #include "sink/session.hpp"
+#include "tools/sim/timeline.hpp"
 
 namespace prorata::sim {
-
-// What happens to messages on their way.
-struct Weather {
-  Duration delay = 1ms;
-  Duration jitter{};  // the mean of a further, exponential delay, which reorders messages
-  double loss = 0;
-  double duplication = 0;
-  double corruption = 0;  // of payloads
-};
 
 struct Machine {
   double speed = 1e6;  // work per second, as it really is
   bool is_pinned = true;
   double believed_speed = 1e6;  // its capacity, or what it measures at start
   std::size_t memory = 64 * mebibyte;
+};
+
+// For a world that is only about time. Its matrices are zeros that nobody multiplies, and its messages are not encoded.
+struct Costs {
+  std::function<Duration(std::size_t agent, std::size_t sink, std::size_t rows)> of_batch;
+  std::function<Duration(std::size_t from, std::size_t to, const Message&, Duration latency)> of_message;
 };
 
 // Real Agent and Session state machines in virtual time, talking through the real codec. One seed gives one history.
@@ -44,6 +42,7 @@ class World {
   void start(std::size_t agent);
   void start_all();
   std::size_t add_sink(std::size_t tolerate, std::size_t piece_bytes = piece_bytes_max);
+  std::size_t add_sink(SinkSettings settings);  // whose id and nodes it fills in
 
   // Queues an operation on a sink. What it throws comes out of run_until().
   void submit(std::size_t sink, Operation operation);
@@ -62,7 +61,7 @@ class World {
   bool run_until(const std::function<bool()>& condition, Duration limit);
   void run_for(Duration length);
 
-  [[nodiscard]] Duration now() const { return now_; }
+  [[nodiscard]] Duration now() const { return events_.now(); }
   [[nodiscard]] std::size_t agents() const { return machines.size(); }
   [[nodiscard]] const Agent* agent(std::size_t index) const { return processes_[index].agent.get(); }
   [[nodiscard]] bool is_busy(std::size_t sink) const { return !processes_[sink].operations.empty(); }
@@ -75,6 +74,7 @@ class World {
 
   Weather weather;
   std::vector<Machine> machines;
+  std::optional<Costs> costs;
   std::function<void(std::size_t agent, const Batch&)> on_batch;  // may tamper with the result
   std::function<void(std::size_t agent, const Agent::Effects&)> on_step;
   std::function<void(std::size_t from, std::size_t to, const Message&)> on_send;
@@ -93,24 +93,27 @@ class World {
     std::optional<Duration> step_at;
   };
 
-  [[nodiscard]] Instant clock_of(std::size_t process) const { return Instant(now_ + processes_[process].clock_offset); }
+  [[nodiscard]] Instant clock_of(std::size_t process) const {
+    return Instant(now() + processes_[process].clock_offset);
+  }
   [[nodiscard]] Roster roster_without(std::span<const std::size_t> left_out) const;
   void post(std::size_t process, Duration after, std::function<void()> input);
   void wake(std::size_t process, Duration when);
   void step(std::size_t process);
   void step_agent(std::size_t index);
+  [[nodiscard]] Duration compute(std::size_t agent, const Batch& batch);
   void step_sink(std::size_t index);
   void end_operation(std::size_t sink);
   void transmit(std::size_t from, std::size_t to, const Message& message);
   void deliver(std::size_t from, std::size_t to, const Bytes& header, const Bytes& payload, bool is_corrupt);
+  void hand_over(std::size_t from, std::size_t to, Message message);
 
   Random random_;
   Roster roster_;
   std::deque<Process> processes_;
   std::map<Recipient, std::size_t> process_of_;
   std::set<std::pair<std::size_t, std::size_t>> blocked_;
-  std::multimap<Duration, std::function<void()>> events_;
-  Duration now_{};
+  Timeline<std::function<void()>> events_;
   std::uint64_t history_hash_ = 0;
 };
 

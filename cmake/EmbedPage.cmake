@@ -1,12 +1,13 @@
-# Puts the page, its style, its scripts and Chart.js into one C++ source. Takes -DCHART_JS, -DSCRIPTS and -DOUTPUT.
+# Puts a page, its style, its scripts and Chart.js into one C++ source, as page() and page_policy() of a namespace.
+# Takes -DHTML, -DSTYLE, -DSCRIPTS, -DCHART_JS, -DNAMESPACE and -DOUTPUT.
 file(READ ${CHART_JS} script)
 string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" script "${script}")
 foreach(file IN LISTS SCRIPTS)
-  file(READ ${CMAKE_CURRENT_LIST_DIR}/${file} text)
+  file(READ ${file} text)
   string(APPEND script "\n${text}")
 endforeach()
-file(READ ${CMAKE_CURRENT_LIST_DIR}/style.css style)
-file(READ ${CMAKE_CURRENT_LIST_DIR}/index.html page)
+file(READ ${STYLE} style)
+file(READ ${HTML} page)
 string(REPLACE "<style></style>" "<style>${style}</style>" page "${page}")
 string(REPLACE "<script></script>" "<script>${script}</script>" page "${page}")
 
@@ -27,9 +28,11 @@ endfunction()
 policy_hash("${script}" script_hash)
 policy_hash("${style}" style_hash)
 
-file(WRITE ${OUTPUT} "#include \"tools/monitor/page.hpp\"
-std::string_view prorata::monitor::page() { return R\"embedded(${page})embedded\"; }
-std::string_view prorata::monitor::page_policy() {
+file(WRITE ${OUTPUT} "#include <string_view>
+namespace prorata::${NAMESPACE} {
+std::string_view page() { return R\"embedded(${page})embedded\"; }
+std::string_view page_policy() {
   return \"default-src 'none'; connect-src 'self'; img-src data:; script-src ${script_hash}; style-src ${style_hash}\";
+}
 }
 ")

@@ -1,0 +1,102 @@
+"""A loaded cluster, with claims that count each agent's backlog and without; and the simulator's forecast."""
+
+from __future__ import annotations
+
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import prorata
+from rig.cluster import Cluster, report
+from rig.reference import require_right
+
+from .comparison import throttled, trained, work_for
+from .workloads import WORKLOADS, Array, timed
+
+SPEEDS = (1 / 6,) * 6
+BUSY = 3  # of those machines, which the other work has to itself
+SINKS = 3
+LOAD = 0.85
+OTHER_LOAD = 0.5  # of the busy machines
+SPELLS = 4
+SPELL_SECONDS = 25
+
+Action = Callable[[], object]
+
+
+def serve(action: Action, arrivals: Array) -> list[float]:
+    """The delays of jobs that arrive at these times from now, and wait for their sink if it is busy."""
+    started = time.monotonic()
+    delays = []
+    for arrival in arrivals:
+        time.sleep(max(0, started + arrival - time.monotonic()))
+        action()
+        delays.append(time.monotonic() - started - arrival)
+    return delays
+
+
+def seconds_per_job(actions: list[Action], jobs: int) -> float:
+    """With all sinks at work back to back."""
+    with ThreadPoolExecutor(len(actions)) as pool:
+        return timed(lambda: list(pool.map(serve, actions, [np.zeros(jobs)] * len(actions)))) / (jobs * len(actions))
+
+
+def file_for(agents: Cluster, name: str, **settings: object) -> Path:
+    file = agents.folder / f"{name}.yaml"
+    file.write_text(json.dumps({"nodes": agents.nodes, **settings}))
+    return file
+
+
+def queues() -> Iterator[str]:
+    generator = np.random.default_rng(1)
+    a, x = generator.random((4096, 1024)), generator.random((1024, 768))
+    with throttled(SPEEDS) as (agents, _, client):
+        work_for(4, lambda: require_right(client.multiply(a, x), a, x))
+        other = prorata.connect(file_for(agents, "busy", nodes=agents.nodes[:BUSY]))
+        other_work = partial(other.put("B", generator.random((16384, 1024))).dot, x)
+        sinks: dict[bool, list[Action]] = {}
+        for ignores in (False, True):
+            file = file_for(agents, f"ignores{ignores}", ignore_backlog=ignores)
+            sinks[ignores] = [partial(prorata.connect(file).multiply, a, x) for _ in range(SINKS)]
+        own_rate = (LOAD - OTHER_LOAD * BUSY / len(SPEEDS)) / seconds_per_job(sinks[False], 10)
+        other_rate = OTHER_LOAD / seconds_per_job([other_work], 3)
+        delays: dict[bool, list[list[float]]] = {ignores: [[] for _ in range(SINKS)] for ignores in sinks}
+        for spell in range(SPELLS):
+            rates = [own_rate / SINKS] * SINKS + [other_rate]
+            arrivals = [np.sort(generator.uniform(0, SPELL_SECONDS, round(rate * SPELL_SECONDS))) for rate in rates]
+            for ignores in (False, True) if spell % 2 else (True, False):  # so that a drift of the machine cancels
+                with ThreadPoolExecutor(SINKS + 1) as pool:
+                    served = pool.map(serve, [*sinks[ignores], other_work], arrivals)
+                    for of_sink, more in zip(delays[ignores], served):
+                        of_sink += more
+    means = {}
+    for ignores, by_sink in delays.items():
+        all_delays = np.concatenate(by_sink)
+        means[ignores] = all_delays.mean()
+        yield (
+            f"backlog {'ignored' if ignores else 'counted'}: {len(all_delays)} jobs, mean {means[ignores]:.2f} s,"
+            f" p99 {np.quantile(all_delays, 0.99):.2f} s; by sink " + ", ".join(f"{np.mean(d):.2f}" for d in by_sink)
+        )
+    yield f"counting it makes the mean {1 - means[False] / means[True]:.0%} lower"
+
+
+def forecast() -> Iterator[str]:
+    """The simulator, fed with the agents' own block times, against the products that gave those."""
+    for name in ("batch", "step"):
+        workload = WORKLOADS[name]
+        a, x = workload.operands()
+        with throttled(workload.speeds) as (agents, _, client):
+            product = trained(client, workload, a, x)
+            measured = statistics.mean(timed(product) for _ in range(2 * workload.products))
+            (agents.folder / "status.json").write_text(json.dumps(agents.report("status")))
+            job = {"rows": len(a), "depth": len(x), "columns": x.size // len(x)}
+            scenario = {"cluster": agents.file.name, "measured": "status.json", "job": job, "arrivals": {"jobs": 50}}
+            (agents.folder / "scenario.yaml").write_text(json.dumps(scenario))
+            predicted = report("simulate", agents.folder / "scenario.yaml")["results"][0]["mean"]
+        yield f"{name}: measured {measured:.4f} s, simulated {predicted:.4f} s, {predicted / measured - 1:+.0%}"

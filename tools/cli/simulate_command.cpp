@@ -1,0 +1,52 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "config/machine.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/interactive.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/simulator/report.hpp"
+
+namespace prorata::cli {
+
+void simulate(const Options& options) {
+  simulator::Scenario scenario = simulator::load_scenario(options.left);
+  scenario.seed = options.seed.value_or(scenario.seed);
+  for (simulator::Case& setting : scenario.cases)
+    setting.repetitions = options.repetitions.value_or(setting.repetitions);
+  std::optional<AtomicFile> report;
+  std::optional<AtomicFile> traces;
+  if (!options.report.empty()) report.emplace(options.report);
+  if (!options.traces.empty()) traces.emplace(options.traces);
+
+  const std::vector<simulator::Finding> findings = [&] {
+    StatusLine line;
+    return run_study(scenario, usable_cores(),
+                     [&](double fraction) { line.show(Activity{.phase = "simulating", .fraction = fraction}); });
+  }();
+  const monitor::Json summary = summarise(scenario, findings);
+  if (report) {
+    report->write(format_report(summary, findings));
+    report->commit();
+  }
+  if (traces) {
+    write_traces(*traces, findings);
+    traces->commit();
+  }
+  if (options.json) {
+    print_json(summary);
+    return;
+  }
+  std::vector<Row> rows = simulator::table_of(summary);
+  if (scenario.cases.front().label.empty()) {
+    for (Row& row : rows) row.erase(row.begin());
+  }
+  std::string alignment(scenario.cases.front().label.empty() ? 1 : 2, '<');
+  alignment.resize(rows.front().size(), '>');
+  fmt::print("{}\n\n{}", scenario.title, format_table(alignment, rows));
+  const std::vector<std::string> remarks = simulator::remarks_on(summary);
+  if (!remarks.empty()) fmt::print("\n{}\n", join(remarks, "\n"));
+}
+
+}  // namespace prorata::cli

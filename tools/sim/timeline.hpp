@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "base/random.hpp"
+#include "base/time.hpp"
+
+// The core of every simulation: events in virtual time, and what links do to messages.
+namespace prorata::sim {
+
+struct Weather {
+  Duration delay = 1ms;
+  Duration jitter{};  // the mean of a further, exponential delay, which reorders messages
+  double loss = 0;
+  double duplication = 0;
+  double corruption = 0;  // of payloads
+
+  [[nodiscard]] Duration latency(Random& random) const {
+    return delay + from_seconds(random.exponential(to_seconds(jitter)));
+  }
+};
+
+// Events of one time come in the order in which they were added.
+template <typename Event>
+class Timeline {
+ public:
+  void add(Duration when, Event event) {
+    heap_.push_back({.when = when, .order = added_++, .event = std::move(event)});
+    std::ranges::push_heap(heap_, is_later);
+  }
+
+  // Moves time on to the next event, or to `end` if there is none until then.
+  std::optional<Event> next(Duration end) {
+    if (heap_.empty() || heap_.front().when > end) {
+      now_ = end;
+      return std::nullopt;
+    }
+    std::ranges::pop_heap(heap_, is_later);
+    Entry entry = std::move(heap_.back());
+    heap_.pop_back();
+    now_ = entry.when;
+    return std::move(entry.event);
+  }
+
+  [[nodiscard]] Duration now() const { return now_; }
+
+ private:
+  struct Entry {
+    Duration when;
+    std::uint64_t order;
+    Event event;
+  };
+
+  static constexpr auto is_later = [](const Entry& left, const Entry& right) {
+    return std::tie(left.when, left.order) > std::tie(right.when, right.order);
+  };
+
+  std::vector<Entry> heap_;
+  std::uint64_t added_ = 0;
+  Duration now_{};
+};
+
+}  // namespace prorata::sim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/table.hpp"
+#include "tools/monitor/json.hpp"
+#include "tools/simulator/study.hpp"
+
+namespace prorata::simulator {
+
+// The seconds of a finding's jobs that were completed, in order; with `interval`, only of those that arrived at it.
+std::vector<double> sorted_delays(const Finding& finding, std::optional<double> interval = {});
+
+// One result for each finding, and a further one for each of its arrival rates if there are several.
+monitor::Json summarise(const Scenario& scenario, std::span<const Finding> findings);
+
+// The same for people: a heading, then a row for each result.
+std::vector<Row> table_of(const monitor::Json& summary);
+std::vector<std::string> remarks_on(const monitor::Json& summary);
+
+}  // namespace prorata::simulator
