@@ -92,6 +92,7 @@ void Agreements::step(const Condition& condition, Instant now, Outbox& outbox) {
                               .members = neighbourhood_.members,
                               .room = condition.room,
                               .standing_weight = weight_,
+                              .backlog = negotiation.stake().backlog,
                               .pass = negotiation.pass(),
                               .claim = negotiation.claim()});
   }

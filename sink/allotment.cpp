@@ -59,6 +59,13 @@ bool is_decided(const Session& session, const BidPoll& poll) {
   return rest_are_lost && std::ranges::any_of(bids, counts_on_the_lost);
 }
 
+// While agents have queues the standing shares would be wrong, and waiting costs little, unless it is for a silent one.
+Duration grace_for_queues(const BidPoll& poll) {
+  const std::vector<Bid> bids = bids_in(poll);
+  if (std::ranges::any_of(bids, [&](const Bid& bid) { return bid.members > bids.size(); })) return {};
+  return from_seconds(std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(grace_max)));
+}
+
 void normalise(std::vector<Offer>& offers) {
   double total = 0;
   for (const Offer& offer : offers) total += offer.claim;
@@ -110,8 +117,9 @@ Task<Allotment> allot(Session& session, const Proposal& proposal) {
   co_await poll.hear_all(0s);
   poll.require_an_answer();
   const Duration for_slow_links = std::min(round_trips_of_grace * (session.now() - started), grace_max);
-  const Instant deadline = session.now() + std::max(proposal.grace, for_slow_links);
-  while (!is_decided(session, poll) && session.now() < deadline) co_await poll.next(deadline);
+  const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
+  const auto deadline = [&] { return least + grace_for_queues(poll); };
+  while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());
   co_return allotment_from(session, poll, proposal);
 }
 

@@ -167,6 +167,7 @@ Bid read(const proto::Bid& in) {
           .members = in.members(),
           .room = in.room(),
           .standing_weight = read_amount(in.standing_weight()),
+          .backlog = read_amount(in.backlog()),
           .pass = in.pass(),
           .claim = in.has_claim() ? std::optional(claim) : std::nullopt};
 }

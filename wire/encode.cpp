@@ -158,6 +158,7 @@ struct BodyWriter {
     out->set_members(bid.members);
     out->set_room(bid.room);
     out->set_standing_weight(bid.standing_weight);
+    out->set_backlog(bid.backlog);
     out->set_pass(bid.pass);
     if (!bid.claim) return;
     out->set_claim(bid.claim->work);

@@ -123,6 +123,7 @@ struct Bid {
   std::size_t members = 0;
   std::size_t room = 0;
   double standing_weight = 0;  // its standing share over an even one, which compares across views
+  double backlog = 0;          // seconds, as it counts in this negotiation
   std::uint64_t pass = 0;
   std::optional<Claim> claim;
 };

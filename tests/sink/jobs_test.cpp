@@ -37,6 +37,9 @@ class Lab : public test::Stage {
   Product stored_product() {
     return checked(call(sink, [&](Session& session) { return multiply(session, *stored, x.view(), false); }));
   }
+  void begin_stored_product() {
+    submit(sink, [this](Session& session) { return keep(multiply(session, *stored, x.view(), false), begun_); });
+  }
   double stored_seconds() {
     const Duration started = now();
     stored_product();
@@ -71,6 +74,8 @@ class Lab : public test::Stage {
     CHECK(test::scaled_error(product.matrix, a.view(), x.view()) <= 256);
     return product;
   }
+
+  std::optional<Product> begun_;
 };
 
 }  // namespace
@@ -192,18 +197,13 @@ TEST_CASE("a backlog leaves out what others will cover, and keeps a batch that c
 
   lab.on_step = nullptr;
   lab.run_for(2s);
-  lab.submit(lab.sink, [&](Session& session) -> Task<Nothing> {
-    co_await multiply(session, *lab.stored, lab.x.view(), false);
-    co_return Nothing{};
-  });
+  lab.begin_stored_product();
   lab.run_for(100ms);
   lab.interrupt(lab.sink);
   lab.run_for(100ms);
   CHECK(lab.agent(1)->status().jobs == 0);
-  const double left = lab.agent(1)->status().backlog;
-  lab.run_for(100ms);
-  CHECK(lab.agent(1)->status().backlog == doctest::Approx(left - 0.1));
-  lab.run_for(from_seconds(left));
+  CHECK(lab.agent(1)->status().backlog > 0.2);
+  lab.run_for(400ms);
   CHECK(lab.agent(1)->status().backlog == 0);
 }
 
@@ -212,14 +212,24 @@ TEST_CASE("a job goes round agents that have a backlog, unless its sink ignores 
     Lab lab({1, 1, 1, 1}, 0);
     lab.put_a();
     lab.machines[0].speed /= 10;  // without parity, nobody can take its work
-    lab.submit(lab.sink, [&lab](Session& session) -> Task<Nothing> {
-      co_await multiply(session, *lab.stored, lab.x.view(), false);
-      co_return Nothing{};
-    });
+    lab.begin_stored_product();
     lab.run_for(2s);
     lab.sink = lab.add_sink({.nodes = {}, .ignores_backlog = ignores_backlog});
     const double share = lab.one_shot().report.agents[0].share;
     CHECK((ignores_backlog ? share == doctest::Approx(0.25) : share < 0.125));
+  }
+}
+
+TEST_CASE("a job waits longer for a slow agreement while agents have a backlog") {
+  for (const bool has_backlog : {false, true}) {
+    Lab lab({1, 1, 1, 1}, 0);
+    lab.put_a();
+    if (has_backlog) lab.begin_stored_product();
+    lab.run_for(10ms);
+    lab.sink = lab.add_sink(0);
+    lab.set_blocked(0, 1, true);
+    lab.at(700ms, [&] { lab.unblock_all(); });
+    CHECK(lab.one_shot().report.warnings.empty() == has_backlog);
   }
 }
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -20,8 +21,9 @@ from .comparison import throttled, trained, work_for
 from .workloads import WORKLOADS, Array, timed
 
 SPEEDS = (1 / 6,) * 6
-BUSY = 3  # of those machines, which the other work has to itself
+BUSY = 3  # of those machines, which hold the matrix of the other work
 SINKS = 3
+CONNECTIONS = 6
 LOAD = 0.85
 OTHER_LOAD = 0.5  # of the busy machines
 SPELLS = 4
@@ -30,21 +32,31 @@ SPELL_SECONDS = 25
 Action = Callable[[], object]
 
 
-def serve(action: Action, arrivals: Array) -> list[float]:
-    """The delays of jobs that arrive at these times from now, and wait for their sink if it is busy."""
-    started = time.monotonic()
-    delays = []
-    for arrival in arrivals:
-        time.sleep(max(0, started + arrival - time.monotonic()))
-        action()
-        delays.append(time.monotonic() - started - arrival)
-    return delays
+class Sink:
+    """Starts each job as it arrives, on one of its connections."""
 
+    def __init__(self, actions: list[Action]) -> None:
+        self.idle: SimpleQueue[Action] = SimpleQueue()
+        for action in actions:
+            self.idle.put(action)
 
-def seconds_per_job(actions: list[Action], jobs: int) -> float:
-    """With all sinks at work back to back."""
-    with ThreadPoolExecutor(len(actions)) as pool:
-        return timed(lambda: list(pool.map(serve, actions, [np.zeros(jobs)] * len(actions)))) / (jobs * len(actions))
+    def serve(self, arrivals: Array) -> list[float]:
+        """The delays of jobs that arrive at these times from now."""
+        started = time.monotonic()
+
+        def run(arrival: float) -> float:
+            time.sleep(max(0, started + arrival - time.monotonic()))
+            action = self.idle.get()
+            action()
+            self.idle.put(action)
+            return time.monotonic() - started - arrival
+
+        with ThreadPoolExecutor(self.idle.qsize()) as pool:
+            return list(pool.map(run, arrivals))
+
+    def seconds_per_job(self, jobs: int) -> float:
+        """When there is always another one waiting."""
+        return timed(lambda: self.serve(np.zeros(jobs))) / jobs
 
 
 def file_for(agents: Cluster, name: str, **settings: object) -> Path:
@@ -58,21 +70,25 @@ def queues() -> Iterator[str]:
     a, x = generator.random((4096, 1024)), generator.random((1024, 768))
     with throttled(SPEEDS) as (agents, _, client):
         work_for(4, lambda: require_right(client.multiply(a, x), a, x))
-        other = prorata.connect(file_for(agents, "busy", nodes=agents.nodes[:BUSY]))
-        other_work = partial(other.put("B", generator.random((16384, 1024))).dot, x)
-        sinks: dict[bool, list[Action]] = {}
-        for ignores in (False, True):
-            file = file_for(agents, f"ignores{ignores}", ignore_backlog=ignores)
-            sinks[ignores] = [partial(prorata.connect(file).multiply, a, x) for _ in range(SINKS)]
-        own_rate = (LOAD - OTHER_LOAD * BUSY / len(SPEEDS)) / seconds_per_job(sinks[False], 10)
-        other_rate = OTHER_LOAD / seconds_per_job([other_work], 3)
+
+        def make_sink(file: Path) -> Sink:
+            return Sink([partial(prorata.connect(file).multiply, a, x) for _ in range(CONNECTIONS)])
+
+        prorata.connect(file_for(agents, "busy", nodes=agents.nodes[:BUSY])).put("B", generator.random((16384, 1024)))
+        other = Sink([partial(prorata.connect(agents.file)["B"].dot, x) for _ in range(CONNECTIONS)])
+        sinks = {
+            ignores: [make_sink(file_for(agents, str(ignores), ignore_backlog=ignores)) for _ in range(SINKS)]
+            for ignores in (False, True)
+        }
+        own_rate = (LOAD - OTHER_LOAD * BUSY / len(SPEEDS)) / sinks[False][0].seconds_per_job(30)
+        other_rate = OTHER_LOAD / other.seconds_per_job(4)
         delays: dict[bool, list[list[float]]] = {ignores: [[] for _ in range(SINKS)] for ignores in sinks}
         for spell in range(SPELLS):
             rates = [own_rate / SINKS] * SINKS + [other_rate]
             arrivals = [np.sort(generator.uniform(0, SPELL_SECONDS, round(rate * SPELL_SECONDS))) for rate in rates]
             for ignores in (False, True) if spell % 2 else (True, False):  # so that a drift of the machine cancels
                 with ThreadPoolExecutor(SINKS + 1) as pool:
-                    served = pool.map(serve, [*sinks[ignores], other_work], arrivals)
+                    served = pool.map(Sink.serve, [*sinks[ignores], other], arrivals)
                     for of_sink, more in zip(delays[ignores], served):
                         of_sink += more
     means = {}
