@@ -98,7 +98,8 @@ void Job::step(Instant now, Outbox& outbox) {
   const bool is_tick = now >= tick_at_;
   if (is_tick) tick_at_ = now + tick_period;
   const bool has_just_stored = action_ == Action::store && holds_all() && !std::exchange(has_reported_holding_, true);
-  pull(is_tick || has_just_stored, outbox);
+  // A job can outlive its lease. Signs of life would then keep a sink that we cannot hear waiting for us.
+  pull((is_tick && now - renewed_ <= lease) || has_just_stored, outbox);
 
   if (is_tick && !unacknowledged_.empty()) {
     // Follows the results on their connection, so its acknowledgement shows which of them were lost.

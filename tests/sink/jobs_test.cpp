@@ -233,6 +233,18 @@ TEST_CASE("a job waits longer for a slow agreement while agents have a backlog")
   }
 }
 
+TEST_CASE("a put does not wait for a holder that is cut off and cannot hear it, though it can still speak") {
+  Lab lab({1, 1, 1, 1});
+  lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
+    const auto* pull = std::get_if<Pull>(&message.body);
+    if (from != 0 || pull == nullptr || pull->holds_all_as_of == 0) return;
+    for (std::size_t other = 1; other <= lab.sink; ++other) lab.set_blocked(other, 0, true);
+  };
+  const Duration started = lab.now();
+  lab.put_a();
+  CHECK(lab.now() - started < 15s);
+}
+
 TEST_CASE("sinks whose jobs do not fit together take turns") {
   Lab lab({1, 1, 1}, 1, 40 * kibibyte);
   lab.weather.jitter = 5ms;
