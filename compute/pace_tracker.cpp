@@ -28,7 +28,7 @@ PaceTracker::PaceTracker(const Layout& layout, PaceHistory history)
     if (!layout.is_parity(block)) ++holders_[layout.holder_of[block]].data_blocks;
   }
   std::vector<double> jitters;
-  for (const Record& record : history_) jitters.push_back(record.jitter);
+  for (const PaceRecord& record : history_) jitters.push_back(record.jitter);
   usual_lateness_ = jitters_tolerated * lower_median(std::move(jitters));
 }
 
@@ -79,7 +79,7 @@ PaceHistory PaceTracker::history(double now) const {
   PaceHistory history;
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
     const Holder& state = holders_[holder];
-    const Record& past = history_[holder];
+    const PaceRecord& past = history_[holder];
     const double seconds = state.record.seconds + (state.last_expected > 0 ? now - state.since : 0);
     const double forecast = std::min(now, state.record.blocks * past.seconds / std::max(past.blocks, 1e-9));
     const double miss = past.seconds > 0 ? std::abs(seconds - forecast) : 0;

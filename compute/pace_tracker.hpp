@@ -8,12 +8,12 @@
 namespace prorata {
 
 // How one holder has done.
-struct Record {
+struct PaceRecord {
   double seconds = 0;  // spent on
   double blocks = 0;
   double jitter = 0;  // by how many seconds its last delivery of a job typically misses its forecast
 };
-using PaceHistory = std::vector<Record>;
+using PaceHistory = std::vector<PaceRecord>;
 
 // Estimates each holder's Pace from when its blocks arrive, and from earlier jobs of the same size.
 // Times are seconds since the job began.
@@ -35,7 +35,7 @@ class PaceTracker {
  private:
   struct Holder {
     double data_blocks = 0;
-    Record record;
+    PaceRecord record;
     double since = 0;
 
     std::size_t expected = 0;

@@ -160,7 +160,7 @@ bool is_json(const std::string& text) {
 
 std::string Value::place() const { return fmt::format("{}:{}", *file, line); }
 
-void Value::refuse(std::string_view why) const { throw InputError(fmt::format("{}: {}", place(), why)); }
+void Value::refuse(std::string_view why) const { throw InputError(fmt::format("{}: {}", place(), printable(why))); }
 
 const std::string& Value::text() const {
   if (kind == Kind::nothing) refuse(fmt::format("{} has no value; give one or remove the line", quote(key)));
@@ -183,7 +183,7 @@ const Value& Value::require(std::string_view wanted) const {
 const std::string& Value::choose(std::span<const std::string> words) const {
   if (std::ranges::count(words, text()) > 0) return scalar;
   const std::optional<std::string> near = nearest(scalar, words);
-  refuse(fmt::format("{}: {} is not known; {}", printable(key), quote(scalar),
+  refuse(fmt::format("{}: {} is not known; {}", key, quote(scalar),
                      near ? fmt::format("did you mean '{}'?", *near) : "choose from " + join(words)));
 }
 

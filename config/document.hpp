@@ -9,7 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/text.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
@@ -45,7 +44,7 @@ struct Value {
     try {
       return reader(input);
     } catch (const InputError& error) {
-      refuse(printable(key) + ": " + error.what());
+      refuse(key + ": " + error.what());
     }
   }
 };

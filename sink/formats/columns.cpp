@@ -15,7 +15,7 @@ std::size_t find_column(std::span<const std::string> names, const std::string& w
   if (const auto found = std::ranges::find(names, word); found != names.end())
     return static_cast<std::size_t>(found - names.begin());
   constexpr std::size_t listed_max = 20;
-  const std::optional<std::string> near = is_digits(word) ? std::nullopt : nearest(word, names);
+  const std::optional<std::string> near = is_digits(word) || word.size() < 2 ? std::nullopt : nearest(word, names);
   std::vector<std::string> listed;
   for (const std::string& name : names.first(std::min(names.size(), listed_max))) listed.push_back(quote(name));
   if (names.size() > listed_max) listed.push_back("... " + quote(names.back()));

@@ -153,9 +153,13 @@ Array parse_delimited(std::string_view text, ReadOptions options) {
   TableForm form = find_form(sample, comment.cells, delimiter, options);
   if (delimiter == ',' && !options.delimiter && !options.decimal) {
     const Record* above = form.first_row > 0 ? &sample[form.first_row - 1] : nullptr;
-    const bool is_confirmed = comment.filled() == 2 || (above != nullptr && above->cells.size() > 1);
+    const bool is_named_in_comment =
+        comment.filled() == 2 && trim(first.last_comment()).find(' ') == std::string_view::npos;
+    const bool is_confirmed = is_named_in_comment || (above != nullptr && above->cells.size() > 1);
     if (!is_confirmed) weigh_commas(std::span(sample).subspan(form.first_row), above, form.warnings);
   }
+  if (delimiter == ' ' && !options.delimiter && !form.has_header)
+    weigh_spaces(std::span(sample).subspan(form.first_row), form.warnings);
   for (std::size_t above = 0; above < form.first_row; ++above) records.next(record);
   const char decimal = options.decimal ? *options.decimal : find_decimal(records, delimiter, form.columns);
   return read_rows(records, form, decimal, options);

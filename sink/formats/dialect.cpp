@@ -36,14 +36,17 @@ bool has_telltale_zero(const Record& record) {
 }
 
 // The fraction of cells that are numbers, or none if no row is split at all. Titles come first, so do not count.
-std::optional<double> fitness(const std::vector<Record>& sample) {
+std::optional<double> fitness(const std::vector<Record>& sample, char delimiter) {
   double numbers = 0;
   double filled = 0;
   bool is_split = false;
   for (const Record& record : std::span(sample).subspan(sample.size() / 2)) {
-    is_split = is_split || record.cells.size() > 1;
+    is_split = is_split || (delimiter == '\t' ? record.filled() : record.cells.size()) > 1;  // a tab may only indent
     filled += real(record.filled());
-    for (const Cell& cell : record.cells) numbers += is_number(cell.text) ? 1 : 0;
+    for (const Cell& cell : record.cells) {
+      const bool may_be_two = delimiter == ',' && !cell.is_quoted && cell.text.find(' ') != std::string_view::npos;
+      numbers += is_number(cell.text) && !may_be_two ? 1 : 0;
+    }
   }
   return is_split ? std::optional(numbers / std::max(filled, 1.0)) : std::nullopt;
 }
@@ -54,7 +57,7 @@ char find_delimiter(std::string_view text, const ReadOptions& options) {
   char best = ',';
   double best_fitness = -1;
   for (const char candidate : {'\t', ';', '|', ',', ' '}) {
-    const std::optional<double> found = fitness(Records(text, candidate, options.skip_lines).sample());
+    const std::optional<double> found = fitness(Records(text, candidate, options.skip_lines).sample(), candidate);
     if (!found || *found <= best_fitness) continue;
     best = candidate;
     best_fitness = *found;
@@ -85,6 +88,15 @@ void weigh_commas(std::span<const Record> rows, const Record* title, std::vector
   }
   warnings.push_back(
       fmt::format("reading {} as {} columns; give {}", quote(rejoined(*split)), width, join(flags, ", or ")));
+}
+
+void weigh_spaces(std::span<const Record> rows, std::vector<std::string>& warnings) {
+  const auto whole = [](const Record& row) {
+    return std::string_view(row.cells.front().text.begin(), row.cells.back().text.end());
+  };
+  if (rows.empty() || rows.front().cells.size() < 2 || !std::ranges::all_of(rows, is_number, whole)) return;
+  warnings.push_back(fmt::format("reading {} as {} columns; give --delimiter none if the space groups thousands",
+                                 quote(whole(rows.front())), rows.front().cells.size()));
 }
 
 char find_decimal(Records rows, char delimiter, std::span<const std::size_t> columns) {

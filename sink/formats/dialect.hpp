@@ -17,6 +17,9 @@ char find_delimiter(std::string_view text, const ReadOptions& options);
 // For rows split at commas with no header to confirm it: "1,5" may be one number. `title` is what stands above them.
 void weigh_commas(std::span<const Record> rows, const Record* title, std::vector<std::string>& warnings);
 
+// Likewise for spaces, which are far more likely to separate.
+void weigh_spaces(std::span<const Record> rows, std::vector<std::string>& warnings);
+
 // By the first cell in `columns` that is a number with one mark and not with the other.
 char find_decimal(Records rows, char delimiter, std::span<const std::size_t> columns);
 

@@ -39,7 +39,7 @@ bool take_integer_part(std::string_view& text, char decimal, std::string& plain)
   const std::string_view first = take_digits(text);
   plain += first;
   if (first.empty() || first.size() > 3 || first.front() == '0') return true;
-  for (const std::string_view mark : {decimal == '.' ? "," : ".", "'", "\u2019", "\u00a0", "\u202f", "\xa0"}) {
+  for (const std::string_view mark : {decimal == '.' ? "," : ".", "'", " ", "\u2019", "\u00a0", "\u202f", "\xa0"}) {
     if (!text.starts_with(mark)) continue;
     while (take(text, mark)) {
       const std::string_view group = take_digits(text);

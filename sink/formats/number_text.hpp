@@ -10,7 +10,7 @@
 namespace prorata {
 
 // A number as programs and spreadsheets write it, with `decimal` as its decimal mark. Digits may be grouped in
-// threes by the other mark, an apostrophe or a no-break space. nan, inf, true and false are numbers too.
+// threes by the other mark, an apostrophe or a space. nan, inf, true and false are numbers too.
 std::optional<double> read_number(std::string_view text, char decimal = '.');
 
 inline bool is_number(std::string_view text) { return read_number(text, '.') || read_number(text, ','); }

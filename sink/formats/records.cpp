@@ -8,6 +8,7 @@
 #include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "sink/formats/number_text.hpp"
 
 namespace prorata {
 namespace {
@@ -28,7 +29,7 @@ std::size_t Record::filled() const {
 }
 
 void Record::refuse(std::size_t column, std::string_view why) const {
-  throw InputError(fmt::format("line {}, column {}: {}", line, column + 1, why));
+  throw InputError(fmt::format("line {}, column {}: {}", line, column + 1, printable(why)));
 }
 
 Records::Records(std::string_view text, char delimiter, std::size_t skip_lines) : rest_(text), delimiter_(delimiter) {
@@ -71,11 +72,15 @@ std::vector<Record> Records::sample() const {
   return records;
 }
 
-// Not a spreadsheet's error value, nor a column that is called "#".
+// Not a spreadsheet's error value, a column that is called "#", or a row with a label such as "% growth".
 bool Records::is_at_comment() const {
   if (!rest_.starts_with('#') && !rest_.starts_with('%')) return false;
-  if (delimiter_ != ' ' && delimiter_ != '\t' && delimiter_ != '\n' && rest_.substr(1).starts_with(delimiter_))
-    return false;
+  const std::string_view line = rest_.substr(0, rest_.find_first_of("\r\n"));
+  if (const std::size_t first = line.find(delimiter_); delimiter_ != ' ' && first != std::string_view::npos) {
+    const std::string_view label = trim(line.substr(0, first).substr(std::min(line.find_first_not_of("#%"), first)));
+    const std::string_view next = trim(line.substr(first + 1, line.find(delimiter_, first + 1) - first - 1));
+    if (first == 1 ? delimiter_ != '\t' : !is_number(label) && is_number(next) && line[first + 1] != ' ') return false;
+  }
   const auto is_next = [&](std::string_view error) { return rest_.starts_with(error); };
   return std::ranges::none_of(std::array{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}, is_next);
 }

@@ -29,6 +29,19 @@ bool counts_from_zero(const Record& record, std::size_t first) {
   return first < record.cells.size();
 }
 
+bool is_year(const Cell& cell) {
+  return cell.text.size() == 4 && is_digits(cell.text) && cell.text >= "1800" && cell.text <= "2200";
+}
+
+// Such as "$10.50" or "5%", which is data that we cannot read, and no label.
+bool is_amount(std::string_view cell) {
+  for (const std::string_view sign : {"$", "%", "€", "£", "¥"}) {
+    if (cell.starts_with(sign)) cell.remove_prefix(sign.size());
+    if (cell.ends_with(sign)) cell.remove_suffix(sign.size());
+  }
+  return is_number(trim(cell));
+}
+
 class FormFinder {
  public:
   FormFinder(std::span<const Record> sample, char delimiter, const ReadOptions& options)
@@ -45,7 +58,9 @@ class FormFinder {
 
   TableForm find(std::span<const Cell> comment) {
     if (options_.header) {
-      form_.has_header = *options_.header;
+      const bool is_in_comment = comment.size() == sample_.front().cells.size() && is_data(sample_.front()) &&
+                                 std::ranges::none_of(comment, is_number, &Cell::text);
+      form_.has_header = *options_.header && !is_in_comment;
       form_.first_row = form_.has_header ? 1 : 0;
     } else {
       find_header();
@@ -61,8 +76,7 @@ class FormFinder {
     const std::size_t width = find_width();
     if (!form_.has_header && comment.size() == width) header_.cells.assign(comment.begin(), comment.end());
     name_columns(width);
-    for (std::size_t column = form_.margin + (has_index() ? 1 : 0); column < width; ++column)
-      form_.columns.push_back(column);
+    for (std::size_t column = form_.margin + index_columns(); column < width; ++column) form_.columns.push_back(column);
     form_.columns = without_dropped(std::move(form_.columns), form_.names, options_.drop);
     return std::move(form_);
   }
@@ -88,11 +102,13 @@ class FormFinder {
     return has_number(record) ? !stray_word(record) : std::ranges::none_of(record.cells, is_word_cell);
   }
 
-  // R's write.table gives its row names no heading. `row` is the first of the data.
+  // R's write.table, and pandas between spaces, give the index no heading. `row` is the first of the data.
   [[nodiscard]] bool is_one_name_short(const Record& header, const Record& row) const {
     if (header.cells.size() + 1 != row.cells.size() || row.cells.back().text.empty()) return false;
-    const bool is_numbered =
-        header.filled() > 1 && row.at(0) == "1" && &row != &sample_.back() && (&row)[1].at(0) == "2";
+    const auto begins = [&](const char* first, const char* second) {
+      return row.at(0) == first && (&row)[1].at(0) == second;
+    };
+    const bool is_numbered = header.filled() > 1 && &row != &sample_.back() && (begins("0", "1") || begins("1", "2"));
     return options_.index_column.value_or(row.cells.front().is_quoted || is_word(row.at(0)) || is_numbered);
   }
 
@@ -103,6 +119,14 @@ class FormFinder {
     return record.filled() >= std::min<std::size_t>(row.filled(), 2) || (record.at(0).empty() && !row.at(0).empty());
   }
 
+  // Though its names are numbers: pandas' own over its index, or quoted where the data is not.
+  [[nodiscard]] static bool is_plainly_header(const Record& record, const Record& row) {
+    if (record.at(0).empty() && counts_from_zero(record, 1)) return !row.at(0).empty();
+    return std::ranges::all_of(record.cells, &Cell::is_quoted) && !row.cells.back().is_quoted &&
+           std::ranges::all_of(record.cells,
+                               [](const Cell& cell) { return cell.text.empty() || is_digits(cell.text); });
+  }
+
   void find_header() {
     const auto data = std::ranges::find_if(sample_, [&](const Record& record) { return is_data(record); });
     if (data == sample_.end()) {  // a header alone; or else the reader will name the first word among numbers
@@ -111,7 +135,7 @@ class FormFinder {
       return;
     }
     form_.first_row = static_cast<std::size_t>(data - sample_.begin());
-    if (data->at(0).empty() && counts_from_zero(*data, 1) && data + 1 != sample_.end() && !data[1].at(0).empty() &&
+    if (data + 1 != sample_.end() && is_plainly_header(*data, data[1]) &&
         (form_.first_row == 0 || !names_columns(data[-1], data[1]))) {
       form_.has_header = true;
       ++form_.first_row;
@@ -144,7 +168,13 @@ class FormFinder {
 
   void weigh_numbered_header() {
     const std::span<const Record> rows = sample_.subspan(form_.first_row);
-    if (rows.size() < 2 || !counts_from_zero(rows.front(), 0)) return;
+    if (rows.size() < 2) return;
+    if (const Record& first = rows.front(); !is_number(first.at(0)) && first.cells.size() > 1 &&
+                                            std::all_of(first.cells.begin() + 1, first.cells.end(), is_year) &&
+                                            !is_year(rows[1].cells.back())) {
+      first.refuse(1, "this row may name the columns by years; give --header yes or --header no");
+    }
+    if (!counts_from_zero(rows.front(), 0)) return;
     const auto has_no_integer = [](const Record& row) {
       return std::ranges::none_of(
           row.cells, [](const Cell& cell) { return is_digits(cell.text.substr(cell.text.starts_with('-') ? 1 : 0)); });
@@ -180,18 +210,20 @@ class FormFinder {
     }
   }
 
-  bool has_index() {
-    if (options_.index_column) return *options_.index_column;
+  std::size_t index_columns() {
+    if (options_.index_column) return *options_.index_column ? 1 : 0;
     const std::size_t first = form_.margin;
-    if (!form_.has_header || first + 1 >= form_.names.size()) return false;
-    if (header_.at(first).empty() || header_.at(first) == "Unnamed: 0") return true;
+    if (!form_.has_header || first + 1 >= form_.names.size()) return 0;
+    std::size_t end = first;
+    while (end + 1 < form_.names.size() && (header_.at(end).empty() || header_.at(end).starts_with("Unnamed: "))) ++end;
+    if (end > first) return end - first;
     std::set<std::string_view> labels;
     const auto is_new_label = [&](const Record& row) {
-      return is_word(row.at(first)) && labels.insert(row.at(first)).second;
+      return is_word(row.at(first)) && !is_amount(row.at(first)) && labels.insert(row.at(first)).second;
     };
-    if (rows_.size() < 2 || !std::ranges::all_of(rows_, is_new_label)) return false;
+    if (rows_.size() < 2 || !std::ranges::all_of(rows_, is_new_label)) return 0;
     form_.warnings.push_back(fmt::format("taking column {} for the rows' labels", quote(form_.names[first])));
-    return true;
+    return 1;
   }
 
   std::span<const Record> sample_;

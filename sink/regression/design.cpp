@@ -29,9 +29,9 @@ void copy_rows(const Array& table, std::size_t target, bool skip_incomplete, Des
     if (const auto bad = std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); });
         bad != values.end()) {
       if (skip_incomplete) continue;
-      throw InputError(
-          fmt::format("column {} is {} in row {} of the data; give --skip-incomplete, or --drop the column",
-                      quote(table.name_of_column(static_cast<std::size_t>(bad - values.begin()))), *bad, row + 1));
+      throw InputError(fmt::format(
+          "column {} is {} in row {} of the data; give --skip-incomplete, or --drop it unless it is the target",
+          quote(table.name_of_column(static_cast<std::size_t>(bad - values.begin()))), *bad, row + 1));
     }
     design.a.row(kept).head(before) = values.head(before);
     design.a.row(kept).tail(features - before) = values.tail(features - before);
@@ -47,12 +47,13 @@ void copy_rows(const Array& table, std::size_t target, bool skip_incomplete, Des
 Design::Column standardise(std::string name, Eigen::Ref<Eigen::VectorXd> values) {
   const double least = values.minCoeff();
   const double most = values.maxCoeff();
-  if (least == most) {
+  const double size = std::max(-least, most);
+  if (most - least <= 4 * epsilon_of(Precision::float64) * size) {  // equal but for rounding
     values.setZero();
     return {.name = std::move(name), .mean = least};
   }
   // A power of two first, so that no sum overflows. A second mean takes out the rounding error of the first.
-  const double unit = std::ldexp(1.0, std::ilogb(std::max(-least, most)));
+  const double unit = std::ldexp(1.0, std::ilogb(size));
   values /= unit;
   double mean = 0;
   for (int sweep = 0; sweep < 2; ++sweep) {
@@ -65,9 +66,15 @@ Design::Column standardise(std::string name, Eigen::Ref<Eigen::VectorXd> values)
   return {.name = std::move(name), .mean = mean * unit, .spread = spread * unit};
 }
 
+// How far the rounding of its values may have moved a column, now that its norm is 1.
+double noise_of(const Design& design, std::size_t feature) {
+  const Design::Column& column = design.features[feature];
+  const double offset = std::abs(column.mean) * std::sqrt(static_cast<double>(design.a.rows())) / column.spread;
+  return std::min(1e-13 + (epsilon_of(Precision::float64) * offset), 1e-4);
+}
+
 // Columns that are equal up to sign have equally long projections on any line, so sorting by one brings them together.
-void warn_of_duplicates(Design& design) {
-  constexpr double distance_max = 1e-12;
+std::vector<std::vector<std::size_t>> groups_of_equals(const Design& design) {
   Random random(1);
   const Eigen::VectorXd line =
       Eigen::VectorXd::NullaryExpr(design.a.rows(), [&] { return random.gaussian(); }).eval().normalized();
@@ -77,13 +84,31 @@ void warn_of_duplicates(Design& design) {
     if (design.features[feature].spread > 0) projections.emplace_back(std::abs(line.dot(column(feature))), feature);
   }
   std::ranges::sort(projections);
-  for (std::size_t next = 1; next < projections.size(); ++next) {
-    if (projections[next].first - projections[next - 1].first > distance_max) continue;
-    const auto [first, second] = std::minmax(projections[next - 1].second, projections[next].second);
-    if (std::min((column(first) - column(second)).norm(), (column(first) + column(second)).norm()) > distance_max)
-      continue;
-    design.warnings.push_back(fmt::format("column {} duplicates {}, so they share one effect equally; --drop either",
-                                          quote(design.features[second].name), quote(design.features[first].name)));
+  std::vector<std::vector<std::size_t>> groups;
+  for (const auto& [length, next] : projections) {
+    const std::size_t last = groups.empty() ? next : groups.back().back();
+    const double distance = std::min((column(next) - column(last)).norm(), (column(next) + column(last)).norm());
+    if (groups.empty() || distance > noise_of(design, next) + noise_of(design, last)) groups.emplace_back();
+    groups.back().push_back(next);
+  }
+  return groups;
+}
+
+// Only the most exact of them is kept, or the solver would fit the difference between their roundings.
+void merge_duplicates(Design& design) {
+  for (const std::vector<std::size_t>& group : groups_of_equals(design)) {
+    const std::size_t kept =
+        std::ranges::min(group, {}, [&](std::size_t feature) { return std::pair(noise_of(design, feature), feature); });
+    for (const std::size_t feature : group) {
+      Design::Column& column = design.features[feature];
+      auto values = design.a.col(static_cast<Index>(feature));
+      column.solved_in = static_cast<Index>(kept);
+      column.part = std::copysign(1 / real(group.size()), values.dot(design.a.col(column.solved_in)));
+      if (feature == kept) continue;
+      values.setZero();
+      design.warnings.push_back(fmt::format("column {} duplicates {}, so they share one effect equally; --drop either",
+                                            quote(column.name), quote(design.features[kept].name)));
+    }
   }
 }
 
@@ -115,7 +140,7 @@ Design make_design(const Array& table, const std::string& target, bool skip_inco
         "{} cannot determine {} and an intercept; this is the fit with the smallest scaled ones",
         format_count(static_cast<std::size_t>(design.a.rows()), "row"), format_count(names.size(), "coefficient")));
   }
-  warn_of_duplicates(design);
+  merge_duplicates(design);
   return design;
 }
 

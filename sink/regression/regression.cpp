@@ -103,9 +103,8 @@ Fit Regression::fit(Client& client, const FitOptions& options) const {
   Fit fit{
       .intercept = design.target.mean, .rows = static_cast<std::size_t>(design.b.size()), .warnings = design.warnings};
   const Solution solution = solve(client, design, options, fit);
-  for (const auto& [name, mean, spread] : design.features) {
-    const double coefficient =
-        spread > 0 ? solution.x[std::ssize(fit.coefficients)] * (design.target.spread / spread) : 0;
+  for (const auto& [name, mean, spread, solved_in, part] : design.features) {
+    const double coefficient = spread > 0 ? part * solution.x[solved_in] * (design.target.spread / spread) : 0;
     fit.coefficients.emplace_back(name, coefficient);
     fit.intercept -= coefficient * mean;
   }

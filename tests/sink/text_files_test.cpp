@@ -66,6 +66,12 @@ TEST_CASE("the same numbers are read from every form of text") {
           "\"V1\" \"V2\" \"V3\"\n\"1\" 1.5 -2 1234.25\n\"2\" 0.125 5 6\n"s,
           "V1 V2 V3\n1 1.5 -2 1234.25\n2 0.125 5 6\n"s,
           "V1\tV2\tV3\nx\t1.5\t-2\t1234.25\ny\t0.125\t5\t6\n"s,
+          "1,5;-2;1 234,25\n0,125;5;6\n"s,
+          "1.5\t-2\t1 234.25\n0.125\t5\t6\n"s,
+          " a b c\n0 1.5 -2 1234.25\n1 0.125 5 6\n"s,
+          ",Unnamed: 0,a,b,c\n0,0,1.5,-2,1234.25\n1,1,0.125,5,6\n"s,
+          ",a,b,c\n% growth,1.5,-2,1234.25\n#9,9,9\n# of staff,0.125,5,6\n"s,
+          "\"2019\",\"2020\",\"2021\"\n1.5,-2,1234.25\n0.125,5,6\n"s,
           market("matrix array real general", "% c\n2 3\n1.5\n.125\n-2\n5\n1234.25\n6\n"),
           " %matrixmarket MATRIX Coordinate Real General\r\r2 3 7\r1 1 1\r1 2 -2\r1 3 1234.25\r2 1 .125\r2 2 5\r2 3 6\r1 1 .5"s,
       }) {
@@ -97,9 +103,12 @@ TEST_CASE("what is ambiguous is refused with its place, and the flag that it nam
   CHECK(numbers_in("1;1.234\n0,5;2\n") == "1 1234; 0.5 2");
   check_refused("1;0,5\n2;0.5\n", {"line 2, column 2", "--decimal"});
 
+  check_refused("# Monday, room 3\n1,05\n2,25\n", {"--decimal ,"});
+  check_refused("country,2019,2020\nFR,1.5,2\nDE,3.5,4\n", {"line 1, column 2", "--header"}, {.index_column = true});
+  CHECK(numbers_in("# x,y\n1.5,2\n3.5,4\n", {.header = true}) == "1.5 2; 3.5 4");
   check_refused("0,1\n0.5,1.5\n", {"line 1", "--header"});
   CHECK(numbers_in("0,1\n0.5,1.5\n", {.header = true}) == "0.5 1.5");
-  check_refused("id,2019,2020\n1,2.5,3\n2,2.5,4\n", {"line 1, column 1", "--header yes"});
+  check_refused("id,10,20\n1,2.5,3\n2,2.5,4\n", {"line 1, column 1", "--header yes"});
   CHECK(numbers_in("id,2019\n1,2.5\n", {.header = true, .index_column = true}) == "2.5");
 }
 
@@ -111,6 +120,9 @@ TEST_CASE("a ragged row, a blank cell and a word are refused wherever they are")
   check_refused(",5,6\n1,2,3\n", {"line 1, column 1", "blank"});
   check_refused("a\n1\n\"\"\n2\n", {"line 3, column 1", "blank"});
   check_refused("1,2.5\n#N/A,3\n", {"line 2, column 1", "missing"});
+  check_refused("a,b\n1.5,2\n#####,5\n6.5,7\n", {"line 3, column 1"});
+  check_refused("price,x\n$10.50,1\n$12.00,2\n", {"line 2, column 1", "'price'"});
+  check_refused("# a,b\x1b\n1,2.5\n3,x\n", {"--drop b\\x1b"});
   check_refused("1,1e999\n", {"line 1, column 2"});
   for (const char* header : {"", "a,b,c\n"}) {
     for (std::size_t row = 0; row < 3; ++row) {
@@ -128,7 +140,7 @@ TEST_CASE("a ragged row, a blank cell and a word are refused wherever they are")
   const std::string gaps = "a,b,c\n1,,red\n2,-999,red\n3,4,blue\n";
   CHECK(numbers_in(gaps, {.drop = {"c"}, .fill = 0}) == "1 0; 2 -999; 3 4");
   CHECK(numbers_in(gaps, {.drop = {"3"}, .missing = {"-999"}, .skip_incomplete = true}) == "3 4");
-  check_refused(gaps, {"--drop", "did you mean 'a'"}, {.drop = {"A"}});
+  check_refused(gaps, {"--drop", "'a', 'b', 'c'"}, {.drop = {"d"}});
   CHECK(numbers_in("1 2 3\n4,5.5\n", {.skip_lines = 1}) == "4 5.5");
 }
 

@@ -79,6 +79,15 @@ def test_constant_and_duplicated_columns_are_named_and_the_coefficients_saved(tr
     assert [float(value) for _, value in rows] == terms(fit) and rows[-1][0] == "'=" + ODD_NAME
 
 
+def test_columns_that_differ_only_by_rounding_count_as_constant_or_duplicated(trio, tmp_path):
+    u = np.array([0.1, 0.3, 0.6, 1.2])
+    table = write_table(tmp_path / "d.csv", 4 * u + [0, 0.1, -0.1, 0], c=[0.3, 0.1 + 0.2, 0.3, 0.3], t=1.7e9 - u, u=u)
+    slope = np.polyfit(u, 4 * u + [0, 0.1, -0.1, 0], 1)[0]
+    assert terms(trio.report("regress", table, "--target", "y"))[1:] == pytest.approx([0, -slope / 2, slope / 2])
+    done = trio.run("regress", table, "--target", "y", "-o", table)
+    assert done.returncode == 2 and "input" in done.stderr
+
+
 @pytest.mark.parametrize("cell, flags", [("", ["--skip-incomplete"]), ("nan", ["--skip-incomplete"]), ("red", [])])
 def test_a_missing_value_or_text_names_its_column(trio, tmp_path, cell, flags):
     table = write_table(tmp_path / "d.csv", [3, 5, 7, 9, 11], age=[1, 2, 3, 4, 5], size=[5, cell, 2, 7, 1])

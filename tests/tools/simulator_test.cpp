@@ -178,6 +178,9 @@ TEST_CASE("a bad scenario is refused with its line and a remedy") {
   check_refused(four_nodes("schemes: [{name: mds, k: 5}]"), {"from 1 to 4"});
   check_refused(four_nodes("schemes: [{name: uncoded, k: 2}]"), {"unknown key 'k'"});
   check_refused(four_nodes("faults: [{kind: kill, node: n-5}]"), {":4:", "'n-5'"});
+  check_refused("nodes: [{capacity: 1, backlog: 1s}]\njob: {rows: 1}", {"'arrivals'"});
+  check_refused("nodes: [{capacity: 1, durations: {model: shifted-exponential, tail: 0.1}}]\njob: {rows: 1}", {"unit"});
+  check_refused("nodes: [{durations: {model: empirical, quantiles: {\"\\e\": 0s}}}]\njob: {rows: 1}", {"\\x1b"});
   check_refused("nodes: [{count: 3}]", {":1:", "'capacity'"});
   check_refused("nodes: [{count: 3, capacity: 1}]\nschemes: [prorata]", {":2:", "'job'"});
   check_refused("nodes: [{count: 5000, capacity: 1}]\njob: {rows: 1}", {"1024 nodes"});

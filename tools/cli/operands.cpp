@@ -82,6 +82,12 @@ void require_file(const std::string& word, std::string_view role) {
                   role, quote(word), printable(word)));
 }
 
+void require_other_file(const std::string& output, const std::string& input) {
+  std::error_code missing;
+  if (std::filesystem::equivalent(output, input, missing))
+    throw InputError(printable(output) + ": this is the input, which would be lost; write to another file");
+}
+
 Output::Output(const std::string& path) : format(checked_format(path)), file(path) {}
 
 void require_one_place_to_run(const Options& options) {

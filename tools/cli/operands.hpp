@@ -16,6 +16,8 @@ Array load_operand(const std::string& path, const ReadFlags& flags, std::string_
 // Refuses @NAME.
 void require_file(const std::string& word, std::string_view role);
 
+void require_other_file(const std::string& output, const std::string& input);
+
 // Made before the work, so that a bad name is found first.
 struct Output {
   explicit Output(const std::string& path);

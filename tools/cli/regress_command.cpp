@@ -94,6 +94,7 @@ void print_as_table(const Fit& fit, const std::string& method) {
 void regress(const Options& options) {
   require_file(options.left, "DATA");
   require_one_place_to_run(options);
+  require_other_file(options.output, options.left);
   std::optional<Output> output;
   if (!options.output.empty()) output.emplace(options.output);
   std::vector<std::string> warnings;

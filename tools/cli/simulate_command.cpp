@@ -5,6 +5,7 @@
 #include "config/machine.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/interactive.hpp"
+#include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/simulator/report.hpp"
 
@@ -15,6 +16,7 @@ void simulate(const Options& options) {
   scenario.seed = options.seed.value_or(scenario.seed);
   for (simulator::Case& setting : scenario.cases)
     setting.repetitions = options.repetitions.value_or(setting.repetitions);
+  for (const std::string& output : {options.report, options.traces}) require_other_file(output, options.left);
   std::optional<AtomicFile> report;
   std::optional<AtomicFile> traces;
   if (!options.report.empty()) report.emplace(options.report);
@@ -38,10 +40,7 @@ void simulate(const Options& options) {
     print_json(summary);
     return;
   }
-  std::vector<Row> rows = simulator::table_of(summary);
-  if (scenario.cases.front().label.empty()) {
-    for (Row& row : rows) row.erase(row.begin());
-  }
+  const std::vector<Row> rows = simulator::table_of(summary);
   std::string alignment(scenario.cases.front().label.empty() ? 1 : 2, '<');
   alignment.resize(rows.front().size(), '>');
   fmt::print("{}\n\n{}", scenario.title, format_table(alignment, rows));

@@ -119,6 +119,8 @@ DurationModel read_durations(const Value& value, std::optional<double> row_secon
     if (const Value& tail = value.require("tail"); tail.text().ends_with('%')) {
       model.tail_per_shift = tail.read([](const std::string& text) { return parse_ratio(text, 1000); });
     } else {
+      if (tail.scalar.find_first_not_of("0123456789.") == std::string::npos)
+        tail.refuse("tail: give it a unit, such as 10% or 2ms");
       model.least.tail = read_seconds(tail) / real(rows);
     }
   } else {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "config/cluster.hpp"
 #include "config/units.hpp"
 #include "consensus/negotiation.hpp"
@@ -191,7 +192,10 @@ Scenario parse_scenario(const std::string& text, const std::filesystem::path& pa
     if (std::ranges::count(scenario.cases, label.text(), &Case::label) > 0)
       label.refuse("this label is already used; each case needs its own");
     // A case's own keys come first, so they are the ones that are found.
-    settings.children.insert(settings.children.end(), root.children.begin(), root.children.end());
+    const bool has_nodes = settings.find("nodes") != nullptr || settings.find("cluster") != nullptr;
+    std::ranges::copy_if(root.children, std::back_inserter(settings.children), [&](const Value& shared) {
+      return !has_nodes || (shared.key != "nodes" && shared.key != "cluster");
+    });
     scenario.cases.push_back(read_case(settings, path));
   }
   if (scenario.cases.empty()) scenario.cases.push_back(read_case(root, path));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "config/cluster.hpp"
 #include "config/units.hpp"
 #include "consensus/rate_model.hpp"
@@ -15,7 +16,7 @@ namespace {
 constexpr std::size_t agreeing_nodes_max = 100'000;
 
 std::filesystem::path file_named(const Value& value, const std::filesystem::path& scenario) {
-  if (scenario.empty()) value.refuse(printable(value.key) + ": only a scenario in a file can name other files");
+  if (scenario.empty()) value.refuse(value.key + ": only a scenario in a file can name other files");
   return scenario.parent_path() / value.text();
 }
 
@@ -42,6 +43,8 @@ class NodeReader {
       if (const Value* value = entry.find("capacity")) group.capacity = value->read(parse_gigaflops);
       if (const Value* value = entry.find("load")) group.load = read_amount(*value);
       if (const Value* value = entry.find("backlog")) group.backlog = to_seconds(value->read(parse_duration));
+      if (case_.job && group.load + group.backlog > 0)
+        entry.refuse("'load' and 'backlog' are for an agreement; with a 'job', use 'arrivals'");
       add(std::move(group), entry);
     }
     if (case_.nodes() == 0) list.refuse("there are no nodes; give some group a 'count' above 0");
@@ -57,6 +60,15 @@ class NodeReader {
     const Value* overlay = settings_.find("overlay");
     case_.overlay =
         overlay != nullptr ? generate_overlay(overlay->read(parse_overlay_kind), case_.nodes()) : cluster.overlay;
+  }
+
+  void require_measurements_used() const {
+    const auto is_measured = [&](const Group& group) { return measurement_of(group.name) != nullptr; };
+    if (measured_ && std::ranges::none_of(case_.groups, is_measured))
+      settings_.require("measured")
+          .refuse(
+              "no group has the name of an agent that is up in this status; rename one after the agent that it is "
+              "like");
   }
 
  private:
@@ -130,14 +142,17 @@ std::optional<std::size_t> read_nodes(const Value& settings, const std::filesyst
     settings.refuse(
         "give either 'nodes', a list of groups like '- {count: 8, capacity: 40}', or 'cluster', a cluster file");
   NodeReader reader(settings, path, into);
+  std::optional<std::size_t> tolerate;
   if (list != nullptr) {
     reader.read_list(*list);
-    return std::nullopt;
+  } else {
+    const std::filesystem::path cluster_file = file_named(*file, path);
+    const ClusterConfig cluster = file->read([&](const std::string&) { return load_cluster(cluster_file); });
+    reader.read_cluster(cluster, *file);
+    tolerate = cluster.tolerate;
   }
-  const std::filesystem::path cluster_file = file_named(*file, path);
-  const ClusterConfig cluster = file->read([&](const std::string&) { return load_cluster(cluster_file); });
-  reader.read_cluster(cluster, *file);
-  return cluster.tolerate;
+  reader.require_measurements_used();
+  return tolerate;
 }
 
 }  // namespace prorata::simulator

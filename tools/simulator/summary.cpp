@@ -40,7 +40,7 @@ Json sink_bottleneck(const Case& setting, const JobShape& job) {
   const double for_x = real(job.depth) * real(job.columns) * per_number;
   const double for_a = job.is_stored ? 0 : rows * real(job.depth) * per_number;
   const double by_sending = (std::sqrt((for_a * for_a) + (4 * for_x * alone)) - for_a) / (2 * for_x);
-  return std::min(by_sending, alone / (rows * real(job.columns) * per_number));
+  return std::max(1.0, std::min(by_sending, alone / (rows * real(job.columns) * per_number)));
 }
 
 void add_agreement(Json& result, const Case& setting, const AgreementFacts& facts) {
@@ -140,7 +140,7 @@ std::vector<Row> table_of(const Json& summary) {
                                 "storage", "survives", "rounds", "bytes_per_agent", "error"}) {
     const auto says_something = [&](const Json& result) {
       const Json value = result.value(key, Json());
-      return !value.is_null() && (key != "failed" || value != 0);
+      return !value.is_null() && !format_cell(key, value).empty() && (key != "failed" || value != 0);
     };
     if (std::none_of(results.begin(), results.end(), says_something)) continue;
     rows.front().push_back(key == "bytes_per_agent" ? "sent by each" : key);
