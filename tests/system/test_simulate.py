@@ -56,8 +56,8 @@ def test_the_traces_have_every_job_and_a_bad_scenario_writes_none(tmp_path):
 def test_a_live_clusters_block_times_set_the_simulated_speeds(make_cluster):
     cluster = make_cluster(2, tolerate=0)
     cluster.up()
-    scenario = {"cluster": "cluster.yaml", "measured": "status.json", "job": {"rows": 100_000}, "schemes": "proportional"}
-    (cluster.folder / "s.yaml").write_text(json.dumps({**scenario, "links": {"delay": 0}, "repetitions": 10}))
+    scenario = {"cluster": "cluster.yaml", "measured": "status.json", "job": {"rows": 100_000}, "links": {"delay": 0}}
+    (cluster.folder / "s.yaml").write_text(json.dumps({**scenario, "schemes": "proportional", "repetitions": 10}))
     (cluster.folder / "status.json").write_text(json.dumps(cluster.report("status")))
     assert "computed nothing yet" in run("simulate", cluster.folder / "s.yaml").stderr
 
