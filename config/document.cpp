@@ -170,8 +170,15 @@ const std::string& Value::text() const {
 }
 
 const Value* Value::find(std::string_view wanted) const {
-  const auto found = std::ranges::find(children, wanted, &Value::key);
-  return kind == Kind::map && found != children.end() ? &*found : nullptr;
+  for (const Value* map = this; map != nullptr && map->kind == Kind::map; map = map->defaults) {
+    const auto found = std::ranges::find(map->children, wanted, &Value::key);
+    if (found != map->children.end()) return &*found;
+  }
+  return nullptr;
+}
+
+Value Value::in_place(std::string text) const {
+  return {.kind = Kind::text, .file = file, .line = line, .key = key, .scalar = std::move(text), .children = {}};
 }
 
 const Value& Value::require(std::string_view wanted) const {

@@ -24,6 +24,7 @@ struct Value {
   std::string key;  // under which it, or the list that it is in, stands
   std::string scalar;
   std::vector<Value> children;
+  const Value* defaults = nullptr;  // a map in which find() looks for what this one lacks
 
   [[nodiscard]] std::string place() const;  // "file:line"
   [[noreturn]] void refuse(std::string_view why) const;
@@ -31,6 +32,7 @@ struct Value {
   [[nodiscard]] const std::string& text() const;
   [[nodiscard]] const Value* find(std::string_view wanted) const;
 
+  [[nodiscard]] Value in_place(std::string text) const;  // as if that stood here
   [[nodiscard]] const Value& require(std::string_view wanted) const;
   [[nodiscard]] const std::string& choose(std::span<const std::string> words) const;  // its text, which is one of those
 

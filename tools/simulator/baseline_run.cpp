@@ -109,7 +109,8 @@ class Baseline {
       double& rows = arrived[task->group];
       if (received == infinity || plan.suffices(task->group, rows)) continue;
       if (task->is_coded) sample.coded += std::min(task->rows, plan.needed[task->group] - rows);
-      if (plan.suffices(task->group, rows += task->rows) && --incomplete == 0) past.end = received + delay_;
+      rows += task->rows;
+      if (plan.suffices(task->group, rows) && --incomplete == 0) past.end = received + delay_;
     }
     for (std::size_t node = 0; node < trial_.nodes(); ++node) {
       const Stint& stint = past.stints[node];

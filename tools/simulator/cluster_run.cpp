@@ -129,6 +129,7 @@ class Cluster {
   Task<Nothing> serve(Session& session, std::size_t sink) {
     const std::size_t job = sinks_[sink].job;
     const std::size_t rows = trial_.jobs[job].rows;
+    // NOLINTNEXTLINE(misc-const-correctness): awaiting it changes it
     Task<Product> task = trial_.shape.is_stored ? multiply(session, sinks_[sink].stored, zeros(1), false)
                                                 : multiply(session, zeros(rows), zeros(1));
     try {

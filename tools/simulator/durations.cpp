@@ -19,8 +19,7 @@ using Knots = std::vector<Durations::Knot>;
 Knots read_quantiles(const Value& value, double rows) {
   Knots knots;
   for (const Value& entry : value.children) {
-    Value key = entry;
-    key.scalar = entry.key;
+    const Value key = entry.in_place(entry.key);
     const double seconds = read_seconds(entry) / rows;
     const double probability = value.kind == Value::Kind::list
                                    ? real(knots.size()) / real(std::max<std::size_t>(value.children.size() - 1, 1))

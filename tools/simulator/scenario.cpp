@@ -160,9 +160,7 @@ Case read_case(const Value& settings, const std::filesystem::path& path) {
     into.repetitions = read_count(*value, 1, samples_max / std::max<std::size_t>(jobs, 1));
   for (const Value& entry : items_of(settings.find("faults"))) into.faults.push_back(read_fault(entry, into));
 
-  Value usual = settings;
-  usual.kind = Value::Kind::text;
-  usual.scalar = into.job ? "prorata" : "agreement";
+  const Value usual = settings.in_place(into.job ? "prorata" : "agreement");
   const std::span<const Value> schemes = items_of(settings.find("schemes"));
   for (const Value& entry : schemes.empty() ? items_of(&usual) : schemes)
     into.schemes.push_back(read_scheme(entry, into, tolerate));
@@ -178,24 +176,23 @@ Scenario parse_scenario(const std::string& text, const std::filesystem::path& pa
              "links", "demand", "tolerance", "job",      "arrivals", "faults",    "schemes", "repetitions"};
   const Words case_keys = keys;
   keys.insert(keys.end(), {"title", "seed", "cases"});
-  const Value root = parse_document(text, path.string());
+  Value root = parse_document(text, path.string());
   root.expect_keys(keys, "a scenario");
   Scenario scenario{.title = printable(path.filename().string()), .cases = {}};
   if (const Value* value = root.find("title")) scenario.title = value->read(parse_name);
   if (const Value* value = root.find("seed")) scenario.seed = read_count(*value, 0, std::size_t{1} << 53);
 
-  for (Value settings : items_of(root.find("cases"))) {
+  const auto cases = std::ranges::find(root.children, "cases", &Value::key);
+  if (cases != root.children.end() && cases->kind != Value::Kind::list)
+    cases->refuse("'cases' must be a list; begin each with '- label:'");
+  for (Value& settings : cases != root.children.end() ? std::span(cases->children) : std::span<Value>()) {
     settings.expect_keys(case_keys, "a case");
     const Value& label = settings.require("label");
     if (scenario.cases.size() == cases_max)
       label.refuse(fmt::format("there are more than {} cases; split the file", cases_max));
     if (std::ranges::count(scenario.cases, label.text(), &Case::label) > 0)
       label.refuse("this label is already used; each case needs its own");
-    // A case's own keys come first, so they are the ones that are found.
-    const bool has_nodes = settings.find("nodes") != nullptr || settings.find("cluster") != nullptr;
-    std::ranges::copy_if(root.children, std::back_inserter(settings.children), [&](const Value& shared) {
-      return !has_nodes || (shared.key != "nodes" && shared.key != "cluster");
-    });
+    settings.defaults = &root;
     scenario.cases.push_back(read_case(settings, path));
   }
   if (scenario.cases.empty()) scenario.cases.push_back(read_case(root, path));

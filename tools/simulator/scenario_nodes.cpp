@@ -138,6 +138,11 @@ double read_amount(const Value& value) {
 std::optional<std::size_t> read_nodes(const Value& settings, const std::filesystem::path& path, Case& into) {
   const Value* list = settings.find("nodes");
   const Value* file = settings.find("cluster");
+  if (list != nullptr && file != nullptr &&
+      settings.defaults != nullptr) {  // a case's one replaces the scenario's other
+    if (list == settings.defaults->find("nodes")) list = nullptr;
+    if (file == settings.defaults->find("cluster")) file = nullptr;
+  }
   if ((list == nullptr) == (file == nullptr))
     settings.refuse(
         "give either 'nodes', a list of groups like '- {count: 8, capacity: 40}', or 'cluster', a cluster file");

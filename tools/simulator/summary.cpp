@@ -142,7 +142,7 @@ std::vector<Row> table_of(const Json& summary) {
       const Json value = result.value(key, Json());
       return !value.is_null() && !format_cell(key, value).empty() && (key != "failed" || value != 0);
     };
-    if (std::none_of(results.begin(), results.end(), says_something)) continue;
+    if (std::ranges::none_of(results, says_something)) continue;
     rows.front().push_back(key == "bytes_per_agent" ? "sent by each" : key);
     for (std::size_t row = 1; row < rows.size(); ++row)
       rows[row].push_back(format_cell(key, results[row - 1].value(key, Json())));
