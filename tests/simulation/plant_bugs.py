@@ -28,7 +28,7 @@ def main():
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "prorata"
-        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("build", ".git"))
+        shutil.copytree(ROOT, copy, ignore=lambda parent, _: ["build", ".git"] if Path(parent) == ROOT else [])
         for name, (file, sound, planted) in BUGS.items():
             text = (copy / file).read_text()
             assert text.count(sound) == 1, f"{file} has changed; plant '{name}' anew"
