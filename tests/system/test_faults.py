@@ -109,5 +109,5 @@ def test_an_agent_whose_blas_is_wrong_does_not_start(make_cluster, faulty_blas):
 
 
 def test_a_stream_of_products_under_random_kills_freezes_and_restarts(tmp_path):
-    counts = soak(tmp_path, products=120, seed=3).counts
-    assert counts["kills"] > 0 and counts["with rows rebuilt"] > 0
+    outcome = soak(tmp_path, products=120, seed=3)
+    assert outcome.counts["products"] >= 120 and outcome.has_met_every_fault()

@@ -27,6 +27,7 @@ from .reference import require_right
 
 AGENTS = 5
 SPARED = 0  # never killed, so that a one-shot product must succeed and a leak has time to show
+CALLS_BEYOND_MAX = 10_000  # while waiting for each kind of fault to strike
 
 
 @dataclass
@@ -34,6 +35,9 @@ class Outcome:
     counts: Counter[str] = field(default_factory=Counter)
     longest_seconds: float = 0.0
     resident: list[list[int]] = field(default_factory=list)  # the spared agent's and the sink's, at each tenth
+
+    def has_met_every_fault(self) -> bool:
+        return all(self.counts[kind] > 0 for kind in ("kills", "freezes", "with rows rebuilt"))
 
 
 def _cause_faults(cluster: Cluster, chance: random.Random, is_over: threading.Event, counts: Counter[str]) -> None:
@@ -68,7 +72,10 @@ def soak(folder: Path, products: int, seed: int) -> Outcome:
             stored: prorata.StoredMatrix | None = None
             faults.start()
             try:
-                while outcome.counts["products"] < products:
+                # Faults go by the clock, so a fast machine needs more products to meet them.
+                for _ in range(products + CALLS_BEYOND_MAX):
+                    if outcome.counts["products"] >= products and outcome.has_met_every_fault():
+                        break
                     x = generator.standard_normal((300, int(generator.choice((1, 40, 200)))))
                     is_one_shot = generator.random() < 0.3
                     started = time.monotonic()
