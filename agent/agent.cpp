@@ -27,15 +27,19 @@ std::vector<std::string> names_not_in(const std::vector<Member>& members, const 
 
 }  // namespace
 
-Agent::Agent(AgentSettings settings, Instant now)
+Agent::Agent(AgentSettings settings, Instant now, std::optional<Restored> restored)
     : settings_(std::move(settings)),
       real_now_(now),
       now_(clock_.read(now)),
       membership_(settings_.self, settings_.roster, now_),
       agreements_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
-      jobs_(settings_.memory_budget, store_),
+      jobs_(settings_.self.name, settings_.memory_budget, store_),
       recorder_(jobs_, store_),
-      logged_members_{settings_.self} {}
+      registrar_(settings_.self.name, store_, jobs_, outbox_),
+      steward_(settings_.self, settings_.upkeep, store_, registrar_, outbox_, now_),
+      logged_members_{settings_.self} {
+  if (restored) logical_time_ = registrar_.restore(std::move(*restored), now_);
+}
 
 void Agent::receive(const Message& message, Instant now) {
   read_clock(now);
@@ -46,6 +50,10 @@ void Agent::receive(const Message& message, Instant now) {
         message.sender.name.empty() ? Horizon::admits_from_client(counter, logical_time_) : horizon_.admits(counter),
         "a counter that is not from the far future");
     logical_time_ = std::max(logical_time_, message.clock);
+    if (message.is_for_steward) {
+      steward_.receive(message);
+      return;
+    }
     std::visit(
         [&](const auto& body) {
           if constexpr (requires { handle(body, message); }) {
@@ -71,6 +79,11 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
   recorder_.note_batch_end(batch, took, now);
 }
 
+void Agent::finish_disk_order(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
+  read_clock(now);
+  registrar_.finish(order, failure, now_);
+}
+
 void Agent::count_rejection(const std::string& what, Instant now) {
   read_clock(now);
   ++rejected_messages_;
@@ -89,21 +102,30 @@ void Agent::revise(Revision revision, Instant now) {
   settings_.memory_budget = revision.memory_budget;
   jobs_.set_budget(revision.memory_budget);
   settings_.file_digest = revision.file_digest;
+  steward_.revise(revision.upkeep);
 }
 
 Agent::Effects Agent::step(Instant now) {
   read_clock(now);
+  for (const Message& message : std::exchange(to_itself_, {})) receive(message, now);
   if (jobs_.size() > 0 || endurance_.is_running(now_)) last_job_seen_ = now_;
   step_membership();
   agreements_.step(
       {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > rest_after}, now_,
       outbox_);
-  jobs_.step(membership_.view(), now_, outbox_);
+  steward_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
+  jobs_.step_peers(now_, outbox_);
+  registrar_.step(membership_, now_);
+  jobs_.step(now_, outbox_);
+  const bool is_tidying = store_.tidy_some();
 
   Effects effects{.send = take_envelopes(),
                   .compute = batch_started_ ? std::nullopt : next_batch(),
+                  .disk = std::exchange(outbox_.disk, {}),
                   .log = std::exchange(outbox_.log, {}),
-                  .wake_at = clock_.to_real(std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at()}))};
+                  .wake_at = clock_.to_real(
+                      std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at(), steward_.wake_at()}))};
+  if (is_tidying || !to_itself_.empty()) effects.wake_at = now;
   if (effects.compute) {
     const Matrix& x = effects.compute->x;
     batch_started_ = now;
@@ -139,7 +161,8 @@ Status Agent::status() const {
           .kernel = settings_.kernel,
           .file_digest = settings_.file_digest,
           .keys_digest = keys_digest_,
-          .block_times = recorder_.meter().block_times()};
+          .block_times = recorder_.meter().block_times(),
+          .lacking = store_.lacking(settings_.self.name)};
 }
 
 std::vector<OutLink> Agent::links() const {
@@ -156,12 +179,7 @@ void Agent::handle(const Heartbeat& heartbeat, const Message& message) {
   membership_.receive(heartbeat.beat, now_);
   if (!heartbeat.standing) return;
   handle(*heartbeat.standing, message);
-  if (heartbeat.catalog_digest == store_.digest()) return;
-  // Whatever is news to the upstream neighbour floods the overlay from there. What is news to us comes the
-  // same way from downstream.
-  std::vector<Entry> entries;
-  for (const auto& [name, entry] : store_.entries()) entries.push_back(entry);
-  send_entries(heartbeat.beat.sender.contact(), entries);
+  registrar_.compare(heartbeat.catalog_digest, heartbeat.beat.sender.contact());
 }
 
 void Agent::handle(const View& view, const Message& /*message*/) {
@@ -176,7 +194,7 @@ void Agent::handle(const Farewell& /*farewell*/, const Message& message) {
   follow_view();
 }
 
-void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { merge(update.entries); }
+void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { registrar_.merge(update.entries); }
 
 void Agent::handle(const Probe& probe, const Message& message) {
   Status answer = status();
@@ -204,31 +222,17 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   agreements_.propose(proposal, {.rate = rates.rate(proposal.kind), .backlog = counts_backlog ? backlog() : 0}, now_);
 }
 
-void Agent::handle(const List& list, const Message& message) {
-  if (list.publish && !list.publish->removed && !store_.has_room_for_name(list.publish->name)) {
-    outbox_.send(message.sender.id, Refusal{.job = list.request,
-                                            .reason = Refusal::Reason::unable,
-                                            .text = fmt::format("the cluster already stores {} matrices; remove some",
-                                                                limits::stored_names)});
-    return;
-  }
-  // An entry ends the old version everywhere, so it must not come from a sink that has outslept its leases.
-  const auto is_ready = [&](const Part& part) { return jobs_.may_commit(part.id, now_); };
-  if (list.publish && (list.publish->parts.empty() || std::ranges::any_of(list.publish->parts, is_ready))) {
-    merge(std::span(&*list.publish, 1));
-  }
-  outbox_.send(message.sender.id, Listing{.request = list.request, .entries = store_.list(list.name)});
-}
+void Agent::handle(const List& list, const Message& message) { registrar_.receive(list, message.sender.id, now_); }
 
 void Agent::handle(const Open& open, const Message& message) {
-  jobs_.receive(open, message.payload, membership_.view(), now_, outbox_);
+  jobs_.receive(open, message.payload, now_, outbox_);
   recorder_.note(open, real_now_);
 }
 
 void Agent::handle(const Receipt& receipt, const Message& /*message*/) { jobs_.receive(receipt, now_, outbox_); }
 
 void Agent::handle(const Pull& pull, const Message& message) {
-  require(pull.pieces.size() <= Download::pieces_in_flight, "a pull within the window");
+  require(pull.pieces.size() <= Requests::pieces_in_flight, "a pull within the window");
   const std::shared_ptr<Shard> shard = store_.shard(pull.job);
   if (!shard) {
     outbox_.send(
@@ -246,9 +250,16 @@ void Agent::handle(const Pull& pull, const Message& message) {
 
 void Agent::handle(const Pieces& delivery, const Message& message) { jobs_.receive(delivery, message.payload, now_); }
 
+void Agent::handle(const Ask& ask, const Message& message) { jobs_.receive(message.sender.name, ask, outbox_); }
+
+void Agent::handle(const Give& give, const Message& message) {
+  jobs_.receive(message.sender.name, give, message.payload, now_);
+}
+
 void Agent::handle(const Close& close, const Message& /*message*/) {
   agreements_.close(close.job);
   jobs_.close(close.job);
+  store_.cancel(close.job);
   recorder_.note(close);
 }
 
@@ -266,11 +277,31 @@ void Agent::read_clock(Instant now) {
 }
 
 std::vector<Envelope> Agent::take_envelopes() {
-  for (Envelope& envelope : outbox_.envelopes) {
+  std::vector<Envelope> envelopes;
+  for (Envelope& envelope : std::exchange(outbox_.envelopes, {})) {
     envelope.message.sender = {.name = settings_.self.name, .id = settings_.self.incarnation};
     envelope.message.clock = logical_time_;
+    if (!address(envelope)) continue;
+    if (envelope.to == Recipient(settings_.self.contact())) {
+      to_itself_.push_back(std::move(envelope.message));
+    } else {
+      envelopes.push_back(std::move(envelope));
+    }
   }
-  return std::exchange(outbox_.envelopes, {});
+  return envelopes;
+}
+
+// Looks members up, by name or as the sinks that their stewards are. Says whether it can be sent.
+bool Agent::address(Envelope& envelope) const {
+  const std::vector<Member>& members = view().members;
+  const auto* sink = std::get_if<std::uint64_t>(&envelope.to);
+  if (sink == nullptr && !std::get<Contact>(envelope.to).address.empty()) return true;
+  const auto member = sink != nullptr ? std::ranges::find(members, *sink, &Member::incarnation)
+                                      : std::ranges::find(members, std::get<Contact>(envelope.to).name, &Member::name);
+  if (member == members.end()) return sink != nullptr;
+  envelope.message.is_for_steward = sink != nullptr;
+  envelope.to = member->contact();
+  return true;
 }
 
 std::optional<Batch> Agent::next_batch() {
@@ -306,31 +337,6 @@ void Agent::follow_view() {
   if (!lost.empty()) outbox_.note(Level::warning, "lost " + join(lost));
   if (!joined.empty()) outbox_.note(Level::info, "joined by " + join(joined));
   logged_members_ = view.members;
-}
-
-void Agent::merge(std::span<const Entry> entries) {
-  std::vector<Entry> news;
-  for (const Entry& entry : entries) {
-    const bool is_news = store_.merge(entry);
-    for (const Part& part : entry.parts) {
-      std::shared_ptr<Shard> shard = jobs_.conclude_upload(part.id);
-      if (shard && is_news) store_.keep(part.id, std::move(shard));
-    }
-    if (!is_news) continue;
-    news.push_back(entry);
-    outbox_.note(Level::notice, entry.removed
-                                    ? "removed " + quote(entry.name)
-                                    : fmt::format("stored {} ({} x {})", quote(entry.name), entry.rows, entry.columns));
-  }
-  for (const Contact& neighbour : membership_.out_neighbours()) send_entries(neighbour, news);
-}
-
-void Agent::send_entries(const Contact& to, std::span<const Entry> entries) {
-  while (!entries.empty()) {
-    const std::span<const Entry> some = entries.first(std::min(entries.size(), CatalogUpdate::entries_max));
-    outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}});
-    entries = entries.subspan(some.size());
-  }
 }
 
 }  // namespace prorata

@@ -10,6 +10,8 @@
 #include "agent/job_queue.hpp"
 #include "agent/outbox.hpp"
 #include "agent/recorder.hpp"
+#include "agent/registrar.hpp"
+#include "agent/steward.hpp"
 #include "agent/store.hpp"
 #include "consensus/membership.hpp"
 #include "wire/horizon.hpp"
@@ -24,6 +26,7 @@ struct AgentSettings {
   std::size_t threads = 1;
   std::string kernel;
   std::uint64_t file_digest = 0;
+  Upkeep upkeep{};
 };
 
 // What rereading the cluster file can change.
@@ -32,6 +35,7 @@ struct Revision {
   std::optional<double> capacity;  // work per second; only for an agent that has one already
   std::size_t memory_budget = 0;
   std::uint64_t file_digest = 0;
+  Upkeep upkeep{};
 };
 
 // All that an agent decides, with no sockets, threads or clock. The daemon and the simulation drive it alike:
@@ -41,17 +45,20 @@ class Agent {
   struct Effects {
     std::vector<Envelope> send;
     std::optional<Batch> compute;  // to be handed back to finish_batch()
+    std::vector<DiskOrder> disk;   // likewise to finish_disk_order()
     std::vector<LogLine> log;
     Instant wake_at;
   };
 
-  Agent(AgentSettings settings, Instant now);
+  // `restored` is what its state directory holds, if it has one.
+  Agent(AgentSettings settings, Instant now, std::optional<Restored> restored = {});
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
   ~Agent() = default;
 
   void receive(const Message& message, Instant now);
   void finish_batch(const Batch& batch, Instant now);
+  void finish_disk_order(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void count_rejection(const std::string& what, Instant now);
   void revise(Revision revision, Instant now);
   void note_keys(std::uint64_t digest) { keys_digest_ = digest; }
@@ -65,6 +72,9 @@ class Agent {
   [[nodiscard]] const Job* computing() const { return jobs_.computing(); }
   [[nodiscard]] double share() const { return agreements_.share(); }
   [[nodiscard]] const View& view() const { return membership_.view(); }
+  [[nodiscard]] const Store& store() const { return store_; }
+  [[nodiscard]] const JobQueue& jobs() const { return jobs_; }
+  [[nodiscard]] const Steward& steward() const { return steward_; }
   [[nodiscard]] std::vector<OutLink> links() const;
   [[nodiscard]] const WorkMeter::Totals& totals() const { return recorder_.meter().totals(); }
 
@@ -82,16 +92,17 @@ class Agent {
   void handle(const Receipt& receipt, const Message& message);
   void handle(const Pull& pull, const Message& message);
   void handle(const Pieces& delivery, const Message& message);
+  void handle(const Ask& ask, const Message& message);
+  void handle(const Give& give, const Message& message);
   void handle(const Close& close, const Message& message);
 
   [[nodiscard]] double backlog() const;  // seconds
   void read_clock(Instant now);
   [[nodiscard]] std::vector<Envelope> take_envelopes();
+  [[nodiscard]] bool address(Envelope& envelope) const;
   [[nodiscard]] std::optional<Batch> next_batch();
   void step_membership();
   void follow_view();
-  void merge(std::span<const Entry> entries);
-  void send_entries(const Contact& to, std::span<const Entry> entries);
 
   AgentSettings settings_;
   AwakeClock clock_;
@@ -104,6 +115,9 @@ class Agent {
   EnduranceTest endurance_;
   Recorder recorder_;
   Outbox outbox_;
+  Registrar registrar_;
+  Steward steward_;
+  std::vector<Message> to_itself_;
   Horizon horizon_;
   std::uint64_t logical_time_ = 0;
   std::uint64_t keys_digest_ = 0;

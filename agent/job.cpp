@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "agent/batch_size.hpp"
-#include "base/invariant.hpp"
 #include "base/limits.hpp"
 #include "wire/codec.hpp"
 
@@ -35,19 +34,28 @@ void validate_open(const Open& open, const Upload& shape) {
   require(result_bytes_per_block(open, shape) / open.piece_bytes <= result_pieces_max &&
               open.attachment_bytes / open.piece_bytes <= attachment_pieces_max,
           "pieces that are large enough for the job");
+  if (const std::optional<Source>& source = open.source) {
+    const Layout& old = source->remains.layout;
+    require(old.rows == shape.layout.rows && old.block_rows == shape.layout.block_rows &&
+                source->depth == shape.depth && source->precision == shape.precision &&
+                source->block_bytes() / open.piece_bytes <= attachment_pieces_max,
+            "a source of the same matrix");
+  }
   if (open.action != Action::multiply) return;
   const std::size_t column_bytes = shape.depth * size_of(shape.precision);
   require(open.attachment_bytes % column_bytes == 0 && open.attachment_bytes / column_bytes <= limits::dimension,
           "an X that suits the blocks");
 }
 
-Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t result_window, Instant now)
+Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t working_bytes, Instant now,
+         std::optional<PartReader> source)
     : id_(open.receipt.job),
       action_(open.action),
       shard_(std::move(shard)),
       attachment_(Bytes::allocate(open.attachment_bytes)),
-      result_window_(std::min(result_window, (result_pieces_max + 1) * open.piece_bytes)),
-      own_bytes_(open.attachment_bytes + result_window),
+      result_window_(std::min(working_bytes, (result_pieces_max + 1) * open.piece_bytes)),
+      working_bytes_(working_bytes + (action_ == Action::store ? 0 : open.attachment_bytes)),
+      owns_shard_(std::holds_alternative<Upload>(open.blocks)),
       result_cut_{.piece_bytes = open.piece_bytes, .block_bytes = result_bytes_per_block(open, shard_->shape())},
       download_({.piece_bytes = open.piece_bytes,
                  .block_bytes = shard_->block_bytes(),
@@ -55,11 +63,11 @@ Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t result_wind
       renewed_(now),
       tick_at_(now + tick_period) {
   if (!attachment_.empty()) missing_.insert(attachment);
-  if (std::holds_alternative<Upload>(open.blocks)) {
-    missing_.insert(shard_->blocks().begin(), shard_->blocks().end());
-    own_bytes_ += shard_->bytes();
-  }
-  if (action_ == Action::store) order_ = shard_->blocks();
+  if (source) mover_ = std::make_unique<Mover>(shard_, std::move(*source));
+  if (owns_shard_ && !mover_) missing_.insert(shard_->blocks().begin(), shard_->blocks().end());
+  if (action_ != Action::store) return;
+  order_ = shard_->blocks();
+  shard_->manifest = attachment_;
 }
 
 void Job::receive(const Open& open, const Bytes& payload, Instant now) {
@@ -76,7 +84,6 @@ void Job::receive(const Receipt& receipt, Instant now) {
   renewed_ = now;
   if (receipt.sequence <= receipt_sequence_) return;
   receipt_sequence_ = receipt.sequence;
-  has_reported_holding_ = false;
   if (action_ == Action::store) return;
   arrived_ = receipt.progress.arrived;
   order_ = std::move(work_orders(shape.layout, receipt.progress)[shape.holder]);
@@ -94,12 +101,18 @@ void Job::receive(const Pieces& delivery, const Bytes& payload, Instant now) {
   download_.accept(delivery, payload, place, [&](Block block) { missing_.erase(block); });
 }
 
+void Job::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
+  if (mover_) mover_->reader().receive(from, give, payload, now);
+}
+
+void Job::step_peers(bool has_products, Instant now, Outbox& outbox) {
+  if (mover_ && mover_->step(has_products, now, outbox)) has_worked_ = true;
+}
+
 void Job::step(Instant now, Outbox& outbox) {
   const bool is_tick = now >= tick_at_;
   if (is_tick) tick_at_ = now + tick_period;
-  const bool has_just_stored = action_ == Action::store && holds_all() && !std::exchange(has_reported_holding_, true);
-  // A job can outlive its lease. Signs of life would then keep a sink that we cannot hear waiting for us.
-  pull((is_tick && now - renewed_ <= lease) || has_just_stored, outbox);
+  pull(is_tick || (is_done() && !std::exchange(has_reported_done_, true)), outbox);
 
   if (is_tick && !unacknowledged_.empty()) {
     // Follows the results on their connection, so its acknowledgement shows which of them were lost.
@@ -151,7 +164,8 @@ double Job::seconds_left(const RateModel& rates) const {
 }
 
 double Job::progress() const {
-  if (action_ == Action::store) return 1 - (real(missing_.size()) / real(shard_->blocks().size() + 1));
+  if (action_ == Action::store)
+    return 1 - (real(missing_.size() + (mover_ ? mover_->blocks_left() : 0)) / real(shard_->blocks().size() + 1));
   const Layout& layout = shape().layout;
   std::vector<std::size_t> useful(layout.stripes());
   for (Block block = 0; block < arrived_.size(); ++block) {
@@ -159,12 +173,6 @@ double Job::progress() const {
     if (arrived_[block] && count < layout.code.k) ++count;
   }
   return real(std::reduce(useful.begin(), useful.end())) / real(layout.stripes() * layout.code.k);
-}
-
-std::shared_ptr<Shard> Job::take_shard() {
-  invariant(action_ == Action::store && holds_all());
-  shard_->manifest = attachment_;
-  return shard_;
 }
 
 std::vector<Block> Job::blocks_to_do() const {
@@ -194,7 +202,8 @@ void Job::pull(bool even_if_empty, Outbox& outbox) {
   outbox.send(id_.sink, Pull{.job = id_,
                              .sequence = ++outbox.last_sequence,
                              .pieces = std::move(pieces),
-                             .holds_all_as_of = holds_all() ? receipt_sequence_ : 0,
+                             .is_done = is_done(),
+                             .progress = action_ == Action::store ? progress() : 0,
                              .has_worked = std::exchange(has_worked_, false)});
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/outbox.hpp"
+#include "agent/peers/mover.hpp"
 #include "agent/shard.hpp"
 #include "compute/kernel.hpp"
 #include "wire/transfer.hpp"
@@ -28,11 +29,17 @@ class Job {
   static constexpr Duration lease = 5s;
   static constexpr Duration tick_period = 250ms;
 
-  Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t result_window, Instant now);
+  // `working_bytes` are for results on their way, or for reading the source.
+  Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t working_bytes, Instant now,
+      std::optional<PartReader> source = {});
 
   void receive(const Open& open, const Bytes& payload, Instant now);
   void receive(const Receipt& receipt, Instant now);
   void receive(const Pieces& delivery, const Bytes& payload, Instant now);
+  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+
+  // Gets on with what comes from other agents.
+  void step_peers(bool has_products, Instant now, Outbox& outbox);
 
   // Sends pulls, signs of life and the blocks of a fetch.
   void step(Instant now, Outbox& outbox);
@@ -42,24 +49,26 @@ class Job {
   void finish_batch(const Batch& batch, Outbox& outbox);
 
   void note_agent_worked() { has_worked_ = true; }
-  void extend_lease(Instant now) { extended_ = now; }
+  void note_saved() { is_saved_ = true; }
 
   [[nodiscard]] Stamp id() const { return id_; }
   [[nodiscard]] const Upload& shape() const { return shard_->shape(); }
   [[nodiscard]] Action action() const { return action_; }
-  [[nodiscard]] bool holds_all() const { return missing_.empty(); }
+  [[nodiscard]] bool holds_all() const { return missing_.empty() && (!mover_ || mover_->blocks_left() == 0); }
+  [[nodiscard]] bool is_done() const { return is_saved_; }
+  [[nodiscard]] const std::shared_ptr<Shard>& shard() const { return shard_; }
+  [[nodiscard]] const Source* source() const { return mover_ ? &mover_->reader().source() : nullptr; }
+  [[nodiscard]] std::optional<std::string> failure() const {
+    return mover_ ? mover_->reader().failure() : std::nullopt;
+  }
   [[nodiscard]] const std::vector<Block>& computing() const { return computing_; }
   [[nodiscard]] bool is_computing() const { return !computing_.empty(); }
-  [[nodiscard]] bool has_expired(Instant now) const { return now - std::max(renewed_, extended_) > lease; }
-  [[nodiscard]] bool is_fresh(Instant now) const { return now - renewed_ < lease / 2; }
-  [[nodiscard]] Instant wake_at() const { return tick_at_; }
+  [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > lease; }
+  [[nodiscard]] Instant wake_at() const { return std::min(tick_at_, mover_ ? mover_->wake_at() : never); }
   [[nodiscard]] double seconds_left(const RateModel& rates) const;  // without a running batch
-  [[nodiscard]] std::size_t bytes() const { return own_bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return working_bytes_ + (owns_shard_ ? shard_->bytes() : 0); }
   [[nodiscard]] std::size_t columns() const;  // of X
   [[nodiscard]] double progress() const;      // of the whole job; for an upload, of this agent's part
-
-  // The finished upload of a store job.
-  [[nodiscard]] std::shared_ptr<Shard> take_shard();
 
  private:
   struct Unacknowledged {
@@ -77,11 +86,14 @@ class Job {
   std::shared_ptr<Shard> shard_;
   Bytes attachment_;
   std::size_t result_window_;
-  std::size_t own_bytes_;
+  std::size_t working_bytes_;
+  bool owns_shard_;
+  std::unique_ptr<Mover> mover_;
   Cut result_cut_;
   Download download_;
   std::set<Block> missing_;
-  bool has_reported_holding_ = false;
+  bool is_saved_ = false;
+  bool has_reported_done_ = false;
   bool has_worked_ = false;
 
   std::uint64_t receipt_sequence_ = 0;
@@ -90,8 +102,7 @@ class Job {
   std::vector<Block> computing_;
   std::map<Block, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
   std::deque<Unacknowledged> unacknowledged_;
-  Instant renewed_;   // by the sink
-  Instant extended_;  // by this agent
+  Instant renewed_;
   Instant tick_at_;
 };
 

@@ -21,29 +21,36 @@ constexpr std::size_t result_window_min = 16 * mebibyte;
 
 constexpr std::string_view out_of_memory = "its machine has less memory than its 'memory' setting";
 
-void refuse(Stamp job, Refusal::Reason reason, std::string text, Outbox& outbox) {
-  outbox.send(job.sink, Refusal{.job = job, .reason = reason, .text = std::move(text)});
-}
+// Products that follow each other this closely count as a stream.
+constexpr Duration product_gap_max = 200ms;
 
 }  // namespace
 
-void JobQueue::receive(const Open& open, const Bytes& payload, const View& view, Instant now, Outbox& outbox) {
+void JobQueue::receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox) {
   const Stamp id = open.receipt.job;
-  if (!jobs_.contains(id) && !was_closed(id)) admit(open, view, now, outbox);
-  if (const auto found = jobs_.find(id); found != jobs_.end()) found->second.job.receive(open, payload, now);
+  if (!jobs_.contains(id) && !was_closed(id)) admit(open, now, outbox);
+  if (const auto found = jobs_.find(id); found != jobs_.end()) found->second.receive(open, payload, now);
 }
 
 void JobQueue::receive(const Receipt& receipt, Instant now, Outbox& outbox) {
   if (const auto found = jobs_.find(receipt.job); found != jobs_.end()) {
-    found->second.job.receive(receipt, now);
+    found->second.receive(receipt, now);
   } else if (!was_closed(receipt.job)) {
-    refuse(receipt.job, Refusal::Reason::unknown_job, "", outbox);
+    outbox.refuse(receipt.job, Refusal::Reason::unknown_job);
   }
 }
 
 void JobQueue::receive(const Pieces& delivery, const Bytes& payload, Instant now) {
-  if (const auto found = jobs_.find(delivery.job); found != jobs_.end())
-    found->second.job.receive(delivery, payload, now);
+  if (const auto found = jobs_.find(delivery.job); found != jobs_.end()) found->second.receive(delivery, payload, now);
+}
+
+void JobQueue::receive(const std::string& from, const Ask& ask, Outbox& outbox) {
+  const std::shared_ptr<Shard> shard = store_.shard_in_use(ask.part);
+  give(ask, from, [&](Block block) { return shard && shard->has(block) ? shard->block(block) : Bytes(); }, outbox);
+}
+
+void JobQueue::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
+  if (const auto found = jobs_.find(give.job); found != jobs_.end()) found->second.receive(from, give, payload, now);
 }
 
 void JobQueue::close(Stamp id) {
@@ -52,42 +59,43 @@ void JobQueue::close(Stamp id) {
   recently_closed_.push_back(id);
 }
 
-bool JobQueue::may_commit(Stamp id, Instant now) const {
-  const Job* job = find(id);
-  return job != nullptr && job->holds_all() && job->is_fresh(now);
+void JobQueue::give_up(Stamp id, Refusal::Reason reason, std::string text, Outbox& outbox) {
+  outbox.refuse(id, reason, std::move(text));
+  jobs_.erase(id);
 }
 
-std::shared_ptr<Shard> JobQueue::conclude_upload(Stamp id) {
-  const auto found = jobs_.find(id);
-  if (found == jobs_.end() || found->second.job.action() != Action::store) return nullptr;
-  std::shared_ptr<Shard> shard = found->second.job.holds_all() ? found->second.job.take_shard() : nullptr;
-  close(id);
-  return shard;
-}
-
-void JobQueue::step(const View& view, Instant now, Outbox& outbox) {
-  const auto is_cut_off = [&](const Member& member) { return !view.find(member.name); };
-  for (auto& [id, slot] : jobs_) {
-    // The sink may have published this upload to agents that we cannot hear, who have dropped the old version.
-    if (slot.job.holds_all() && std::ranges::any_of(slot.members_at_open, is_cut_off)) {
-      slot.in_doubt_since = slot.in_doubt_since.value_or(now);
-      if (now < *slot.in_doubt_since + in_doubt_max) slot.job.extend_lease(now);
-    }
-    slot.job.step(now, outbox);
+Shards JobQueue::whole_uploads() const {
+  Shards uploads;
+  for (const auto& [id, job] : jobs_) {
+    if (job.action() == Action::store && job.holds_all()) uploads[id] = job.shard();
   }
-  const std::size_t expired =
-      std::erase_if(jobs_, [&](const auto& entry) { return entry.second.job.has_expired(now); });
+  return uploads;
+}
+
+void JobQueue::step_peers(Instant now, Outbox& outbox) {
+  if (computing() != nullptr) last_product_at_ = now;
+  const bool has_products = last_product_at_ && now - *last_product_at_ < product_gap_max;
+  for (auto next = jobs_.begin(); next != jobs_.end();) {
+    Job& job = (next++)->second;
+    job.step_peers(has_products, now, outbox);
+    if (const std::optional<std::string> failure = job.failure())
+      give_up(job.id(), Refusal::Reason::unable, *failure, outbox);
+  }
+}
+
+void JobQueue::step(Instant now, Outbox& outbox) {
+  for (auto& [id, job] : jobs_) job.step(now, outbox);
+  const std::size_t expired = std::erase_if(jobs_, [&](const auto& entry) { return entry.second.has_expired(now); });
   if (expired > 0)
     outbox.note(Level::notice, fmt::format("dropped {} whose sink fell silent", format_count(expired, "job")));
 }
 
 std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbox) {
-  for (auto& [id, slot] : jobs_) {
+  for (auto& [id, job] : jobs_) {
     try {
-      if (std::optional<Batch> batch = slot.job.start_batch(rates)) return batch;
+      if (std::optional<Batch> batch = job.start_batch(rates)) return batch;
     } catch (const InputError&) {  // for want of memory for the result
-      refuse(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
-      jobs_.erase(Stamp(id));
+      give_up(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
       break;
     }
   }
@@ -95,37 +103,46 @@ std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbo
 }
 
 void JobQueue::finish_batch(const Batch& batch, Outbox& outbox) {
-  for (auto& [id, slot] : jobs_) {
-    slot.job.note_agent_worked();
-    if (slot.job.is_computing()) slot.job.finish_batch(batch, outbox);
+  for (auto& [id, job] : jobs_) {
+    job.note_agent_worked();
+    if (job.is_computing()) job.finish_batch(batch, outbox);
   }
 }
 
 const Job* JobQueue::find(Stamp id) const {
   const auto found = jobs_.find(id);
-  return found == jobs_.end() ? nullptr : &found->second.job;
+  return found == jobs_.end() ? nullptr : &found->second;
+}
+
+std::optional<double> JobQueue::fraction_moved(const Entry& entry) const {
+  std::optional<double> fraction;
+  for (const auto& [id, job] : jobs_) {
+    if (job.source() != nullptr && std::ranges::count(entry.parts, job.source()->part, &Part::id) > 0)
+      fraction = std::min(fraction.value_or(1), job.progress());
+  }
+  return fraction;
 }
 
 const Job* JobQueue::computing() const {
-  const auto found = std::ranges::find_if(jobs_, [](const auto& entry) { return entry.second.job.is_computing(); });
-  return found == jobs_.end() ? nullptr : &found->second.job;
+  const auto found = std::ranges::find_if(jobs_, [](const auto& entry) { return entry.second.is_computing(); });
+  return found == jobs_.end() ? nullptr : &found->second;
 }
 
 Instant JobQueue::wake_at() const {
   Instant wake = never;
-  for (const auto& [id, slot] : jobs_) wake = std::min(wake, slot.job.wake_at());
+  for (const auto& [id, job] : jobs_) wake = std::min(wake, job.wake_at());
   return wake;
 }
 
 double JobQueue::backlog(const RateModel& rates) const {
   double seconds = 0;
-  for (const auto& [id, slot] : jobs_) seconds += slot.job.seconds_left(rates);
+  for (const auto& [id, job] : jobs_) seconds += job.seconds_left(rates);
   return seconds;
 }
 
 std::size_t JobQueue::memory_used() const {
   std::size_t bytes = store_.bytes();
-  for (const auto& [id, slot] : jobs_) bytes += slot.job.bytes();
+  for (const auto& [id, job] : jobs_) bytes += job.bytes();
   return bytes;
 }
 
@@ -133,43 +150,52 @@ std::size_t JobQueue::room() const {
   return minus_or_zero(memory_budget_ - (memory_budget_ / budget_per_working_byte), memory_for_good());
 }
 
-void JobQueue::admit(const Open& open, const View& view, Instant now, Outbox& outbox) {
+void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   const Stamp id = open.receipt.job;
   const auto* upload = std::get_if<Upload>(&open.blocks);
   std::shared_ptr<Shard> shard = upload != nullptr ? nullptr : store_.shard(std::get<Stamp>(open.blocks));
-  if (upload == nullptr && !shard) {
-    refuse(id, Refusal::Reason::unable, "it does not hold its blocks any more", outbox);
+  if (upload == nullptr && (!shard || !shard->is_whole())) {
+    outbox.refuse(id, Refusal::Reason::unable,
+                  shard ? "some of its blocks were damaged on disk" : "it does not hold its blocks any more");
     return;
   }
   const Upload& shape = upload != nullptr ? *upload : shard->shape();
   validate_open(open, shape);
 
-  const std::size_t operands = open.attachment_bytes + (upload != nullptr ? Shard::bytes_for(*upload) : 0);
-  const std::size_t one_result = result_bytes_per_block(open, shape);
-  const std::size_t available =
-      open.action == Action::store ? room() : minus_or_zero(memory_budget_, memory_for_good());
-  if (operands + one_result > available) {
-    refuse(id, Refusal::Reason::unable,
-           fmt::format("it is {} short of memory, with a budget of {}", format_bytes(operands + one_result - available),
-                       format_bytes(memory_budget_)),
-           outbox);
+  std::optional<PartReader> source;
+  std::size_t kept = open.attachment_bytes + (upload != nullptr ? upload->bytes() : 0);
+  std::size_t least_working = result_bytes_per_block(open, shape);
+  if (open.source) {
+    source.emplace(*open.source, store_.shard_in_use(open.source->part),
+                   PartReader::Settings{.job = id, .self = self_, .piece_bytes = open.piece_bytes});
+    kept = open.attachment_bytes + Mover::bytes_to_make(shape, *source);
+    if (kept > open.attachment_bytes) least_working = saturating_product({Source::working_blocks, shape.block_bytes()});
+  }
+  const std::size_t available = minus_or_zero(memory_budget_, memory_for_good());
+  const std::size_t missing = std::max(minus_or_zero(kept + least_working, available),
+                                       open.action == Action::store ? minus_or_zero(kept, room()) : 0);
+  if (missing > 0) {
+    outbox.refuse(id, Refusal::Reason::no_memory,
+                  fmt::format("it is {} short of memory, with a budget of {}", format_bytes(missing),
+                              format_bytes(memory_budget_)));
     return;
   }
-  const std::size_t window =
-      std::max(one_result, std::min({std::max(result_window_min, open.attachment_bytes), available - operands,
-                                     memory_budget_ / budget_per_working_byte,
-                                     saturating_product({4, one_result, shape.layout.stripes()})}));
-  if (!make_way(id, operands + window, shape.layout.blocks())) {
-    refuse(id, Refusal::Reason::busy, "", outbox);
+  const std::size_t working_max = std::min(available - kept, memory_budget_ / budget_per_working_byte);
+  const std::size_t working =
+      source ? least_working +
+                   source->look_further_ahead(least_working == 0 ? 0 : minus_or_zero(working_max, least_working))
+             : std::max(least_working, std::min({std::max(result_window_min, open.attachment_bytes), working_max,
+                                                 saturating_product({4, least_working, shape.layout.stripes()})}));
+  if (!make_way(id, kept + working, shape.layout.blocks())) {
+    outbox.refuse(id, Refusal::Reason::busy);
     return;
   }
   try {
-    if (upload != nullptr) shard = std::make_shared<Shard>(*upload);
-    jobs_.emplace(id, Slot{.job = Job(open, std::move(shard), window, now),
-                           .members_at_open = open.action == Action::store ? view.members : std::vector<Member>(),
-                           .in_doubt_since = {}});
+    const Shard::Life life = open.action == Action::store ? Shard::Life::lasting : Shard::Life::one_job;
+    if (upload != nullptr) shard = std::make_shared<Shard>(*upload, life);
+    jobs_.emplace(id, Job(open, std::move(shard), working, now, std::move(source)));
   } catch (const std::bad_alloc&) {
-    refuse(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
+    outbox.refuse(id, Refusal::Reason::unable, std::string(out_of_memory));
   }
 }
 
@@ -177,15 +203,15 @@ void JobQueue::admit(const Open& open, const View& view, Instant now, Outbox& ou
 // keeps two sinks from each holding half of what both need.
 bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks) {
   std::size_t used = memory_used();
-  for (const auto& [open, slot] : jobs_) blocks += slot.job.shape().layout.blocks();
+  for (const auto& [open, job] : jobs_) blocks += job.shape().layout.blocks();
   std::vector<Stamp> evicted;
   const auto fits = [&] {
     return used + bytes <= memory_budget_ && blocks <= blocks_max && jobs_.size() - evicted.size() < jobs_max;
   };
   for (auto later = jobs_.rbegin(); later != jobs_.rend() && later->first > id && !fits(); ++later) {
-    if (later->second.job.action() == Action::store) continue;
-    used -= later->second.job.bytes();
-    blocks -= later->second.job.shape().layout.blocks();
+    if (later->second.action() == Action::store) continue;
+    used -= later->second.bytes();
+    blocks -= later->second.shape().layout.blocks();
     evicted.push_back(later->first);
   }
   if (!fits()) return false;
@@ -195,7 +221,7 @@ bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks) {
 
 std::size_t JobQueue::memory_for_good() const {
   std::size_t bytes = store_.bytes();
-  for (const auto& [id, slot] : jobs_) bytes += slot.job.action() == Action::store ? slot.job.bytes() : 0;
+  for (const auto& [id, job] : jobs_) bytes += job.action() == Action::store ? job.bytes() : 0;
   return bytes;
 }
 

@@ -17,22 +17,24 @@ class JobQueue {
  public:
   static constexpr std::size_t jobs_max = 256;
   static constexpr std::size_t blocks_max = 4 * limits::blocks;  // in all jobs; they take memory outside the budget
-  static constexpr Duration in_doubt_max = 10min;
 
-  JobQueue(std::size_t memory_budget, const Store& store) : memory_budget_(memory_budget), store_(store) {}
+  JobQueue(std::string self, std::size_t memory_budget, const Store& store)
+      : self_(std::move(self)), memory_budget_(memory_budget), store_(store) {}
 
-  void receive(const Open& open, const Bytes& payload, const View& view, Instant now, Outbox& outbox);
+  void receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox);
   void receive(const Receipt& receipt, Instant now, Outbox& outbox);
   void receive(const Pieces& delivery, const Bytes& payload, Instant now);
+  void receive(const std::string& from, const Ask& ask, Outbox& outbox);
+  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
   void close(Stamp id);
+  void give_up(Stamp id, Refusal::Reason reason, std::string text, Outbox& outbox);
 
-  // Whether the upload is whole, and so recently renewed that every other holder must still have its own.
-  [[nodiscard]] bool may_commit(Stamp id, Instant now) const;
+  // The shards of store jobs that have all their blocks. Such a job is done once it is said to be saved.
+  [[nodiscard]] Shards whole_uploads() const;
+  void note_saved(Stamp id) { jobs_.at(id).note_saved(); }
 
-  // Closes a store job, and returns its shard if the upload was complete.
-  std::shared_ptr<Shard> conclude_upload(Stamp id);
-
-  void step(const View& view, Instant now, Outbox& outbox);
+  void step_peers(Instant now, Outbox& outbox);
+  void step(Instant now, Outbox& outbox);
 
   // From the earliest job that is not waiting for anything. One batch runs at a time.
   [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Outbox& outbox);
@@ -42,6 +44,7 @@ class JobQueue {
   void set_budget(std::size_t memory_budget) { memory_budget_ = memory_budget; }
 
   [[nodiscard]] const Job* find(Stamp id) const;
+  [[nodiscard]] std::optional<double> fraction_moved(const Entry& entry) const;  // if it is getting a new layout
   [[nodiscard]] const Job* computing() const;
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] std::size_t size() const { return jobs_.size(); }
@@ -52,20 +55,16 @@ class JobQueue {
   [[nodiscard]] std::size_t room() const;
 
  private:
-  struct Slot {
-    Job job;
-    std::vector<Member> members_at_open;  // of a store job
-    std::optional<Instant> in_doubt_since;
-  };
-
-  void admit(const Open& open, const View& view, Instant now, Outbox& outbox);
+  void admit(const Open& open, Instant now, Outbox& outbox);
   [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks);
   [[nodiscard]] std::size_t memory_for_good() const;
   [[nodiscard]] bool was_closed(Stamp id) const;
 
+  std::string self_;
   std::size_t memory_budget_;
   const Store& store_;
-  std::map<Stamp, Slot> jobs_;
+  std::map<Stamp, Job> jobs_;
+  std::optional<Instant> last_product_at_;
   std::deque<Stamp> recently_closed_;  // a Close can overtake its Open
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -9,7 +10,7 @@
 
 namespace prorata {
 
-// A sink, by its id, or a node.
+// A sink, by its id, or a node. A node without an address is a member of the view, if it is still there.
 using Recipient = std::variant<std::uint64_t, Contact>;
 
 struct Envelope {
@@ -22,9 +23,21 @@ struct LogLine {
   std::string text;
 };
 
-// Where the parts of an agent leave what they want said.
+// One step on the state directory. Each is atomic, and durable by the time that it is reported done.
+struct DiskOrder {
+  enum class Kind : std::uint8_t { write, rename, remove };
+
+  Kind kind = Kind::write;
+  std::string file;
+  std::string from{};                              // of a rename
+  std::function<std::vector<Bytes>()> contents{};  // of a write; slow, and fit to be called on any thread
+  bool is_bulk = false;                            // and so not to hold up the others
+};
+
+// Where the parts of an agent leave what they want said or done.
 struct Outbox {
   std::vector<Envelope> envelopes;
+  std::vector<DiskOrder> disk;
   std::vector<LogLine> log;
 
   // Numbers pulls and results. It runs on across jobs, so that one opened anew is not taken for a repeat.
@@ -34,6 +47,14 @@ struct Outbox {
     envelopes.push_back(
         {.to = std::move(to),
          .message = {.sender = {}, .clock = 0, .body = std::move(body), .payload = std::move(payload)}});
+  }
+
+  void send_to_member(std::string name, Body body, Bytes payload = {}) {
+    send(Contact{.name = std::move(name), .address = ""}, std::move(body), std::move(payload));
+  }
+
+  void refuse(Stamp job, Refusal::Reason reason, std::string text = "") {
+    send(job.sink, Refusal{.job = job, .reason = reason, .text = std::move(text)});
   }
 
   void note(Level level, std::string text) { log.push_back({.level = level, .text = std::move(text)}); }

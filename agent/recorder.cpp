@@ -48,7 +48,7 @@ void Recorder::add_to(Observations& observations, Instant now) const {
 std::string Recorder::title_of(const Open& open, const Job& job) const {
   const Upload& shape = job.shape();
   std::string left = fmt::format("{} x {}", shape.layout.rows, shape.depth);
-  if (const auto* part = std::get_if<Stamp>(&open.blocks)) {
+  if (const auto* part = open.source ? &open.source->part : std::get_if<Stamp>(&open.blocks)) {
     for (const auto& [name, entry] : store_.entries()) {
       const auto found = std::ranges::find(entry.parts, *part, &Part::id);
       if (found != entry.parts.end())
@@ -56,6 +56,7 @@ std::string Recorder::title_of(const Open& open, const Job& job) const {
     }
   }
   if (job.action() == Action::multiply) return fmt::format("{} by {} x {}", left, shape.depth, job.columns());
+  if (open.source) return "lay out " + left;
   return (job.action() == Action::store ? "put " : "get ") + left;
 }
 

@@ -6,38 +6,66 @@
 
 namespace prorata {
 
-Shard::Shard(Upload upload)
+Shard::Shard(Upload upload, Life life)
     : upload_(std::move(upload)),
       blocks_(upload_.layout.blocks_of(upload_.holder)),
-      position_by_stripe_(upload_.layout.stripes()),
-      memory_(Bytes::allocate(bytes_for(upload_))) {
+      position_by_stripe_(upload_.layout.stripes()) {
   for (std::uint32_t position = 0; position < blocks_.size(); ++position) {
     position_by_stripe_[upload_.layout.stripe_of(blocks_[position])] = position;
   }
+  if (life == Life::lasting) {
+    places_ = Bytes::allocate_row(blocks_.size(), block_bytes());
+    return;
+  }
+  const Bytes memory = Bytes::allocate(upload_.bytes());
+  places_.resize(blocks_.size());
+  for (std::size_t i = 0; i < places_.size(); ++i) places_[i] = memory.slice(i * block_bytes(), block_bytes());
 }
 
-std::size_t Shard::bytes_for(const Upload& upload) {
-  const auto blocks = static_cast<std::size_t>(std::ranges::count(upload.layout.holder_of, upload.holder));
-  return saturating_product({blocks, upload.layout.block_rows, upload.depth, size_of(upload.precision)});
-}
-
-std::size_t Shard::block_bytes() const {
-  return saturating_product({upload_.layout.block_rows, upload_.depth, size_of(upload_.precision)});
+std::size_t Shard::bytes() const {
+  return ((blocks_.size() - (lender_.expired() ? 0 : borrowed_.size())) * block_bytes()) + manifest.size();
 }
 
 bool Shard::has(Block block) const {
-  return block < upload_.layout.blocks() && upload_.layout.holder_of[block] == upload_.holder;
+  return block < upload_.layout.blocks() && upload_.layout.holder_of[block] == upload_.holder &&
+         !damaged_.contains(block);
 }
 
 Bytes Shard::block(Block block) const {
-  invariant(has(block));
-  return memory_.slice(position_by_stripe_[upload_.layout.stripe_of(block)] * block_bytes(), block_bytes());
+  const auto borrowed = borrowed_.find(position_of(block));
+  return borrowed == borrowed_.end() ? places_[position_of(block)] : borrowed->second;
 }
 
 std::vector<bool> Shard::stripes() const {
   std::vector<bool> held(upload_.layout.stripes());
-  for (const Block block : blocks_) held[upload_.layout.stripe_of(block)] = true;
+  for (const Block block : blocks_) held[upload_.layout.stripe_of(block)] = has(block);
   return held;
+}
+
+void Shard::borrow(Block block, const std::shared_ptr<const Shard>& lender, Block lent) {
+  borrowed_[position_of(block)] = lender->block(lent);
+  lender_ = kept_lender_ = lender;
+  if (borrowed_.size() < blocks_.size()) return;
+  const auto is_gap = [](const auto& left, const auto& right) {
+    return left.second.data() + left.second.size() != right.second.data();
+  };
+  if (std::ranges::adjacent_find(borrowed_, is_gap) != borrowed_.end()) return;
+  for (const auto& [position, bytes] : borrowed_) places_[position] = bytes;  // they are in line already
+}
+
+void Shard::tidy_some() {
+  constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
+  for (std::size_t copied = 0; !borrowed_.empty() && copied < bytes_at_a_time; borrowed_.erase(borrowed_.begin())) {
+    const auto& [position, bytes] = *borrowed_.begin();
+    if (bytes.data() == places_[position].data()) continue;
+    std::ranges::copy(bytes.span(), places_[position].data());
+    copied += bytes.size();
+  }
+}
+
+std::size_t Shard::position_of(Block block) const {
+  invariant(has(block));
+  return position_by_stripe_[upload_.layout.stripe_of(block)];
 }
 
 }  // namespace prorata

@@ -7,30 +7,83 @@
 namespace prorata {
 namespace {
 
-// No two entries share a version.
+// No two entries share a rank.
 std::uint64_t digest_of(const Entry& entry) {
-  return Random(Random(entry.version.time).next() ^ entry.version.sink).next();
+  std::uint64_t digest = 0;
+  for (const std::uint64_t word : {entry.version.time, entry.version.sink, entry.revision.time, entry.revision.sink})
+    digest = Random(digest ^ word).next();
+  return digest;
 }
 
 }  // namespace
 
 bool Store::merge(const Entry& entry) {
-  if (const auto known = entries_.find(entry.name); known != entries_.end()) {
-    if (known->second.version >= entry.version) return false;
-    erase(entry.name);
-  } else if (!entry.removed && entries_.size() - tombstones_ >= names_max) {
-    return false;
-  }
+  if (!is_news(entry)) return false;
+  if (entries_.contains(entry.name)) erase(entry.name);
   entries_.emplace(entry.name, entry);
   digest_ ^= digest_of(entry);
+  ++changes_;
+  claim_shards(entry);
   if (entry.removed) ++tombstones_;
   forget_old_tombstones();
   return entries_.contains(entry.name);
 }
 
+bool Store::is_news(const Entry& entry) const {
+  const auto known = entries_.find(entry.name);
+  if (known != entries_.end()) return known->second.rank() < entry.rank();
+  return entry.removed || entries_.size() - tombstones_ < limits::catalog_names;
+}
+
+void Store::prepare(Prepared prepared) {
+  const Entry::Rank rank = prepared.entry.rank();
+  prepared_.emplace(rank, std::move(prepared));
+  ++changes_;
+}
+
+const Prepared* Store::find_prepared(const Entry& entry) const {
+  const auto found = prepared_.find(entry.rank());
+  return found != prepared_.end() && found->second.entry == entry ? &found->second : nullptr;
+}
+
+void Store::withhold(const Entry& entry) {
+  if (find_prepared(entry) != nullptr) prepared_.at(entry.rank()).is_withheld = true;
+}
+
+void Store::abandon(const Entry& entry) {
+  if (find_prepared(entry) == nullptr) return;
+  drop(prepared_.extract(entry.rank()).mapped().shards);
+  ++changes_;
+}
+
+void Store::cancel(Stamp part) {
+  const auto found =
+      std::ranges::find_if(prepared_, [&](const auto& ranked) { return ranked.second.shards.contains(part); });
+  if (found != prepared_.end() && !found->second.is_withheld) abandon(found->second.entry);
+}
+
+void Store::drop_strays() {
+  changes_ += strays_.size();
+  strays_.clear();
+}
+
+bool Store::tidy_some() {
+  const auto untidy = std::ranges::find_if(shards_, [](const auto& held) { return held.second->can_tidy(); });
+  if (untidy != shards_.end()) untidy->second->tidy_some();
+  return untidy != shards_.end();
+}
+
 std::shared_ptr<Shard> Store::shard(Stamp part) const {
-  const auto found = shards_.find(part);
-  return found == shards_.end() ? nullptr : found->second;
+  if (const auto found = shards_.find(part); found != shards_.end()) return found->second;
+  for (const auto& [rank, prepared] : prepared_) {
+    if (prepared.shards.contains(part)) return prepared.shards.at(part);
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Shard> Store::shard_in_use(Stamp part) const {
+  const auto found = dropped_.find(part);
+  return found == dropped_.end() ? shard(part) : found->second.lock();
 }
 
 bool Store::has_room_for_name(const std::string& name) const {
@@ -51,13 +104,45 @@ std::vector<Listed> Store::list(const std::string& name) const {
   return listing;
 }
 
+std::vector<std::string> Store::lacking(const std::string& holder) const {
+  const auto is_lacking = [&](const Part& part) {
+    const std::shared_ptr<Shard> held = shard(part.id);
+    return held ? !held->is_whole() : std::ranges::count(part.holders, holder) > 0;
+  };
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : entries_) {
+    if (std::ranges::any_of(entry.parts, is_lacking)) names.push_back(name);
+  }
+  return names;
+}
+
 std::size_t Store::bytes() const {
   std::size_t total = 0;
-  for (const auto& [part, shard] : shards_) total += shard->bytes();
-  for (const std::weak_ptr<Shard>& dropped : dropped_) {
+  const auto count = [&](const Shards& shards) {
+    for (const auto& [part, shard] : shards) total += shard->bytes();
+  };
+  count(shards_);
+  count(strays_);
+  for (const auto& [rank, prepared] : prepared_) count(prepared.shards);
+  for (const auto& [part, dropped] : dropped_) {
     if (const std::shared_ptr<Shard> shard = dropped.lock()) total += shard->bytes();
   }
   return total;
+}
+
+void Store::claim_shards(const Entry& entry) {
+  if (find_prepared(entry) != nullptr) shards_.merge(prepared_.extract(entry.rank()).mapped().shards);
+  for (const Part& part : entry.parts) {
+    const auto stray = strays_.find(part.id);
+    if (stray != strays_.end() && hash_of(stray->second->manifest.span()) == part.manifest_hash)
+      shards_.insert(strays_.extract(stray));
+    if (shards_.contains(part.id)) shards_.at(part.id)->let_lender_go();
+  }
+  std::erase_if(prepared_, [&](const auto& ranked) {
+    const bool is_moot = ranked.second.entry.name == entry.name && ranked.first <= entry.rank();
+    if (is_moot) drop(ranked.second.shards);
+    return is_moot;
+  });
 }
 
 void Store::erase(const std::string& name) {
@@ -65,10 +150,14 @@ void Store::erase(const std::string& name) {
   const Entry& entry = node.mapped();
   digest_ ^= digest_of(entry);
   if (entry.removed) --tombstones_;
-  for (const Part& part : entry.parts) {
-    if (const auto held = shards_.extract(part.id)) dropped_.push_back(held.mapped());
-  }
-  std::erase_if(dropped_, [](const std::weak_ptr<Shard>& shard) { return shard.expired(); });
+  Shards gone;
+  for (const Part& part : entry.parts) gone.insert(shards_.extract(part.id));
+  drop(gone);
+}
+
+void Store::drop(const Shards& shards) {
+  std::erase_if(dropped_, [](const auto& dropped) { return dropped.second.expired(); });
+  dropped_.insert(shards.begin(), shards.end());
 }
 
 void Store::forget_old_tombstones() {

@@ -1,6 +1,7 @@
 #include "base/bytes.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
@@ -16,6 +17,7 @@ namespace prorata {
 namespace {
 
 constexpr std::size_t huge_page = 2 * mebibyte;
+constexpr std::size_t mapped_bytes_min = 2 * huge_page;
 constexpr std::align_val_t cache_line{64};
 
 // Mapped directly so that freeing returns it to the system, and in huge pages because faulting in
@@ -31,10 +33,26 @@ Bytes map_huge_pages(std::size_t size) {
   return {std::move(owner), {static_cast<std::byte*>(start), size}};
 }
 
+void discard_whole_pages(void* start, std::size_t size) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  if (std::align(page, page, start, size) != nullptr) madvise(start, size - (size % page), MADV_DONTNEED);
+}
+
 }  // namespace
 
+std::vector<Bytes> Bytes::allocate_row(std::size_t count, std::size_t size) {
+  const Bytes whole = allocate(saturating_product({count, size}));
+  std::vector<Bytes> row(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    row[i] = whole.slice(i * size, size);
+    if (whole.size() < mapped_bytes_min) continue;
+    row[i].owner_ = {row[i].data(), [whole, size](void* start) { discard_whole_pages(start, size); }};
+  }
+  return row;
+}
+
 Bytes Bytes::allocate(std::size_t size) {
-  if (size >= 2 * huge_page) return map_huge_pages(size);
+  if (size >= mapped_bytes_min) return map_huge_pages(size);
   void* start = operator new(size, cache_line);
   return {std::shared_ptr<void>(start, [](void* address) { operator delete(address, cache_line); }),
           {static_cast<std::byte*>(start), size}};

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace prorata {
 
@@ -17,6 +18,10 @@ class Bytes {
 
   // Uninitialised and aligned for any element. Large ranges take no memory until they are written.
   static Bytes allocate(std::size_t size);
+
+  // Ranges that lie end to end, yet each of which gives its memory back when it is let go.
+  static std::vector<Bytes> allocate_row(std::size_t count, std::size_t size);
+
   static Bytes own(std::string text);
 
   [[nodiscard]] std::byte* data() const { return range_.data(); }

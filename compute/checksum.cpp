@@ -82,8 +82,10 @@ std::vector<Checksums> checksums_of_product(std::span<const Checksums> of_a, con
   return sum.sums();
 }
 
-Check::Check(Precision precision, std::size_t depth, std::size_t columns)
-    : precision_(precision), depth_(depth), sum_(columns) {}
+double rounding_of(std::size_t depth) { return 64 + (8 * std::sqrt(real(depth))); }
+
+Check::Check(Precision precision, std::size_t depth, std::size_t columns, double noise)
+    : precision_(precision), per_entry_(epsilon_of(precision) * (rounding_of(depth) + noise)), sum_(columns) {}
 
 void Check::add(std::span<const Checksums> weights, const void* rows, double amplification) {
   sum_.add(weights, rows, precision_);
@@ -91,10 +93,8 @@ void Check::add(std::span<const Checksums> weights, const void* rows, double amp
 }
 
 double Check::excess(std::span<const Checksums> expected) const {
-  // An entry's rounding error grows as the root of the depth, except that in a short sum of like terms
-  // it adds up; the weighted sum then grows as the root of the number of rows.
-  const double per_entry = epsilon_of(precision_) * (64 + (8 * std::sqrt(real(depth_))));
-  const double threshold = per_entry * std::sqrt(std::max(squared_amplification_, 1.0));
+  // The weighted sum's error grows as the root of the number of rows.
+  const double threshold = per_entry_ * std::sqrt(std::max(squared_amplification_, 1.0));
   const std::vector<Checksums> found = sum_.sums();
   invariant(found.size() == expected.size());
   double largest = 0;

@@ -43,10 +43,14 @@ class WeightedSum {
 // (W A) X, from the checksums of A's columns.
 std::vector<Checksums> checksums_of_product(std::span<const Checksums> of_a, const Matrix& x);
 
+// The most that rounding explains in one entry of a scaled product, in units of eps. It grows as the root of the depth,
+// except that in a short sum of like terms the errors add up.
+double rounding_of(std::size_t depth);
+
 // Tests the rows of a scaled product, which may be added in any order.
 class Check {
  public:
-  Check(Precision precision, std::size_t depth, std::size_t columns);
+  Check(Precision precision, std::size_t depth, std::size_t columns, double noise = 0);
 
   void add(std::span<const Checksums> weights, const void* rows, double amplification);
 
@@ -55,7 +59,7 @@ class Check {
 
  private:
   Precision precision_;
-  std::size_t depth_;
+  double per_entry_;
   WeightedSum sum_;
   double squared_amplification_ = 0;  // summed over the rows
 };

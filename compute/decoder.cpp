@@ -22,7 +22,7 @@ Decoder::Decoder(const Layout& layout, Expectation expectation)
       parity_(layout.blocks()),
       arrived_(layout.blocks()),
       slots_(layout.stripes()),
-      check_(product_.precision, expectation_.depth, product_.columns) {}
+      check_(product_.precision, expectation_.depth, product_.columns, expectation_.noise) {}
 
 bool Decoder::wants(Block block) const {
   return !arrived_[block] && (is_auditing() || slots_[layout_.stripe_of(block)].size() < layout_.code.k);
@@ -124,7 +124,7 @@ void Decoder::rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, 
 // Decodes everything again from the blocks that arrived first, with `holder`'s replaced by later ones. Keeping
 // the others as they were keeps a wrong block in use unless it is `holder`'s. None if blocks are lacking.
 std::optional<double> Decoder::excess_without(std::size_t holder) {
-  check_ = Check(product_.precision, expectation_.depth, product_.columns);
+  check_ = Check(product_.precision, expectation_.depth, product_.columns, expectation_.noise);
   rows_decoded_ = rows_rebuilt_ = 0;
   std::ranges::fill(blocks_rebuilt_, 0);
   for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {

@@ -16,6 +16,7 @@ struct Expectation {
   std::size_t depth = 0;
   std::span<const Checksums> weights;  // by row
   std::vector<Checksums> checksums;    // by column
+  double noise = 0;                    // of the stored blocks
 };
 
 // Collects the results of blocks, decodes each stripe as soon as k of them are in, and checks the product.

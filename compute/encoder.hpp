@@ -18,6 +18,7 @@ struct Survey {
   std::vector<Patch> patches;       // in row-major order
   std::uint64_t checksum_seed = 0;
   std::vector<Checksums> checksums;  // by column, of the scaled matrix
+  double noise = 0;  // in units of eps: by how much a scaled row may be off what its parity and the checksums say
 };
 
 // Makes the blocks of a matrix on demand, straight from the caller's memory.

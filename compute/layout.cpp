@@ -1,8 +1,6 @@
 #include "compute/layout.hpp"
 
-#include <cmath>
 #include <numeric>
-#include <queue>
 
 #include "base/invariant.hpp"
 #include "base/limits.hpp"
@@ -37,37 +35,6 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
   return best;
 }
 
-// Gives each next block to whoever would finish it first (D'Hondt's method), which minimises the latest
-// finish. What the claimants cannot take goes evenly to those who claim nothing.
-std::vector<std::size_t> apportion(std::size_t blocks, std::span<const Offer> offers,
-                                   std::span<const std::size_t> most) {
-  const double token_claim = 1e-12 * std::ranges::max(offers, {}, &Offer::claim).claim;
-  std::vector<std::size_t> counts(offers.size());
-  using Turn = std::pair<double, std::size_t>;
-  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
-  const auto queue_up = [&](std::size_t agent) {
-    if (counts[agent] == most[agent]) return;
-    turns.emplace(real(counts[agent] + 1) / std::max(offers[agent].claim, token_claim), agent);
-  };
-  for (std::size_t agent = 0; agent < offers.size(); ++agent) queue_up(agent);
-  for (; blocks > 0; --blocks) {
-    invariant(!turns.empty());
-    const std::size_t agent = turns.top().second;
-    turns.pop();
-    ++counts[agent];
-    queue_up(agent);
-  }
-  return counts;
-}
-
-// The widest stripe in which the largest claimant, with one block a stripe, still gets about its share.
-std::size_t preferred_k(std::span<const Offer> offers, std::size_t r, std::size_t k_max) {
-  double total = 0;
-  for (const Offer& offer : offers) total += offer.claim;
-  const double slots = std::floor((total / std::ranges::max(offers, {}, &Offer::claim).claim) + 0.25);
-  return static_cast<std::size_t>(std::clamp(slots - real(r), 1.0, real(k_max)));
-}
-
 }  // namespace
 
 std::vector<Block> Layout::blocks_of(std::size_t holder) const {
@@ -99,15 +66,8 @@ std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::s
   const std::size_t r = std::min(request.tolerate, offers.size() - 1);
   const std::size_t k_max = std::min({request.k_max, offers.size() - r, request.rows});
 
-  // A wider stripe needs less parity. A narrower one lets a large room make up for a small one.
-  std::vector<std::size_t> widths(k_max);
-  std::iota(widths.begin(), widths.end(), 1);
-  const auto preferred = widths.begin() + static_cast<std::ptrdiff_t>(preferred_k(offers, r, k_max) - 1);
-  std::reverse(widths.begin(), preferred);
-  std::ranges::rotate(widths, preferred);
-
   Shortfall shortfall{.bytes = SIZE_MAX};
-  for (const std::size_t k : widths) {
+  for (const std::size_t k : widths_to_try(offers, r, k_max)) {
     const Code code{.k = k, .r = r};
     const std::size_t block_rows = block_rows_for(request, offers, code);
     const std::size_t block_bytes = saturating_product({block_rows, request.row_bytes});

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/numbers.hpp"
+#include "compute/apportion.hpp"
 #include "compute/code.hpp"
 #include "compute/elements.hpp"
 
@@ -36,6 +37,11 @@ struct Layout {
     return static_cast<Block>((stripe * code.slots()) + slot);
   }
 
+  // Data blocks also have an index, in the order of their rows, which is the same in every layout of a matrix.
+  [[nodiscard]] std::size_t data_count() const { return divide_up(rows, block_rows); }  // without mere padding
+  [[nodiscard]] Block data_block(std::size_t index) const { return block_at(index / code.k, index % code.k); }
+  [[nodiscard]] std::size_t index_of(Block data) const { return (stripe_of(data) * code.k) + slot_of(data); }
+
   // The matrix's rows in a data block, without padding. For parity, those of the stripe's first block.
   [[nodiscard]] RowRange rows_of(Block block) const {
     const std::size_t slot = is_parity(block) ? 0 : slot_of(block);
@@ -48,11 +54,6 @@ struct Layout {
 
   [[nodiscard]] bool is_valid() const;
   bool operator==(const Layout&) const = default;
-};
-
-struct Offer {
-  double claim = 0;      // in any unit; some are positive
-  std::size_t room = 0;  // bytes free for blocks
 };
 
 struct LayoutRequest {

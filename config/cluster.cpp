@@ -154,9 +154,18 @@ void read_tolerate(const Value& root, ClusterConfig& cluster) {
   }
 }
 
+std::optional<Duration> parse_wait(const std::string& text) {
+  if (lower_case(text) == "never") return std::nullopt;
+  try {
+    return parse_duration(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}, or never", error.what()));
+  }
+}
+
 ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path) {
-  static const std::vector<std::string> keys{"name",     "overlay",      "tolerate",       "keys",
-                                             "insecure", "repair_after", "ignore_backlog", "nodes"};
+  static const std::vector<std::string> keys{"name",         "overlay",         "tolerate",       "keys", "insecure",
+                                             "repair_after", "rebalance_after", "ignore_backlog", "nodes"};
   if (root.kind != Value::Kind::nothing) root.expect_keys(keys, "the cluster file");
   const Value* nodes = root.find("nodes");
   if (nodes == nullptr) root.refuse("there is no 'nodes' list; add one, with a name and an address for each machine");
@@ -172,10 +181,8 @@ ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path)
     if (cluster.insecure)
       cluster.warnings.push_back(value->place() + ": with 'keys', 'insecure: true' has no effect; remove it");
   }
-  if (const Value* value = root.find("repair_after")) {
-    static_cast<void>(value->read(parse_duration));
-    cluster.warnings.push_back(value->place() + ": this version of prorata does not act on 'repair_after'");
-  }
+  if (const Value* value = root.find("repair_after")) cluster.repair_after = value->read(parse_wait);
+  if (const Value* value = root.find("rebalance_after")) cluster.rebalance_after = value->read(parse_wait);
   read_nodes(*nodes, cluster);
   cluster.overlay = read_overlay(root, *nodes, cluster.node_names());
   read_tolerate(root, cluster);
@@ -224,7 +231,9 @@ Roster ClusterConfig::roster() const {
 }
 
 std::uint64_t ClusterConfig::digest() const {
-  std::string settings = fmt::format("{}\n{} {}\n", name, tolerate, keys.has_value());
+  std::string settings =
+      fmt::format("{}\n{} {} {} {}\n", name, tolerate, keys.has_value(), repair_after.value_or(Duration::max()).count(),
+                  rebalance_after.value_or(Duration::max()).count());
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const NodeConfig& node = nodes[i];
     settings += fmt::format("{}\n{} {} {} {} {} {} {} {}\n", node.name, node.address.text(), node.listen.text(),

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
 #include "config/address.hpp"
 #include "consensus/view.hpp"
 
@@ -26,12 +27,21 @@ struct NodeConfig {
   [[nodiscard]] Contact contact() const { return {.name = name, .address = address.text()}; }
 };
 
+// How agents look after stored matrices. No time stands for never.
+struct Upkeep {
+  std::size_t tolerate = 0;
+  std::optional<Duration> repair_after;
+  std::optional<Duration> rebalance_after;
+};
+
 // A cluster file that has passed every check.
 struct ClusterConfig {
   std::filesystem::path path;
   std::string file;  // the path, made printable
   std::string name;  // may be empty
   std::size_t tolerate = 1;
+  std::optional<Duration> repair_after = 60s;
+  std::optional<Duration> rebalance_after = 30s;
   std::optional<std::filesystem::path> keys;  // the folder
   bool insecure = false;
   bool ignores_backlog = false;  // for sinks alone
@@ -46,6 +56,7 @@ struct ClusterConfig {
 
   [[nodiscard]] std::vector<std::string> node_names() const;
   [[nodiscard]] Roster roster() const;
+  [[nodiscard]] Upkeep upkeep() const { return {tolerate, repair_after, rebalance_after}; }
 
   // Of all that matters to agents. Comments, spelling, and where one machine finds its keys or the others do not.
   [[nodiscard]] std::uint64_t digest() const;

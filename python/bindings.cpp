@@ -83,7 +83,17 @@ void bind_reports(py::module_& module) {
       .def_property_readonly("shape", [](const MatrixInfo& info) { return std::pair(info.rows, info.columns); })
       .def_property_readonly("dtype", [](const MatrixInfo& info) { return name_of(info.precision); })
       .def_readonly("has_transpose", &MatrixInfo::has_transpose)
-      .def_readonly("can_lose", &MatrixInfo::can_lose);
+      .def_readonly("can_lose", &MatrixInfo::can_lose)
+      .def_property_readonly("state", [](const MatrixInfo& info) { return name_of(info.state); })
+      .def_readonly("progress", &MatrixInfo::progress)
+      .def_readonly("rebuilt", &MatrixInfo::rebuilt);
+  py::class_<Rebalanced>(module, "Rebalanced")
+      .def_readonly("matrix", &Rebalanced::matrix)
+      .def_readonly("blocks", &Rebalanced::blocks)
+      .def_readonly("blocks_moved", &Rebalanced::blocks_moved)
+      .def_readonly("bytes_moved", &Rebalanced::bytes_moved)
+      .def_readonly("blocks_rebuilt", &Rebalanced::blocks_rebuilt)
+      .def_readonly("warnings", &Rebalanced::warnings);
   py::class_<BlockTimes>(module, "BlockTimes")
       .def_readonly("count", &BlockTimes::count)
       .def_readonly("q1", &BlockTimes::q1)
@@ -152,6 +162,7 @@ void bind_client(py::module_& module) {
       .def("get", &Client::get, WithoutGil())
       .def("list", &Client::list, WithoutGil())
       .def("remove", &Client::remove, WithoutGil())
+      .def("rebalance", &Client::rebalance, WithoutGil())
       .def("ping", &Client::ping, WithoutGil())
       .def("status", &Client::status, WithoutGil())
       .def(

@@ -1,7 +1,10 @@
-prorata_library(sink
-  SOURCES allotment.cpp catalog.cpp client.cpp collector.cpp driver.cpp local_cluster.cpp manifest_download.cpp
-          one_shot.cpp open_job.cpp operands.cpp put.cpp session.cpp status.cpp stored.cpp
-  USES net)
+# What a sink decides, with no socket, thread or clock. Agents run it too, to repair stored matrices.
+prorata_library(operations
+  SOURCES allotment.cpp catalog.cpp collector.cpp manifest_download.cpp one_shot.cpp open_job.cpp operands.cpp
+          part_in_use.cpp put.cpp rebalance.cpp session.cpp staging.cpp status.cpp stored.cpp
+  USES wire)
+
+prorata_library(sink SOURCES client.cpp driver.cpp local_cluster.cpp USES net operations)
 
 prorata_library(formats
   SOURCES formats/columns.cpp formats/delimited.cpp formats/dialect.cpp formats/matrix_file.cpp
@@ -17,7 +20,7 @@ prorata_library(regression
 
 # The library that users link: include/prorata, and no other symbol.
 add_library(prorata SHARED $<TARGET_OBJECTS:prorata_sink>)
-target_link_libraries(prorata PRIVATE prorata_net)
+target_link_libraries(prorata PRIVATE prorata_net prorata_operations)
 target_link_options(prorata PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,defs)
 target_compile_features(prorata INTERFACE cxx_std_20)
 set_target_properties(prorata PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -66,25 +66,6 @@ Duration grace_for_queues(const BidPoll& poll) {
   return from_seconds(std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(grace_max)));
 }
 
-void normalise(std::vector<Offer>& offers) {
-  double total = 0;
-  for (const Offer& offer : offers) total += offer.claim;
-  for (Offer& offer : offers) offer.claim = total > 0 ? offer.claim / total : 1 / real(offers.size());
-}
-
-// Leaves out agents with no more room than `least`, unless the code needs them, for then memory is short.
-void drop_the_full(Allotment& allotment, std::size_t least, std::size_t needed) {
-  Allotment kept{.nodes = {}, .offers = {}, .warnings = allotment.warnings};
-  for (std::size_t holder = 0; holder < allotment.nodes.size(); ++holder) {
-    if (allotment.offers[holder].room <= least) continue;
-    kept.nodes.push_back(allotment.nodes[holder]);
-    kept.offers.push_back(allotment.offers[holder]);
-  }
-  if (kept.nodes.size() < needed) return;
-  normalise(kept.offers);
-  allotment = std::move(kept);
-}
-
 Allotment allotment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
   Allotment allotment;
   const std::optional<std::vector<Claim>> claims = agreed_claims(bids_in(poll));
@@ -103,11 +84,48 @@ Allotment allotment_from(const Session& session, const BidPoll& poll, const Prop
     allotment.offers.push_back(
         {.claim = is_agreed && bid->claim ? bid->claim->work : bid->standing_weight, .room = bid->room});
   }
-  normalise(allotment.offers);
+  allotment.normalise();
   return allotment;
 }
 
 }  // namespace
+
+std::vector<double> Allotment::claims() const {
+  std::vector<double> all(offers.size());
+  std::ranges::transform(offers, all.begin(), &Offer::claim);
+  return all;
+}
+
+std::optional<std::size_t> Allotment::holder_at(std::optional<std::size_t> node) const {
+  const auto found = std::ranges::find(nodes, node);
+  return found == nodes.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - nodes.begin()));
+}
+
+void Allotment::normalise() {
+  double total = 0;
+  for (const Offer& offer : offers) total += offer.claim;
+  for (Offer& offer : offers) offer.claim = total > 0 ? offer.claim / total : 1 / real(offers.size());
+}
+
+void Allotment::drop_the_full(std::size_t least, std::size_t needed) {
+  Allotment kept{.nodes = {}, .offers = {}, .warnings = warnings};
+  for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
+    if (offers[holder].room <= least) continue;
+    kept.nodes.push_back(nodes[holder]);
+    kept.offers.push_back(offers[holder]);
+  }
+  if (kept.nodes.size() < needed) return;
+  kept.normalise();
+  *this = std::move(kept);
+}
+
+void Allotment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
+  const std::string fragile =
+      fmt::format("with {}, this survives the loss of {}, not of {}",
+                  parity + 1 == nodes.size() ? "only " + format_count(nodes.size(), "agent") : "so little memory",
+                  parity, tolerate);
+  if (parity < tolerate && std::ranges::count(warnings, fragile) == 0) warnings.push_back(fragile);
+}
 
 Task<Allotment> allot(Session& session, const Proposal& proposal) {
   session.activity = {.phase = "agreeing"};
@@ -127,7 +145,7 @@ Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest reque
                std::size_t parts) {
   request.tolerate = session.settings().tolerate;
   request.k_max = session.settings().k_max;
-  drop_the_full(allotment, reserved * parts, request.tolerate + 1);
+  allotment.drop_the_full(reserved * parts, request.tolerate + 1);
   std::vector<Offer> offers = allotment.offers;
   for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
   std::variant<Layout, Shortfall> plan = plan_layout(request, offers);
@@ -145,10 +163,7 @@ Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest reque
         format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes), request.tolerate, rooms));
   }
   auto& layout = std::get<Layout>(plan);
-  const std::string fragile = fmt::format("with only {}, this survives the loss of {}, not of {}",
-                                          format_count(offers.size(), "agent"), layout.code.r, request.tolerate);
-  if (layout.code.r < request.tolerate && std::ranges::count(allotment.warnings, fragile) == 0)
-    allotment.warnings.push_back(fragile);
+  allotment.warn_if_fragile(layout.code.r, request.tolerate);
   return std::move(layout);
 }
 

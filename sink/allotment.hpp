@@ -16,6 +16,15 @@ struct Allotment {
   std::vector<std::size_t> nodes;  // by holder
   std::vector<Offer> offers;       // by holder; the claims sum to 1
   std::vector<std::string> warnings;
+
+  [[nodiscard]] std::vector<double> claims() const;
+  [[nodiscard]] std::optional<std::size_t> holder_at(std::optional<std::size_t> node) const;
+  void normalise();
+
+  // Leaves out agents with no more room than `least`, unless fewer than `needed` remain, for then memory is short.
+  void drop_the_full(std::size_t least, std::size_t needed);
+
+  void warn_if_fragile(std::size_t parity, std::size_t tolerate);
 };
 
 struct Proposal {

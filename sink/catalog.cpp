@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "sink/operands.hpp"
@@ -16,16 +17,17 @@ using ListPoll = Poll<List, Listing>;
 
 constexpr Duration patience = 1s;
 
-// What the agents that know one version of a name say about it.
+// What the agents that know the newest entry for a name say about it.
 struct Evidence {
   Entry entry;
   std::size_t witnesses = 0;
-  std::vector<std::vector<std::size_t>> blocks;  // by part and stripe
+  std::vector<std::vector<std::size_t>> blocks{};  // by part and stripe
+  std::optional<double> moved{};
 
   void add(const Listed& listed) {
-    if (witnesses > 0 && listed.entry.version < entry.version) return;
-    if (witnesses == 0 || listed.entry.version > entry.version)
-      *this = {.entry = listed.entry, .witnesses = 0, .blocks = {}};
+    if (witnesses > 0 && listed.entry.rank() < entry.rank()) return;
+    if (witnesses == 0 || listed.entry.rank() > entry.rank()) *this = {.entry = listed.entry};
+    if (listed.moved) moved = std::min(moved.value_or(1), *listed.moved);
     ++witnesses;
     blocks.resize(entry.parts.size());
     for (std::size_t part = 0; part < std::min(blocks.size(), listed.stripes.size()); ++part) {
@@ -45,7 +47,13 @@ struct Evidence {
     return std::max(spare, -1);
   }
 
-  [[nodiscard]] Sighting sighting() const { return {.entry = entry, .info = info_of(entry, can_lose())}; }
+  [[nodiscard]] MatrixInfo info() const {
+    MatrixInfo info = info_of(entry, can_lose());
+    if (!moved || info.state == MatrixState::lost) return info;
+    info.state = info.state == MatrixState::whole ? MatrixState::rebalancing : MatrixState::repairing;
+    info.progress = *moved;
+    return info;
+  }
 };
 
 std::map<std::string, Evidence> weigh(const ListPoll& poll) {
@@ -63,56 +71,99 @@ bool is_conclusive(const Session& session, const ListPoll& poll, const std::stri
   return 2 * evidence.witnesses > session.size() && !evidence.entry.removed && evidence.can_lose() >= 0;
 }
 
+std::vector<MatrixInfo> matrices_in(const ListPoll& poll) {
+  std::vector<MatrixInfo> matrices;
+  for (const auto& [name, evidence] : weigh(poll)) {
+    if (!evidence.entry.removed) matrices.push_back(evidence.info());
+  }
+  return matrices;
+}
+
+std::optional<Sighting> sighting_in(const ListPoll& poll, const std::string& name) {
+  const Evidence evidence = weigh(poll)[name];
+  if (evidence.witnesses == 0) return std::nullopt;
+  Sighting sighting{.entry = evidence.entry, .info = evidence.info(), .stripes = {}};
+  for (std::size_t node = 0; node < poll.answers().size(); ++node) {
+    const std::optional<Listing>& listing = poll.answers()[node];
+    if (listing && !listing->entries.empty() && listing->entries.front().entry == sighting.entry)
+      sighting.stripes[node] = listing->entries.front().stripes;
+  }
+  return sighting;
+}
+
 }  // namespace
 
 MatrixInfo info_of(const Entry& entry, int can_lose) {
+  const bool is_whole = std::cmp_greater_equal(can_lose, parity_of(entry));
+  const MatrixState if_usable = is_whole ? MatrixState::whole : MatrixState::degraded;
   return {.name = entry.name,
           .rows = entry.rows,
           .columns = entry.columns,
           .precision = entry.precision,
           .has_transpose = entry.has_transpose,
-          .can_lose = can_lose};
+          .can_lose = can_lose,
+          .rebuilt = entry.was_rebuilt,
+          .state = can_lose < 0 ? MatrixState::lost : if_usable};
 }
 
 Task<std::vector<MatrixInfo>> list(Session& session) {
   ListPoll poll(session, {});
   co_await poll.hear_all(patience);
   poll.require_an_answer();
-  std::vector<MatrixInfo> matrices;
-  for (const auto& [name, evidence] : weigh(poll)) {
-    if (!evidence.entry.removed) matrices.push_back(evidence.sighting().info);
-  }
-  co_return matrices;
+  co_return matrices_in(poll);
 }
 
-Task<std::optional<Sighting>> look_up(Session& session, std::string name) {
+Task<std::vector<MatrixInfo>> list_until(Session& session, Instant deadline) {
+  ListPoll poll(session, {});
+  while (!poll.has_heard_all(patience) && session.now() < deadline) co_await poll.next(deadline);
+  co_return matrices_in(poll);
+}
+
+Task<std::optional<Sighting>> look_up(Session& session, std::string name, Lookup lookup) {
   require_matrix_name(name);
   const Instant started = session.now();
-  ListPoll poll(session, {.request = {}, .name = name, .publish = {}});
-  while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_conclusive(session, poll, name))
-    co_await poll.next();
+  ListPoll poll(session, {.request = {}, .name = name});
+  const auto is_enough = [&] { return lookup == Lookup::quick && is_conclusive(session, poll, name); };
+  while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_enough()) co_await poll.next();
   poll.require_an_answer();
   // Those who are merely a little later than the majority may know better, and count towards can_lose.
   const Instant deadline = session.now() + std::clamp<Duration>(session.now() - started, 20ms, patience);
   while (!poll.has_heard_all(patience) && session.now() < deadline) co_await poll.next(deadline);
-  const Evidence evidence = weigh(poll)[name];
-  co_return evidence.witnesses > 0 ? std::optional(evidence.sighting()) : std::nullopt;
+  co_return sighting_in(poll, name);
 }
 
-Task<std::optional<int>> publish(Session& session, Entry& entry) {
-  entry.version = session.new_stamp();
-  const int whole = entry.parts.empty() ? 0 : static_cast<int>(entry.parts.front().code.r);
+Task<Sighting> find_matrix(Session& session, std::string name, Lookup lookup) {
+  std::optional<Sighting> found = co_await look_up(session, name, lookup);
+  if (found && !found->entry.removed) co_return std::move(*found);
+  throw NotFound(
+      fmt::format("no matrix is stored as {}; 'prorata ls' lists them, and 'prorata put' stores one", quote(name)));
+}
+
+Task<bool> prepare(Session& session, const Entry& entry) {
+  ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::prepare, .entry = entry});
+  const Instant deadline = session.now() + ListPoll::busy_max;
+  for (const std::string& holder : holders_of(entry)) {
+    const std::size_t node = session.find(holder).value_or(0);  // the uploads have gone to it
+    const std::optional<Listing>& answer = poll.answers()[node];
+    while (!answer && !session.is_lost(node, poll.request()) && session.now() < deadline) co_await poll.next();
+    if (!answer || !answer->has_prepared) co_return false;
+  }
+  co_return true;
+}
+
+Task<std::optional<int>> publish(Session& session, const Entry& entry) {
+  const auto whole = static_cast<int>(parity_of(entry));
   for (bool is_first = true;; is_first = false) {
-    ListPoll poll(session, {.request = {}, .name = entry.name, .publish = entry});
+    ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::commit, .entry = entry});
     const auto is_whole = [&] {
       const Evidence evidence = weigh(poll)[entry.name];
-      return !entry.parts.empty() && evidence.entry.version == entry.version && evidence.can_lose() >= whole;
+      return !entry.parts.empty() && evidence.entry.rank() == entry.rank() && evidence.can_lose() >= whole;
     };
     while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
     poll.require_an_answer();
     const Evidence evidence = weigh(poll)[entry.name];
-    if (evidence.entry.version > entry.version) co_return 0;  // it has had its moment, and lost a race
-    if (evidence.entry.version == entry.version && (evidence.can_lose() >= whole || !is_first))
+    if (evidence.entry.rank() > entry.rank()) co_return 0;  // it has had its moment, and lost a race
+    if (evidence.entry.rank() == entry.rank() && (evidence.can_lose() >= whole || !is_first))
       co_return evidence.can_lose();
     if (!is_first) co_return std::nullopt;
     // Holders that would not take it from us take it from a neighbour that did.
@@ -122,16 +173,20 @@ Task<std::optional<int>> publish(Session& session, Entry& entry) {
 }
 
 Task<Nothing> remove(Session& session, std::string name) {
-  const std::optional<Sighting> found = co_await look_up(session, name);
-  if (!found || found->entry.removed) throw_not_found(name);
-  Entry tombstone{.name = name, .version = {}, .removed = true, .parts = {}};
+  co_await find_matrix(session, name);
+  const Entry tombstone{.name = name, .version = session.new_stamp(), .removed = true, .parts = {}};
   co_await publish(session, tombstone);
   co_return Nothing{};
 }
 
-void throw_not_found(const std::string& name) {
-  throw NotFound(
-      fmt::format("no matrix is stored as {}; 'prorata ls' lists them, and 'prorata put' stores one", quote(name)));
+std::set<std::string> holders_of(const Entry& entry) {
+  std::set<std::string> holders;
+  for (const Part& part : entry.parts) holders.insert(part.holders.begin(), part.holders.end());
+  return holders;
+}
+
+std::size_t parity_of(const Entry& entry) {
+  return entry.parts.empty() ? 0 : std::min(entry.parts.front().code.r, entry.parts.back().code.r);
 }
 
 }  // namespace prorata

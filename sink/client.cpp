@@ -3,6 +3,7 @@
 #include "sink/catalog.hpp"
 #include "sink/driver.hpp"
 #include "sink/one_shot.hpp"
+#include "sink/rebalance.hpp"
 #include "sink/status.hpp"
 #include "sink/stored.hpp"
 
@@ -77,6 +78,10 @@ std::vector<MatrixInfo> Client::list() { return driver_->run(prorata::list); }
 
 void Client::remove(const std::string& name) {
   driver_->run([&](Session& session) { return prorata::remove(session, name); });
+}
+
+Rebalanced Client::rebalance(const std::string& name) {
+  return driver_->run([&](Session& session) { return prorata::rebalance(session, name, session.settings().tolerate); });
 }
 
 void Client::ping() { driver_->run(prorata::ping); }

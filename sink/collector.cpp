@@ -36,7 +36,7 @@ Task<Outcome> Collector::run(Duration patience) {
     co_await exchange();
     if (can_complete(layout_, job_.progress)) {
       last_possible = session_.now();
-    } else if (session_.now() - last_possible >= patience) {
+    } else if (session_.now() - last_possible >= patience || !can_complete(layout_, job_.progress_at_best())) {
       co_return Outcome::lost_blocks;
     }
   }

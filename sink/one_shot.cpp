@@ -63,7 +63,7 @@ class OneShot {
         x_bytes.size());
     note_start(allotment, encoder);
 
-    OpenJob job(session_, upload_spec(session_, Action::multiply, layout, allotment.nodes, encoder, x_bytes));
+    OpenJob job(session_, upload_spec(session_, Action::multiply, layout, allotment.nodes, &encoder, x_bytes));
     Decoder decoder(layout, {.precision = precision(),
                              .depth = x_.rows,
                              .weights = encoder.weights(),
@@ -96,7 +96,7 @@ class OneShot {
 
   void note_losses(const OpenJob& job, const Allotment& allotment) {
     last_losses_ = job.describe_lost();
-    job.add_refusers_to(proposal_.shunned);
+    proposal_.shunned.merge(job.refusers());
     std::vector<std::string> lost;
     for (std::size_t holder = 0; holder < allotment.nodes.size(); ++holder) {
       if (job.progress.paces[holder].lost) lost.push_back(job.spec().names[holder]);

@@ -80,8 +80,21 @@ void OpenJob::publish(std::size_t holder) {
 
 bool OpenJob::is_receipt_due(std::size_t holder) const { return session_.now() >= holders_[holder].receipt_due; }
 
-bool OpenJob::is_held_after(std::uint64_t receipt) const {
-  return std::ranges::all_of(holders_, [&](const Holder& holder) { return holder.holds_all_as_of > receipt; });
+Progress OpenJob::progress_at_best() const {
+  Progress best = progress;
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder)
+    best.paces[holder].lost = !spec_.nodes[holder] || holders_[holder].refusal;
+  return best;
+}
+
+std::set<std::size_t> OpenJob::refusers(std::optional<Refusal::Reason> reason) const {
+  std::set<std::size_t> nodes;
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<std::size_t>& node = spec_.nodes[holder];
+    const std::optional<Refusal>& refusal = holders_[holder].refusal;
+    if (node && refusal && refusal->reason == reason.value_or(refusal->reason)) nodes.insert(*node);
+  }
+  return nodes;
 }
 
 std::string OpenJob::describe_lost() const {
@@ -89,17 +102,11 @@ std::string OpenJob::describe_lost() const {
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
     if (!progress.paces[holder].lost) continue;
     const std::optional<std::size_t>& node = spec_.nodes[holder];
-    text += node ? session_.describe(*node, holders_[holder].refusal.value_or(session_.trouble_of(*node)))
+    const std::optional<Refusal>& refusal = holders_[holder].refusal;
+    text += node ? session_.describe(*node, refusal ? refusal->text : session_.trouble_of(*node))
                  : fmt::format("\n  {}: it is not in the cluster file", spec_.names[holder]);
   }
   return text;
-}
-
-void OpenJob::add_refusers_to(std::set<std::size_t>& nodes) const {
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<std::size_t>& node = spec_.nodes[holder];
-    if (node && holders_[holder].refusal) nodes.insert(*node);
-  }
 }
 
 void OpenJob::send_open(std::size_t holder, std::size_t node) {
@@ -115,6 +122,10 @@ void OpenJob::send_open(std::size_t holder, std::size_t node) {
             .receipt = receipt_for(holder)};
   if (const auto* part = std::get_if<Stamp>(&spec_.blocks)) {
     open.blocks = *part;
+  } else if (const auto* source = std::get_if<Source>(&spec_.blocks)) {
+    open.blocks =
+        Upload{.layout = spec_.layout, .holder = holder, .precision = source->precision, .depth = source->depth};
+    open.source = *source;
   } else {
     const Survey& survey = std::get<Encoder*>(spec_.blocks)->survey();
     open.blocks = Upload{
@@ -130,9 +141,10 @@ Receipt OpenJob::receipt_for(std::size_t holder) {
 }
 
 void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
-  holders_[holder].holds_all_as_of = pull.holds_all_as_of;
+  holders_[holder].is_done = pull.is_done;
+  holders_[holder].progress = pull.progress;
   if (pull.has_worked || !pull.pieces.empty()) moved_at_ = session_.now();
-  Encoder* encoder = std::holds_alternative<Stamp>(spec_.blocks) ? nullptr : std::get<Encoder*>(spec_.blocks);
+  Encoder* encoder = std::holds_alternative<Encoder*>(spec_.blocks) ? std::get<Encoder*>(spec_.blocks) : nullptr;
   const Layout& layout = spec_.layout;
   const Cut cut{.piece_bytes = session_.settings().piece_bytes,
                 .block_bytes = encoder != nullptr ? layout.block_rows * encoder->row_bytes() : 0,
@@ -145,7 +157,7 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
 
   std::vector<Parcel> parcels = pack(cut, pull.pieces);
   if (parcels.empty()) parcels.emplace_back();  // shows the agent that earlier pulls have been answered
-  if (parcels.size() > 4 * Download::pieces_in_flight) return;
+  if (parcels.size() > 4 * Requests::pieces_in_flight) return;
   for (Parcel& parcel : parcels) {
     Bytes payload;
     if (!parcel.pieces.empty() && parcel.pieces.front().block == attachment) {
@@ -159,18 +171,17 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
         filled += extent.size;
       }
     }
-    bytes_served_ += parcel.bytes;
     session_.send(node, Pieces{.job = id_, .sequence = pull.sequence, .pieces = std::move(parcel.pieces)}, payload);
   }
 }
 
 void OpenJob::note(std::size_t holder, std::size_t node, const Refusal& refusal) {
   Holder& state = holders_[holder];
-  state.holds_all_as_of = 0;
+  state.is_done = false;
   if (refusal.reason == Refusal::Reason::busy) {
     moved_at_ = session_.now();  // the next receipt will earn an unknown_job, and that another Open
   } else if (refusal.reason != Refusal::Reason::unknown_job) {
-    state.refusal = refusal.text;
+    state.refusal = refusal;
   } else if (state.opened_at < session_.now() - reopen_period) {  // or else the receipt merely overtook it
     send_open(holder, node);
   } else {
@@ -179,12 +190,12 @@ void OpenJob::note(std::size_t holder, std::size_t node, const Refusal& refusal)
 }
 
 JobSpec upload_spec(const Session& session, Action action, const Layout& layout, std::span<const std::size_t> nodes,
-                    Encoder& encoder, Bytes attached) {
+                    decltype(JobSpec::blocks) from, Bytes attached) {
   JobSpec spec{.action = action,
                .layout = layout,
                .nodes = {nodes.begin(), nodes.end()},
                .names = {},
-               .blocks = &encoder,
+               .blocks = std::move(from),
                .attachment = std::move(attached)};
   for (const std::size_t node : nodes) spec.names.push_back(session.settings().nodes[node].name);
   return spec;

@@ -16,7 +16,7 @@ struct JobSpec {
   const Layout& layout;
   std::vector<std::optional<std::size_t>> nodes;  // by holder; none if the cluster file lacks it
   std::vector<std::string> names;                 // by holder
-  std::variant<Stamp, Encoder*> blocks;           // a stored part, or where new blocks come from
+  std::variant<Stamp, Encoder*, Source> blocks;   // a stored part, or where new blocks come from
   Bytes attachment;
 };
 
@@ -47,14 +47,16 @@ class OpenJob {
 
   [[nodiscard]] Stamp id() const { return id_; }
   [[nodiscard]] const JobSpec& spec() const { return spec_; }
-  [[nodiscard]] std::uint64_t last_receipt() const { return last_sequence_; }
 
-  // Whether every holder had all its blocks when it saw a receipt later than that one.
-  [[nodiscard]] bool is_held_after(std::uint64_t receipt) const;
+  // What a holder has last said of its part of a store job.
+  [[nodiscard]] bool is_done(std::size_t holder) const { return holders_[holder].is_done; }
+  [[nodiscard]] double fraction_done(std::size_t holder) const { return holders_[holder].progress; }
 
-  [[nodiscard]] std::size_t bytes_served() const { return bytes_served_; }
+  // `progress`, with only those lost who will not come back in this job.
+  [[nodiscard]] Progress progress_at_best() const;
+
+  [[nodiscard]] std::set<std::size_t> refusers(std::optional<Refusal::Reason> reason = {}) const;  // nodes
   [[nodiscard]] std::string describe_lost() const;
-  void add_refusers_to(std::set<std::size_t>& nodes) const;
 
   Progress progress;
   std::optional<Ending> ending;  // goes out with the Close
@@ -65,8 +67,9 @@ class OpenJob {
     std::uint64_t acknowledged = 0;
     std::optional<Instant> opened_at;
     Instant receipt_due;
-    std::uint64_t holds_all_as_of = 0;
-    std::optional<std::string> refusal;
+    bool is_done = false;
+    double progress = 0;
+    std::optional<Refusal> refusal;
   };
 
   void send_open(std::size_t holder, std::size_t node);
@@ -81,12 +84,11 @@ class OpenJob {
   Instant moved_at_;
   std::vector<Holder> holders_;
   std::uint64_t last_sequence_ = 0;
-  std::size_t bytes_served_ = 0;
   bool is_released_ = false;
 };
 
-// The holders' nodes and names, for a job on new blocks.
+// For a job on new blocks, whose holders are these nodes.
 JobSpec upload_spec(const Session& session, Action action, const Layout& layout, std::span<const std::size_t> nodes,
-                    Encoder& encoder, Bytes attached);
+                    decltype(JobSpec::blocks) from, Bytes attached);
 
 }  // namespace prorata

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ template <typename Question, typename Answer>
 class Poll {
  public:
   static constexpr Duration repeat_period = 150ms;
+  static constexpr Duration busy_max = 1min;  // for which a node may put its answer off
 
   Poll(Session& session, Question question)
       : session_(session),
@@ -46,7 +48,7 @@ class Poll {
   }
 
   [[nodiscard]] bool has_heard_all(Duration patience) const {
-    if (!first_answer_) return false;
+    if (!first_answer_ || is_put_off()) return false;
     for (std::size_t node = 0; node < answers_.size(); ++node) {
       if (!answers_[node] && !session_.is_lost(node, request())) return session_.now() >= *first_answer_ + patience;
     }
@@ -54,7 +56,9 @@ class Poll {
   }
 
   // Nobody has answered, though agents that were just starting have had time to.
-  [[nodiscard]] bool is_hopeless() const { return !first_answer_ && session_.now() - started_ > Session::silence_max; }
+  [[nodiscard]] bool is_hopeless() const {
+    return !first_answer_ && !is_put_off() && session_.now() - started_ > Session::silence_max;
+  }
 
   void require_an_answer() const {
     if (first_answer_) return;
@@ -76,18 +80,26 @@ class Poll {
   // A bid can be overtaken by a further pass, so it is asked for until the poll ends.
   static bool is_final(const std::optional<Answer>& answer) { return answer && !std::is_same_v<Answer, Bid>; }
 
+  [[nodiscard]] bool is_put_off() const {
+    const auto is_recent = [&](const auto& busy) { return !answers_[busy.first] && session_.now() - busy.second < 1s; };
+    return session_.now() - started_ < busy_max && std::ranges::any_of(busy_at_, is_recent);
+  }
+
   void take(const Letter& letter) {
     if (const auto* answer = letter.as<Answer>(); answer != nullptr && answer->request == request()) {
       answers_[letter.node] = *answer;
       first_answer_ = first_answer_.value_or(session_.now());
     } else if (const auto* refusal = letter.as<Refusal>(); refusal != nullptr && refusal->job == request()) {
-      throw ClusterError("an agent refused:" + session_.describe(letter.node, refusal->text));
+      if (refusal->reason != Refusal::Reason::busy)
+        throw ClusterError("an agent refused:" + session_.describe(letter.node, refusal->text));
+      busy_at_[letter.node] = session_.now();
     }
   }
 
   Session& session_;
   Question question_;
   std::vector<std::optional<Answer>> answers_;
+  std::map<std::size_t, Instant> busy_at_;  // by node
   Instant started_;
   Instant ask_at_;
   std::optional<Instant> first_answer_;

@@ -10,6 +10,16 @@ namespace prorata {
 
 Session::Session(SinkSettings settings) : settings_(std::move(settings)), peers_(settings_.nodes.size()) {}
 
+Session::Wait::~Wait() {
+  std::erase(session_.waiting_, this);
+  std::erase(session_.resuming_, this);
+}
+
+void Session::Wait::await_suspend(std::coroutine_handle<> task) {
+  task_ = task;
+  session_.waiting_.push_back(this);
+}
+
 void Session::receive(Letter letter) {
   const std::string& sender = letter.message.sender.name;
   if (sender != settings_.nodes[letter.node].name) {
@@ -17,8 +27,8 @@ void Session::receive(Letter letter) {
     return;
   }
   peers_[letter.node] = {};
-  logical_time_ = std::max(logical_time_, letter.message.clock);
-  if (waiting_) inbox_.push_back(std::move(letter));
+  catch_up(letter.message.clock);
+  if (starting_ || !waiting_.empty()) inbox_.push_back(std::move(letter));
 }
 
 void Session::note_trouble(std::size_t node, std::string trouble) {
@@ -26,25 +36,35 @@ void Session::note_trouble(std::size_t node, std::string trouble) {
 }
 
 void Session::begin(std::coroutine_handle<> operation) {
-  waiting_ = operation;
+  starting_ = operation;
   activity = {};
 }
 
 Session::Effects Session::step(Instant now) {
   now_ = clock_.read(now);
   wake_at_ = never;
-  if (waiting_) std::exchange(waiting_, nullptr).resume();
+  resuming_.assign(waiting_.rbegin(), waiting_.rend());
+  waiting_.clear();
+  if (starting_) std::exchange(starting_, nullptr).resume();
+  while (!resuming_.empty()) {  // one task may cancel another
+    Wait* wait = resuming_.back();
+    resuming_.pop_back();
+    wait->letters_ = resuming_.empty() ? std::exchange(inbox_, {}) : inbox_;
+    wait->task_.resume();
+  }
+  inbox_.clear();
   return {.send = std::exchange(outbox_, {}), .wake_at = clock_.to_real(wake_at_)};
 }
 
 std::vector<Letter> Session::end() {
-  waiting_ = nullptr;
+  starting_ = nullptr;
+  waiting_.clear();
   inbox_.clear();
   return std::exchange(outbox_, {});
 }
 
 Session::Wait Session::wait_until(Instant deadline) {
-  wake_at_ = std::min(deadline, now_ + tick_period);
+  wake_at_ = std::min({wake_at_, deadline, now_ + tick_period});
   return Wait(*this);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
@@ -55,6 +56,7 @@ class Session {
 
   void receive(Letter letter);
   void note_trouble(std::size_t node, std::string trouble);
+  void catch_up(std::uint64_t logical_time) { logical_time_ = std::max(logical_time_, logical_time); }
 
   // `operation` runs in the following steps, until it is done or destroyed; then call end().
   void begin(std::coroutine_handle<> operation);
@@ -63,19 +65,29 @@ class Session {
 
   // For operations
 
+  // Several tasks may wait at once, and each is given all that comes in.
   class Wait : public std::suspend_always {
    public:
     explicit Wait(Session& session) : session_(session) {}
-    void await_suspend(std::coroutine_handle<> waiting) const { session_.waiting_ = waiting; }
-    [[nodiscard]] std::vector<Letter> await_resume() const { return std::exchange(session_.inbox_, {}); }
+    Wait(const Wait&) = delete;
+    Wait& operator=(const Wait&) = delete;
+    ~Wait();
+
+    void await_suspend(std::coroutine_handle<> task);
+    [[nodiscard]] std::vector<Letter> await_resume() { return std::move(letters_); }
 
    private:
+    friend class Session;
+
     Session& session_;
+    std::coroutine_handle<> task_;
+    std::vector<Letter> letters_;
   };
 
   // Gives what has come in, when anything has happened or at the deadline.
   [[nodiscard]] Wait wait_until(Instant deadline);
   [[nodiscard]] Wait yield() { return wait_until(now_); }
+  void hurry() { wake_at_ = now_; }  // has every waiting task look again at once
 
   void send(std::size_t node, Body body, Bytes payload = {});
 
@@ -108,7 +120,9 @@ class Session {
   AwakeClock clock_;
   Instant now_;
   std::uint64_t logical_time_ = 0;
-  std::coroutine_handle<> waiting_;
+  std::coroutine_handle<> starting_;
+  std::vector<Wait*> waiting_;
+  std::vector<Wait*> resuming_;  // in this step
   Instant wake_at_ = never;
   std::vector<Letter> inbox_;
   std::vector<Letter> outbox_;

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "sink/catalog.hpp"
 #include "sink/poll.hpp"
+#include "sink/spawned.hpp"
 
 namespace prorata {
 namespace {
@@ -171,6 +173,7 @@ Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::
 Task<Look> look(Session& session, std::optional<std::uint64_t> reopen) {
   Poll<Inspect, Inspection> poll(session, {.request = {}, .reopen = reopen});
   const Instant deadline = session.now() + monitor_patience;
+  Spawned listing(session, list_until(session, deadline));
   while (!poll.has_heard_all(monitor_patience) && session.now() < deadline) co_await poll.next(deadline);
   Look seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
   Answers statuses;
@@ -179,6 +182,7 @@ Task<Look> look(Session& session, std::optional<std::uint64_t> reopen) {
     statuses.push_back(answer ? std::optional(answer->status) : std::nullopt);
   }
   seen.status = summarise(session, statuses);
+  seen.matrices = co_await listing.join();
   co_return seen;
 }
 

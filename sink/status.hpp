@@ -15,6 +15,7 @@ struct Look {
   ClusterStatus status;
   std::vector<std::optional<Inspection>> inspections;  // by node
   std::vector<bool> is_lost;                           // by node; one that is not, and has not answered, is late
+  std::vector<MatrixInfo> matrices{};
 };
 
 // With `reopen`, that pass of the standing agreement is followed by another.

@@ -26,10 +26,13 @@ struct KnownPart {
 
 // A version of a stored matrix, as a sink knows it.
 struct Stored {
-  Entry entry;
+  Entry entry;  // follows repairs and rebalancing
   MatrixInfo info;
   std::vector<std::string> warnings;
   std::array<std::optional<KnownPart>, 2> parts;  // fetched on first use
+
+  // For one that has just been published. Throws ClusterError if it has lost too many already.
+  void conclude(int can_lose);
 };
 
 // The operations behind the members of Client with the same names.

@@ -1,9 +1,9 @@
 find_package(doctest REQUIRED)
 
 prorata_library(test_support
-  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/scenario.cpp simulation/watchman.cpp
-          simulation/workload.cpp support/matrices.cpp
-  USES formats simulator
+  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/saga.cpp simulation/scenario.cpp
+          simulation/watchman.cpp simulation/workload.cpp support/matrices.cpp
+  USES formats net simulator
   PRIVATE protobuf::libprotobuf)
 
 add_executable(unit_tests
@@ -11,9 +11,11 @@ add_executable(unit_tests
   agent/parts_test.cpp
   agent/records_test.cpp
   agent/reload_test.cpp
+  agent/upkeep_test.cpp
   base/text_test.cpp
   compute/coding_test.cpp
   compute/layout_test.cpp
+  compute/replan_test.cpp
   compute/work_order_test.cpp
   config/cluster_test.cpp
   config/host_test.cpp

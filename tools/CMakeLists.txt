@@ -34,7 +34,7 @@ prorata_library(monitor
   USES picture
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses Threads::Threads)
 
-prorata_library(sim SOURCES sim/world.cpp USES agent sink)
+prorata_library(sim SOURCES sim/disk.cpp sim/world.cpp USES agent)
 
 prorata_library(simulator
   SOURCES simulator/agreement_run.cpp simulator/allocation.cpp simulator/baseline_run.cpp simulator/cluster_run.cpp

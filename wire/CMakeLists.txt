@@ -6,7 +6,8 @@ add_custom_command(
 set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
 
 prorata_library(wire
-  SOURCES decode.cpp encode.cpp fields.cpp manifest.cpp observation_fields.cpp roles.cpp transfer.cpp ${generated}.cc
+  SOURCES decode.cpp encode.cpp fields.cpp manifest.cpp observation_fields.cpp roles.cpp saved.cpp transfer.cpp
+          ${generated}.cc
   USES config
   PRIVATE protobuf::libprotobuf-lite)
 target_include_directories(prorata_wire SYSTEM PRIVATE ${PROJECT_BINARY_DIR})

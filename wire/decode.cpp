@@ -18,6 +18,7 @@ using fields::read_amount;
 using fields::read_counter;
 using fields::read_enum;
 using fields::read_name;
+using fields::read_names;
 using fields::read_text;
 using fields::read_view_id;
 
@@ -29,11 +30,11 @@ std::string read_address(const std::string& text) {
   }
 }
 
-std::vector<std::string> read_names(const google::protobuf::RepeatedPtrField<std::string>& in) {
-  require(std::cmp_less_equal(in.size(), limits::nodes), "no more names than a cluster has nodes");
-  std::vector<std::string> names;
-  for (const std::string& name : in) names.push_back(read_name(name));
-  return names;
+double read_fraction(double value) { return std::min(read_amount(value), 1.0); }
+
+std::size_t read_piece_bytes(std::uint64_t bytes) {
+  require(bytes >= 8 && bytes <= piece_bytes_max && bytes % 8 == 0, "a possible piece size");
+  return bytes;
 }
 
 Gossip read(const proto::Gossip& in) {
@@ -87,33 +88,6 @@ View read(const proto::View& in) {
   return view;
 }
 
-Part read(const proto::Part& in) {
-  require(in.k() >= 1 && in.k() <= Code::data_max && in.r() <= Code::parity_max, "a known code");
-  require(in.manifest_bytes() > 0 && in.manifest_bytes() <= limits::dimension, "a manifest of a possible size");
-  return {.id = read(in.id()),
-          .manifest_bytes = in.manifest_bytes(),
-          .manifest_hash = in.manifest_hash(),
-          .code = {.k = in.k(), .r = in.r()},
-          .holders = read_names(in.holders())};
-}
-
-Entry read(const proto::Entry& in) {
-  require(in.rows() <= limits::dimension && in.columns() <= limits::dimension, "a shape within the limit");
-  const int parts_if_any = in.has_transpose() ? 2 : 1;
-  const bool has_none = in.removed() || in.rows() == 0 || in.columns() == 0;
-  require(in.parts_size() == (has_none ? 0 : parts_if_any), "the parts that the entry calls for");
-  Entry entry{.name = read_name(in.name()),
-              .version = read(in.version()),
-              .precision = read_enum(in.precision(), Precision::float32),
-              .rows = in.rows(),
-              .columns = in.columns(),
-              .removed = in.removed(),
-              .parts = {},
-              .has_transpose = in.has_transpose()};
-  for (const proto::Part& part : in.parts()) entry.parts.push_back(read(part));
-  return entry;
-}
-
 CatalogUpdate read(const proto::CatalogUpdate& in) {
   require(std::cmp_less_equal(in.entries_size(), CatalogUpdate::entries_max), "few entries at a time");
   CatalogUpdate update;
@@ -139,7 +113,8 @@ Status read(const proto::Status& in) {
           .kernel = read_text(in.kernel()),
           .file_digest = in.file_digest(),
           .keys_digest = in.keys_digest(),
-          .block_times = read(in.block_times())};
+          .block_times = read(in.block_times()),
+          .lacking = read_names(in.lacking(), limits::catalog_names)};
 }
 
 Inspect read(const proto::Inspect& in) {
@@ -173,16 +148,21 @@ Bid read(const proto::Bid& in) {
 }
 
 List read(const proto::List& in) {
+  const Verb verb = read_enum(in.verb(), Verb::withhold);
+  require(verb == Verb::look ? !in.has_entry() : in.has_entry() && in.entry().name() == in.name(),
+          "an entry that suits the question");
   return {.request = read(in.request()),
           .name = in.name().empty() ? "" : read_name(in.name()),
-          .publish = in.has_publish() ? std::optional(read(in.publish())) : std::nullopt};
+          .verb = verb,
+          .entry = in.has_entry() ? std::optional(read(in.entry())) : std::nullopt};
 }
 
 Listing read(const proto::Listing& in) {
-  Listing listing{.request = read(in.request()), .entries = {}};
+  Listing listing{.request = read(in.request()), .entries = {}, .has_prepared = in.has_prepared()};
   for (const proto::Listed& listed : in.entries()) {
     require(listed.stripes_size() == listed.entry().parts_size(), "stripes for each part");
     Listed& added = listing.entries.emplace_back(Listed{.entry = read(listed.entry()), .stripes = {}});
+    if (listed.has_moved()) added.moved = read_fraction(listed.moved());
     for (const proto::Bits& stripes : listed.stripes()) added.stripes.push_back(read(stripes));
   }
   return listing;
@@ -208,24 +188,29 @@ Receipt read(const proto::Receipt& in) {
   return receipt;
 }
 
-Upload read(const proto::Upload& in) {
-  require(in.holder() < in.layout().holders(), "one of the layout's holders");
+Source read(const proto::Source& in) {
+  Source source{.part = read(in.part()),
+                .remains = {.layout = read(in.layout()), .held = read(in.held())},
+                .holders = read_names(in.holders()),
+                .precision = read_enum(in.precision(), Precision::float32),
+                .depth = in.depth()};
+  const Layout& layout = source.remains.layout;
+  require(source.remains.held.size() == layout.blocks() && source.holders.size() == layout.holders &&
+              source.remains.can_lose() >= 0,
+          "a source with enough of its blocks");
   require(in.depth() >= 1 && in.depth() <= limits::dimension, "a depth within the limit");
-  return {.layout = read(in.layout()),
-          .holder = in.holder(),
-          .precision = read_enum(in.precision(), Precision::float32),
-          .depth = in.depth()};
+  return source;
 }
 
 Open read(const proto::Open& in) {
-  require(in.piece_bytes() >= 8 && in.piece_bytes() <= piece_bytes_max && in.piece_bytes() % 8 == 0,
-          "a possible piece size");
   Open open{.action = read_enum(in.action(), Action::store),
             .blocks = read(in.part()),
             .attachment_bytes = in.attachment_bytes(),
-            .piece_bytes = in.piece_bytes(),
+            .piece_bytes = read_piece_bytes(in.piece_bytes()),
             .receipt = read(in.receipt())};
   if (in.has_upload()) open.blocks = read(in.upload());
+  if (in.has_source()) open.source = read(in.source());
+  require(!open.source || open.action == Action::store, "a source that suits the action");
   require(open.action == Action::multiply || in.has_upload() == (open.action == Action::store),
           "blocks that suit the action");
   require((open.action == Action::fetch) == (open.attachment_bytes == 0), "an attachment that suits the action");
@@ -244,7 +229,8 @@ Pull read_pull(const proto::Transfer& in) {
   return {.job = read(in.job()),
           .sequence = in.sequence(),
           .pieces = read_pieces(in),
-          .holds_all_as_of = in.holds_all_as_of(),
+          .is_done = in.is_done(),
+          .progress = read_fraction(in.progress()),
           .has_worked = in.has_worked()};
 }
 
@@ -253,13 +239,31 @@ Pieces read_delivery(const proto::Transfer& in) {
       .job = read(in.job()), .sequence = in.sequence(), .pieces = read_pieces(in), .wants_receipt = in.wants_receipt()};
 }
 
+Ask read_ask(const proto::Transfer& in) {
+  require(std::cmp_less_equal(in.blocks_size(), Ask::pieces_max), "few pieces at a time");
+  return {.job = read(in.job()),
+          .stock = read_enum(in.stock(), Stock::blocks),
+          .part = read(in.part()),
+          .piece_bytes = read_piece_bytes(in.piece_bytes()),
+          .sequence = in.sequence(),
+          .pieces = read_pieces(in)};
+}
+
+Give read_give(const proto::Transfer& in) {
+  return {.job = read(in.job()),
+          .stock = read_enum(in.stock(), Stock::blocks),
+          .sequence = in.sequence(),
+          .pieces = read_pieces(in),
+          .lacks = in.lacks()};
+}
+
 Close read(const proto::Close& in) {
   return {.job = read(in.job()), .ending = in.has_ending() ? std::optional(read(in.ending())) : std::nullopt};
 }
 
 Refusal read(const proto::Refusal& in) {
   return {
-      .job = read(in.job()), .reason = read_enum(in.reason(), Refusal::Reason::unable), .text = read_text(in.text())};
+      .job = read(in.job()), .reason = read_enum(in.reason(), Refusal::Reason::no_disk), .text = read_text(in.text())};
 }
 
 Body read_body(const proto::Header& in, const Sender& sender) {
@@ -281,6 +285,8 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kReceipt: return read(in.receipt());
     case proto::Header::kPull: return read_pull(in.pull());
     case proto::Header::kPieces: return read_delivery(in.pieces());
+    case proto::Header::kAsk: return read_ask(in.ask());
+    case proto::Header::kGive: return read_give(in.give());
     case proto::Header::kClose: return read(in.close());
     case proto::Header::kRefusal: return read(in.refusal());
     case proto::Header::BODY_NOT_SET: break;
@@ -325,7 +331,8 @@ Message decode(std::span<const std::byte> header, Bytes payload, const std::stri
   return {.sender = std::move(sender),
           .clock = read_counter(in.clock()),
           .body = std::move(body),
-          .payload = std::move(payload)};
+          .payload = std::move(payload),
+          .is_for_steward = in.is_for_steward()};
 }
 
 }  // namespace prorata

@@ -22,25 +22,6 @@ void write(const Gossip& gossip, proto::Gossip* out) {
   out->set_settled(push.settled);
 }
 
-void write(const Entry& entry, proto::Entry* out) {
-  out->set_name(entry.name);
-  write(entry.version, out->mutable_version());
-  out->set_precision(static_cast<std::uint32_t>(entry.precision));
-  out->set_rows(entry.rows);
-  out->set_columns(entry.columns);
-  out->set_removed(entry.removed);
-  out->set_has_transpose(entry.has_transpose);
-  for (const Part& part : entry.parts) {
-    proto::Part* added = out->add_parts();
-    write(part.id, added->mutable_id());
-    added->set_manifest_bytes(part.manifest_bytes);
-    added->set_manifest_hash(part.manifest_hash);
-    added->set_k(part.code.k);
-    added->set_r(part.code.r);
-    added->mutable_holders()->Assign(part.holders.begin(), part.holders.end());
-  }
-}
-
 void write(const Status& status, proto::Status* out) {
   write(status.request, out->mutable_request());
   write(status.view, out->mutable_view());
@@ -60,6 +41,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_file_digest(status.file_digest);
   out->set_keys_digest(status.keys_digest);
   write(status.block_times, out->mutable_block_times());
+  out->mutable_lacking()->Assign(status.lacking.begin(), status.lacking.end());
 }
 
 void write(const Receipt& receipt, proto::Receipt* out) {
@@ -77,6 +59,15 @@ void write(const Receipt& receipt, proto::Receipt* out) {
     lost.push_back(pace.lost);
   }
   write(lost, out->mutable_lost());
+}
+
+void write(const Source& source, proto::Source* out) {
+  write(source.part, out->mutable_part());
+  write(source.remains.layout, out->mutable_layout());
+  write(source.remains.held, out->mutable_held());
+  out->mutable_holders()->Assign(source.holders.begin(), source.holders.end());
+  out->set_precision(static_cast<std::uint32_t>(source.precision));
+  out->set_depth(source.depth);
 }
 
 template <typename Transfer>
@@ -169,15 +160,18 @@ struct BodyWriter {
     proto::List* out = header.mutable_list();
     write(list.request, out->mutable_request());
     out->set_name(list.name);
-    if (list.publish) write(*list.publish, out->mutable_publish());
+    out->set_verb(static_cast<std::uint32_t>(list.verb));
+    if (list.entry) write(*list.entry, out->mutable_entry());
   }
 
   void operator()(const Listing& listing) const {
     proto::Listing* out = header.mutable_listing();
     write(listing.request, out->mutable_request());
+    out->set_has_prepared(listing.has_prepared);
     for (const Listed& listed : listing.entries) {
       proto::Listed* added = out->add_entries();
       write(listed.entry, added->mutable_entry());
+      if (listed.moved) added->set_moved(*listed.moved);
       for (const std::vector<bool>& stripes : listed.stripes) write(stripes, added->add_stripes());
     }
   }
@@ -188,12 +182,9 @@ struct BodyWriter {
     out->set_attachment_bytes(open.attachment_bytes);
     out->set_piece_bytes(open.piece_bytes);
     write(open.receipt, out->mutable_receipt());
+    if (open.source) write(*open.source, out->mutable_source());
     if (const auto* upload = std::get_if<Upload>(&open.blocks)) {
-      proto::Upload* added = out->mutable_upload();
-      write(upload->layout, added->mutable_layout());
-      added->set_holder(upload->holder);
-      added->set_precision(static_cast<std::uint32_t>(upload->precision));
-      added->set_depth(upload->depth);
+      write(*upload, out->mutable_upload());
     } else {
       write(std::get<Stamp>(open.blocks), out->mutable_part());
     }
@@ -203,13 +194,29 @@ struct BodyWriter {
 
   void operator()(const Pull& pull) const {
     write_transfer(pull, header.mutable_pull());
-    header.mutable_pull()->set_holds_all_as_of(pull.holds_all_as_of);
+    header.mutable_pull()->set_is_done(pull.is_done);
+    header.mutable_pull()->set_progress(pull.progress);
     header.mutable_pull()->set_has_worked(pull.has_worked);
   }
 
   void operator()(const Pieces& pieces) const {
     write_transfer(pieces, header.mutable_pieces());
     header.mutable_pieces()->set_wants_receipt(pieces.wants_receipt);
+  }
+
+  void operator()(const Ask& ask) const {
+    proto::Transfer* out = header.mutable_ask();
+    write_transfer(ask, out);
+    out->set_stock(static_cast<std::uint32_t>(ask.stock));
+    write(ask.part, out->mutable_part());
+    out->set_piece_bytes(ask.piece_bytes);
+  }
+
+  void operator()(const Give& give) const {
+    proto::Transfer* out = header.mutable_give();
+    write_transfer(give, out);
+    out->set_stock(static_cast<std::uint32_t>(give.stock));
+    out->set_lacks(give.lacks);
   }
 
   void operator()(const Close& close) const {
@@ -234,6 +241,7 @@ std::string encode(const Message& message, const std::string& cluster) {
   header.set_sender_name(message.sender.name);
   header.set_sender_id(message.sender.id);
   header.set_clock(message.clock);
+  header.set_is_for_steward(message.is_for_steward);
   if (!message.payload.empty()) header.set_payload_hash(hash_of(message.payload.span()));
   std::visit(BodyWriter{header}, message.body);
   return header.SerializeAsString();

@@ -1,6 +1,7 @@
 #include "wire/fields.hpp"
 
-#include "base/limits.hpp"
+#include <utility>
+
 #include "base/text.hpp"
 
 namespace prorata::fields {
@@ -30,6 +31,36 @@ void write(const Layout& layout, proto::Layout* out) {
   out->mutable_holder_of()->Assign(layout.holder_of.begin(), layout.holder_of.end());
 }
 
+void write(const Entry& entry, proto::Entry* out) {
+  out->set_name(entry.name);
+  write(entry.version, out->mutable_version());
+  out->set_precision(static_cast<std::uint32_t>(entry.precision));
+  out->set_rows(entry.rows);
+  out->set_columns(entry.columns);
+  out->set_removed(entry.removed);
+  out->set_has_transpose(entry.has_transpose);
+  write(entry.revision, out->mutable_revision());
+  out->set_tolerate(entry.tolerate);
+  out->set_was_rebuilt(entry.was_rebuilt);
+  for (const Part& part : entry.parts) {
+    proto::Part* added = out->add_parts();
+    write(part.id, added->mutable_id());
+    added->set_manifest_bytes(part.manifest_bytes);
+    added->set_manifest_hash(part.manifest_hash);
+    added->set_k(part.code.k);
+    added->set_r(part.code.r);
+    added->mutable_holders()->Assign(part.holders.begin(), part.holders.end());
+    added->mutable_shares()->Assign(part.shares.begin(), part.shares.end());
+  }
+}
+
+void write(const Upload& upload, proto::Upload* out) {
+  write(upload.layout, out->mutable_layout());
+  out->set_holder(upload.holder);
+  out->set_precision(static_cast<std::uint32_t>(upload.precision));
+  out->set_depth(upload.depth);
+}
+
 Stamp read(const proto::Stamp& in) { return {.time = read_counter(in.time()), .sink = in.author()}; }
 
 ViewId read_view_id(const proto::Stamp& in) { return {.epoch = read_counter(in.time()), .author = in.author()}; }
@@ -52,6 +83,49 @@ Layout read(const proto::Layout& in) {
   return layout;
 }
 
+Part read(const proto::Part& in) {
+  require(in.k() >= 1 && in.k() <= Code::data_max && in.r() <= Code::parity_max, "a known code");
+  require(in.manifest_bytes() > 0 && in.manifest_bytes() <= limits::dimension, "a manifest of a possible size");
+  require(in.shares_size() == in.holders_size(), "a share for each holder");
+  for (const double share : in.shares()) read_amount(share);
+  return {.id = read(in.id()),
+          .manifest_bytes = in.manifest_bytes(),
+          .manifest_hash = in.manifest_hash(),
+          .code = {.k = in.k(), .r = in.r()},
+          .holders = read_names(in.holders()),
+          .shares = {in.shares().begin(), in.shares().end()}};
+}
+
+Entry read(const proto::Entry& in) {
+  require(in.rows() <= limits::dimension && in.columns() <= limits::dimension, "a shape within the limit");
+  const int parts_if_any = in.has_transpose() ? 2 : 1;
+  const bool has_none = in.removed() || in.rows() == 0 || in.columns() == 0;
+  require(in.parts_size() == (has_none ? 0 : parts_if_any), "the parts that the entry calls for");
+  require(in.tolerate() <= Code::parity_max, "a possible tolerance");
+  Entry entry{.name = read_name(in.name()),
+              .version = read(in.version()),
+              .precision = read_enum(in.precision(), Precision::float32),
+              .rows = in.rows(),
+              .columns = in.columns(),
+              .removed = in.removed(),
+              .parts = {},
+              .has_transpose = in.has_transpose(),
+              .revision = read(in.revision()),
+              .tolerate = in.tolerate(),
+              .was_rebuilt = in.was_rebuilt()};
+  for (const proto::Part& part : in.parts()) entry.parts.push_back(read(part));
+  return entry;
+}
+
+Upload read(const proto::Upload& in) {
+  require(in.holder() < in.layout().holders(), "one of the layout's holders");
+  require(in.depth() >= 1 && in.depth() <= limits::dimension, "a depth within the limit");
+  return {.layout = read(in.layout()),
+          .holder = in.holder(),
+          .precision = read_enum(in.precision(), Precision::float32),
+          .depth = in.depth()};
+}
+
 std::uint64_t read_counter(std::uint64_t value) {
   require(value < std::uint64_t{1} << 62, "a counter that is not from the far future");
   return value;
@@ -65,6 +139,13 @@ double read_amount(double value) {
 std::string read_name(const std::string& text) {
   require(is_valid_name(text), "a valid name");
   return text;
+}
+
+std::vector<std::string> read_names(const google::protobuf::RepeatedPtrField<std::string>& in, std::size_t most) {
+  require(std::cmp_less_equal(in.size(), most), "no more names than there can be");
+  std::vector<std::string> names;
+  for (const std::string& name : in) names.push_back(read_name(name));
+  return names;
 }
 
 std::string read_text(const std::string& text) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/limits.hpp"
 #include "wire/codec.hpp"
 #include "wire/prorata.pb.h"
 
@@ -14,15 +15,22 @@ void write(const Stamp& stamp, proto::Stamp* out);
 void write(const ViewId& id, proto::Stamp* out);
 void write(const std::vector<bool>& bits, proto::Bits* out);
 void write(const Layout& layout, proto::Layout* out);
+void write(const Entry& entry, proto::Entry* out);
+void write(const Upload& upload, proto::Upload* out);
 
 Stamp read(const proto::Stamp& in);
 ViewId read_view_id(const proto::Stamp& in);
 std::vector<bool> read(const proto::Bits& in);
 Layout read(const proto::Layout& in);
+Part read(const proto::Part& in);
+Entry read(const proto::Entry& in);
+Upload read(const proto::Upload& in);
 
 std::uint64_t read_counter(std::uint64_t value);  // one that is incremented, so must be far from overflow
 double read_amount(double value);                 // finite and not negative
 std::string read_name(const std::string& text);
+std::vector<std::string> read_names(const google::protobuf::RepeatedPtrField<std::string>& in,
+                                    std::size_t most = limits::nodes);
 std::string read_text(const std::string& text);  // made printable, and cut short
 
 template <typename Enum>

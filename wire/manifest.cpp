@@ -12,7 +12,7 @@ Bytes encode_manifest(const Manifest& manifest) {
   fields::write(manifest.layout, out.mutable_layout());
   out.set_precision(static_cast<std::uint32_t>(survey.precision));
   out.mutable_exponents()->Assign(survey.exponents.begin(), survey.exponents.end());
-  out.mutable_shares()->Assign(manifest.shares.begin(), manifest.shares.end());
+  out.set_noise(survey.noise);
   out.set_checksum_seed(survey.checksum_seed);
   for (const Checksums& column : survey.checksums) out.mutable_checksums()->Add(column.begin(), column.end());
   for (const Patch& patch : survey.patches) {
@@ -26,11 +26,10 @@ Bytes encode_manifest(const Manifest& manifest) {
 Manifest decode_manifest(std::span<const std::byte> bytes) {
   proto::Manifest in;
   require(bytes.size() <= INT_MAX && in.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())), "a manifest");
-  Manifest manifest{.layout = fields::read(in.layout()), .survey = {}, .shares = {}};
-  for (const double share : in.shares()) manifest.shares.push_back(fields::read_amount(share));
-  require(manifest.shares.size() == manifest.layout.holders, "a share for each holder");
+  Manifest manifest{.layout = fields::read(in.layout()), .survey = {}};
   Survey& survey = manifest.survey;
   survey.precision = fields::read_enum(in.precision(), Precision::float32);
+  survey.noise = fields::read_amount(in.noise());
   survey.checksum_seed = in.checksum_seed();
 
   for (const std::int32_t exponent : in.exponents()) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "base/bytes.hpp"
 #include "compute/encoder.hpp"
@@ -13,7 +12,6 @@ namespace prorata {
 struct Manifest {
   Layout layout;
   Survey survey;
-  std::vector<double> shares;  // by holder: those that the layout was made from
 };
 
 Bytes encode_manifest(const Manifest& manifest);

@@ -6,10 +6,12 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "compute/remains.hpp"
 #include "compute/work_order.hpp"
 #include "consensus/membership.hpp"
 #include "consensus/negotiation.hpp"
@@ -46,11 +48,12 @@ struct Part {
   std::uint64_t manifest_hash = 0;
   Code code;
   std::vector<std::string> holders;
+  std::vector<double> shares;  // by holder: those that the layout was made from
 
   bool operator==(const Part&) const = default;
 };
 
-// What a name stands for. Of two entries for one name, the higher version wins.
+// What a name stands for. Of two entries for one name, the higher rank wins.
 struct Entry {
   std::string name;
   Stamp version;
@@ -60,7 +63,12 @@ struct Entry {
   bool removed = false;     // a tombstone
   std::vector<Part> parts;  // the matrix, then perhaps its transpose; none if it has no entries
   bool has_transpose = false;
+  Stamp revision{};  // of the layout: a repair or a rebalancing keeps the version, and so never revives or undoes one
+  std::size_t tolerate = 0;  // as asked for
+  bool was_rebuilt = false;
 
+  using Rank = std::pair<Stamp, Stamp>;
+  [[nodiscard]] Rank rank() const { return {version, revision}; }
   bool operator==(const Entry&) const = default;
 };
 
@@ -95,6 +103,7 @@ struct Status {
   std::uint64_t file_digest = 0;  // of the settings that it runs with
   std::uint64_t keys_digest = 0;  // of those that it admits
   BlockTimes block_times;
+  std::vector<std::string> lacking;  // stored matrices of which it should have blocks that it has not
 };
 
 // From a monitor.
@@ -128,20 +137,31 @@ struct Bid {
   std::optional<Claim> claim;
 };
 
+enum class Verb : std::uint8_t {
+  look,
+  prepare,   // hold the entry's uploads until told what became of it
+  commit,    // move the name to it, if it is prepared here or has no parts
+  withhold,  // from a holder in doubt: let its sink neither prepare, commit nor cancel it any more
+};
+
+// All but a look are answered only once their effect is on disk.
 struct List {
   Stamp request;
-  std::string name;              // empty: all names
-  std::optional<Entry> publish;  // to be merged first
+  std::string name;  // empty: all names
+  Verb verb = Verb::look;
+  std::optional<Entry> entry{};  // of that name, for any verb but look
 };
 
 struct Listed {
   Entry entry;
   std::vector<std::vector<bool>> stripes;  // by part: where this agent holds a block; empty if nowhere
+  std::optional<double> moved{};           // how far this agent has got with a new layout
 };
 
 struct Listing {
   Stamp request;
   std::vector<Listed> entries;
+  bool has_prepared = false;  // the question's entry
 };
 
 // Jobs
@@ -160,12 +180,35 @@ struct Receipt {
   Progress progress;
 };
 
-// Blocks that the sink will upload.
+// New blocks.
 struct Upload {
   Layout layout;
   std::size_t holder = 0;  // the addressee's number
   Precision precision = Precision::float64;
   std::size_t depth = 0;
+
+  [[nodiscard]] std::size_t block_bytes() const {
+    return saturating_product({layout.block_rows, depth, size_of(precision)});
+  }
+  [[nodiscard]] std::size_t bytes() const {
+    return saturating_product({layout.blocks_of(holder).size(), block_bytes()});
+  }
+  bool operator==(const Upload&) const = default;
+};
+
+// Blocks that are on the agents already, for a job to read there.
+struct Source {
+  static constexpr std::size_t working_blocks = 8;  // the least memory that reading and combining them takes
+
+  Stamp part;
+  Remains remains;
+  std::vector<std::string> holders;
+  Precision precision = Precision::float64;
+  std::size_t depth = 0;
+
+  [[nodiscard]] std::size_t block_bytes() const {
+    return saturating_product({remains.layout.block_rows, depth, size_of(precision)});
+  }
 };
 
 // Its payload is the whole attachment if that is small, and otherwise empty.
@@ -175,6 +218,7 @@ struct Open {
   std::size_t attachment_bytes = 0;    // of X to multiply, or of the manifest to store
   std::size_t piece_bytes = 0;
   Receipt receipt;
+  std::optional<Source> source{};  // of a store job whose blocks do not come from the sink
 };
 
 // Stands for a job's attachment where a block's number is expected.
@@ -193,8 +237,9 @@ struct Pull {
   Stamp job;
   std::uint64_t sequence = 0;
   std::vector<Piece> pieces;
-  std::uint64_t holds_all_as_of = 0;  // the last receipt seen, if a store job's blocks are all here
-  bool has_worked = false;            // on any job, since the last sign of life
+  bool is_done = false;     // a store job's blocks are all here, and on disk if there is one
+  double progress = 0;      // towards that
+  bool has_worked = false;  // on any job, since the last sign of life
 };
 
 // Its payload is the pieces, end to end. In answer to a Pull it has that sequence number; results have their
@@ -206,6 +251,31 @@ struct Pieces {
   bool wants_receipt = false;
 };
 
+enum class Stock : std::uint8_t {
+  blocks,  // of a stored part
+};
+
+// A Pull from one agent to another, for the sake of a job.
+struct Ask {
+  static constexpr std::size_t pieces_max = 64;
+
+  Stamp job;
+  Stock stock = Stock::blocks;
+  Stamp part;
+  std::size_t piece_bytes = 0;
+  std::uint64_t sequence = 0;
+  std::vector<Piece> pieces;
+};
+
+// Its answer, as Pieces is a Pull's.
+struct Give {
+  Stamp job;
+  Stock stock = Stock::blocks;
+  std::uint64_t sequence = 0;
+  std::vector<Piece> pieces;
+  bool lacks = false;  // what was asked for
+};
+
 struct Close {
   Stamp job;
   std::optional<Ending> ending{};
@@ -215,8 +285,10 @@ struct Refusal {
   enum class Reason : std::uint8_t {
     incompatible,  // another cluster or protocol version
     unknown_job,   // send the Open again
-    busy,          // earlier jobs have the memory; try again
+    busy,          // earlier jobs have the memory, or the disk is at work; try again
     unable,        // for good
+    no_memory,     // likewise: the job is too large for its budget
+    no_disk,       // likewise: its state directory cannot be written
   };
 
   Stamp job;
@@ -225,7 +297,7 @@ struct Refusal {
 };
 
 using Body = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection, Propose,
-                          Bid, List, Listing, Open, Receipt, Pull, Pieces, Close, Refusal>;
+                          Bid, List, Listing, Open, Receipt, Pull, Pieces, Ask, Give, Close, Refusal>;
 
 struct Sender {
   std::string name;      // empty for a sink
@@ -237,6 +309,7 @@ struct Message {
   std::uint64_t clock = 0;  // the highest Stamp::time that the sender knows
   Body body;
   Bytes payload;
+  bool is_for_steward = false;  // an answer to a node that asked as a sink does
 };
 
 // Matrix data has connections of its own, so that it never delays anything else.
@@ -247,7 +320,8 @@ inline Lane lane_of(const Message& message) {
   const Body& body = message.body;
   const bool asks_for_pieces =
       std::holds_alternative<Open>(body) || (std::holds_alternative<Pull>(body) && message.sender.name.empty());
-  return asks_for_pieces || std::holds_alternative<Pieces>(body) ? Lane::bulk : Lane::control;
+  const bool has_pieces = std::holds_alternative<Pieces>(body) || std::holds_alternative<Give>(body);
+  return asks_for_pieces || has_pieces ? Lane::bulk : Lane::control;
 }
 
 }  // namespace prorata

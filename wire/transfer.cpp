@@ -62,14 +62,14 @@ bool Assembly::has(Piece piece) const {
   return found != partial_.end() && found->second[piece.index];
 }
 
-std::vector<Piece> Download::request(std::span<const Block> wanted, std::uint64_t sequence) {
+std::vector<Piece> Requests::add(std::span<const Block> wanted, const Assembly& assembly, std::uint64_t sequence) {
   const std::size_t window = pieces_in_flight * cut_.piece_bytes;
   std::vector<Piece> pieces;
   if (requested_bytes_ > window / 2) return pieces;  // fewer and larger pulls
   for (const Block block : wanted) {
     for (Piece piece{.block = block, .index = 0}; piece.index < cut_.count(block); ++piece.index) {
       if (requested_bytes_ >= window) return pieces;
-      if (assembly_.has(piece) || !requested_.try_emplace(piece, sequence).second) continue;
+      if (assembly.has(piece) || !requested_.try_emplace(piece, sequence).second) continue;
       requested_bytes_ += cut_.extent(piece).size;
       pieces.push_back(piece);
     }
@@ -77,16 +77,14 @@ std::vector<Piece> Download::request(std::span<const Block> wanted, std::uint64_
   return pieces;
 }
 
-void Download::accept(const Pieces& delivery, const Bytes& payload, const Assembly::Place& place,
-                      const Assembly::Completed& completed) {
-  assembly_.accept(delivery.pieces, payload, place, completed);
-  for (const Piece& piece : delivery.pieces) requested_.erase(piece);
-  std::erase_if(requested_, [&](const auto& request) { return request.second < delivery.sequence; });
+void Requests::settle(std::span<const Piece> delivered, std::uint64_t sequence) {
+  for (const Piece& piece : delivered) requested_.erase(piece);
+  std::erase_if(requested_, [&](const auto& request) { return request.second < sequence; });
   requested_bytes_ = 0;
-  for (const auto& [piece, sequence] : requested_) requested_bytes_ += cut_.extent(piece).size;
+  for (const auto& [piece, under] : requested_) requested_bytes_ += cut_.extent(piece).size;
 }
 
-void Download::give_up_requests() {
+void Requests::clear() {
   requested_.clear();
   requested_bytes_ = 0;
 }

@@ -54,6 +54,7 @@ class Assembly {
   void accept(std::span<const Piece> pieces, const Bytes& payload, const Place& place, const Completed& completed);
 
   [[nodiscard]] bool has(Piece piece) const;  // of an object that is still incomplete
+  void forget(Block block) { partial_.erase(block); }
   void forget_incomplete() { partial_.clear(); }
 
  private:
@@ -61,27 +62,43 @@ class Assembly {
   std::map<Block, std::vector<bool>> partial_;
 };
 
-// The pulling end of a transfer. It keeps a bounded number of bytes on request, and asks again for what is lost.
-class Download {
+// What is on request from one source. It keeps that within a bound, and asks again for what is lost.
+class Requests {
  public:
   static constexpr std::size_t pieces_in_flight = 8;  // of full size
 
-  explicit Download(Cut cut) : cut_(cut), assembly_(cut) {}
+  explicit Requests(Cut cut) : cut_(cut) {}
 
   // The pieces to ask for next, under `sequence`, of objects that are wanted in this order.
-  [[nodiscard]] std::vector<Piece> request(std::span<const Block> wanted, std::uint64_t sequence);
+  [[nodiscard]] std::vector<Piece> add(std::span<const Block> wanted, const Assembly& assembly, std::uint64_t sequence);
 
-  void accept(const Pieces& delivery, const Bytes& payload, const Assembly::Place& place,
-              const Assembly::Completed& completed);
+  void settle(std::span<const Piece> delivered, std::uint64_t sequence);
+  void clear();  // takes all of them to be lost
 
-  // For a change of source: takes all that is on request to be lost.
-  void give_up_requests();
+  [[nodiscard]] bool empty() const { return requested_.empty(); }
 
  private:
   Cut cut_;
-  Assembly assembly_;
   std::map<Piece, std::uint64_t> requested_;  // under which sequence number
   std::size_t requested_bytes_ = 0;
+};
+
+// The pulling end of a transfer from one source at a time.
+struct Download {
+  explicit Download(Cut cut) : assembly(cut), requests(cut) {}
+
+  [[nodiscard]] std::vector<Piece> request(std::span<const Block> wanted, std::uint64_t sequence) {
+    return requests.add(wanted, assembly, sequence);
+  }
+
+  void accept(const Pieces& delivery, const Bytes& payload, const Assembly::Place& place,
+              const Assembly::Completed& completed) {
+    assembly.accept(delivery.pieces, payload, place, completed);
+    requests.settle(delivery.pieces, delivery.sequence);
+  }
+
+  Assembly assembly;
+  Requests requests;
 };
 
 }  // namespace prorata

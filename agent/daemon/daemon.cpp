@@ -8,6 +8,7 @@
 
 #include "agent/agent.hpp"
 #include "agent/daemon/calibration.hpp"
+#include "agent/daemon/disk_worker.hpp"
 #include "agent/daemon/metrics.hpp"
 #include "agent/daemon/presence.hpp"
 #include "agent/daemon/reload.hpp"
@@ -61,7 +62,8 @@ AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) 
           .memory_budget = memory_of(node),
           .threads = threads,
           .kernel = blas_kernel_name(),
-          .file_digest = cluster.digest()};
+          .file_digest = cluster.digest(),
+          .upkeep = cluster.upkeep()};
 }
 
 ClusterConfig with_options(ClusterConfig cluster, const DaemonOptions& options) {
@@ -75,14 +77,16 @@ bool may_speak_as(const KeyHolder& holder, const Sender& sender) {
 
 class Daemon {
  public:
-  Daemon(Network& network, ClusterConfig cluster, const DaemonOptions& options, const AgentSettings& settings)
+  Daemon(Network& network, ClusterConfig cluster, const DaemonOptions& options, const AgentSettings& settings,
+         const std::optional<StateDirectory>& state, std::optional<Restored> restored)
       : network_(network),
         cluster_(std::move(cluster)),
         options_(options),
         self_{.name = settings.self.name, .id = settings.self.incarnation},
-        agent_(settings, now()),
+        agent_(settings, now(), std::move(restored)),
         service_(!options.is_attached),
         workers_(settings.threads, node().cpu_limit, [&network] { network.wake(); }) {
+    if (state) disk_.emplace(*state, [&network] { network.wake(); });
     agent_.note_keys(network_.keys_digest());
     if (const std::optional<Address> address = node().metrics) serve_metrics(*address);
     try {
@@ -98,6 +102,8 @@ class Daemon {
     while (!is_stopping_) {
       for (NetworkEvent& event : network_.wait(step())) std::visit([this](auto& happened) { handle(happened); }, event);
       if (const std::optional<Batch> batch = workers_.take_finished()) agent_.finish_batch(*batch, now());
+      if (!disk_) continue;
+      for (const auto& [order, failure] : disk_->take_finished()) agent_.finish_disk_order(order, failure, now());
     }
     service_.stopping();
     send(agent_.farewell());
@@ -123,6 +129,9 @@ class Daemon {
     Agent::Effects effects = agent_.step(started);
     send(effects.send);
     if (effects.compute) workers_.start(std::move(*effects.compute));
+    for (DiskOrder& order : effects.disk) {
+      if (disk_) disk_->start(std::move(order));
+    }
     for (const auto& [level, text] : effects.log) {
       spdlog::log(level == Level::warning ? spdlog::level::warn : spdlog::level::info, "{}", text);
     }
@@ -139,7 +148,8 @@ class Daemon {
       if (const auto* sink = std::get_if<std::uint64_t>(&to)) {
         network_.reply(route_of_sink(*sink, lane_of(message)), frames_of(message));
       } else {
-        network_.send({.to = std::get<Contact>(to), .route = ""}, frames_of(message));
+        const std::string route = lane_of(message) == Lane::bulk ? route_of_sink(self_.id, Lane::bulk) : "";
+        network_.send({.to = std::get<Contact>(to), .route = route}, frames_of(message));
       }
     }
   }
@@ -195,7 +205,8 @@ class Daemon {
       agent_.revise({.roster = cluster_.roster(),
                      .capacity = capacity ? std::optional(*capacity * 1e9) : std::nullopt,
                      .memory_budget = memory_of(node()),
-                     .file_digest = cluster_.digest()},
+                     .file_digest = cluster_.digest(),
+                     .upkeep = cluster_.upkeep()},
                     now());
     } catch (const InputError& error) {
       agent_.note(Level::warning, fmt::format("ignoring the changed cluster file: {}", error.what()));
@@ -228,6 +239,7 @@ class Daemon {
   Instant dismiss_callers_at_;
   bool is_stopping_ = false;
   Workers workers_;
+  std::optional<DiskWorker> disk_;
 };
 
 }  // namespace
@@ -235,11 +247,15 @@ class Daemon {
 void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
   cluster = with_options(std::move(cluster), options);
   const NodeConfig& node = cluster.node_called(options.node);
+  std::optional<StateDirectory> state;
+  if (options.state) state.emplace(*options.state);
   keep_message_buffers_mapped();
   use_single_threaded_blas();
   Network network(cluster.keys ? std::optional(load_node_keys(cluster, node.name, cluster.warnings)) : std::nullopt);
   for (const std::string& warning : cluster.warnings) spdlog::warn("{}", warning);
   network.watch_signals({SIGTERM, SIGINT, SIGHUP});
+  std::optional<Restored> restored;
+  if (state) restored = state->load({.cluster = cluster.name, .node = node.name});  // first, since it can take minutes
   listen(network, node);
   test_blas();
   const AgentSettings settings = settings_of(cluster, node);
@@ -247,7 +263,11 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
                node.listen.text(), cluster.keys ? "with" : "without", format_count(settings.threads, "thread"),
                settings.kernel, settings.rates.rate() / 1e9, node.capacity ? "declared" : "measured",
                format_bytes(settings.memory_budget));
-  Daemon(network, cluster, options, settings).run();
+  if (restored) {
+    spdlog::info("keeps its state in {}, where it found the blocks of {}",
+                 printable(options.state.value_or("").string()), format_count(restored->shards.size(), "stored part"));
+  }
+  Daemon(network, cluster, options, settings, state, std::move(restored)).run();
   spdlog::info("stopped");
 }
 

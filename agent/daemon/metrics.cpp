@@ -55,6 +55,24 @@ void add_block_times(Exposition& out, const BlockTimes& times, const WorkMeter::
             times.outliers);
 }
 
+void add_matrices(Exposition& out, const Agent& agent) {
+  const auto sample = [&](const std::string& name, double value) {
+    out.sample(value, fmt::format("{{{}}}", label("matrix", name)));
+  };
+  out.family("matrix_can_lose", "gauge",
+             "Further agents that a stored matrix could lose; only from the two agents that look after them.");
+  for (const auto& [name, margin] : agent.steward().margins()) sample(name, margin);
+  out.family("matrix_rebuilt", "gauge", "Whether any block of a stored matrix was ever rebuilt from parity.");
+  for (const auto& [name, entry] : agent.store().entries()) {
+    if (!entry.removed) sample(name, entry.was_rebuilt ? 1 : 0);
+  }
+  out.family("matrix_moved_ratio", "gauge",
+             "How far this agent has got with a repair or a rebalancing that is under way.");
+  for (const auto& [name, entry] : agent.store().entries()) {
+    if (const std::optional<double> moved = agent.jobs().fraction_moved(entry)) sample(name, *moved);
+  }
+}
+
 }  // namespace
 
 std::string format_metrics(const Agent& agent, const std::string& cluster, const std::string& node) {
@@ -75,6 +93,7 @@ std::string format_metrics(const Agent& agent, const std::string& cluster, const
   out.counter("operations_total", "Floating-point operations for jobs.", agent.totals().work);
   out.counter("rejected_messages_total", "Messages and connections that it refused.", real(status.rejected_messages));
   add_block_times(out, status.block_times, agent.totals());
+  add_matrices(out, agent);
   out.family("link_round_trip_seconds", "gauge", "The latest round trip to an out-neighbour.");
   for (const OutLink& link : agent.links()) {
     if (link.round_trip) out.sample(*link.round_trip, fmt::format("{{{}}}", label("peer", link.to)));

@@ -34,6 +34,9 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
+  // Whether a file of that name is one that a process left unfinished when it died.
+  static bool is_leftover(std::string_view name) { return name.starts_with(".prorata-") && name.ends_with(".part"); }
+
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void commit();

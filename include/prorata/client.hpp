@@ -75,6 +75,10 @@ class Client {
   std::vector<MatrixInfo> list();
   void remove(const std::string& name);
 
+  /// Lays the matrix out again by the agents' present shares, and rebuilds what absent holders had. The blocks pass
+  /// between the agents, products go on meanwhile, and handles stay valid.
+  Rebalanced rebalance(const std::string& name);
+
   /// Returns as soon as any agent answers.
   void ping();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -31,13 +32,41 @@ struct Product {
   Report report;
 };
 
+enum class MatrixState : std::uint8_t {
+  whole,
+  degraded,  ///< some blocks are missing, and parity makes up for them
+  repairing,
+  rebalancing,
+  lost,  ///< unusable until holders return
+};
+
+constexpr const char* name_of(MatrixState state) {
+  constexpr std::array names{"whole", "degraded", "repairing", "rebalancing", "lost"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
 struct MatrixInfo {
   std::string name;
   std::size_t rows = 0;
   std::size_t columns = 0;
   Precision precision = Precision::float64;
   bool has_transpose = false;
-  int can_lose = 0;  ///< further agents, counting only those that answered; -1 if it has lost too many
+  int can_lose = 0;      ///< further agents, counting only those that answered; -1 if it has lost too many
+  bool rebuilt = false;  ///< some of its rows were once rebuilt from parity, and match what was put only to rounding
+  MatrixState state = MatrixState::whole;
+  double progress = 0;  ///< of a repair or a rebalancing
+
+  [[nodiscard]] bool is_moving() const { return state == MatrixState::repairing || state == MatrixState::rebalancing; }
+};
+
+/// What rebalance() did.
+struct Rebalanced {
+  MatrixInfo matrix;
+  std::size_t blocks = 0;  ///< in the new layout, parity included
+  std::size_t blocks_moved = 0;
+  std::size_t bytes_moved = 0;
+  std::size_t blocks_rebuilt = 0;  ///< of data, from parity
+  std::vector<std::string> warnings;
 };
 
 /// Seconds for one block in an agent's latest batches of one kind of work, scaled to its latest block's size.

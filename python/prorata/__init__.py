@@ -18,6 +18,7 @@ from ._core import (
     InputError,
     MatrixInfo,
     NotFound,
+    Rebalanced,
     Report,
     version,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "InputError",
     "MatrixInfo",
     "NotFound",
+    "Rebalanced",
     "Report",
     "StoredMatrix",
     "connect",

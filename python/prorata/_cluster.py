@@ -73,6 +73,12 @@ class Cluster:
     def rm(self, name: str) -> None:
         self._client.remove(name)
 
+    def rebalance(self, name: str) -> _core.Rebalanced:
+        """Lays the matrix out again by the present shares, and rebuilds what absent holders had."""
+        done = self._client.rebalance(name)
+        _warn(done.warnings)
+        return done
+
     def status(self, wait: float | None = None) -> _core.ClusterStatus:
         """One look at every node; with `wait`, once all are up and settled, which must be within that many seconds."""
         return self._client.status() if wait is None else self._client.wait_until_settled(wait)

@@ -33,6 +33,17 @@ class MatrixInfo:
     dtype: str
     has_transpose: bool
     can_lose: int
+    state: str
+    progress: float
+    rebuilt: bool
+
+class Rebalanced:
+    matrix: MatrixInfo
+    blocks: int
+    blocks_moved: int
+    bytes_moved: int
+    blocks_rebuilt: int
+    warnings: list[str]
 
 class BlockTimes:
     count: int
@@ -81,6 +92,7 @@ class Client:
     def get(self, a: Handle, /) -> Product: ...
     def list(self) -> builtins.list[MatrixInfo]: ...
     def remove(self, name: str, /) -> None: ...
+    def rebalance(self, name: str, /) -> Rebalanced: ...
     def ping(self) -> None: ...
     def status(self) -> ClusterStatus: ...
     def wait_until_settled(self, timeout_seconds: float, /) -> ClusterStatus: ...

@@ -60,12 +60,15 @@ Open open_of(std::uint64_t time, std::size_t blocks, std::size_t columns, std::s
 
 }  // namespace
 
-TEST_CASE("nodes and clients each keep to their own messages, and a client to its own jobs") {
+TEST_CASE("a client cannot speak as a node, and both keep to their own jobs") {
   Guarded guarded;
   CHECK_FALSE(guarded.accepts({.name = "", .id = 2}, Farewell{}));
   CHECK_FALSE(guarded.accepts(guarded.sink, guarded.gossip(0, 1, 1)));
   CHECK_FALSE(guarded.accepts(guarded.sink, CatalogUpdate{}));
-  CHECK_FALSE(guarded.accepts(guarded.b, Probe{}));
+  CHECK_FALSE(guarded.accepts(guarded.sink, Ask{}));
+  CHECK_FALSE(
+      guarded.accepts(guarded.sink, List{.request = {0, 7}, .name = "", .verb = Verb::withhold, .entry = Entry{}}));
+  CHECK_FALSE(guarded.accepts(guarded.b, Close{{.time = 1, .sink = 7}}));
   CHECK_FALSE(guarded.accepts(guarded.sink, Close{{.time = 1, .sink = 8}}));
   CHECK(guarded.accepts(guarded.sink, Close{{.time = 1, .sink = 7}}));
   CHECK(guarded.agent.view().id == guarded.view);
@@ -120,10 +123,10 @@ TEST_CASE("the bookkeeping of jobs is bounded, however small their pieces and bl
 
 TEST_CASE("the catalog takes no more names from a neighbour than its limit") {
   Store store;
-  for (std::uint64_t time = 1; time <= Store::names_max + 10; ++time) {
+  for (std::uint64_t time = 1; time <= limits::catalog_names + 10; ++time) {
     store.merge({.name = std::to_string(time), .version = {.time = time, .sink = 7}, .parts = {}});
   }
-  CHECK(store.entries().size() == Store::names_max);
+  CHECK(store.entries().size() == limits::catalog_names);
 }
 
 TEST_CASE("a newcomer catches up with counters that are just beyond its horizon") {

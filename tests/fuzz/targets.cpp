@@ -133,7 +133,6 @@ bool run_manifest(std::string_view input) {
 std::vector<std::string> manifest_seeds() {
   Manifest manifest;
   manifest.layout = {.rows = 2, .block_rows = 1, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
-  manifest.shares = {0.5, 0.5};
   manifest.survey.exponents = {3, all_zero};
   manifest.survey.checksums.resize(2);
   manifest.survey.patches = {{.row = 1, .column = 1, .value = infinity}};

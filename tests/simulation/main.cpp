@@ -24,6 +24,7 @@ int run(std::span<char*> words) {
       total.errors += tally.errors;
       total.liars_caught += tally.liars_caught;
       total.rows_rebuilt += tally.rows_rebuilt;
+      total.layouts_changed += tally.layouts_changed;
     } catch (const std::exception& error) {
       ++failed;
       fmt::print("seed {0}: {1}\n  replay: {2} {0} 1 --trace\n", seed, error.what(), words[0]);
@@ -31,8 +32,9 @@ int run(std::span<char*> words) {
     }
   }
   fmt::print(
-      "{} seeds, {} failed: {} products right, {} rows rebuilt, {} liars named, {} operations ended in an error\n",
-      count, failed, total.products, total.rows_rebuilt, total.liars_caught, total.errors);
+      "{} seeds, {} failed: {} products right, {} rows rebuilt, {} layouts changed, {} liars named, {} operations "
+      "ended in an error\n",
+      count, failed, total.products, total.rows_rebuilt, total.layouts_changed, total.liars_caught, total.errors);
   return failed == 0 ? 0 : 1;
 }
 

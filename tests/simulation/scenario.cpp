@@ -7,6 +7,8 @@
 #include <limits>
 #include <numeric>
 
+#include "tests/simulation/chance.hpp"
+#include "tests/simulation/saga.hpp"
 #include "tests/simulation/watchman.hpp"
 #include "tests/simulation/workload.hpp"
 #include "tests/support/matrices.hpp"
@@ -19,21 +21,9 @@ using sim::World;
 constexpr Duration storm_length = 3s;
 constexpr Duration operations_limit = 300s;
 
-double log_uniform(Random& random, double low, double high) { return low * std::pow(high / low, random.uniform()); }
-
-World random_world(Random& random, bool is_survivable) {
-  std::vector<sim::Machine> machines(random.between(1, 7));
-  const bool is_memory_tight = !is_survivable && random.chance(0.3);
-  for (sim::Machine& machine : machines) {
-    machine.speed = log_uniform(random, 3e3, 1e5);
-    machine.is_pinned = random.chance(0.5);
-    machine.believed_speed = machine.speed * log_uniform(random, 0.5, 2);
-    if (is_memory_tight) machine.memory = random.between(16, 24) * kibibyte;
-  }
-  const auto kind = static_cast<OverlayKind>(random.below(4));
-  const Overlay overlay =
-      kind == OverlayKind::custom ? random_overlay(random, machines.size()) : generate_overlay(kind, machines.size());
-  return {machines, overlay, random.next()};
+World any_world(Random& random, bool is_survivable) {
+  const std::size_t agents = random.between(1, 7);
+  return random_world(random, agents, !is_survivable && random.chance(0.3));
 }
 
 class Scenario {
@@ -41,7 +31,7 @@ class Scenario {
   explicit Scenario(std::uint64_t seed)
       : random_(seed),
         is_survivable_(seed % 2 == 0),
-        world_(random_world(random_, is_survivable_)),
+        world_(any_world(random_, is_survivable_)),
         sound_machines_(world_.machines),
         watchman_(world_),
         workload_(random_.next()),
@@ -49,29 +39,25 @@ class Scenario {
         piece_bytes_(std::size_t{32} << (2 * random_.below(4))),
         everyone_(world_.agents()) {
     std::iota(everyone_.begin(), everyone_.end(), 0);
+    for (const std::size_t agent : everyone_) {
+      if (random_.chance(0.4)) world_.disks[agent] = {};
+    }
+    if (random_.chance(0.5))
+      world_.upkeep = {.tolerate = tolerate_, .repair_after = some_time(2s), .rebalance_after = some_time(2s)};
     world_.on_batch = [this](std::size_t agent, const Batch& batch) { tamper(agent, batch); };
   }
 
-  void trace() {
-    world_.on_send = [this](std::size_t from, std::size_t to, const Message& message) {
-      fmt::print("{:10.6f}  {} -> {}  kind {}, {} bytes\n", to_seconds(world_.now()), from, to, message.body.index(),
-                 message.payload.size());
-    };
-  }
+  World& world() { return world_; }
 
   Tally run() {
     begin();
     storm();
     heal();
-    return {.products = workload_.products,
-            .errors = workload_.errors,
-            .liars_caught = workload_.liars_caught,
-            .rows_rebuilt = workload_.rows_rebuilt,
-            .history_hash = world_.history_hash()};
+    return tally_of(workload_, watchman_, world_);
   }
 
  private:
-  Duration some_time(Duration most) { return from_seconds(random_.uniform(0, to_seconds(most))); }
+  Duration some_time(Duration most) { return test::some_time(random_, most); }
 
   std::size_t add_sink() { return sinks_.emplace_back(world_.add_sink(tolerate_, piece_bytes_)); }
 
@@ -103,12 +89,7 @@ class Scenario {
   }
 
   void storm() {
-    const auto sometimes = [&](double most) { return random_.chance(0.5) ? random_.uniform(0, most) : 0; };
-    world_.weather = {.delay = from_seconds(log_uniform(random_, 1e-4, 2e-2)),
-                      .jitter = from_seconds(sometimes(0.03)),
-                      .loss = sometimes(is_survivable_ ? 0.08 : 0.3),
-                      .duplication = sometimes(0.2),
-                      .corruption = sometimes(0.03)};
+    world_.weather = random_weather(random_, is_survivable_ ? 0.08 : 0.3);
     for (std::size_t count = random_.between(1, 3); count > 0; --count) {
       const std::size_t sink = add_sink();
       for (std::size_t left = random_.between(1, 4); left > 0; --left) {
@@ -187,13 +168,7 @@ class Scenario {
 
   void plan_partition(Duration when) {
     const std::uint64_t sides = random_.next();
-    for_a_while(when, true, [this, sides](bool on) {
-      for (std::size_t from = 0; from <= sinks_.back(); ++from) {
-        for (std::size_t to = 0; to <= sinks_.back(); ++to) {
-          if ((((sides >> from) ^ (sides >> to)) & 1) != 0) world_.set_blocked(from, to, on);
-        }
-      }
-    });
+    for_a_while(when, true, [this, sides](bool on) { set_partition(world_, sides, on); });
   }
 
   void plan_one_way_block(std::size_t agent, Duration when) {
@@ -241,26 +216,28 @@ class Scenario {
     }
     await_settling(is_survivable_ ? 5s : 5s + FlapDamper::longest_hold);
 
+    await(
+        [&](const Agent& agent) {
+          return agent.store().prepared().empty() && agent.store().digest() == world_.agent(0)->store().digest();
+        },
+        Steward::doubt_after + 10s, "the catalog did not settle");
+
     const std::size_t sink = add_sink();
     if (is_survivable_) world_.submit(sink, [this](Session& session) { return workload_.use(session, "first"); });
     world_.submit(sink, Workload::remove_all);
     await_sinks();
-    await_emptiness();
+    await([](const Agent& agent) { return agent.jobs().size() == 0 && agent.jobs().memory_used() == 0; },
+          Job::lease + 1s, "work or memory was left behind");
     world_.submit(sink, [this](Session& session) { return workload_.one_shot(session); });
     world_.submit(sink, [this](Session& session) { return workload_.put(session, "last"); });
     world_.submit(sink, [this](Session& session) { return workload_.use(session, "last"); });
     await_sinks();
   }
 
-  void await_emptiness() {
-    const auto is_empty = [&](std::size_t agent) {
-      const Status status = world_.agent(agent)->status();
-      return status.jobs == 0 && status.memory_used == 0;
-    };
-    for (const Duration end = world_.now() + Job::lease + 1s; !std::ranges::all_of(everyone_, is_empty);
-         world_.run_for(100ms)) {
-      demand(world_.now() < end, "work or memory was left behind");
-    }
+  void await(const std::function<bool(const Agent&)>& holds, Duration limit, const char* or_else) {
+    const auto holds_for = [&](std::size_t agent) { return holds(*world_.agent(agent)); };
+    for (const Duration end = world_.now() + limit; !std::ranges::all_of(everyone_, holds_for); world_.run_for(100ms))
+      demand(world_.now() < end, or_else);
   }
 
   Random random_;
@@ -277,12 +254,38 @@ class Scenario {
   bool is_healed_ = false;
 };
 
+void trace(World& world) {
+  world.on_send = [&world](std::size_t from, std::size_t to, const Message& message) {
+    fmt::print("{:10.6f}  {} -> {}  kind {}, {} bytes\n", to_seconds(world.now()), from, to, message.body.index(),
+               message.payload.size());
+  };
+  world.on_step = [&world, watch = world.on_step](std::size_t agent, const Agent::Effects& effects) {
+    for (const LogLine& line : effects.log)
+      fmt::print("{:10.6f}  {} says: {}\n", to_seconds(world.now()), agent, line.text);
+    watch(agent, effects);
+  };
+}
+
+template <typename Story>
+Tally tell(std::uint64_t seed, bool is_traced) {
+  Story story(seed);
+  if (is_traced) trace(story.world());
+  return story.run();
+}
+
 }  // namespace
 
+Tally tally_of(const Workload& workload, const Watchman& watchman, const World& world) {
+  return {.products = workload.products,
+          .errors = workload.errors,
+          .liars_caught = workload.liars_caught,
+          .rows_rebuilt = workload.rows_rebuilt,
+          .layouts_changed = watchman.layouts_changed(),
+          .history_hash = world.history_hash()};
+}
+
 Tally run_scenario(std::uint64_t seed, bool is_traced) {
-  Scenario scenario(seed);
-  if (is_traced) scenario.trace();
-  return scenario.run();
+  return seed % 8 == 7 ? tell<Saga>(seed, is_traced) : tell<Scenario>(seed, is_traced);
 }
 
 }  // namespace prorata::test

@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tests/simulation/watchman.hpp"
+#include "tests/simulation/workload.hpp"
+
 namespace prorata::test {
 
 struct Tally {
@@ -10,13 +13,17 @@ struct Tally {
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
   std::size_t rows_rebuilt = 0;
+  std::size_t layouts_changed = 0;
   std::uint64_t history_hash = 0;
 };
+
+Tally tally_of(const Workload& workload, const Watchman& watchman, const sim::World& world);
 
 // One seed picks a cluster, its sinks' work and its faults. Safety is checked throughout; then everything is
 // healed, and the cluster must settle, work and end up empty. Throws if any of that fails.
 //
 // Even seeds keep their faults within what prorata promises to survive, and so allow no error at all.
+// Every eighth is a Saga.
 Tally run_scenario(std::uint64_t seed, bool is_traced = false);
 
 }  // namespace prorata::test

@@ -15,6 +15,11 @@ void Watchman::inspect(std::size_t agent, const Agent::Effects& effects) {
     if (const auto* view = std::get_if<View>(&message.body)) {
       demand(views_.try_emplace(view->id, *view).first->second.members == view->members, "one id stood for two views");
     }
+    if (const auto* update = std::get_if<CatalogUpdate>(&message.body)) {
+      for (const Entry& entry : update->entries) {
+        if (entry.revision != Stamp{}) revisions_.insert(entry.revision);
+      }
+    }
     const auto* gossip = std::get_if<Gossip>(&message.body);
     if (gossip == nullptr) continue;
     has_standing_news = has_standing_news || !gossip->job;
@@ -24,7 +29,7 @@ void Watchman::inspect(std::size_t agent, const Agent::Effects& effects) {
     demand(std::ranges::any_of(view.links.at(view.find(message.sender.name).value_or(SIZE_MAX)), is_addressee),
            "consensus left the overlay's links");
   }
-  if (!has_standing_news && !effects.compute) return;
+  if (!has_standing_news && !effects.compute && effects.disk.empty()) return;
   const Status status = world_.agent(agent)->status();
   demand(status.memory_used <= status.memory_budget, "an agent went over its memory budget");
   demand(status.rejected_messages == 0, "an agent rejected a sound peer's message");

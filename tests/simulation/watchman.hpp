@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -23,12 +24,15 @@ class Watchman {
  public:
   explicit Watchman(sim::World& world);
 
+  [[nodiscard]] std::size_t layouts_changed() const { return revisions_.size(); }
+
  private:
   void inspect(std::size_t agent, const Agent::Effects& effects);
   void inspect_share(std::size_t agent, const Status& status);
 
   sim::World& world_;
   std::map<ViewId, View> views_;
+  std::set<Stamp> revisions_;
   std::map<std::tuple<ViewId, std::uint64_t, std::string>, double> capacities_;  // by view, pass and name
 };
 

@@ -7,6 +7,7 @@
 #include "prorata/error.hpp"
 #include "sink/catalog.hpp"
 #include "sink/one_shot.hpp"
+#include "sink/rebalance.hpp"
 #include "tests/simulation/watchman.hpp"
 #include "tests/support/matrices.hpp"
 
@@ -27,12 +28,16 @@ Task<Nothing> Workload::one_shot(Session& session) {
   co_return Nothing{};
 }
 
-Task<Nothing> Workload::put(Session& session, std::string name) {
+std::size_t Workload::new_matrix() {
   std::size_t rows = random_.between(1, 60);
   while (put_by_rows_.contains(rows)) ++rows;
   const Precision precision = any_precision(random_);
-  const Matrix a = put_by_rows_[rows] = operand(precision, rows, random_.between(1, 8));
-  co_await prorata::put(session, name, a.view(), random_.chance(0.3));
+  put_by_rows_[rows] = operand(precision, rows, random_.between(1, 8));
+  return rows;
+}
+
+Task<Nothing> Workload::put(Session& session, std::string name, std::size_t rows) {
+  co_await prorata::put(session, name, put_by_rows_.at(rows).view(), random_.chance(0.3));
   co_return Nothing{};
 }
 
@@ -41,7 +46,7 @@ Task<Nothing> Workload::use(Session& session, std::string name) {
   const Matrix a = put_by_rows_.at(stored->info.rows);
   if (random_.chance(0.2)) {
     const Product copy = co_await get(session, *stored);
-    inspect_copy(copy, a);
+    inspect_copy(copy, a, stored->entry.was_rebuilt);
     co_return Nothing{};
   }
   const std::size_t columns = random_.between(1, 3);
@@ -79,8 +84,10 @@ Task<Nothing> Workload::pick_one(Session& session) {
     co_await one_shot(session);
   } else if (choice < 0.55) {
     co_await put(session, name);
-  } else if (choice < 0.95) {
+  } else if (choice < 0.87) {
     co_await use(session, name);
+  } else if (choice < 0.95) {
+    co_await rebalance(session, name, session.settings().tolerate);
   } else {
     co_await remove(session, name);
   }
@@ -105,9 +112,9 @@ void Workload::inspect(const Session& session, const Product& product, const Mat
   rows_rebuilt += product.report.rows_rebuilt;
 }
 
-void Workload::inspect_copy(const Product& product, const Matrix& original) {
+void Workload::inspect_copy(const Product& product, const Matrix& original, bool was_rebuilt) {
   demand(product.report.faulty.empty(), "an agent was accused of a block that it only stored");
-  if (product.report.rows_rebuilt == 0) {
+  if (product.report.rows_rebuilt == 0 && !was_rebuilt) {
     demand(std::ranges::equal(bytes_of(product.matrix).span(), bytes_of(original).span()), "get changed some bits");
     return;
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "base/random.hpp"
 #include "sink/stored.hpp"
@@ -16,7 +17,9 @@ class Workload {
   explicit Workload(std::uint64_t seed) : random_(seed) {}
 
   Task<Nothing> one_shot(Session& session);
-  Task<Nothing> put(Session& session, std::string name);
+  Task<Nothing> put(Session& session, std::string name) { return put(session, std::move(name), new_matrix()); }
+  Task<Nothing> put(Session& session, std::string name, std::size_t rows);
+  std::size_t new_matrix();                               // returns its rows, by which it is known
   Task<Nothing> use(Session& session, std::string name);  // a few products, or a get
   static Task<Nothing> remove_all(Session& session);
 
@@ -32,7 +35,7 @@ class Workload {
  private:
   Matrix operand(Precision precision, std::size_t rows, std::size_t columns);
   void inspect(const Session& session, const Product& product, const MatrixView& a, const MatrixView& x);
-  void inspect_copy(const Product& product, const Matrix& original);
+  void inspect_copy(const Product& product, const Matrix& original, bool was_rebuilt);
   Task<Nothing> pick_one(Session& session);
 
   Random random_;

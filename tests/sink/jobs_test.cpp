@@ -8,77 +8,11 @@
 #include "sink/one_shot.hpp"
 #include "sink/stored.hpp"
 #include "tests/support/checks.hpp"
-#include "tests/support/matrices.hpp"
-#include "tests/support/stage.hpp"
+#include "tests/support/lab.hpp"
 
 namespace prorata {
-namespace {
 
-// A cluster that is up, with operands whose product takes it one second.
-class Lab : public test::Stage {
- public:
-  static constexpr std::size_t rows = 1536;
-  static constexpr std::size_t depth = 4;
-
-  explicit Lab(std::vector<double> shares = {1, 1, 1, 1, 2, 2, 4, 4}, std::size_t tolerate = 1,
-               std::size_t memory = 64 * mebibyte)
-      : Stage(speeds_for(std::move(shares))), sink(add_sink(tolerate)) {
-    weather.delay = 200us;
-    for (sim::Machine& machine : machines) machine.memory = memory;
-    up();
-  }
-
-  Product one_shot() {
-    return checked(call(sink, [&](Session& session) { return multiply(session, a.view(), x.view()); }));
-  }
-  void put_a() {
-    stored = call(sink, [&](Session& session) { return put(session, "A", a.view(), false); });
-  }
-  Product stored_product() {
-    return checked(call(sink, [&](Session& session) { return multiply(session, *stored, x.view(), false); }));
-  }
-  void begin_stored_product() {
-    submit(sink, [this](Session& session) { return keep(multiply(session, *stored, x.view(), false), begun_); });
-  }
-  double stored_seconds() {
-    const Duration started = now();
-    stored_product();
-    return to_seconds(now() - started);
-  }
-  [[nodiscard]] std::size_t memory_used() const {
-    std::size_t bytes = 0;
-    for (std::size_t index = 0; index < agents(); ++index)
-      bytes += agent(index) != nullptr ? agent(index)->status().memory_used : 0;
-    return bytes;
-  }
-  void make_liar(std::size_t liar) {
-    on_batch = [liar](std::size_t index, const Batch& batch) {
-      if (index == liar) test::set_element(batch.result, 0, 0, 5);
-    };
-  }
-
-  Random random{1};
-  Matrix a = test::random_matrix(random, Precision::float64, rows, depth);
-  Matrix x = test::random_matrix(random, Precision::float64, depth, 1);
-  std::size_t sink;
-  std::shared_ptr<Stored> stored;
-
- private:
-  static std::vector<double> speeds_for(std::vector<double> shares) {
-    const double total = std::reduce(shares.begin(), shares.end());
-    for (double& share : shares) share *= work_of(rows, depth, 1) / total;
-    return shares;
-  }
-
-  [[nodiscard]] Product checked(Product product) const {
-    CHECK(test::scaled_error(product.matrix, a.view(), x.view()) <= 256);
-    return product;
-  }
-
-  std::optional<Product> begun_;
-};
-
-}  // namespace
+using test::Lab;
 
 TEST_CASE("an undisturbed job goes by the agreed shares and decodes next to nothing") {
   Lab lab;
@@ -237,7 +171,7 @@ TEST_CASE("a put does not wait for a holder that is cut off and cannot hear it, 
   Lab lab({1, 1, 1, 1});
   lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
     const auto* pull = std::get_if<Pull>(&message.body);
-    if (from != 0 || pull == nullptr || pull->holds_all_as_of == 0) return;
+    if (from != 0 || pull == nullptr || !pull->is_done) return;
     for (std::size_t other = 1; other <= lab.sink; ++other) lab.set_blocked(other, 0, true);
   };
   const Duration started = lab.now();
@@ -379,7 +313,7 @@ TEST_CASE("a put whose sink dies after telling one agent takes effect everywhere
   lab.a = test::random_matrix(lab.random, Precision::float64, Lab::rows, Lab::depth);
   lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
     const auto* list = std::get_if<List>(&message.body);
-    if (list == nullptr || !list->publish) return;
+    if (list == nullptr || list->verb != Verb::commit) return;
     for (const std::size_t other : {1U, 2U, 3U}) {
       for (const std::size_t cut_off : {std::size_t{0}, from}) lab.set_blocked(cut_off, other, true);
     }

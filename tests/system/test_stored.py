@@ -35,7 +35,7 @@ def test_put_multiply_get_ls_rm(make_cluster):
 
 
 def test_losses_up_to_the_tolerance_are_rebuilt_and_one_more_is_named(make_cluster):
-    cluster = make_cluster(5, tolerate=2)
+    cluster = make_cluster(5, tolerate=2, repair_after="never")
     cluster.up()
     a, x = operands(900, 40, 6)
     cluster.report("put", "A", *save(cluster.folder, a=a))

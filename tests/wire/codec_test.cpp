@@ -44,7 +44,7 @@ TEST_CASE("a frame written by protocol version 1 still reads the same") {
   CHECK(pull.job == Stamp{9, 8});
   CHECK(pull.sequence == 4);
   CHECK(pull.pieces == std::vector<Piece>{{5, 0}, {6, 1}});
-  CHECK(pull.holds_all_as_of == 1);
+  CHECK(pull.is_done);
   CHECK(encode(from_ada(pull), "lab") == frame);
 }
 
@@ -83,7 +83,7 @@ TEST_CASE("values that no sound peer sends are refused") {
                                  Close{{.time = UINT64_MAX, .sink = 1}},
                                  View{.id = {}, .members = {{"a", "a:1", 1}, {"b", "b:1", 2}}, .links = {{1}, {}}},
                                  View{.id = {}, .members = {{"a", "a:1", 1}}, .links = {{5}}},
-                                 List{.request = {}, .name = "a\nb", .publish = {}},
+                                 List{.request = {}, .name = "a\nb"},
                                  clashing};
   for (const Body& body : bodies) CHECK_THROWS_AS(round_trip(from_ada(body)), Malformed);
 }
@@ -130,7 +130,7 @@ TEST_CASE("a download keeps to its window, and asks again for what a later answe
   };
   const std::vector<Block> wanted{0};
   std::vector<Piece> first = download.request(wanted, 1);
-  REQUIRE(first.size() == Download::pieces_in_flight);
+  REQUIRE(first.size() == Requests::pieces_in_flight);
   CHECK(download.request(wanted, 2).empty());
   first.erase(first.begin() + 3);
   answer(1, first);

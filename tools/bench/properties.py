@@ -18,6 +18,7 @@ from rig.reference import require_right, scaled_error
 from .comparison import throttled, trained, work_for
 from .queues import forecast, queues
 from .regression import regression
+from .upkeep import repair, swap
 from .workloads import EIGHT_MACHINES, WORKLOADS, timed
 
 MIB = 1 << 20
@@ -138,6 +139,8 @@ PROPERTIES = {
     "kernel": kernel,
     "shares": shares,
     "slow-machine": slow_machine,
+    "swap": swap,
+    "repair": repair,
     "keys": keys,
     "regression": regression,
     "queues": queues,

@@ -59,12 +59,17 @@ void agent(const Options& options) {
                      ": it names no 'keys', so --keys would protect nothing; add 'keys: keys/' at the top");
   }
 
+  if (options.state == "") throw InputError("--state-dir is empty; name a folder, or leave the flag out");
+
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // a log reader that has gone is no reason to stop
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // nor is a file that may not grow
   set_up_log(node, options.attached);
   if (options.attached) exit_when_input_ends();
-  run_agent(std::move(cluster), {.node = node,
-                                 .keys = options.keys.empty() ? std::nullopt : std::optional(options.keys),
-                                 .is_attached = options.attached});
+  run_agent(std::move(cluster),
+            {.node = node,
+             .keys = options.keys.empty() ? std::nullopt : std::optional(options.keys),
+             .state = options.state ? std::optional<std::filesystem::path>(*options.state) : std::nullopt,
+             .is_attached = options.attached});
 }
 
 }  // namespace prorata::cli

@@ -29,6 +29,7 @@ struct Options {
   bool json = false;
   std::string node;
   std::string keys;
+  std::optional<std::string> state;
   bool attached = false;
   std::vector<std::string> nodes;  // for up and down; none: all
   std::string ssh = "ssh";
@@ -72,6 +73,7 @@ void put(const Options& options);
 void get(const Options& options);
 void ls(const Options& options);
 void rm(const Options& options);
+void rebalance(const Options& options);
 void simulate(const Options& options);
 
 }  // namespace prorata::cli

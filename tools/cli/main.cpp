@@ -84,6 +84,8 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   command->add_option("--node", options.node, "Its name; by default, the node that matches this host")
       ->type_name("NAME");
   command->add_option("--keys", options.keys, "The folder of keys, in place of the cluster file's")->type_name("DIR");
+  command->add_option("--state-dir", options.state, "Keep stored matrices there, so that they outlive the agent")
+      ->type_name("DIR");
   command->add_flag("--attached", options.attached, "Log only warnings, and exit when standard input ends");
 
   add("check", "Validate the cluster file and describe its overlay", check);
@@ -127,6 +129,9 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
 
   add("ls", "List the stored matrices", ls);
   add("rm", "Remove a stored matrix", rm)->add_option("NAME", options.name, "Its name")->required();
+  add("rebalance", "Lay a stored matrix out again by the present shares, and repair it", rebalance)
+      ->add_option("NAME", options.name, "Its name")
+      ->required();
 
   command = add("simulate", "Run a cluster, or the schemes of the papers, in virtual time", simulate);
   command->add_option("SCENARIO", options.left, "A YAML file")->required();

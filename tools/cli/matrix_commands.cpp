@@ -125,4 +125,14 @@ void rm(const Options& options) {
   print_removed(bare_name(options.name), options.json);
 }
 
+void rebalance(const Options& options) {
+  Client client = Client::connect(options.cluster_file());
+  const Rebalanced done = [&] {
+    const Interactive interactive(client);
+    return client.rebalance(bare_name(options.name));
+  }();
+  warn(done.warnings);
+  print_rebalanced(done, options.json);
+}
+
 }  // namespace prorata::cli

@@ -7,21 +7,12 @@
 #include "base/system/process.hpp"
 #include "base/table.hpp"
 #include "base/text.hpp"
+#include "tools/monitor/screen.hpp"
 
 namespace prorata::cli {
-namespace {
 
 using monitor::Json;
-
-Json to_json(const MatrixInfo& matrix) {
-  return {{"name", matrix.name},
-          {"shape", {matrix.rows, matrix.columns}},
-          {"dtype", name_of(matrix.precision)},
-          {"transpose", matrix.has_transpose},
-          {"can_lose", matrix.can_lose}};
-}
-
-}  // namespace
+using monitor::to_json;
 
 void print_json(const Json& json) { fmt::print("{}\n", monitor::json_text(json)); }
 
@@ -114,18 +105,32 @@ void print_stored(const MatrixInfo& matrix, std::span<const std::string> warning
 
 void print_list(std::span<const MatrixInfo> matrices, bool as_json) {
   Json listed = Json::array();
-  std::vector<Row> rows{{"name", "shape", "type", "transpose", "can lose"}};
-  for (const MatrixInfo& matrix : matrices) {
-    listed.push_back(to_json(matrix));
-    rows.push_back({matrix.name, fmt::format("{} x {}", matrix.rows, matrix.columns), name_of(matrix.precision),
-                    matrix.has_transpose ? "yes" : "no",
-                    matrix.can_lose < 0 ? "has lost too many" : std::to_string(matrix.can_lose)});
-  }
+  for (const MatrixInfo& matrix : matrices) listed.push_back(to_json(matrix));
   if (as_json) {
     print_json({{"matrices", listed}});
   } else {
-    fmt::print("{}", matrices.empty() ? "no matrices are stored\n" : format_table("<><<<", rows));
+    fmt::print("{}", matrices.empty() ? "no matrices are stored\n"
+                                      : format_table(monitor::matrix_alignment, monitor::matrix_rows(matrices)));
   }
+}
+
+void print_rebalanced(const Rebalanced& done, bool as_json) {
+  if (as_json) {
+    Json json = to_json(done.matrix);
+    json.update({{"blocks", done.blocks},
+                 {"blocks_moved", done.blocks_moved},
+                 {"bytes_moved", done.bytes_moved},
+                 {"blocks_rebuilt", done.blocks_rebuilt},
+                 {"warnings", done.warnings}});
+    print_json(json);
+    return;
+  }
+  const std::string moved = done.blocks_moved == 0 ? "nothing had to move"
+                                                   : fmt::format("moved {} of {} ({}), and rebuilt {} from parity",
+                                                                 done.blocks_moved, format_count(done.blocks, "block"),
+                                                                 format_bytes(done.bytes_moved), done.blocks_rebuilt);
+  fmt::print("{}: {}; it can lose {}\n", quote(done.matrix.name), moved,
+             format_count(static_cast<std::size_t>(done.matrix.can_lose), "agent"));
 }
 
 void print_removed(const std::string& name, bool as_json) {

@@ -26,6 +26,7 @@ void print_product(const Product& product, const std::vector<std::size_t>& shape
                    bool as_json);
 void print_stored(const MatrixInfo& matrix, std::span<const std::string> warnings, bool as_json);
 void print_list(std::span<const MatrixInfo> matrices, bool as_json);
+void print_rebalanced(const Rebalanced& done, bool as_json);
 void print_removed(const std::string& name, bool as_json);
 
 // On standard error.

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Duration start_limit = 60s;
+constexpr Duration start_limit = 140s;  // an agent first reads its stored blocks
 constexpr Duration stop_limit = 10s;
 constexpr Duration look_period = 10ms;
 
@@ -26,6 +26,14 @@ fs::path path_of_folder(const ClusterConfig& cluster, const NodeConfig& node) {
   if (!home && !state) throw Error("there is nowhere to keep its log; set HOME or XDG_STATE_HOME");
   const fs::path base = state ? fs::path(*state) : fs::path(home.value_or("")) / ".local/state";
   return fs::absolute(base) / "prorata" / fmt::format("{:.40}-{}", escape_name(node.name), agent_id(cluster, node));
+}
+
+// In a cluster with a name it does not depend on the node's address, which may change.
+fs::path state_folder_for(const ClusterConfig& cluster, const NodeConfig& node) {
+  const fs::path folder = path_of_folder(cluster, node);
+  if (cluster.name.empty()) return folder / "state";
+  return folder.parent_path() /
+         fmt::format("{:.40}-{:016x}.state", escape_name(node.name), hash_of(cluster.name + '\n' + node.name));
 }
 
 bool serves(const Unit& unit, const ClusterConfig& cluster, const NodeConfig& node) {
@@ -97,6 +105,7 @@ class Launcher {
     if (!log) throw Error(fmt::format("cannot write {}: {}", printable(log_path.string()), system_error_text(errno)));
     const std::size_t logged_before = fs::file_size(log_path);
     std::vector<std::string> words{own_program(), "agent", "-c", fs::absolute(cluster_.path), "--node=" + node_.name};
+    words.insert(words.end(), {"--state-dir", state_folder_for(cluster_, node_)});
     if (cluster_.keys) words.insert(words.end(), {"--keys", fs::absolute(*cluster_.keys)});
     const Process child(spawn(std::move(words), {-1, log.get(), log.get()}, Attachment::own_session));
 

@@ -103,18 +103,31 @@ Json to_json(const AgentStatus& agent) {
   return json;
 }
 
+Json to_json(const MatrixInfo& matrix) {
+  return {{"name", matrix.name},
+          {"shape", {matrix.rows, matrix.columns}},
+          {"dtype", prorata::name_of(matrix.precision)},
+          {"transpose", matrix.has_transpose},
+          {"can_lose", matrix.can_lose},
+          {"state", prorata::name_of(matrix.state)},
+          {"progress", matrix.is_moving() ? Json(matrix.progress) : Json()},
+          {"rebuilt", matrix.rebuilt}};
+}
+
 std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::string json_text(const Picture& picture) {
-  return json_text(Json{{"cluster", picture.cluster},
-                        {"time", picture.time},
-                        {"settled", picture.settled},
-                        {"headline", picture.headline()},
-                        {"warnings", picture.warnings},
-                        {"agents", list_of(picture.agents, agent_json)},
-                        {"agreements", list_of(picture.agreements, agreement_json)},
-                        {"jobs", list_of(picture.jobs, job_json)},
-                        {"events", list_of(picture.events)}});
+  return json_text(
+      Json{{"cluster", picture.cluster},
+           {"time", picture.time},
+           {"settled", picture.settled},
+           {"headline", picture.headline()},
+           {"warnings", picture.warnings},
+           {"agents", list_of(picture.agents, agent_json)},
+           {"agreements", list_of(picture.agreements, agreement_json)},
+           {"jobs", list_of(picture.jobs, job_json)},
+           {"matrices", list_of(picture.matrices, [](const MatrixInfo& matrix) { return to_json(matrix); })},
+           {"events", list_of(picture.events)}});
 }
 
 }  // namespace prorata::monitor

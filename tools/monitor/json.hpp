@@ -10,6 +10,7 @@ namespace prorata::monitor {
 using Json = nlohmann::ordered_json;
 
 Json to_json(const AgentStatus& agent);
+Json to_json(const MatrixInfo& matrix);
 std::string json_text(const Json& json);  // on one line
 std::string json_text(const Picture& picture);
 

@@ -48,6 +48,10 @@ Picture Observer::take(const Look& look, double time) {
   picture.settled = look.status.settled;
   picture.warnings = look.status.warnings;
   picture.jobs = jobs_.pictures(picture.agents);
+  picture.matrices = look.matrices;
+  std::ranges::stable_sort(picture.matrices, {}, [](const MatrixInfo& matrix) {
+    return std::pair(matrix.state == MatrixState::whole, matrix.can_lose);
+  });
   picture.events = events_;
   jobs_.forget_old_jobs();
   return picture;

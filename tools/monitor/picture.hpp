@@ -81,6 +81,7 @@ struct Picture {
   std::vector<AgentPicture> agents;
   std::vector<AgreementPicture> agreements;  // the standing one, then the latest for a job
   std::vector<JobPicture> jobs;              // running ones first, then the newest
+  std::vector<MatrixInfo> matrices;          // the most endangered first
   std::vector<EventPicture> events;          // oldest first
 
   [[nodiscard]] std::string headline() const;

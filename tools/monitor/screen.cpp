@@ -145,6 +145,22 @@ Lines job_lines(const Picture& picture, std::size_t height) {
   return lines;
 }
 
+Lines matrix_lines(const Picture& picture, std::size_t height, std::size_t width) {
+  if (picture.matrices.empty() || height == 0) return {};
+  std::vector<Row> rows = matrix_rows(std::span(picture.matrices).first(std::min(picture.matrices.size(), height - 1)));
+  rows[0][0] = rows.size() > picture.matrices.size()
+                   ? "matrix"
+                   : fmt::format("{} of {}", rows.size() - 1, picture.matrices.size());
+  for (Row& row : rows) row[0] = clip(row[0], std::max(name_width_min, width / 4));
+  Lines lines;
+  for (std::string& text : table_lines(matrix_alignment, rows)) {
+    const bool is_sound = lines.empty() || picture.matrices[lines.size() - 1].state == MatrixState::whole;
+    lines.push_back({.text = std::move(text), .tone = is_sound ? Tone::plain : Tone::warning});
+  }
+  lines.front().tone = Tone::heading;
+  return lines;
+}
+
 Lines event_lines(const Picture& picture, std::size_t height) {
   Lines lines{{.text = "events", .tone = Tone::heading}};
   const std::size_t shown = std::min(picture.events.size(), minus_or_zero(height, 1));
@@ -157,11 +173,12 @@ struct Heights {
   std::size_t table = 0;
   std::size_t plot = 0;
   std::size_t jobs = 0;
+  std::size_t matrices = 0;
   std::size_t events = 0;
 };
 
 // Hands out lines in the order in which they matter.
-Heights share_out(std::size_t lines, std::size_t table_wanted, bool has_plot) {
+Heights share_out(std::size_t lines, std::size_t table_wanted, std::size_t matrices, bool has_plot) {
   Heights heights;
   const auto grow = [&](std::size_t& height, std::size_t least, std::size_t most) {
     if (height + lines < least) return;
@@ -173,11 +190,13 @@ Heights share_out(std::size_t lines, std::size_t table_wanted, bool has_plot) {
   if (has_plot) grow(heights.plot, plot_height_min, 7);
   grow(heights.events, 2, 4);
   grow(heights.jobs, 2, 2);
+  if (matrices > 0) grow(heights.matrices, 2, 2);
   grow(heights.table, 1, std::min(table_wanted, heights.table + (lines * 2 / 3)));
   grow(heights.jobs, 2, 3);
   if (has_plot) grow(heights.plot, plot_height_min, std::min<std::size_t>(15, heights.plot + (lines / 2)));
   grow(heights.table, 1, table_wanted);
   grow(heights.jobs, 2, std::min<std::size_t>(7, heights.jobs + (lines / 3)));
+  if (matrices > 0) grow(heights.matrices, 2, std::min(matrices + 1, heights.matrices + (lines / 2)));
   grow(heights.events, 1, SIZE_MAX);
   return heights;
 }
@@ -202,14 +221,15 @@ Screen draw_screen(const Picture& picture, const Viewpoint& viewpoint) {
   lines.push_back({fmt::format("prorata {}: {}", clip(picture.cluster, viewpoint.width / 3), picture.headline())});
   for (const std::string& warning : picture.warnings) lines.push_back({.text = warning, .tone = Tone::warning});
   const AgreementPicture* agreement = viewpoint.width >= plot_width_min ? viewpoint.agreement_in(picture) : nullptr;
-  const Heights heights =
-      share_out(minus_or_zero(viewpoint.height, lines.size() + 1), table.size(), agreement != nullptr);
+  const Heights heights = share_out(minus_or_zero(viewpoint.height, lines.size() + 1), table.size(),
+                                    picture.matrices.size(), agreement != nullptr);
 
   screen.agents_shown = minus_or_zero(heights.table, 1);
   screen.first_agent = std::min(viewpoint.first_agent, picture.agents.size() - screen.agents_shown);
   lines.push_back(table.front());
   append(lines, std::span(table).subspan(1 + screen.first_agent, screen.agents_shown));
   if (agreement != nullptr && heights.plot > 0) append(lines, plot_lines(*agreement, viewpoint, heights.plot));
+  append(lines, matrix_lines(picture, heights.matrices, viewpoint.width));
   append(lines, job_lines(picture, heights.jobs));
   append(lines, event_lines(picture, heights.events));
 
@@ -230,6 +250,7 @@ std::string plain_report(const Picture& picture, double since) {
   Lines lines{{fmt::format("{} {}: {}", clock_time(picture.time), picture.cluster, picture.headline())}};
   for (const std::string& warning : picture.warnings) lines.push_back({"warning: " + warning});
   append(lines, agent_table(picture, Columns::all, SIZE_MAX));
+  append(lines, matrix_lines(picture, SIZE_MAX, SIZE_MAX));
   for (const AgreementPicture& agreement : picture.agreements) lines.push_back({caption_of(agreement)});
   for (const JobPicture& job : picture.jobs) {
     if (job.state == JobState::running || job.started + job.seconds > since) lines.push_back({"job " + line_of(job)});
@@ -240,6 +261,18 @@ std::string plain_report(const Picture& picture, double since) {
   std::string text;
   for (const Line& line : lines) text += line.text + '\n';
   return text;
+}
+
+std::vector<Row> matrix_rows(std::span<const MatrixInfo> matrices) {
+  std::vector<Row> rows{{"name", "shape", "type", "transpose", "can lose", "state", "rebuilt"}};
+  for (const MatrixInfo& matrix : matrices) {
+    rows.push_back(
+        {matrix.name, fmt::format("{} x {}", matrix.rows, matrix.columns), prorata::name_of(matrix.precision),
+         matrix.has_transpose ? "yes" : "no", matrix.can_lose < 0 ? "-" : std::to_string(matrix.can_lose),
+         prorata::name_of(matrix.state) + (matrix.is_moving() ? fmt::format(" {:.0f}%", 100 * matrix.progress) : ""),
+         matrix.rebuilt ? "yes" : "never"});
+  }
+  return rows;
 }
 
 }  // namespace prorata::monitor

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "base/table.hpp"
 #include "tools/monitor/picture.hpp"
 
 // What `top` shows, as lines of text.
@@ -39,5 +41,9 @@ Screen draw_screen(const Picture& picture, const Viewpoint& viewpoint);
 
 // For a pipe or a file: every agent and column, and no plot. What was over by `since` is left out.
 std::string plain_report(const Picture& picture, double since);
+
+// A heading, then a row for each matrix.
+std::vector<Row> matrix_rows(std::span<const MatrixInfo> matrices);
+inline constexpr std::string_view matrix_alignment = "<><<><<";
 
 }  // namespace prorata::monitor

@@ -31,8 +31,11 @@ def report(*words: object) -> Any:
 class Cluster:
     """Nodes n0, n1, ... on loopback, each with one thread unless its entry in `nodes` says otherwise."""
 
-    def __init__(self, folder: Path, nodes: Sequence[Mapping[str, Any]], **settings: Any) -> None:
+    def __init__(
+        self, folder: Path, nodes: Sequence[Mapping[str, Any]], keeps_state: bool = False, **settings: Any
+    ) -> None:
         self.folder = folder
+        self.keeps_state = keeps_state
         self.file = folder / "cluster.yaml"
         self.agents: dict[int, subprocess.Popen[bytes]] = {}
         self._reservations: list[socket.socket] = []
@@ -58,6 +61,8 @@ class Cluster:
 
     def start(self, index: int, prefix: Sequence[str] = (), **environment: str) -> None:
         command = [*prefix, str(PROGRAM), "agent", "-c", str(self.file), "--node", str(self.nodes[index]["name"])]
+        if self.keeps_state:
+            command += ["--state-dir", str(self.state_folder(index))]
         with self.log_file(index).open("ab") as log:
             self.agents[index] = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env={**os.environ, **environment}
@@ -85,6 +90,9 @@ class Cluster:
 
     def log_file(self, index: int) -> Path:
         return self.folder / f"agent{index}.log"
+
+    def state_folder(self, index: int) -> Path:
+        return self.folder / f"state{index}"
 
     def pids(self) -> list[int]:
         return [self.agents[index].pid for index in sorted(self.agents)]

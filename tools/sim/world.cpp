@@ -52,8 +52,9 @@ void World::start(std::size_t agent) {
                                                : RateModel({believed, believed, believed, believed}),
                     .memory_budget = machine.memory,
                     .threads = 1,
-                    .kernel = "simulated"},
-      clock_of(agent));
+                    .kernel = "simulated",
+                    .upkeep = upkeep},
+      clock_of(agent), disks.contains(agent) ? std::optional(disks.at(agent).load()) : std::nullopt);
   wake(agent, now());
 }
 
@@ -87,6 +88,9 @@ void World::crash(std::size_t process, bool refuses) {
   state.session.reset();
   state.agent.reset();
   state.inbox.clear();
+  for (const std::deque<DiskOrder>& queue : std::exchange(state.disk_queues, {})) {
+    if (!queue.empty()) disks.at(process).interrupt(queue.front(), random_);
+  }
   state.is_paused = false;
   state.refuses = refuses;
   ++state.life;
@@ -103,7 +107,8 @@ void World::reread(std::size_t agent, const std::vector<std::size_t>& left_out) 
   post(agent, {}, [=, this] {
     if (!processes_[agent].agent) return;
     processes_[agent].agent->revise(
-        {.roster = roster_without(left_out), .capacity = {}, .memory_budget = machines[agent].memory}, clock_of(agent));
+        {.roster = roster_without(left_out), .capacity = {}, .memory_budget = machines[agent].memory, .upkeep = upkeep},
+        clock_of(agent));
   });
 }
 
@@ -183,12 +188,32 @@ void World::step_agent(std::size_t index) {
   Agent& agent = *processes_[index].agent;
   Agent::Effects effects = agent.step(clock_of(index));
   if (on_step) on_step(index, effects);
-  for (const auto& [to, message] : effects.send) transmit(index, process_of_.at(to), message);
+  for (const auto& [to, message] : effects.send) {
+    // Otherwise it is for the steward of an agent that is not in the view, to which there is no route.
+    if (process_of_.contains(to)) transmit(index, process_of_.at(to), message);
+  }
+  for (DiskOrder& order : effects.disk) {
+    const std::size_t queue = order.is_bulk ? 1 : 0;
+    std::deque<DiskOrder>& orders = processes_[index].disk_queues.at(queue);
+    orders.push_back(std::move(order));
+    if (orders.size() == 1) start_disk_order(index, queue);
+  }
   if (effects.compute) {
     const Batch& batch = *effects.compute;
     post(index, compute(index, batch), [this, index, &agent, batch] { agent.finish_batch(batch, clock_of(index)); });
   }
   wake(index, now() + std::max(effects.wake_at - clock_of(index), reaction_time));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the next one starts later, from the timeline
+void World::start_disk_order(std::size_t agent, std::size_t queue) {
+  post(agent, from_seconds(random_.exponential(to_seconds(disks.at(agent).latency))), [=, this] {
+    std::deque<DiskOrder>& orders = processes_[agent].disk_queues.at(queue);
+    processes_[agent].agent->finish_disk_order(orders.front(), disks.at(agent).carry_out(orders.front()),
+                                               clock_of(agent));
+    orders.pop_front();
+    if (!orders.empty()) start_disk_order(agent, queue);
+  });
 }
 
 Duration World::compute(std::size_t agent, const Batch& batch) {

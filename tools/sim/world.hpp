@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -13,6 +14,7 @@
 #include "agent/agent.hpp"
 #include "base/random.hpp"
 #include "sink/session.hpp"
+#include "tools/sim/disk.hpp"
 #include "tools/sim/timeline.hpp"
 
 namespace prorata::sim {
@@ -63,6 +65,7 @@ class World {
 
   [[nodiscard]] Duration now() const { return events_.now(); }
   [[nodiscard]] std::size_t agents() const { return machines.size(); }
+  [[nodiscard]] std::size_t processes() const { return processes_.size(); }
   [[nodiscard]] const Agent* agent(std::size_t index) const { return processes_[index].agent.get(); }
   [[nodiscard]] bool is_busy(std::size_t sink) const { return !processes_[sink].operations.empty(); }
   [[nodiscard]] std::uint64_t history_hash() const { return history_hash_; }
@@ -74,6 +77,8 @@ class World {
 
   Weather weather;
   std::vector<Machine> machines;
+  std::map<std::size_t, Disk> disks;  // by agent; the others keep no state
+  Upkeep upkeep;
   std::optional<Costs> costs;
   std::function<void(std::size_t agent, const Batch&)> on_batch;  // may tamper with the result
   std::function<void(std::size_t agent, const Agent::Effects&)> on_step;
@@ -91,6 +96,7 @@ class World {
     bool refuses = true;
     std::vector<std::function<void()>> inbox;
     std::optional<Duration> step_at;
+    std::array<std::deque<DiskOrder>, 2> disk_queues;  // the first of each is under way
   };
 
   [[nodiscard]] Instant clock_of(std::size_t process) const {
@@ -102,6 +108,7 @@ class World {
   void step(std::size_t process);
   void step_agent(std::size_t index);
   [[nodiscard]] Duration compute(std::size_t agent, const Batch& batch);
+  void start_disk_order(std::size_t agent, std::size_t queue);
   void step_sink(std::size_t index);
   void end_operation(std::size_t sink);
   void transmit(std::size_t from, std::size_t to, const Message& message);

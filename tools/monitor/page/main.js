@@ -9,8 +9,9 @@ function roundTrips(links) {
   return [...new Set([Math.min(...times), Math.max(...times)].map(seconds))].join(' to ');
 }
 
+const cells = texts => texts.map(text => element('td', {}, String(text)));
+
 function agentRow(agent) {
-  const cells = texts => texts.map(text => element('td', {}, String(text)));
   const row = element('tr', {class: agent.state}, ...cells([agent.name, agent.state]));
   if (!agent.up) {
     row.append(element('td', {colspan: 12}, agent.trouble));
@@ -24,6 +25,15 @@ function agentRow(agent) {
     ...statistics.map(text => (times.count > 0 ? text : '')),
   ]));
   return row;
+}
+
+function matrixRow(matrix) {
+  const state = matrix.progress === null ? matrix.state : `${matrix.state}, ${percent(matrix.progress)}`;
+  const look = {whole: 'settled', rebalancing: 'agreeing', lost: 'down'}[matrix.state] || 'silent';
+  return element('tr', {class: look}, ...cells([
+    matrix.name, state, matrix.shape.join(' x '), matrix.dtype + (matrix.transpose ? ', with transpose' : ''),
+    matrix.can_lose < 0 ? '' : matrix.can_lose, matrix.rebuilt ? 'yes' : 'never',
+  ]));
 }
 
 // A job that the user has picked stays, even once the server has forgotten it.
@@ -50,6 +60,8 @@ function draw(picture) {
   byId('headline').classList.toggle('good', picture.settled && agents.every(agent => agent.up));
   fill(byId('warnings'), picture.warnings.map(warning => element('li', {}, warning)));
   fill(byId('agents'), agents.map(agentRow));
+  byId('stored').hidden = picture.matrices.length === 0;
+  fill(byId('matrices'), picture.matrices.map(matrixRow));
   fill(byId('events'), picture.events.map(
     event => element('li', {class: event.level}, `${clock(event.time)} ${event.text}`)).reverse());
   drawOverlay(agents);

@@ -1,0 +1,165 @@
+#include "agent/daemon/state_directory.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/system/files.hpp"
+#include "base/text.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* format_file = "format";
+constexpr const char* owner_file = "owner";
+constexpr std::string_view format_prefix = "prorata state ";
+
+Descriptor open_folder(const fs::path& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+// A power cut must not take the folder itself away.
+std::error_code make_durably(const fs::path& path) {
+  std::error_code error;
+  fs::path existing = fs::absolute(path, error);
+  std::vector<fs::path> parents;
+  for (; !error && !fs::exists(existing, error); existing = existing.parent_path())
+    parents.push_back(existing.parent_path());
+  if (!error && fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
+  for (const fs::path& parent : parents) fsync(open_folder(parent).get());
+  return error;
+}
+
+DiskOrder writing(const char* file, const Bytes& contents) {
+  return {.file = file, .contents = [contents] { return std::vector{contents}; }};
+}
+
+std::string describe(const Owner& owner) {
+  return fmt::format("node {}{}", quote(owner.node),
+                     owner.cluster.empty() ? "" : " of cluster " + quote(owner.cluster));
+}
+
+}  // namespace
+
+StateDirectory::StateDirectory(fs::path path) : path_(std::move(path)) {
+  const std::error_code error = make_durably(path_);
+  folder_ = open_folder(path_);
+  if (!folder_ || access(path_.c_str(), W_OK) != 0) {
+    refuse(fmt::format("cannot keep state there: {}; give --state-dir a folder that this user can write to",
+                       error ? error.message() : system_error_text(errno)));
+  }
+  if (flock(folder_.get(), LOCK_EX | LOCK_NB) != 0) {
+    refuse(errno == EWOULDBLOCK
+               ? "another agent is using this state directory; give each its own --state-dir"
+               : fmt::format("cannot lock it: {}; choose a local file system", system_error_text(errno)));
+  }
+  static_cast<void>(has_sound_format());
+}
+
+Restored StateDirectory::load(const Owner& owner) const {
+  std::vector<SavedFile> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_))
+    files.push_back(saved_file(entry.path().filename()));
+  std::ranges::sort(files, {}, &SavedFile::name);
+  std::vector<DiskOrder> orders;
+  Restored restored;
+  try {
+    if (!has_sound_format())
+      orders.push_back(writing(format_file, Bytes::own(fmt::format("{}{}\n", format_prefix, state_format))));
+    if (!has_sound_owner(owner)) orders.push_back(writing(owner_file, seal(encode(owner))));
+    restored = restore(files);
+  } catch (const Incompatible& error) {
+    refuse_as_newer(error.what());
+  }
+  for (const SavedFile& file : files) {
+    if (AtomicFile::is_leftover(file.name)) unlinkat(folder_.get(), file.name.c_str(), 0);
+  }
+  for (const DiskOrder& order : orders) {
+    if (fs::exists(path_ / order.file)) restored.complaints.push_back(order.file + " is damaged, and is written anew");
+    carry_out(order);
+  }
+  return restored;
+}
+
+void StateDirectory::carry_out(const DiskOrder& order, const std::stop_token& stop) const {
+  const int folder = folder_.get();
+  bool is_done = true;
+  if (order.kind == DiskOrder::Kind::write) {
+    AtomicFile file(path_ / order.file, 0600);
+    for (const Bytes& bytes : order.contents()) {
+      if (stop.stop_requested()) throw Error("the agent is stopping");
+      file.write(bytes.span());
+    }
+    file.commit();
+  } else if (order.kind == DiskOrder::Kind::rename) {
+    is_done = renameat(folder, order.from.c_str(), folder, order.file.c_str()) == 0 ||
+              (errno == ENOENT && fs::exists(path_ / order.file));
+  } else {
+    is_done = unlinkat(folder, order.file.c_str(), 0) == 0 || errno == ENOENT;
+  }
+  if (is_done && fsync(folder) == 0) return;
+  throw Error(fmt::format("{}: cannot change it: {}; look at that disk", printable((path_ / order.file).string()),
+                          system_error_text(errno)));
+}
+
+// Not mapped, for a bad sector would then end the process. Only one file is open at a time.
+SavedFile StateDirectory::saved_file(const std::string& name) const {
+  std::error_code error;
+  const std::size_t size = fs::file_size(path_ / name, error);
+  const auto read = [this, name](std::size_t offset, std::span<std::byte> into) {
+    const Descriptor file(openat(folder_.get(), name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    // To go on would be to take a sound file for a damaged one, and in time remove it.
+    if (!file && errno != ENOENT && errno != EIO)
+      refuse(fmt::format("cannot read {}: {}; run the agent as the user who owns it", printable(name),
+                         system_error_text(errno)));
+    while (!into.empty()) {
+      const ssize_t count = pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset));
+      if (count <= 0) return false;
+      offset += static_cast<std::size_t>(count);
+      into = into.subspan(static_cast<std::size_t>(count));
+    }
+    return true;
+  };
+  return {.name = name, .size = error ? 0 : size, .read = read};
+}
+
+bool StateDirectory::has_sound_format() const {
+  const SavedFile file = saved_file(format_file);
+  std::string text(std::min<std::size_t>(file.size, 64), '\0');
+  if (!file.read(0, std::as_writable_bytes(std::span(text))) || !text.starts_with(format_prefix)) return false;
+  std::uint64_t format = 0;
+  std::from_chars(text.data() + format_prefix.size(), text.data() + text.size(), format);
+  if (format > state_format) refuse_as_newer(fmt::format("it is in format {}", format));
+  return format == state_format;
+}
+
+bool StateDirectory::has_sound_owner(const Owner& owner) const {
+  Owner found;
+  try {
+    found = decode_owner(unseal(saved_file(owner_file)));
+  } catch (const Malformed&) {
+    return false;
+  }
+  if (found == owner) return true;
+  refuse(fmt::format(
+      "it holds the state of {}, not of {}; give this agent another --state-dir{}", describe(found), describe(owner),
+      found.node == owner.node ? ", or if the cluster was only renamed, delete the file 'owner' there" : ""));
+}
+
+void StateDirectory::refuse(const std::string& why) const {
+  throw InputError(fmt::format("{}: {}", printable(path_.string()), why));
+}
+
+void StateDirectory::refuse_as_newer(const std::string& finding) const {
+  refuse(fmt::format(
+      "{}, and this prorata knows only format {}, so it has been left untouched; install the newer prorata again",
+      finding, state_format));
+}
+
+}  // namespace prorata

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <stop_token>
+
+#include "agent/disk/state_files.hpp"
+#include "agent/outbox.hpp"
+#include "base/system/descriptor.hpp"
+
+namespace prorata {
+
+// An agent's own folder, which it holds locked.
+class StateDirectory {
+ public:
+  // Makes it if need be. Throws InputError, having changed nothing in it, if it is in use or of a newer format.
+  explicit StateDirectory(std::filesystem::path path);
+
+  // Reads it all, and marks it as `owner`'s. Throws InputError, likewise, if it is somebody else's.
+  [[nodiscard]] Restored load(const Owner& owner) const;
+
+  // On any thread. Throws Error.
+  void carry_out(const DiskOrder& order, const std::stop_token& stop = {}) const;
+
+ private:
+  [[nodiscard]] SavedFile saved_file(const std::string& name) const;
+  [[nodiscard]] bool has_sound_format() const;
+  [[nodiscard]] bool has_sound_owner(const Owner& owner) const;
+  [[noreturn]] void refuse(const std::string& why) const;
+  [[noreturn]] void refuse_as_newer(const std::string& finding) const;
+
+  std::filesystem::path path_;
+  Descriptor folder_;
+};
+
+}  // namespace prorata

@@ -1,0 +1,117 @@
+#include "agent/disk/archive.hpp"
+
+#include <algorithm>
+
+#include "agent/disk/state_files.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr Duration retry_period = 10s;
+
+DiskOrder writing(std::string file, const Entry& entry) {
+  return {.file = std::move(file), .contents = [entry] { return std::vector{seal(encode(entry))}; }};
+}
+
+}  // namespace
+
+void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
+  const bool has_same_uploads = std::ranges::equal(uploads, uploads_seen_, {}, &Shards::value_type::first);
+  if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
+  changes_seen_ = store_.changes();
+  uploads_seen_.clear();
+  look_at_ = now + retry_period;
+
+  std::set<std::string> wanted;
+  std::vector<const Entry*> unsaved;
+  bool may_remove = true;
+  is_flushed_ = true;
+  const auto want = [&](const std::string& file, const Entry& entry, std::size_t tries) {
+    wanted.insert(file);
+    for (const Part& part : entry.parts) wanted.insert(shard_file(part.id));
+    may_remove = may_remove && (has(file) || failures_of(file) > 0);
+    is_flushed_ = is_flushed_ && (has(file) || failures_of(file) >= tries);
+  };
+  for (const auto& [name, entry] : store_.entries()) {
+    const std::string file = entry_file(entry);
+    want(file, entry, 2);
+    if (has(file)) continue;
+    wanted.insert(prepared_file(entry));
+    unsaved.push_back(&entry);
+  }
+  for (const auto& [rank, prepared] : store_.prepared()) {
+    const std::string file = prepared_file(prepared.entry);
+    want(file, prepared.entry, 1);
+    if (is_untried(file)) order(writing(file, prepared.entry), outbox);
+  }
+  for (const auto& [part, shard] : uploads) {
+    uploads_seen_.insert(part);
+    const std::string& file = *wanted.insert(shard_file(part)).first;
+    if (is_untried(file)) order({.file = file, .contents = contents_of(part, *shard), .is_bulk = true}, outbox);
+  }
+  for (const auto& [part, shard] : store_.strays()) wanted.insert(shard_file(part));
+  std::erase_if(failures_, [&](const auto& failed) { return !wanted.contains(failed.first); });
+  if (may_remove) remove_all_but(wanted, outbox);
+  for (const Entry* entry : unsaved) save_entry(*entry, now, outbox);
+}
+
+void Archive::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox) {
+  look_at_ = now;
+  busy_.erase(order.file);
+  busy_.erase(order.from);
+  if (failure && failures_of(order.file) == 0) outbox.note(Level::warning, *failure);
+  if (order.kind == DiskOrder::Kind::remove) {
+    --removals_;
+  } else if (failure) {
+    Failure& failed = failures_[order.file];
+    failed = {.text = *failure, .count = failed.count + 1, .retry_at = failed.count == 0 ? now : now + retry_period};
+  } else {
+    saved_.erase(order.from);
+    saved_.insert(order.file);
+    unreadable_.erase(order.file);
+    failures_.erase(order.file);
+  }
+}
+
+std::optional<std::string> Archive::failure_of(const std::string& file) const {
+  return failures_.contains(file) ? std::optional(failures_.at(file).text) : std::nullopt;
+}
+
+std::size_t Archive::failures_of(const std::string& file) const {
+  return failures_.contains(file) ? failures_.at(file).count : 0;
+}
+
+bool Archive::is_untried(const std::string& file) const {
+  return !has(file) && !busy_.contains(file) && !failures_.contains(file);
+}
+
+// A holder commits by a rename, for which even a full disk has room. Any other entry is safe with its holders, so if it
+// cannot be written, what it replaces may go first.
+void Archive::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
+  const std::string file = entry_file(entry);
+  const std::string prepared = prepared_file(entry);
+  if (busy_.contains(file) || busy_.contains(prepared)) return;
+  if (failures_.contains(file) && (removals_ > 0 || now < failures_.at(file).retry_at)) return;
+  order(
+      has(prepared) ? DiskOrder{.kind = DiskOrder::Kind::rename, .file = file, .from = prepared} : writing(file, entry),
+      outbox);
+}
+
+void Archive::remove_all_but(const std::set<std::string>& wanted, Outbox& outbox) {
+  const auto removes = [&](const std::string& file) {
+    if (wanted.contains(file) || busy_.contains(file)) return false;
+    order({.kind = DiskOrder::Kind::remove, .file = file}, outbox);
+    ++removals_;
+    return true;
+  };
+  std::erase_if(saved_, removes);
+  if (store_.strays().empty()) std::erase_if(unreadable_, removes);
+}
+
+void Archive::order(DiskOrder order, Outbox& outbox) {
+  busy_.insert(order.file);
+  if (!order.from.empty()) busy_.insert(order.from);
+  outbox.disk.push_back(std::move(order));
+}
+
+}  // namespace prorata

@@ -1,0 +1,144 @@
+#include "agent/disk/state_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/text.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::array<char, 8> magic{'p', 'r', 'o', 'r', 'a', 't', 'a', '\0'};
+
+struct Preamble {
+  std::array<char, 8> signature = magic;
+  std::uint32_t format = state_format;
+  std::uint32_t body_bytes = 0;
+};
+
+constexpr std::size_t sealed_size(std::size_t body_bytes) {
+  return sizeof(Preamble) + body_bytes + sizeof(std::uint64_t);
+}
+
+template <typename T>
+std::string_view text_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
+
+std::string stem_of(Stamp stamp) { return fmt::format("{}-{:016x}", stamp.time, stamp.sink); }
+
+bool is_ours(const std::string& name, std::string_view ending) {
+  return name.ends_with(ending) && name.find_first_not_of("0123456789abcdef-") == name.size() - ending.size();
+}
+
+void restore_entry(const SavedFile& file, Restored& restored) {
+  const bool is_prepared = file.name.ends_with(".prepared");
+  try {
+    Entry entry = decode_entry(unseal(file));
+    require(file.name == (is_prepared ? prepared_file(entry) : entry_file(entry)), "the entry that its name says");
+    (is_prepared ? restored.prepared : restored.entries).push_back(std::move(entry));
+    restored.files.insert(file.name);
+  } catch (const Malformed& error) {
+    restored.unreadable.insert(file.name);
+    restored.complaints.push_back(fmt::format("{} is damaged: {}", file.name, error.what()));
+  }
+}
+
+void restore_shard(const SavedFile& file, Restored& restored) {
+  try {
+    const std::string body = unseal(file);
+    const ShardHead head = decode_shard_head(body);
+    require(file.name == shard_file(head.part), "the blocks that its name says");
+    auto shard = std::make_shared<Shard>(head.shape, Shard::Life::lasting);
+    shard->manifest = head.manifest;
+    std::size_t damaged = 0;
+    for (std::size_t position = 0; position < head.hashes.size(); ++position) {
+      const Block block = shard->blocks()[position];
+      const std::span place = shard->block(block).span();
+      const std::size_t offset = sealed_size(body.size()) + (position * place.size());
+      if (offset + place.size() <= file.size && file.read(offset, place) && hash_of(place) == head.hashes[position])
+        continue;
+      shard->mark_damaged(block);
+      ++damaged;
+    }
+    if (damaged > 0) {
+      restored.complaints.push_back(fmt::format("{} is damaged: {} of its {} are cut off or fail their checksums",
+                                                file.name, damaged, format_count(head.hashes.size(), "block")));
+    }
+    restored.shards[head.part] = std::move(shard);
+  } catch (const Malformed& error) {
+    restored.complaints.push_back(fmt::format("{} is damaged: {}", file.name, error.what()));
+  }
+}
+
+}  // namespace
+
+std::string entry_file(const Entry& entry) {
+  return fmt::format("{}-{}.entry", stem_of(entry.version), stem_of(entry.revision));
+}
+
+std::string prepared_file(const Entry& entry) {
+  return fmt::format("{}-{}.prepared", stem_of(entry.version), stem_of(entry.revision));
+}
+
+std::string shard_file(Stamp part) { return stem_of(part) + ".blocks"; }
+
+Bytes seal(std::string_view body) {
+  std::string sealed(text_of(Preamble{.body_bytes = static_cast<std::uint32_t>(body.size())}));
+  sealed += body;
+  sealed += text_of(hash_of(sealed));
+  return Bytes::own(std::move(sealed));
+}
+
+std::function<std::vector<Bytes>()> contents_of(Stamp part, const Shard& shard) {
+  std::vector<Bytes> blocks(shard.blocks().size());
+  std::ranges::transform(shard.blocks(), blocks.begin(), [&](Block block) { return shard.block(block); });
+  return [part, blocks, shape = shard.shape(), manifest = shard.manifest] {
+    ShardHead head{.part = part, .shape = shape, .manifest = manifest, .hashes = {}};
+    for (const Bytes& block : blocks) head.hashes.push_back(hash_of(block.span()));
+    std::vector<Bytes> contents{seal(encode(head))};
+    contents.insert(contents.end(), blocks.begin(), blocks.end());
+    return contents;
+  };
+}
+
+std::string unseal(const SavedFile& file) {
+  Preamble preamble;
+  require(file.read(0, std::as_writable_bytes(std::span(&preamble, 1))) && preamble.signature == magic,
+          "the start of a state file");
+  require(sealed_size(preamble.body_bytes) <= file.size, "more bytes");
+  std::string sealed(sealed_size(preamble.body_bytes), '\0');
+  const std::string_view hashed(sealed.data(), sizeof(Preamble) + preamble.body_bytes);
+  require(file.read(0, std::as_writable_bytes(std::span(sealed))) && sealed.ends_with(text_of(hash_of(hashed))),
+          "contents that match their checksum");
+  if (preamble.format > state_format) throw Incompatible(fmt::format("{} is in format {}", file.name, preamble.format));
+  return sealed.substr(sizeof(Preamble), preamble.body_bytes);
+}
+
+Restored restore(std::span<const SavedFile> files) {
+  Restored restored;
+  for (const SavedFile& file : files) {
+    if (is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")) restore_entry(file, restored);
+  }
+  std::set<std::string> named;
+  for (const std::vector<Entry>* entries : {&restored.entries, &restored.prepared}) {
+    for (const Entry& entry : *entries) {
+      for (const Part& part : entry.parts) named.insert(shard_file(part.id));
+    }
+  }
+  for (const SavedFile& file : files) {
+    if (!is_ours(file.name, ".blocks")) continue;
+    restored.files.insert(file.name);
+    // The other agents know what an unreadable entry said.
+    if (named.contains(file.name) || !restored.unreadable.empty()) restore_shard(file, restored);
+  }
+  return restored;
+}
+
+}  // namespace prorata

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "agent/peers/part_reader.hpp"
+
+namespace prorata {
+
+// Fills an agent's shard of a new layout from the old one's blocks, wherever they are.
+class Mover {
+ public:
+  // Of the blocks that the agent does not have yet.
+  static std::size_t bytes_to_make(const Upload& upload, const PartReader& reader);
+
+  Mover(std::shared_ptr<Shard> shard, PartReader reader);
+
+  // While the agent `has_products`, it works for a quarter of the time. Returns whether it got anywhere.
+  bool step(bool has_products, Instant now, Outbox& outbox);
+
+  [[nodiscard]] PartReader& reader() { return reader_; }
+  [[nodiscard]] const PartReader& reader() const { return reader_; }
+  [[nodiscard]] std::size_t blocks_left() const { return to_make_.size(); }
+  [[nodiscard]] Instant wake_at() const;
+
+ private:
+  void add(const Bytes& data);
+
+  std::shared_ptr<Shard> shard_;
+  PartReader reader_;
+  std::deque<Block> to_make_;
+  std::size_t added_ = 0;  // data blocks, to the first of those
+  BlockSum sum_;
+  Instant turn_began_;
+  std::optional<Instant> wake_at_;  // in place of the reader's
+};
+
+}  // namespace prorata

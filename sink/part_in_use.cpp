@@ -1,0 +1,151 @@
+#include "sink/part_in_use.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+#include "sink/catalog.hpp"
+#include "sink/collector.hpp"
+#include "sink/manifest_download.hpp"
+
+namespace prorata {
+namespace {
+
+// Long enough for a broken connection to be dialled again.
+constexpr Duration patience = 1s;
+
+constexpr std::size_t picked_columns_max = 16;
+
+}  // namespace
+
+PartInUse::PartInUse(Session& session, Stored& stored, bool transposed)
+    : session_(session), stored_(stored), index_(transposed ? 1 : 0) {
+  if (!transposed || stored.entry.has_transpose) return;
+  throw InputError(fmt::format("{} was stored without its transpose; put it again with --transpose, or transpose=True",
+                               quote(stored.entry.name)));
+}
+
+Task<Nothing> PartInUse::load() {
+  std::optional<KnownPart>& slot = stored_.parts.at(index_);
+  while (!slot) {
+    std::string losses;
+    std::optional<Manifest> manifest = co_await download_manifest(session_, stored_.entry, index_, losses);
+    if (manifest) {
+      slot.emplace(std::move(*manifest));
+    } else if (const bool has_moved = co_await find_newer_layout(); !has_moved) {
+      fail(losses);
+    }
+  }
+  known_ = &*slot;
+  co_return Nothing{};
+}
+
+Task<Product> PartInUse::run(const Matrix& x) {
+  for (;;) {
+    std::string losses;
+    std::optional<Product> product = co_await attempt(x, losses);
+    if (product) co_return std::move(*product);
+    const bool has_moved = co_await follow();
+    if (!has_moved) fail(losses);
+  }
+}
+
+Task<Matrix> PartInUse::signs_of_columns(const std::vector<std::size_t>& columns) {
+  // A few are picked by a product; for many, that would take more than the whole matrix does.
+  const bool are_few = columns.size() <= picked_columns_max;
+  Matrix picker;
+  if (are_few) {
+    picker = zero_matrix(survey().precision, survey().checksums.size(), columns.size());
+    with_element_type(picker.precision, [&]<typename T> {
+      for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
+    });
+  }
+  const Product picked = co_await run(picker);
+  const double noise = ((picked.report.rows_rebuilt > 0 ? 128 : 0) + survey().noise) * epsilon_of(survey().precision);
+  const Matrix signs = allocate_matrix(Precision::float64, columns.size(), picked.matrix.rows);
+  const std::span values(signs.elements<double>(), signs.rows * signs.columns);
+  gather(
+      {.matrix = picked.matrix.view().transposed(), .chosen = std::span(columns).first(are_few ? 0 : columns.size())},
+      {.rows = {0, signs.rows}, .columns = signs.columns}, values.data());
+  std::ranges::replace_if(values, [&](double value) { return std::abs(value) <= noise; }, 0.0);
+  for (const Patch& patch : survey().patches) {
+    const auto found = std::ranges::lower_bound(columns, patch.column);
+    if (found == columns.end() || *found != patch.column) continue;
+    values[(static_cast<std::size_t>(found - columns.begin()) * signs.columns) + patch.row] = patch.value;
+  }
+  co_return signs;
+}
+
+Task<bool> PartInUse::follow() {
+  const bool has_moved = co_await find_newer_layout();
+  co_await load();
+  co_return has_moved;
+}
+
+JobSpec PartInUse::spec(Action action, Bytes attached) const {
+  JobSpec spec{.action = action,
+               .layout = known_->manifest.layout,
+               .nodes = {},
+               .names = part().holders,
+               .blocks = part().id,
+               .attachment = std::move(attached)};
+  for (const std::string& name : spec.names) spec.nodes.push_back(session_.find(name));
+  return spec;
+}
+
+void PartInUse::fail(const std::string& losses) const {
+  throw ClusterError(fmt::format("{} can do without {}, but these cannot serve it; bring them back, or put it again:{}",
+                                 quote(stored_.entry.name), format_count(part().code.r, "agent"), losses));
+}
+
+Task<bool> PartInUse::find_newer_layout() {
+  Entry& entry = stored_.entry;
+  std::optional<Sighting> current = co_await look_up(session_, entry.name);
+  // Those who have heard of a change may not be among the first to answer.
+  if (current && current->info.can_lose >= 0 && current->entry.rank() <= entry.rank())
+    current = co_await look_up(session_, entry.name, Lookup::thorough);
+  if (!current || current->entry.rank() <= entry.rank()) co_return false;
+  const Entry& newer = current->entry;
+  const auto content = [](const Entry& of) {
+    return std::tie(of.version, of.precision, of.rows, of.columns, of.has_transpose, of.removed);
+  };
+  if (content(newer) != content(entry)) {
+    throw NotFound(fmt::format("{} has been {} since it was opened; open it again", quote(entry.name),
+                               newer.removed ? "removed" : "replaced"));
+  }
+  entry = newer;
+  stored_.parts = {};
+  co_return true;
+}
+
+Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, std::string& losses) {
+  const bool is_fetch = !x.data;
+  const Layout& layout = known_->manifest.layout;
+  OpenJob job(session_, spec(is_fetch ? Action::fetch : Action::multiply, bytes_of(x)),
+              is_fetch ? Wanted::originals : Wanted::soonest);
+  Decoder decoder(layout, {.precision = survey().precision,
+                           .depth = x.rows,
+                           .weights = known_->weights,
+                           .checksums = is_fetch ? survey().checksums : checksums_of_product(survey().checksums, x),
+                           .noise = survey().noise});
+  Collector collector(session_, job, decoder, known_->history_columns == x.columns ? known_->history : PaceHistory());
+  const Outcome outcome = co_await collector.run(patience);
+  if (outcome != Outcome::checked) losses = job.describe_lost();
+  if (outcome == Outcome::lost_blocks) co_return std::nullopt;
+  if (outcome != Outcome::checked) throw ClusterError(wrong_numbers_advice + losses);
+  known_->history = collector.history();
+  known_->history_columns = x.columns;
+
+  Product product{.matrix = decoder.product(), .report = empty_report(session_)};
+  collector.add_to(product.report);
+  for (std::size_t holder = 0; holder < layout.holders; ++holder) {
+    if (const auto node = job.spec().nodes[holder]) product.report.agents[*node].share = part().shares[holder];
+  }
+  co_return product;
+}
+
+}  // namespace prorata

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sink/open_job.hpp"
+#include "sink/stored.hpp"
+
+namespace prorata {
+
+// A stored matrix or its transpose, in use by one call. It follows the matrix into any new layout.
+class PartInUse {
+ public:
+  // Throws InputError if the transpose is wanted and was not stored.
+  PartInUse(Session& session, Stored& stored, bool transposed);
+
+  // Comes before all else.
+  Task<Nothing> load();
+
+  // The scaled matrix times `x`, or itself if `x` is empty; checked.
+  Task<Product> run(const Matrix& x);
+
+  // Some columns of the matrix, one to a row, right in sign and finiteness only.
+  Task<Matrix> signs_of_columns(const std::vector<std::size_t>& columns);
+
+  // Whether it has another layout by now, which is then loaded. Throws NotFound if this version is gone.
+  Task<bool> follow();
+
+  [[nodiscard]] const Part& part() const { return stored_.entry.parts.at(index_); }
+  [[nodiscard]] KnownPart& known() const { return *known_; }
+  [[nodiscard]] const Survey& survey() const { return known_->manifest.survey; }
+  [[nodiscard]] JobSpec spec(Action action, Bytes attached) const;
+  [[noreturn]] void fail(const std::string& losses) const;
+
+ private:
+  Task<bool> find_newer_layout();
+  Task<std::optional<Product>> attempt(const Matrix& x, std::string& losses);
+
+  Session& session_;
+  Stored& stored_;
+  std::size_t index_;
+  KnownPart* known_ = nullptr;
+};
+
+}  // namespace prorata

@@ -1,0 +1,290 @@
+// Stories of stored matrices that outlive their agents, on a simulated cluster.
+
+#include <algorithm>
+
+#include "prorata/error.hpp"
+#include "sink/rebalance.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/lab.hpp"
+
+namespace prorata {
+namespace {
+
+class Kept : public test::Lab {
+ public:
+  explicit Kept(std::vector<double> shares = {1, 1, 1, 1, 1}, std::size_t tolerate = 1,
+                std::size_t memory = 64 * mebibyte)
+      : Lab(std::move(shares), tolerate, memory) {
+    restart_with_upkeep();
+    put_a();
+  }
+
+  Product fetched() {
+    return call(sink, [&](Session& session) { return get(session, *stored); });
+  }
+  bool has_the_bits() { return std::ranges::equal(bytes_of(fetched().matrix).span(), bytes_of(a).span()); }
+  Rebalanced rebalanced() {
+    return call(sink, [name = std::string("A")](Session& session) {
+      return rebalance(session, name, session.settings().tolerate);
+    });
+  }
+  void reopen() {
+    sink = add_sink(1);
+    stored = call(sink, [name = std::string("A")](Session& session) { return open(session, name); });
+  }
+  [[nodiscard]] Stamp revision(std::size_t index = 0) const { return agent(index)->store().entries().at("A").revision; }
+  void wipe(std::size_t index) {
+    crash(index);
+    disks.at(index).files.clear();
+    start(index);
+  }
+  [[nodiscard]] std::string file_of(std::size_t index, std::string_view ending) const {
+    const auto& files = disks.at(index).files;
+    return std::ranges::find_if(files, [&](const auto& file) { return file.first.ends_with(ending); })->first;
+  }
+  void separate(const std::vector<std::size_t>& side) {
+    for (const std::size_t inside : side) {
+      for (std::size_t outside = 0; outside < processes(); ++outside) {
+        if (std::ranges::count(side, outside) > 0) continue;
+        set_blocked(inside, outside, true);
+        set_blocked(outside, inside, true);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+TEST_CASE("a power cut at any moment of a put leaves the old version or the new one, whole") {
+  std::size_t new_ones = 0;
+  constexpr std::size_t moments = 60;
+  for (std::size_t moment = 0; moment < moments; ++moment) {
+    CAPTURE(moment);
+    Kept lab({1, 1, 1});
+    const Matrix other = test::random_matrix(lab.random, Precision::float64, 100, Kept::depth);
+    std::optional<std::shared_ptr<Stored>> acknowledged;
+    const std::string name = "A";
+    lab.submit(lab.sink,
+               [&](Session& session) { return Kept::keep(put(session, name, other.view(), false), acknowledged); });
+    lab.run_for(moment * 700us);
+    lab.crash(lab.sink);
+    for (const std::size_t agent : lab.everyone_but()) lab.crash(agent);
+    lab.up();
+    lab.run_for(3s);
+    lab.reopen();
+    const bool is_new = lab.stored->info.rows == other.rows;
+    if (is_new) lab.a = other;
+    new_ones += is_new ? 1U : 0U;
+    CHECK((is_new || !acknowledged));
+    CHECK(lab.listed().can_lose == 1);
+    CHECK(lab.has_the_bits());
+    for (const auto& [agent, disk] : lab.disks) CHECK(disk.files.size() == 2);
+  }
+  CHECK(new_ones > 0);
+  CHECK(new_ones < moments);
+}
+
+TEST_CASE("an entry that only a lost holder committed is committed by the rest, before they move on") {
+  Kept lab;
+  lab.a = test::random_matrix(lab.random, Precision::float64, Kept::rows, Kept::depth);
+  lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
+    const auto* list = std::get_if<List>(&message.body);
+    if (list == nullptr || list->verb != Verb::commit || from != lab.sink) return;
+    lab.separate({4, lab.sink});
+  };
+  CHECK_THROWS_AS(lab.put_a(), ClusterError);
+  lab.run_for(30s);
+  lab.wipe(0);
+  lab.run_for(10s);
+  lab.unblock_all();
+  lab.run_for(10s);
+  lab.reopen();
+  CHECK(lab.listed().can_lose == 1);
+  lab.stored_product();
+}
+
+TEST_CASE("five agents lose three, one after another, and a handle keeps working throughout") {
+  Kept lab;
+  for (const std::size_t lost : {0U, 3U, 1U}) {
+    lab.crash(lost);
+    CHECK(lab.listed().state == MatrixState::degraded);
+    for (const Duration end = lab.now() + 20s; lab.now() < end;) lab.stored_product();
+    CHECK(lab.listed().can_lose == 1);
+  }
+  CHECK(lab.listed().rebuilt);
+  test::check_mentions(lab.fetched().report.warnings.at(0), {"not bit for bit"});
+}
+
+TEST_CASE("an absence shorter than repair_after moves nothing, and a holder that is back later drops its blocks") {
+  Kept lab;
+  lab.restart_with_upkeep(20s);
+  lab.upkeep.rebalance_after.reset();
+  lab.up();
+  lab.put_a();
+  lab.crash(2);
+  lab.run_for(18s);
+  lab.start(2);
+  lab.run_for(60s);
+  CHECK(lab.revision() == Stamp{});
+  CHECK(lab.has_the_bits());
+
+  lab.crash(2);
+  REQUIRE(lab.comes_to_lose(1, 30s));
+  lab.start(2);
+  lab.run_for(2s);
+  CHECK(lab.agent(2)->jobs().memory_used() == 0);
+  CHECK(lab.disks.at(2).files.size() == 1);
+}
+
+TEST_CASE("after fifty rounds of loss and repair the error meets the bound") {
+  for (const std::size_t tolerate : {1U, 2U, 3U}) {
+    Kept lab(std::vector<double>(8 + tolerate, 1), tolerate);
+    for (int round = 0; round < 50; ++round) {
+      const std::size_t first = lab.random.below(lab.agents());
+      for (std::size_t count = lab.random.between(1, tolerate); count > 0; --count)
+        lab.wipe((first + count) % lab.agents());
+      REQUIRE(lab.comes_to_lose(static_cast<int>(tolerate), 10s));
+    }
+    for (std::size_t lost = 0; lost < tolerate; ++lost) lab.crash(lost);
+    CHECK(lab.stored_product().report.faulty.empty());
+  }
+}
+
+TEST_CASE("damage is reported and rebuilt, even on two agents if it is in different stripes") {
+  Kept lab;
+  std::vector<std::string> warnings;
+  lab.on_step = [&](std::size_t, const Agent::Effects& effects) {
+    for (const LogLine& line : effects.log) warnings.push_back(line.text);
+  };
+  for (const std::size_t agent : {1U, 2U}) {
+    lab.crash(agent);
+    std::string& text = lab.disks.at(agent).files.at(lab.file_of(agent, ".blocks"));
+    if (agent == 1) text.pop_back();
+    if (agent == 2) text[text.size() / 2] ^= 1;
+    lab.start(agent);
+  }
+  CHECK(lab.listed().can_lose == 0);
+  CHECK(std::ranges::count_if(warnings, [](const std::string& text) {
+          return text.find("is damaged: 1 of its") != std::string::npos;
+        }) == 2);
+  CHECK(lab.comes_to_lose(1, 5s));
+  lab.stored_product();
+}
+
+TEST_CASE("blocks whose entry is damaged are kept, and claimed again from the other agents' catalog") {
+  Kept lab;
+  lab.crash(1);
+  lab.disks.at(1).files.at(lab.file_of(1, ".entry")).resize(20);
+  lab.start(1);
+  lab.run_for(10s);
+  CHECK(lab.revision(1) == Stamp{});
+  CHECK(lab.listed().can_lose == 1);
+  CHECK(lab.disks.at(1).load().complaints.empty());
+}
+
+TEST_CASE("a full disk fails a put and loses nothing, and does not keep a matrix from being removed") {
+  Kept lab;
+  lab.disks.at(3).is_full = true;
+  const std::shared_ptr<Stored> old = lab.stored;
+  test::check_mentions(test::message_of<ClusterError>([&] { lab.put_a(); }), {"n3 at", "No space", "stays"});
+  lab.run_for(1s);
+  lab.up();
+  CHECK(lab.has_the_bits());
+  lab.call(lab.sink, [name = std::string("A")](Session& session) { return remove(session, name); });
+  CHECK(lab.disks.at(3).files.empty());
+}
+
+TEST_CASE("two sides of a partition that both repaired agree on one layout afterwards") {
+  Kept lab({1, 1, 1, 1}, 3);
+  lab.separate({0, 1});
+  lab.machines.at(0).speed *= 2;
+  lab.wipe(1);
+  lab.wipe(3);
+  lab.run_for(20s);
+  REQUIRE(lab.revision(0) != Stamp{});
+  REQUIRE(lab.revision(2) != Stamp{});
+  REQUIRE(lab.revision(0) != lab.revision(2));
+  lab.unblock_all();
+  CHECK(lab.comes_to_lose(3, 20s));
+  for (const std::size_t agent : lab.everyone_but()) CHECK(lab.revision(agent) == lab.revision(0));
+  CHECK(lab.has_the_bits());  // they are plain copies
+}
+
+TEST_CASE("rebalancing follows a lasting change of speeds by itself, and noise moves nothing") {
+  Kept lab({1, 1, 1, 1, 2, 2, 4, 4});
+  for (sim::Machine& machine : lab.machines) machine.is_pinned = false;
+  lab.up();
+  const std::vector<sim::Machine> usual = lab.machines;
+  for (int product = 0; product < 60; ++product) {
+    for (const std::size_t agent : lab.everyone_but())
+      lab.machines[agent].speed =
+          usual[agent].speed * (agent == 7 && product % 10 < 3 ? 0.3 : lab.random.uniform(0.9, 1.1));
+    lab.stored_product();
+  }
+  CHECK(lab.revision() == Stamp{});
+
+  lab.machines = usual;
+  std::swap(lab.machines[0].speed, lab.machines[7].speed);
+  lab.stored_product();
+  CHECK(lab.stored_seconds() > 1.15);
+  for (int product = 0; product < 25; ++product) lab.stored_product();
+  CHECK(lab.stored_seconds() < 1.06);
+  CHECK_FALSE(lab.listed().rebuilt);
+  CHECK(lab.has_the_bits());
+}
+
+TEST_CASE("a newcomer gets its share unasked, and asking then moves nothing") {
+  Kept lab;
+  lab.crash(4);
+  lab.put_a();
+  lab.start(4);
+  lab.run_for(10s);
+  CHECK(real(lab.stored_product().report.agents[4].rows_computed) == doctest::Approx(Kept::rows / 5.0).epsilon(0.06));
+  CHECK(lab.rebalanced().blocks_moved == 0);
+}
+
+TEST_CASE("a repair needs room only for what moves, and no block passes through a sink") {
+  Kept lab(std::vector<double>(12, 1), 1, 14 * kibibyte);
+  CHECK_THROWS_AS(lab.put_a(), ClusterError);  // it does not fit twice
+  std::size_t to_sinks = 0;
+  lab.on_send = [&](std::size_t /*from*/, std::size_t to, const Message& message) {
+    to_sinks += to >= lab.agents() ? message.payload.size() : 0;
+  };
+  lab.crash(5);
+  CHECK(lab.comes_to_lose(1, 20s));
+  CHECK(to_sinks == 0);
+}
+
+TEST_CASE("a lone holder does not make itself the only one") {
+  Kept lab({1, 1});
+  lab.crash(1);
+  lab.run_for(30s);
+  test::check_mentions(test::message_of<ClusterError>([&] { lab.rebalanced(); }), {"no parity", "bring back"});
+  lab.start(1);
+  lab.run_for(2s);
+  CHECK(lab.revision() == Stamp{});
+  CHECK(lab.listed().can_lose == 1);
+}
+
+TEST_CASE("a repair is seen while it runs, and goes slower for the sake of products") {
+  std::array<Duration, 2> took{};
+  for (const bool has_products : {false, true}) {
+    Kept lab;
+    lab.weather.delay = 10ms;
+    for (sim::Machine& machine : lab.machines) machine.speed /= 30;
+    if (has_products) lab.begin_stored_product();
+    lab.sink = lab.add_sink(1);
+    lab.crash(4);
+    REQUIRE(lab.run_until([&] { return lab.agent(1)->jobs().fraction_moved(lab.stored->entry).has_value(); }, 20s));
+    const Duration started = lab.now();
+    REQUIRE(lab.run_until([&] { return lab.revision() != Stamp{}; }, 20s));
+    took.at(has_products ? 1 : 0) = lab.now() - started;
+    lab.weather.delay = 100ms;
+    lab.wipe(2);
+    REQUIRE(lab.run_until([&] { return lab.agent(2)->jobs().size() > 0; }, 20s));
+    CHECK(lab.listed().state == MatrixState::repairing);
+  }
+  CHECK(took[1] > took[0] * 3 / 2);
+}
+
+}  // namespace prorata

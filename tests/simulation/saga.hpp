@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tests/simulation/scenario.hpp"
+
+namespace prorata::test {
+
+// The long life of stored matrices on agents with disks. In each chapter sinks race to put, remove and rebalance them
+// while one disaster strikes, within the tolerance. Then the agents are left to heal, and each name must hold what an
+// acknowledged write left there, or a later one: nothing acknowledged is lost, and nothing removed comes back.
+class Saga {
+ public:
+  explicit Saga(std::uint64_t seed);
+
+  sim::World& world() { return world_; }
+  Tally run();
+
+ private:
+  static constexpr std::size_t nothing = 0;  // where a matrix's rows would stand for it
+
+  struct Write {
+    std::size_t sink = 0;
+    std::string name;
+    std::size_t value = nothing;
+    bool is_acknowledged = false;
+  };
+
+  void chapter();
+  void strike(Duration length);
+  void lose_some(Duration when);
+  void cut_power(Duration when);
+  Task<Nothing> act(Session& session, std::size_t sink);
+  void await_healing();
+  Task<Nothing> look_if_healed(Session& session, bool& is_healed);
+  Task<Nothing> audit(Session& session);
+  [[nodiscard]] std::set<std::size_t> allowed_for(const std::string& name) const;
+  void finish(const sim::World::Operation& operation);
+  void await_sinks(const std::vector<std::size_t>& sinks);
+  [[nodiscard]] std::vector<std::size_t> living() const;
+  [[nodiscard]] std::size_t margin() const;
+
+  Random random_;
+  sim::World world_;
+  Watchman watchman_;
+  Workload workload_;
+  std::size_t tolerate_;
+  std::size_t piece_bytes_;
+  std::size_t auditor_;
+  std::map<std::string, std::size_t> values_;  // at the end of the last chapter
+  std::vector<Write> writes_;                  // of this one
+  std::vector<Write> unsettled_;               // earlier ones, that an agent which is still down may know of
+};
+
+}  // namespace prorata::test

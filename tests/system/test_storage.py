@@ -1,0 +1,199 @@
+"""State directories, repair and rebalancing, on real processes and files."""
+
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import prorata
+from helpers import assert_product, multiply, operands, save, wait_for
+from rig.cluster import run
+
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+
+
+def listed(cluster, name="A"):
+    return next((matrix for matrix in cluster.report("ls")["matrices"] if matrix["name"] == name), None)
+
+
+def is_whole(cluster):
+    matrix = listed(cluster)
+    return matrix["state"] == "whole" and matrix["can_lose"] == 1
+
+
+def cut_power(cluster):
+    for agent in cluster.agents.values():
+        agent.kill()
+    for index in list(cluster.agents):
+        cluster.kill(index)
+
+
+def contents(folder):
+    return {file.name: (file.read_bytes(), file.stat().st_mtime_ns) for file in folder.iterdir()}
+
+
+def refusal(cluster, node, folder):
+    done = run("agent", "-c", cluster.file, "--node", node, "--state-dir", folder)
+    assert done.returncode == 2
+    return done.stderr
+
+
+@pytest.fixture
+def kept(make_cluster):
+    """Three agents with state directories, a stored matrix and something to multiply it by."""
+    cluster = make_cluster(3, keeps_state=True)
+    cluster.up()
+    a, x = operands(900, 40, 3)
+    cluster.report("put", "A", *save(cluster.folder, a=a), "--transpose")
+    return cluster, a, x
+
+
+def test_what_was_put_or_removed_outlives_every_agent(kept):
+    cluster, a, x = kept
+    cluster.report("put", "gone", cluster.folder / "a.npy")
+    cluster.kill(2)
+    cluster.report("rm", "gone")
+    cut_power(cluster)
+    cluster.up()
+    assert [matrix["name"] for matrix in cluster.report("ls")["matrices"]] == ["A"]
+    assert is_whole(cluster) and not listed(cluster)["rebuilt"]
+    with prorata.connect(cluster.file) as client:
+        assert client.get("A").tobytes() == a.tobytes()
+        assert_product(client["A"].T @ a[:, 0], a.T, a[:, 0])
+    wait_for(lambda: len(list(cluster.state_folder(2).glob("*.blocks"))) == 2)
+
+
+def test_killing_every_agent_during_a_stream_of_puts_leaves_a_whole_version(make_cluster):
+    cluster = make_cluster(3, keeps_state=True)
+    acknowledged = []
+
+    def keep_putting():
+        with pytest.raises(prorata.ClusterError), prorata.connect(cluster.file) as client:
+            for value in range(len(acknowledged), 100_000):
+                client.put("A", np.full((300, 200), float(value)))
+                acknowledged.append(value)
+
+    cluster.up()
+    putter = threading.Thread(target=keep_putting)
+    putter.start()
+    wait_for(lambda: len(acknowledged) > 5)
+    cut_power(cluster)
+    putter.join()
+    cluster.up()
+    wait_for(lambda: not list(cluster.folder.glob("state*/*.prepared")) and is_whole(cluster))
+    with prorata.connect(cluster.file) as client:
+        (value,) = np.unique(client.get("A"))
+    assert value - acknowledged[-1] in (0, 1)
+
+
+@pytest.mark.parametrize("damage", ["flipped", "truncated", "emptied", "deleted"])
+def test_a_damaged_file_is_reported_and_rebuilt(kept, damage):
+    cluster, a, x = kept
+    cluster.kill(1)
+    file = min(cluster.state_folder(1).glob("*.blocks"))
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 1
+    file.write_bytes({"flipped": data, "truncated": data[: len(data) // 3]}.get(damage, b""))
+    if damage == "deleted":
+        file.unlink()
+    cluster.up()
+    assert multiply(cluster, a, x, stored="@A")["faulty"] == []
+    wait_for(lambda: is_whole(cluster))
+    assert listed(cluster)["rebuilt"]
+    assert "some blocks of 'A' are missing" in cluster.log(1)
+    assert (f"{file.name} is damaged" in cluster.log(1)) == (damage != "deleted")
+    cluster.kill(0)
+    multiply(cluster, a, x, stored="@A")
+
+
+def test_a_full_disk_fails_that_put_and_loses_nothing(kept):
+    cluster, a, x = kept
+    cluster.kill(1)
+    cluster.start(1, ["prlimit", "--fsize=200000"])  # to the agent, a file that cannot grow is a disk that is full
+    cluster.up()
+    done = cluster.run("put", "A", *save(cluster.folder, large=np.ones((2000, 100))))
+    assert done.returncode == 3
+    assert all(part in done.stderr for part in ("n1 at", str(cluster.state_folder(1)), "free some space", "stays"))
+    cut_power(cluster)
+    cluster.up()
+    assert is_whole(cluster)
+    multiply(cluster, a, x, stored="@A")
+
+
+def test_a_directory_that_is_in_use_newer_or_anothers_is_refused_untouched(kept):
+    cluster, _, _ = kept
+    folder = cluster.state_folder(0)
+    cluster.kill(1)
+    assert "another agent is using" in refusal(cluster, "n1", folder)
+    cluster.kill(0)
+    (folder / ".prorata-1.part").write_text("left over")
+    before = contents(folder)
+    assert "state of node 'n0', not of node 'n1'" in refusal(cluster, "n1", folder)
+    assert contents(folder) == before
+    (folder / "format").write_text("prorata state 2\n")
+    before = contents(folder)
+    assert "format 2" in refusal(cluster, "n0", folder)
+    assert contents(folder) == before
+    assert "cannot keep state there" in refusal(cluster, "n0", cluster.file)
+
+
+def test_five_agents_lose_three_with_repair_in_between(make_cluster):
+    cluster = make_cluster(5, tolerate=1, repair_after="200ms", keys="keys")
+    cluster.up()
+    a, x = operands(3000, 200, 4)
+    with prorata.connect(cluster.file) as client:
+        stored = client.put("A", a)
+
+        def is_repaired():
+            assert_product(stored @ x, a, x)
+            return client.ls()[0].can_lose == 1
+
+        for lost in (0, 3, 1):
+            cluster.kill(lost)
+            wait_for(is_repaired)
+        assert client.ls()[0].rebuilt
+        assert_product(stored @ x, a, x)
+    assert "repaired 'A'" in cluster.log(2) + cluster.log(1)
+
+
+def test_rebalance_follows_new_capacities_and_keeps_the_bits(make_cluster):
+    cluster = make_cluster([{"capacity": 40}, {}, {}, {}, {"capacity": 40}, {}], rebalance_after="never")
+    cluster.up()
+    a, x = operands(4000, 50, 2)
+    cluster.report("put", "A", *save(cluster.folder, a=a))
+    assert cluster.report("rebalance", "A")["blocks_moved"] == 0
+    cluster.nodes[0]["capacity"], cluster.nodes[1]["capacity"] = 10, 40
+    cluster.write()
+    cluster.reload()
+    wait_for(lambda: cluster.report("status")["agents"][1]["share"] == pytest.approx(1 / 3, rel=1e-2))
+    done = cluster.report("rebalance", "A")
+    assert 0.2 < done["blocks_moved"] / done["blocks"] < 0.33 and not done["rebuilt"]
+    assert multiply(cluster, a, x, stored="@A")["agents"][1]["share"] == pytest.approx(1 / 3, rel=1e-2)
+    with prorata.connect(cluster.file) as client:
+        assert client.get("A").tobytes() == a.tobytes()
+    assert cluster.run("rebalance", "B").returncode == 2
+
+
+def fixture_matrix():
+    matrix = np.arange(1.0, 36).reshape(7, 5) ** 3 / 7
+    matrix[1] = 0
+    matrix[2, 3] = np.inf
+    return matrix
+
+
+@pytest.mark.parametrize("written", sorted(FIXTURES.glob("state-*")), ids=lambda path: path.name)
+def test_the_state_of_every_release_still_opens(make_cluster, written):
+    cluster = make_cluster(3, keeps_state=True)
+    shutil.copytree(written, cluster.folder, dirs_exist_ok=True)
+    cluster.up()
+    a = fixture_matrix()
+    with prorata.connect(cluster.file) as client:
+        found = {info.name: (info.can_lose, info.rebuilt) for info in client.ls()}
+        assert found == {"exact": (1, False), "repaired": (1, True), "empty": (2, False)}
+        assert client.get("exact").tobytes() == a.tobytes()
+        assert np.allclose(client["exact"].T @ np.ones(7), a.sum(axis=0))
+        assert np.allclose(client.get("repaired"), a.astype(np.float32))
+        assert client.get("empty").shape == (0, 3)
+    assert not any("damaged" in cluster.log(index) for index in range(3))

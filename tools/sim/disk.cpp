@@ -1,0 +1,52 @@
+#include "tools/sim/disk.hpp"
+
+#include <algorithm>
+
+namespace prorata::sim {
+
+Restored Disk::load() const {
+  std::vector<SavedFile> saved;
+  for (const auto& [name, text] : files) {
+    const auto read = [bytes = std::as_bytes(std::span(text))](std::size_t offset, std::span<std::byte> into) {
+      if (offset + into.size() > bytes.size()) return false;
+      std::ranges::copy(bytes.subspan(offset, into.size()), into.begin());
+      return true;
+    };
+    saved.push_back({.name = name, .size = text.size(), .read = read});
+  }
+  return restore(saved);
+}
+
+std::optional<std::string> Disk::carry_out(const DiskOrder& order) {
+  if (order.kind == DiskOrder::Kind::remove) {
+    files.erase(order.file);
+  } else if (order.kind == DiskOrder::Kind::rename) {
+    files[order.file] = files.at(order.from);
+    files.erase(order.from);
+  } else if (is_full) {
+    return order.file + ": No space left on device";
+  } else {
+    std::string& text = files[order.file];
+    text.clear();
+    for (const Bytes& bytes : order.contents()) text += bytes.text();
+  }
+  return std::nullopt;
+}
+
+void Disk::interrupt(const DiskOrder& order, Random& random) {
+  if (random.chance(0.4) || carry_out(order)) return;
+  if (order.kind == DiskOrder::Kind::write && random.chance(0.6)) damage(order.file, random);
+}
+
+void Disk::damage(const std::string& file, Random& random) {
+  std::string& text = files.at(file);
+  if (text.empty()) return;
+  const std::size_t at = random.below(text.size());
+  if (random.chance(0.5)) {
+    text.resize(at);
+  } else {
+    text[at] = static_cast<char>(text[at] ^ (1 << random.below(8)));
+  }
+}
+
+}  // namespace prorata::sim
