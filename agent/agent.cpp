@@ -114,7 +114,7 @@ Agent::Effects Agent::step(Instant now) {
       {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > rest_after}, now_,
       outbox_);
   steward_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
-  jobs_.step_peers(now_, outbox_);
+  jobs_.step_peers(settings_.rates, now_, outbox_);
   registrar_.step(membership_, now_);
   jobs_.step(now_, outbox_);
   const bool is_tidying = store_.tidy_some();
@@ -155,6 +155,7 @@ Status Agent::status() const {
           .backlog = backlog(),
           .memory_budget = settings_.memory_budget,
           .memory_used = jobs_.memory_used(),
+          .room = jobs_.room(),
           .threads = settings_.threads,
           .jobs = jobs_.size(),
           .rejected_messages = rejected_messages_,
@@ -211,6 +212,8 @@ void Agent::handle(const Inspect& inspect, const Message& message) {
   outbox_.send(message.sender.id, std::move(answer));
 }
 
+void Agent::handle(const Echo& echo, const Message& message) { outbox_.send(message.sender.id, echo); }
+
 void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   RateModel& rates = settings_.rates;
   if (!proposal.kind && !rates.is_pinned() && endurance_.is_due(proposal.demand, now_)) {
@@ -219,7 +222,13 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   }
   if (!proposal.kind && endurance_.is_running(now_)) return;  // the sink will ask again
   const bool counts_backlog = proposal.kind && !proposal.ignores_backlog;
-  agreements_.propose(proposal, {.rate = rates.rate(proposal.kind), .backlog = counts_backlog ? backlog() : 0}, now_);
+  Stake stake{.rate = rates.rate(proposal.kind), .backlog = counts_backlog ? backlog() : 0};
+  if (const std::optional<Traffic>& traffic = proposal.traffic) {
+    // It cannot start before X is here, nor go faster than its rows come in and its results go out.
+    stake.backlog = std::max(stake.backlog, traffic->upfront_bytes / traffic->link);
+    if (stake.rate * traffic->bytes_per_work > traffic->link) stake.rate = traffic->link / traffic->bytes_per_work;
+  }
+  agreements_.propose(proposal, stake, now_);
 }
 
 void Agent::handle(const List& list, const Message& message) { registrar_.receive(list, message.sender.id, now_); }
@@ -233,7 +242,7 @@ void Agent::handle(const Receipt& receipt, const Message& /*message*/) { jobs_.r
 
 void Agent::handle(const Pull& pull, const Message& message) {
   require(pull.pieces.size() <= Requests::pieces_in_flight, "a pull within the window");
-  const std::shared_ptr<Shard> shard = store_.shard(pull.job);
+  const std::shared_ptr<Shard> shard = jobs_.shard_of(pull.job);
   if (!shard) {
     outbox_.send(
         message.sender.id,

@@ -86,6 +86,7 @@ class Agent {
   void handle(const CatalogUpdate& update, const Message& message);
   void handle(const Probe& probe, const Message& message);
   void handle(const Inspect& inspect, const Message& message);
+  void handle(const Echo& echo, const Message& message);
   void handle(const Propose& proposal, const Message& message);
   void handle(const List& list, const Message& message);
   void handle(const Open& open, const Message& message);

@@ -14,6 +14,7 @@ namespace prorata {
 struct BatchSize {
   std::size_t least = 1;  // below this, overheads show
   std::size_t wanted = 1;
+  std::size_t most = 1;
 };
 
 inline BatchSize batch_size(std::size_t blocks_left, std::size_t block_rows, std::size_t depth, std::size_t columns,
@@ -32,7 +33,7 @@ inline BatchSize batch_size(std::size_t blocks_left, std::size_t block_rows, std
   const std::size_t most = std::max(least, blocks_in(longest_seconds * rates.observed_rate(kind)));
   const std::size_t wanted = std::clamp(divide_up(blocks_left, 2), least, most);
   const bool would_leave_a_sliver = blocks_left < wanted + divide_up(least, 2);
-  return {.least = std::min(least, blocks_left), .wanted = would_leave_a_sliver ? blocks_left : wanted};
+  return {.least = std::min(least, blocks_left), .wanted = would_leave_a_sliver ? blocks_left : wanted, .most = most};
 }
 
 }  // namespace prorata

@@ -20,10 +20,29 @@ void validate_receipt(const Receipt& receipt, const Layout& layout) {
           "a receipt for the job's layout");
 }
 
+void validate_source(const Open& open, const Source& source, const Upload& shape) {
+  const Layout& layout = source.remains.layout;
+  if (!open.ring) {
+    require(layout.rows == shape.layout.rows && layout.block_rows == shape.layout.block_rows &&
+                source.depth == shape.depth && source.precision == shape.precision,
+            "a source of the same matrix");
+  } else {
+    require(layout.rows == shape.depth &&
+                open.attachment_bytes == SummaInputs::bytes_for(shape.depth, source.depth, shape.precision),
+            "a right operand that suits the blocks");
+    require(open.ring->holders.size() == shape.layout.holders && open.ring->panel_blocks >= 1 &&
+                open.ring->panel_blocks <= layout.data_count(),
+            "a ring that suits both operands");
+  }
+  const std::size_t largest =
+      std::max(source.block_bytes(), open.ring ? PanelFeed::panel_bytes(open, shape.precision) : 0);
+  require(largest / open.piece_bytes <= attachment_pieces_max, "pieces that are large enough for the source");
+}
+
 }  // namespace
 
 std::size_t result_bytes_per_block(const Open& open, const Upload& shape) {
-  if (open.action == Action::store) return 0;
+  if (open.action == Action::store || open.action == Action::summa) return 0;
   const std::size_t row_bytes =
       open.action == Action::fetch ? shape.depth * size_of(shape.precision) : open.attachment_bytes / shape.depth;
   return saturating_product({shape.layout.block_rows, row_bytes});
@@ -34,13 +53,7 @@ void validate_open(const Open& open, const Upload& shape) {
   require(result_bytes_per_block(open, shape) / open.piece_bytes <= result_pieces_max &&
               open.attachment_bytes / open.piece_bytes <= attachment_pieces_max,
           "pieces that are large enough for the job");
-  if (const std::optional<Source>& source = open.source) {
-    const Layout& old = source->remains.layout;
-    require(old.rows == shape.layout.rows && old.block_rows == shape.layout.block_rows &&
-                source->depth == shape.depth && source->precision == shape.precision &&
-                source->block_bytes() / open.piece_bytes <= attachment_pieces_max,
-            "a source of the same matrix");
-  }
+  if (open.source) validate_source(open, *open.source, shape);
   if (open.action != Action::multiply) return;
   const std::size_t column_bytes = shape.depth * size_of(shape.precision);
   require(open.attachment_bytes % column_bytes == 0 && open.attachment_bytes / column_bytes <= limits::dimension,
@@ -60,10 +73,16 @@ Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t working_byt
       download_({.piece_bytes = open.piece_bytes,
                  .block_bytes = shard_->block_bytes(),
                  .attachment_bytes = open.attachment_bytes}),
+      relay_(open, {.piece_bytes = open.piece_bytes, .attachment_bytes = open.attachment_bytes}),
       renewed_(now),
       tick_at_(now + tick_period) {
   if (!attachment_.empty()) missing_.insert(attachment);
-  if (source) mover_ = std::make_unique<Mover>(shard_, std::move(*source));
+  if (source && action_ == Action::summa) {
+    summa_ = std::make_unique<SummaWork>(open, shard_, std::move(*source), attachment_, now);
+    working_bytes_ += SummaWork::bytes_for(open, shard_->shape());
+  } else if (source) {
+    mover_ = std::make_unique<Mover>(shard_, std::move(*source));
+  }
   if (owns_shard_ && !mover_) missing_.insert(shard_->blocks().begin(), shard_->blocks().end());
   if (action_ != Action::store) return;
   order_ = shard_->blocks();
@@ -84,7 +103,8 @@ void Job::receive(const Receipt& receipt, Instant now) {
   renewed_ = now;
   if (receipt.sequence <= receipt_sequence_) return;
   receipt_sequence_ = receipt.sequence;
-  if (action_ == Action::store) return;
+  if (summa_) summa_->feed().note_lost(receipt.progress.paces);
+  if (is_lasting()) return;
   arrived_ = receipt.progress.arrived;
   order_ = std::move(work_orders(shape.layout, receipt.progress)[shape.holder]);
   // A block that is acknowledged and yet still in the order was lost on the way, and is due again.
@@ -94,19 +114,32 @@ void Job::receive(const Receipt& receipt, Instant now) {
 
 void Job::receive(const Pieces& delivery, const Bytes& payload, Instant now) {
   renewed_ = now;
-  const auto place = [&](Block block) {
-    if (!missing_.contains(block)) return Bytes();  // a running batch may be reading it
-    return block == attachment ? attachment_ : shard_->block(block);
-  };
-  download_.accept(delivery, payload, place, [&](Block block) { missing_.erase(block); });
+  accept(delivery.pieces, payload);
+  download_.requests.settle(delivery.pieces, delivery.sequence);
+}
+
+void Job::receive(const std::string& from, const Ask& ask) {
+  if (ask.stock == Stock::x) relay_.receive(from, ask);
+  if (ask.stock == Stock::panels && summa_) summa_->feed().receive(from, ask);
 }
 
 void Job::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
-  if (mover_) mover_->reader().receive(from, give, payload, now);
+  if (give.stock == Stock::x) {
+    require(std::ranges::count(give.pieces, attachment, &Piece::block) == std::ssize(give.pieces), "pieces of X");
+    if (relay_.receive(from, give, now)) accept(give.pieces, payload);
+  } else if (summa_) {
+    summa_->feed().receive(from, give, payload, now);
+  } else if (mover_) {
+    mover_->reader().receive(from, give, payload, now);
+  }
 }
 
-void Job::step_peers(bool has_products, Instant now, Outbox& outbox) {
-  if (mover_ && mover_->step(has_products, now, outbox)) has_worked_ = true;
+void Job::step_peers(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
+  const bool has_attachment = !missing_.contains(attachment);
+  relay_.serve(attachment_, has_attachment, download_.assembly, outbox);
+  relay_.fetch(needs_attachment(), download_.assembly, now, outbox);
+  if (summa_) summa_->step(has_attachment, now, outbox);
+  if (mover_ && mover_->step(busy_rate, now, outbox)) has_worked_ = true;
 }
 
 void Job::step(Instant now, Outbox& outbox) {
@@ -126,6 +159,7 @@ void Job::step(Instant now, Outbox& outbox) {
 }
 
 std::optional<Batch> Job::start_batch(const RateModel& rates) {
+  if (summa_) return summa_->start_batch(rates, computing_);
   if (action_ != Action::multiply || missing_.contains(attachment)) return std::nullopt;
   std::vector<Block> blocks = blocks_to_do();
   if (blocks.empty()) return std::nullopt;
@@ -152,10 +186,37 @@ std::optional<Batch> Job::start_batch(const RateModel& rates) {
 }
 
 void Job::finish_batch(const Batch& batch, Outbox& outbox) {
-  send_results(std::exchange(computing_, {}), bytes_of(batch.result), outbox);
+  const std::vector<Block> blocks = std::exchange(computing_, {});
+  if (summa_) {
+    summa_->finish_batch(batch);
+  } else {
+    send_results(blocks, bytes_of(batch.result), outbox);
+  }
+}
+
+void Job::keep_only_result() {
+  if (!result()) return;
+  summa_->feed().drop_panels();
+  working_bytes_ = lasting_bytes();
+}
+
+std::size_t Job::lasting_bytes() const {
+  if (result()) return result()->bytes() + attachment_.size();
+  return is_lasting() ? bytes() : 0;
+}
+
+std::optional<std::string> Job::failure() const {
+  if (summa_) return summa_->feed().reader().failure();
+  return mover_ ? mover_->reader().failure() : std::nullopt;
+}
+
+Instant Job::wake_at() const {
+  return std::min(
+      {tick_at_, relay_.wake_at(), mover_ ? mover_->wake_at() : never, summa_ ? summa_->feed().wake_at() : never});
 }
 
 double Job::seconds_left(const RateModel& rates) const {
+  if (summa_) return summa_->seconds_left(rates);
   if (action_ != Action::multiply) return 0;
   const Upload& shape = shard_->shape();
   const double blocks = real(blocks_to_do().size());  // which leaves out what others are expected to cover
@@ -164,6 +225,7 @@ double Job::seconds_left(const RateModel& rates) const {
 }
 
 double Job::progress() const {
+  if (summa_) return summa_->progress();
   if (action_ == Action::store)
     return 1 - (real(missing_.size() + (mover_ ? mover_->blocks_left() : 0)) / real(shard_->blocks().size() + 1));
   const Layout& layout = shape().layout;
@@ -192,18 +254,32 @@ std::size_t Job::unacknowledged_bytes() const {
   return bytes;
 }
 
+// X can wait until there is work, here or downstream.
+bool Job::needs_attachment() const {
+  return missing_.contains(attachment) && (is_lasting() || !order_.empty() || relay_.is_awaited());
+}
+
+void Job::accept(std::span<const Piece> pieces, const Bytes& payload) {
+  const auto place = [&](Block block) {
+    if (!missing_.contains(block)) return Bytes();  // a running batch may be reading it
+    return block == attachment ? attachment_ : shard_->block(block);
+  };
+  download_.assembly.accept(pieces, payload, place, [&](Block block) { missing_.erase(block); });
+}
+
 void Job::pull(bool even_if_empty, Outbox& outbox) {
   std::vector<Block> wanted;
-  const bool needs_attachment = action_ == Action::store || !order_.empty();  // X can wait until there is work
-  if (needs_attachment && missing_.contains(attachment)) wanted.push_back(attachment);
-  std::ranges::copy_if(order_, std::back_inserter(wanted), [&](Block block) { return missing_.contains(block); });
+  if (!relay_.has_upstream()) {  // or else blocks would crowd X off the sink's link
+    if (needs_attachment()) wanted.push_back(attachment);
+    std::ranges::copy_if(order_, std::back_inserter(wanted), [&](Block block) { return missing_.contains(block); });
+  }
   std::vector<Piece> pieces = download_.request(wanted, outbox.last_sequence + 1);
   if (pieces.empty() && !even_if_empty) return;
   outbox.send(id_.sink, Pull{.job = id_,
                              .sequence = ++outbox.last_sequence,
                              .pieces = std::move(pieces),
                              .is_done = is_done(),
-                             .progress = action_ == Action::store ? progress() : 0,
+                             .progress = is_lasting() ? progress() : 0,
                              .has_worked = std::exchange(has_worked_, false)});
 }
 

@@ -10,7 +10,9 @@
 
 #include "agent/outbox.hpp"
 #include "agent/peers/mover.hpp"
+#include "agent/peers/relay.hpp"
 #include "agent/shard.hpp"
+#include "agent/summa_work.hpp"
 #include "compute/kernel.hpp"
 #include "wire/transfer.hpp"
 
@@ -36,10 +38,11 @@ class Job {
   void receive(const Open& open, const Bytes& payload, Instant now);
   void receive(const Receipt& receipt, Instant now);
   void receive(const Pieces& delivery, const Bytes& payload, Instant now);
+  void receive(const std::string& from, const Ask& ask);
   void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
 
   // Gets on with what comes from other agents.
-  void step_peers(bool has_products, Instant now, Outbox& outbox);
+  void step_peers(std::optional<double> busy_rate, Instant now, Outbox& outbox);
 
   // Sends pulls, signs of life and the blocks of a fetch.
   void step(Instant now, Outbox& outbox);
@@ -49,26 +52,28 @@ class Job {
   void finish_batch(const Batch& batch, Outbox& outbox);
 
   void note_agent_worked() { has_worked_ = true; }
+  void keep_only_result();  // of a summa job that is done
   void note_saved() { is_saved_ = true; }
 
   [[nodiscard]] Stamp id() const { return id_; }
   [[nodiscard]] const Upload& shape() const { return shard_->shape(); }
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] bool holds_all() const { return missing_.empty() && (!mover_ || mover_->blocks_left() == 0); }
-  [[nodiscard]] bool is_done() const { return is_saved_; }
+  [[nodiscard]] bool is_done() const { return is_saved_ || result(); }
+  [[nodiscard]] bool is_lasting() const { return action_ == Action::store || action_ == Action::summa; }
+  [[nodiscard]] std::shared_ptr<Shard> result() const { return summa_ ? summa_->result() : nullptr; }
   [[nodiscard]] const std::shared_ptr<Shard>& shard() const { return shard_; }
   [[nodiscard]] const Source* source() const { return mover_ ? &mover_->reader().source() : nullptr; }
-  [[nodiscard]] std::optional<std::string> failure() const {
-    return mover_ ? mover_->reader().failure() : std::nullopt;
-  }
+  [[nodiscard]] std::optional<std::string> failure() const;
   [[nodiscard]] const std::vector<Block>& computing() const { return computing_; }
   [[nodiscard]] bool is_computing() const { return !computing_.empty(); }
   [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > lease; }
-  [[nodiscard]] Instant wake_at() const { return std::min(tick_at_, mover_ ? mover_->wake_at() : never); }
+  [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] double seconds_left(const RateModel& rates) const;  // without a running batch
   [[nodiscard]] std::size_t bytes() const { return working_bytes_ + (owns_shard_ ? shard_->bytes() : 0); }
-  [[nodiscard]] std::size_t columns() const;  // of X
-  [[nodiscard]] double progress() const;      // of the whole job; for an upload, of this agent's part
+  [[nodiscard]] std::size_t lasting_bytes() const;  // those that no other job can wait for or evict
+  [[nodiscard]] std::size_t columns() const;        // of X
+  [[nodiscard]] double progress() const;            // of the whole job; for an upload, of this agent's part
 
  private:
   struct Unacknowledged {
@@ -78,6 +83,8 @@ class Job {
 
   [[nodiscard]] std::vector<Block> blocks_to_do() const;
   [[nodiscard]] std::size_t unacknowledged_bytes() const;
+  [[nodiscard]] bool needs_attachment() const;
+  void accept(std::span<const Piece> pieces, const Bytes& payload);
   void pull(bool even_if_empty, Outbox& outbox);
   void send_results(std::span<const Block> blocks, const Bytes& results, Outbox& outbox);
 
@@ -91,6 +98,8 @@ class Job {
   std::unique_ptr<Mover> mover_;
   Cut result_cut_;
   Download download_;
+  Relay relay_;
+  std::unique_ptr<SummaWork> summa_;
   std::set<Block> missing_;
   bool is_saved_ = false;
   bool has_reported_done_ = false;

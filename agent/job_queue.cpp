@@ -24,6 +24,24 @@ constexpr std::string_view out_of_memory = "its machine has less memory than its
 // Products that follow each other this closely count as a stream.
 constexpr Duration product_gap_max = 200ms;
 
+constexpr Duration holder_patience = 400ms;
+
+struct Needs {
+  std::size_t kept = 0;
+  std::size_t least_working = 0;  // for results on their way, or for reading the source
+};
+
+Needs needs_of(const Open& open, const Upload& shape, const std::optional<PartReader>& source) {
+  if (!source) {
+    const std::size_t blocks = std::holds_alternative<Upload>(open.blocks) ? shape.bytes() : 0;
+    return {.kept = open.attachment_bytes + blocks, .least_working = result_bytes_per_block(open, shape)};
+  }
+  const std::size_t made = open.ring ? SummaWork::bytes_for(open, shape) : Mover::bytes_to_make(shape, *source);
+  return {
+      .kept = open.attachment_bytes + made,
+      .least_working = made == 0 ? 0 : saturating_product({Source::working_blocks, source->source().block_bytes()})};
+}
+
 }  // namespace
 
 void JobQueue::receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox) {
@@ -45,8 +63,14 @@ void JobQueue::receive(const Pieces& delivery, const Bytes& payload, Instant now
 }
 
 void JobQueue::receive(const std::string& from, const Ask& ask, Outbox& outbox) {
-  const std::shared_ptr<Shard> shard = store_.shard_in_use(ask.part);
-  give(ask, from, [&](Block block) { return shard && shard->has(block) ? shard->block(block) : Bytes(); }, outbox);
+  const auto found = jobs_.find(ask.job);
+  if (ask.stock == Stock::blocks) {
+    give_blocks(ask, from, shard_of(ask.part).get(), outbox);
+  } else if (found == jobs_.end()) {
+    say_lacking(ask, ask.pieces, from, outbox);
+  } else {
+    found->second.receive(from, ask);
+  }
 }
 
 void JobQueue::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
@@ -72,12 +96,12 @@ Shards JobQueue::whole_uploads() const {
   return uploads;
 }
 
-void JobQueue::step_peers(Instant now, Outbox& outbox) {
+void JobQueue::step_peers(const RateModel& rates, Instant now, Outbox& outbox) {
   if (computing() != nullptr) last_product_at_ = now;
   const bool has_products = last_product_at_ && now - *last_product_at_ < product_gap_max;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     Job& job = (next++)->second;
-    job.step_peers(has_products, now, outbox);
+    job.step_peers(has_products ? std::optional(rates.rate()) : std::nullopt, now, outbox);
     if (const std::optional<std::string> failure = job.failure())
       give_up(job.id(), Refusal::Reason::unable, *failure, outbox);
   }
@@ -123,6 +147,11 @@ std::optional<double> JobQueue::fraction_moved(const Entry& entry) const {
   return fraction;
 }
 
+std::shared_ptr<Shard> JobQueue::shard_of(Stamp id) const {
+  const Job* job = find(id);
+  return job != nullptr && job->result() ? job->result() : store_.shard_in_use(id);
+}
+
 const Job* JobQueue::computing() const {
   const auto found = std::ranges::find_if(jobs_, [](const auto& entry) { return entry.second.is_computing(); });
   return found == jobs_.end() ? nullptr : &found->second;
@@ -163,14 +192,14 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   validate_open(open, shape);
 
   std::optional<PartReader> source;
-  std::size_t kept = open.attachment_bytes + (upload != nullptr ? upload->bytes() : 0);
-  std::size_t least_working = result_bytes_per_block(open, shape);
   if (open.source) {
-    source.emplace(*open.source, store_.shard_in_use(open.source->part),
-                   PartReader::Settings{.job = id, .self = self_, .piece_bytes = open.piece_bytes});
-    kept = open.attachment_bytes + Mover::bytes_to_make(shape, *source);
-    if (kept > open.attachment_bytes) least_working = saturating_product({Source::working_blocks, shape.block_bytes()});
+    if (const auto ring = jobs_.find(open.source->part); ring != jobs_.end()) ring->second.keep_only_result();
+    // A repair starts over if it loses a holder. A product goes round it.
+    const std::optional<Duration> patience = open.ring ? std::optional(holder_patience) : std::nullopt;
+    source.emplace(*open.source, shard_of(open.source->part),
+                   PartReader::Settings{id, self_, open.piece_bytes, patience});
   }
+  const auto [kept, least_working] = needs_of(open, shape, source);
   const std::size_t available = minus_or_zero(memory_budget_, memory_for_good());
   const std::size_t missing = std::max(minus_or_zero(kept + least_working, available),
                                        open.action == Action::store ? minus_or_zero(kept, room()) : 0);
@@ -181,11 +210,14 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
     return;
   }
   const std::size_t working_max = std::min(available - kept, memory_budget_ / budget_per_working_byte);
-  const std::size_t working =
-      source ? least_working +
-                   source->look_further_ahead(least_working == 0 ? 0 : minus_or_zero(working_max, least_working))
-             : std::max(least_working, std::min({std::max(result_window_min, open.attachment_bytes), working_max,
-                                                 saturating_product({4, least_working, shape.layout.stripes()})}));
+  std::size_t working = least_working;
+  if (source && working > 0) {
+    working += source->look_further_ahead(minus_or_zero(working_max, working));
+  } else {
+    const std::size_t all_results = saturating_product({4, least_working, shape.layout.stripes()});
+    working =
+        std::max(working, std::min({std::max(result_window_min, open.attachment_bytes), working_max, all_results}));
+  }
   if (!make_way(id, kept + working, shape.layout.blocks())) {
     outbox.refuse(id, Refusal::Reason::busy);
     return;
@@ -209,7 +241,7 @@ bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks) {
     return used + bytes <= memory_budget_ && blocks <= blocks_max && jobs_.size() - evicted.size() < jobs_max;
   };
   for (auto later = jobs_.rbegin(); later != jobs_.rend() && later->first > id && !fits(); ++later) {
-    if (later->second.action() == Action::store) continue;
+    if (later->second.is_lasting()) continue;
     used -= later->second.bytes();
     blocks -= later->second.shape().layout.blocks();
     evicted.push_back(later->first);
@@ -221,7 +253,7 @@ bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks) {
 
 std::size_t JobQueue::memory_for_good() const {
   std::size_t bytes = store_.bytes();
-  for (const auto& [id, job] : jobs_) bytes += job.action() == Action::store ? job.bytes() : 0;
+  for (const auto& [id, job] : jobs_) bytes += job.lasting_bytes();
   return bytes;
 }
 

@@ -33,7 +33,7 @@ class JobQueue {
   [[nodiscard]] Shards whole_uploads() const;
   void note_saved(Stamp id) { jobs_.at(id).note_saved(); }
 
-  void step_peers(Instant now, Outbox& outbox);
+  void step_peers(const RateModel& rates, Instant now, Outbox& outbox);
   void step(Instant now, Outbox& outbox);
 
   // From the earliest job that is not waiting for anything. One batch runs at a time.
@@ -45,6 +45,7 @@ class JobQueue {
 
   [[nodiscard]] const Job* find(Stamp id) const;
   [[nodiscard]] std::optional<double> fraction_moved(const Entry& entry) const;  // if it is getting a new layout
+  [[nodiscard]] std::shared_ptr<Shard> shard_of(Stamp id) const;  // a stored part, or a summa job's result
   [[nodiscard]] const Job* computing() const;
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] std::size_t size() const { return jobs_.size(); }

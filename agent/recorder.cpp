@@ -47,16 +47,22 @@ void Recorder::add_to(Observations& observations, Instant now) const {
 
 std::string Recorder::title_of(const Open& open, const Job& job) const {
   const Upload& shape = job.shape();
-  std::string left = fmt::format("{} x {}", shape.layout.rows, shape.depth);
-  if (const auto* part = open.source ? &open.source->part : std::get_if<Stamp>(&open.blocks)) {
+  const auto name_of_part = [&](std::optional<Stamp> part, std::size_t rows, std::size_t columns) {
     for (const auto& [name, entry] : store_.entries()) {
-      const auto found = std::ranges::find(entry.parts, *part, &Part::id);
+      const auto found = std::ranges::find(entry.parts, part, &Part::id);
       if (found != entry.parts.end())
-        left = fmt::format("@{}{}", name, found == entry.parts.begin() ? "" : " transposed");
+        return fmt::format("@{}{}", name, found == entry.parts.begin() ? "" : " transposed");
     }
+    return fmt::format("{} x {}", rows, columns);
+  };
+  const auto* part = std::get_if<Stamp>(&open.blocks);
+  const std::string left =
+      name_of_part(part != nullptr ? std::optional(*part) : std::nullopt, shape.layout.rows, shape.depth);
+  if (open.source) {
+    const std::string source = name_of_part(open.source->part, open.source->remains.layout.rows, open.source->depth);
+    return open.ring ? fmt::format("{} by {}", left, source) : "lay out " + source;
   }
   if (job.action() == Action::multiply) return fmt::format("{} by {} x {}", left, shape.depth, job.columns());
-  if (open.source) return "lay out " + left;
   return (job.action() == Action::store ? "put " : "get ") + left;
 }
 

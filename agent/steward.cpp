@@ -96,8 +96,7 @@ bool Steward::has_work() const {
 }
 
 void Steward::begin_round(const View& view, std::uint64_t logical_time) {
-  Session& session = session_.emplace(
-      SinkSettings{.id = self_.incarnation, .nodes = view.members, .piece_bytes = piece_bytes_max / 4});
+  Session& session = session_.emplace(SinkSettings{.id = self_.incarnation, .nodes = view.members});
   session.catch_up(logical_time);
   session.begin(round_.emplace(round(session)).handle());
 }

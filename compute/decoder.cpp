@@ -53,6 +53,12 @@ std::vector<RowRange> Decoder::decoded_rows() const {
   return ranges;
 }
 
+std::size_t Decoder::blocks_in_use() const {
+  std::size_t blocks = 0;
+  for (const std::vector<std::size_t>& slots : slots_) blocks += std::min(slots.size(), layout_.code.k);
+  return blocks;
+}
+
 void Decoder::begin_audit() {
   invariant(is_complete());
   received_ = allocate_matrix(product_.precision, product_.rows, product_.columns);

@@ -42,6 +42,7 @@ class Decoder {
   [[nodiscard]] const std::vector<bool>& arrived() const { return arrived_; }
   [[nodiscard]] bool is_complete() const { return decoded_stripes_ == layout_.stripes(); }
   [[nodiscard]] std::vector<RowRange> decoded_rows() const;
+  [[nodiscard]] std::size_t blocks_in_use() const;  // of the k that each stripe needs
   [[nodiscard]] std::size_t rows_decoded() const { return rows_decoded_; }
   [[nodiscard]] std::size_t rows_rebuilt() const { return rows_rebuilt_; }
   [[nodiscard]] const std::vector<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }  // by holder

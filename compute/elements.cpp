@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "base/numbers.hpp"
@@ -14,7 +15,7 @@ namespace prorata {
 namespace {
 
 std::ptrdiff_t index_of(const MatrixView& matrix, std::size_t row, std::size_t column) {
-  return (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
+  return matrix.first + (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
          (static_cast<std::ptrdiff_t>(column) * matrix.column_stride);
 }
 
@@ -99,6 +100,36 @@ Matrix copy_of(const RowSelection& source) {
     });
   }
   return copy;
+}
+
+MatrixView part_of(const MatrixView& matrix, const Rectangle& part) {
+  MatrixView view = matrix;
+  view.rows = part.rows.count;
+  view.columns = part.columns;
+  view.first = index_of(matrix, part.rows.first, part.first_column);
+  return view;
+}
+
+void copy_to(const MatrixView& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride) {
+  const std::size_t step = panel_rows(source.columns);
+  std::vector<double> panel(std::min(step, source.rows) * source.columns);
+  for (std::size_t first = 0; first < source.rows; first += step) {
+    const std::size_t count = std::min(step, source.rows - first);
+    gather({.matrix = source}, {.rows = {first, count}, .columns = source.columns}, panel.data());
+    with_element_type(source.precision, [&]<typename T> {
+      for (std::size_t row = 0; row < count; ++row) {
+        T* to = static_cast<T*>(target) + (static_cast<std::ptrdiff_t>(first + row) * row_stride);
+        const double* from = &panel[row * source.columns];
+        for (std::ptrdiff_t column = 0; std::cmp_less(column, source.columns); ++column)
+          to[column * column_stride] = static_cast<T>(from[column]);
+      }
+    });
+  }
+}
+
+void place(const Matrix& target, std::size_t first_row, std::size_t first_column, const MatrixView& source) {
+  const std::size_t offset = ((first_row * target.columns) + first_column) * size_of(target.precision);
+  copy_to(source, target.elements<std::byte>() + offset, static_cast<std::ptrdiff_t>(target.columns));
 }
 
 }  // namespace prorata

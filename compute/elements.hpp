@@ -62,4 +62,10 @@ Bytes bytes_of(const Matrix& matrix);
 Matrix rows_of(const Matrix& matrix, RowRange rows);  // shares the elements
 Matrix copy_of(const RowSelection& source);
 
+MatrixView part_of(const MatrixView& matrix, const Rectangle& part);
+
+// Writes `source` to elements of its own precision, whose strides are given.
+void copy_to(const MatrixView& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride = 1);
+void place(const Matrix& target, std::size_t first_row, std::size_t first_column, const MatrixView& source);
+
 }  // namespace prorata

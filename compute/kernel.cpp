@@ -29,9 +29,9 @@ Map map(T* data, std::size_t rows, std::size_t columns, std::size_t stride) {
           Eigen::OuterStride<>(static_cast<Eigen::Index>(stride))};
 }
 
-// c = a * x. Eigen's own BLAS binding would first clear c, which costs a pass over it.
+// c = a * x, or c += a * x. Eigen's own BLAS binding would first clear c, which costs a pass over it.
 template <typename T>
-void blas_product(const In<T>& a, const In<T>& x, Out<T> c) {
+void blas_product(const In<T>& a, const In<T>& x, Out<T> c, bool adds) {
   constexpr auto routines = [] {
     if constexpr (std::is_same_v<T, double>) {
       return std::pair(&cblas_dgemv, &cblas_dgemm);
@@ -42,7 +42,7 @@ void blas_product(const In<T>& a, const In<T>& x, Out<T> c) {
   const auto size = [](Eigen::Index index) { return static_cast<blasint>(index); };
   if (x.cols() == 1) {
     // Some OpenBLAS builds multiply the old contents by beta = 0, and those may be NaN.
-    c.setZero();
+    if (!adds) c.setZero();
     routines.first(CblasRowMajor, CblasNoTrans, size(a.rows()), size(a.cols()), 1, a.data(), size(a.outerStride()),
                    x.data(), size(x.outerStride()), 1, c.data(), size(c.outerStride()));
   } else {
@@ -51,7 +51,7 @@ void blas_product(const In<T>& a, const In<T>& x, Out<T> c) {
     for (Eigen::Index done = 0; done < a.cols(); done += panel) {
       routines.second(CblasRowMajor, CblasNoTrans, CblasNoTrans, size(a.rows()), size(x.cols()),
                       size(std::min(panel, a.cols() - done)), 1, a.col(done).data(), size(a.outerStride()),
-                      x.row(done).data(), size(x.outerStride()), done == 0 ? T{0} : T{1}, c.data(),
+                      x.row(done).data(), size(x.outerStride()), done == 0 && !adds ? T{0} : T{1}, c.data(),
                       size(c.outerStride()));
     }
   }
@@ -61,14 +61,16 @@ void blas_product(const In<T>& a, const In<T>& x, Out<T> c) {
 struct Run {
   const std::byte* start;
   std::size_t rows;
+  std::size_t stride;  // in bytes
 };
 
-std::vector<Run> runs_in(const Batch& batch, RowRange rows, std::size_t row_bytes) {
+std::vector<Run> runs_in(const Batch& batch, RowRange rows, std::size_t row_bytes, std::size_t skipped_bytes) {
   std::vector<Run> runs;
   for (std::size_t row = rows.first; row < rows.first + rows.count;) {
     const std::size_t offset = row % batch.block_rows;
-    const Run run{.start = batch.blocks[row / batch.block_rows].data() + (offset * row_bytes),
-                  .rows = std::min(batch.block_rows - offset, rows.first + rows.count - row)};
+    const Run run{.start = batch.blocks[row / batch.block_rows].data() + (offset * row_bytes) + skipped_bytes,
+                  .rows = std::min(batch.block_rows - offset, rows.first + rows.count - row),
+                  .stride = row_bytes};
     if (!runs.empty() && runs.back().start + (runs.back().rows * row_bytes) == run.start) {
       runs.back().rows += run.rows;
     } else {
@@ -95,8 +97,10 @@ std::size_t merge_short_runs(std::span<const Run> runs, std::size_t row_bytes, s
   }
   if (scratch.empty()) scratch = Bytes::allocate(gather_bytes_max);
   std::byte* to = scratch.data();
-  for (const Run& run : runs.first(count)) to = std::copy_n(run.start, run.rows * row_bytes, to);
-  merged = {.start = scratch.data(), .rows = rows};
+  for (const Run& run : runs.first(count)) {
+    for (std::size_t row = 0; row < run.rows; ++row) to = std::copy_n(run.start + (row * run.stride), row_bytes, to);
+  }
+  merged = {.start = scratch.data(), .rows = rows, .stride = row_bytes};
   return count;
 }
 
@@ -106,13 +110,14 @@ void multiply_as(const Batch& batch, const Rectangle& piece) {
   const std::size_t stride = batch.x.columns;
   const auto x = map<In<T>>(batch.x.elements<T>() + piece.first_column, depth, piece.columns, stride);
   T* out = batch.result.elements<T>() + (piece.rows.first * stride) + piece.first_column;
-  const std::vector<Run> runs = runs_in(batch, piece.rows, depth * sizeof(T));
+  const Batch::Panel panel = batch.panel.value_or(Batch::Panel{.first_row = 0, .depth = depth});
+  const std::vector<Run> runs = runs_in(batch, piece.rows, panel.depth * sizeof(T), panel.first_row * sizeof(T));
   thread_local Bytes scratch;  // kept, because faulting it in costs more than filling it
   for (std::span<const Run> left = runs; !left.empty();) {
     Run run{};
     left = left.subspan(merge_short_runs(left, depth * sizeof(T), piece.columns, scratch, run));
-    const auto a = map<In<T>>(reinterpret_cast<const T*>(run.start), run.rows, depth, depth);
-    blas_product<T>(a, x, map<Out<T>>(out, run.rows, piece.columns, stride));
+    const auto a = map<In<T>>(reinterpret_cast<const T*>(run.start), run.rows, depth, run.stride / sizeof(T));
+    blas_product<T>(a, x, map<Out<T>>(out, run.rows, piece.columns, stride), panel.first_row > 0);
     out += run.rows * stride;
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,13 @@ struct Batch {
   std::size_t block_rows = 0;
   Matrix x;
   Matrix result;  // the blocks' results, one below the other
+
+  // If `x` is only a panel of X's rows. Any but the first is added to the result.
+  struct Panel {
+    std::size_t first_row = 0;
+    std::size_t depth = 0;  // of all of X, and so of the blocks
+  };
+  std::optional<Panel> panel{};
 };
 
 // Cuts a batch's result into up to `parts` pieces for as many threads, along its longer side, so that

@@ -154,6 +154,13 @@ void read_tolerate(const Value& root, ClusterConfig& cluster) {
   }
 }
 
+Relaying parse_relaying(const std::string& text) {
+  if (text == "auto") return Relaying::if_it_pays;
+  if (text == "always") return Relaying::on;
+  if (text == "never") return Relaying::off;
+  throw InputError(fmt::format("{} does not say when to relay; choose auto, always or never", quote(text)));
+}
+
 std::optional<Duration> parse_wait(const std::string& text) {
   if (lower_case(text) == "never") return std::nullopt;
   try {
@@ -164,8 +171,8 @@ std::optional<Duration> parse_wait(const std::string& text) {
 }
 
 ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path) {
-  static const std::vector<std::string> keys{"name",         "overlay",         "tolerate",       "keys", "insecure",
-                                             "repair_after", "rebalance_after", "ignore_backlog", "nodes"};
+  static const std::vector<std::string> keys{"name",         "overlay",         "tolerate",       "keys",  "insecure",
+                                             "repair_after", "rebalance_after", "ignore_backlog", "relay", "nodes"};
   if (root.kind != Value::Kind::nothing) root.expect_keys(keys, "the cluster file");
   const Value* nodes = root.find("nodes");
   if (nodes == nullptr) root.refuse("there is no 'nodes' list; add one, with a name and an address for each machine");
@@ -176,6 +183,7 @@ ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path)
   if (const Value* value = root.find("name")) cluster.name = value->read(parse_name);
   if (const Value* value = root.find("insecure")) cluster.insecure = value->read(parse_flag);
   if (const Value* value = root.find("ignore_backlog")) cluster.ignores_backlog = value->read(parse_flag);
+  if (const Value* value = root.find("relay")) cluster.relaying = value->read(parse_relaying);
   if (const Value* value = root.find("keys")) {
     cluster.keys = path.parent_path() / value->read(parse_folder);
     if (cluster.insecure)

@@ -27,6 +27,8 @@ struct NodeConfig {
   [[nodiscard]] Contact contact() const { return {.name = name, .address = address.text()}; }
 };
 
+enum class Relaying : std::uint8_t { if_it_pays, on, off };
+
 // How agents look after stored matrices. No time stands for never.
 struct Upkeep {
   std::size_t tolerate = 0;
@@ -44,7 +46,8 @@ struct ClusterConfig {
   std::optional<Duration> rebalance_after = 30s;
   std::optional<std::filesystem::path> keys;  // the folder
   bool insecure = false;
-  bool ignores_backlog = false;  // for sinks alone
+  bool ignores_backlog = false;  // this and the next: for sinks alone
+  Relaying relaying = Relaying::if_it_pays;
   std::vector<NodeConfig> nodes;
   Overlay overlay;
   std::vector<std::string> warnings;

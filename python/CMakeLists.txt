@@ -8,7 +8,7 @@ target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_definitions(_core PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
-foreach(file __init__.py __main__.py _arrays.py _cluster.py _core.pyi py.typed)
+foreach(file __init__.py __main__.py _arrays.py _cluster.py _core.pyi _temporaries.py py.typed)
   configure_file(prorata/${file} ${package}/${file} COPYONLY)
 endforeach()
 

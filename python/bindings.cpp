@@ -4,6 +4,8 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include "compute/elements.hpp"
+#include "config/machine.hpp"
 #include "prorata/client.hpp"
 
 namespace py = pybind11;
@@ -14,7 +16,7 @@ namespace {
 // Holds on to the caller's array, so that it can be read in place without the GIL.
 class Borrowed {
  public:
-  explicit Borrowed(const py::buffer& array) : info_(array.request()) {
+  explicit Borrowed(const py::buffer& array, bool to_write = false) : info_(array.request(to_write)) {
     const bool is_float = info_.format == "d" || info_.format == "f";
     if (info_.ndim != 2 || !is_float || info_.strides[0] % info_.itemsize != 0 ||
         info_.strides[1] % info_.itemsize != 0) {
@@ -31,6 +33,10 @@ class Borrowed {
             .column_stride = info_.strides[1] / info_.itemsize};
   }
 
+  [[nodiscard]] void* element(std::ptrdiff_t index) const {
+    return static_cast<std::byte*>(info_.ptr) + (index * info_.itemsize);
+  }
+
  private:
   py::buffer_info info_;
 };
@@ -45,6 +51,25 @@ py::buffer_info buffer_of(const Product& product) {
           2,
           {static_cast<py::ssize_t>(matrix.rows), columns},
           {columns * item, item}};
+}
+
+// `out` has the product's shape and type. A memory of 0 stands for half of the machine's.
+Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, const py::buffer& out,
+                     std::size_t memory) {
+  const Borrowed left(a);
+  const Borrowed right(x);
+  const Borrowed result(out, true);
+  const MatrixView to = result.view();
+  if (to.rows != left.view().rows || to.columns != right.view().columns ||
+      to.precision != common_precision(left.view().precision, right.view().precision))
+    throw InputError("expected an array of the product's shape and type");
+  const py::gil_scoped_release without_gil;
+  return client.multiply_in_waves(
+      left.view(), right.view(), memory > 0 ? memory : usable_memory() / 2, [&](const Tile& tile) {
+        const std::ptrdiff_t first =
+            part_of(to, {.rows = {tile.first_row, 0}, .first_column = tile.first_column}).first;
+        copy_to(tile.values, result.element(first), to.row_stride, to.column_stride);
+      });
 }
 
 Client interruptible(Client client) {
@@ -152,6 +177,15 @@ void bind_client(py::module_& module) {
              const py::gil_scoped_release without_gil;
              return transposed ? client.multiply_transposed(a, right.view()) : client.multiply(a, right.view());
            })
+      .def("multiply_into", multiply_into)
+      .def(
+          "multiply_both_stored",
+          [](Client& client, const StoredMatrix& a, bool a_transposed, const StoredMatrix& b, bool b_transposed,
+             const std::string& name) {
+            const StoredProduct product = client.multiply(a, b, name, {.a = a_transposed, .b = b_transposed});
+            return std::pair(product.matrix, product.report);
+          },
+          WithoutGil())
       .def("put",
            [](Client& client, const std::string& name, const py::buffer& a, bool with_transpose) {
              const Borrowed matrix(a);

@@ -1,7 +1,8 @@
 # What a sink decides, with no socket, thread or clock. Agents run it too, to repair stored matrices.
 prorata_library(operations
-  SOURCES allotment.cpp catalog.cpp collector.cpp manifest_download.cpp one_shot.cpp open_job.cpp operands.cpp
-          part_in_use.cpp put.cpp rebalance.cpp session.cpp staging.cpp status.cpp stored.cpp
+  SOURCES allotment.cpp catalog.cpp collector.cpp links.cpp manifest_download.cpp one_shot.cpp open_job.cpp
+          operands.cpp panel_job.cpp part_in_use.cpp put.cpp rebalance.cpp relay_plan.cpp ring_run.cpp session.cpp
+          staging.cpp status.cpp stored.cpp summa.cpp
   USES wire)
 
 prorata_library(sink SOURCES client.cpp driver.cpp local_cluster.cpp USES net operations)

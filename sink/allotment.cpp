@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "compute/replan.hpp"
 #include "sink/poll.hpp"
 
 namespace prorata {
@@ -66,6 +67,16 @@ Duration grace_for_queues(const BidPoll& poll) {
   return from_seconds(std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(grace_max)));
 }
 
+std::variant<Layout, Shortfall> plan_within(const Session& session, Allotment& allotment, LayoutRequest& request,
+                                            std::size_t reserved, std::size_t parts) {
+  request.tolerate = session.settings().tolerate;
+  request.k_max = session.settings().k_max;
+  allotment.drop_the_full(reserved * parts, request.tolerate + 1);
+  std::vector<Offer> offers = allotment.offers;
+  for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
+  return plan_layout(request, offers);
+}
+
 Allotment allotment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
   Allotment allotment;
   const std::optional<std::vector<Claim>> claims = agreed_claims(bids_in(poll));
@@ -108,15 +119,21 @@ void Allotment::normalise() {
 }
 
 void Allotment::drop_the_full(std::size_t least, std::size_t needed) {
-  Allotment kept{.nodes = {}, .offers = {}, .warnings = warnings};
+  std::vector<std::size_t> kept;
   for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
-    if (offers[holder].room <= least) continue;
-    kept.nodes.push_back(nodes[holder]);
-    kept.offers.push_back(offers[holder]);
+    if (offers[holder].room > least) kept.push_back(holder);
   }
-  if (kept.nodes.size() < needed) return;
-  kept.normalise();
-  *this = std::move(kept);
+  if (kept.size() >= needed) *this = among(kept);
+}
+
+Allotment Allotment::among(std::span<const std::size_t> holders) const {
+  Allotment part{.nodes = {}, .offers = {}, .warnings = warnings};
+  for (const std::size_t holder : holders) {
+    part.nodes.push_back(nodes[holder]);
+    part.offers.push_back(offers[holder]);
+  }
+  part.normalise();
+  return part;
 }
 
 void Allotment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
@@ -131,6 +148,10 @@ Task<Allotment> allot(Session& session, const Proposal& proposal) {
   session.activity = {.phase = "agreeing"};
   const Instant started = session.now();
   BidPoll poll(session, proposal.message);
+  poll.tailor = [&](std::size_t node, Propose& message) {
+    message.traffic = session.links[node].speed > 0 ? proposal.message.traffic : std::nullopt;
+    if (message.traffic) message.traffic->link = session.links[node].speed;
+  };
   const Negotiating negotiating(session, poll.request());
   co_await poll.hear_all(0s);
   poll.require_an_answer();
@@ -143,16 +164,11 @@ Task<Allotment> allot(Session& session, const Proposal& proposal) {
 
 Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
                std::size_t parts) {
-  request.tolerate = session.settings().tolerate;
-  request.k_max = session.settings().k_max;
-  allotment.drop_the_full(reserved * parts, request.tolerate + 1);
-  std::vector<Offer> offers = allotment.offers;
-  for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
-  std::variant<Layout, Shortfall> plan = plan_layout(request, offers);
+  std::variant<Layout, Shortfall> plan = plan_within(session, allotment, request, reserved, parts);
   if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
     std::string rooms;
     std::size_t missing = shortfall->bytes;
-    for (std::size_t holder = 0; holder < offers.size(); ++holder) {
+    for (std::size_t holder = 0; holder < allotment.offers.size(); ++holder) {
       const std::size_t room = allotment.offers[holder].room;
       missing += minus_or_zero(reserved, room / parts);
       rooms += session.describe(allotment.nodes[holder], format_bytes(room) + " free");
@@ -165,6 +181,35 @@ Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest reque
   auto& layout = std::get<Layout>(plan);
   allotment.warn_if_fragile(layout.code.r, request.tolerate);
   return std::move(layout);
+}
+
+std::size_t rows_for_a_wave(const Session& session, const Allotment& allotment, LayoutRequest request,
+                            std::size_t reserved) {
+  constexpr double imbalance_max = 1.2;
+  constexpr std::size_t further_halvings = 2;
+  const std::size_t all = request.rows;
+  for (std::size_t fitted = 0; request.rows > 1; request.rows = divide_up(request.rows, 2)) {
+    Allotment tried = allotment;
+    const std::variant<Layout, Shortfall> plan = plan_within(session, tried, request, reserved, 1);
+    const auto* layout = std::get_if<Layout>(&plan);
+    if (layout == nullptr) continue;
+    if (request.rows == all || imbalance_of(*layout, tried.claims()) <= imbalance_max || fitted++ == further_halvings)
+      break;
+  }
+  return request.rows;
+}
+
+std::size_t common_room(const Session& session, const Allotment& allotment) {
+  std::vector<Offer> offers = allotment.offers;
+  std::ranges::sort(offers, std::greater<>(), &Offer::room);
+  double claims = 0;
+  for (std::size_t count = 1; count < offers.size(); ++count) {
+    claims += offers[count - 1].claim;
+    // One that is all but full is done without, whatever its claim.
+    const bool is_next_of_use = claims < 0.9 && offers[count].room > offers.front().room / 64;
+    if (count > session.settings().tolerate && !is_next_of_use) return offers[count - 1].room;
+  }
+  return offers.back().room;
 }
 
 }  // namespace prorata

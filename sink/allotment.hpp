@@ -24,6 +24,8 @@ struct Allotment {
   // Leaves out agents with no more room than `least`, unless fewer than `needed` remain, for then memory is short.
   void drop_the_full(std::size_t least, std::size_t needed);
 
+  [[nodiscard]] Allotment among(std::span<const std::size_t> holders) const;
+
   void warn_if_fragile(std::size_t parity, std::size_t tolerate);
 };
 
@@ -41,5 +43,12 @@ Task<Allotment> allot(Session& session, const Proposal& proposal);
 // Throws ClusterError, with the shortfall, if it does not fit.
 Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
                std::size_t parts = 1);
+
+// How many of the rows to lay out at once: all if they fit, and otherwise few enough for the claims to be followed.
+std::size_t rows_for_a_wave(const Session& session, const Allotment& allotment, LayoutRequest request,
+                            std::size_t reserved);
+
+// The room that the agents with nine tenths of the claims all have.
+std::size_t common_room(const Session& session, const Allotment& allotment);
 
 }  // namespace prorata

@@ -6,6 +6,7 @@
 #include "sink/rebalance.hpp"
 #include "sink/status.hpp"
 #include "sink/stored.hpp"
+#include "sink/summa.hpp"
 
 namespace prorata {
 namespace {
@@ -13,12 +14,15 @@ namespace {
 constexpr double local_start_seconds = 60;
 constexpr double timeout_seconds_max = 1e8;
 
+Report& report_in(Report& report) { return report; }
+Report& report_in(auto& result) { return result.report; }
+
 template <typename Start>
-Product run_timed(Driver& driver, Start start) {
+auto run_timed(Driver& driver, Start start) {
   const Instant started = std::chrono::steady_clock::now();
-  Product product = driver.run(start);
-  product.report.seconds = to_seconds(std::chrono::steady_clock::now() - started);
-  return product;
+  auto result = driver.run(start);
+  report_in(result).seconds = to_seconds(std::chrono::steady_clock::now() - started);
+  return result;
 }
 
 }  // namespace
@@ -54,6 +58,11 @@ Product Client::multiply(const MatrixView& a, const MatrixView& x) {
   return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, a, x); });
 }
 
+Report Client::multiply_in_waves(const MatrixView& a, const MatrixView& x, std::size_t memory,
+                                 const std::function<void(const Tile&)>& take) {
+  return run_timed(*driver_, [&](Session& session) { return prorata::multiply_in_waves(session, a, x, memory, take); });
+}
+
 StoredMatrix Client::put(const std::string& name, const MatrixView& a, bool with_transpose) {
   return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, a, with_transpose); }));
 }
@@ -68,6 +77,14 @@ Product Client::multiply(const StoredMatrix& a, const MatrixView& x) {
 
 Product Client::multiply_transposed(const StoredMatrix& a, const MatrixView& x) {
   return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x, true); });
+}
+
+StoredProduct Client::multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
+                               Transposed transposed) {
+  const NewMatrix made = run_timed(*driver_, [&](Session& session) {
+    return prorata::multiply(session, {*a.stored_, transposed.a}, {*b.stored_, transposed.b}, name);
+  });
+  return {.matrix = StoredMatrix(made.stored), .report = made.report};
 }
 
 Product Client::get(const StoredMatrix& a) {

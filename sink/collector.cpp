@@ -20,20 +20,21 @@ Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHisto
       job_(job),
       decoder_(decoder),
       layout_(job.spec().layout),
-      cut_{.piece_bytes = session.settings().piece_bytes, .block_bytes = decoder.block_bytes()},
+      cut_{.piece_bytes = job.piece_bytes(), .block_bytes = decoder.block_bytes()},
       assembly_(cut_),
       tracker_(layout_, std::move(history)),
       holders_(layout_.holders, {.told = {}, .last_result = session.now()}),
       counted_(layout_.blocks()),
       started_(session.now()) {}
 
-Task<Outcome> Collector::run(Duration patience) {
+Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
   Instant last_possible = session_.now();
   job_.refresh();
   while (!decoder_.is_complete()) {
     session_.activity = {.phase = job_.spec().action == Action::fetch ? "fetching" : "computing",
                          .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
     co_await exchange();
+    if (are_others_idle != nullptr && *are_others_idle && is_far_from_done()) co_return Outcome::abandoned;
     if (can_complete(layout_, job_.progress)) {
       last_possible = session_.now();
     } else if (session_.now() - last_possible >= patience || !can_complete(layout_, job_.progress_at_best())) {
@@ -55,9 +56,7 @@ void Collector::add_to(Report& report) const {
     report.agents[*node].seconds += to_seconds(holders_[holder].last_result - started_);
   }
   if (faulty_) {
-    report.faulty.push_back(job_.spec().names[*faulty_]);
-    report.warnings.push_back(fmt::format(
-        "{} returned wrong numbers, which were replaced from parity; test that machine", quote(report.faulty.back())));
+    note_faulty(report, job_.spec().names[*faulty_]);
   } else if (job_.progress.wanted == Wanted::all) {
     report.warnings.emplace_back(
         "an agent returned slightly wrong numbers, which were replaced from parity; the check cannot tell which");
@@ -71,6 +70,13 @@ Ending Collector::ending() const {
     if (blocks > 0) ending.rebuilt.push_back({.holder = job_.spec().names[holder], .blocks = blocks});
   }
   return ending;
+}
+
+// Starting over costs an agreement, an upload and the batches under way.
+bool Collector::is_far_from_done() const {
+  const double elapsed = job_.progress.elapsed;
+  const double done = real(decoder_.blocks_in_use()) / real(layout_.stripes() * layout_.code.k);
+  return done < 0.7 && elapsed > 0.5;
 }
 
 Task<Nothing> Collector::exchange() {
@@ -193,6 +199,13 @@ bool Collector::may_have_news(std::size_t holder, std::span<const double> finish
   const auto is_in_vain = [&](Block block) { return !decoder_.wants(block); };
   return progress.elapsed - state.told_at >= 2 * receipt_gap(progress.elapsed) &&
          std::ranges::any_of(state.told, is_in_vain);
+}
+
+void note_faulty(Report& report, const std::string& name) {
+  if (std::ranges::count(report.faulty, name) > 0) return;
+  report.faulty.push_back(name);
+  report.warnings.push_back(
+      fmt::format("{} returned wrong numbers, which were replaced from parity; test that machine", quote(name)));
 }
 
 Report empty_report(const Session& session) {

@@ -12,6 +12,7 @@ namespace prorata {
 
 enum class Outcome : std::uint8_t {
   checked,         // the decoder has a product that passed its check
+  abandoned,       // idle agents had better take over what is left
   lost_blocks,     // too many holders were lost to finish
   wrong,           // the product failed its check, and no one holder explains it
   wrong_and_lost,  // likewise, but holders were lost whose blocks might have
@@ -23,7 +24,8 @@ class Collector {
   Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {});
 
   // Gives up once the job has been unable to finish for `patience`, since a lost holder may come back.
-  Task<Outcome> run(Duration patience);
+  // While `*are_others_idle`, it also gives up if it is far from done.
+  Task<Outcome> run(Duration patience, const bool* are_others_idle = nullptr);
 
   // Adds this job's figures to a report that lists the session's nodes.
   void add_to(Report& report) const;
@@ -39,6 +41,7 @@ class Collector {
   };
 
   [[nodiscard]] Ending ending() const;
+  [[nodiscard]] bool is_far_from_done() const;
   Task<Nothing> exchange();
   Task<Outcome> audit();
   void take(std::size_t holder, const Pieces& results, const Bytes& payload);
@@ -59,6 +62,8 @@ class Collector {
   std::optional<std::size_t> faulty_;
   Instant started_;
 };
+
+void note_faulty(Report& report, const std::string& name);
 
 // A report with every node of the session in it, and no work.
 Report empty_report(const Session& session);

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "wire/codec.hpp"
 #include "wire/net/identity.hpp"
 #include "wire/net/own_keys.hpp"
@@ -24,6 +26,8 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
                 .nodes = config.roster().nodes,
                 .tolerate = config.tolerate,
                 .ignores_backlog = config.ignores_backlog,
+                .relaying = config.relaying,
+                .measures_links = !std::ranges::all_of(config.nodes, &Address::is_loopback, &NodeConfig::address),
                 .file_digest = config.digest(),
                 .keys_digest = network_.keys_digest()}) {
   for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());

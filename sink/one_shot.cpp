@@ -1,171 +1,212 @@
 #include "sink/one_shot.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
+#include <list>
+#include <utility>
 
-#include "base/text.hpp"
-#include "compute/non_finite.hpp"
-#include "prorata/error.hpp"
-#include "sink/allotment.hpp"
+#include "compute/grid.hpp"
 #include "sink/collector.hpp"
+#include "sink/links.hpp"
 #include "sink/operands.hpp"
+#include "sink/panel_job.hpp"
+#include "sink/report_sum.hpp"
+#include "sink/spawned.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr Duration agreement_grace = 500ms;
+// Up to this size A is surveyed while the agents agree. A larger one may have to go in waves, each surveyed anew.
+constexpr std::size_t early_survey_bytes_max = 256 * mebibyte;
 
-// Beyond one for each node that could die, for agents that keep coming back only to fail again.
-constexpr std::size_t spare_attempts = 4;
+std::size_t evenly(std::size_t total, std::size_t most) {
+  return divide_up(total, divide_up(total, std::max<std::size_t>(most, 1)));
+}
 
-class OneShot {
+// Cuts a product into tiles that fit the sink's memory and the agents', and each tile into panels for groups of agents.
+class Tiling {
  public:
-  OneShot(Session& session, const MatrixView& a, const MatrixView& x)
-      : session_(session),
-        a_(a),
-        x_(x),
-        scaled_(scale_columns(x, common_precision(a.precision, x.precision))),
-        report_(empty_report(session)) {}
+  // Of the product of `a` and `x` as they are here, which may be the transpose of the one asked for.
+  using Take = std::function<void(std::size_t first_row, std::size_t first_column, const Matrix& values)>;
 
-  Task<Product> run() {
-    for (std::size_t fruitless = 0; !is_complete_;) {
-      const std::size_t missing_before = selection().rows();
-      co_await attempt();
-      if (!is_complete_ && selection().rows() == missing_before && ++fruitless > session_.size() + spare_attempts) {
-        throw ClusterError("agents keep failing before they deliver anything; last of all:" + last_losses_);
-      }
+  // Every agent gets all of its group's X but only a part of A, so the larger operand is the one to code.
+  Tiling(Session& session, const MatrixView& a, const MatrixView& x, std::size_t memory)
+      : is_swapped(x.columns > a.rows),
+        session_(session),
+        a_(is_swapped ? x.transposed() : a),
+        x_(is_swapped ? a.transposed() : x),
+        precision_(common_precision(a.precision, x.precision)),
+        memory_(memory),
+        reports_(empty_report(session)) {}
+
+  Task<Report> run(Take take) {
+    take_ = std::move(take);
+    const std::size_t bytes = saturating_product({a_.rows + x_.columns, column_bytes()});
+    co_await measure_links(session_, bytes);
+    // A third of the memory is for X, as it is read and as it is sent.
+    width_ = evenly(x_.columns, memory_ / 3 / (2 * sizeof(double) * x_.rows));
+    for (std::size_t column = 0; column < x_.columns; column += width_) {
+      for (std::size_t row = 0, rows = 0; row < a_.rows; row += rows) rows = co_await multiply_tile(row, column);
     }
-    add_terms_of_a(result_, a_patches_, x_);
-    const std::vector<std::size_t> columns = columns_meeting_infinity(scaled_.patches);
-    add_terms_of_x(result_, scaled_.patches, {.matrix = a_.transposed(), .chosen = columns});
-    co_return Product{.matrix = result_, .report = std::move(report_)};
+    Report report = reports_.total();
+    for (std::size_t holder = 0; holder < first_.nodes.size(); ++holder)
+      report.agents[first_.nodes[holder]].share = first_.offers[holder].claim;
+    co_return report;
   }
+
+  bool is_swapped;
 
  private:
-  [[nodiscard]] RowSelection selection() const { return {.matrix = a_, .chosen = missing_}; }
-  [[nodiscard]] Precision precision() const { return scaled_.matrix.precision; }
+  struct Running {
+    Running(Session& session, const MatrixView& a, const MatrixView& x, std::size_t column, PanelJob::Start start)
+        : first_column(column), job(session, a, x), task(session, job.run(std::move(start))) {}
 
-  Task<Nothing> attempt() {
-    const RowSelection rows = selection();
-    Encoder encoder = co_await survey(session_, rows, precision());
-    proposal_.message = {.request = {},
-                         .demand = work_of(rows.rows(), x_.rows, x_.columns),
-                         .kind = work_kind(precision(), x_.columns),
-                         .ignores_backlog = session_.settings().ignores_backlog};
-    Allotment allotment = co_await allot(session_, proposal_);
-    if (allotment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
-    const Bytes x_bytes = bytes_of(scaled_.matrix);
-    const Layout layout = lay_out(
-        session_, allotment,
-        {.rows = rows.rows(), .row_bytes = encoder.row_bytes(), .result_row_bytes = x_.columns * size_of(precision())},
-        x_bytes.size());
-    note_start(allotment, encoder);
+    std::size_t first_column;
+    PanelJob job;
+    Spawned<Product> task;
+  };
 
-    OpenJob job(session_, upload_spec(session_, Action::multiply, layout, allotment.nodes, &encoder, x_bytes));
-    Decoder decoder(layout, {.precision = precision(),
-                             .depth = x_.rows,
-                             .weights = encoder.weights(),
-                             .checksums = checksums_of_product(encoder.survey().checksums, scaled_.matrix)});
-    Collector collector(session_, job, decoder);
-    const Outcome outcome = co_await collector.run(0s);
-    if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice);
+  [[nodiscard]] std::size_t column_bytes() const { return x_.rows * size_of(precision_); }
 
-    // Rows are kept only if they pass a check of their own.
-    const std::vector<RowRange> decoded = decoder.decoded_rows();
-    if (outcome == Outcome::checked ||
-        (outcome == Outcome::lost_blocks &&
-         decoder.passes(checksums_of_product(encoder.checksums_of(decoded), scaled_.matrix)))) {
-      collector.add_to(report_);
-      keep(decoder.product(), decoded, encoder.survey());
-    }
-    if (!is_complete_) note_losses(job, allotment);
-    co_return Nothing{};
+  [[nodiscard]] MatrixView panel_at(std::size_t column) const {
+    return part_of(x_,
+                   {.rows = {0, x_.rows}, .first_column = column, .columns = std::min(width_, x_.columns - column)});
   }
 
-  void note_start(const Allotment& allotment, const Encoder& encoder) {
-    report_.warnings.insert(report_.warnings.end(), allotment.warnings.begin(), allotment.warnings.end());
-    if (!missing_.empty()) return;
-    a_patches_ = encoder.survey().patches;
-    for (AgentReport& agent : report_.agents) agent.share = 0;
-    for (std::size_t holder = 0; holder < allotment.nodes.size(); ++holder) {
-      report_.agents[allotment.nodes[holder]].share = allotment.offers[holder].claim;
-    }
+  // Half of the memory is for rows of A, as read and as coded, and for their results, their parity's and copies of
+  // both.
+  [[nodiscard]] std::size_t height() const {
+    return evenly(a_.rows, memory_ / 2 / ((2 * sizeof(double) * x_.rows) + (4 * size_of(precision_) * width_) + 64));
   }
 
-  void note_losses(const OpenJob& job, const Allotment& allotment) {
-    last_losses_ = job.describe_lost();
-    proposal_.shunned.merge(job.refusers());
-    std::vector<std::string> lost;
-    for (std::size_t holder = 0; holder < allotment.nodes.size(); ++holder) {
-      if (job.progress.paces[holder].lost) lost.push_back(job.spec().names[holder]);
+  // Returns its rows.
+  Task<std::size_t> multiply_tile(std::size_t row, std::size_t column) {
+    const MatrixView a = part_of(a_, {.rows = {row, std::min(height(), a_.rows - row)}, .columns = a_.columns});
+    const Proposal proposal = one_shot_proposal(session_, a.rows, panel_at(column), precision_);
+    Spawned agreeing(session_, allot(session_, proposal));
+    std::optional<Encoder> encoder;
+    const RowSelection rows{.matrix = a};
+    if (a.rows * column_bytes() <= early_survey_bytes_max) {
+      co_await session_.yield();
+      Encoder surveyed = co_await survey(session_, rows, precision_);
+      encoder.emplace(std::move(surveyed));
     }
-    report_.warnings.push_back(
-        fmt::format("lost {}, so the rest agreed again on {}", join(lost), format_count(selection().rows(), "row")));
-  }
+    const Allotment allotment = co_await agreeing.join();
+    if (first_.nodes.empty()) {
+      first_ = allotment;
+      width_ = evenly(x_.columns, std::min(width_, common_room(session_, allotment) / 2 / column_bytes()));
+    }
+    const MatrixView x = panel_at(column);
+    const std::vector<Group> groups = groups_for(allotment, a, x);
+    if (groups.size() > 1 && !encoder) {
+      Encoder surveyed = co_await survey(session_, rows, precision_);
+      encoder.emplace(std::move(surveyed));
+    }
 
-  // Moves the decoded rows of an attempt's product into the result, and out of missing_.
-  void keep(const Matrix& product, std::span<const RowRange> decoded, const Survey& survey) {
-    const RowSelection rows = selection();
-    if (missing_.empty()) result_ = product;
-    std::vector<bool> is_decoded(product.rows);
-    for (const RowRange& range : decoded) {
-      unscale(rows_of(product, range), std::span(survey.exponents).subspan(range.first, range.count),
-              scaled_.exponents);
-      for (std::size_t row = range.first; row < range.first + range.count; ++row) {
-        is_decoded[row] = true;
-        if (missing_.empty()) continue;
-        std::ranges::copy(bytes_of(rows_of(product, {row, 1})).span(),
-                          bytes_of(rows_of(result_, {missing_[row], 1})).data());
+    bool are_some_idle = false;
+    std::list<Running> running;
+    for (std::size_t done = 0; const Group& group : groups) {
+      running.emplace_back(
+          session_, a, part_of(x, {.rows = {0, x.rows}, .first_column = done, .columns = group.columns}), column + done,
+          PanelJob::Start{allotment.among(group.members), encoder ? &*encoder : nullptr, &are_some_idle});
+      done += group.columns;
+      co_await session_.yield();  // so that this group can start while the next one's X is scaled
+    }
+    while (!running.empty()) {
+      const auto done = std::ranges::find_if(running, [](const Running& panel) { return panel.task.is_done(); });
+      if (done == running.end()) {
+        co_await session_.wait_until(never);
+        continue;
       }
+      deliver(row, done->first_column, done->task.result());
+      running.erase(done);
+      are_some_idle = true;
     }
-    std::vector<std::size_t> still_missing;
-    for (std::size_t row = 0; row < product.rows; ++row) {
-      if (!is_decoded[row]) still_missing.push_back(rows.source_row(row));
-    }
-    missing_ = std::move(still_missing);
-    is_complete_ = missing_.empty();
+    co_return a.rows;
+  }
+
+  [[nodiscard]] std::vector<Group> groups_for(const Allotment& allotment, const MatrixView& a,
+                                              const MatrixView& x) const {
+    const SinkSettings& settings = session_.settings();
+    const std::size_t x_bytes = x.columns * column_bytes();
+    const std::vector<double> claims = allotment.claims();
+    const std::vector<std::optional<std::size_t>> nodes(allotment.nodes.begin(), allotment.nodes.end());
+    // Each group is sent all of A. So where the sink's link is what binds, one group and a relay do better.
+    const bool may_split = x_bytes >= 4 * settings.piece_bytes && !plan_relay(session_, nodes, claims, x_bytes);
+    GridRequest request{.a_bytes = real(a.rows * column_bytes()),
+                        .x_bytes = real(x_bytes),
+                        .columns = x.columns,
+                        .members_min = may_split ? settings.tolerate + 1 : claims.size()};
+    std::vector<Group> groups = group_by_claims(request, claims);
+    const auto fits = [&](const Group& group) {
+      const LayoutRequest rows =
+          one_shot_request(a.rows, part_of(x, {.rows = {0, x.rows}, .columns = group.columns}), precision_);
+      return rows_for_a_wave(session_, allotment.among(group.members), rows, group.columns * column_bytes()) == a.rows;
+    };
+    if (groups.size() == 1 || std::ranges::all_of(groups, fits)) return groups;
+    request.members_min = claims.size();
+    return group_by_claims(request, claims);
+  }
+
+  void deliver(std::size_t row, std::size_t column, const Product& product) {
+    // If the operands were swapped, rows here are columns of the result.
+    reports_.add(product.report, real(product.matrix.columns) / real(is_swapped ? a_.rows : x_.columns));
+    take_(row, column, product.matrix);
   }
 
   Session& session_;
   MatrixView a_;
   MatrixView x_;
-  ScaledColumns scaled_;
-  Proposal proposal_{.message = {}, .grace = agreement_grace, .shunned = {}};
-  std::vector<Patch> a_patches_;
-  std::vector<std::size_t> missing_;  // empty at first too, which selects all rows
-  bool is_complete_ = false;
-  Matrix result_;
-  Report report_;
-  std::string last_losses_;
+  Precision precision_;
+  std::size_t memory_;
+  std::size_t width_ = 0;  // of a tile
+  Take take_;
+  Allotment first_;
+  ReportSum reports_;
 };
 
-// Turns the product of the transposes into the one asked for, and its counts into that one's rows.
-void transpose_back(Product& product) {
-  const double rows_per_row = real(product.matrix.columns) / real(product.matrix.rows);
-  const auto convert = [&](std::size_t& rows) {
-    rows = static_cast<std::size_t>(std::ceil(real(rows) * rows_per_row));
-  };
-  convert(product.report.rows_rebuilt);
-  for (AgentReport& agent : product.report.agents) convert(agent.rows_computed);
-  product.matrix = copy_of({.matrix = product.matrix.view().transposed()});
+bool is_empty(const MatrixView& a, const MatrixView& x) {
+  require_within_limits(a);
+  require_multipliable(a.rows, a.columns, x);
+  return a.rows == 0 || a.columns == 0 || x.columns == 0;
+}
+
+Tile tile_of(bool is_swapped, std::size_t row, std::size_t column, const Matrix& values) {
+  return is_swapped ? Tile{column, row, values.view().transposed()} : Tile{row, column, values.view()};
 }
 
 }  // namespace
 
 Task<Product> multiply(Session& session, MatrixView a, MatrixView x) {
-  require_within_limits(a);
-  require_multipliable(a.rows, a.columns, x);
-  if (a.rows == 0 || a.columns == 0 || x.columns == 0) {
-    co_return empty_product(session, common_precision(a.precision, x.precision), a.rows, x.columns);
-  }
-  // Every agent gets all of X but only its part of A, so the larger operand is the one to code.
-  const bool is_swapped = x.columns > a.rows;
-  OneShot job(session, is_swapped ? x.transposed() : a, is_swapped ? a.transposed() : x);
-  Product product = co_await job.run();
-  if (is_swapped) transpose_back(product);
+  const Precision precision = common_precision(a.precision, x.precision);
+  if (is_empty(a, x)) co_return empty_product(session, precision, a.rows, x.columns);
+  Product product{.matrix = allocate_matrix(precision, a.rows, x.columns), .report = {}};
+  Tiling tiling(session, a, x, SIZE_MAX);
+  const Tiling::Take take = [&](std::size_t row, std::size_t column, const Matrix& values) {
+    const Tile tile = tile_of(tiling.is_swapped, row, column, values);
+    if (!tiling.is_swapped && values.rows == a.rows && values.columns == x.columns) {
+      product.matrix = values;
+    } else {
+      place(product.matrix, tile.first_row, tile.first_column, tile.values);
+    }
+  };
+  product.report = co_await tiling.run(take);
   co_return product;
+}
+
+Task<Report> multiply_in_waves(Session& session, MatrixView a, MatrixView x, std::size_t memory,
+                               std::function<void(const Tile&)> take) {
+  if (is_empty(a, x)) {
+    const double zero = 0;  // in either precision
+    const MatrixView zeros{&zero, common_precision(a.precision, x.precision), a.rows, x.columns, 0, 0};
+    if (a.rows > 0 && x.columns > 0) take({.values = zeros});
+    co_return empty_report(session);
+  }
+  Tiling tiling(session, a, x, memory);
+  const Tiling::Take take_tile = [&](std::size_t row, std::size_t column, const Matrix& values) {
+    take(tile_of(tiling.is_swapped, row, column, values));
+  };
+  Report report = co_await tiling.run(take_tile);
+  co_return report;
 }
 
 }  // namespace prorata

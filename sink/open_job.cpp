@@ -78,6 +78,19 @@ void OpenJob::publish(std::size_t holder) {
   }
 }
 
+void OpenJob::publish_due() {
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    if (is_receipt_due(holder)) publish(holder);
+  }
+}
+
+std::size_t OpenJob::piece_bytes() const {
+  if (spec_.relay) return spec_.relay->piece_bytes;
+  // Between agents, a silent one must be told from a slow link.
+  const std::size_t usual = session_.settings().piece_bytes;
+  return spec_.right || std::holds_alternative<Source>(spec_.blocks) ? std::min(usual, piece_bytes_max / 4) : usual;
+}
+
 bool OpenJob::is_receipt_due(std::size_t holder) const { return session_.now() >= holders_[holder].receipt_due; }
 
 Progress OpenJob::progress_at_best() const {
@@ -110,7 +123,6 @@ std::string OpenJob::describe_lost() const {
 }
 
 void OpenJob::send_open(std::size_t holder, std::size_t node) {
-  const std::size_t piece_bytes = session_.settings().piece_bytes;
   // An agent that is behind pulls it instead, or copies would pile up on a slow link.
   const bool is_inline = spec_.attachment.size() <= session_.settings().inline_bytes && !holders_[holder].opened_at &&
                          !session_.awaits(node);
@@ -118,8 +130,11 @@ void OpenJob::send_open(std::size_t holder, std::size_t node) {
   Open open{.action = spec_.action,
             .blocks = {},
             .attachment_bytes = spec_.attachment.size(),
-            .piece_bytes = piece_bytes,
-            .receipt = receipt_for(holder)};
+            .piece_bytes = piece_bytes(),
+            .receipt = receipt_for(holder),
+            .source = spec_.right,
+            .upstream = spec_.relay ? spec_.relay->upstreams[holder] : std::nullopt};
+  if (spec_.right) open.ring = RingPlan{.holders = spec_.names, .panel_blocks = spec_.panel_blocks};
   if (const auto* part = std::get_if<Stamp>(&spec_.blocks)) {
     open.blocks = *part;
   } else if (const auto* source = std::get_if<Source>(&spec_.blocks)) {
@@ -146,7 +161,7 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
   if (pull.has_worked || !pull.pieces.empty()) moved_at_ = session_.now();
   Encoder* encoder = std::holds_alternative<Encoder*>(spec_.blocks) ? std::get<Encoder*>(spec_.blocks) : nullptr;
   const Layout& layout = spec_.layout;
-  const Cut cut{.piece_bytes = session_.settings().piece_bytes,
+  const Cut cut{.piece_bytes = piece_bytes(),
                 .block_bytes = encoder != nullptr ? layout.block_rows * encoder->row_bytes() : 0,
                 .attachment_bytes = spec_.attachment.size()};
   const auto exists = [&](const Piece& piece) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compute/encoder.hpp"
+#include "sink/relay_plan.hpp"
 #include "sink/session.hpp"
 
 namespace prorata {
@@ -18,6 +19,9 @@ struct JobSpec {
   std::vector<std::string> names;                 // by holder
   std::variant<Stamp, Encoder*, Source> blocks;   // a stored part, or where new blocks come from
   Bytes attachment;
+  std::optional<RelayPlan> relay{};
+  std::optional<Source> right{};  // this and the next: of a summa job
+  std::size_t panel_blocks = 0;
 };
 
 // The sink's side of one job with its holders: opens it, serves their pulls, keeps the lease, and closes it
@@ -40,6 +44,7 @@ class OpenJob {
 
   // Sends `progress` to a holder; the first time, as the Open.
   void publish(std::size_t holder);
+  void publish_due();
   [[nodiscard]] bool is_receipt_due(std::size_t holder) const;
 
   // Leaves the job to the agents, as for an upload that is about to be published.
@@ -47,8 +52,9 @@ class OpenJob {
 
   [[nodiscard]] Stamp id() const { return id_; }
   [[nodiscard]] const JobSpec& spec() const { return spec_; }
+  [[nodiscard]] std::size_t piece_bytes() const;
 
-  // What a holder has last said of its part of a store job.
+  // What a holder has last said of its part of a store or summa job.
   [[nodiscard]] bool is_done(std::size_t holder) const { return holders_[holder].is_done; }
   [[nodiscard]] double fraction_done(std::size_t holder) const { return holders_[holder].progress; }
 

@@ -10,7 +10,9 @@
 #include "prorata/error.hpp"
 #include "sink/catalog.hpp"
 #include "sink/collector.hpp"
+#include "sink/links.hpp"
 #include "sink/manifest_download.hpp"
+#include "sink/report_sum.hpp"
 
 namespace prorata {
 namespace {
@@ -45,12 +47,35 @@ Task<Nothing> PartInUse::load() {
 }
 
 Task<Product> PartInUse::run(const Matrix& x) {
+  std::optional<Product> whole;
+  if (x.columns <= stored_.columns_max) whole = co_await run_at_once(x);
+  if (whole) co_return std::move(*whole);
+
+  const Matrix result = allocate_matrix(x.precision, known_->manifest.layout.rows, x.columns);
+  ReportSum reports(empty_report(session_));
+  for (std::size_t done = 0; done < x.columns;) {
+    const std::size_t count = std::min(stored_.columns_max, x.columns - done);
+    const Matrix panel =
+        copy_of({.matrix = part_of(x.view(), {.rows = {0, x.rows}, .first_column = done, .columns = count})});
+    const std::optional<Product> part = co_await run_at_once(panel);
+    if (!part) continue;
+    place(result, 0, done, part->matrix.view());
+    reports.add(part->report, real(count) / real(x.columns));
+    done += count;
+  }
+  co_return Product{.matrix = result, .report = reports.total()};
+}
+
+Task<std::optional<Product>> PartInUse::run_at_once(const Matrix& x) {
+  co_await measure_links(session_, bytes_of(x).size());
   for (;;) {
-    std::string losses;
-    std::optional<Product> product = co_await attempt(x, losses);
-    if (product) co_return std::move(*product);
+    Failure failure;
+    std::optional<Product> product = co_await attempt(x, failure);
+    if (product || x.columns > stored_.columns_max) co_return product;
     const bool has_moved = co_await follow();
-    if (!has_moved) fail(losses);
+    if (has_moved) continue;
+    if (failure.has_wrong_numbers) throw ClusterError(wrong_numbers_advice + failure.losses);
+    fail(failure.losses);
   }
 }
 
@@ -122,11 +147,12 @@ Task<bool> PartInUse::find_newer_layout() {
   co_return true;
 }
 
-Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, std::string& losses) {
+Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, Failure& failure) {
   const bool is_fetch = !x.data;
   const Layout& layout = known_->manifest.layout;
-  OpenJob job(session_, spec(is_fetch ? Action::fetch : Action::multiply, bytes_of(x)),
-              is_fetch ? Wanted::originals : Wanted::soonest);
+  JobSpec job_spec = spec(is_fetch ? Action::fetch : Action::multiply, bytes_of(x));
+  job_spec.relay = plan_relay(session_, job_spec.nodes, part().shares, job_spec.attachment.size());
+  OpenJob job(session_, std::move(job_spec), is_fetch ? Wanted::originals : Wanted::soonest);
   Decoder decoder(layout, {.precision = survey().precision,
                            .depth = x.rows,
                            .weights = known_->weights,
@@ -134,9 +160,12 @@ Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, std::string& lo
                            .noise = survey().noise});
   Collector collector(session_, job, decoder, known_->history_columns == x.columns ? known_->history : PaceHistory());
   const Outcome outcome = co_await collector.run(patience);
-  if (outcome != Outcome::checked) losses = job.describe_lost();
-  if (outcome == Outcome::lost_blocks) co_return std::nullopt;
-  if (outcome != Outcome::checked) throw ClusterError(wrong_numbers_advice + losses);
+  if (x.columns > 1 && !job.refusers(Refusal::Reason::no_memory).empty()) stored_.columns_max = divide_up(x.columns, 2);
+  if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice + job.describe_lost());
+  if (outcome != Outcome::checked) {
+    failure = {.losses = job.describe_lost(), .has_wrong_numbers = outcome == Outcome::wrong_and_lost};
+    co_return std::nullopt;
+  }
   known_->history = collector.history();
   known_->history_columns = x.columns;
 

@@ -19,6 +19,7 @@ class PartInUse {
   Task<Nothing> load();
 
   // The scaled matrix times `x`, or itself if `x` is empty; checked.
+  // An X that is too large for the holders goes in panels of its columns.
   Task<Product> run(const Matrix& x);
 
   // Some columns of the matrix, one to a row, right in sign and finiteness only.
@@ -31,11 +32,17 @@ class PartInUse {
   [[nodiscard]] KnownPart& known() const { return *known_; }
   [[nodiscard]] const Survey& survey() const { return known_->manifest.survey; }
   [[nodiscard]] JobSpec spec(Action action, Bytes attached) const;
-  [[noreturn]] void fail(const std::string& losses) const;
 
  private:
+  struct Failure {
+    std::string losses;
+    bool has_wrong_numbers = false;
+  };
+
+  [[noreturn]] void fail(const std::string& losses) const;
   Task<bool> find_newer_layout();
-  Task<std::optional<Product>> attempt(const Matrix& x, std::string& losses);
+  Task<std::optional<Product>> run_at_once(const Matrix& x);  // nothing if it is too wide
+  Task<std::optional<Product>> attempt(const Matrix& x, Failure& failure);
 
   Session& session_;
   Stored& stored_;

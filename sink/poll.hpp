@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -33,6 +34,7 @@ class Poll {
     if (session_.now() >= ask_at_) {
       ask_at_ = session_.now() + repeat_period;
       for (std::size_t node = 0; node < answers_.size(); ++node) {
+        if (tailor) tailor(node, question_);
         if (!is_final(answers_[node])) session_.send(node, question_);
       }
     }
@@ -75,6 +77,8 @@ class Poll {
   [[nodiscard]] std::size_t count() const {
     return static_cast<std::size_t>(std::ranges::count_if(answers_, &std::optional<Answer>::has_value));
   }
+
+  std::function<void(std::size_t node, Question&)> tailor;  // if the question differs from node to node
 
  private:
   // A bid can be overtaken by a further pass, so it is asked for until the poll ends.

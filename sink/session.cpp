@@ -8,7 +8,8 @@
 
 namespace prorata {
 
-Session::Session(SinkSettings settings) : settings_(std::move(settings)), peers_(settings_.nodes.size()) {}
+Session::Session(SinkSettings settings)
+    : links(settings.nodes.size()), settings_(std::move(settings)), peers_(settings_.nodes.size()) {}
 
 Session::Wait::~Wait() {
   std::erase(session_.waiting_, this);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "config/cluster.hpp"
 #include "prorata/reports.hpp"
 #include "sink/task.hpp"
 #include "wire/transfer.hpp"
@@ -23,8 +24,17 @@ struct SinkSettings {
   std::size_t inline_bytes = piece_bytes / 4;  // up to which X travels with the Open, which saves a round trip
   std::size_t k_max = Code::data_max;
   bool ignores_backlog = false;
+  Relaying relaying = Relaying::if_it_pays;
+  bool measures_links = false;  // there are none to measure on one machine
   std::uint64_t file_digest = 0;
   std::uint64_t keys_digest = 0;
+};
+
+// The path from this sink to one node.
+struct LinkRecord {
+  double speed = 0;  // in bytes a second; 0 while unknown
+  Instant expires;
+  std::size_t too_short = SIZE_MAX;  // the probe, if a longer one would have told more
 };
 
 // A message to or from a node, which goes by its place in the cluster file.
@@ -107,6 +117,7 @@ class Session {
   [[nodiscard]] std::string describe(std::size_t node, const std::string& trouble) const;
 
   Activity activity;
+  std::vector<LinkRecord> links;  // by node
 
  private:
   struct Peer {

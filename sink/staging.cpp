@@ -26,8 +26,8 @@ Task<bool> Staging::fill(const char* phase) {
     for (OpenJob& job : jobs_) {
       job.refresh();
       if (std::ranges::any_of(job.progress.paces, &Pace::lost)) co_return false;
+      job.publish_due();
       for (std::size_t holder = 0; holder < job.spec().layout.holders; ++holder) {
-        if (job.is_receipt_due(holder)) job.publish(holder);
         is_done = is_done && job.is_done(holder);
         fraction = std::min(fraction, job.fraction_done(holder));
       }

@@ -26,7 +26,9 @@ add_executable(unit_tests
   fuzz/seeds_test.cpp
   simulation/replay_test.cpp
   sink/jobs_test.cpp
+  sink/large_test.cpp
   sink/npy_test.cpp
+  sink/summa_test.cpp
   sink/text_files_test.cpp
   support/main.cpp
   tools/monitor_test.cpp

@@ -107,6 +107,7 @@ Status read(const proto::Status& in) {
           .backlog = read_amount(in.backlog()),
           .memory_budget = in.memory_budget(),
           .memory_used = in.memory_used(),
+          .room = in.room(),
           .threads = in.threads(),
           .jobs = in.jobs(),
           .rejected_messages = in.rejected_messages(),
@@ -129,10 +130,17 @@ Inspection read(const proto::Inspection& in) {
 
 Propose read(const proto::Propose& in) {
   require(in.demand() >= 1 && in.demand() < 1e40, "a possible demand");
+  require(
+      !in.has_link() || (in.link() >= 1 && in.link() < 1e15 && in.upfront_bytes() < 1e20 && in.bytes_per_work() <= 8),
+      "possible traffic");
+  const Traffic traffic{.link = in.link(),
+                        .upfront_bytes = read_amount(in.upfront_bytes()),
+                        .bytes_per_work = read_amount(in.bytes_per_work())};
   return {.request = read(in.request()),
           .demand = in.demand(),
           .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::vector32)) : std::nullopt,
-          .ignores_backlog = in.ignores_backlog()};
+          .ignores_backlog = in.ignores_backlog(),
+          .traffic = in.has_link() ? std::optional(traffic) : std::nullopt};
 }
 
 Bid read(const proto::Bid& in) {
@@ -203,14 +211,20 @@ Source read(const proto::Source& in) {
 }
 
 Open read(const proto::Open& in) {
-  Open open{.action = read_enum(in.action(), Action::store),
+  Open open{.action = read_enum(in.action(), Action::summa),
             .blocks = read(in.part()),
             .attachment_bytes = in.attachment_bytes(),
             .piece_bytes = read_piece_bytes(in.piece_bytes()),
             .receipt = read(in.receipt())};
   if (in.has_upload()) open.blocks = read(in.upload());
   if (in.has_source()) open.source = read(in.source());
-  require(!open.source || open.action == Action::store, "a source that suits the action");
+  if (open.action == Action::summa)
+    open.ring = RingPlan{.holders = read_names(in.ring()), .panel_blocks = in.panel_blocks()};
+  if (in.has_upstream())
+    open.upstream =
+        Upstream{.name = read_name(in.upstream()), .patience = std::min(read_amount(in.patience()), 3600.0)};
+  require(open.action == Action::store || open.source.has_value() == (open.action == Action::summa),
+          "a source that suits the action");
   require(open.action == Action::multiply || in.has_upload() == (open.action == Action::store),
           "blocks that suit the action");
   require((open.action == Action::fetch) == (open.attachment_bytes == 0), "an attachment that suits the action");
@@ -242,7 +256,7 @@ Pieces read_delivery(const proto::Transfer& in) {
 Ask read_ask(const proto::Transfer& in) {
   require(std::cmp_less_equal(in.blocks_size(), Ask::pieces_max), "few pieces at a time");
   return {.job = read(in.job()),
-          .stock = read_enum(in.stock(), Stock::blocks),
+          .stock = read_enum(in.stock(), Stock::x),
           .part = read(in.part()),
           .piece_bytes = read_piece_bytes(in.piece_bytes()),
           .sequence = in.sequence(),
@@ -251,7 +265,7 @@ Ask read_ask(const proto::Transfer& in) {
 
 Give read_give(const proto::Transfer& in) {
   return {.job = read(in.job()),
-          .stock = read_enum(in.stock(), Stock::blocks),
+          .stock = read_enum(in.stock(), Stock::x),
           .sequence = in.sequence(),
           .pieces = read_pieces(in),
           .lacks = in.lacks()};
@@ -277,6 +291,7 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kStatus: return read(in.status());
     case proto::Header::kInspect: return read(in.inspect());
     case proto::Header::kInspection: return read(in.inspection());
+    case proto::Header::kEcho: return Echo{read(in.echo())};
     case proto::Header::kPropose: return read(in.propose());
     case proto::Header::kBid: return read(in.bid());
     case proto::Header::kList: return read(in.list());

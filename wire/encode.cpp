@@ -34,6 +34,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_backlog(status.backlog);
   out->set_memory_budget(status.memory_budget);
   out->set_memory_used(status.memory_used);
+  out->set_room(status.room);
   out->set_threads(status.threads);
   out->set_jobs(status.jobs);
   out->set_rejected_messages(status.rejected_messages);
@@ -134,12 +135,18 @@ struct BodyWriter {
     write(inspection.observations, out);
   }
 
+  void operator()(const Echo& echo) const { write(echo.request, header.mutable_echo()); }
+
   void operator()(const Propose& propose) const {
     proto::Propose* out = header.mutable_propose();
     write(propose.request, out->mutable_request());
     out->set_demand(propose.demand);
     out->set_ignores_backlog(propose.ignores_backlog);
     if (propose.kind) out->set_kind(static_cast<std::uint32_t>(*propose.kind));
+    if (!propose.traffic) return;
+    out->set_link(propose.traffic->link);
+    out->set_upfront_bytes(propose.traffic->upfront_bytes);
+    out->set_bytes_per_work(propose.traffic->bytes_per_work);
   }
 
   void operator()(const Bid& bid) const {
@@ -183,6 +190,14 @@ struct BodyWriter {
     out->set_piece_bytes(open.piece_bytes);
     write(open.receipt, out->mutable_receipt());
     if (open.source) write(*open.source, out->mutable_source());
+    if (open.ring) {
+      out->mutable_ring()->Assign(open.ring->holders.begin(), open.ring->holders.end());
+      out->set_panel_blocks(open.ring->panel_blocks);
+    }
+    if (open.upstream) {
+      out->set_upstream(open.upstream->name);
+      out->set_patience(open.upstream->patience);
+    }
     if (const auto* upload = std::get_if<Upload>(&open.blocks)) {
       write(*upload, out->mutable_upload());
     } else {

@@ -96,6 +96,7 @@ struct Status {
   double backlog = 0;
   std::size_t memory_budget = 0;
   std::size_t memory_used = 0;
+  std::size_t room = 0;  // as in a Bid
   std::size_t threads = 0;
   std::size_t jobs = 0;
   std::uint64_t rejected_messages = 0;
@@ -118,11 +119,24 @@ struct Inspection {
   Observations observations;
 };
 
+// Times a link: it goes out with a payload, and comes back without.
+struct Echo {
+  Stamp request;
+};
+
+// What a job would send over the addressee's link.
+struct Traffic {
+  double link = 0;  // in bytes a second, as the sink measured it
+  double upfront_bytes = 0;
+  double bytes_per_work = 0;  // in the busier direction
+};
+
 struct Propose {
   Stamp request;
   double demand = 0;
   std::optional<WorkKind> kind;  // none: by overall rate and regardless of backlog, as for storing
   bool ignores_backlog = false;
+  std::optional<Traffic> traffic{};
 };
 
 // Sent at once, and again when the agent has its claim.
@@ -170,6 +184,7 @@ enum class Action : std::uint8_t {
   multiply,  // return blocks times X
   fetch,     // return the blocks themselves
   store,     // take in blocks and keep them once an entry names them
+  summa,     // multiply blocks by a stored matrix, and keep the result for a store job to take
 };
 
 // Also renews the job's lease.
@@ -211,14 +226,30 @@ struct Source {
   }
 };
 
+// The holders of a summa job's blocks, round whom the source passes in panels of its rows.
+struct RingPlan {
+  static constexpr std::size_t panels_held = 5;  // by each
+
+  std::vector<std::string> holders;
+  std::size_t panel_blocks = 1;
+};
+
+// The agent from which to get the attachment, in place of the sink.
+struct Upstream {
+  std::string name;
+  double patience = 0;  // seconds, for any two further pieces
+};
+
 // Its payload is the whole attachment if that is small, and otherwise empty.
 struct Open {
   Action action = Action::multiply;
   std::variant<Stamp, Upload> blocks;  // a stored part, or new ones
-  std::size_t attachment_bytes = 0;    // of X to multiply, or of the manifest to store
+  std::size_t attachment_bytes = 0;    // of X, of the manifest to store, or of SummaInputs
   std::size_t piece_bytes = 0;
   Receipt receipt;
-  std::optional<Source> source{};  // of a store job whose blocks do not come from the sink
+  std::optional<Source> source{};  // the right operand of a summa job; the old layout, if a store job has one
+  std::optional<RingPlan> ring{};
+  std::optional<Upstream> upstream{};
 };
 
 // Stands for a job's attachment where a block's number is expected.
@@ -232,12 +263,12 @@ struct Piece {
   auto operator<=>(const Piece&) const = default;
 };
 
-// From an agent it is also the sign of life for a job. A sink pulls only the manifest of a stored part.
+// From an agent it is also the sign of life for a job. A sink pulls only a manifest or SummaEvidence.
 struct Pull {
   Stamp job;
   std::uint64_t sequence = 0;
   std::vector<Piece> pieces;
-  bool is_done = false;     // a store job's blocks are all here, and on disk if there is one
+  bool is_done = false;     // the blocks of a summa or store job are all here, and the latter's on disk if there is one
   double progress = 0;      // towards that
   bool has_worked = false;  // on any job, since the last sign of life
 };
@@ -252,7 +283,9 @@ struct Pieces {
 };
 
 enum class Stock : std::uint8_t {
-  blocks,  // of a stored part
+  blocks,  // of a stored part, or of the result of a summa job
+  panels,  // of the same job
+  x,       // the attachment of the same job
 };
 
 // A Pull from one agent to another, for the sake of a job.
@@ -267,13 +300,13 @@ struct Ask {
   std::vector<Piece> pieces;
 };
 
-// Its answer, as Pieces is a Pull's.
+// Its answer, as Pieces is a Pull's. One that is out of turn has the sequence number 0.
 struct Give {
   Stamp job;
   Stock stock = Stock::blocks;
   std::uint64_t sequence = 0;
   std::vector<Piece> pieces;
-  bool lacks = false;  // what was asked for
+  bool lacks = false;  // those pieces, and so has no payload
 };
 
 struct Close {
@@ -296,8 +329,8 @@ struct Refusal {
   std::string text;
 };
 
-using Body = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection, Propose,
-                          Bid, List, Listing, Open, Receipt, Pull, Pieces, Ask, Give, Close, Refusal>;
+using Body = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection, Echo,
+                          Propose, Bid, List, Listing, Open, Receipt, Pull, Pieces, Ask, Give, Close, Refusal>;
 
 struct Sender {
   std::string name;      // empty for a sink
@@ -320,7 +353,8 @@ inline Lane lane_of(const Message& message) {
   const Body& body = message.body;
   const bool asks_for_pieces =
       std::holds_alternative<Open>(body) || (std::holds_alternative<Pull>(body) && message.sender.name.empty());
-  const bool has_pieces = std::holds_alternative<Pieces>(body) || std::holds_alternative<Give>(body);
+  const bool has_pieces =
+      std::holds_alternative<Echo>(body) || std::holds_alternative<Pieces>(body) || std::holds_alternative<Give>(body);
   return asks_for_pieces || has_pieces ? Lane::bulk : Lane::control;
 }
 

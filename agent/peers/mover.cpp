@@ -6,8 +6,12 @@ namespace prorata {
 namespace {
 
 constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
+
+// Beside products it takes turns, which leave three quarters of the time on a link to them, and nine tenths of the
+// machines' speed. To send, receive and add a byte costs about as much as 60 operations.
 constexpr Duration turn = 25ms;
-constexpr Duration turn_period = 4 * turn;
+constexpr double work_per_byte = 10 * 60;
+constexpr double bytes_per_second_min = 1e6;
 
 std::optional<Block> own_twin(const Layout& layout, Block block, const PartReader& reader) {
   const std::optional<Block> twin = reader.source().remains.twin_of(layout, block);
@@ -42,10 +46,15 @@ Mover::Mover(std::shared_ptr<Shard> shard, PartReader reader)
   }
 }
 
-bool Mover::step(bool has_products, Instant now, Outbox& outbox) {
+bool Mover::step(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
   if (to_make_.empty()) return false;
-  if (!has_products || now >= turn_began_ + turn_period) turn_began_ = now;
-  wake_at_ = turn_began_ + turn_period;
+  const double allowed = std::max(busy_rate.value_or(0) / work_per_byte, bytes_per_second_min);
+  wake_at_ =
+      turn_began_ + std::max(4 * turn, from_seconds(real(reader_.bytes_received() - bytes_before_turn_) / allowed));
+  if (!busy_rate || now >= wake_at_) {
+    turn_began_ = now;
+    bytes_before_turn_ = reader_.bytes_received();
+  }
   if (now >= turn_began_ + turn) return false;
   std::size_t taken = 0;
   for (; taken < bytes_at_a_time; taken += shard_->block_bytes()) {

@@ -15,8 +15,8 @@ class Mover {
 
   Mover(std::shared_ptr<Shard> shard, PartReader reader);
 
-  // While the agent `has_products`, it works for a quarter of the time. Returns whether it got anywhere.
-  bool step(bool has_products, Instant now, Outbox& outbox);
+  // `busy_rate` is the agent's speed, while it has products to compute. Returns whether it got anywhere.
+  bool step(std::optional<double> busy_rate, Instant now, Outbox& outbox);
 
   [[nodiscard]] PartReader& reader() { return reader_; }
   [[nodiscard]] const PartReader& reader() const { return reader_; }
@@ -32,6 +32,7 @@ class Mover {
   std::size_t added_ = 0;  // data blocks, to the first of those
   BlockSum sum_;
   Instant turn_began_;
+  std::size_t bytes_before_turn_ = 0;
   std::optional<Instant> wake_at_;  // in place of the reader's
 };
 

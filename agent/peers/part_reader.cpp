@@ -73,10 +73,20 @@ void PartReader::receive(const std::string& from, const Give& give, const Bytes&
     require(source_.remains.layout.holder_of[block] == holder, "blocks from their holder");
     return found->second.bytes;
   };
-  assembly_.accept(give.pieces, payload, place, [&](Block block) { fetched_.at(block).is_whole = true; });
+  if (!give.lacks)
+    assembly_.accept(give.pieces, payload, place, [&](Block block) { fetched_.at(block).is_whole = true; });
   tap->second.note(give, now);
+  bytes_received_ += payload.size();
   if (give.lacks) lose(holder);
   if (silent_.erase(holder) > 0) reconsider();
+}
+
+void PartReader::suspect(const std::string& holder, bool is_suspect) {
+  const auto index = static_cast<std::size_t>(std::ranges::find(source_.holders, holder) - source_.holders.begin());
+  if (index == source_.holders.size() || index == self_) return;
+  silent_.erase(index);
+  if (is_suspect) silent_.insert(index);
+  reconsider();
 }
 
 void PartReader::step(Instant now, Outbox& outbox) {

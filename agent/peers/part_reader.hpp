@@ -38,11 +38,13 @@ class PartReader {
   [[nodiscard]] std::optional<Bytes> take();
 
   void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+  void suspect(const std::string& holder, bool is_suspect);  // of being lost, on the sink's word
   void step(Instant now, Outbox& outbox);
 
   [[nodiscard]] const Source& source() const { return source_; }
   [[nodiscard]] const std::shared_ptr<const Shard>& own() const { return own_; }
   [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
+  [[nodiscard]] std::size_t bytes_received() const { return bytes_received_; }
   [[nodiscard]] Instant wake_at() const;
 
  private:
@@ -72,6 +74,7 @@ class PartReader {
   std::vector<Term> begun_;  // this and the next two: of the first that is wanted
   std::size_t added_ = 0;
   BlockSum sum_;
+  std::size_t bytes_received_ = 0;
   std::vector<std::string> lost_;
   std::optional<std::string> failure_;
 };

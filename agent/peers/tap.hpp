@@ -19,8 +19,13 @@ class Tap {
   void note(const Give& give, Instant now);
 
   [[nodiscard]] const std::string& peer() const { return peer_; }
-  [[nodiscard]] Duration silence(Instant now) const { return requests_.empty() ? Duration{} : now - heard_at_; }
-  [[nodiscard]] Instant wake_at() const { return requests_.empty() ? never : ask_again_at_; }
+  [[nodiscard]] Duration silence(Instant now) const {
+    // Only for as long as it has been asking.
+    return requests_.empty() ? Duration{} : std::min(now, ask_again_at_) - heard_at_;
+  }
+  [[nodiscard]] Instant wake_at() const {
+    return requests_.empty() && may_ask_at_ == Instant{} ? never : ask_again_at_;
+  }
 
  private:
   std::string peer_;
@@ -28,10 +33,7 @@ class Tap {
   Requests requests_;
   Instant heard_at_;
   Instant ask_again_at_;
+  Instant may_ask_at_;  // after the peer has lacked something; it may only be a moment behind
 };
-
-// Answers with a message for each piece, which shares the memory that `object_of` gives for its block. If that is
-// empty for any of them, says that it lacks them.
-void give(const Ask& ask, const std::string& to, const std::function<Bytes(Block)>& object_of, Outbox& outbox);
 
 }  // namespace prorata

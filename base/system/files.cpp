@@ -45,6 +45,13 @@ bool write_all(const Descriptor& file, std::span<const std::byte> bytes) {
   return true;
 }
 
+struct Mapping {
+  void* start;
+  std::size_t size;
+
+  void operator()(void* /*start*/) const { munmap(start, size); }
+};
+
 Bytes map_or_read(const Descriptor& file, const fs::path& path) {
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) cannot_read(path);
@@ -53,8 +60,7 @@ Bytes map_or_read(const Descriptor& file, const fs::path& path) {
   const auto size = static_cast<std::size_t>(status.st_size);
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) cannot_read(path);
-  return {std::shared_ptr<void>(start, [size](void* address) { munmap(address, size); }),
-          {static_cast<std::byte*>(start), size}};
+  return {std::shared_ptr<void>(start, Mapping{start, size}), {static_cast<std::byte*>(start), size}};
 }
 
 }  // namespace
@@ -64,6 +70,10 @@ Bytes read_file(const fs::path& path) {
 }
 
 Bytes read_standard_input() { return map_or_read(Descriptor(dup(STDIN_FILENO)), "standard input"); }
+
+void release_pages(const std::shared_ptr<const void>& contents) {
+  if (const auto* mapping = std::get_deleter<Mapping>(contents)) madvise(mapping->start, mapping->size, MADV_DONTNEED);
+}
 
 std::string read_text_file(const fs::path& path, std::size_t bytes_max) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -116,6 +126,11 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
   if (!write_all(file_, bytes)) fail();
+}
+
+void AtomicFile::write_at(std::size_t offset, std::span<const std::byte> bytes) {
+  if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) fail();
+  write(bytes);
 }
 
 void AtomicFile::commit() {

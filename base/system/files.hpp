@@ -16,6 +16,9 @@ namespace prorata {
 Bytes read_file(const std::filesystem::path& path);
 Bytes read_standard_input();
 
+// If `contents` are those of a mapped file, gives back the memory of what has been read. They stay readable.
+void release_pages(const std::shared_ptr<const void>& contents);
+
 // For files that must be small. Throws InputError, also if there are more than `bytes_max`.
 std::string read_text_file(const std::filesystem::path& path, std::size_t bytes_max);
 std::string read_standard_input(std::size_t bytes_max);
@@ -39,6 +42,8 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void write_at(std::size_t offset, std::span<const std::byte> bytes);
+  [[nodiscard]] bool can_seek() const { return !temporary_.empty(); }
   void commit();
   [[nodiscard]] bool commit_unless_taken();  // never replaces a file
 

@@ -32,6 +32,18 @@ class StoredMatrix {
   std::shared_ptr<Stored> stored_;
 };
 
+/// A product that stays on the cluster.
+struct StoredProduct {
+  StoredMatrix matrix;
+  Report report;
+};
+
+/// Which operands of a product of two stored matrices stand for their transposes.
+struct Transposed {
+  bool a = false;
+  bool b = false;
+};
+
 /// A sink: it sends operands to a cluster's agents, and decodes and checks what they return.
 ///
 ///     auto client = prorata::Client::connect("cluster.yaml");
@@ -58,6 +70,11 @@ class Client {
   /// A times X, in float32 if both are and otherwise in float64.
   Product multiply(const MatrixView& a, const MatrixView& x);
 
+  /// The same for operands or a result too large for this machine, such as mapped files. It goes through the product
+  /// tile by tile, touches and holds about `memory` bytes for each, and gives `take` every tile once it is checked.
+  Report multiply_in_waves(const MatrixView& a, const MatrixView& x, std::size_t memory,
+                           const std::function<void(const Tile&)>& take);
+
   /// Codes and uploads `a`, and then moves `name` to it. Until then the old version stays, so both must fit.
   StoredMatrix put(const std::string& name, const MatrixView& a, bool with_transpose = false);
 
@@ -68,6 +85,11 @@ class Client {
   /// Throws NotFound if that version has been replaced or removed.
   Product multiply(const StoredMatrix& a, const MatrixView& x);
   Product multiply_transposed(const StoredMatrix& a, const MatrixView& x);
+
+  /// Stores A times B as `name`, in A's precision. The agents pass B among themselves, and the client only checks.
+  /// Throws InputError if either has entries that are not finite.
+  StoredProduct multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
+                         Transposed transposed = {});
 
   /// The stored bits, except that rows which had to be rebuilt agree with them only to rounding.
   Product get(const StoredMatrix& a);

@@ -26,8 +26,10 @@ struct MatrixView {
   void (*convert)(const void* data, std::ptrdiff_t first, std::ptrdiff_t stride, std::size_t count,
                   double* out) = nullptr;
 
+  std::ptrdiff_t first = 0;  ///< the number of the element at the top left
+
   [[nodiscard]] MatrixView transposed() const {
-    return {data, precision, columns, rows, column_stride, row_stride, convert};
+    return {data, precision, columns, rows, column_stride, row_stride, convert, first};
   }
 };
 
@@ -42,6 +44,13 @@ inline MatrixView row_major(const double* data, std::size_t rows, std::size_t co
 inline MatrixView row_major(const float* data, std::size_t rows, std::size_t columns) {
   return row_major(data, Precision::float32, rows, columns);
 }
+
+/// Some rows and columns of a product.
+struct Tile {
+  std::size_t first_row = 0;
+  std::size_t first_column = 0;
+  MatrixView values;
+};
 
 /// A row-major matrix that owns its elements. Copies share them.
 struct Matrix {

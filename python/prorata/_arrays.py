@@ -38,3 +38,16 @@ def product_shape(a: tuple[int, ...], x: tuple[int, ...]) -> tuple[int, ...]:
             "swap the operands, or transpose one"
         )
     return a[:-1] + x[1:]
+
+
+def as_output(out: object, shape: tuple[int, ...], a: Array, x: Array) -> Array:
+    """A two-dimensional view of the array that is to receive a @ x."""
+    dtype = np.result_type(a, x)
+    if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype or not out.flags.writeable:
+        raise InputError(f"out must be a writable array of shape {shape} and type {dtype}")
+    if np.may_share_memory(out, a) or np.may_share_memory(out, x):
+        raise InputError("out overlaps an operand, which would change while it is read; give it memory of its own")
+    view: Array = np.asarray(out)
+    if x.ndim == 1:
+        view = view[..., np.newaxis]
+    return view[np.newaxis] if a.ndim == 1 else view

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import logging
 import os
+import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, as_columns, as_operand, product_shape
+from ._arrays import Array, as_columns, as_operand, as_output, product_shape
+from ._temporaries import Temporaries
 
 _log = logging.getLogger("prorata")
 
@@ -43,16 +45,42 @@ class Cluster:
 
     def __init__(self, client: _core.Client) -> None:
         self._open_client: _core.Client | None = client
+        self._temporaries = Temporaries(client)
+        self._sweep_up = weakref.finalize(self, self._temporaries.close)
         self.last_report: _core.Report | None = None
         """Who did what in the latest product."""
 
-    def multiply(self, a: ArrayLike | StoredMatrix, x: ArrayLike) -> Array:
-        """a @ x, in float32 if both are and otherwise in float64."""
-        if isinstance(a, StoredMatrix):
+    @overload
+    def multiply(self, a: StoredMatrix, x: StoredMatrix, *, out: str | None = None) -> StoredMatrix: ...
+
+    @overload
+    def multiply(
+        self, a: ArrayLike | StoredMatrix, x: ArrayLike, *, out: Array | None = None, memory: int | None = None
+    ) -> Array: ...
+
+    def multiply(self, a: Any, x: Any, *, out: Any = None, memory: int | None = None) -> Any:
+        """a @ x, in float32 if both are and otherwise in float64.
+
+        The product of two stored matrices is stored too: under the name `out`, or else for as long as it is in use.
+        That of two arrays may go to the array `out`, such as a numpy.memmap, in waves of about `memory` bytes.
+        """
+        stored = [isinstance(operand, StoredMatrix) for operand in (a, x)]
+        if all(stored) and memory is None and (out is None or isinstance(out, str)):
+            return self._multiply_stored(a, x, out)
+        if any(stored):
+            if out is not None or memory is not None:
+                raise _core.InputError("out is a name for two stored operands, and an array for two arrays")
             return a @ x
         left, right = as_operand(a, "a"), as_operand(x, "x")
         shape = product_shape(left.shape, right.shape)
-        return self._unwrap(self._client.multiply(np.atleast_2d(left), as_columns(right)), shape)
+        if out is None and memory is None:
+            return self._unwrap(self._client.multiply(np.atleast_2d(left), as_columns(right)), shape)
+        if memory is not None and memory < 1:
+            raise _core.InputError(f"memory is {memory}; give a number of bytes above 0")
+        result = np.empty(shape, np.result_type(left, right)) if out is None else out
+        target = as_output(result, shape, left, right)
+        self._note(self._client.multiply_into(np.atleast_2d(left), as_columns(right), target, memory or 0))
+        return result
 
     def put(self, name: str, a: ArrayLike, transpose: bool = False) -> StoredMatrix:
         """Stores `a` under `name`, replacing what was there. With `transpose`, its .T can multiply too."""
@@ -84,7 +112,8 @@ class Cluster:
         return self._client.status() if wait is None else self._client.wait_until_settled(wait)
 
     def close(self) -> None:
-        """Disconnects, and ends local agents. What is stored on any other cluster stays."""
+        """Disconnects, and ends local agents. What is stored under a name on any other cluster stays."""
+        self._sweep_up()
         self._open_client = None
 
     def __getitem__(self, name: str) -> StoredMatrix:
@@ -106,11 +135,27 @@ class Cluster:
     def _client(self) -> _core.Client:
         if self._open_client is None:
             raise _core.InputError("this cluster has been closed; connect again")
+        self._temporaries.sweep()
         return self._open_client
 
+    def _multiply_stored(self, a: StoredMatrix, b: StoredMatrix, name: str | None) -> StoredMatrix:
+        if a._cluster is not self or b._cluster is not self:
+            raise _core.InputError("the operands belong to another connection; open both on this one")
+        product_shape(a.shape, b.shape)
+        client = self._client
+        stored_as = self._temporaries.new_name() if name is None else name
+        handle, report = client.multiply_both_stored(a._handle, a._transposed, b._handle, b._transposed, stored_as)
+        if name is None:
+            self._temporaries.keep_while_alive(handle)
+        self._note(report)
+        return StoredMatrix(self, handle)
+
+    def _note(self, report: _core.Report) -> None:
+        self.last_report = report
+        _warn(report.warnings)
+
     def _unwrap(self, product: _core.Product, shape: tuple[int, ...]) -> Array:
-        self.last_report = product.report
-        _warn(self.last_report.warnings)
+        self._note(product.report)
         result: Array = np.asarray(product).reshape(shape)[()]
         return result
 
@@ -143,9 +188,15 @@ class StoredMatrix:
         matrix = self._cluster._unwrap(self._cluster._client.get(self._handle), self._handle.info.shape)
         return matrix.T if self._transposed else matrix
 
-    def __matmul__(self, x: ArrayLike) -> Array:
+    @overload
+    def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...
+
+    @overload
+    def __matmul__(self, x: ArrayLike) -> Array: ...
+
+    def __matmul__(self, x: Any) -> Any:
         if isinstance(x, StoredMatrix):
-            raise _core.InputError("only one operand can be a stored matrix; fetch the other with .get()")
+            return self._cluster._multiply_stored(self, x, None)
         right = as_operand(x, "x")
         shape = product_shape(self.shape, right.shape)
         product = self._cluster._client.multiply_stored(self._handle, as_columns(right), self._transposed)

@@ -78,6 +78,13 @@ ElementType element_type_of(const std::string& code, bool is_swapped) {
   throw InputError(fmt::format("it holds elements of type {}; save array.astype(float) instead", quote(code)));
 }
 
+// Returns its size.
+std::size_t write_header(AtomicFile& file, Precision precision, const std::vector<std::size_t>& shape) {
+  const std::string header = format_npy_header(fmt::format("{}f{}", native_order, size_of(precision)), shape);
+  file.write(header);
+  return header.size();
+}
+
 }  // namespace
 
 Array parse_npy(const Bytes& contents) {
@@ -116,9 +123,27 @@ Array parse_npy(const Bytes& contents) {
 }
 
 void write_npy(AtomicFile& file, const Matrix& matrix, const std::vector<std::size_t>& shape) {
-  const std::string header = format_npy_header(fmt::format("{}f{}", native_order, size_of(matrix.precision)), shape);
-  file.write(std::as_bytes(std::span(header)));
+  write_header(file, matrix.precision, shape);
   file.write(bytes_of(matrix).span());
+}
+
+NpyTileWriter::NpyTileWriter(AtomicFile& file, Precision precision, std::size_t columns,
+                             const std::vector<std::size_t>& shape)
+    : file_(file), columns_(columns), header_bytes_(write_header(file, precision, shape)) {}
+
+void NpyTileWriter::write(const Tile& tile) {
+  const MatrixView& values = tile.values;
+  const std::size_t step = panel_rows(values.columns);
+  for (std::size_t first = 0; first < values.rows; first += step) {
+    const RowRange rows{.first = first, .count = std::min(step, values.rows - first)};
+    const Matrix panel = copy_of({.matrix = part_of(values, {.rows = rows, .columns = values.columns})});
+    const std::size_t at_once = values.columns == columns_ ? rows.count : 1;
+    for (std::size_t row = 0; row < rows.count; row += at_once) {
+      const std::size_t element = ((tile.first_row + first + row) * columns_) + tile.first_column;
+      file_.write_at(header_bytes_ + (element * size_of(values.precision)),
+                     bytes_of(rows_of(panel, {row, at_once})).span());
+    }
+  }
 }
 
 }  // namespace prorata

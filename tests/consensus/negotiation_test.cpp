@@ -197,4 +197,29 @@ TEST_CASE("the default overlay settles in tens of rounds where a ring takes thou
   CHECK_FALSE(rounds_to_settle(generate_overlay(OverlayKind::ring, 64).links, 2000));
 }
 
+TEST_CASE("the ranges with which agents enter a window cover the true ratio, whatever mass is on the links") {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    std::vector<Stake> stakes(random.between(2, 4));
+    for (Stake& stake : stakes) stake.rate = random.uniform(1, 10);
+    stakes.front().demand = 1;
+    Network network(test::random_overlay(random, stakes.size()).links, stakes, 1e-6, {.delay_max = 3, .loss = 0.5},
+                    seed);
+    std::map<std::uint64_t, std::map<std::size_t, Range>> entered;  // by window and agent
+    network.settle([&] {
+      for (std::size_t agent = 0; agent < stakes.size(); ++agent) {
+        const Push& push = network.agents[agent].push();
+        if (push.window > 1 && !push.settled) entered[push.window].try_emplace(agent, push.range);
+      }
+    });
+    const double truth = closed_form(stakes);
+    for (const auto& [window, ranges] : entered) {
+      if (ranges.size() < stakes.size()) continue;
+      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.lo <= truth * (1 + 1e-12); }));
+      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.hi >= truth * (1 - 1e-12); }));
+    }
+  }
+}
+
 }  // namespace prorata

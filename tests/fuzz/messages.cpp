@@ -5,8 +5,9 @@
 
 #include "sink/catalog.hpp"
 #include "sink/one_shot.hpp"
+#include "sink/rebalance.hpp"
 #include "sink/status.hpp"
-#include "sink/stored.hpp"
+#include "sink/summa.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/simulation/watchman.hpp"
@@ -24,7 +25,7 @@ constexpr std::size_t piece_bytes = 64;
 constexpr std::size_t memory = 256 * kibibyte;
 constexpr std::size_t gossip_max = 12;  // in a seed; the rest would only slow it down
 constexpr int steps_max = 20;           // after one message
-constexpr std::uint8_t stories = 5;
+constexpr std::uint8_t stories = 8;
 constexpr const char* cluster = "";
 constexpr Instant start(1h);
 
@@ -101,6 +102,10 @@ Roster roster() {
   return three;
 }
 
+SinkSettings sink_settings(std::uint64_t id) {
+  return {.id = id, .nodes = roster().nodes, .tolerate = 1, .piece_bytes = piece_bytes, .relaying = Relaying::on};
+}
+
 Task<Nothing> tell_story(Session& session, std::uint64_t story) {
   Random random(1);
   const Matrix a = test::random_matrix(random, Precision::float64, 5, 2);
@@ -110,6 +115,16 @@ Task<Nothing> tell_story(Session& session, std::uint64_t story) {
   } else if (story == 1) {
     co_await status(session);
     co_await look(session, 0);
+  } else if (story == 5) {
+    const Matrix wide = test::random_matrix(random, Precision::float64, 2, 5);  // and so relayed
+    co_await multiply(session, a.view(), wide.view());
+  } else if (story > 5) {
+    const std::string name = "A";
+    const std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), story == 6);
+    const StoredOperand left{.stored = *stored};
+    const StoredOperand right{.stored = *stored, .is_transposed = true};
+    if (story == 6) co_await multiply(session, left, right, name);
+    if (story == 7) co_await rebalance(session, name, 2);
   } else {
     const std::string name = "A";
     std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), story == 2);
@@ -125,7 +140,7 @@ Task<Nothing> tell_story(Session& session, std::uint64_t story) {
 // What one process receives during a story: the first agent, or the sink.
 std::string record(std::uint64_t story, bool for_sink) {
   World world(std::vector<sim::Machine>(nodes), roster().overlay, 1);
-  const std::size_t sink = world.add_sink(1, piece_bytes);
+  const std::size_t sink = world.add_sink(sink_settings(0));
   const std::size_t receiver = for_sink ? sink : 0;
   Script script{.prologue = {.id = 0, .story = story}, .arrivals = {}};
   std::optional<Duration> last;
@@ -161,7 +176,8 @@ void run_until_idle(Agent& agent, Instant now) {
     for (const auto& [to, message] : effects.send) {
       decode(Bytes::own(encode(message, cluster)).span(), message.payload, cluster);
     }
-    if (!effects.compute) return;
+    if (!effects.compute && effects.wake_at > now) return;
+    if (!effects.compute) continue;
     multiply(*effects.compute);
     agent.finish_batch(*effects.compute, now);
   }
@@ -188,7 +204,7 @@ bool run_agent(std::string_view input) {
 
 bool run_sink(std::string_view input) {
   const Script script = Script::read(input);
-  Session session({.id = script.prologue.id, .nodes = roster().nodes, .tolerate = 1, .piece_bytes = piece_bytes});
+  Session session(sink_settings(script.prologue.id));
   Task<Nothing> task = tell_story(session, script.prologue.story % stories);
   session.begin(task.handle());
   Instant now = start;

@@ -8,6 +8,7 @@
 #include "sink/formats/npy_header.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/simulation/watchman.hpp"
+#include "tools/sim/disk.hpp"
 #include "tools/simulator/scenario.hpp"
 #include "wire/codec.hpp"
 #include "wire/manifest.hpp"
@@ -139,6 +140,36 @@ std::vector<std::string> manifest_seeds() {
   return {std::string(encode_manifest(manifest).text())};
 }
 
+// A record's body, which is sealed here, since no fuzzer would find its checksum.
+bool run_state_file(std::string_view input) {
+  sim::Disk disk;
+  const std::string sealed(seal(input).text());
+  disk.files["0.entry"] = input;  // unreadable, so that blocks are loaded whoever names them
+  try {
+    disk.files[entry_file(decode_entry(input))] = sealed;
+  } catch (const Malformed&) {
+    disk.files["1.entry"] = sealed;
+  }
+  try {
+    const ShardHead head = decode_shard_head(input);
+    if (head.shape.bytes() < mebibyte) disk.files[shard_file(head.part)] = sealed + std::string(64, '\0');
+  } catch (const Malformed&) {
+    disk.files["1.blocks"] = sealed;
+  }
+  const Restored restored = disk.load();
+  for (const std::string& complaint : restored.complaints)
+    test::demand(printable(complaint) == complaint, "a complaint let the input's bytes through");
+  return !restored.entries.empty() || !restored.shards.empty();
+}
+
+std::vector<std::string> state_file_seeds() {
+  const Layout layout{.rows = 2, .block_rows = 1, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
+  const Upload shape{.layout = layout, .depth = 2};
+  const Part part{.id = {1, 2}, .manifest_bytes = 3, .code = layout.code, .holders = {"a", "b"}, .shares = {0.5, 0.5}};
+  return {encode(Entry{.name = "A", .version = {2, 2}, .rows = 2, .columns = 2, .parts = {part}}),
+          encode(ShardHead{.part = part.id, .shape = shape, .manifest = {}, .hashes = {1, 2}})};
+}
+
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
@@ -147,6 +178,7 @@ const std::map<std::string, Target>& targets() {
                                                  {"manifest", {run_manifest, manifest_seeds, mutate_field}},
                                                  {"cluster_file", {run_cluster_file, cluster_file_seeds}},
                                                  {"scenario", {run_scenario, scenario_seeds}},
+                                                 {"state_file", {run_state_file, state_file_seeds}},
                                                  {"key_file", {run_key_file, key_file_seeds}},
                                                  {"matrix_file", {run_matrix_file, matrix_file_seeds}}};
   return all;

@@ -21,6 +21,8 @@ int run(std::span<char*> words) {
     try {
       const prorata::test::Tally tally = prorata::test::run_scenario(seed, words.size() > 3);
       total.products += tally.products;
+      total.stored_products += tally.stored_products;
+      total.pieces_passed_on += tally.pieces_passed_on;
       total.errors += tally.errors;
       total.liars_caught += tally.liars_caught;
       total.rows_rebuilt += tally.rows_rebuilt;
@@ -32,9 +34,10 @@ int run(std::span<char*> words) {
     }
   }
   fmt::print(
-      "{} seeds, {} failed: {} products right, {} rows rebuilt, {} layouts changed, {} liars named, {} operations "
-      "ended in an error\n",
-      count, failed, total.products, total.rows_rebuilt, total.layouts_changed, total.liars_caught, total.errors);
+      "{} seeds, {} failed: {} products and {} stored products right, {} rows rebuilt, {} layouts changed, {} pieces "
+      "passed on, {} liars named, {} operations ended in an error\n",
+      count, failed, total.products, total.stored_products, total.rows_rebuilt, total.layouts_changed,
+      total.pieces_passed_on, total.liars_caught, total.errors);
   return failed == 0 ? 0 : 1;
 }
 

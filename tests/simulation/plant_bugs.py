@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Shows that the fault simulation can fail: plants bugs, one at a time, in a copy of the source."""
+"""Shows that the fault simulation and the unit tests can fail: plants bugs, one at a time, in a copy of the source."""
 
 import shutil
 import subprocess
@@ -18,10 +18,29 @@ BUGS = {  # file, sound text, planted text
     "a lost result is never sent again": (
         "agent/job.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
     "a lease never runs out": (
-        "agent/job.hpp", "extended_) > lease;", "extended_) > 1000 * lease;"),
+        "agent/job_queue.cpp", "has_expired(now)", "has_expired(now - 1h)"),
     "the audit blames the next agent": (
         "compute/decoder.cpp", "std::optional(best)", "std::optional((best + 1) % layout_.holders)"),
+    "a commit is answered before it is on disk": (
+        "agent/registrar.cpp", "if (!is_flushed()) return;", ""),
+    "a prepared entry is forgotten at a restart": (
+        "agent/disk/state_files.cpp", 'is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")',
+        'is_ours(file.name, ".entry")'),
+    "a stored product is not checked": (
+        "compute/summa.cpp", "if (error > threshold) return false;", "if (threshold < 0) return false;"),
 }
+
+
+def catcher(copy):
+    """The first seed or test case that fails."""
+    for target, arguments, mark in (("simulate_faults", ["0", str(SEEDS)], "seed "), ("unit_tests", [], "TEST CASE")):
+        subprocess.run([copy / "tools/build", "release", target], check=True, capture_output=True)
+        with subprocess.Popen([copy / "build/tests" / target, *arguments], stdout=subprocess.PIPE, text=True) as test:
+            found = next((line.strip() for line in test.stdout if line.startswith(mark)), None)
+            test.terminate()
+        if found:
+            return found
+    return None
 
 
 def main():
@@ -33,15 +52,10 @@ def main():
             text = (copy / file).read_text()
             assert text.count(sound) == 1, f"{file} has changed; plant '{name}' anew"
             (copy / file).write_text(text.replace(sound, planted))
-            subprocess.run([copy / "tools/build", "release", "simulate_faults"], check=True, capture_output=True)
+            found = catcher(copy)
             (copy / file).write_text(text)
-            command = [copy / "build/tests/simulate_faults", "0", str(SEEDS)]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as simulation:
-                first_line = simulation.stdout.readline().strip()
-                simulation.terminate()
-            is_caught = first_line.startswith("seed ")
-            missed += not is_caught
-            print(f"{name}: {'caught by ' + first_line if is_caught else 'MISSED'}", flush=True)
+            missed += found is None
+            print(f"{name}: {'caught by ' + found if found else 'MISSED'}", flush=True)
     return missed
 
 

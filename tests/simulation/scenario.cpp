@@ -59,7 +59,13 @@ class Scenario {
  private:
   Duration some_time(Duration most) { return test::some_time(random_, most); }
 
-  std::size_t add_sink() { return sinks_.emplace_back(world_.add_sink(tolerate_, piece_bytes_)); }
+  std::size_t add_sink() {
+    return sinks_.emplace_back(world_.add_sink({.nodes = {},
+                                                .tolerate = tolerate_,
+                                                .piece_bytes = piece_bytes_,
+                                                .relaying = random_.chance(0.5) ? Relaying::on : Relaying::if_it_pays,
+                                                .measures_links = random_.chance(0.3)}));
+  }
 
   void await_sinks() {
     const auto is_busy = [&](std::size_t sink) { return world_.is_busy(sink); };
@@ -81,6 +87,7 @@ class Scenario {
     if (is_survivable_) {
       await_settling(5s);
       world_.submit(add_sink(), [this](Session& session) { return workload_.put(session, "first"); });
+      world_.submit(sinks_.back(), [this](Session& session) { return workload_.put_partner(session, "first"); });
       await_sinks();
     } else {
       world_.submit(add_sink(), [this](Session& session) { return workload_.anything(session); });
@@ -108,6 +115,7 @@ class Scenario {
 
   Task<Nothing> next_operation(Session& session) {
     if (!is_survivable_) return workload_.anything(session);
+    if (random_.chance(0.25)) return workload_.multiply_by_partner(session, "first");
     return random_.chance(0.4) ? workload_.one_shot(session) : workload_.use(session, "first");
   }
 
@@ -277,10 +285,12 @@ Tally tell(std::uint64_t seed, bool is_traced) {
 
 Tally tally_of(const Workload& workload, const Watchman& watchman, const World& world) {
   return {.products = workload.products,
+          .stored_products = workload.stored_products,
           .errors = workload.errors,
           .liars_caught = workload.liars_caught,
           .rows_rebuilt = workload.rows_rebuilt,
           .layouts_changed = watchman.layouts_changed(),
+          .pieces_passed_on = watchman.pieces_passed_on(),
           .history_hash = world.history_hash()};
 }
 

@@ -10,10 +10,12 @@ namespace prorata::test {
 
 struct Tally {
   std::size_t products = 0;
+  std::size_t stored_products = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
   std::size_t rows_rebuilt = 0;
   std::size_t layouts_changed = 0;
+  std::size_t pieces_passed_on = 0;  // round a ring or along a relay
   std::uint64_t history_hash = 0;
 };
 

@@ -20,6 +20,8 @@ void Watchman::inspect(std::size_t agent, const Agent::Effects& effects) {
         if (entry.revision != Stamp{}) revisions_.insert(entry.revision);
       }
     }
+    const auto* give = std::get_if<Give>(&message.body);
+    if (give != nullptr && give->stock != Stock::blocks && !message.payload.empty()) ++pieces_passed_on_;
     const auto* gossip = std::get_if<Gossip>(&message.body);
     if (gossip == nullptr) continue;
     has_standing_news = has_standing_news || !gossip->job;

@@ -25,6 +25,7 @@ class Watchman {
   explicit Watchman(sim::World& world);
 
   [[nodiscard]] std::size_t layouts_changed() const { return revisions_.size(); }
+  [[nodiscard]] std::size_t pieces_passed_on() const { return pieces_passed_on_; }
 
  private:
   void inspect(std::size_t agent, const Agent::Effects& effects);
@@ -33,6 +34,7 @@ class Watchman {
   sim::World& world_;
   std::map<ViewId, View> views_;
   std::set<Stamp> revisions_;
+  std::size_t pieces_passed_on_ = 0;
   std::map<std::tuple<ViewId, std::uint64_t, std::string>, double> capacities_;  // by view, pass and name
 };
 

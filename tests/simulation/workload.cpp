@@ -8,6 +8,7 @@
 #include "sink/catalog.hpp"
 #include "sink/one_shot.hpp"
 #include "sink/rebalance.hpp"
+#include "sink/summa.hpp"
 #include "tests/simulation/watchman.hpp"
 #include "tests/support/matrices.hpp"
 
@@ -16,14 +17,30 @@ namespace {
 
 Precision any_precision(Random& random) { return random.chance(0.3) ? Precision::float32 : Precision::float64; }
 
+bool is_finite(const Matrix& matrix) {
+  for (std::size_t i = 0; i < matrix.rows * matrix.columns; ++i) {
+    if (!std::isfinite(element_at(matrix.view(), i / matrix.columns, i % matrix.columns))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Task<Nothing> Workload::one_shot(Session& session) {
   const Precision precision = any_precision(random_);
   const std::size_t depth = random_.between(1, 8);
-  const Matrix a = operand(precision, random_.between(1, 60), depth);
-  const Matrix x = operand(precision, depth, random_.between(1, 5));
-  const Product product = co_await multiply(session, a.view(), x.view());
+  const bool is_square = random_.chance(0.3);  // and so split both ways
+  const Matrix a = operand(precision, random_.between(1, is_square ? 20 : 60), depth);
+  const Matrix x = operand(precision, depth, random_.between(1, is_square ? 20 : 5));
+  Product product{.matrix = allocate_matrix(precision, a.rows, x.columns), .report = {}};
+  const std::function<void(const Tile&)> take = [&](const Tile& tile) {
+    place(product.matrix, tile.first_row, tile.first_column, tile.values);
+  };
+  if (random_.chance(0.15)) {
+    product.report = co_await multiply_in_waves(session, a.view(), x.view(), random_.between(6, 16) * kibibyte, take);
+  } else {
+    product = co_await multiply(session, a.view(), x.view());
+  }
   inspect(session, product, a.view(), x.view());
   co_return Nothing{};
 }
@@ -32,7 +49,7 @@ std::size_t Workload::new_matrix() {
   std::size_t rows = random_.between(1, 60);
   while (put_by_rows_.contains(rows)) ++rows;
   const Precision precision = any_precision(random_);
-  put_by_rows_[rows] = operand(precision, rows, random_.between(1, 8));
+  put_by_rows_[rows] = operand(precision, rows, random_.between(1, std::clamp<std::size_t>(480 / rows, 8, 24)));
   return rows;
 }
 
@@ -60,6 +77,36 @@ Task<Nothing> Workload::use(Session& session, std::string name) {
   co_return Nothing{};
 }
 
+Task<Nothing> Workload::put_partner(Session& session, std::string name) {
+  const std::shared_ptr<Stored> left = co_await open(session, name);
+  const Precision precision = random_.chance(0.8) ? left->info.precision : any_precision(random_);
+  const Matrix fresh =
+      random_matrix(random_, precision, left->info.columns, random_.between(1, 6), random_.chance(0.3) ? 4 : 0);
+  const Matrix b = partners_.try_emplace(left->info.rows, fresh).first->second;
+  const std::string partner = "partner of " + std::to_string(left->info.rows);
+  co_await prorata::put(session, partner, b.view(), false);
+  co_return Nothing{};
+}
+
+Task<Nothing> Workload::multiply_by_partner(Session& session, std::string name) {
+  const std::shared_ptr<Stored> left = co_await open(session, name);
+  const std::string partner = "partner of " + std::to_string(left->info.rows);
+  const std::shared_ptr<Stored> right = co_await open(session, partner);
+  const Matrix a = put_by_rows_.at(left->info.rows);
+  const Matrix b = partners_.at(left->info.rows);
+  if (!is_finite(a)) co_return Nothing{};
+  const std::string result = "result " + std::to_string(++results_);
+  const StoredOperand first{.stored = *left};
+  const StoredOperand second{.stored = *right};
+  const NewMatrix made = co_await multiply(session, first, second, result);
+  for (const std::string& faulty : made.report.faulty) demand(liars.contains(faulty), "an honest agent was accused");
+  const Product c = co_await get(session, *made.stored);
+  demand(error_beside_all_of_b(c.matrix, a.view(), b.view()) <= 256, "a stored product was wrong");
+  ++stored_products;
+  co_await remove(session, result);
+  co_return Nothing{};
+}
+
 Task<Nothing> Workload::remove_all(Session& session) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
   for (const MatrixInfo& matrix : matrices) co_await remove(session, matrix.name);
@@ -84,6 +131,9 @@ Task<Nothing> Workload::pick_one(Session& session) {
     co_await one_shot(session);
   } else if (choice < 0.55) {
     co_await put(session, name);
+  } else if (choice < 0.7) {
+    co_await put_partner(session, name);
+    co_await multiply_by_partner(session, name);
   } else if (choice < 0.87) {
     co_await use(session, name);
   } else if (choice < 0.95) {

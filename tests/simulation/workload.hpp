@@ -21,6 +21,11 @@ class Workload {
   Task<Nothing> put(Session& session, std::string name, std::size_t rows);
   std::size_t new_matrix();                               // returns its rows, by which it is known
   Task<Nothing> use(Session& session, std::string name);  // a few products, or a get
+
+  // Stores a right operand for that matrix; and multiplies the two among the agents, and uses the result.
+  Task<Nothing> put_partner(Session& session, std::string name);
+  Task<Nothing> multiply_by_partner(Session& session, std::string name);
+
   static Task<Nothing> remove_all(Session& session);
 
   // Any operation, on names that other sinks use too. It may fail.
@@ -28,6 +33,7 @@ class Workload {
 
   std::set<std::string> liars;
   std::size_t products = 0;
+  std::size_t stored_products = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
   std::size_t rows_rebuilt = 0;
@@ -40,6 +46,8 @@ class Workload {
 
   Random random_;
   std::map<std::size_t, Matrix> put_by_rows_;  // no two have the same number, so that identifies a version
+  std::map<std::size_t, Matrix> partners_;     // by the rows of the left operand
+  std::size_t results_ = 0;
 };
 
 }  // namespace prorata::test

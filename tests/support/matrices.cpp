@@ -49,6 +49,29 @@ double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView
   return worst;
 }
 
+double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const MatrixView& b) {
+  if (product.rows != a.rows || product.columns != b.columns) return infinity;
+  const auto norm_of = [](const MatrixView& matrix) {
+    long double sum = 0;
+    for (std::size_t i = 0; i < matrix.rows * matrix.columns; ++i)
+      sum += std::pow(static_cast<long double>(element_at(matrix, i / matrix.columns, i % matrix.columns)), 2);
+    return std::sqrt(sum);
+  };
+  const long double unit = std::max(epsilon_of(a.precision), epsilon_of(b.precision)) * norm_of(b);
+  double largest = 0;
+  for (std::size_t row = 0; row < a.rows; ++row) {
+    const long double bound = unit * norm_of(part_of(a, {.rows = {row, 1}, .columns = a.columns}));
+    for (std::size_t column = 0; column < b.columns; ++column) {
+      long double error = element_at(product.view(), row, column);
+      for (std::size_t i = 0; i < a.columns; ++i)
+        error -= static_cast<long double>(element_at(a, row, i)) * element_at(b, i, column);
+      if (error != 0)
+        largest = std::isnan(error) ? infinity : std::max(largest, static_cast<double>(std::abs(error) / bound));
+    }
+  }
+  return largest;
+}
+
 Overlay random_overlay(Random& random, std::size_t nodes) {
   std::vector<std::size_t> cycle(nodes);
   std::iota(cycle.begin(), cycle.end(), 0);

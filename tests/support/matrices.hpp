@@ -17,6 +17,9 @@ void set_element(const Matrix& matrix, std::size_t row, std::size_t column, doub
 // zero bound or a non-finite entry, the product must match them exactly, or this is infinite.
 double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView& x);
 
+// Likewise over eps * norm(A_i) * norm(B), the Frobenius norm, for finite operands.
+double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const MatrixView& b);
+
 // Strongly connected, with one-way links.
 Overlay random_overlay(Random& random, std::size_t nodes);
 

@@ -91,8 +91,8 @@ def test_memory_takes_effect(make_cluster):
     cluster.up()
     report = multiply(cluster, *operands(3000, 256, 2))  # 5.9 MiB, of which an even third would not fit n2
     assert report["agents"][2]["rows_computed"] * 256 * 8 < 1 << 20
-    a, x = operands(6000, 256, 2)
-    done = cluster.run("multiply", *save(cluster.folder, a=a, x=x), "-o", cluster.folder / "c.npy")
+    multiply(cluster, *operands(6000, 256, 2))  # in waves
+    done = cluster.run("put", "A", cluster.folder / "a.npy")
     assert done.returncode == 3 and "MiB short" in done.stderr
 
 

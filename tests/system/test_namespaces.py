@@ -1,83 +1,52 @@
-"""Agents on hosts of their own: network namespaces on one bridge, with nftables between them."""
+"""Agents on hosts of their own, with nftables or a shaper between them."""
 
-import json
-import os
+import contextlib
 import subprocess
 
 import numpy as np
 import pytest
 
 from helpers import assert_product, operands, save, wait_for
-from rig.cluster import PROGRAM
+from rig.hosts import PORT, Hosts, address, node_on
 
 HOSTS = 4
-PORT = 7400
-
-
-def address(host):
-    return f"192.0.2.{host + 1}"
-
-
-class Hosts:
-    def __init__(self):
-        self.prefix = f"prorata-{os.getpid()}"
-        self.made = []
-
-    def inside(self, host):
-        return ["ip", "netns", "exec", f"{self.prefix}-{host}"]
-
-    def ip(self, host, words):
-        subprocess.run(["ip", "-n", f"{self.prefix}-{host}", *words.split()], check=True, capture_output=True)
-
-    def make(self):
-        for host in ("switch", *range(HOSTS)):
-            subprocess.run(["ip", "netns", "add", f"{self.prefix}-{host}"], check=True, capture_output=True)
-            self.made.append(host)
-        self.ip("switch", "link add name switch up type bridge")
-        for host in range(HOSTS):
-            self.ip("switch", f"link add port{host} type veth peer name eth0 netns {self.prefix}-{host}")
-            self.ip("switch", f"link set port{host} master switch up")
-            for words in (f"address add {address(host)}/24 dev eth0", "link set eth0 up", "link set lo up"):
-                self.ip(host, words)
-        self.drop({})
-
-    def drop(self, rules):
-        """Replaces every host's rule for incoming packets to drop."""
-        for host in range(HOSTS):
-            rule = f"{rules[host]} drop;" if host in rules else ""
-            script = f"flush ruleset\ntable ip faults {{ chain in {{ type filter hook input priority 0; {rule} }}; }}"
-            command = [*self.inside(host), "nft", "-f", "-"]
-            subprocess.run(command, input=script.encode(), check=True, capture_output=True)
-
-    def remove(self):
-        for host in self.made:
-            subprocess.run(["ip", "netns", "delete", f"{self.prefix}-{host}"], check=True)
+SINK = HOSTS  # a host without an agent
 
 
 @pytest.fixture
 def hosts():
-    network = Hosts()
-    try:
+    with contextlib.ExitStack() as stack:
         try:
-            network.make()
+            network = stack.enter_context(Hosts(HOSTS + 1))
+            network.drop({})
+            network.shape(SINK, "1gbit")
         except (OSError, subprocess.CalledProcessError) as error:
-            pytest.skip(f"cannot make network namespaces with nftables here: {getattr(error, 'stderr', error)}")
+            pytest.skip(f"cannot make network namespaces with nftables and tbf here: {error}")
         yield network
-    finally:
-        network.remove()
+
+
+def test_over_shaped_links_x_is_relayed(hosts, make_cluster):
+    cluster = make_cluster([node_on(host) for host in range(HOSTS)], keys="keys")
+    hosts.start(cluster)
+    a, x = operands(64, 8192, 128)
+    a_file, x_file = save(cluster.folder, a=a, x=x)
+    hosts.report(SINK, cluster, "put", "A", a_file)
+    for host in range(HOSTS + 1):
+        hosts.shape(host, "80mbit")
+    before = hosts.bytes_sent(SINK)
+    hosts.report(SINK, cluster, "multiply", "@A", x_file, "-o", cluster.folder / "c.npy")
+    assert_product(np.load(cluster.folder / "c.npy"), a, x)
+    assert hosts.bytes_sent(SINK) - before < 2.5 * x.nbytes  # room for one agent to find its relay lagging
 
 
 def test_a_partition_a_one_way_block_and_loss(hosts, make_cluster):
-    nodes = [{"address": f"{address(host)}:{PORT}", "listen": f"0.0.0.0:{PORT}"} for host in range(HOSTS)]
-    cluster = make_cluster(nodes, insecure=True, overlay="ring")
-    for host in range(HOSTS):
-        cluster.start(host, hosts.inside(host))
+    cluster = make_cluster([node_on(host) for host in range(HOSTS)], insecure=True, overlay="ring")
+    hosts.start(cluster)
     a, x = operands(1500, 200, 30)
     a_file, x_file = save(cluster.folder, a=a, x=x)
 
     def report(host, *words):
-        command = [*hosts.inside(host), PROGRAM, *words, "-c", cluster.file, "--json"]
-        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=120).stdout)
+        return hosts.report(host, cluster, *words)
 
     def await_shares(host, shares):
         def matches():
@@ -90,7 +59,6 @@ def test_a_partition_a_one_way_block_and_loss(hosts, make_cluster):
         assert_product(np.load(cluster.folder / "c.npy"), a, x)
         return said
 
-    report(0, "status", "--wait", "60")
     report(0, "put", "A", a_file)
 
     hosts.drop({host: f"ip saddr {{ {address((host + 1) % 4)}, {address((host + 3) % 4)} }}" for host in range(HOSTS)})

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
@@ -38,8 +38,11 @@ MPI_SETTINGS = {
 
 
 @contextlib.contextmanager
-def throttled(speeds: Sequence[float], **settings: Any) -> Iterator[tuple[Cluster, Governor, prorata.Cluster]]:
-    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), [{}] * len(speeds), **settings) as agents:
+def throttled(
+    speeds: Sequence[float], node: Mapping[str, Any] | None = None, **settings: Any
+) -> Iterator[tuple[Cluster, Governor, prorata.Cluster]]:
+    nodes = [node or {}] * len(speeds)
+    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), nodes, **settings) as agents:
         agents.up()
         with Governor(agents.pids(), speeds) as governor, prorata.connect(agents.file) as client:
             yield agents, governor, client
@@ -77,14 +80,15 @@ def time_prorata(workload: Workload, condition: str, a: Array, x: Array, one_cor
     return times
 
 
-def time_mpi(name: str, condition: str) -> list[float] | str:
-    """The times, or what happened instead."""
-    workload = WORKLOADS[name]
-    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", str(len(workload.speeds) + 1)]
+def time_mpi(
+    program: Sequence[str], ranks: int, speeds: Sequence[float], condition: str, products: int
+) -> list[float] | str:
+    """The times, or what happened instead. `program` is a module of the benchmark, and its arguments."""
+    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", str(ranks)]
     command += ["--allow-run-as-root"] if os.geteuid() == 0 else []
     for setting, value in MPI_SETTINGS.items():
         command += ["--mca", setting, value]
-    command += [sys.executable, "-m", "bench.mpi_ranks", name]
+    command += [sys.executable, "-m", *program]
     with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True) as mpi:
         assert mpi.stdin and mpi.stdout
         requests, replies = mpi.stdin, mpi.stdout
@@ -100,12 +104,12 @@ def time_mpi(name: str, condition: str) -> list[float] | str:
             pids = [int(word) for word in replies.readline().split()]
             if not pids:
                 raise RuntimeError("MPI did not start; run this to see why: " + " ".join(command))
-            with Governor(pids, workload.speeds) as governor:
-                time_products(1 + workload.products // 10)
+            with Governor(pids, speeds) as governor:
+                time_products(1 + products // 10)
                 if condition == "killed":
                     os.kill(pids[-1], signal.SIGKILL)
                 governor.speeds[-1] *= CONDITIONS[condition]
-                return time_products(max(3, workload.products // (1 if condition == "steady" else 3)))
+                return time_products(max(3, products // (1 if condition == "steady" else 3)))
         finally:
             mpi.terminate()
 
@@ -117,7 +121,8 @@ def compare(name: str, conditions: Sequence[str]) -> Iterator[str]:
         one_core = min(timed(lambda: a @ x) for _ in range(3))
         limit = one_core / (sum(workload.speeds[:-1]) + workload.speeds[-1] * CONDITIONS[condition])
         ours = time_prorata(workload, condition, a, x, one_core)
-        theirs = time_mpi(name, condition)
+        ranks = len(workload.speeds) + 1
+        theirs = time_mpi(["bench.mpi_ranks", name], ranks, workload.speeds, condition, workload.products)
         mpi = theirs if isinstance(theirs, str) else f"{statistics.median(theirs) / limit:.2f}"
         yield (
             f"{condition:9}  limit {limit:.3f} s  prorata {statistics.median(ours) / limit:.2f}"

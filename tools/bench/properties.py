@@ -16,12 +16,11 @@ from rig.processes import cpu_seconds, resident_bytes
 from rig.reference import require_right, scaled_error
 
 from .comparison import throttled, trained, work_for
+from .large import relay, summa, waves
 from .queues import forecast, queues
 from .regression import regression
 from .upkeep import repair, swap
-from .workloads import EIGHT_MACHINES, WORKLOADS, timed
-
-MIB = 1 << 20
+from .workloads import EIGHT_MACHINES, MIB, WORKLOADS, timed
 
 
 def kernel() -> Iterator[str]:
@@ -141,6 +140,9 @@ PROPERTIES = {
     "slow-machine": slow_machine,
     "swap": swap,
     "repair": repair,
+    "summa": summa,
+    "relay": relay,
+    "waves": waves,
     "keys": keys,
     "regression": regression,
     "queues": queues,

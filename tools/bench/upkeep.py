@@ -49,7 +49,7 @@ def repair() -> Iterator[str]:
         product = trained(client, workload, a, x)
         agents.kill(len(EIGHT_MACHINES) - 1)
         times: dict[str, list[float]] = {"degraded": [], "repairing": [], "whole": []}
-        for _ in range(100):
+        for _ in range(200):
             seconds = timed(product)
             times[client.ls()[0].state].append(seconds)
             if len(times["whole"]) == 5:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+MIB = 1 << 20
 
 # In cores. Each set adds up to one, which leaves the other of two cores to the sink and the governor.
 EIGHT_MACHINES = tuple(sixteenths / 16 for sixteenths in (1, 1, 1, 1, 2, 2, 4, 4))

@@ -40,6 +40,7 @@ struct Options {
   std::string left;  // A, or the only file
   std::string right;
   std::string output;
+  std::string memory;
   std::string name;
   bool transpose = false;
   std::size_t agents = 0;

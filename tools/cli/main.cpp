@@ -59,8 +59,10 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
 
   CLI::App* command = add("multiply", "Multiply A by X; with no cluster file, on local agents", multiply);
   command->add_option("A", options.left, file + "; or @NAME for a stored matrix")->required();
-  command->add_option("X", options.right, "Such a file, with a matrix or a vector")->required();
-  add_output(command)->required();
+  command->add_option("X", options.right, "Such a file, with a matrix or a vector; or @NAME")->required();
+  add_output(command)->required()->description("The file to write: .npy, .mtx, .csv or .tsv; or @NAME to store it");
+  command->add_option("--memory", options.memory, "The most for this command to use; half of the machine's by default")
+      ->type_name("SIZE");
   command->add_flag("--transpose", options.transpose, "Multiply by the transpose of A");
   add_agents(command);
   declare_reading(command, options.reading);

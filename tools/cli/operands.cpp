@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "config/units.hpp"
 #include "sink/formats/number_text.hpp"
+#include "tools/cli/interactive.hpp"
 #include "tools/cli/output.hpp"
 
 namespace prorata::cli {
@@ -75,11 +76,28 @@ Array load_operand(const std::string& path, const ReadFlags& flags, std::string_
   return array;
 }
 
+Shape shape_of(const Array& array) {
+  return array.is_vector ? Shape{array.view.rows} : Shape{array.view.rows, array.view.columns};
+}
+
+std::string bare_name(const std::string& name) { return name.substr(name.starts_with('@') ? 1 : 0); }
+
+void retry_if_replaced(const std::function<void()>& use) {
+  constexpr int attempts_max = 4;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      use();
+      return;
+    } catch (const NotFound&) {
+      if (attempt == attempts_max) throw;
+    }
+  }
+}
+
 void require_file(const std::string& word, std::string_view role) {
   if (!word.starts_with('@')) return;
-  throw InputError(
-      fmt::format("{} cannot be the stored matrix {}: only multiply's A can; name a file, or ./{} for one of that name",
-                  role, quote(word), printable(word)));
+  throw InputError(fmt::format("{} cannot be the stored matrix {} here; name a file, or ./{} for one of that name",
+                               role, quote(word), printable(word)));
 }
 
 void require_other_file(const std::string& output, const std::string& input) {
@@ -89,6 +107,11 @@ void require_other_file(const std::string& output, const std::string& input) {
 }
 
 Output::Output(const std::string& path) : format(checked_format(path)), file(path) {}
+
+void Output::commit() {
+  throw_if_interrupted();
+  file.commit();
+}
 
 void require_one_place_to_run(const Options& options) {
   if (options.agents == 0 || options.cluster.empty()) return;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "prorata/client.hpp"
 #include "sink/formats/matrix_file.hpp"
@@ -13,6 +15,15 @@ namespace prorata::cli {
 // Prints the reader's warnings. `role` is "A" or "X" where there are two operands.
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role = "");
 
+using Shape = std::vector<std::size_t>;
+Shape shape_of(const Array& array);
+
+// Of a stored matrix, with or without its @.
+std::string bare_name(const std::string& name);
+
+// A name can move between looking it up and using it.
+void retry_if_replaced(const std::function<void()>& use);
+
 // Refuses @NAME.
 void require_file(const std::string& word, std::string_view role);
 
@@ -21,6 +32,8 @@ void require_other_file(const std::string& output, const std::string& input);
 // Made before the work, so that a bad name is found first.
 struct Output {
   explicit Output(const std::string& path);
+
+  void commit();  // unless the user has interrupted
 
   Format format;
   AtomicFile file;

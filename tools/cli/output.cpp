@@ -63,9 +63,8 @@ void print_status(const ClusterStatus& status, bool as_json) {
   warn(status.warnings);
 }
 
-void print_product(const Product& product, const std::vector<std::size_t>& shape, const std::string& file,
-                   bool as_json) {
-  const Report& report = product.report;
+void print_product(const Report& report, Precision precision, const std::vector<std::size_t>& shape,
+                   const std::string& file, bool as_json) {
   Json agents = Json::array();
   std::vector<Row> rows{{"agent", "share", "rows", "time"}};
   for (const AgentReport& agent : report.agents) {
@@ -78,7 +77,7 @@ void print_product(const Product& product, const std::vector<std::size_t>& shape
   }
   if (as_json) {
     print_json({{"shape", shape},
-                {"dtype", name_of(product.matrix.precision)},
+                {"dtype", name_of(precision)},
                 {"seconds", report.seconds},
                 {"rows_rebuilt", report.rows_rebuilt},
                 {"faulty", report.faulty},
@@ -87,8 +86,8 @@ void print_product(const Product& product, const std::vector<std::size_t>& shape
     return;
   }
   fmt::print("{}\n{}: {} {} in {:.3f} s, checked; {} rebuilt from parity\n", format_table("<>>>", rows),
-             printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")),
-             name_of(product.matrix.precision), report.seconds, format_count(report.rows_rebuilt, "row"));
+             printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")), name_of(precision),
+             report.seconds, format_count(report.rows_rebuilt, "row"));
 }
 
 void print_stored(const MatrixInfo& matrix, std::span<const std::string> warnings, bool as_json) {

@@ -20,3 +20,10 @@ def scaled_error(product: NDArray[Any], a: NDArray[Any], x: NDArray[Any]) -> flo
 def require_right(product: NDArray[Any], a: NDArray[Any], x: NDArray[Any]) -> None:
     if not (error := scaled_error(product, a, x)) <= 256:
         raise AssertionError(f"the product is wrong by {error:.3g} times eps * norm(row) * norm(column)")
+
+
+def require_right_beside_all_of_b(product: NDArray[Any], a: NDArray[Any], b: NDArray[Any]) -> None:
+    """The bound for two stored operands, in which the Frobenius norm of b stands for that of its column."""
+    unit = np.finfo(product.dtype).eps * np.linalg.norm(a, axis=1, keepdims=True) * np.linalg.norm(b)
+    if not (error := np.max(np.abs(product - a @ b) / unit)) <= 256:
+        raise AssertionError(f"the product is wrong by {error:.3g} times eps * norm(row) * norm(b)")

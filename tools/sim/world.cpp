@@ -274,8 +274,22 @@ void World::transmit(std::size_t from, std::size_t to, const Message& message) {
       payload = Bytes::own({payload.as<char>(), payload.size()});
       payload.span()[random_.below(payload.size())] ^= std::byte{4};
     }
-    post(to, weather.latency(random_), [=, this] { deliver(from, to, header, payload, is_corrupt); });
+    post(to, weather.latency(random_) + time_on_links(from, to, message),
+         [=, this] { deliver(from, to, header, payload, is_corrupt); });
   }
+}
+
+// Bulk messages queue at both ends, and keep their order.
+Duration World::time_on_links(std::size_t from, std::size_t to, const Message& message) {
+  if (link_speeds.empty() || lane_of(message) == Lane::control) return {};
+  Duration& arrival = last_bulk_at_[{from, to}];
+  for (const auto& [process, way] : {std::pair(from, 0U), std::pair(to, 1U)}) {
+    if (!link_speeds.contains(process) || message.payload.empty()) continue;
+    Duration& free_at = processes_[process].link_free_at.at(way);
+    free_at = std::max(free_at, now()) + from_seconds(real(message.payload.size()) / link_speeds.at(process));
+    arrival = std::max(arrival, free_at);
+  }
+  return std::max(arrival - now(), Duration{});
 }
 
 void World::deliver(std::size_t from, std::size_t to, const Bytes& header, const Bytes& payload, bool is_corrupt) {

@@ -79,6 +79,7 @@ class World {
   std::vector<Machine> machines;
   std::map<std::size_t, Disk> disks;  // by agent; the others keep no state
   Upkeep upkeep;
+  std::map<std::size_t, double> link_speeds;  // by process, in bytes of payload a second each way; or unlimited
   std::optional<Costs> costs;
   std::function<void(std::size_t agent, const Batch&)> on_batch;  // may tamper with the result
   std::function<void(std::size_t agent, const Agent::Effects&)> on_step;
@@ -96,6 +97,7 @@ class World {
     bool refuses = true;
     std::vector<std::function<void()>> inbox;
     std::optional<Duration> step_at;
+    std::array<Duration, 2> link_free_at{};            // outwards and inwards
     std::array<std::deque<DiskOrder>, 2> disk_queues;  // the first of each is under way
   };
 
@@ -112,6 +114,7 @@ class World {
   void step_sink(std::size_t index);
   void end_operation(std::size_t sink);
   void transmit(std::size_t from, std::size_t to, const Message& message);
+  [[nodiscard]] Duration time_on_links(std::size_t from, std::size_t to, const Message& message);
   void deliver(std::size_t from, std::size_t to, const Bytes& header, const Bytes& payload, bool is_corrupt);
   void hand_over(std::size_t from, std::size_t to, Message message);
 
@@ -120,6 +123,7 @@ class World {
   std::deque<Process> processes_;
   std::map<Recipient, std::size_t> process_of_;
   std::set<std::pair<std::size_t, std::size_t>> blocked_;
+  std::map<std::pair<std::size_t, std::size_t>, Duration> last_bulk_at_;
   Timeline<std::function<void()>> events_;
   std::uint64_t history_hash_ = 0;
 };

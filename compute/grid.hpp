@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace prorata {
+
+struct GridRequest {
+  double a_bytes = 0;
+  double x_bytes = 0;
+  std::size_t columns = 0;  // of X
+  std::size_t members_min = 1;
+};
+
+// Agents that multiply all of A, coded among them, by one panel of X's columns.
+struct Group {
+  std::vector<std::size_t> members;
+  std::size_t columns = 0;
+};
+
+// The groups that make the least traffic, each with columns in proportion to its claims, which sum to 1. A group
+// receives A once and its panel once for each member, so it is best to put like with like.
+// Unless that saves a quarter, all are one group.
+std::vector<Group> group_by_claims(const GridRequest& request, std::span<const double> claims);
+
+}  // namespace prorata

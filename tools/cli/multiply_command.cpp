@@ -1,0 +1,193 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text.hpp"
+#include "compute/elements.hpp"
+#include "config/machine.hpp"
+#include "config/units.hpp"
+#include "sink/formats/npy.hpp"
+#include "sink/formats/npy_header.hpp"
+#include "tools/cli/interactive.hpp"
+#include "tools/cli/operands.hpp"
+#include "tools/cli/output.hpp"
+#include "wire/net/identity.hpp"
+
+namespace prorata::cli {
+namespace {
+
+constexpr std::size_t memory_min = 4 * mebibyte;
+
+bool is_stored(const std::string& word) { return word.starts_with('@'); }
+
+Shape shape_of(const StoredMatrix& matrix) { return {matrix.info().rows, matrix.info().columns}; }
+
+// The shape of the product, by NumPy's rules.
+Shape product_shape(const Options& options, Shape a, const Shape& x) {
+  if (options.transpose) std::ranges::reverse(a);
+  if (a.back() != x.front()) {
+    throw InputError(
+        fmt::format("cannot multiply {}{} of shape {} by {} of shape {}: the inner dimensions {} and {} differ; swap "
+                    "the operands, or transpose one",
+                    options.transpose ? "the transpose of " : "", describe_input(options.left), format_shape(a),
+                    describe_input(options.right), format_shape(x), a.back(), x.front()));
+  }
+  a.pop_back();
+  a.insert(a.end(), x.begin() + 1, x.end());
+  return a;
+}
+
+std::size_t memory_of(const Options& options) {
+  if (options.memory.empty()) return usable_memory() / 2;
+  try {
+    const std::size_t memory = parse_size(options.memory);
+    if (memory < memory_min)
+      throw InputError(
+          fmt::format("{} is too little; give {} or more", quote(options.memory), format_bytes(memory_min)));
+    return memory;
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--memory: {}", error.what()));
+  }
+}
+
+class Multiplication {
+ public:
+  explicit Multiplication(const Options& options) : options_(options), memory_(memory_of(options)) {
+    if (!is_stored(options.output)) output_.emplace(options.output);
+    if (is_stored(options.left) || is_stored(options.right) || !output_) static_cast<void>(options.cluster_file());
+    if (!is_stored(options.right)) x_ = load_operand(options.right, options.reading, "X");
+    if (!is_stored(options.left)) a_ = load_operand(options.left, options.reading, "A");
+    if (a_ && x_) set_shape(cli::shape_of(*a_), cli::shape_of(*x_));
+  }
+
+  void run() {
+    Client client = connect_or_start(options_);
+    {
+      const Interactive interactive(client);
+      retry_if_replaced([&] { compute(client); });
+    }
+    if (output_) output_->commit();
+    warn(report_.warnings);
+    print_product(report_, precision_, shape_, options_.output, options_.json);
+  }
+
+ private:
+  void set_shape(Shape a, const Shape& x) {
+    shape_ = product_shape(options_, std::move(a), x);
+    if (output_ || shape_.size() == 2) return;
+    throw InputError(fmt::format("the product has shape {}, and only a matrix can be stored; write it to a file",
+                                 format_shape(shape_)));
+  }
+
+  void compute(Client& client) {
+    if (a_) {
+      if (!x_) x_ = fetch_x(client, *a_);
+      multiply_at_hand(client, *a_, *x_);
+      return;
+    }
+    const StoredMatrix a = client.open(bare_name(options_.left));
+    Precision right = Precision::float64;
+    if (x_) {
+      right = x_->view.precision;
+      set_shape(shape_of(a), cli::shape_of(*x_));
+      deliver(client, options_.transpose ? client.multiply_transposed(a, x_->view) : client.multiply(a, x_->view));
+    } else {
+      const StoredMatrix b = client.open(bare_name(options_.right));
+      right = b.info().precision;
+      set_shape(shape_of(a), shape_of(b));
+      multiply_among_agents(client, a, b);
+    }
+    if (precision_ == Precision::float32 && right == Precision::float64)
+      report_.warnings.push_back(
+          fmt::format("{} is stored in float32, so the product is float32 too", quote(a.info().name)));
+  }
+
+  Array fetch_x(Client& client, const Array& a) {
+    const StoredMatrix x = client.open(bare_name(options_.right));
+    set_shape(cli::shape_of(a), shape_of(x));
+    const Product fetched = client.get(x);
+    warn(fetched.report.warnings);
+    return Array::of(fetched.matrix);
+  }
+
+  void multiply_among_agents(Client& client, const StoredMatrix& a, const StoredMatrix& b) {
+    const std::string name = output_ ? fmt::format("tmp-{:016x}", fresh_identity()) : bare_name(options_.output);
+    const StoredProduct product = client.multiply(a, b, name, {.a = options_.transpose});
+    report_ = product.report;
+    precision_ = product.matrix.info().precision;
+    if (!output_) return;
+    try {
+      write_matrix(output_->file, output_->format, client.get(product.matrix).matrix, shape_);
+    } catch (...) {
+      warn(std::vector{fmt::format("the product stays on the cluster as {}; get or remove it", quote(name))});
+      throw;
+    }
+    client.remove(name);
+  }
+
+  void multiply_at_hand(Client& client, const Array& a, const Array& x) {
+    const MatrixView left = a.is_vector || options_.transpose ? a.view.transposed() : a.view;
+    precision_ = common_precision(left.precision, x.view.precision);
+    const std::size_t result = saturating_product({left.rows, x.view.columns, size_of(precision_)});
+    const std::size_t operands = saturating_product({left.rows + x.view.columns, left.columns, sizeof(double)});
+    if ((2 * operands) + (4 * result) <= memory_) {
+      deliver(client, client.multiply(left, x.view));
+      return;
+    }
+    const auto in_waves = [&](std::size_t memory, const auto& take) {
+      return client.multiply_in_waves(left, x.view, memory, [&](const Tile& tile) {
+        take(tile);
+        release_pages(a.owner);
+        release_pages(x.owner);
+      });
+    };
+    if (output_ && output_->format == Format::npy && output_->file.can_seek()) {
+      NpyTileWriter writer(output_->file, precision_, x.view.columns, shape_);
+      report_ = in_waves(memory_, [&](const Tile& tile) { writer.write(tile); });
+      return;
+    }
+    if (result > memory_ / 2) {
+      throw InputError(
+          fmt::format("{}: a result of {} is beyond half of this command's memory, {}; write it to a .npy file, which "
+                      "is filled in waves, or raise --memory",
+                      printable(options_.output), format_bytes(result), format_bytes(memory_)));
+    }
+    Product product{.matrix = allocate_matrix(precision_, left.rows, x.view.columns), .report = {}};
+    product.report = in_waves(memory_ - result, [&](const Tile& tile) {
+      place(product.matrix, tile.first_row, tile.first_column, tile.values);
+    });
+    deliver(client, product);
+  }
+
+  void deliver(Client& client, const Product& product) {
+    report_ = product.report;
+    precision_ = product.matrix.precision;
+    if (output_) {
+      write_matrix(output_->file, output_->format, product.matrix, shape_);
+    } else {
+      std::ranges::copy(client.put(bare_name(options_.output), product.matrix.view()).warnings(),
+                        std::back_inserter(report_.warnings));
+    }
+  }
+
+  const Options& options_;
+  std::size_t memory_;
+  std::optional<Output> output_;  // this and the next two: unless it is a stored matrix
+  std::optional<Array> a_;
+  std::optional<Array> x_;
+  Shape shape_;
+  Precision precision_ = Precision::float64;
+  Report report_;
+};
+
+}  // namespace
+
+void multiply(const Options& options) {
+  require_one_place_to_run(options);
+  if (options.left == "-" && options.right == "-")
+    throw InputError("only one operand can be standard input; name a file for the other");
+  Multiplication(options).run();
+}
+
+}  // namespace prorata::cli
