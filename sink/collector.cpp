@@ -29,12 +29,16 @@ Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHisto
 
 Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
   Instant last_possible = session_.now();
+  Instant last_in_company = session_.now();
   job_.refresh();
   while (!decoder_.is_complete()) {
     session_.activity = {.phase = job_.spec().action == Action::fetch ? "fetching" : "computing",
                          .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
     co_await exchange();
-    if (are_others_idle != nullptr && *are_others_idle && is_far_from_done()) co_return Outcome::abandoned;
+    if (are_others_idle == nullptr || !*are_others_idle) last_in_company = session_.now();
+    // A batch shows nothing until it ends, and groups that keep pace end theirs at about the same time.
+    const bool is_late = session_.now() - last_in_company > (last_in_company - started_) / 10;
+    if (is_late && is_far_from_done()) co_return Outcome::abandoned;
     if (can_complete(layout_, job_.progress)) {
       last_possible = session_.now();
     } else if (session_.now() - last_possible >= patience || !can_complete(layout_, job_.progress_at_best())) {

@@ -42,7 +42,8 @@ std::optional<std::size_t> OpenJob::take(const Letter& letter) {
   const auto holder = static_cast<std::size_t>(std::ranges::find(spec_.nodes, letter.node) - spec_.nodes.begin());
   if (job_of(letter) != id_ || holder == holders_.size()) return std::nullopt;
   Holder& state = holders_[holder];
-  if (std::exchange(state.incarnation, letter.message.sender.id) != letter.message.sender.id) state.acknowledged = 0;
+  if (std::exchange(state.incarnation, letter.message.sender.id) != letter.message.sender.id)
+    state.acknowledged = state.latest_pull = 0;
 
   if (const auto* results = letter.as<Pieces>()) {
     state.acknowledged = std::max(state.acknowledged, results->sequence);
@@ -156,8 +157,11 @@ Receipt OpenJob::receipt_for(std::size_t holder) {
 }
 
 void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
-  holders_[holder].is_done = pull.is_done;
-  holders_[holder].progress = pull.progress;
+  if (Holder& state = holders_[holder]; pull.sequence > state.latest_pull) {  // or else its news is stale
+    state.latest_pull = pull.sequence;
+    state.is_done = pull.is_done;
+    state.progress = pull.progress;
+  }
   if (pull.has_worked || !pull.pieces.empty()) moved_at_ = session_.now();
   Encoder* encoder = std::holds_alternative<Encoder*>(spec_.blocks) ? std::get<Encoder*>(spec_.blocks) : nullptr;
   const Layout& layout = spec_.layout;

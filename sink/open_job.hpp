@@ -71,6 +71,7 @@ class OpenJob {
   struct Holder {
     std::uint64_t incarnation = 0;
     std::uint64_t acknowledged = 0;
+    std::uint64_t latest_pull = 0;
     std::optional<Instant> opened_at;
     Instant receipt_due;
     bool is_done = false;

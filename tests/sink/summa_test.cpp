@@ -7,6 +7,7 @@
 #include "compute/summa.hpp"
 #include "prorata/error.hpp"
 #include "sink/catalog.hpp"
+#include "sink/open_job.hpp"
 #include "sink/rebalance.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/matrices.hpp"
@@ -62,6 +63,24 @@ class Mill : public test::Stage {
 };
 
 }  // namespace
+
+TEST_CASE("a word from before a holder was done, which arrives after it, does not undo that") {
+  Mill mill(3);
+  const Layout layout{.rows = 1, .block_rows = 1, .code = {.k = 1, .r = 0}, .holders = 1, .holder_of = {0}};
+  mill.call(mill.sink, [&](Session& session) -> Task<Nothing> {
+    const std::vector<std::size_t> nodes(1);
+    OpenJob job(session, upload_spec(session, Action::summa, layout, nodes, Stamp{}, {}));
+    const auto is_done_after = [&](std::uint64_t incarnation, std::uint64_t sequence, bool is_done) {
+      const Pull pull{.job = job.id(), .sequence = sequence, .pieces = {}, .is_done = is_done};
+      job.take({.node = 0, .message = {.sender = {"n0", incarnation}, .clock = 0, .body = pull, .payload = {}}});
+      return job.is_done(0);
+    };
+    CHECK(is_done_after(1, 8, true));
+    CHECK(is_done_after(1, 7, false));
+    CHECK_FALSE(is_done_after(2, 1, false));
+    co_return Nothing{};
+  });
+}
 
 TEST_CASE("B goes round the ring, no agent holds all of it, and no matrix passes through the sink") {
   constexpr std::size_t matrix_bytes = Mill::side * Mill::side * 8;

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
-from helpers import ODD_NAME, SLOW, endpoint, job_under_way, multiply, operands, running, wait_for
+from helpers import ODD_NAME, SLOW, endpoint, job_under_way, multiply, operands, running, save, wait_for
 from rig.cluster import PROGRAM, run
 
 
@@ -110,6 +111,33 @@ def test_both_monitors_show_a_death_in_mid_job_and_a_newcomer(make_cluster, brow
         terminal.shows("5 of 6 up, settled", "standing agreement of 5 agents")
         page_shows("5 of 6 up, settled", "n5 is up")
         assert browser.get_log("browser") == []
+        browser.get("about:blank")
+
+
+def test_the_monitors_follow_a_stored_matrix_through_a_loss_and_its_repair(make_cluster, browser):
+    cluster = make_cluster(4, repair_after="never")
+    scraped = cluster.nodes[0]["metrics"] = f"127.0.0.1:{cluster.reserve_port()}"
+    cluster.write()
+    cluster.up()
+    cluster.report("put", "kept", *save(cluster.folder, a=operands(900, 40, 1)[0]))
+
+    def all_show(state, can_lose, rebuilt):
+        line = rf"kept +900 x 40 +float64 +no +{can_lose} +{state} +{rebuilt}"
+        wait_for(lambda: re.search(line, terminal.shows("can lose")))
+        cells = "return [...byId('matrices').querySelectorAll('td')].map(cell => cell.textContent)"
+        wait_for(lambda: browser.execute_script(cells) == ["kept", state, "900 x 40", "float64", can_lose, rebuilt])
+        samples = (f'can_lose{{matrix="kept"}} {can_lose}\n', f'rebuilt{{matrix="kept"}} {int(rebuilt == "yes")}\n')
+        wait_for(lambda: all(sample in request(scraped, "/metrics")[1] for sample in samples))
+
+    with top(cluster) as terminal, dashboard(cluster) as address:
+        browser.get(f"http://{address}/")
+        all_show("whole", "1", "never")
+        cluster.kill(3)
+        all_show("degraded", "0", "never")
+        cluster.settings["repair_after"] = "100ms"
+        cluster.write()
+        cluster.reload()
+        all_show("whole", "1", "yes")
         browser.get("about:blank")
 
 

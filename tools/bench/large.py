@@ -50,7 +50,8 @@ def _stored_product(a: Array, b: Array, speeds: Sequence[float], node: Mapping[s
 def summa() -> Iterator[str]:
     """Two stored operands, beside ScaLAPACK under the same throttle."""
     a, b = np.random.default_rng(1).random((2, SIDE, SIDE))
-    yield f"{SIDE} cubed, operands of {a.nbytes / MIB:.0f} MiB: limit {min(timed(lambda: a @ b) for _ in range(2)):.2f} s"
+    limit = min(timed(lambda: a @ b) for _ in range(2))
+    yield f"{SIDE} cubed, operands of {a.nbytes / MIB:.0f} MiB: limit {limit:.2f} s"
     equal = [1 / 8] * 8
     small = {"memory": "100MiB"}
     times = {}
@@ -90,7 +91,7 @@ def relay() -> Iterator[str]:
             sent = (hosts.bytes_sent(sink) - before) / x.nbytes
             require_right(np.load(folder / "c.npy"), a, x)
             seconds[setting] = report["seconds"]
-            yield f"relay: {setting}, X of {x.nbytes / MIB:.0f} MiB at {LINK}: {seconds[setting]:.2f} s, {sent:.2f} X sent"
+            yield f"{setting}, X of {x.nbytes / MIB:.0f} MiB at {LINK}: {seconds[setting]:.2f} s, {sent:.2f} X sent"
     yield f"relaying is {seconds['never'] / seconds['auto']:.1f} times as fast"
 
 
@@ -98,12 +99,13 @@ def waves() -> Iterator[str]:
     """A one-shot product from file to file, with A four times the agents' memory and eight times the sink's."""
     budget, sink_budget = 128 * MIB, 256 * MIB
     generator = np.random.default_rng(1)
-    x = generator.random((4096, 1024))
+    shape = (65536, 4096)
+    x = generator.random((shape[1], 1024))
     with (
         tempfile.TemporaryDirectory() as name,
         Cluster(folder := Path(name), [{"memory": budget, "capacity": 10}] * 4) as agents,
     ):
-        a = np.lib.format.open_memmap(folder / "a.npy", "w+", np.float64, (65536, 4096))  # type: ignore[no-untyped-call]
+        a = np.lib.format.open_memmap(folder / "a.npy", "w+", np.float64, shape)  # type: ignore[no-untyped-call]
         for rows in np.split(a, 16):
             generator.random(out=rows)
         np.save(folder / "x.npy", x)
@@ -117,7 +119,7 @@ def waves() -> Iterator[str]:
         peak = max(resident_bytes(pid, peak=True) for pid in agents.pids())
         result = np.load(folder / "c.npy", mmap_mode="r")
         require_right(result[::37], a[::37], x)
-        yield f"A of {a.nbytes / MIB:.0f} MiB and a result of {result.nbytes / MIB:.0f} MiB in {report['seconds']:.1f} s"
+        yield f"A of {a.nbytes / MIB:.0f} MiB, result of {result.nbytes / MIB:.0f} MiB in {report['seconds']:.1f} s"
     yield f"an agent's peak {peak / MIB:.0f} MiB of {budget // MIB}, of which {idle / MIB:.0f} when idle"
     yield f"the sink's peak {sink_peak / MIB:.0f} MiB of {sink_budget // MIB}"
 

@@ -37,7 +37,7 @@ def swap() -> Iterator[str]:
         healed, anew = (statistics.median(times) for times in zip(*pairs))
         moves = [line.partition("rebalanced 'A': ")[2] for line in agents.log(0).splitlines() if "rebalanced" in line]
     yield f"before {before:.2f} s, after the swap {statistics.median(unmoved):.2f} s"
-    yield "it was not rebalanced" if moved_after is None else f"rebalanced after {moved_after:.0f} s: {'; '.join(moves)}"
+    yield "not rebalanced" if moved_after is None else f"rebalanced after {moved_after:.0f} s: {'; '.join(moves)}"
     yield f"then {healed:.2f} s, and after a fresh put {anew:.2f} s, ratio {healed / anew:.2f}"
 
 
