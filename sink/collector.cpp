@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "wire/codec.hpp"
@@ -36,9 +37,7 @@ Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
                          .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
     co_await exchange();
     if (are_others_idle == nullptr || !*are_others_idle) last_in_company = session_.now();
-    // A batch shows nothing until it ends, and groups that keep pace end theirs at about the same time.
-    const bool is_late = session_.now() - last_in_company > (last_in_company - started_) / 10;
-    if (is_late && is_far_from_done()) co_return Outcome::abandoned;
+    if (is_late(last_in_company) && is_far_from_done()) co_return Outcome::abandoned;
     if (can_complete(layout_, job_.progress)) {
       last_possible = session_.now();
     } else if (session_.now() - last_possible >= patience || !can_complete(layout_, job_.progress_at_best())) {
@@ -74,6 +73,17 @@ Ending Collector::ending() const {
     if (blocks > 0) ending.rebuilt.push_back({.holder = job_.spec().names[holder], .blocks = blocks});
   }
   return ending;
+}
+
+// A batch shows nothing until it ends, and groups that keep pace end theirs at about the same time. So this one gets
+// a grace, which is over early once each of its holders has ended one.
+bool Collector::is_late(Instant last_in_company) const {
+  const Duration grace = (last_in_company - started_) / 10;
+  const auto may_deliver_soon = [&](std::size_t holder) {
+    return !job_.progress.paces[holder].lost && holders_[holder].last_result < last_in_company - grace;
+  };
+  const bool is_awaited = std::ranges::any_of(std::views::iota(std::size_t{0}, holders_.size()), may_deliver_soon);
+  return session_.now() - last_in_company > (is_awaited ? grace : Duration{});
 }
 
 // Starting over costs an agreement, an upload and the batches under way.

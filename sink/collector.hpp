@@ -41,6 +41,7 @@ class Collector {
   };
 
   [[nodiscard]] Ending ending() const;
+  [[nodiscard]] bool is_late(Instant last_in_company) const;
   [[nodiscard]] bool is_far_from_done() const;
   Task<Nothing> exchange();
   Task<Outcome> audit();
