@@ -13,9 +13,6 @@ namespace {
 
 constexpr std::size_t closed_remembered = 512;
 
-// This part of the budget is never offered for blocks, so that a full agent can still multiply.
-constexpr std::size_t budget_per_working_byte = 8;
-
 // Enough for batches that repay the packing of X, with the one before still on its way.
 constexpr std::size_t result_window_min = 16 * mebibyte;
 
@@ -175,9 +172,7 @@ std::size_t JobQueue::memory_used() const {
   return bytes;
 }
 
-std::size_t JobQueue::room() const {
-  return minus_or_zero(memory_budget_ - (memory_budget_ / budget_per_working_byte), memory_for_good());
-}
+std::size_t JobQueue::room() const { return minus_or_zero(memory_budget_ - working_reserve(), memory_for_good()); }
 
 void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   const Stamp id = open.receipt.job;
@@ -209,7 +204,7 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
                               format_bytes(memory_budget_)));
     return;
   }
-  const std::size_t working_max = std::min(available - kept, memory_budget_ / budget_per_working_byte);
+  const std::size_t working_max = std::min(available - kept, working_reserve());
   std::size_t working = least_working;
   if (source && working > 0) {
     working += source->look_further_ahead(minus_or_zero(working_max, working));

@@ -52,6 +52,9 @@ class JobQueue {
   [[nodiscard]] double backlog(const RateModel& rates) const;  // seconds
   [[nodiscard]] std::size_t memory_used() const;
 
+  // This part of the budget is never offered for blocks, so that a full agent can still multiply.
+  [[nodiscard]] std::size_t working_reserve() const { return memory_budget_ / 8; }
+
   // What a new job's blocks and attachment could have, once running products have ended.
   [[nodiscard]] std::size_t room() const;
 

@@ -1,7 +1,5 @@
 #include "base/bytes.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
@@ -11,37 +9,19 @@
 #include <new>
 
 #include "base/invariant.hpp"
+#include "base/mappings.hpp"
 #include "base/numbers.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr std::size_t huge_page = 2 * mebibyte;
-constexpr std::size_t mapped_bytes_min = 2 * huge_page;
 constexpr std::align_val_t cache_line{64};
-
-// Mapped directly so that freeing returns it to the system, and in huge pages because faulting in
-// small ones costs more than copying into them.
-Bytes map_huge_pages(std::size_t size) {
-  const std::size_t mapped = size + huge_page;
-  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  std::shared_ptr<void> owner(start, [mapped](void* address) { munmap(address, mapped); });
-  std::size_t space = mapped;
-  std::align(huge_page, size, start, space);
-  madvise(start, size, MADV_HUGEPAGE);
-  return {std::move(owner), {static_cast<std::byte*>(start), size}};
-}
-
-void discard_whole_pages(void* start, std::size_t size) {
-  const auto page = static_cast<std::size_t>(getpagesize());
-  if (std::align(page, page, start, size) != nullptr) madvise(start, size - (size % page), MADV_DONTNEED);
-}
 
 }  // namespace
 
 std::vector<Bytes> Bytes::allocate_row(std::size_t count, std::size_t size) {
-  const Bytes whole = allocate(saturating_product({count, size}));
+  const std::size_t total = saturating_product({count, size});
+  const Bytes whole = total >= mapped_bytes_min ? map_fresh(total) : allocate(total);
   std::vector<Bytes> row(count);
   for (std::size_t i = 0; i < count; ++i) {
     row[i] = whole.slice(i * size, size);
@@ -52,7 +32,7 @@ std::vector<Bytes> Bytes::allocate_row(std::size_t count, std::size_t size) {
 }
 
 Bytes Bytes::allocate(std::size_t size) {
-  if (size >= mapped_bytes_min) return map_huge_pages(size);
+  if (size >= mapped_bytes_min) return map_or_reuse(size);
   void* start = operator new(size, cache_line);
   return {std::shared_ptr<void>(start, [](void* address) { operator delete(address, cache_line); }),
           {static_cast<std::byte*>(start), size}};

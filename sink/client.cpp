@@ -1,5 +1,6 @@
 #include "prorata/client.hpp"
 
+#include "base/mappings.hpp"
 #include "sink/catalog.hpp"
 #include "sink/driver.hpp"
 #include "sink/one_shot.hpp"
@@ -29,6 +30,7 @@ auto run_timed(Driver& driver, Start start) {
 
 // In a forked child the sockets' threads are gone, and the local agents are the parent's.
 void Client::DriverDeleter::operator()(Driver* driver) const {
+  keep_spare_mappings(0);
   if (driver->is_in_own_process()) std::default_delete<Driver>()(driver);
 }
 
@@ -55,11 +57,13 @@ Client Client::local(std::size_t agents, const std::filesystem::path& program) {
 }
 
 Product Client::multiply(const MatrixView& a, const MatrixView& x) {
+  keep_spare_mappings(spare_bytes_max);
   return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, a, x); });
 }
 
 Report Client::multiply_in_waves(const MatrixView& a, const MatrixView& x, std::size_t memory,
                                  const std::function<void(const Tile&)>& take) {
+  keep_spare_mappings(0);
   return run_timed(*driver_, [&](Session& session) { return prorata::multiply_in_waves(session, a, x, memory, take); });
 }
 

@@ -15,6 +15,7 @@
 #include "agent/daemon/service_manager.hpp"
 #include "agent/daemon/workers.hpp"
 #include "base/limits.hpp"
+#include "base/mappings.hpp"
 #include "base/text.hpp"
 #include "config/machine.hpp"
 #include "wire/codec.hpp"
@@ -25,6 +26,8 @@
 
 namespace prorata {
 namespace {
+
+constexpr Duration spare_memory_life = 1s;
 
 Instant now() { return std::chrono::steady_clock::now(); }
 
@@ -136,6 +139,8 @@ class Daemon {
       spdlog::log(level == Level::warning ? spdlog::level::warn : spdlog::level::info, "{}", text);
     }
     service_.show_share(agent_.share(), agent_.view().members.size());
+    if (agent_.jobs().size() > 0) last_busy_ = started;
+    keep_spare_mappings(started - last_busy_ < spare_memory_life ? agent_.jobs().working_reserve() : 0);
     if (started >= dismiss_callers_at_) {
       for (const Presence& presence : presences_) presence.dismiss_callers();
       dismiss_callers_at_ = started + 1s;
@@ -237,6 +242,7 @@ class Daemon {
   std::optional<HttpServer> metrics_;
   std::vector<Presence> presences_;
   Instant dismiss_callers_at_;
+  Instant last_busy_;
   bool is_stopping_ = false;
   Workers workers_;
   std::optional<DiskWorker> disk_;
