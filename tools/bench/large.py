@@ -54,8 +54,9 @@ def summa() -> Iterator[str]:
     yield f"{SIDE} cubed, operands of {a.nbytes / MIB:.0f} MiB: limit {limit:.2f} s"
     equal = [1 / 8] * 8
     small = {"memory": "100MiB"}
+    roomy: dict[str, str] = {}
     times = {}
-    for label, speeds, node in (("equal, 100 MiB each", equal, small), ("1:1:1:1:2:2:4:4", EIGHT_MACHINES, {})):
+    for label, speeds, node in (("equal, 100 MiB each", equal, small), ("1:1:1:1:2:2:4:4", EIGHT_MACHINES, roomy)):
         times[label] = _stored_product(a, b, speeds, node)
         theirs = time_mpi(["bench.scalapack_ranks", str(SIDE)], len(speeds), speeds, "steady", 3)
         pdgemm = theirs if isinstance(theirs, str) else f"{statistics.median(theirs):.2f} s"
@@ -70,7 +71,7 @@ def relay() -> Iterator[str]:
     sink = 8
     generator = np.random.default_rng(1)
     a, x = generator.random((512, 16384)), generator.random((16384, 256))
-    nodes = [{**node_on(host), "capacity": 10} for host in range(sink)]
+    nodes = [dict(node_on(host), capacity=10) for host in range(sink)]
     with (
         tempfile.TemporaryDirectory() as name,
         Hosts(sink + 1) as hosts,

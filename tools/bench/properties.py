@@ -78,7 +78,7 @@ def keys() -> Iterator[str]:
         times, puts = [], []
         for has_keys in (False, True):
             settings = {"keys": "keys"} if has_keys else {}
-            with throttled(workload.speeds, **settings) as (_, _, client):
+            with throttled(workload.speeds, None, **settings) as (_, _, client):
                 product = trained(client, workload, a, x)
                 times.append(statistics.median(timed(product) for _ in range(workload.products)))
                 puts.append(timed(lambda: client.put("B", a)))

@@ -45,7 +45,7 @@ def main() -> None:
         library.pdgemm_(b"N", b"N", *sizes, one, *operand(a), *operand(b), zero, *operand(c))
         world.Barrier()
 
-    pids = world.gather(os.getpid())
+    pids = world.allgather(os.getpid())
     if world.rank == 0:
         print(*pids, flush=True)
     while count := world.bcast(int(sys.stdin.readline() or 0) if world.rank == 0 else None):
