@@ -105,6 +105,10 @@ void Agent::revise(Revision revision, Instant now) {
   steward_.revise(revision.upkeep);
 }
 
+void Agent::note_time_of_day(std::chrono::microseconds since_epoch) {
+  logical_time_ = std::max(logical_time_, Horizon::clock_at(since_epoch));
+}
+
 Agent::Effects Agent::step(Instant now) {
   read_clock(now);
   for (const Message& message : std::exchange(to_itself_, {})) receive(message, now);
@@ -163,7 +167,8 @@ Status Agent::status() const {
           .file_digest = settings_.file_digest,
           .keys_digest = keys_digest_,
           .block_times = recorder_.meter().block_times(),
-          .lacking = store_.lacking(settings_.self.name)};
+          .lacking = store_.lacking(settings_.self.name),
+          .disk_trouble = registrar_.disk_trouble()};
 }
 
 std::vector<OutLink> Agent::links() const {

@@ -61,6 +61,10 @@ class Agent {
   void finish_disk_order(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void count_rejection(const std::string& what, Instant now);
   void revise(Revision revision, Instant now);
+
+  // Keeps stamps from falling behind it, so that writes on agents that have not met are in the order of their clocks.
+  void note_time_of_day(std::chrono::microseconds since_epoch);
+
   void note_keys(std::uint64_t digest) { keys_digest_ = digest; }
   void note(Level level, std::string text) { outbox_.note(level, std::move(text)); }
   [[nodiscard]] Effects step(Instant now);

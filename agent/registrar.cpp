@@ -10,6 +10,10 @@
 namespace prorata {
 namespace {
 
+// Blocks that no entry names are kept until every node has had time to tell of one; an absent one, not for ever.
+constexpr Duration time_to_tell = 3 * Membership::beat_period;
+constexpr Duration strays_kept_max = 1h;
+
 std::string news_of(const Entry& entry) {
   if (entry.removed) return "removed " + quote(entry.name);
   if (entry.revision == Stamp{} || entry.parts.empty())
@@ -35,7 +39,12 @@ std::uint64_t Registrar::restore(Restored restored, Instant now) {
   for (const Entry& entry : restored.entries) latest = std::max({latest, entry.version.time, entry.revision.time});
   std::ranges::sort(restored.entries, {}, &Entry::rank);
   for (const Entry& entry : restored.entries) store_.merge(entry);
-  if (restored.unreadable.empty()) store_.drop_strays();
+  restored_at_ = incomplete_at_ = now;
+  agrees_with_upstream_ = restored.unreadable.empty();  // in case it has none
+  if (!store_.strays().empty()) {
+    restored.complaints.push_back(fmt::format("no entry names {}; the other agents will be asked",
+                                              format_count(store_.strays().size(), "file") + " of blocks"));
+  }
 
   for (const std::string& complaint : restored.complaints)
     outbox_.note(Level::warning, "in the state directory, " + complaint);
@@ -68,7 +77,8 @@ void Registrar::receive(const List& list, std::uint64_t sink, Instant now) {
     merge(std::span(&entry, 1));
   }
   const std::pair asker(sink, list.request);
-  if (questions_.contains(asker)) outbox_.refuse(list.request, Refusal::Reason::busy);
+  const bool is_stuck = archive_ && archive_->is_stuck();  // then it is as good as silent
+  if (questions_.contains(asker) && !is_stuck) outbox_.refuse(list.request, Refusal::Reason::busy);
   if (questions_.size() < questions_max) questions_.emplace(asker, list);
 }
 
@@ -83,13 +93,11 @@ void Registrar::merge(std::span<const Entry> entries) {
 // Whatever is news to the upstream neighbour floods the overlay from there. What is news to us comes the same way from
 // downstream.
 void Registrar::compare(std::uint64_t digest, const Contact& upstream) {
-  if (digest == store_.digest()) {
-    store_.drop_strays();
-  } else if (is_flushed()) {
-    std::vector<Entry> entries;
-    for (const auto& [name, entry] : store_.entries()) entries.push_back(entry);
-    send_entries(upstream, entries);
-  }
+  agrees_with_upstream_ = digest == store_.digest();
+  if (agrees_with_upstream_ || !is_flushed()) return;
+  std::vector<Entry> entries;
+  for (const auto& [name, entry] : store_.entries()) entries.push_back(entry);
+  send_entries(upstream, entries);
 }
 
 void Registrar::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
@@ -97,6 +105,7 @@ void Registrar::finish(const DiskOrder& order, const std::optional<std::string>&
 }
 
 void Registrar::step(const Membership& membership, Instant now) {
+  drop_strays_if_sure(membership, now);
   save(now);
   if (!is_flushed()) return;
   for (const auto& [asker, list] : std::exchange(questions_, {})) answer(list, asker.first);
@@ -129,8 +138,16 @@ void Registrar::save(Instant now) {
       jobs_.note_saved(part);
     } else if (const std::optional<std::string> failure = archive_->failure_of(shard_file(part))) {
       jobs_.give_up(part, Refusal::Reason::no_disk, *failure, outbox_);
+    } else if (archive_->is_stuck()) {
+      jobs_.give_up(part, Refusal::Reason::no_disk, archive_->trouble(), outbox_);
     }
   }
+}
+
+void Registrar::drop_strays_if_sure(const Membership& membership, Instant now) {
+  if (!membership.is_everyone_present()) incomplete_at_ = now;
+  if (agrees_with_upstream_ && (now - incomplete_at_ >= time_to_tell || now - restored_at_ >= strays_kept_max))
+    store_.drop_strays();
 }
 
 void Registrar::answer(const List& list, std::uint64_t sink) {
@@ -147,6 +164,13 @@ void Registrar::answer(const List& list, std::uint64_t sink) {
   }
   // An entry that has been overtaken needs nothing kept.
   listing.has_prepared = list.entry && (store_.find_prepared(*list.entry) != nullptr || !store_.is_news(*list.entry));
+  if (list.entry && archive_ && !listing.entries.empty()) {
+    const Entry& known = listing.entries.front().entry;
+    listing.is_on_disk = archive_->has(entry_file(known));
+    // A full disk takes no tombstone, but needs none once the matrix's files are gone.
+    if (!listing.is_on_disk && (!known.removed || archive_->has_leftovers()))
+      listing.disk_trouble = archive_->failure_of(entry_file(known)).value_or("");
+  }
   outbox_.send(sink, std::move(listing));
 }
 

@@ -32,9 +32,12 @@ class Registrar {
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void step(const Membership& membership, Instant now);
 
+  [[nodiscard]] std::string disk_trouble() const { return archive_ ? archive_->trouble() : ""; }
+
  private:
   void prepare(const Entry& entry, Instant now);
   void save(Instant now);
+  void drop_strays_if_sure(const Membership& membership, Instant now);
   void answer(const List& list, std::uint64_t sink);
   void send_entries(const Contact& to, std::span<const Entry> entries);
   [[nodiscard]] bool is_flushed() const { return !archive_ || archive_->is_flushed(); }
@@ -46,6 +49,9 @@ class Registrar {
   std::optional<Archive> archive_;
   std::map<std::pair<std::uint64_t, Stamp>, List> questions_;  // by sink and request
   std::set<std::string> news_;
+  bool agrees_with_upstream_ = false;
+  Instant restored_at_;
+  Instant incomplete_at_;  // when a node was last absent
 };
 
 }  // namespace prorata

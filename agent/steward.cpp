@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.hpp"
 #include "sink/catalog.hpp"
@@ -196,12 +197,9 @@ std::optional<std::string> Steward::most_urgent(const Statuses& statuses) {
     const Need need = need_of(entry, statuses);
     const Case& before = cases_[name];
     const bool is_same = before.rank == entry.rank() && before.need == need;
-    const Case& seen = cases[name] = is_same
-                                         ? before
-                                         : Case{.rank = entry.rank(),
-                                                .need = need,
-                                                .since = now_,
-                                                .backoff = before.rank == entry.rank() ? before.backoff : Duration{}};
+    const Duration backoff = before.rank == entry.rank() && need != Need::drift ? before.backoff : Duration{};
+    const Case& seen = cases[name] =
+        is_same ? before : Case{.rank = entry.rank(), .need = need, .since = now_, .backoff = backoff};
     const std::optional<Duration> wait = wait_for(need);
     const bool is_due =
         wait && now_ >= seen.since + *wait + seen.backoff + (own_index_ == 0 ? Duration{} : deputy_wait + *wait);
@@ -231,15 +229,23 @@ Steward::Need Steward::need_of(const Entry& entry, const Statuses& statuses) {
 
   const std::size_t possible = std::min(std::max(upkeep_.tolerate, entry.tolerate), statuses.size() - 1);
   const bool is_whole = std::cmp_equal(margin, parity_of(entry));
-  if (std::cmp_less(margin, possible) && (is_any_gone || is_whole)) return Need::repair;
-  if (!is_whole) return Need::none;
-  if (statuses.size() > part.holders.size()) return Need::newcomer;
-  if (shares.size() == part.holders.size()) return has_drifted(part.shares, shares) ? Need::drift : Need::none;
-  return cases_[entry.name].need == Need::drift ? Need::drift : Need::none;  // they are agreeing just now
+  const bool wants_parity = upkeep_.repair_after && std::cmp_less(margin, possible);
+  if (!is_whole) return wants_parity && is_any_gone ? Need::repair : Need::none;
+
+  const Case& before = cases_[entry.name];
+  const double total = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= total;
+  const bool are_agreeing = shares.size() < part.holders.size();
+  const bool is_adrift = are_agreeing ? before.need == Need::drift : has_drifted(part.shares, shares);
+  const Need growth = statuses.size() > part.holders.size() ? Need::newcomer : Need::none;
+  const Need other = wants_parity ? Need::repair : growth;
+  // A need that has been tried in vain, as for a newcomer without room, must not hide a straggler.
+  const bool is_other_first = other != Need::none && before.need != Need::drift && before.backoff == Duration{};
+  return is_adrift && !is_other_first ? Need::drift : other;
 }
 
 std::optional<Duration> Steward::wait_for(Need need) const {
-  if (need == Need::repair && upkeep_.repair_after) return confirmation;
+  if (need == Need::repair) return confirmation;
   if (need == Need::drift) return upkeep_.rebalance_after;
   if (need != Need::newcomer || !upkeep_.rebalance_after) return std::nullopt;
   return std::min({newcomer_wait_max, *upkeep_.rebalance_after, upkeep_.repair_after.value_or(1h)});

@@ -125,6 +125,7 @@ class Reseating {
   // All who need a block are in its stripe already. So a third holder takes it, and leaves them one of its own.
   // For data there always is one: a needy holder is missing from some stripe, which has somebody that this one lacks.
   bool pass_through_a_third(Block block) {
+    // NOLINTNEXTLINE(readability-use-anyofallof): the loop acts on what it finds
     for (const Block other : blocks_) {
       const std::uint32_t third = layout_.holder_of[other];
       if (third == vacant || is_in(layout_.stripe_of(block), third)) continue;

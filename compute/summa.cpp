@@ -92,6 +92,16 @@ void SummaProof::take_probed_a(const Matrix& product) {
   }
 }
 
+std::size_t SummaProof::faint_rows() const {
+  if (std::ranges::max(b_.exponents) == all_zero) return 0;
+  const double least = gain_ * std::sqrt(std::max(epsilon_of(a_.precision), epsilon_of(b_.precision)));
+  std::size_t count = 0;
+  for (std::size_t row = 0; row < expected_.size(); ++row) {
+    if (a_.exponents[row] != all_zero && norm_behind(expected_[row]) < least) ++count;
+  }
+  return count;
+}
+
 Bytes SummaProof::inputs() const {
   const std::size_t depth = b_.exponents.size();
   Bytes bytes = Bytes::allocate(SummaInputs::bytes_for(depth, probes_.size(), a_.precision));

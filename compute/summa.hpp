@@ -51,6 +51,9 @@ class SummaProof {
   [[nodiscard]] Matrix take_probed_b(const Matrix& product);
   void take_probed_a(const Matrix& product);
 
+  // Those that are so small beside their row of A times B that half of their digits may be rounding.
+  [[nodiscard]] std::size_t faint_rows() const;
+
   [[nodiscard]] Bytes inputs() const;
 
   // Whether a holder's blocks and checksums are right, to within rounding.

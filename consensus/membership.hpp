@@ -58,6 +58,7 @@ class Membership {
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] std::size_t own_index() const { return own_index_; }
+  [[nodiscard]] bool is_everyone_present() const { return view_.members.size() >= roster_.nodes.size(); }
   [[nodiscard]] bool has_departed(const Member& member) const;  // with a farewell to this agent
   [[nodiscard]] std::vector<Contact> out_neighbours() const;
   [[nodiscard]] std::optional<Duration> round_trip_to(const std::string& name) const;

@@ -91,6 +91,22 @@ std::optional<Sighting> sighting_in(const ListPoll& poll, const std::string& nam
   return sighting;
 }
 
+// An entry with parts has been prepared on its holders' disks. Any other needs one disk at least, from which it
+// spreads.
+void require_durable(const Session& session, const ListPoll& poll, const Entry& entry) {
+  std::string troubles;
+  for (std::size_t node = 0; node < poll.answers().size(); ++node) {
+    const std::optional<Listing>& listing = poll.answers()[node];
+    if (listing && listing->is_on_disk) return;
+    if (listing && !listing->disk_trouble.empty()) troubles += session.describe(node, listing->disk_trouble);
+  }
+  if (troubles.empty()) return;
+  throw ClusterError(
+      fmt::format("{} is {} for now, but no disk has recorded that, and a restart of the cluster would undo it; "
+                  "mend the disks, and the agents will catch up:{}",
+                  quote(entry.name), entry.removed ? "removed" : "stored", troubles));
+}
+
 }  // namespace
 
 MatrixInfo info_of(const Entry& entry, int can_lose) {
@@ -162,7 +178,8 @@ Task<std::optional<int>> publish(Session& session, const Entry& entry) {
     while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
     poll.require_an_answer();
     const Evidence evidence = weigh(poll)[entry.name];
-    if (evidence.entry.rank() > entry.rank()) co_return 0;  // it has had its moment, and lost a race
+    if (entry.parts.empty()) require_durable(session, poll, entry);
+    if (evidence.entry.rank() > entry.rank()) co_return whole;  // it has had its moment, and lost a race
     if (evidence.entry.rank() == entry.rank() && (evidence.can_lose() >= whole || !is_first))
       co_return evidence.can_lose();
     if (!is_first) co_return std::nullopt;

@@ -35,8 +35,7 @@ class Tiling {
         a_(is_swapped ? x.transposed() : a),
         x_(is_swapped ? a.transposed() : x),
         precision_(common_precision(a.precision, x.precision)),
-        memory_(memory),
-        reports_(empty_report(session)) {}
+        memory_(memory) {}
 
   Task<Report> run(Take take) {
     take_ = std::move(take);

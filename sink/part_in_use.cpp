@@ -27,8 +27,10 @@ constexpr std::size_t picked_columns_max = 16;
 PartInUse::PartInUse(Session& session, Stored& stored, bool transposed)
     : session_(session), stored_(stored), index_(transposed ? 1 : 0) {
   if (!transposed || stored.entry.has_transpose) return;
-  throw InputError(fmt::format("{} was stored without its transpose; put it again with --transpose, or transpose=True",
-                               quote(stored.entry.name)));
+  throw InputError(
+      fmt::format("{} was stored without its transpose, as every product is; put it, or what get returns, with "
+                  "--transpose or transpose=True",
+                  quote(stored.entry.name)));
 }
 
 Task<Nothing> PartInUse::load() {
@@ -52,7 +54,7 @@ Task<Product> PartInUse::run(const Matrix& x) {
   if (whole) co_return std::move(*whole);
 
   const Matrix result = allocate_matrix(x.precision, known_->manifest.layout.rows, x.columns);
-  ReportSum reports(empty_report(session_));
+  ReportSum reports;
   for (std::size_t done = 0; done < x.columns;) {
     const std::size_t count = std::min(stored_.columns_max, x.columns - done);
     const Matrix panel =
@@ -110,6 +112,8 @@ Task<bool> PartInUse::follow() {
   co_await load();
   co_return has_moved;
 }
+
+std::string PartInUse::title() const { return (index_ == 1 ? "the transpose of " : "") + quote(stored_.entry.name); }
 
 JobSpec PartInUse::spec(Action action, Bytes attached) const {
   JobSpec spec{.action = action,

@@ -31,6 +31,7 @@ class PartInUse {
   [[nodiscard]] const Part& part() const { return stored_.entry.parts.at(index_); }
   [[nodiscard]] KnownPart& known() const { return *known_; }
   [[nodiscard]] const Survey& survey() const { return known_->manifest.survey; }
+  [[nodiscard]] std::string title() const;
   [[nodiscard]] JobSpec spec(Action action, Bytes attached) const;
 
  private:

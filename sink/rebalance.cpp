@@ -84,9 +84,9 @@ class Relayout {
       if (found_.info.can_lose >= 0) manifest = co_await download_manifest(session_, entry, index, losses);
       if (manifest) sources_.push_back(source_of(index, *manifest));
       if (!manifest || sources_.back().remains.can_lose() < 0) {
-        throw ClusterError(
-            fmt::format("{} has lost too many of its holders to be rebuilt; bring back {}, or put it again",
-                        quote(entry.name), join(missing_holders())));
+        throw ClusterError(fmt::format(
+            "{} has lost too many of its holders to be rebuilt; bring back the blocks of {}, or put it again",
+            quote(entry.name), join(missing_holders())));
       }
       surveys_.push_back(std::move(manifest->survey));
     }
@@ -102,7 +102,7 @@ class Relayout {
   [[nodiscard]] std::vector<std::string> missing_holders() const {
     std::vector<std::string> names = found_.entry.parts.front().holders;
     std::erase_if(names, [&](const std::string& name) { return !stripes_of(name, 0).empty(); });
-    return names.empty() ? std::vector<std::string>{"its damaged files"} : names;
+    return names.empty() ? std::vector<std::string>{"the damaged files"} : names;
   }
 
   [[nodiscard]] Source source_of(std::size_t index, const Manifest& manifest) const {

@@ -12,14 +12,16 @@ namespace prorata {
 // The report of a product that was computed in parts.
 class ReportSum {
  public:
-  explicit ReportSum(Report empty) : sum_(std::move(empty)), rows_(sum_.agents.size()) {}
-
   // Each row of the part counts for `weight` rows of the whole.
   void add(const Report& part, double weight) {
+    sum_.agents.resize(part.agents.size());
+    rows_.resize(part.agents.size());
+    sum_.seconds += part.seconds;
     rows_rebuilt_ += weight * real(part.rows_rebuilt);
     for (std::size_t node = 0; node < rows_.size(); ++node) {
       rows_[node] += weight * real(part.agents[node].rows_computed);
       sum_.agents[node].seconds += part.agents[node].seconds;
+      sum_.agents[node].name = part.agents[node].name;
       sum_.agents[node].share = part.agents[node].share;
     }
     add_new(part.faulty, sum_.faulty);

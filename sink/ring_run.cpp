@@ -28,6 +28,7 @@ Task<bool> RingRun::run() {
     double fraction = 0;
     for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
       fraction += job_.fraction_done(holder) / real(verdicts_.size());
+      if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // what it computes anew has not passed
       if (verdicts_[holder] != Verdict::pending) continue;
       if (job_.is_done(holder) && !examinations_.contains(holder))
         examinations_.try_emplace(holder, session_, examine(holder));
@@ -98,6 +99,8 @@ void RingRun::dismiss_the_unfinished() {
 }
 
 bool RingRun::has_seen_wrong_numbers() const { return std::ranges::count(verdicts_, Verdict::wrong) > 0; }
+
+bool RingRun::has_lost_results() const { return std::ranges::count(verdicts_, Verdict::gone) > 0; }
 
 Task<Nothing> RingRun::exchange() {
   job_.refresh();

@@ -34,6 +34,7 @@ class RingRun {
 
   [[nodiscard]] OpenJob& job() { return job_; }
   [[nodiscard]] bool has_seen_wrong_numbers() const;
+  [[nodiscard]] bool has_lost_results() const;  // as when agents gave up on a sink that was suspended
 
  private:
   enum class Verdict : std::uint8_t { pending, right, wrong, gone };

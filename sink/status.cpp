@@ -69,10 +69,24 @@ std::vector<std::string> differences(const Session& session, const Answers& by_n
   return warnings;
 }
 
+std::vector<std::string> ailments(const std::string& name, const Status& status) {
+  std::vector<std::string> found;
+  if (!status.disk_trouble.empty())
+    found.push_back(fmt::format("{} could not save: {}", quote(name), status.disk_trouble));
+  if (status.memory_used > status.memory_budget && status.room == 0) {
+    found.push_back(fmt::format(
+        "{} holds more than its 'memory' of {}, and so takes no work; raise that, or remove stored matrices",
+        quote(name), format_bytes(status.memory_budget)));
+  }
+  return found;
+}
+
 ClusterStatus summarise(const Session& session, const Answers& by_node) {
   ClusterStatus cluster{
       .settled = is_settled(session, by_node), .agents = {}, .warnings = differences(session, by_node)};
   for (std::size_t node = 0; node < session.size(); ++node) {
+    if (const std::optional<Status>& status = by_node[node])
+      std::ranges::move(ailments(session.settings().nodes[node].name, *status), std::back_inserter(cluster.warnings));
     const std::optional<Status>& answer = by_node[node];
     const Status status = answer.value_or(Status{});
     cluster.agents.push_back({.name = session.settings().nodes[node].name,

@@ -31,12 +31,13 @@ MatrixView shape_of(const StoredOperand& operand) {
   return operand.is_transposed ? shape.transposed() : shape;
 }
 
-void require_finite(const Survey& survey, const std::string& name) {
-  if (std::ranges::all_of(survey.patches, [](const Patch& patch) { return std::isfinite(patch.value); })) return;
+void require_finite(const PartInUse& operand) {
+  const auto is_finite = [](const Patch& patch) { return std::isfinite(patch.value); };
+  if (std::ranges::all_of(operand.survey().patches, is_finite)) return;
   throw InputError(
       fmt::format("{} has entries that are not finite, which a product of two stored matrices cannot carry; replace "
                   "them, or get one operand and multiply by that",
-                  quote(name)));
+                  operand.title()));
 }
 
 class Summa {
@@ -52,22 +53,28 @@ class Summa {
                            .tolerate = session.settings().tolerate};
   }
 
-  Task<NewMatrix> run(std::string a_name, std::string b_name) {
+  Task<NewMatrix> run() {
     co_await a_.load();
     co_await b_.load();
-    require_finite(a_.survey(), a_name);
-    require_finite(b_.survey(), b_name);
+    require_finite(a_);
+    require_finite(b_);
     for (std::size_t attempt = 1;; ++attempt) {
       std::string losses;
       const bool is_stored = co_await try_once(losses);
       if (is_stored) co_return made_;
-      // There is reason to hope for better if an operand has been repaired, or if it got as far as storing.
+      // There is reason to hope for better if an operand has been repaired, or if results were computed and then lost.
       const bool has_a_moved = co_await a_.follow();
       const bool has_b_moved = co_await b_.follow();
       if (attempt < Staging::attempts_max && (has_a_moved || has_b_moved || was_computed_)) continue;
+      const std::string product = fmt::format("{} times {}", a_.title(), b_.title());
+      if (lacked_memory_) {
+        throw ClusterError(
+            fmt::format("{} does not fit the agents' memory, and nothing was stored. Each holder of the first needs "
+                        "room for the same rows of the product; raise their 'memory', or remove stored matrices:{}",
+                        product, losses));
+      }
       throw ClusterError(
-          fmt::format("{} times {} lost more agents than its parity makes up for, and nothing was stored:{}",
-                      quote(a_name), quote(b_name), losses));
+          fmt::format("{} lost more agents than its parity makes up for, and nothing was stored:{}", product, losses));
     }
   }
 
@@ -88,7 +95,9 @@ class Summa {
     spec.panel_blocks = panel_blocks(spec, right, poll);
     spec.right = right;
     RingRun ring(session_, std::move(spec), proof);
-    bool is_done = was_computed_ = co_await ring.run();
+    bool is_done = co_await ring.run();
+    was_computed_ = is_done || ring.has_lost_results();
+    lacked_memory_ = !ring.job().refusers(Refusal::Reason::no_memory).empty();
     losses = ring.job().describe_lost();
     if (!is_done && ring.has_seen_wrong_numbers()) throw ClusterError(wrong_numbers_advice + losses);
     if (is_done) is_done = co_await store(ring, proof, losses);
@@ -96,6 +105,7 @@ class Summa {
 
     ring.job().ending = Ending{.seconds = ring.job().progress.elapsed, .rebuilt = {}};
     ring.add_to(made_.report);
+    warn_of_faint_rows(proof);
     for (const Product* probed : {&probed_a, &probed_b}) {
       for (const std::string& name : probed->report.faulty) note_faulty(made_.report, name);
     }
@@ -104,6 +114,16 @@ class Summa {
         made_.report.agents[*node].share = a_.part().shares[holder];
     }
     co_return true;
+  }
+
+  // Rows of a few entries are small by chance, which is no news.
+  void warn_of_faint_rows(const SummaProof& proof) {
+    const std::size_t rows = proof.columns() < probe_count ? 0 : proof.faint_rows();
+    if (rows == 0) return;
+    made_.report.warnings.push_back(
+        fmt::format("the product has {} so small beside its operands that rounding may take half their digits or more, "
+                    "now or in later products; if they matter, pass the right operand as a file or an array",
+                    format_count(rows, "row")));
   }
 
   // As tall as is of use, if every holder has the memory.
@@ -186,7 +206,8 @@ class Summa {
   Session& session_;
   PartInUse a_;
   PartInUse b_;
-  bool was_computed_ = false;
+  bool was_computed_ = false;  // this and the next: at the latest attempt
+  bool lacked_memory_ = false;
   NewMatrix made_{.stored = std::make_shared<Stored>(), .report = empty_report(session_)};
 };
 
@@ -206,7 +227,7 @@ Task<NewMatrix> multiply(Session& session, StoredOperand a, StoredOperand b, std
     made.stored = co_await put(session, name, zeros, false);
     made.report = empty_report(session);
   } else {
-    made = co_await summa.run(a.stored.entry.name, b.stored.entry.name);
+    made = co_await summa.run();
   }
   co_return made;
 }

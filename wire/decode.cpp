@@ -115,7 +115,8 @@ Status read(const proto::Status& in) {
           .file_digest = in.file_digest(),
           .keys_digest = in.keys_digest(),
           .block_times = read(in.block_times()),
-          .lacking = read_names(in.lacking(), limits::catalog_names)};
+          .lacking = read_names(in.lacking(), limits::catalog_names),
+          .disk_trouble = read_text(in.disk_trouble())};
 }
 
 Inspect read(const proto::Inspect& in) {
@@ -166,7 +167,11 @@ List read(const proto::List& in) {
 }
 
 Listing read(const proto::Listing& in) {
-  Listing listing{.request = read(in.request()), .entries = {}, .has_prepared = in.has_prepared()};
+  Listing listing{.request = read(in.request()),
+                  .entries = {},
+                  .has_prepared = in.has_prepared(),
+                  .is_on_disk = in.is_on_disk(),
+                  .disk_trouble = read_text(in.disk_trouble())};
   for (const proto::Listed& listed : in.entries()) {
     require(listed.stripes_size() == listed.entry().parts_size(), "stripes for each part");
     Listed& added = listing.entries.emplace_back(Listed{.entry = read(listed.entry()), .stripes = {}});

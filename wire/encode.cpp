@@ -43,6 +43,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_keys_digest(status.keys_digest);
   write(status.block_times, out->mutable_block_times());
   out->mutable_lacking()->Assign(status.lacking.begin(), status.lacking.end());
+  out->set_disk_trouble(status.disk_trouble);
 }
 
 void write(const Receipt& receipt, proto::Receipt* out) {
@@ -175,6 +176,8 @@ struct BodyWriter {
     proto::Listing* out = header.mutable_listing();
     write(listing.request, out->mutable_request());
     out->set_has_prepared(listing.has_prepared);
+    out->set_is_on_disk(listing.is_on_disk);
+    out->set_disk_trouble(listing.disk_trouble);
     for (const Listed& listed : listing.entries) {
       proto::Listed* added = out->add_entries();
       write(listed.entry, added->mutable_entry());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 
 namespace prorata {
@@ -22,8 +23,13 @@ class Horizon {
     return clock <= std::max(own, start) + client_step;
   }
 
+  // Where the time of day puts a clock, in microseconds. Even a wild date stays in everybody's horizon.
+  [[nodiscard]] static std::uint64_t clock_at(std::chrono::microseconds since_epoch) {
+    return std::min(static_cast<std::uint64_t>(std::max<std::int64_t>(since_epoch.count(), 0)), start - step);
+  }
+
  private:
-  static constexpr std::uint64_t start = std::uint64_t{1} << 52;  // a million stamps a second for a century
+  static constexpr std::uint64_t start = std::uint64_t{1} << 52;  // the year 2112
   static constexpr std::uint64_t step = std::uint64_t{1} << 32;
   static constexpr std::uint64_t client_step = std::uint64_t{1} << 16;
 

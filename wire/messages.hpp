@@ -105,6 +105,7 @@ struct Status {
   std::uint64_t keys_digest = 0;  // of those that it admits
   BlockTimes block_times;
   std::vector<std::string> lacking;  // stored matrices of which it should have blocks that it has not
+  std::string disk_trouble{};
 };
 
 // From a monitor.
@@ -175,7 +176,9 @@ struct Listed {
 struct Listing {
   Stamp request;
   std::vector<Listed> entries;
-  bool has_prepared = false;  // the question's entry
+  bool has_prepared = false;  // this and the next two: the question's entry, or a later one
+  bool is_on_disk = false;
+  std::string disk_trouble{};  // by which a restart would undo it
 };
 
 // Jobs

@@ -129,6 +129,8 @@ class Daemon {
 
   Instant step() {
     const Instant started = now();
+    agent_.note_time_of_day(
+        std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch()));
     Agent::Effects effects = agent_.step(started);
     send(effects.send);
     if (effects.compute) workers_.start(std::move(*effects.compute));

@@ -32,7 +32,9 @@ std::error_code make_durably(const fs::path& path) {
   for (; !error && !fs::exists(existing, error); existing = existing.parent_path())
     parents.push_back(existing.parent_path());
   if (!error && fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
-  for (const fs::path& parent : parents) fsync(open_folder(parent).get());
+  for (const fs::path& parent : parents) {
+    if (const Descriptor folder = open_folder(parent); folder.get() >= 0) fsync(folder.get());
+  }
   return error;
 }
 
@@ -70,9 +72,15 @@ Restored StateDirectory::load(const Owner& owner) const {
   std::vector<DiskOrder> orders;
   Restored restored;
   try {
+    const bool is_owned = has_sound_owner(owner);
+    if (!is_owned && !has_sound_format() && (fs::exists(path_ / format_file) || fs::exists(path_ / owner_file))) {
+      refuse(
+          "its file 'format' or 'owner' is not prorata's; give --state-dir a folder of its own, or if both were "
+          "damaged, delete them");
+    }
     if (!has_sound_format())
       orders.push_back(writing(format_file, Bytes::own(fmt::format("{}{}\n", format_prefix, state_format))));
-    if (!has_sound_owner(owner)) orders.push_back(writing(owner_file, seal(encode(owner))));
+    if (!is_owned) orders.push_back(writing(owner_file, seal(encode(owner))));
     restored = restore(files);
   } catch (const Incompatible& error) {
     refuse_as_newer(error.what());
@@ -89,6 +97,11 @@ Restored StateDirectory::load(const Owner& owner) const {
 
 void StateDirectory::carry_out(const DiskOrder& order, const std::stop_token& stop) const {
   const int folder = folder_.get();
+  std::error_code error;
+  if (!fs::equivalent(path_, fmt::format("/proc/self/fd/{}", folder), error)) {
+    throw Error(fmt::format("{}: the state directory has been moved or removed; put it back, or restart the agent",
+                            printable(path_.string())));
+  }
   bool is_done = true;
   if (order.kind == DiskOrder::Kind::write) {
     AtomicFile file(path_ / order.file, 0600);

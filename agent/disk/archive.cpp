@@ -1,13 +1,19 @@
 #include "agent/disk/archive.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "agent/disk/state_files.hpp"
+#include "base/numbers.hpp"
 
 namespace prorata {
 namespace {
 
 constexpr Duration retry_period = 10s;
+constexpr Duration patience = 30s;
+constexpr double slowest_bytes_per_second = 5e6;
 
 DiskOrder writing(std::string file, const Entry& entry) {
   return {.file = std::move(file), .contents = [entry] { return std::vector{seal(encode(entry))}; }};
@@ -16,6 +22,7 @@ DiskOrder writing(std::string file, const Entry& entry) {
 }  // namespace
 
 void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
+  watch_for_a_hang(now, outbox);
   const bool has_same_uploads = std::ranges::equal(uploads, uploads_seen_, {}, &Shards::value_type::first);
   if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
   changes_seen_ = store_.changes();
@@ -47,21 +54,27 @@ void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
   for (const auto& [part, shard] : uploads) {
     uploads_seen_.insert(part);
     const std::string& file = *wanted.insert(shard_file(part)).first;
-    if (is_untried(file)) order({.file = file, .contents = contents_of(part, *shard), .is_bulk = true}, outbox);
+    if (is_stuck_ || !is_untried(file)) continue;
+    order({.file = file, .contents = contents_of(part, *shard), .is_bulk = true}, outbox);
+    bulk_[file] = shard->shape().bytes();
   }
   for (const auto& [part, shard] : store_.strays()) wanted.insert(shard_file(part));
   std::erase_if(failures_, [&](const auto& failed) { return !wanted.contains(failed.first); });
-  if (may_remove) remove_all_but(wanted, outbox);
+  if (may_remove) remove_all_but(wanted, now, outbox);
   for (const Entry* entry : unsaved) save_entry(*entry, now, outbox);
 }
 
 void Archive::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox) {
-  look_at_ = now;
+  look_at_ = answered_at_ = now;
   busy_.erase(order.file);
   busy_.erase(order.from);
-  if (failure && failures_of(order.file) == 0) outbox.note(Level::warning, *failure);
+  bulk_.erase(order.file);
+  const bool has_failed_before = failures_.contains(order.file) || unremoved_.erase(order.file) > 0;
+  if (failure && !has_failed_before) outbox.note(Level::warning, *failure);
+  if (std::exchange(is_stuck_, false) || failure || has_failed_before || order.is_bulk) trouble_ = failure.value_or("");
   if (order.kind == DiskOrder::Kind::remove) {
     --removals_;
+    if (failure) unremoved_[order.file] = now + retry_period;
   } else if (failure) {
     Failure& failed = failures_[order.file];
     failed = {.text = *failure, .count = failed.count + 1, .retry_at = failed.count == 0 ? now : now + retry_period};
@@ -85,6 +98,17 @@ bool Archive::is_untried(const std::string& file) const {
   return !has(file) && !busy_.contains(file) && !failures_.contains(file);
 }
 
+void Archive::watch_for_a_hang(Instant now, Outbox& outbox) {
+  if (busy_.empty()) answered_at_ = now;
+  Duration allowed = patience;
+  for (const auto& [file, bytes] : bulk_) allowed += from_seconds(real(bytes) / slowest_bytes_per_second);
+  if (is_stuck_ || now - answered_at_ <= allowed) return;
+  is_stuck_ = true;
+  trouble_ = fmt::format("the disk of its state directory has not answered for {:.0f} s; look at that disk",
+                         to_seconds(allowed));
+  outbox.note(Level::warning, trouble_);
+}
+
 // A holder commits by a rename, for which even a full disk has room. Any other entry is safe with its holders, so if it
 // cannot be written, what it replaces may go first.
 void Archive::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
@@ -97,13 +121,16 @@ void Archive::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
       outbox);
 }
 
-void Archive::remove_all_but(const std::set<std::string>& wanted, Outbox& outbox) {
+void Archive::remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox) {
   const auto removes = [&](const std::string& file) {
     if (wanted.contains(file) || busy_.contains(file)) return false;
     order({.kind = DiskOrder::Kind::remove, .file = file}, outbox);
     ++removals_;
     return true;
   };
+  for (const auto& [file, retry_at] : unremoved_) {
+    if (now >= retry_at) removes(file);
+  }
   std::erase_if(saved_, removes);
   if (store_.strays().empty()) std::erase_if(unreadable_, removes);
 }

@@ -24,6 +24,13 @@ class Archive {
 
   [[nodiscard]] bool has(const std::string& file) const { return saved_.contains(file); }
   [[nodiscard]] std::optional<std::string> failure_of(const std::string& file) const;
+  [[nodiscard]] bool has_leftovers() const { return !unremoved_.empty(); }
+
+  // The latest failure, until it has been made good or a file of blocks has been written.
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+
+  // Whether the disk has owed an answer for much longer than any that works would.
+  [[nodiscard]] bool is_stuck() const { return is_stuck_; }
 
   // Whether every entry is on disk, or cannot be put there even with all that it replaces removed.
   [[nodiscard]] bool is_flushed() const { return is_flushed_ && changes_seen_ == store_.changes(); }
@@ -37,8 +44,9 @@ class Archive {
 
   [[nodiscard]] std::size_t failures_of(const std::string& file) const;
   [[nodiscard]] bool is_untried(const std::string& file) const;
+  void watch_for_a_hang(Instant now, Outbox& outbox);
   void save_entry(const Entry& entry, Instant now, Outbox& outbox);
-  void remove_all_but(const std::set<std::string>& wanted, Outbox& outbox);
+  void remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox);
   void order(DiskOrder order, Outbox& outbox);
 
   const Store& store_;
@@ -47,6 +55,11 @@ class Archive {
   std::set<std::string> busy_;
   std::size_t removals_ = 0;  // under way
   std::map<std::string, Failure> failures_;
+  std::map<std::string, Instant> unremoved_;  // when to try again
+  std::map<std::string, std::size_t> bulk_;   // the sizes of the files of blocks that are under way
+  Instant answered_at_;                       // or last idle
+  std::string trouble_;
+  bool is_stuck_ = false;
   bool is_flushed_ = false;
 
   // It looks again only when one of these says so.

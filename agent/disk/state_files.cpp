@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <regex>
 
 #include "base/text.hpp"
 #include "wire/codec.hpp"
@@ -34,7 +35,8 @@ std::string_view text_of(const T& value) {
 std::string stem_of(Stamp stamp) { return fmt::format("{}-{:016x}", stamp.time, stamp.sink); }
 
 bool is_ours(const std::string& name, std::string_view ending) {
-  return name.ends_with(ending) && name.find_first_not_of("0123456789abcdef-") == name.size() - ending.size();
+  static const std::regex stamps("([0-9]+-[0-9a-f]{16}-)?[0-9]+-[0-9a-f]{16}");
+  return name.ends_with(ending) && std::regex_match(name.substr(0, name.size() - ending.size()), stamps);
 }
 
 void restore_entry(const SavedFile& file, Restored& restored) {
@@ -125,18 +127,9 @@ Restored restore(std::span<const SavedFile> files) {
   Restored restored;
   for (const SavedFile& file : files) {
     if (is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")) restore_entry(file, restored);
-  }
-  std::set<std::string> named;
-  for (const std::vector<Entry>* entries : {&restored.entries, &restored.prepared}) {
-    for (const Entry& entry : *entries) {
-      for (const Part& part : entry.parts) named.insert(shard_file(part.id));
-    }
-  }
-  for (const SavedFile& file : files) {
     if (!is_ours(file.name, ".blocks")) continue;
     restored.files.insert(file.name);
-    // The other agents know what an unreadable entry said.
-    if (named.contains(file.name) || !restored.unreadable.empty()) restore_shard(file, restored);
+    restore_shard(file, restored);  // even if no entry names it, for the other agents may know the one that did
   }
   return restored;
 }

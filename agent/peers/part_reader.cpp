@@ -120,8 +120,8 @@ Instant PartReader::wake_at() const {
 }
 
 std::optional<std::vector<Term>> PartReader::terms_of(std::size_t index) const {
-  std::optional<std::vector<Term>> terms = prompt_.terms_of(index, self_);
-  return terms ? terms : source_.remains.terms_of(index, self_);
+  if (std::optional<std::vector<Term>> terms = prompt_.terms_of(index, self_)) return terms;
+  return source_.remains.terms_of(index, self_);
 }
 
 // The next blocks that must come from other agents.

@@ -115,7 +115,7 @@ AtomicFile::AtomicFile(const fs::path& path, mode_t permissions) : path_(path) {
     if (file_ && exists) fchmod(file_.get(), existing.st_mode & 0777);
   }
   if (!file_) {
-    throw InputError(fmt::format("{}: cannot write it: {}; name a file in a folder that you can write to",
+    throw InputError(fmt::format("{}: cannot write it: {}; its folder must exist, and let this user write",
                                  printable(path.string()), system_error_text(errno)));
   }
 }

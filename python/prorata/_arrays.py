@@ -1,5 +1,6 @@
 """From what NumPy's matmul accepts to what the library does, and back."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,27 @@ def as_output(out: object, shape: tuple[int, ...], a: Array, x: Array) -> Array:
     dtype = np.result_type(a, x)
     if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype or not out.flags.writeable:
         raise InputError(f"out must be a writable array of shape {shape} and type {dtype}")
-    if np.may_share_memory(out, a) or np.may_share_memory(out, x):
+    if any(np.may_share_memory(out, operand) or _overlap_in_a_file(out, operand) for operand in (a, x)):
         raise InputError("out overlaps an operand, which would change while it is read; give it memory of its own")
     view: Array = np.asarray(out)
     if x.ndim == 1:
         view = view[..., np.newaxis]
     return view[np.newaxis] if a.ndim == 1 else view
+
+
+def _overlap_in_a_file(left: Array, right: Array) -> bool:
+    first, second = _whole_memmap(left), _whole_memmap(right)
+    if first is None or second is None or first is second:
+        return False
+    try:
+        is_same_file = os.path.samefile(first.filename, second.filename)
+    except (OSError, TypeError):  # it has no name any more, or never had
+        return False
+    return is_same_file and -first.nbytes < first.offset - second.offset < second.nbytes
+
+
+def _whole_memmap(array: Any) -> Any:
+    """The numpy.memmap of which it is a view, if any."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array if isinstance(array, np.memmap) else None

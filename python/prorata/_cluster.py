@@ -17,6 +17,7 @@ from ._arrays import Array, as_columns, as_operand, as_output, product_shape
 from ._temporaries import Temporaries
 
 _log = logging.getLogger("prorata")
+_MEMORY_MIN = 1 << 16
 
 
 def connect(cluster_file: str | os.PathLike[str] | None = None) -> Cluster:
@@ -55,10 +56,10 @@ class Cluster:
 
     @overload
     def multiply(
-        self, a: ArrayLike | StoredMatrix, x: ArrayLike, *, out: Array | None = None, memory: int | None = None
+        self, a: ArrayLike | StoredMatrix, x: ArrayLike, *, out: Array | None = None, memory: float | None = None
     ) -> Array: ...
 
-    def multiply(self, a: Any, x: Any, *, out: Any = None, memory: int | None = None) -> Any:
+    def multiply(self, a: Any, x: Any, *, out: Any = None, memory: float | None = None) -> Any:
         """a @ x, in float32 if both are and otherwise in float64.
 
         The product of two stored matrices is stored too: under the name `out`, or else for as long as it is in use.
@@ -68,18 +69,22 @@ class Cluster:
         if all(stored) and memory is None and (out is None or isinstance(out, str)):
             return self._multiply_stored(a, x, out)
         if any(stored):
-            if out is not None or memory is not None:
+            if memory is not None:
+                raise _core.InputError("memory is for a product of two arrays; multiply by some columns at a time")
+            if out is not None:
                 raise _core.InputError("out is a name for two stored operands, and an array for two arrays")
-            return a @ x
+            if stored[0] or x._can_be_transposed:
+                return a @ x
+            x = x.get()
         left, right = as_operand(a, "a"), as_operand(x, "x")
         shape = product_shape(left.shape, right.shape)
         if out is None and memory is None:
             return self._unwrap(self._client.multiply(np.atleast_2d(left), as_columns(right)), shape)
-        if memory is not None and memory < 1:
-            raise _core.InputError(f"memory is {memory}; give a number of bytes above 0")
+        if memory is not None and not _MEMORY_MIN <= memory < 2**63:
+            raise _core.InputError(f"memory is {memory}; give a number of bytes, {_MEMORY_MIN} or more")
         result = np.empty(shape, np.result_type(left, right)) if out is None else out
         target = as_output(result, shape, left, right)
-        self._note(self._client.multiply_into(np.atleast_2d(left), as_columns(right), target, memory or 0))
+        self._note(self._client.multiply_into(np.atleast_2d(left), as_columns(right), target, int(memory or 0)))
         return result
 
     def put(self, name: str, a: ArrayLike, transpose: bool = False) -> StoredMatrix:
@@ -144,7 +149,12 @@ class Cluster:
         product_shape(a.shape, b.shape)
         client = self._client
         stored_as = self._temporaries.new_name() if name is None else name
-        handle, report = client.multiply_both_stored(a._handle, a._transposed, b._handle, b._transposed, stored_as)
+        try:
+            handle, report = client.multiply_both_stored(a._handle, a._transposed, b._handle, b._transposed, stored_as)
+        except BaseException:
+            if name is None:
+                self._temporaries.give_up(stored_as)
+            raise
         if name is None:
             self._temporaries.keep_while_alive(handle)
         self._note(report)
@@ -182,6 +192,10 @@ class StoredMatrix:
     def T(self) -> StoredMatrix:
         """The transpose. It can multiply only if the matrix was put with transpose=True."""
         return StoredMatrix(self._cluster, self._handle, not self._transposed)
+
+    @property
+    def _can_be_transposed(self) -> bool:
+        return self._transposed or self._handle.info.has_transpose
 
     def get(self) -> Array:
         """The stored bits, except that rows which had to be rebuilt agree with them only to rounding."""

@@ -28,13 +28,19 @@ class Temporaries:
         self._free: deque[str] = deque()
 
     def new_name(self) -> str:
-        with contextlib.suppress(IndexError):
-            return self._free.pop()
-        return f"{self._prefix}-{next(self._numbers)}"
+        """It is removed at the close at the latest, even if its product is interrupted as it is being stored."""
+        try:
+            name = self._free.pop()
+        except IndexError:
+            name = f"{self._prefix}-{next(self._numbers)}"
+        self._stored.add(name)
+        return name
+
+    def give_up(self, name: str) -> None:
+        self._unused.append(name)
 
     def keep_while_alive(self, handle: _core.Handle) -> None:
-        self._stored.add(handle.info.name)
-        weakref.finalize(handle, self._unused.append, handle.info.name)
+        weakref.finalize(handle, self.give_up, handle.info.name)
 
     def sweep(self) -> None:
         with contextlib.suppress(IndexError):

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "prorata/error.hpp"
 #include "sink/rebalance.hpp"
+#include "sink/status.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/lab.hpp"
 
@@ -28,6 +30,10 @@ class Kept : public test::Lab {
       return rebalance(session, name, session.settings().tolerate);
     });
   }
+  void remove_a() {
+    call(sink, [name = std::string("A")](Session& session) { return remove(session, name); });
+  }
+  std::string warnings() { return join(call(sink, status).warnings); }
   void reopen() {
     sink = add_sink(1);
     stored = call(sink, [name = std::string("A")](Session& session) { return open(session, name); });
@@ -190,8 +196,89 @@ TEST_CASE("a full disk fails a put and loses nothing, and does not keep a matrix
   lab.run_for(1s);
   lab.up();
   CHECK(lab.has_the_bits());
-  lab.call(lab.sink, [name = std::string("A")](Session& session) { return remove(session, name); });
+  lab.remove_a();
   CHECK(lab.disks.at(3).files.empty());
+}
+
+TEST_CASE("a removal that no disk can record is an error, and is made good when they mend") {
+  Kept lab({1, 1, 1});
+  for (auto& [agent, disk] : lab.disks) disk.is_read_only = true;
+  test::check_mentions(test::message_of<ClusterError>([&] { lab.remove_a(); }), {"would undo", "n2 at", "Read-only"});
+  test::check_mentions(lab.warnings(), {"'n1' could not save"});
+  for (auto& [agent, disk] : lab.disks) disk.is_read_only = false;
+  lab.run_for(25s);
+  CHECK(lab.warnings().empty());
+  for (const auto& [agent, disk] : lab.disks) CHECK(disk.files.size() == 1);
+  lab.up();
+  CHECK(lab.call(lab.sink, list).empty());
+}
+
+TEST_CASE("a disk that hangs fails a put in good time, and repair and removal go round it") {
+  Kept lab;
+  lab.disks.at(2).latency = 10000h;
+  const Duration started = lab.now();
+  test::check_mentions(test::message_of<ClusterError>([&] { lab.put_a(); }), {"n2 at", "has not answered", "stays"});
+  CHECK(lab.now() - started < 35s);
+  test::check_mentions(lab.warnings(), {"'n2' could not save"});
+  lab.crash(4);
+  CHECK(lab.comes_to_lose(1, 20s));
+  lab.stored_product();
+  const Duration removing = lab.now();
+  lab.remove_a();
+  CHECK(lab.now() - removing < 3s);
+}
+
+TEST_CASE("blocks whose entries are gone wait for the last node that knows them") {
+  Kept lab({1, 1, 1});
+  for (const std::size_t agent : lab.everyone_but()) lab.crash(agent);
+  for (const std::size_t agent : {0U, 1U}) {
+    lab.disks.at(agent).files.erase(lab.file_of(agent, ".entry"));
+    lab.start(agent);
+  }
+  lab.run_for(5min);
+  lab.start(2);
+  lab.run_for(5s);
+  CHECK(lab.listed().can_lose == 1);
+  CHECK(lab.revision() == Stamp{});
+}
+
+TEST_CASE("what is written through the first agent to boot outranks what the others wrote without it") {
+  Kept lab({1, 1, 1});
+  lab.crash(0);
+  for (int count = 0; count < 5; ++count) lab.put_a();
+  for (const std::size_t agent : {1U, 2U}) lab.crash(agent);
+  lab.run_for(10s);
+  lab.start(0);
+  lab.sink = lab.add_sink(1);
+  lab.remove_a();
+  for (const std::size_t agent : {1U, 2U}) lab.start(agent);
+  lab.run_for(5s);
+  CHECK(lab.call(lab.sink, list).empty());
+}
+
+TEST_CASE("newcomers get their share even if matrices are never repaired") {
+  Kept lab({1, 1, 1});
+  lab.upkeep = {.tolerate = 1, .repair_after = {}, .rebalance_after = 2s};
+  lab.up();
+  for (const std::size_t agent : {1U, 2U}) lab.crash(agent);
+  lab.put_a();
+  for (const std::size_t agent : {1U, 2U}) lab.start(agent);
+  CHECK(lab.comes_to_lose(1, 15s));
+}
+
+TEST_CASE("a newcomer that cannot be a holder does not hide a straggler") {
+  Kept lab({1, 1, 1, 1, 1});
+  for (sim::Machine& machine : lab.machines) machine.is_pinned = false;
+  lab.up();
+  lab.crash(4);
+  lab.put_a();
+  lab.disks.at(4).is_full = true;
+  lab.start(4);
+  lab.run_for(20min);
+  REQUIRE(lab.revision() == Stamp{});
+  lab.machines[1].speed /= 4;
+  for (const Duration end = lab.now() + 30s; lab.now() < end;) lab.stored_product();
+  CHECK(lab.revision() != Stamp{});
 }
 
 TEST_CASE("two sides of a partition that both repaired agree on one layout afterwards") {

@@ -1,6 +1,7 @@
 #include "tests/simulation/saga.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "prorata/error.hpp"
 #include "sink/catalog.hpp"
@@ -195,10 +196,10 @@ Task<Nothing> Saga::audit(Session& session) {
 std::set<std::size_t> Saga::allowed_for(const std::string& name) const {
   std::set<std::size_t> allowed;
   std::set<std::size_t> acknowledged;  // sinks
-  for (auto write = writes_.rbegin(); write != writes_.rend(); ++write) {
-    if (write->name != name || acknowledged.contains(write->sink)) continue;
-    allowed.insert(write->value);
-    if (write->is_acknowledged) acknowledged.insert(write->sink);
+  for (const Write& write : std::views::reverse(writes_)) {
+    if (write.name != name || acknowledged.contains(write.sink)) continue;
+    allowed.insert(write.value);
+    if (write.is_acknowledged) acknowledged.insert(write.sink);
   }
   if (acknowledged.empty()) allowed.insert(values_.at(name));
   for (const Write& write : unsettled_) {

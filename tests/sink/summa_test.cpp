@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "base/text.hpp"
 #include "compute/summa.hpp"
 #include "prorata/error.hpp"
 #include "sink/catalog.hpp"
@@ -95,7 +96,7 @@ TEST_CASE("B goes round the ring, no agent holds all of it, and no matrix passes
   const NewMatrix made = mill.product();
   CHECK(made.report.rows_rebuilt == 0);
   CHECK(made.stored->info.can_lose == 1);
-  CHECK(through_sink < 8 * 6 * Mill::side * probe_count * 8);  // a few sets of probes for each agent
+  CHECK(through_sink < Mill::side * probe_count * 8 * 8 * 6);  // a few sets of probes for each agent
   CHECK(between_agents[Stock::panels] > 6 * matrix_bytes);
   CHECK(between_agents[Stock::blocks] < matrix_bytes * 3 / 2);
 
@@ -150,6 +151,36 @@ TEST_CASE("a stored product that loses too many agents fails, and leaves nothing
                        {"nothing was stored", "n1 at", "n2 at"});
   CHECK(mill.call(mill.sink, list).size() == 2);
   CHECK(mill.agent(0)->jobs().size() == 0);
+}
+
+TEST_CASE("a stored product outlives its sink's suspension, even if the agents finish and give up meanwhile") {
+  for (const double fraction : {0.2, 0.8, 0.95}) {
+    Mill mill;
+    mill.put_both();
+    mill.product();
+    const Duration pause = from_seconds(fraction * mill.seconds);
+    mill.at(pause, [&] { mill.set_paused(mill.sink, true); });
+    mill.at(pause + 9s, [&] { mill.set_paused(mill.sink, false); });
+    CHECK(mill.product().stored->info.can_lose == 1);
+  }
+}
+
+TEST_CASE("a stored product that does not fit says so") {
+  Mill mill(3, 1, mebibyte);
+  mill.put_both();
+  test::check_mentions(test::message_of<ClusterError>([&] { mill.product(); }),
+                       {"'A' times 'B' does not fit", "raise their 'memory'", "n0 at"});
+}
+
+TEST_CASE("rows of a stored product that rounding may swamp are warned of") {
+  Mill mill;
+  mill.a = zero_matrix(Precision::float64, Mill::side, Mill::side);
+  for (std::size_t row = 1; row < Mill::side; ++row) test::set_element(mill.a, row, row, 1);
+  mill.put_both();
+  CHECK(mill.product().report.warnings.empty());
+  for (std::size_t i = 0; i < 3 * Mill::side; ++i) mill.b.elements<double>()[i] *= 1e-10;
+  mill.put_both();
+  test::check_mentions(join(mill.product().report.warnings), {"has 2 rows so small"});
 }
 
 TEST_CASE("a stored product goes on while its operands are rebalanced") {

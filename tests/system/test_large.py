@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -59,6 +60,7 @@ def test_a_product_in_python_is_an_operand_at_once_and_lasts_as_long_as_its_hand
         assert isinstance(product, prorata.StoredMatrix) and product.shape == (300, 70)
         assert product @ np.ones(70) == pytest.approx(a @ b.sum(axis=1))
         assert_stored_product((product @ right.T).get(), product.get(), b.T)
+        assert_product(client.multiply(a.T, product), a.T, product.get())
         client.multiply(left.T, left, out="gram")
         assert_stored_product(client.get("gram"), a.T, a)
         gc.collect()
@@ -98,6 +100,37 @@ def test_files_beyond_all_memory_go_in_waves(make_cluster, shape, order):
     assert done.returncode == 2 and "write it to a .npy file" in done.stderr
 
 
+def test_a_stored_matrix_times_a_file_keeps_to_the_memory_too(stored):
+    cluster, a, _ = stored
+    x = operands(1, 120, 3000)[1]
+    (file,) = save(cluster.folder, wide=x)
+    out = ["-o", cluster.folder / "c.npy", "--memory", "4MiB"]
+    report = cluster.report("multiply", "@A", file, *out)
+    assert_product(np.load(cluster.folder / "c.npy"), a, x)
+    assert 300 <= sum(agent["rows_computed"] for agent in report["agents"]) <= 700
+    assert "write it to a .npy file" in cluster.run("multiply", "@A", file, "-o", "@C", "--memory", "4MiB").stderr
+    cluster.report("put", "wide", file)
+    done = cluster.run("multiply", "@A", "@wide", *out)
+    assert done.returncode == 2 and "-o @NAME" in done.stderr
+    assert names(cluster) == ["A", "B", "wide"]
+
+
+def test_a_product_that_is_interrupted_as_it_is_stored_is_not_left_behind(stored):
+    cluster, _, _ = stored
+    with prorata.connect(cluster.file) as client:
+        left, right = client["A"], client["B"]
+
+        def interrupt(frame, event, function):
+            if event == "c_return" and function.__name__ == "multiply_both_stored":
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            sys.setprofile(interrupt)
+            left @ right
+        assert len(names(cluster)) == 3
+        assert sorted(client) == ["A", "B"]
+
+
 def test_python_fills_an_array_in_waves(trio, tmp_path):
     a, x = operands(900, 200, 300)
     with prorata.connect(trio.file) as client:
@@ -111,6 +144,11 @@ def test_python_fills_an_array_in_waves(trio, tmp_path):
                 client.multiply(a, x, out=bad)
         with pytest.raises(prorata.InputError, match="overlaps"):
             client.multiply(a, x[:, :200], out=a)
+        with pytest.raises(prorata.InputError, match="overlaps"):
+            client.multiply(np.load(tmp_path / "c.npy", mmap_mode="r")[:, :200], x, out=out)
+        assert_product(client.multiply(a, x, memory=4e6), a, x)
+        with pytest.raises(prorata.InputError, match="number of bytes"):
+            client.multiply(a, x, memory=512)
 
 
 def test_two_large_operands_are_split_both_ways_or_relayed(make_cluster):

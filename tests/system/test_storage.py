@@ -139,6 +139,41 @@ def test_a_directory_that_is_in_use_newer_or_anothers_is_refused_untouched(kept)
     assert "cannot keep state there" in refusal(cluster, "n0", cluster.file)
 
 
+def test_other_peoples_files_are_left_alone(kept, tmp_path):
+    cluster, _, _ = kept
+    cluster.kill(0)
+    foreign = tmp_path / "foreign"
+    foreign.mkdir()
+    (foreign / "owner").write_text("me")
+    before = contents(foreign)
+    assert "a folder of its own" in refusal(cluster, "n0", foreign)
+    assert contents(foreign) == before
+    theirs = [cluster.state_folder(0) / name for name in ("2024-01.blocks", "1.entry")]
+    for file in theirs:
+        file.write_text("notes")
+    cluster.up()
+    cluster.report("rm", "A")
+    assert all(file.exists() for file in theirs) and "damaged" not in cluster.log(0)
+
+
+def test_a_directory_that_is_replaced_under_its_agent_fails_puts_and_is_reported(kept):
+    cluster, _, _ = kept
+    shutil.rmtree(cluster.state_folder(1))
+    cluster.state_folder(1).mkdir()
+    done = cluster.run("put", "B", cluster.folder / "a.npy")
+    assert done.returncode == 3 and "moved or removed" in done.stderr
+    assert "'n1' could not save" in cluster.report("status")["warnings"][0]
+
+
+def test_an_agent_that_restarts_with_too_little_memory_is_reported(kept):
+    cluster, _, _ = kept
+    cluster.report("put", "large", *save(cluster.folder, large=np.ones((2000, 200))))
+    cluster.nodes[1]["memory"] = "1MiB"
+    cluster.write()
+    cut_power(cluster)
+    assert "'n1' holds more than its 'memory'" in cluster.up()["warnings"][0]
+
+
 def test_five_agents_lose_three_with_repair_in_between(make_cluster):
     cluster = make_cluster(5, tolerate=1, repair_after="200ms", keys="keys")
     cluster.up()

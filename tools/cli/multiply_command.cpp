@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 
 #include "base/text.hpp"
@@ -9,6 +10,7 @@
 #include "config/units.hpp"
 #include "sink/formats/npy.hpp"
 #include "sink/formats/npy_header.hpp"
+#include "sink/report_sum.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
@@ -51,8 +53,20 @@ std::size_t memory_of(const Options& options) {
   }
 }
 
+bool is_there(Client& client, const std::string& name) {
+  client.observe(nullptr);  // which would end this too, after Ctrl-C
+  try {
+    client.open(name);
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
+}
+
 class Multiplication {
  public:
+  using Take = std::function<void(const Tile&)>;
+
   explicit Multiplication(const Options& options) : options_(options), memory_(memory_of(options)) {
     if (!is_stored(options.output)) output_.emplace(options.output);
     if (is_stored(options.left) || is_stored(options.right) || !output_) static_cast<void>(options.cluster_file());
@@ -82,16 +96,17 @@ class Multiplication {
 
   void compute(Client& client) {
     if (a_) {
-      if (!x_) x_ = fetch_x(client, *a_);
-      multiply_at_hand(client, *a_, *x_);
+      const Array a = *a_;
+      multiply_at_hand(client, a, x_ ? *x_ : fetch_x(client, a));
       return;
     }
     const StoredMatrix a = client.open(bare_name(options_.left));
     Precision right = Precision::float64;
     if (x_) {
-      right = x_->view.precision;
-      set_shape(shape_of(a), cli::shape_of(*x_));
-      deliver(client, options_.transpose ? client.multiply_transposed(a, x_->view) : client.multiply(a, x_->view));
+      const Array x = *x_;
+      right = x.view.precision;
+      set_shape(shape_of(a), cli::shape_of(x));
+      multiply_stored(client, a, x);
     } else {
       const StoredMatrix b = client.open(bare_name(options_.right));
       right = b.info().precision;
@@ -106,54 +121,103 @@ class Multiplication {
   Array fetch_x(Client& client, const Array& a) {
     const StoredMatrix x = client.open(bare_name(options_.right));
     set_shape(cli::shape_of(a), shape_of(x));
+    require_room_to_fetch(quote(x.info().name), x.info().precision, shape_of(x), "get it into a .npy file first");
     const Product fetched = client.get(x);
     warn(fetched.report.warnings);
     return Array::of(fetched.matrix);
   }
 
+  void require_room_to_fetch(const std::string& what, Precision precision, const Shape& shape,
+                             std::string_view remedy) const {
+    const std::size_t bytes = saturating_product({shape.front(), shape.back(), size_of(precision)});
+    if (bytes <= memory_) return;
+    throw InputError(
+        fmt::format("{} is fetched whole, and its {} are beyond this command's memory, {}; {}, or raise --memory", what,
+                    format_bytes(bytes), format_bytes(memory_), remedy));
+  }
+
   void multiply_among_agents(Client& client, const StoredMatrix& a, const StoredMatrix& b) {
-    const std::string name = output_ ? fmt::format("tmp-{:016x}", fresh_identity()) : bare_name(options_.output);
-    const StoredProduct product = client.multiply(a, b, name, {.a = options_.transpose});
-    report_ = product.report;
-    precision_ = product.matrix.info().precision;
-    if (!output_) return;
+    precision_ = a.info().precision;
+    if (!output_) {
+      report_ = client.multiply(a, b, bare_name(options_.output), {.a = options_.transpose}).report;
+      return;
+    }
+    require_room_to_fetch("the product", precision_, shape_, "store it with -o @NAME");
+    const std::string name = fmt::format("tmp-{:016x}", fresh_identity());
     try {
+      const StoredProduct product = client.multiply(a, b, name, {.a = options_.transpose});
+      report_ = product.report;
       write_matrix(output_->file, output_->format, client.get(product.matrix).matrix, shape_);
     } catch (...) {
-      warn(std::vector{fmt::format("the product stays on the cluster as {}; get or remove it", quote(name))});
+      if (is_there(client, name))
+        warn(std::vector{fmt::format("the product stays on the cluster as {}; get or remove it", quote(name))});
       throw;
     }
     client.remove(name);
   }
 
+  void multiply_stored(Client& client, const StoredMatrix& a, const Array& x) {
+    precision_ = a.info().precision;
+    const std::size_t rows = options_.transpose ? a.info().columns : a.info().rows;
+    const auto times = [&](const MatrixView& panel) {
+      return options_.transpose ? client.multiply_transposed(a, panel) : client.multiply(a, panel);
+    };
+    if (memory_for(rows, x.view.columns, saturating_product({x.view.rows, x.view.columns})) <= memory_) {
+      deliver(client, times(x.view));
+      return;
+    }
+    deliver_in_waves(client, rows, x.view.columns, [&](std::size_t memory, const Take& take) {
+      const std::size_t width = std::max<std::size_t>(1, memory / memory_for(rows, 1, x.view.rows));
+      ReportSum reports;
+      for (std::size_t done = 0; done < x.view.columns; done += width) {
+        const std::size_t count = std::min(width, x.view.columns - done);
+        const Product part = times(part_of(x.view, {.rows = {0, x.view.rows}, .first_column = done, .columns = count}));
+        take({.first_row = 0, .first_column = done, .values = part.matrix.view()});
+        release_pages(x.owner);
+        reports.add(part.report, real(count) / real(x.view.columns));
+      }
+      return reports.total();
+    });
+  }
+
   void multiply_at_hand(Client& client, const Array& a, const Array& x) {
     const MatrixView left = a.is_vector || options_.transpose ? a.view.transposed() : a.view;
     precision_ = common_precision(left.precision, x.view.precision);
-    const std::size_t result = saturating_product({left.rows, x.view.columns, size_of(precision_)});
-    const std::size_t operands = saturating_product({left.rows + x.view.columns, left.columns, sizeof(double)});
-    if ((2 * operands) + (4 * result) <= memory_) {
+    if (memory_for(left.rows, x.view.columns, saturating_product({left.rows + x.view.columns, left.columns})) <=
+        memory_) {
       deliver(client, client.multiply(left, x.view));
       return;
     }
-    const auto in_waves = [&](std::size_t memory, const auto& take) {
+    deliver_in_waves(client, left.rows, x.view.columns, [&](std::size_t memory, const Take& take) {
       return client.multiply_in_waves(left, x.view, memory, [&](const Tile& tile) {
         take(tile);
         release_pages(a.owner);
         release_pages(x.owner);
       });
-    };
+    });
+  }
+
+  // Operands are there as read and as sent; a result with its parity, and with copies of both.
+  [[nodiscard]] std::size_t memory_for(std::size_t rows, std::size_t columns, std::size_t operand_elements) const {
+    return std::min(saturating_product({2, operand_elements, sizeof(double)}), SIZE_MAX / 2) +
+           std::min(saturating_product({4, rows, columns, size_of(precision_)}), SIZE_MAX / 2);
+  }
+
+  void deliver_in_waves(Client& client, std::size_t rows, std::size_t columns,
+                        const std::function<Report(std::size_t memory, const Take&)>& in_waves) {
     if (output_ && output_->format == Format::npy && output_->file.can_seek()) {
-      NpyTileWriter writer(output_->file, precision_, x.view.columns, shape_);
+      NpyTileWriter writer(output_->file, precision_, columns, shape_);
       report_ = in_waves(memory_, [&](const Tile& tile) { writer.write(tile); });
       return;
     }
+    const std::size_t result = saturating_product({rows, columns, size_of(precision_)});
     if (result > memory_ / 2) {
       throw InputError(
           fmt::format("{}: a result of {} is beyond half of this command's memory, {}; write it to a .npy file, which "
                       "is filled in waves, or raise --memory",
                       printable(options_.output), format_bytes(result), format_bytes(memory_)));
     }
-    Product product{.matrix = allocate_matrix(precision_, left.rows, x.view.columns), .report = {}};
+    Product product{.matrix = allocate_matrix(precision_, rows, columns), .report = {}};
     product.report = in_waves(memory_ - result, [&](const Tile& tile) {
       place(product.matrix, tile.first_row, tile.first_column, tile.values);
     });

@@ -18,6 +18,7 @@ Restored Disk::load() const {
 }
 
 std::optional<std::string> Disk::carry_out(const DiskOrder& order) {
+  if (is_read_only) return order.file + ": Read-only file system";
   if (order.kind == DiskOrder::Kind::remove) {
     files.erase(order.file);
   } else if (order.kind == DiskOrder::Kind::rename) {

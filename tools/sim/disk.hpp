@@ -14,6 +14,7 @@ namespace prorata::sim {
 struct Disk {
   std::map<std::string, std::string> files;
   bool is_full = false;
+  bool is_read_only = false;
   Duration latency = 2ms;  // the mean
 
   [[nodiscard]] Restored load() const;

@@ -186,6 +186,9 @@ void World::step(std::size_t process) {
 
 void World::step_agent(std::size_t index) {
   Agent& agent = *processes_[index].agent;
+  // Each machine's calendar is a second further off.
+  if (!costs)
+    agent.note_time_of_day(std::chrono::floor<std::chrono::microseconds>(now()) + std::chrono::seconds(index));
   Agent::Effects effects = agent.step(clock_of(index));
   if (on_step) on_step(index, effects);
   for (const auto& [to, message] : effects.send) {
