@@ -121,7 +121,8 @@ class Relayout {
                               Motive motive) const {
     const Part& part = found_.entry.parts[index];
     const Remains& old = sources_[index].remains;
-    const auto spare = static_cast<std::size_t>(old.can_lose());
+    std::size_t spare = Code::parity_max;  // a matrix is as safe as the weaker of its parts
+    for (const Source& source : sources_) spare = std::min(spare, static_cast<std::size_t>(source.remains.can_lose()));
     if (layout.code.r > spare) return true;
     // Absent holders would drop their blocks when they return, so the new layout must have something to show for it.
     if (spare < old.layout.code.r || layout.code.r < std::min(spare, tolerate_)) {

@@ -342,6 +342,18 @@ TEST_CASE("a repair needs room only for what moves, and no block passes through 
   CHECK(to_sinks == 0);
 }
 
+TEST_CASE("a matrix is repaired even if only one of its two parts would gain") {
+  Kept lab({1, 1, 1}, 2);
+  lab.call(lab.sink, [&, name = std::string("A")](Session& session) { return put(session, name, lab.a.view(), true); });
+  lab.run_for(1s);
+  lab.crash(1);
+  lab.crash(2);
+  lab.disks.at(1).files.erase(lab.file_of(1, ".blocks"));
+  lab.start(1);
+  REQUIRE(lab.listed().can_lose == 0);
+  CHECK(lab.comes_to_lose(1, 10s));
+}
+
 TEST_CASE("a lone holder does not make itself the only one") {
   Kept lab({1, 1});
   lab.crash(1);
