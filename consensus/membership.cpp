@@ -28,9 +28,10 @@ void Membership::receive(const Beat& beat, Instant now) {
   highest_epoch_ = std::max(highest_epoch_, beat.view.epoch);
   if (const auto index = view_.find(beat.sender.name, beat.sender.incarnation)) {
     if (beat.view == view_.id && last_heard_.contains(*index)) last_heard_[*index] = now;
-    if (beat.view < view_.id && std::ranges::count(view_.links[own_index_], *index) > 0) {
-      output_.announce_to.insert(beat.sender.contact());
-    }
+    // Views spread along the overlay. If a member is still behind at a roll call, that way is cut.
+    const bool is_ours_to_tell =
+        (roll_call_ && beat.answers) || std::ranges::count(view_.links[own_index_], *index) > 0;
+    if (beat.view < view_.id && is_ours_to_tell) output_.announce_to.insert(beat.sender.contact());
   }
   if (beat.asks) {
     Beat answer = own_beat();

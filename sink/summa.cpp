@@ -58,14 +58,14 @@ class Summa {
     co_await b_.load();
     require_finite(a_);
     require_finite(b_);
-    for (std::size_t attempt = 1;; ++attempt) {
+    for (std::size_t mishaps = 0;;) {
       std::string losses;
       const bool is_stored = co_await try_once(losses);
       if (is_stored) co_return made_;
-      // There is reason to hope for better if an operand has been repaired, or if results were computed and then lost.
+      // There is reason to hope for better if an operand has a new layout, or if results were computed and then lost.
       const bool has_a_moved = co_await a_.follow();
       const bool has_b_moved = co_await b_.follow();
-      if (attempt < Staging::attempts_max && (has_a_moved || has_b_moved || was_computed_)) continue;
+      if (has_a_moved || has_b_moved || (was_computed_ && ++mishaps < Staging::attempts_max)) continue;
       const std::string product = fmt::format("{} times {}", a_.title(), b_.title());
       if (lacked_memory_) {
         throw ClusterError(

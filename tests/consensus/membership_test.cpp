@@ -170,4 +170,17 @@ TEST_CASE("agents that all reread their files at one moment drop a removed node"
   CHECK(stage.settles(stage.everyone_but({0, 3})));
 }
 
+TEST_CASE("a member that the overlay cannot tell of a view hears of it from whoever calls the roll") {
+  Stage stage(equal_speeds(4), OverlayKind::ring);
+  set_partition(stage, {1}, {0, 2});
+  set_partition(stage, {2}, {0});
+  for (const std::size_t agent : {0U, 1U, 2U}) stage.start(agent);
+  stage.run_for(3s);
+  stage.start(3);
+  REQUIRE(stage.run_until([&] { return stage.agent(0)->view().members.size() == 4; }, 1s));
+  stage.unblock_all();
+  set_partition(stage, {1}, {0, 2});
+  CHECK(stage.run_until([&] { return stage.agent(2)->view().find("n0").has_value(); }, 10s));
+}
+
 }  // namespace prorata
