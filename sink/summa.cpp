@@ -66,6 +66,7 @@ class Summa {
       const bool has_a_moved = co_await a_.follow();
       const bool has_b_moved = co_await b_.follow();
       if (has_a_moved || has_b_moved || (was_computed_ && ++mishaps < Staging::attempts_max)) continue;
+      if (was_wrong_) throw ClusterError(wrong_numbers_advice + losses);
       const std::string product = fmt::format("{} times {}", a_.title(), b_.title());
       if (lacked_memory_) {
         throw ClusterError(
@@ -99,7 +100,7 @@ class Summa {
     was_computed_ = is_done || ring.has_lost_results();
     lacked_memory_ = !ring.job().refusers(Refusal::Reason::no_memory).empty();
     losses = ring.job().describe_lost();
-    if (!is_done && ring.has_seen_wrong_numbers()) throw ClusterError(wrong_numbers_advice + losses);
+    was_wrong_ = !is_done && ring.has_seen_wrong_numbers();
     if (is_done) is_done = co_await store(ring, proof, losses);
     if (!is_done) co_return false;
 
@@ -206,7 +207,8 @@ class Summa {
   Session& session_;
   PartInUse a_;
   PartInUse b_;
-  bool was_computed_ = false;  // this and the next: at the latest attempt
+  bool was_computed_ = false;  // this and the next two: at the latest attempt
+  bool was_wrong_ = false;
   bool lacked_memory_ = false;
   NewMatrix made_{.stored = std::make_shared<Stored>(), .report = empty_report(session_)};
 };

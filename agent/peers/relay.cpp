@@ -1,6 +1,13 @@
 #include "agent/peers/relay.hpp"
 
 namespace prorata {
+namespace {
+
+// The sink's patience goes by the links' speeds, and may be long. It is not for an agent that lacks the job or is
+// silent.
+constexpr Duration absence_max = 2s;
+
+}  // namespace
 
 Relay::Relay(const Open& open, Cut cut) : asks_(cut) {
   if (!open.upstream) return;
@@ -12,6 +19,7 @@ Relay::Relay(const Open& open, Cut cut) : asks_(cut) {
 bool Relay::receive(const std::string& from, const Give& give, Instant now) {
   if (!tap_ || from != tap_->peer()) return false;
   tap_->note(give, now);
+  if (!give.lacks) present_at_ = now;
   if (give.lacks || give.pieces.empty()) return false;
   if (++pieces_ % 2 == 0) deadline_ = now + patience_;
   return true;
@@ -19,8 +27,11 @@ bool Relay::receive(const std::string& from, const Give& give, Instant now) {
 
 void Relay::fetch(bool is_wanted, const Assembly& assembly, Instant now, Outbox& outbox) {
   if (!tap_ || (!is_wanted && deadline_ == never)) return;
-  if (deadline_ == never) deadline_ = now + patience_;
-  if (now < deadline_) {
+  if (deadline_ == never) {
+    deadline_ = now + patience_;
+    present_at_ = now;
+  }
+  if (now < deadline_ && now - present_at_ < absence_max) {
     tap_->ask(std::span(&attachment, 1), assembly, now, outbox);
     return;
   }

@@ -30,6 +30,7 @@ class Relay {
   std::optional<Tap> tap_;
   Duration patience_{};
   Instant deadline_ = never;
+  Instant present_at_;
   std::size_t pieces_ = 0;
 };
 

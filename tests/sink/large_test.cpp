@@ -116,6 +116,21 @@ TEST_CASE("a slow link is a leaf, and only the agent behind a relay that stops t
   }
 }
 
+TEST_CASE("a relay that lacks the job is passed over, however slow its link was thought to be") {
+  Works works(eight(1e9), 32, 2048, 32);
+  works.put_a();
+  works.connect(Relaying::if_it_pays);
+  works.shape_links(2e3);
+  works.product();
+  works.link_speeds.clear();
+  works.upkeep = {.tolerate = 1, .repair_after = {}, .rebalance_after = {}};
+  works.crash(3);
+  works.start(3);
+  REQUIRE(works.settles(works.everyone_but()));
+  works.product();
+  CHECK(works.seconds < 3);
+}
+
 TEST_CASE("a fast machine behind a slow link claims what the link can carry") {
   Works works({1e6, 1e6, 1e6, 1e7}, 4000, 16, 16);  // a row is 512 operations and 128 bytes
   CHECK(works.product().agents[3].share == doctest::Approx(10.0 / 13).epsilon(0.02));

@@ -143,6 +143,25 @@ TEST_CASE("an agent that gets a stored product wrong is named and left out; two 
   test::check_mentions(test::message_of<ClusterError>([&] { mill.product(); }), {"failed its check"});
 }
 
+TEST_CASE("a wrong agent is survived even if the operand gets a new layout as the ring starts") {
+  Mill mill;
+  mill.put_both();
+  mill.on_batch = [](std::size_t agent, const Batch& batch) {
+    if (agent == 4 && batch.panel) test::set_element(batch.result, 0, 0, 1e6);
+  };
+  mill.crash(1);
+  mill.start(1);
+  const std::size_t other = mill.add_sink(1);
+  std::array<std::optional<Rebalanced>, 2> done;
+  mill.at(3s, [&] {
+    for (std::size_t i = 0; i < 2; ++i)
+      mill.submit(other, [&, i](Session& session) {
+        return Mill::keep(rebalance(session, i == 0 ? "A" : "B", 1), done.at(i));
+      });
+  });
+  CHECK(mill.product().report.faulty == std::vector<std::string>{"n4"});
+}
+
 TEST_CASE("a stored product that loses too many agents fails, and leaves nothing") {
   Mill mill;
   mill.put_both();
