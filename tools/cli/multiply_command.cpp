@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <optional>
 
@@ -51,6 +52,16 @@ std::size_t memory_of(const Options& options) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("--memory: {}", error.what()));
   }
+}
+
+// Better now than after hours of waves.
+void require_disk_space(const std::filesystem::path& file, std::size_t bytes) {
+  std::error_code error;
+  if (is_other(status(file, error))) return;
+  const std::size_t available = space(weakly_canonical(absolute(file), error).parent_path(), error).available;
+  if (error || bytes <= available) return;
+  throw InputError(fmt::format("{}: the result needs {}, and its disk has {} free; free some space or write elsewhere",
+                               printable(file.string()), format_bytes(bytes), format_bytes(available)));
 }
 
 bool is_there(Client& client, const std::string& name) {
@@ -205,12 +216,13 @@ class Multiplication {
 
   void deliver_in_waves(Client& client, std::size_t rows, std::size_t columns,
                         const std::function<Report(std::size_t memory, const Take&)>& in_waves) {
+    const std::size_t result = saturating_product({rows, columns, size_of(precision_)});
     if (output_ && output_->format == Format::npy && output_->file.can_seek()) {
+      require_disk_space(options_.output, result);
       NpyTileWriter writer(output_->file, precision_, columns, shape_);
       report_ = in_waves(memory_, [&](const Tile& tile) { writer.write(tile); });
       return;
     }
-    const std::size_t result = saturating_product({rows, columns, size_of(precision_)});
     if (result > memory_ / 2) {
       throw InputError(
           fmt::format("{}: a result of {} is beyond half of this command's memory, {}; write it to a .npy file, which "
