@@ -155,12 +155,14 @@ class Multiplication {
     }
     require_room_to_fetch("the product", precision_, shape_, "store it with -o @NAME");
     const std::string name = fmt::format("tmp-{:016x}", fresh_identity());
+    bool was_stored = false;
     try {
       const StoredProduct product = client.multiply(a, b, name, {.a = options_.transpose});
+      was_stored = true;
       report_ = product.report;
       write_matrix(output_->file, output_->format, client.get(product.matrix).matrix, shape_);
     } catch (...) {
-      if (is_there(client, name))
+      if (was_stored || is_there(client, name))  // Ctrl-C may have come during the commit
         warn(std::vector{fmt::format("the product stays on the cluster as {}; get or remove it", quote(name))});
       throw;
     }
