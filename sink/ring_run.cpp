@@ -28,14 +28,7 @@ Task<bool> RingRun::run() {
     double fraction = 0;
     for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
       fraction += job_.fraction_done(holder) / real(verdicts_.size());
-      if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // what it computes anew has not passed
-      if (verdicts_[holder] != Verdict::pending) continue;
-      if (job_.is_done(holder) && !examinations_.contains(holder))
-        examinations_.try_emplace(holder, session_, examine(holder));
-      if (const auto found = examinations_.find(holder); found != examinations_.end() && found->second.is_done()) {
-        verdicts_[holder] = found->second.result();
-        seconds_[holder] = job_.progress.elapsed;
-      }
+      judge(holder);
     }
     session_.activity = {.phase = "computing", .fraction = fraction};
     Remains remains = result().remains;
@@ -109,6 +102,17 @@ Task<Nothing> RingRun::exchange() {
   for (const Letter& letter : letters) job_.take(letter);
   job_.refresh();
   co_return Nothing{};
+}
+
+void RingRun::judge(std::size_t holder) {
+  if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // what it computes anew has not passed
+  if (verdicts_[holder] != Verdict::pending) return;
+  if (job_.is_done(holder) && !examinations_.contains(holder))
+    examinations_.try_emplace(holder, session_, examine(holder));
+  if (const auto found = examinations_.find(holder); found != examinations_.end() && found->second.is_done()) {
+    verdicts_[holder] = found->second.result();
+    seconds_[holder] = job_.progress.elapsed;
+  }
 }
 
 Task<RingRun::Verdict> RingRun::examine(std::size_t holder) {

@@ -40,6 +40,7 @@ class RingRun {
   enum class Verdict : std::uint8_t { pending, right, wrong, gone };
 
   Task<Nothing> exchange();
+  void judge(std::size_t holder);
   Task<Verdict> examine(std::size_t holder);
   [[nodiscard]] bool may_yet_pass(std::size_t holder) const;
   [[nodiscard]] bool is_any_worth_waiting_for(Instant enough_at) const;

@@ -43,6 +43,16 @@ class Mill : public test::Stage {
     return call(sink, [&](Session& session) { return get(session, matrix); }).matrix;
   }
 
+  void rebalance_both_at(Duration time) {
+    at(time, [this, other = add_sink(1)] {
+      for (std::size_t i = 0; i < 2; ++i) {
+        submit(other, [this, i](Session& session) {
+          return keep(rebalance(session, i == 0 ? "A" : "B", 1), rebalanced.at(i));
+        });
+      }
+    });
+  }
+
   // Checked; sets `seconds`.
   NewMatrix product() {
     const Duration started = now();
@@ -60,6 +70,7 @@ class Mill : public test::Stage {
   std::size_t sink;
   std::shared_ptr<Stored> left;
   std::shared_ptr<Stored> right;
+  std::array<std::optional<Rebalanced>, 2> rebalanced;
   double seconds = 0;
 };
 
@@ -151,14 +162,7 @@ TEST_CASE("a wrong agent is survived even if the operand gets a new layout as th
   };
   mill.crash(1);
   mill.start(1);
-  const std::size_t other = mill.add_sink(1);
-  std::array<std::optional<Rebalanced>, 2> done;
-  mill.at(3s, [&] {
-    for (std::size_t i = 0; i < 2; ++i)
-      mill.submit(other, [&, i](Session& session) {
-        return Mill::keep(rebalance(session, i == 0 ? "A" : "B", 1), done.at(i));
-      });
-  });
+  mill.rebalance_both_at(3s);
   CHECK(mill.product().report.faulty == std::vector<std::string>{"n4"});
 }
 
@@ -207,16 +211,9 @@ TEST_CASE("a stored product goes on while its operands are rebalanced") {
   mill.crash(5);
   mill.put_both();
   mill.start(5);
-  const std::size_t other = mill.add_sink(1);
-  std::array<std::optional<Rebalanced>, 2> done;
-  mill.at(3s, [&] {
-    for (std::size_t i = 0; i < 2; ++i)
-      mill.submit(other, [&, i](Session& session) {
-        return Mill::keep(rebalance(session, i == 0 ? "A" : "B", 1), done.at(i));
-      });
-  });
+  mill.rebalance_both_at(3s);
   mill.product();
-  CHECK(done[1].value_or(Rebalanced{}).blocks_moved > 0);
+  CHECK(mill.rebalanced[1].value_or(Rebalanced{}).blocks_moved > 0);
 }
 
 TEST_CASE("a product can be an operand at once, again and again, without fading or blinding the check") {
