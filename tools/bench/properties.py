@@ -97,7 +97,11 @@ def footprint() -> Iterator[str]:
         with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), [{"capacity": 10}] * 4) as agents:
             agents.up()
             with prorata.connect(agents.file) as client:
-                put = timed(lambda: client.put("A", a))
+                # A virtual machine's first touch of a page can cost more than all the rest, so the first stands apart.
+                puts = [timed(lambda: client.put("A", a))]
+                for _ in range(3):
+                    client.rm("A")
+                    puts.append(timed(lambda: client.put("A", a)))
                 stored = client["A"]
                 require_right(stored @ x, a, x)
                 product = statistics.median(timed(lambda: stored @ x) for _ in range(3))
@@ -109,8 +113,9 @@ def footprint() -> Iterator[str]:
             time.sleep(5)
             idle = max(cpu_seconds(pid) - spent for pid, spent in zip(agents.pids(), before)) / 5
         yield (
-            f"{a.nbytes / 1e9:.2f} GB: put {put:.2f} s, product {product:.3f} s, {max(blocks) / MIB:.0f} MiB of blocks"
-            f" an agent and a peak {beyond / MIB:.0f} MiB above that, idle {idle:.2%} of a core"
+            f"{a.nbytes / 1e9:.2f} GB: put {statistics.median(puts[1:]):.2f} s (first {puts[0]:.2f}),"
+            f" product {product:.3f} s, {max(blocks) / MIB:.0f} MiB of blocks an agent"
+            f" and a peak {beyond / MIB:.0f} MiB above that, idle {idle:.2%} of a core"
         )
 
 
