@@ -18,7 +18,7 @@ from rig.cluster import Cluster, report
 from rig.reference import require_right
 
 from .comparison import throttled, trained, work_for
-from .workloads import WORKLOADS, Array, timed
+from .workloads import MIB, WORKLOADS, Array, timed
 
 SPEEDS = (1 / 6,) * 6
 BUSY = 3  # of those machines, which hold the matrix of the other work
@@ -68,7 +68,8 @@ def file_for(agents: Cluster, name: str, **settings: object) -> Path:
 def queues() -> Iterator[str]:
     generator = np.random.default_rng(1)
     a, x = generator.random((4096, 1024)), generator.random((1024, 768))
-    with throttled(SPEEDS) as (agents, _, client):
+    # Or the agents would spread the other work over all machines.
+    with throttled(SPEEDS, rebalance_after="never") as (agents, _, client):
         work_for(4, lambda: require_right(client.multiply(a, x), a, x))
 
         def make_sink(file: Path) -> Sink:
@@ -91,6 +92,9 @@ def queues() -> Iterator[str]:
                     served = pool.map(Sink.serve, [*sinks[ignores], other], arrivals)
                     for of_sink, more in zip(delays[ignores], served):
                         of_sink += more
+        time.sleep(1)  # for the last jobs to close
+        if sum(agent.memory_used > 16 * MIB for agent in client.status().agents) != BUSY:
+            raise AssertionError("the other work did not stay on its machines")
     means = {}
     for ignores, by_sink in delays.items():
         all_delays = np.concatenate(by_sink)
