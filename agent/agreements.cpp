@@ -94,7 +94,9 @@ void Agreements::step(const Condition& condition, Instant now, Outbox& outbox) {
                               .standing_weight = weight_,
                               .backlog = negotiation.stake().backlog,
                               .pass = negotiation.pass(),
-                              .claim = negotiation.claim()});
+                              .claim = negotiation.claim(),
+                              .rate = negotiation.stake().rate,
+                              .finish = negotiation.estimate()});
   }
 }
 

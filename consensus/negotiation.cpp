@@ -11,6 +11,8 @@ Mass mass_of(const Stake& stake) {
   return {.work = (stake.rate * stake.backlog) + stake.demand, .rate = stake.rate, .demand = stake.demand};
 }
 
+double signed_claim(const Estimate& estimate) { return estimate.rate * (estimate.finish - estimate.backlog); }
+
 }  // namespace
 
 Negotiation::Negotiation(Position position, Stake stake, double tolerance)
@@ -56,6 +58,33 @@ bool claims_cover(std::span<const Claim> claims, double demand) {
     sum.margin += claim.margin;
   }
   return sum.work > 0 && std::abs(sum.work - demand) <= sum.margin;
+}
+
+std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience) {
+  double all_rate = 0;
+  double balance = 0;  // the demand, if the estimates are T on average
+  double claimed = 0;
+  for (const Estimate& estimate : estimates) {
+    all_rate += estimate.rate;
+    balance += signed_claim(estimate);
+    claimed += std::max(0.0, signed_claim(estimate));
+  }
+  if (claimed <= 0) return std::nullopt;
+  const auto [lowest, highest] = std::ranges::minmax(estimates, {}, &Estimate::finish);
+  const double error_max = (all_rate * (highest.finish - lowest.finish)) + std::abs(balance - demand);
+  if (error_max > early_tolerance * demand) return std::nullopt;
+
+  std::vector<Claim> claims;
+  claims.reserve(estimates.size());
+  double end = 0;
+  for (const Estimate& estimate : estimates) {
+    const double work = std::max(0.0, signed_claim(estimate)) * demand / claimed;
+    claims.push_back({.work = work, .margin = early_tolerance * work});
+    if (work > 0) end = std::max(end, estimate.backlog + (work / estimate.rate));
+  }
+  const bool is_last_pass = claimed <= (1 + early_tolerance) * demand;
+  const double soonest_end = std::ranges::min(estimates, {}, &Estimate::backlog).backlog + (demand / all_rate);
+  return is_last_pass || end - soonest_end <= patience ? std::optional(claims) : std::nullopt;
 }
 
 std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max) {

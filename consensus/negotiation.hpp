@@ -12,6 +12,7 @@ namespace prorata {
 
 inline constexpr double job_tolerance = 1e-3;
 inline constexpr double standing_tolerance = 1e-4;
+inline constexpr double early_tolerance = 0.05;  // finer than any agent knows its backlog
 
 // What one agent brings to a negotiation.
 struct Stake {
@@ -23,6 +24,13 @@ struct Stake {
 struct Claim {
   double work = 0;
   double margin = 0;  // by how much `work` may exceed the exact solution
+};
+
+// Where one agent stands in a negotiation that may not have settled.
+struct Estimate {
+  double rate = 0;
+  double backlog = 0;
+  double finish = 0;  // the ratio that it holds
 };
 
 // Splits a demand so that all agents would finish together, at a time T found by an Agreement: each claims
@@ -60,6 +68,11 @@ class Negotiation {
 // Whether the claims of one pass sum to the demand within their margins. Normalising them without this
 // test would hide a broken consensus.
 bool claims_cover(std::span<const Claim> claims, double demand);
+
+// The claims at all agents' own estimates, if those are so close that the errors sum to at most `early_tolerance` of
+// the demand. Whoever sees them all knows that many rounds before the stopping rule can tell the agents. If some are
+// about to withdraw, the others' claims are scaled down, unless further passes might save over `patience` seconds.
+std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience);
 
 // The rounds that a job's negotiation takes among equal agents on links without delay or loss, found by
 // running it. None if that is more than `rounds_max`.

@@ -40,22 +40,29 @@ std::vector<Bid> bids_in(const BidPoll& poll) {
   return bids;
 }
 
-// The claims, if the bids are those of all members of one view in one pass.
-std::optional<std::vector<Claim>> agreed_claims(const std::vector<Bid>& bids) {
+// The claims, if the bids are those of all members of one view in one pass, and have settled or come close enough.
+std::optional<std::vector<Claim>> agreed_claims(const BidPoll& poll) {
+  const std::vector<Bid> bids = bids_in(poll);
   std::vector<Claim> claims;
+  std::vector<Estimate> estimates;
   for (const Bid& bid : bids) {
-    if (!bid.claim || bid.view != bids.front().view || bid.pass != bids.front().pass || bid.members != bids.size())
+    if (bid.view != bids.front().view || bid.pass != bids.front().pass || bid.members != bids.size())
       return std::nullopt;
-    claims.push_back(*bid.claim);
+    if (bid.claim) claims.push_back(*bid.claim);
+    if (bid.finish) estimates.push_back({.rate = bid.rate, .backlog = bid.backlog, .finish = *bid.finish});
   }
-  return claims;
+  if (claims.size() == bids.size()) return claims;
+  const bool is_lasting = !poll.question().kind;  // a stored layout is worth the wait
+  if (is_lasting || estimates.size() < bids.size()) return std::nullopt;
+  // To settle this pass and come as close in the next takes about three times as long again.
+  return early_claims(estimates, poll.question().demand, 3 * to_seconds(poll.age()));
 }
 
 bool is_decided(const Session& session, const BidPoll& poll) {
   const std::vector<Bid> bids = bids_in(poll);
   const bool rest_are_lost = poll.has_heard_all(grace_max);
   // A minority that agrees may be a lone agent that has just started, and answered first.
-  if (agreed_claims(bids)) return rest_are_lost || 2 * bids.size() > session.size();
+  if (agreed_claims(poll)) return rest_are_lost || 2 * bids.size() > session.size();
   const auto counts_on_the_lost = [&](const Bid& bid) { return bid.members > bids.size(); };
   return rest_are_lost && std::ranges::any_of(bids, counts_on_the_lost);
 }
@@ -79,7 +86,7 @@ std::variant<Layout, Shortfall> plan_within(const Session& session, Allotment& a
 
 Allotment allotment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
   Allotment allotment;
-  const std::optional<std::vector<Claim>> claims = agreed_claims(bids_in(poll));
+  const std::optional<std::vector<Claim>> claims = agreed_claims(poll);
   const bool is_agreed = claims && claims_cover(*claims, proposal.message.demand);
   if (!is_agreed) {
     allotment.warnings.push_back(
@@ -88,12 +95,13 @@ Allotment allotment_from(const Session& session, const BidPoll& poll, const Prop
                     format_count(poll.count(), "agent")));
   }
 
-  for (std::size_t node = 0; node < session.size(); ++node) {
+  for (std::size_t node = 0, bidder = 0; node < session.size(); ++node) {
     const std::optional<Bid>& bid = poll.answers()[node];
-    if (!bid || proposal.shunned.contains(node)) continue;
+    if (!bid) continue;
+    const double claim = claims && is_agreed ? (*claims)[bidder++].work : bid->standing_weight;
+    if (proposal.shunned.contains(node)) continue;
     allotment.nodes.push_back(node);
-    allotment.offers.push_back(
-        {.claim = is_agreed && bid->claim ? bid->claim->work : bid->standing_weight, .room = bid->room});
+    allotment.offers.push_back({.claim = claim, .room = bid->room});
   }
   allotment.normalise();
   return allotment;
@@ -146,7 +154,6 @@ void Allotment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
 
 Task<Allotment> allot(Session& session, const Proposal& proposal) {
   session.activity = {.phase = "agreeing"};
-  const Instant started = session.now();
   BidPoll poll(session, proposal.message);
   poll.tailor = [&](std::size_t node, Propose& message) {
     message.traffic = session.links[node].speed > 0 ? proposal.message.traffic : std::nullopt;
@@ -155,7 +162,7 @@ Task<Allotment> allot(Session& session, const Proposal& proposal) {
   const Negotiating negotiating(session, poll.request());
   co_await poll.hear_all(0s);
   poll.require_an_answer();
-  const Duration for_slow_links = std::min(round_trips_of_grace * (session.now() - started), grace_max);
+  const Duration for_slow_links = std::min(round_trips_of_grace * poll.age(), grace_max);
   const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
   const auto deadline = [&] { return least + grace_for_queues(poll); };
   while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());

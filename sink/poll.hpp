@@ -58,9 +58,7 @@ class Poll {
   }
 
   // Nobody has answered, though agents that were just starting have had time to.
-  [[nodiscard]] bool is_hopeless() const {
-    return !first_answer_ && !is_put_off() && session_.now() - started_ > Session::silence_max;
-  }
+  [[nodiscard]] bool is_hopeless() const { return !first_answer_ && !is_put_off() && age() > Session::silence_max; }
 
   void require_an_answer() const {
     if (first_answer_) return;
@@ -70,6 +68,8 @@ class Poll {
     throw ClusterError("no agent could be reached; start them with 'prorata up', or check the addresses:" + tried);
   }
 
+  [[nodiscard]] const Question& question() const { return question_; }
+  [[nodiscard]] Duration age() const { return session_.now() - started_; }
   [[nodiscard]] Stamp request() const { return question_.request; }
   [[nodiscard]] const std::vector<std::optional<Answer>>& answers() const { return answers_; }
   [[nodiscard]] std::optional<Instant> first_answer() const { return first_answer_; }
@@ -86,7 +86,7 @@ class Poll {
 
   [[nodiscard]] bool is_put_off() const {
     const auto is_recent = [&](const auto& busy) { return !answers_[busy.first] && session_.now() - busy.second < 1s; };
-    return session_.now() - started_ < busy_max && std::ranges::any_of(busy_at_, is_recent);
+    return age() < busy_max && std::ranges::any_of(busy_at_, is_recent);
   }
 
   void take(const Letter& letter) {

@@ -153,7 +153,9 @@ Bid read(const proto::Bid& in) {
           .standing_weight = read_amount(in.standing_weight()),
           .backlog = read_amount(in.backlog()),
           .pass = in.pass(),
-          .claim = in.has_claim() ? std::optional(claim) : std::nullopt};
+          .claim = in.has_claim() ? std::optional(claim) : std::nullopt,
+          .rate = read_amount(in.rate()),
+          .finish = in.has_finish() ? std::optional(read_amount(in.finish())) : std::nullopt};
 }
 
 List read(const proto::List& in) {

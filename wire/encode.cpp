@@ -159,6 +159,8 @@ struct BodyWriter {
     out->set_standing_weight(bid.standing_weight);
     out->set_backlog(bid.backlog);
     out->set_pass(bid.pass);
+    out->set_rate(bid.rate);
+    if (bid.finish) out->set_finish(*bid.finish);
     if (!bid.claim) return;
     out->set_claim(bid.claim->work);
     out->set_margin(bid.claim->margin);

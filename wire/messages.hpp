@@ -140,7 +140,7 @@ struct Propose {
   std::optional<Traffic> traffic{};
 };
 
-// Sent at once, and again when the agent has its claim.
+// Sent whenever it is asked for, and when the agent has its claim.
 struct Bid {
   Stamp request;
   ViewId view;
@@ -150,6 +150,8 @@ struct Bid {
   double backlog = 0;          // seconds, as it counts in this negotiation
   std::uint64_t pass = 0;
   std::optional<Claim> claim;
+  double rate = 0;               // as it counts in this pass
+  std::optional<double> finish;  // its estimate of the time that the negotiation seeks
 };
 
 enum class Verb : std::uint8_t {

@@ -171,6 +171,53 @@ TEST_CASE("with backlogs, the claims equal the closed form and sum to the demand
   CHECK(withdrawals > 50);
 }
 
+TEST_CASE("early claims are within their tolerance of the closed form, and come before the agents settle") {
+  std::size_t early = 0;
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    std::vector<Stake> stakes(random.between(2, 10));
+    for (Stake& stake : stakes) stake = {.rate = random.uniform(1, 10), .backlog = random.uniform(0, 1)};
+    const double demand = stakes[random.below(stakes.size())].demand = random.uniform(100, 200);
+    const double finish = closed_form(stakes);
+    Network network(test::random_overlay(random, stakes.size()).links, stakes, job_tolerance,
+                    {.delay_max = 3, .loss = 0.2}, seed);
+    bool came_early = false;
+    network.settle([&] {
+      std::vector<Estimate> estimates;
+      estimates.reserve(stakes.size());
+      for (const Negotiation& agent : network.agents)
+        estimates.push_back({agent.stake().rate, agent.stake().backlog, agent.estimate().value_or(0)});
+      const std::optional<std::vector<Claim>> claims = early_claims(estimates, demand, 0);
+      if (!claims) return;
+      double errors = 0;
+      for (std::size_t i = 0; i < stakes.size(); ++i)
+        errors += std::abs((*claims)[i].work - (stakes[i].rate * (finish - stakes[i].backlog)));
+      REQUIRE(errors <= early_tolerance * demand);
+      came_early |= std::ranges::none_of(network.agents, [](const Negotiation& agent) { return agent.push().settled; });
+    });
+    early += came_early ? 1 : 0;
+  }
+  CHECK(early == 200);
+}
+
+TEST_CASE("estimates that are alike but do not fit the demand give no claims") {
+  const std::vector<Estimate> estimates{{.rate = 1, .finish = 5}, {.rate = 1, .finish = 5}};
+  CHECK(early_claims(estimates, 10, 0));
+  CHECK_FALSE(early_claims(estimates, 9, 0));
+  CHECK_FALSE(early_claims(estimates, 11, 0));
+}
+
+TEST_CASE("a further pass is waited for only if it might save more than it costs") {
+  // The first pass has T = 4. Scaled down, the claims are 0, 1 and 2 and end at 3; none could end before 1.
+  const std::vector<Estimate> estimates{{1, 7, 4}, {1, 2, 4}, {1, 0, 4}};
+  CHECK_FALSE(early_claims(estimates, 3, 1.9));
+  const std::vector<Claim> claims = early_claims(estimates, 3, 2.1).value_or(std::vector<Claim>(3));
+  CHECK(claims[0].work == 0);
+  CHECK(claims[1].work == doctest::Approx(1));
+  CHECK(claims[2].work == doctest::Approx(2));
+}
+
 TEST_CASE("a frozen agent holds the others back, and loses no mass when it thaws") {
   const std::vector<Stake> stakes{{1, 0, 10}, {2}, {3}, {4}};
   Network network(generate_overlay(OverlayKind::ring, 4).links, stakes, 1e-9);

@@ -154,6 +154,20 @@ TEST_CASE("a job goes round agents that have a backlog, unless its sink ignores 
   }
 }
 
+TEST_CASE("a job starts on the agents' estimates when those are close, though their agreement has not settled") {
+  Lab lab;
+  lab.weather.delay = 30ms;
+  bool has_settled = false;
+  lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
+    const auto* bid = std::get_if<Bid>(&message.body);
+    has_settled |= bid != nullptr && bid->claim;
+  };
+  const Report report = lab.one_shot().report;
+  CHECK_FALSE(has_settled);
+  CHECK(report.warnings.empty());
+  CHECK(report.agents[7].share == doctest::Approx(0.25).epsilon(0.01));
+}
+
 TEST_CASE("a job waits longer for a slow agreement while agents have a backlog") {
   for (const bool has_backlog : {false, true}) {
     Lab lab({1, 1, 1, 1}, 0);
