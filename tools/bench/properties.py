@@ -75,13 +75,15 @@ def keys() -> Iterator[str]:
     for name in ("batch", "step", "oneshot"):
         workload = WORKLOADS[name]
         a, x = workload.operands()
-        times, puts = [], []
-        for has_keys in (False, True):
+        products: dict[bool, list[float]] = {False: [], True: []}
+        uploads: dict[bool, list[float]] = {False: [], True: []}
+        for has_keys in (False, True, True, False):  # in this order, so that a drift of the machine cancels
             settings = {"keys": "keys"} if has_keys else {}
             with throttled(workload.speeds, None, **settings) as (_, _, client):
                 product = trained(client, workload, a, x)
-                times.append(statistics.median(timed(product) for _ in range(workload.products)))
-                puts.append(timed(lambda: client.put("B", a)))
+                products[has_keys] += [timed(product) for _ in range(workload.products)]
+                uploads[has_keys] += [timed(lambda: client.put("B", a)) for _ in range(2)]
+        times, puts = ([statistics.median(seen) for seen in kind.values()] for kind in (products, uploads))
         yield (
             f"{name}: product {times[0]:.3f} s, with keys {times[1]:.3f} s, ratio {times[1] / times[0]:.2f};"
             f" put of {a.nbytes / 1e6:.0f} MB {puts[0]:.2f} s, with keys {puts[1]:.2f} s"
