@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <regex>
 
 #include "base/text.hpp"
 #include "wire/codec.hpp"
@@ -34,9 +33,21 @@ std::string_view text_of(const T& value) {
 
 std::string stem_of(Stamp stamp) { return fmt::format("{}-{:016x}", stamp.time, stamp.sink); }
 
-bool is_ours(const std::string& name, std::string_view ending) {
-  static const std::regex stamps("([0-9]+-[0-9a-f]{16}-)?[0-9]+-[0-9a-f]{16}");
-  return name.ends_with(ending) && std::regex_match(name.substr(0, name.size() - ending.size()), stamps);
+// What follows the stem with which `text` starts, if it does.
+std::optional<std::string_view> after_stem(std::string_view text) {
+  constexpr std::size_t hex_digits = 16;
+  const std::size_t dash = text.find_first_not_of("0123456789");
+  if (dash == 0 || dash == std::string_view::npos || text[dash] != '-') return std::nullopt;
+  text.remove_prefix(dash + 1);
+  if (text.find_first_not_of("0123456789abcdef") != hex_digits) return std::nullopt;
+  return text.substr(hex_digits);
+}
+
+// One stem or two, and then the ending.
+bool is_ours(std::string_view name, std::string_view ending) {
+  std::optional<std::string_view> rest = after_stem(name);
+  if (rest && rest->starts_with('-')) rest = after_stem(rest->substr(1));
+  return rest == ending;
 }
 
 void restore_entry(const SavedFile& file, Restored& restored) {
