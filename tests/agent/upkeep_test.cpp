@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/disk/state_files.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 #include "sink/rebalance.hpp"
@@ -60,6 +61,20 @@ class Kept : public test::Lab {
 };
 
 }  // namespace
+
+TEST_CASE("only files that are named after stamps are taken for state") {
+  const auto is_read = [](const std::string& name) {
+    const std::vector<SavedFile> files{{.name = name, .read = [](std::size_t, std::span<std::byte>) { return false; }}};
+    return restore(files).unreadable.contains(name);
+  };
+  const std::string stem = "17-0123456789abcdef";
+  CHECK(is_read(stem + ".entry"));
+  CHECK(is_read(stem + "-" + stem + ".prepared"));
+  const std::vector<std::string> others{
+      "notes", "17", stem.substr(2), stem.substr(0, 18), stem + "0", stem + "-", stem + "-" + stem + "-" + stem};
+  for (const std::string& other : others) CHECK_FALSE(is_read(other + ".entry"));
+  CHECK_FALSE(is_read(stem + ".entry~"));
+}
 
 TEST_CASE("a power cut at any moment of a put leaves the old version or the new one, whole") {
   std::size_t new_ones = 0;
