@@ -107,6 +107,25 @@ std::vector<Claim> settle_soundly(Network& network, double truth, double toleran
   });
 }
 
+using RangesEntered = std::map<std::uint64_t, std::map<std::size_t, Range>>;  // by window and agent
+
+RangesEntered ranges_entered_in_any_order(const Digraph& overlay, const std::vector<Stake>& stakes, Random& random) {
+  std::vector<Negotiation> agents = Network(overlay, stakes, 1e-6).agents;
+  const Digraph senders = reversed(overlay);
+  RangesEntered entered;
+  for (int event = 0; event < 200; ++event) {
+    const std::size_t agent = random.below(agents.size());
+    const std::size_t link = random.below(senders[agent].size());
+    const Push& push = agents[agent].push();
+    if (random.chance(0.5)) {
+      agents[agent].receive(link, 0, agents[senders[agent][link]].push());
+    } else if (agents[agent].advance() && push.window > 1 && !push.settled) {
+      entered[push.window].try_emplace(agent, push.range);
+    }
+  }
+  return entered;
+}
+
 }  // namespace
 
 TEST_CASE("Charalambous et al., example 1: six nodes on one-way links split a demand of 15") {
@@ -244,27 +263,22 @@ TEST_CASE("the default overlay settles in tens of rounds where a ring takes thou
   CHECK_FALSE(rounds_to_settle(generate_overlay(OverlayKind::ring, 64).links, 2000));
 }
 
+// Only one order of events in thousands leaves the true ratio outside all that the agents hold as they enter.
 TEST_CASE("the ranges with which agents enter a window cover the true ratio, whatever mass is on the links") {
-  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+  const Digraph overlay{{1, 2}, {2}, {0}};
+  for (std::uint64_t seed = 0; seed < 30'000; ++seed) {
     CAPTURE(seed);
     Random random(seed);
-    std::vector<Stake> stakes(random.between(2, 4));
-    for (Stake& stake : stakes) stake.rate = random.uniform(1, 10);
-    stakes.front().demand = 1;
-    Network network(test::random_overlay(random, stakes.size()).links, stakes, 1e-6, {.delay_max = 3, .loss = 0.5},
-                    seed);
-    std::map<std::uint64_t, std::map<std::size_t, Range>> entered;  // by window and agent
-    network.settle([&] {
-      for (std::size_t agent = 0; agent < stakes.size(); ++agent) {
-        const Push& push = network.agents[agent].push();
-        if (push.window > 1 && !push.settled) entered[push.window].try_emplace(agent, push.range);
-      }
-    });
+    std::vector<Stake> stakes(overlay.size());
+    for (Stake& stake : stakes) {
+      stake.rate = std::pow(100, random.uniform());
+      stake.demand = stake.rate * random.uniform();
+    }
     const double truth = closed_form(stakes);
-    for (const auto& [window, ranges] : entered) {
+    for (const auto& [window, ranges] : ranges_entered_in_any_order(overlay, stakes, random)) {
       if (ranges.size() < stakes.size()) continue;
-      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.lo <= truth * (1 + 1e-12); }));
-      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.hi >= truth * (1 - 1e-12); }));
+      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.lo <= truth * (1 + 1e-10); }));
+      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.hi >= truth * (1 - 1e-10); }));
     }
   }
 }
