@@ -126,6 +126,14 @@ RangesEntered ranges_entered_in_any_order(const Digraph& overlay, const std::vec
   return entered;
 }
 
+void require_covered(double truth, const RangesEntered& entered, std::size_t agents) {
+  for (const auto& [window, ranges] : entered) {
+    if (ranges.size() < agents) continue;
+    REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.lo <= truth * (1 + 1e-12); }));
+    REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.hi >= truth * (1 - 1e-12); }));
+  }
+}
+
 }  // namespace
 
 TEST_CASE("Charalambous et al., example 1: six nodes on one-way links split a demand of 15") {
@@ -263,6 +271,26 @@ TEST_CASE("the default overlay settles in tens of rounds where a ring takes thou
   CHECK_FALSE(rounds_to_settle(generate_overlay(OverlayKind::ring, 64).links, 2000));
 }
 
+TEST_CASE("the ranges with which agents enter a window cover the true ratio, on any overlay with delay and loss") {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    std::vector<Stake> stakes(random.between(2, 4));
+    for (Stake& stake : stakes) stake.rate = random.uniform(1, 10);
+    stakes.front().demand = 1;
+    Network network(test::random_overlay(random, stakes.size()).links, stakes, 1e-6, {.delay_max = 3, .loss = 0.5},
+                    seed);
+    RangesEntered entered;
+    network.settle([&] {
+      for (std::size_t agent = 0; agent < stakes.size(); ++agent) {
+        const Push& push = network.agents[agent].push();
+        if (push.window > 1 && !push.settled) entered[push.window].try_emplace(agent, push.range);
+      }
+    });
+    require_covered(closed_form(stakes), entered, stakes.size());
+  }
+}
+
 // Only one order of events in thousands leaves the true ratio outside all that the agents hold as they enter.
 TEST_CASE("the ranges with which agents enter a window cover the true ratio, whatever mass is on the links") {
   const Digraph overlay{{1, 2}, {2}, {0}};
@@ -274,12 +302,7 @@ TEST_CASE("the ranges with which agents enter a window cover the true ratio, wha
       stake.rate = std::pow(100, random.uniform());
       stake.demand = stake.rate * random.uniform();
     }
-    const double truth = closed_form(stakes);
-    for (const auto& [window, ranges] : ranges_entered_in_any_order(overlay, stakes, random)) {
-      if (ranges.size() < stakes.size()) continue;
-      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.lo <= truth * (1 + 1e-10); }));
-      REQUIRE(std::ranges::any_of(ranges, [&](const auto& entry) { return entry.second.hi >= truth * (1 - 1e-10); }));
-    }
+    require_covered(closed_form(stakes), ranges_entered_in_any_order(overlay, stakes, random), stakes.size());
   }
 }
 
