@@ -37,6 +37,7 @@ Agent::Agent(AgentSettings settings, Instant now, std::optional<Restored> restor
       recorder_(jobs_, store_),
       registrar_(settings_.self.name, store_, jobs_, outbox_),
       steward_(settings_.self, settings_.upkeep, store_, registrar_, outbox_, now_),
+      scrubber_(store_, now_),
       logged_members_{settings_.self} {
   if (restored) logical_time_ = registrar_.restore(std::move(*restored), now_);
 }
@@ -72,8 +73,10 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
   read_clock(now);
   const Duration took = now - std::exchange(batch_started_, std::nullopt).value_or(now);
   const Matrix& x = batch.x;
-  settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch.result.rows, x.rows, x.columns),
-                          to_seconds(took));
+  if (batch.arithmetic == Arithmetic::native) {  // the rates are for that
+    settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch.result.rows, x.rows, x.columns),
+                            to_seconds(took));
+  }
   endurance_.note_batch(took, now_);
   jobs_.finish_batch(batch, outbox_);
   recorder_.note_batch_end(batch, took, now);
@@ -102,6 +105,7 @@ void Agent::revise(Revision revision, Instant now) {
   settings_.memory_budget = revision.memory_budget;
   jobs_.set_budget(revision.memory_budget);
   settings_.file_digest = revision.file_digest;
+  settings_.upkeep = revision.upkeep;
   steward_.revise(revision.upkeep);
 }
 
@@ -119,6 +123,7 @@ Agent::Effects Agent::step(Instant now) {
       outbox_);
   steward_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
   jobs_.step_peers(settings_.rates, now_, outbox_);
+  scrubber_.step(settings_.upkeep.scrub_every, registrar_.archive(), now_, outbox_);
   registrar_.step(membership_, now_);
   jobs_.step(now_, outbox_);
   const bool is_tidying = store_.tidy_some();
@@ -127,8 +132,8 @@ Agent::Effects Agent::step(Instant now) {
                   .compute = batch_started_ ? std::nullopt : next_batch(),
                   .disk = std::exchange(outbox_.disk, {}),
                   .log = std::exchange(outbox_.log, {}),
-                  .wake_at = clock_.to_real(
-                      std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at(), steward_.wake_at()}))};
+                  .wake_at = clock_.to_real(std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at(),
+                                                      steward_.wake_at(), scrubber_.wake_at()}))};
   if (is_tidying || !to_itself_.empty()) effects.wake_at = now;
   if (effects.compute) {
     const Matrix& x = effects.compute->x;
@@ -168,7 +173,8 @@ Status Agent::status() const {
           .keys_digest = keys_digest_,
           .block_times = recorder_.meter().block_times(),
           .lacking = store_.lacking(settings_.self.name),
-          .disk_trouble = registrar_.disk_trouble()};
+          .disk_trouble = registrar_.disk_trouble(),
+          .excess_bytes = jobs_.excess_bytes()};
 }
 
 std::vector<OutLink> Agent::links() const {

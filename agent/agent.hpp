@@ -11,6 +11,7 @@
 #include "agent/outbox.hpp"
 #include "agent/recorder.hpp"
 #include "agent/registrar.hpp"
+#include "agent/scrubber.hpp"
 #include "agent/steward.hpp"
 #include "agent/store.hpp"
 #include "consensus/membership.hpp"
@@ -122,6 +123,7 @@ class Agent {
   Outbox outbox_;
   Registrar registrar_;
   Steward steward_;
+  Scrubber scrubber_;
   std::vector<Message> to_itself_;
   Horizon horizon_;
   std::uint64_t logical_time_ = 0;

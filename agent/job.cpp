@@ -64,6 +64,7 @@ Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t working_byt
          std::optional<PartReader> source)
     : id_(open.receipt.job),
       action_(open.action),
+      arithmetic_(open.arithmetic),
       shard_(std::move(shard)),
       attachment_(Bytes::allocate(open.attachment_bytes)),
       result_window_(std::min(working_bytes, (result_pieces_max + 1) * open.piece_bytes)),
@@ -145,7 +146,8 @@ void Job::step_peers(std::optional<double> busy_rate, Instant now, Outbox& outbo
 void Job::step(Instant now, Outbox& outbox) {
   const bool is_tick = now >= tick_at_;
   if (is_tick) tick_at_ = now + tick_period;
-  pull(is_tick || (is_done() && !std::exchange(has_reported_done_, true)), outbox);
+  const bool has_new_damage = std::exchange(damage_reported_, shard_->damaged().size()) != shard_->damaged().size();
+  pull(is_tick || has_new_damage || (is_done() && !std::exchange(has_reported_done_, true)), outbox);
 
   if (is_tick && !unacknowledged_.empty()) {
     // Follows the results on their connection, so its acknowledgement shows which of them were lost.
@@ -179,7 +181,8 @@ std::optional<Batch> Job::start_batch(const RateModel& rates) {
       .blocks = {},
       .block_rows = block_rows,
       .x = {.data = attachment_.share(), .precision = shape.precision, .rows = shape.depth, .columns = columns()},
-      .result = allocate_matrix(shape.precision, blocks.size() * block_rows, columns())};
+      .result = allocate_matrix(shape.precision, blocks.size() * block_rows, columns()),
+      .arithmetic = arithmetic_};
   for (const Block block : blocks) batch.blocks.push_back(shard_->block(block));
   computing_ = std::move(blocks);
   return batch;
@@ -207,7 +210,7 @@ std::size_t Job::lasting_bytes() const {
 
 std::optional<std::string> Job::failure() const {
   if (summa_) return summa_->feed().reader().failure();
-  return mover_ ? mover_->reader().failure() : std::nullopt;
+  return mover_ ? mover_->failure() : std::nullopt;
 }
 
 Instant Job::wake_at() const {
@@ -240,7 +243,8 @@ double Job::progress() const {
 std::vector<Block> Job::blocks_to_do() const {
   const std::set<Block> computing(computing_.begin(), computing_.end());
   std::vector<Block> blocks = order_;
-  std::erase_if(blocks, [&](Block block) { return sent_.contains(block) || computing.contains(block); });
+  std::erase_if(blocks,
+                [&](Block block) { return sent_.contains(block) || computing.contains(block) || !shard_->has(block); });
   return blocks;
 }
 
@@ -264,7 +268,10 @@ void Job::accept(std::span<const Piece> pieces, const Bytes& payload) {
     if (!missing_.contains(block)) return Bytes();  // a running batch may be reading it
     return block == attachment ? attachment_ : shard_->block(block);
   };
-  download_.assembly.accept(pieces, payload, place, [&](Block block) { missing_.erase(block); });
+  download_.assembly.accept(pieces, payload, place, [&](Block block) {
+    missing_.erase(block);
+    if (action_ == Action::store && block != attachment) shard_->take_hash(block);
+  });
 }
 
 void Job::pull(bool even_if_empty, Outbox& outbox) {
@@ -280,7 +287,8 @@ void Job::pull(bool even_if_empty, Outbox& outbox) {
                              .pieces = std::move(pieces),
                              .is_done = is_done(),
                              .progress = is_lasting() ? progress() : 0,
-                             .has_worked = std::exchange(has_worked_, false)});
+                             .has_worked = std::exchange(has_worked_, false),
+                             .damaged = {shard_->damaged().begin(), shard_->damaged().end()}});
 }
 
 void Job::send_results(std::span<const Block> blocks, const Bytes& results, Outbox& outbox) {

@@ -90,6 +90,7 @@ class Job {
 
   Stamp id_;
   Action action_;
+  Arithmetic arithmetic_;
   std::shared_ptr<Shard> shard_;
   Bytes attachment_;
   std::size_t result_window_;
@@ -104,6 +105,7 @@ class Job {
   bool is_saved_ = false;
   bool has_reported_done_ = false;
   bool has_worked_ = false;
+  std::size_t damage_reported_ = 0;  // blocks
 
   std::uint64_t receipt_sequence_ = 0;
   std::vector<bool> arrived_;

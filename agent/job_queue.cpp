@@ -178,9 +178,8 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   const Stamp id = open.receipt.job;
   const auto* upload = std::get_if<Upload>(&open.blocks);
   std::shared_ptr<Shard> shard = upload != nullptr ? nullptr : store_.shard(std::get<Stamp>(open.blocks));
-  if (upload == nullptr && (!shard || !shard->is_whole())) {
-    outbox.refuse(id, Refusal::Reason::unable,
-                  shard ? "some of its blocks were damaged on disk" : "it does not hold its blocks any more");
+  if (upload == nullptr && !shard) {
+    outbox.refuse(id, Refusal::Reason::unable, "it does not hold its blocks any more");
     return;
   }
   const Upload& shape = upload != nullptr ? *upload : shard->shape();
@@ -195,7 +194,8 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
                    PartReader::Settings{id, self_, open.piece_bytes, patience});
   }
   const auto [kept, least_working] = needs_of(open, shape, source);
-  const std::size_t available = minus_or_zero(memory_budget_, memory_for_good());
+  const std::size_t budget = budget_for(open, shape, kept + least_working);
+  const std::size_t available = minus_or_zero(budget, memory_for_good());
   const std::size_t missing = std::max(minus_or_zero(kept + least_working, available),
                                        open.action == Action::store ? minus_or_zero(kept, room()) : 0);
   if (missing > 0) {
@@ -213,7 +213,7 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
     working =
         std::max(working, std::min({std::max(result_window_min, open.attachment_bytes), working_max, all_results}));
   }
-  if (!make_way(id, kept + working, shape.layout.blocks())) {
+  if (!make_way(id, kept + working, shape.layout.blocks(), budget)) {
     outbox.refuse(id, Refusal::Reason::busy);
     return;
   }
@@ -226,14 +226,22 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   }
 }
 
+// Every block that `ls` counts must be able to serve. So a product or a fetch of stored blocks has the working reserve
+// even if the budget has been lowered below what is stored, and one that cannot be made smaller has what it needs.
+std::size_t JobQueue::budget_for(const Open& open, const Upload& shape, std::size_t needed) const {
+  if (!std::holds_alternative<Stamp>(open.blocks) || open.action == Action::summa) return memory_budget_;
+  const bool is_least = open.attachment_bytes <= shape.depth * size_of(shape.precision);
+  return std::max(memory_budget_, store_.bytes() + std::max(working_reserve(), is_least ? needed : 0));
+}
+
 // Evicts later products if that makes room; their sinks open them again. Only ever waiting for earlier jobs
 // keeps two sinks from each holding half of what both need.
-bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks) {
+bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget) {
   std::size_t used = memory_used();
   for (const auto& [open, job] : jobs_) blocks += job.shape().layout.blocks();
   std::vector<Stamp> evicted;
   const auto fits = [&] {
-    return used + bytes <= memory_budget_ && blocks <= blocks_max && jobs_.size() - evicted.size() < jobs_max;
+    return used + bytes <= budget && blocks <= blocks_max && jobs_.size() - evicted.size() < jobs_max;
   };
   for (auto later = jobs_.rbegin(); later != jobs_.rend() && later->first > id && !fits(); ++later) {
     if (later->second.is_lasting()) continue;

@@ -40,7 +40,7 @@ class JobQueue {
   [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Outbox& outbox);
   void finish_batch(const Batch& batch, Outbox& outbox);
 
-  // What is held beyond a smaller budget stays, and keeps new jobs out.
+  // Stored blocks beyond a smaller budget go on serving until they have been moved, and keep new blocks out.
   void set_budget(std::size_t memory_budget) { memory_budget_ = memory_budget; }
 
   [[nodiscard]] const Job* find(Stamp id) const;
@@ -52,15 +52,18 @@ class JobQueue {
   [[nodiscard]] double backlog(const RateModel& rates) const;  // seconds
   [[nodiscard]] std::size_t memory_used() const;
 
-  // This part of the budget is never offered for blocks, so that a full agent can still multiply.
-  [[nodiscard]] std::size_t working_reserve() const { return memory_budget_ / 8; }
+  [[nodiscard]] std::size_t working_reserve() const { return prorata::working_reserve(memory_budget_); }
+  [[nodiscard]] std::size_t excess_bytes() const {
+    return minus_or_zero(store_.bytes() + working_reserve(), memory_budget_);
+  }
 
   // What a new job's blocks and attachment could have, once running products have ended.
   [[nodiscard]] std::size_t room() const;
 
  private:
   void admit(const Open& open, Instant now, Outbox& outbox);
-  [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks);
+  [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget);
+  [[nodiscard]] std::size_t budget_for(const Open& open, const Upload& shape, std::size_t needed) const;
   [[nodiscard]] std::size_t memory_for_good() const;
   [[nodiscard]] bool was_closed(Stamp id) const;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -23,15 +24,21 @@ struct LogLine {
   std::string text;
 };
 
+struct SavedFile;
+
+// Reads a file, and says what is wrong with it, if anything. It is slow, and fit to be called on any thread.
+using FileCheck = std::function<std::optional<std::string>(const SavedFile&)>;
+
 // One step on the state directory. Each is atomic, and durable by the time that it is reported done.
 struct DiskOrder {
-  enum class Kind : std::uint8_t { write, rename, remove };
+  enum class Kind : std::uint8_t { write, rename, remove, verify };
 
   Kind kind = Kind::write;
   std::string file;
   std::string from{};                              // of a rename
   std::function<std::vector<Bytes>()> contents{};  // of a write; slow, and fit to be called on any thread
   bool is_bulk = false;                            // and so not to hold up the others
+  FileCheck check{};                               // of a verify, which fails with what this says
 };
 
 // Where the parts of an agent leave what they want said or done.

@@ -32,6 +32,7 @@ class Registrar {
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void step(const Membership& membership, Instant now);
 
+  [[nodiscard]] Archive* archive() { return archive_ ? &*archive_ : nullptr; }
   [[nodiscard]] std::string disk_trouble() const { return archive_ ? archive_->trouble() : ""; }
 
  private:

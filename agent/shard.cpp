@@ -9,7 +9,8 @@ namespace prorata {
 Shard::Shard(Upload upload, Life life)
     : upload_(std::move(upload)),
       blocks_(upload_.layout.blocks_of(upload_.holder)),
-      position_by_stripe_(upload_.layout.stripes()) {
+      position_by_stripe_(upload_.layout.stripes()),
+      hashes_(blocks_.size()) {
   for (std::uint32_t position = 0; position < blocks_.size(); ++position) {
     position_by_stripe_[upload_.layout.stripe_of(blocks_[position])] = position;
   }
@@ -26,9 +27,17 @@ std::size_t Shard::bytes() const {
   return ((blocks_.size() - (lender_.expired() ? 0 : borrowed_.size())) * block_bytes()) + manifest.size();
 }
 
-bool Shard::has(Block block) const {
-  return block < upload_.layout.blocks() && upload_.layout.holder_of[block] == upload_.holder &&
-         !damaged_.contains(block);
+bool Shard::has(Block block) const { return is_holder_of(block) && !damaged_.contains(block); }
+
+bool Shard::verify(Block block) {
+  if (!has(block)) return false;
+  const std::uint64_t found = hash_of(this->block(block).span());
+  std::optional<std::uint64_t>& expected = hashes_[position_of(block)];
+  if (!expected) expected = found;
+  if (expected == found) return true;
+  mark_damaged(block);
+  ++new_damage_;
+  return false;
 }
 
 Bytes Shard::block(Block block) const {
@@ -63,8 +72,12 @@ void Shard::tidy_some() {
   }
 }
 
+bool Shard::is_holder_of(Block block) const {
+  return block < upload_.layout.blocks() && upload_.layout.holder_of[block] == upload_.holder;
+}
+
 std::size_t Shard::position_of(Block block) const {
-  invariant(has(block));
+  invariant(is_holder_of(block));
   return position_by_stripe_[upload_.layout.stripe_of(block)];
 }
 

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "wire/messages.hpp"
@@ -24,15 +26,26 @@ class Shard {
   [[nodiscard]] const Upload& shape() const { return upload_; }
   [[nodiscard]] const std::vector<Block>& blocks() const { return blocks_; }
   [[nodiscard]] std::size_t block_bytes() const { return upload_.block_bytes(); }
-  [[nodiscard]] std::size_t bytes() const;  // without those that its lender counts
-  [[nodiscard]] bool has(Block block) const;
-  [[nodiscard]] bool is_whole() const { return damaged_.empty(); }
-  [[nodiscard]] Bytes block(Block block) const;
+  [[nodiscard]] std::size_t bytes() const;    // without those that its lender counts
+  [[nodiscard]] bool has(Block block) const;  // and has not found it damaged
+  [[nodiscard]] const std::set<Block>& damaged() const { return damaged_; }
+  [[nodiscard]] Bytes block(Block block) const;  // even a damaged one
 
   // For each stripe, whether one of its blocks is here.
   [[nodiscard]] std::vector<bool> stripes() const;
 
+  // Every block of a stored part has a hash, which is taken when the block is whole and goes to disk with it.
+  void take_hash(Block block) { set_hash(block, hash_of(this->block(block).span())); }
+  void set_hash(Block block, std::uint64_t hash) { hashes_[position_of(block)] = hash; }
+  [[nodiscard]] std::uint64_t hash(Block block) const { return hashes_[position_of(block)].value_or(0); }
+
+  // Whether the block is here and matches its hash. If it does not, it counts as damaged from now on. A block without
+  // a hash, as in the result of a summa job, gets one.
+  bool verify(Block block);
   void mark_damaged(Block block) { damaged_.insert(block); }
+
+  // How many blocks verify() has found damaged since the last call.
+  std::size_t take_new_damage() { return std::exchange(new_damage_, 0); }
 
   void borrow(Block block, const std::shared_ptr<const Shard>& lender, Block lent);
   void let_lender_go() { kept_lender_.reset(); }
@@ -42,6 +55,7 @@ class Shard {
   Bytes manifest;  // of a stored part
 
  private:
+  [[nodiscard]] bool is_holder_of(Block block) const;
   [[nodiscard]] std::size_t position_of(Block block) const;
 
   Upload upload_;
@@ -51,7 +65,9 @@ class Shard {
   std::map<std::size_t, Bytes> borrowed_;  // likewise
   std::weak_ptr<const Shard> lender_;
   std::shared_ptr<const Shard> kept_lender_;
+  std::vector<std::optional<std::uint64_t>> hashes_;  // by position
   std::set<Block> damaged_;
+  std::size_t new_damage_ = 0;
 };
 
 }  // namespace prorata

@@ -119,8 +119,16 @@ Task<Nothing> Steward::round(Session& session) {
         statuses[session.settings().nodes[node].name] = *status;
     }
     if (!statuses.empty()) name = most_urgent(statuses);
+    // A holder that lacks some blocks was counted as lost, and only a listing shows which stripes that concerns.
+    if (std::ranges::any_of(statuses, [](const auto& named) { return !named.second.lacking.empty(); })) {
+      const std::vector<MatrixInfo> matrices = co_await list_until(session, session.now() + patience);
+      for (const MatrixInfo& matrix : matrices) {
+        if (margins_.contains(matrix.name)) margins_[matrix.name] = matrix.can_lose;
+      }
+    }
   }
-  if (name) co_await tend(session, *name, cases_.at(*name).need);
+  if (name && cases_.contains(*name) && store_.entries().contains(*name))
+    co_await tend(session, *name, cases_.at(*name).need);
   const bool is_confirming = std::ranges::any_of(cases_, [&](const auto& named) {
     return named.second.need == Need::repair && now_ < named.second.since + confirmation;
   });
@@ -182,6 +190,7 @@ Task<Nothing> Steward::tend(Session& session, std::string name, Need need) {
   // A new layout opens a new case, so this counts only if there is none.
   Case& seen = cases_[name];
   seen.backoff = std::clamp(2 * seen.backoff, backoff_min, backoff_max);
+  seen.room = room_;
   seen.since = now_;
   co_return Nothing{};
 }
@@ -191,15 +200,19 @@ std::optional<std::string> Steward::most_urgent(const Statuses& statuses) {
   std::map<std::string, Case> cases;
   std::optional<std::string> chosen;
   margins_.clear();
+  room_ = 0;
+  for (const auto& [node, status] : statuses) room_ += status.room;
   const auto urgency = [&](const std::string& name) { return std::pair(cases.at(name).need, margins_.at(name)); };
   for (const auto& [name, entry] : store_.entries()) {
     if (entry.parts.empty()) continue;
+    Case& before = cases_[name];
+    if (room_ > before.room) before.backoff = {};  // what failed for want of memory may work now
     const Need need = need_of(entry, statuses);
-    const Case& before = cases_[name];
     const bool is_same = before.rank == entry.rank() && before.need == need;
     const Duration backoff = before.rank == entry.rank() && need != Need::drift ? before.backoff : Duration{};
     const Case& seen = cases[name] =
-        is_same ? before : Case{.rank = entry.rank(), .need = need, .since = now_, .backoff = backoff};
+        is_same ? before
+                : Case{.rank = entry.rank(), .need = need, .since = now_, .backoff = backoff, .room = before.room};
     const std::optional<Duration> wait = wait_for(need);
     const bool is_due =
         wait && now_ >= seen.since + *wait + seen.backoff + (own_index_ == 0 ? Duration{} : deputy_wait + *wait);
@@ -238,14 +251,16 @@ Steward::Need Steward::need_of(const Entry& entry, const Statuses& statuses) {
   const bool are_agreeing = shares.size() < part.holders.size();
   const bool is_adrift = are_agreeing ? before.need == Need::drift : has_drifted(part.shares, shares);
   const Need growth = statuses.size() > part.holders.size() ? Need::newcomer : Need::none;
-  const Need other = wants_parity ? Need::repair : growth;
+  const auto is_overfull = [&](const std::string& holder) { return statuses.at(holder).excess_bytes > 0; };
+  const Need change = std::ranges::any_of(part.holders, is_overfull) ? Need::relief : growth;
+  const Need other = wants_parity ? Need::repair : change;
   // A need that has been tried in vain, as for a newcomer without room, must not hide a straggler.
   const bool is_other_first = other != Need::none && before.need != Need::drift && before.backoff == Duration{};
   return is_adrift && !is_other_first ? Need::drift : other;
 }
 
 std::optional<Duration> Steward::wait_for(Need need) const {
-  if (need == Need::repair) return confirmation;
+  if (need == Need::repair || need == Need::relief) return confirmation;
   if (need == Need::drift) return upkeep_.rebalance_after;
   if (need != Need::newcomer || !upkeep_.rebalance_after) return std::nullopt;
   return std::min({newcomer_wait_max, *upkeep_.rebalance_after, upkeep_.repair_after.value_or(1h)});

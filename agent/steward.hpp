@@ -35,7 +35,13 @@ class Steward {
  private:
   using Statuses = std::map<std::string, Status>;  // by node
 
-  enum class Need : std::uint8_t { none, repair, newcomer, drift };
+  enum class Need : std::uint8_t {
+    none,
+    repair,
+    relief,  // a holder stores more than its memory budget allows
+    newcomer,
+    drift,
+  };
 
   // What it has seen of one matrix.
   struct Case {
@@ -43,6 +49,7 @@ class Steward {
     Need need = Need::none;
     Instant since;
     Duration backoff{};
+    std::size_t room = 0;  // on all agents together, when that was last raised
   };
 
   void follow(const View& view);
@@ -69,6 +76,7 @@ class Steward {
   std::map<std::string, Instant> seen_until_;  // by node; never, for a member
   std::map<std::string, Case> cases_;          // by name
   std::map<std::string, int> margins_;
+  std::size_t room_ = 0;  // on all agents together, as of its last round
   Instant round_at_;
   Instant wake_at_ = never;
   std::optional<Session> session_;

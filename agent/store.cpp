@@ -107,7 +107,7 @@ std::vector<Listed> Store::list(const std::string& name) const {
 std::vector<std::string> Store::lacking(const std::string& holder) const {
   const auto is_lacking = [&](const Part& part) {
     const std::shared_ptr<Shard> held = shard(part.id);
-    return held ? !held->is_whole() : std::ranges::count(part.holders, holder) > 0;
+    return held ? !held->damaged().empty() : std::ranges::count(part.holders, holder) > 0;
   };
   std::vector<std::string> names;
   for (const auto& [name, entry] : entries_) {

@@ -60,6 +60,7 @@ class Store {
 
   [[nodiscard]] const std::map<std::string, Entry>& entries() const { return entries_; }
   [[nodiscard]] const std::map<Entry::Rank, Prepared>& prepared() const { return prepared_; }
+  [[nodiscard]] const Shards& shards() const { return shards_; }  // of the current entries
   [[nodiscard]] const Shards& strays() const { return strays_; }
   [[nodiscard]] bool has_matrices() const { return entries_.size() > tombstones_; }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }

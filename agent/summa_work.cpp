@@ -24,7 +24,8 @@ std::size_t evidence_bytes(const Upload& result) {
 
 std::size_t SummaWork::bytes_for(const Open& open, const Upload& left) {
   const Upload result = shape_of_result(left, open.source ? open.source->depth : 0);
-  return result.bytes() + evidence_bytes(result) +
+  return saturating_product({rows_in(left), summa_row_bytes(left.depth, result.depth, left.precision)}) +
+         SummaEvidence::bytes_for(0, result.depth, left.precision) +
          (RingPlan::panels_held * PanelFeed::panel_bytes(open, left.precision));
 }
 
@@ -37,6 +38,11 @@ SummaWork::SummaWork(const Open& open, std::shared_ptr<const Shard> left, PartRe
           SummaInputs::within(held_inputs_, left_->shape().depth, result_->shape().depth, left_->shape().precision)),
       evidence_(Bytes::allocate(evidence_bytes(result_->shape()))),
       checksums_(result_->shape().depth) {
+  if (const Upload& shape = left_->shape(); sums_in_float64(shape.precision, shape.depth)) {
+    const std::size_t columns = result_->shape().depth;
+    const Bytes sums = Bytes::allocate(rows_in(shape) * columns * sizeof(double));
+    sums_ = {.data = sums.share(), .precision = Precision::float64, .rows = rows_in(shape), .columns = columns};
+  }
   if (!left_->blocks().empty()) return;
   std::ranges::fill(evidence_.span(), std::byte{0});
   result_->manifest = evidence_;
@@ -65,6 +71,7 @@ std::optional<Batch> SummaWork::start_batch(const RateModel& rates, std::vector<
       batch_size(left.size(), block_rows, rows.count, panel->columns, panel->precision, rates).most;
   const std::span now = left.first(divide_up(left.size(), divide_up(left.size(), most)));
   blocks.assign(now.begin(), now.end());
+  const Matrix sums = sums_.data ? rows_of(sums_, {blocks_done_ * block_rows, now.size() * block_rows}) : Matrix();
   // The result's blocks lie end to end, and the batch keeps all of them alive.
   const std::shared_ptr<void> first(result_, result_->block(now.front()).data());
   Batch batch{.blocks = {},
@@ -74,13 +81,14 @@ std::optional<Batch> SummaWork::start_batch(const RateModel& rates, std::vector<
                          .precision = panel->precision,
                          .rows = now.size() * block_rows,
                          .columns = panel->columns},
-              .panel = Batch::Panel{.first_row = rows.first, .depth = left_->shape().depth}};
+              .panel = Batch::Panel{.first_row = rows.first, .depth = left_->shape().depth, .sums = sums}};
   for (const Block block : now) batch.blocks.push_back(left_->block(block));
   return batch;
 }
 
 void SummaWork::finish_batch(const Batch& batch) {
   if (!batch.panel) {
+    sums_ = {};
     std::ranges::copy(checksums_.sums(), evidence_.as<Checksums>());
     result_->manifest = evidence_;
     return;
@@ -105,7 +113,8 @@ Batch SummaWork::probing() const {
   Batch batch{.blocks = {},
               .block_rows = shape.layout.block_rows,
               .x = inputs_.probes,
-              .result = SummaEvidence::within(evidence_, rows_in(shape), shape.depth, shape.precision).probed};
+              .result = SummaEvidence::within(evidence_, rows_in(shape), shape.depth, shape.precision).probed,
+              .arithmetic = Arithmetic::extended};
   for (const Block block : result_->blocks()) batch.blocks.push_back(result_->block(block));
   return batch;
 }

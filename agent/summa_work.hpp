@@ -15,7 +15,7 @@ namespace prorata {
 // and then multiplies those by the probes. The evidence stands where a stored shard has its manifest.
 class SummaWork {
  public:
-  // Of its result, its evidence and its panels.
+  // Of its result, its sums, its evidence and its panels.
   static std::size_t bytes_for(const Open& open, const Upload& left);
 
   // `inputs` need not have been filled until step() is told so.
@@ -42,6 +42,7 @@ class SummaWork {
   Bytes held_inputs_;
   SummaInputs inputs_;
   Bytes evidence_;
+  Matrix sums_;  // the result so far in float64, if sums_in_float64()
   WeightedSum checksums_;
   std::size_t blocks_done_ = 0;  // with the current panel
   bool has_inputs_ = false;

@@ -1,10 +1,6 @@
 #include "compute/checksum.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include "base/invariant.hpp"
-#include "base/numbers.hpp"
 #include "base/random.hpp"
 
 namespace prorata {
@@ -80,32 +76,6 @@ std::vector<Checksums> checksums_of_product(std::span<const Checksums> of_a, con
   WeightedSum sum(x.columns);
   sum.add(of_a, x.data.get(), x.precision);
   return sum.sums();
-}
-
-double rounding_of(std::size_t depth) { return 64 + (8 * std::sqrt(real(depth))); }
-
-Check::Check(Precision precision, std::size_t depth, std::size_t columns, double noise)
-    : precision_(precision), per_entry_(epsilon_of(precision) * (rounding_of(depth) + noise)), sum_(columns) {}
-
-void Check::add(std::span<const Checksums> weights, const void* rows, double amplification) {
-  sum_.add(weights, rows, precision_);
-  squared_amplification_ += real(weights.size()) * amplification * amplification;
-}
-
-double Check::excess(std::span<const Checksums> expected) const {
-  // The weighted sum's error grows as the root of the number of rows.
-  const double threshold = per_entry_ * std::sqrt(std::max(squared_amplification_, 1.0));
-  const std::vector<Checksums> found = sum_.sums();
-  invariant(found.size() == expected.size());
-  double largest = 0;
-  for (std::size_t column = 0; column < found.size(); ++column) {
-    for (std::size_t checksum = 0; checksum < checksum_count; ++checksum) {
-      const double discrepancy = std::abs(found[column][checksum] - expected[column][checksum]);
-      if (std::isnan(discrepancy)) return infinity;
-      largest = std::max(largest, discrepancy);
-    }
-  }
-  return largest / threshold;
 }
 
 }  // namespace prorata

@@ -43,25 +43,4 @@ class WeightedSum {
 // (W A) X, from the checksums of A's columns.
 std::vector<Checksums> checksums_of_product(std::span<const Checksums> of_a, const Matrix& x);
 
-// The most that rounding explains in one entry of a scaled product, in units of eps. It grows as the root of the depth,
-// except that in a short sum of like terms the errors add up.
-double rounding_of(std::size_t depth);
-
-// Tests the rows of a scaled product, which may be added in any order.
-class Check {
- public:
-  Check(Precision precision, std::size_t depth, std::size_t columns, double noise = 0);
-
-  void add(std::span<const Checksums> weights, const void* rows, double amplification);
-
-  // The largest discrepancy over the most that rounding explains. Above 1 fails, and NaN gives infinity.
-  [[nodiscard]] double excess(std::span<const Checksums> expected) const;
-
- private:
-  Precision precision_;
-  double per_entry_;
-  WeightedSum sum_;
-  double squared_amplification_ = 0;  // summed over the rows
-};
-
 }  // namespace prorata

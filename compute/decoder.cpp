@@ -12,17 +12,21 @@ namespace {
 // threshold. With three independent checksums it does not shrink one by this factor.
 constexpr double excess_beyond_chance = 1000;
 
+// A discrepancy that rounding could explain is put down to a holder only if doing without it shrinks that this much.
+constexpr double telling_improvement = 100;
+
 }  // namespace
 
-Decoder::Decoder(const Layout& layout, Expectation expectation)
+Decoder::Decoder(const Layout& layout, std::span<const Checksums> weights, Expectation expectation)
     : layout_(layout),
+      weights_(weights),
       expectation_(std::move(expectation)),
       product_(allocate_matrix(expectation_.precision, layout.padded_rows(), expectation_.checksums.size())),
       received_(product_),
       parity_(layout.blocks()),
       arrived_(layout.blocks()),
       slots_(layout.stripes()),
-      check_(product_.precision, expectation_.depth, product_.columns, expectation_.noise) {}
+      check_(expectation_) {}
 
 bool Decoder::wants(Block block) const {
   return !arrived_[block] && (is_auditing() || slots_[layout_.stripe_of(block)].size() < layout_.code.k);
@@ -66,19 +70,25 @@ void Decoder::begin_audit() {
 }
 
 Decoder::Verdict Decoder::conclude_audit() {
-  const double first_excess = check_.excess(expectation_.checksums);
-  std::vector<std::pair<double, std::size_t>> passing;
+  const Excess first = excess();
+  std::vector<std::pair<double, std::size_t>> passing;  // Excess::over_usual without a holder, and that holder
   bool tried_all = true;
   for (std::size_t holder = 0; holder < layout_.holders; ++holder) {
-    const std::optional<double> excess = excess_without(holder);
-    tried_all = tried_all && excess.has_value();
-    if (excess && *excess <= 1) passing.emplace_back(*excess, holder);
+    const std::optional<Excess> without = decode_without(holder);
+    tried_all = tried_all && without.has_value();
+    if (without && without->over_possible <= 1) passing.emplace_back(without->over_usual, holder);
   }
-  if (passing.empty()) return {};
-  const std::size_t best = std::ranges::min(passing).second;
-  invariant(excess_without(best) <= 1.0);
-  const bool is_certain = passing.size() == 1 && (tried_all || first_excess > excess_beyond_chance);
-  return {.passed = true, .faulty = is_certain ? std::optional(best) : std::nullopt};
+  std::ranges::sort(passing);
+  const bool is_wrong = first.over_possible > 1;
+  if (passing.empty() || (!is_wrong && passing.front().first > first.over_usual / telling_improvement))
+    return {.excess = decode_without(std::nullopt).value_or(first)};
+
+  const auto [lowest, best] = passing.front();
+  const bool is_alone = passing.size() == 1 || (lowest <= 1 && passing[1].first > 1);
+  const bool is_certain = is_wrong && is_alone && (tried_all || first.over_usual > excess_beyond_chance);
+  return {.excess = decode_without(best).value_or(first),
+          .is_mended = true,
+          .faulty = is_certain ? std::optional(best) : std::nullopt};
 }
 
 Matrix Decoder::product() const { return rows_of(product_, {.first = 0, .count = layout_.rows}); }
@@ -103,7 +113,7 @@ void Decoder::decode(std::size_t stripe, std::span<const std::size_t> at_hand) {
       std::ranges::copy(place_for(block).span(), place.data());
     }
     rows_decoded_ += rows.count;
-    check_.add(expectation_.weights.subspan(rows.first, rows.count), place.data(),
+    check_.add(weights_.subspan(rows.first, rows.count), place.data(),
                recipe == recipes.end() ? 1 : recipe->amplification);
   }
 }
@@ -129,8 +139,8 @@ void Decoder::rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, 
 
 // Decodes everything again from the blocks that arrived first, with `holder`'s replaced by later ones. Keeping
 // the others as they were keeps a wrong block in use unless it is `holder`'s. None if blocks are lacking.
-std::optional<double> Decoder::excess_without(std::size_t holder) {
-  check_ = Check(product_.precision, expectation_.depth, product_.columns, expectation_.noise);
+std::optional<Excess> Decoder::decode_without(std::optional<std::size_t> holder) {
+  check_ = Check(expectation_);
   rows_decoded_ = rows_rebuilt_ = 0;
   std::ranges::fill(blocks_rebuilt_, 0);
   for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
@@ -140,7 +150,7 @@ std::optional<double> Decoder::excess_without(std::size_t holder) {
     if (at_hand.size() < layout_.code.k) return std::nullopt;
     decode(stripe, std::span(at_hand).first(layout_.code.k));
   }
-  return check_.excess(expectation_.checksums);
+  return excess();
 }
 
 }  // namespace prorata

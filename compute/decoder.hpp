@@ -5,30 +5,23 @@
 #include <span>
 #include <vector>
 
-#include "compute/checksum.hpp"
+#include "compute/check.hpp"
 #include "compute/layout.hpp"
 
 namespace prorata {
-
-// The size of a scaled product, and what its rows must add up to.
-struct Expectation {
-  Precision precision = Precision::float64;
-  std::size_t depth = 0;
-  std::span<const Checksums> weights;  // by row
-  std::vector<Checksums> checksums;    // by column
-  double noise = 0;                    // of the stored blocks
-};
 
 // Collects the results of blocks, decodes each stripe as soon as k of them are in, and checks the product.
 // If the check fails, an audit takes in the remaining blocks and looks for the holder to do without.
 class Decoder {
  public:
   struct Verdict {
-    bool passed = false;
-    std::optional<std::size_t> faulty;  // set only if erasing that holder, and no other, passes the check
+    Excess excess;                        // of the product as it now stands
+    bool is_mended = false;               // some holder's blocks have been replaced
+    std::optional<std::size_t> faulty{};  // set only if erasing that holder, and no other, passes the check
   };
 
-  Decoder(const Layout& layout, Expectation expectation);
+  // `weights` are by row, and must outlive the decoder.
+  Decoder(const Layout& layout, std::span<const Checksums> weights, Expectation expectation);
 
   [[nodiscard]] std::size_t block_bytes() const {
     return layout_.block_rows * product_.columns * size_of(product_.precision);
@@ -47,9 +40,10 @@ class Decoder {
   [[nodiscard]] std::size_t rows_rebuilt() const { return rows_rebuilt_; }
   [[nodiscard]] const std::vector<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }  // by holder
 
-  // Whether the rows decoded so far add up to `checksums`; by default, those of the whole product.
-  [[nodiscard]] bool passes(std::span<const Checksums> checksums) const { return check_.excess(checksums) <= 1; }
-  [[nodiscard]] bool passes() const { return passes(expectation_.checksums); }
+  // How far the rows decoded so far are from what is expected of just them; by default, of the whole product.
+  [[nodiscard]] Excess excess(const Expectation& expected) const { return check_.excess(expected); }
+  [[nodiscard]] Excess excess() const { return excess(expectation_); }
+  [[nodiscard]] Arithmetic arithmetic() const { return expectation_.arithmetic; }
 
   void begin_audit();
   [[nodiscard]] Verdict conclude_audit();
@@ -61,9 +55,10 @@ class Decoder {
   [[nodiscard]] Bytes rows_for(const Matrix& matrix, Block data) const;
   void decode(std::size_t stripe, std::span<const std::size_t> at_hand);
   void rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const Recipe& recipe);
-  [[nodiscard]] std::optional<double> excess_without(std::size_t holder);
+  [[nodiscard]] std::optional<Excess> decode_without(std::optional<std::size_t> holder);
 
   const Layout& layout_;
+  std::span<const Checksums> weights_;
   Expectation expectation_;
   Matrix product_;             // with padding
   Matrix received_;            // data results: product_ itself, until an audit needs them kept apart

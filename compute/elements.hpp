@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <span>
 
@@ -25,6 +26,15 @@ constexpr double epsilon_of(Precision precision) {
 constexpr Precision common_precision(Precision left, Precision right) {
   return left == right ? left : Precision::float64;
 }
+
+// How agents compute a float32 product. It makes no difference to one in float64. The numbers go on the wire.
+enum class Arithmetic : std::uint8_t {
+  native = 0,    // float32 for runs of up to `float32_run` terms, whose sums are added in float64
+  extended = 1,  // float64 throughout, rounded once at the end; two to three times slower
+};
+
+// The most terms that are summed in float32, so that the rounding error does not grow with the depth of a product.
+inline constexpr std::size_t float32_run = 2048;
 
 struct RowRange {
   std::size_t first = 0;

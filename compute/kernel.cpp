@@ -22,11 +22,20 @@ constexpr std::size_t gather_bytes_max = 8 * mebibyte;
 constexpr Eigen::Index small_product_max = 1'000'000;  // multiplications
 constexpr Eigen::Index small_product_panel = 256;
 
+// A tile of float64 sums takes 4 MiB at most, and is large enough to repay the packing of both operands.
+constexpr Eigen::Index tile_rows = 512;
+constexpr Eigen::Index tile_columns = 1024;
+
 template <typename Map, typename T>
 Map map(T* data, std::size_t rows, std::size_t columns, std::size_t stride) {
   invariant(std::max({rows, columns, stride}) <= limits::dimension);
   return {data, static_cast<Eigen::Index>(rows), static_cast<Eigen::Index>(columns),
           Eigen::OuterStride<>(static_cast<Eigen::Index>(stride))};
+}
+
+template <typename Map, typename Part>
+Map map_of(Part&& part) {
+  return {part.data(), part.rows(), part.cols(), Eigen::OuterStride<>(part.outerStride())};
 }
 
 // c = a * x, or c += a * x. Eigen's own BLAS binding would first clear c, which costs a pass over it.
@@ -53,6 +62,47 @@ void blas_product(const In<T>& a, const In<T>& x, Out<T> c, bool adds) {
                       size(std::min(panel, a.cols() - done)), 1, a.col(done).data(), size(a.outerStride()),
                       x.row(done).data(), size(x.outerStride()), done == 0 && !adds ? T{0} : T{1}, c.data(),
                       size(c.outerStride()));
+    }
+  }
+}
+
+// Adds a * x to `sums`, and overwrites `scratch`, which has the same shape.
+void add_in_float64(const In<float>& a, const In<float>& x, Out<float> scratch, const Out<double>& sums,
+                    Arithmetic arithmetic) {
+  const Eigen::Index run = arithmetic == Arithmetic::native ? Eigen::Index{float32_run} : small_product_panel;
+  Dense<double> wide_a;
+  Dense<double> wide_x;
+  for (Eigen::Index done = 0; done < a.cols(); done += run) {
+    const Eigen::Index terms = std::min(run, a.cols() - done);
+    const auto some_a = map_of<In<float>>(a.middleCols(done, terms));
+    const auto some_x = map_of<In<float>>(x.middleRows(done, terms));
+    if (arithmetic == Arithmetic::native) {
+      blas_product<float>(some_a, some_x, scratch, false);
+      Out<double>(sums) += scratch.cast<double>();
+    } else {
+      wide_a = some_a.cast<double>();
+      wide_x = some_x.cast<double>();
+      blas_product<double>(map_of<In<double>>(wide_a), map_of<In<double>>(wide_x), sums, true);
+    }
+  }
+}
+
+// c = a * x, summed in float64 one tile at a time. `sums`, if given, has c's strides, and is what is added to or set.
+void product_with_float64_sums(const In<float>& a, const In<float>& x, Out<float> c, Arithmetic arithmetic,
+                               double* sums, bool adds) {
+  Dense<double> own;
+  for (Eigen::Index row = 0; row < c.rows(); row += tile_rows) {
+    for (Eigen::Index column = 0; column < c.cols(); column += tile_columns) {
+      auto tile = map_of<Out<float>>(
+          c.block(row, column, std::min(tile_rows, c.rows() - row), std::min(tile_columns, c.cols() - column)));
+      if (sums == nullptr) own.resize(tile.rows(), tile.cols());
+      Out<double> total = sums == nullptr ? map_of<Out<double>>(own)
+                                          : Out<double>(sums + (tile.data() - c.data()), tile.rows(), tile.cols(),
+                                                        Eigen::OuterStride<>(c.outerStride()));
+      if (!adds) total.setZero();
+      add_in_float64(map_of<In<float>>(a.middleRows(row, tile.rows())),
+                     map_of<In<float>>(x.middleCols(column, tile.cols())), tile, total, arithmetic);
+      tile = total.cast<float>();
     }
   }
 }
@@ -117,8 +167,17 @@ void multiply_as(const Batch& batch, const Rectangle& piece) {
     Run run{};
     left = left.subspan(merge_short_runs(left, depth * sizeof(T), piece.columns, scratch, run));
     const auto a = map<In<T>>(reinterpret_cast<const T*>(run.start), run.rows, depth, run.stride / sizeof(T));
-    blas_product<T>(a, x, map<Out<T>>(out, run.rows, piece.columns, stride), panel.first_row > 0);
+    const auto c = map<Out<T>>(out, run.rows, piece.columns, stride);
     out += run.rows * stride;
+    if constexpr (std::is_same_v<T, float>) {
+      double* sums =
+          panel.sums.data ? panel.sums.elements<double>() + (c.data() - batch.result.elements<T>()) : nullptr;
+      if (batch.panel ? sums != nullptr : depth > float32_run || batch.arithmetic == Arithmetic::extended) {
+        product_with_float64_sums(a, x, c, batch.arithmetic, sums, panel.first_row > 0);
+        continue;
+      }
+    }
+    blas_product<T>(a, x, c, panel.first_row > 0);
   }
 }
 

@@ -21,8 +21,10 @@ struct Batch {
   struct Panel {
     std::size_t first_row = 0;
     std::size_t depth = 0;  // of all of X, and so of the blocks
+    Matrix sums{};          // optional for float32: the result so far in float64, to which the panel is added instead
   };
   std::optional<Panel> panel{};
+  Arithmetic arithmetic = Arithmetic::native;
 };
 
 // Cuts a batch's result into up to `parts` pieces for as many threads, along its longer side, so that

@@ -34,6 +34,7 @@ class Reseating {
       if (const std::uint32_t keeper = keeper_of(block); keeper != vacant) ++most[keeper];
     }
     for (std::size_t& blocks : most) blocks = std::min(blocks, layout_.stripes());
+    for (std::size_t i = 0; i < request_.blocks_max.size(); ++i) most[i] = std::min(most[i], request_.blocks_max[i]);
     if (layout_.blocks() > limits::blocks || std::reduce(most.begin(), most.end()) < layout_.blocks())
       return std::nullopt;
 

@@ -14,6 +14,7 @@ struct ReplanRequest {
   std::span<const std::optional<std::size_t>> successor;  // by old holder: its number among the offers
   std::size_t block_bytes = 0;
   std::size_t tolerate = 0;
+  std::span<const std::size_t> blocks_max{};  // by offer: the most that it may hold afterwards; empty for no limit
 };
 
 struct Replan {

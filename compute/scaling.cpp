@@ -57,7 +57,8 @@ void measure_columns(const MatrixView& x, ScaledColumns& scaled) {
 }
 
 template <typename T>
-void unscale_as(T* product, std::span<const Exponent> row_exponents, std::span<const Exponent> column_exponents) {
+std::size_t unscale_as(T* product, std::span<const Exponent> row_exponents,
+                       std::span<const Exponent> column_exponents) {
   // Within this, the two factors multiply to a normal number and the result is rounded only once.
   const auto is_moderate = [](Exponent exponent) { return exponent == all_zero || std::abs(exponent) <= 500; };
   const auto factor_of = [](Exponent exponent) { return exponent == all_zero ? 0 : std::ldexp(1.0, exponent); };
@@ -65,6 +66,10 @@ void unscale_as(T* product, std::span<const Exponent> row_exponents, std::span<c
   std::vector<double> factors(column_exponents.size());
   std::ranges::transform(column_exponents, factors.begin(), factor_of);
 
+  // Scaled entries are at most about 1, so only rows whose exponents reach this can overflow.
+  const int risky =
+      std::numeric_limits<T>::max_exponent - 16 - (column_exponents.empty() ? 0 : std::ranges::max(column_exponents));
+  std::size_t overflowed = 0;
   for (const Exponent exponent : row_exponents) {
     if (columns_are_moderate && is_moderate(exponent)) {
       const double factor = factor_of(exponent);
@@ -73,8 +78,11 @@ void unscale_as(T* product, std::span<const Exponent> row_exponents, std::span<c
       for (std::size_t j = 0; j < factors.size(); ++j)
         product[j] = std::ldexp(product[j], exponent + column_exponents[j]);
     }
+    for (std::size_t j = 0; exponent >= risky && j < factors.size(); ++j)
+      overflowed += std::isinf(product[j]) ? 1U : 0U;
     product += factors.size();
   }
+  return overflowed;
 }
 
 }  // namespace
@@ -127,10 +135,11 @@ ScaledColumns scale_columns(const MatrixView& x, Precision precision) {
   return scaled;
 }
 
-void unscale(const Matrix& product, std::span<const Exponent> row_exponents,
-             std::span<const Exponent> column_exponents) {
-  with_element_type(product.precision,
-                    [&]<typename T> { unscale_as(product.elements<T>(), row_exponents, column_exponents); });
+std::size_t unscale(const Matrix& product, std::span<const Exponent> row_exponents,
+                    std::span<const Exponent> column_exponents) {
+  return with_element_type(product.precision, [&]<typename T> {
+    return unscale_as(product.elements<T>(), row_exponents, column_exponents);
+  });
 }
 
 }  // namespace prorata

@@ -51,7 +51,8 @@ struct ScaledColumns {
 ScaledColumns scale_columns(const MatrixView& x, Precision precision);
 
 // Multiplies entry (i, j) by 2^(row_exponents[i] + column_exponents[j]); rows of zeros become exact.
-void unscale(const Matrix& product, std::span<const Exponent> row_exponents,
-             std::span<const Exponent> column_exponents);
+// Returns how many entries overflowed.
+std::size_t unscale(const Matrix& product, std::span<const Exponent> row_exponents,
+                    std::span<const Exponent> column_exponents);
 
 }  // namespace prorata

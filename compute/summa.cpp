@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "base/random.hpp"
+#include "compute/check.hpp"
 
 namespace prorata {
 namespace {
@@ -14,6 +16,11 @@ constexpr int gain_bits_max = 12;
 
 // For the scatter of a norm that is estimated from a few probes, and for the probes' own products.
 constexpr double margin = 4;
+
+// In units of float32's eps. The first is for BLAS's runs of a few hundred like terms, and the second for the probes'
+// products in extended arithmetic, where only rebuilt rows have more than one rounding.
+constexpr double rounding_of_runs = 96;
+constexpr double rounding_of_probing = 32;
 
 Matrix matrix_within(const Bytes& bytes, std::size_t offset, Precision precision, std::size_t rows) {
   const Bytes part = bytes.slice(offset, rows * probe_count * size_of(precision));
@@ -102,6 +109,17 @@ std::size_t SummaProof::faint_rows() const {
   return count;
 }
 
+std::size_t SummaProof::huge_rows() const {
+  const int range = with_element_type(a_.precision, []<typename T> { return std::numeric_limits<T>::max_exponent; });
+  std::size_t count = 0;
+  for (std::size_t row = 0; row < expected_.size(); ++row) {
+    // No entry exceeds its row's norm.
+    const double bits = std::log2(margin * norm_behind(expected_[row])) + a_.exponents[row] - shift_;
+    if (a_.exponents[row] != all_zero && bits >= range) ++count;
+  }
+  return count;
+}
+
 Bytes SummaProof::inputs() const {
   const std::size_t depth = b_.exponents.size();
   Bytes bytes = Bytes::allocate(SummaInputs::bytes_for(depth, probes_.size(), a_.precision));
@@ -112,22 +130,19 @@ Bytes SummaProof::inputs() const {
   return bytes;
 }
 
-bool SummaProof::accepts(const Layout& layout, std::size_t holder, const Bytes& evidence) {
+bool SummaProof::accepts(const Layout& layout, std::size_t holder, const Bytes& evidence,
+                         const std::set<Block>& damaged) {
   const std::vector<Block> blocks = layout.blocks_of(holder);
   if (blocks.empty()) return true;
   const SummaEvidence shown =
       SummaEvidence::within(evidence, blocks.size() * layout.block_rows, probes_.size(), a_.precision);
-  const double threshold =
-      margin * gain_ *
-      ((epsilon_of(a_.precision) * (rounding_of(a_.checksums.size()) + a_.noise)) +
-       (epsilon_of(b_.precision) * b_.noise) +
-       (std::max(epsilon_of(a_.precision), epsilon_of(b_.precision)) * rounding_of(probes_.size())));
   double error = error_of_checksums(shown.checksums);
   for (std::size_t i = 0; i < blocks.size(); ++i) {
+    if (damaged.contains(blocks[i])) continue;
     const Matrix probed = rows_of(shown.probed, {.first = i * layout.block_rows, .count = layout.block_rows});
     error = worse(error, error_of_block(layout, blocks[i], probed));
   }
-  if (error > threshold) return false;
+  if (error > threshold()) return false;
   largest_error_ = std::max(largest_error_, error);
   if (checksums_.empty()) checksums_.assign(shown.checksums.begin(), shown.checksums.end());
   return true;
@@ -157,6 +172,17 @@ Matrix SummaProof::probes_in(Precision precision) const {
       to = std::ranges::transform(row, to, [](double value) { return static_cast<T>(value); }).out;
   });
   return probes;
+}
+
+// The most that rounding explains in the norm of a scaled row's error.
+double SummaProof::threshold() const {
+  const std::size_t depth = a_.checksums.size();
+  const double of_product = sums_in_float64(a_.precision, depth) ? rounding_of_runs : rounding_of(depth);
+  const double of_probing = a_.precision == Precision::float32 || b_.precision == Precision::float32
+                                ? epsilon_of(Precision::float32) * rounding_of_probing
+                                : epsilon_of(Precision::float64) * rounding_of(probes_.size());
+  return margin * gain_ *
+         ((epsilon_of(a_.precision) * (of_product + a_.noise)) + (epsilon_of(b_.precision) * b_.noise) + of_probing);
 }
 
 double SummaProof::factor_of(std::size_t row) const {

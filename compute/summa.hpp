@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,18 @@
 namespace prorata {
 
 inline constexpr std::size_t probe_count = 8;
+
+// Whether holders add up the panels' products in float64, which takes twice the memory of their part of C again.
+// Without that, the rounding of a long float32 product could be as large as its entries, and hide a block of zeros.
+constexpr bool sums_in_float64(Precision precision, std::size_t depth) {
+  return precision == Precision::float32 && depth > 4 * float32_run;
+}
+
+// The memory that a holder needs for each of its rows of C while it computes them.
+constexpr std::size_t summa_row_bytes(std::size_t depth, std::size_t columns, Precision precision) {
+  return ((columns + probe_count) * size_of(precision)) +
+         (sums_in_float64(precision, depth) ? columns * sizeof(double) : 0);
+}
 
 // What the sink sends to every holder of A.
 struct SummaInputs {
@@ -44,7 +57,7 @@ class SummaProof {
   [[nodiscard]] Precision precision() const { return a_.precision; }
   [[nodiscard]] std::size_t columns() const { return probes_.size(); }
 
-  // To be multiplied by scaled B.
+  // To be multiplied by scaled B. That product and the next are to use Arithmetic::extended.
   [[nodiscard]] Matrix probes() const { return probes_in(b_.precision); }
 
   // From that product, what is to be multiplied by scaled A.
@@ -54,10 +67,16 @@ class SummaProof {
   // Those that are so small beside their row of A times B that half of their digits may be rounding.
   [[nodiscard]] std::size_t faint_rows() const;
 
+  // Those that may have entries beyond the range of the precision. They are held scaled, so only `get` and later
+  // products can overflow.
+  [[nodiscard]] std::size_t huge_rows() const;
+
   [[nodiscard]] Bytes inputs() const;
 
-  // Whether a holder's blocks and checksums are right, to within rounding.
-  [[nodiscard]] bool accepts(const Layout& layout, std::size_t holder, const Bytes& evidence);
+  // Whether a holder's blocks and checksums are right, to within rounding. Blocks that it has reported as damaged are
+  // not looked at.
+  [[nodiscard]] bool accepts(const Layout& layout, std::size_t holder, const Bytes& evidence,
+                             const std::set<Block>& damaged);
 
   // Of C, once some evidence has been accepted. Nothing if its entries are far beyond the range of float64.
   [[nodiscard]] std::optional<Survey> survey() const;
@@ -66,6 +85,7 @@ class SummaProof {
   using Probed = std::array<double, probe_count>;
 
   [[nodiscard]] Matrix probes_in(Precision precision) const;
+  [[nodiscard]] double threshold() const;
   [[nodiscard]] double factor_of(std::size_t row) const;
   [[nodiscard]] double norm_behind(const Probed& probed) const;
   [[nodiscard]] double error_of_block(const Layout& layout, Block block, const Matrix& probed) const;

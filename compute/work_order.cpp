@@ -10,6 +10,11 @@ namespace {
 
 using Orders = std::vector<std::vector<Block>>;
 
+// Whether the block is still to come, if its holder is asked for it.
+bool is_open(const Progress& progress, Block block) {
+  return !progress.arrived[block] && !progress.damaged.contains(block);
+}
+
 std::size_t blocks_needed(const Layout& layout, const Progress& progress, std::size_t stripe) {
   std::size_t arrived = 0;
   for (std::size_t slot = 0; slot < layout.code.slots(); ++slot) {
@@ -66,7 +71,7 @@ class Forecast {
     if (needed == 0) return;
     missing_.clear();
     for (Block block = layout_.block_at(stripe, 0); block < layout_.block_at(stripe, layout_.code.k); ++block) {
-      if (progress_.arrived[block]) continue;
+      if (!is_open(progress_, block)) continue;
       missing_.push_back(block);
       queues_[layout_.holder_of[block]].data.push_back(block);
     }
@@ -74,17 +79,32 @@ class Forecast {
       std::ranges::sort(missing_, {},
                         [&](Block block) { return std::pair(finish_of(layout_.holder_of[block], 1), block); });
     }
-    for (const Block block : std::span(missing_).first(needed)) {
-      is_planned_[block] = true;
-      ++queues_[layout_.holder_of[block]].planned;
+    for (const Block block : std::span(missing_).first(std::min(needed, missing_.size()))) plan(block);
+    for (std::size_t planned = missing_.size(); planned < needed; ++planned) queue_parity(stripe);
+  }
+
+  // In place of a damaged data block, plans the parity block whose holder would be first.
+  void queue_parity(std::size_t stripe) {
+    std::optional<Block> best;
+    for (Block block = layout_.block_at(stripe, layout_.code.k); block < layout_.block_at(stripe + 1, 0); ++block) {
+      if (!is_open(progress_, block) || is_planned_[block]) continue;
+      if (!best || finish_of(layout_.holder_of[block], 1) < finish_of(layout_.holder_of[*best], 1)) best = block;
     }
+    if (!best) return;
+    plan(*best);
+    queues_[layout_.holder_of[*best]].parity.push_back(*best);
+  }
+
+  void plan(Block block) {
+    is_planned_[block] = true;
+    ++queues_[layout_.holder_of[block]].planned;
   }
 
   void find_substitutes(Queue& queue) const {
     for (const Block data : queue.data) {
       for (std::size_t slot = layout_.code.k; slot < layout_.code.slots(); ++slot) {
         const Block parity = layout_.block_at(layout_.stripe_of(data), slot);
-        if (!progress_.arrived[parity]) queue.substitutes[layout_.holder_of[parity]].push_back({data, parity});
+        if (is_open(progress_, parity)) queue.substitutes[layout_.holder_of[parity]].push_back({data, parity});
       }
     }
   }
@@ -110,9 +130,8 @@ class Forecast {
     if (!best) return std::nullopt;
     const Substitute substitute = queue.substitutes[*best].back();
     is_planned_[substitute.data] = false;
-    is_planned_[substitute.parity] = true;
     --queue.planned;
-    ++queues_[*best].planned;
+    plan(substitute.parity);
     queues_[*best].parity.push_back(substitute.parity);
     return best;
   }
@@ -147,7 +166,7 @@ Orders work_orders(const Layout& layout, const Progress& progress) {
   if (progress.wanted != Wanted::all) return Forecast(layout, progress).run();
   Orders orders(layout.holders);
   for (Block block = 0; block < layout.blocks(); ++block) {
-    if (!progress.arrived[block]) orders[layout.holder_of[block]].push_back(block);
+    if (is_open(progress, block)) orders[layout.holder_of[block]].push_back(block);
   }
   return orders;
 }
@@ -157,7 +176,8 @@ bool can_complete(const Layout& layout, const Progress& progress) {
     std::size_t possible = 0;
     for (std::size_t slot = 0; slot < layout.code.slots(); ++slot) {
       const Block block = layout.block_at(stripe, slot);
-      if (progress.arrived[block] || !progress.paces[layout.holder_of[block]].lost) ++possible;
+      const bool may_come = is_open(progress, block) && !progress.paces[layout.holder_of[block]].lost;
+      if (progress.arrived[block] || may_come) ++possible;
     }
     if (possible < layout.code.k) return false;
   }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "compute/layout.hpp"
@@ -16,10 +17,11 @@ struct Pace {
   bool lost = false;     // disconnected, or silent for seconds
 };
 
+// The numbers go on the wire.
 enum class Wanted : std::uint8_t {
-  soonest,    // any k blocks of each stripe
-  originals,  // the data blocks themselves, unless their holder is lost
-  all,        // every block, to find out who is wrong
+  soonest = 0,    // any k blocks of each stripe
+  originals = 1,  // the data blocks themselves, unless their holder is lost
+  all = 2,        // every block, to find out who is wrong
 };
 
 // What the sink publishes about a job.
@@ -28,6 +30,7 @@ struct Progress {
   std::vector<Pace> paces;    // by holder
   double elapsed = 0;
   Wanted wanted = Wanted::soonest;
+  std::set<Block> damaged{};  // blocks that their holders cannot deliver, since they fail their hashes
 
   // When a holder should have delivered its next `blocks` blocks. The later it is already, the later yet.
   [[nodiscard]] double expected_at(std::size_t holder, std::size_t blocks) const;
@@ -44,7 +47,7 @@ constexpr bool is_clearly_sooner(double time, double than) { return time * 1.02 
 // would be news.
 std::vector<std::vector<Block>> work_orders(const Layout& layout, const Progress& progress);
 
-// Whether every stripe can still get k blocks from holders that are not lost.
+// Whether every stripe can still get k sound blocks from holders that are not lost.
 bool can_complete(const Layout& layout, const Progress& progress);
 
 }  // namespace prorata

@@ -171,8 +171,9 @@ std::optional<Duration> parse_wait(const std::string& text) {
 }
 
 ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path) {
-  static const std::vector<std::string> keys{"name",         "overlay",         "tolerate",       "keys",  "insecure",
-                                             "repair_after", "rebalance_after", "ignore_backlog", "relay", "nodes"};
+  static const std::vector<std::string> keys{
+      "name",        "overlay",        "tolerate", "keys", "insecure", "repair_after", "rebalance_after",
+      "scrub_every", "ignore_backlog", "relay",    "nodes"};
   if (root.kind != Value::Kind::nothing) root.expect_keys(keys, "the cluster file");
   const Value* nodes = root.find("nodes");
   if (nodes == nullptr) root.refuse("there is no 'nodes' list; add one, with a name and an address for each machine");
@@ -191,6 +192,7 @@ ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path)
   }
   if (const Value* value = root.find("repair_after")) cluster.repair_after = value->read(parse_wait);
   if (const Value* value = root.find("rebalance_after")) cluster.rebalance_after = value->read(parse_wait);
+  if (const Value* value = root.find("scrub_every")) cluster.scrub_every = value->read(parse_wait);
   read_nodes(*nodes, cluster);
   cluster.overlay = read_overlay(root, *nodes, cluster.node_names());
   read_tolerate(root, cluster);
@@ -239,9 +241,9 @@ Roster ClusterConfig::roster() const {
 }
 
 std::uint64_t ClusterConfig::digest() const {
-  std::string settings =
-      fmt::format("{}\n{} {} {} {}\n", name, tolerate, keys.has_value(), repair_after.value_or(Duration::max()).count(),
-                  rebalance_after.value_or(Duration::max()).count());
+  std::string settings = fmt::format(
+      "{}\n{} {} {} {} {}\n", name, tolerate, keys.has_value(), repair_after.value_or(Duration::max()).count(),
+      rebalance_after.value_or(Duration::max()).count(), scrub_every.value_or(Duration::max()).count());
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const NodeConfig& node = nodes[i];
     settings += fmt::format("{}\n{} {} {} {} {} {} {} {}\n", node.name, node.address.text(), node.listen.text(),

@@ -34,6 +34,7 @@ struct Upkeep {
   std::size_t tolerate = 0;
   std::optional<Duration> repair_after;
   std::optional<Duration> rebalance_after;
+  std::optional<Duration> scrub_every{};
 };
 
 // A cluster file that has passed every check.
@@ -44,6 +45,7 @@ struct ClusterConfig {
   std::size_t tolerate = 1;
   std::optional<Duration> repair_after = 60s;
   std::optional<Duration> rebalance_after = 30s;
+  std::optional<Duration> scrub_every = 20s;
   std::optional<std::filesystem::path> keys;  // the folder
   bool insecure = false;
   bool ignores_backlog = false;  // this and the next: for sinks alone
@@ -59,7 +61,7 @@ struct ClusterConfig {
 
   [[nodiscard]] std::vector<std::string> node_names() const;
   [[nodiscard]] Roster roster() const;
-  [[nodiscard]] Upkeep upkeep() const { return {tolerate, repair_after, rebalance_after}; }
+  [[nodiscard]] Upkeep upkeep() const { return {tolerate, repair_after, rebalance_after, scrub_every}; }
 
   // Of all that matters to agents. Comments, spelling, and where one machine finds its keys or the others do not.
   [[nodiscard]] std::uint64_t digest() const;

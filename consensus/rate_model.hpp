@@ -11,7 +11,8 @@ namespace prorata {
 
 // Kinds of work whose speeds differ too much to share a rate: a vector product is bound by memory, a
 // matrix product by arithmetic.
-enum class WorkKind : std::uint8_t { matrix64, matrix32, vector64, vector32 };
+// The numbers go on the wire.
+enum class WorkKind : std::uint8_t { matrix64 = 0, matrix32 = 1, vector64 = 2, vector32 = 3 };
 inline constexpr std::size_t work_kinds = 4;
 
 WorkKind work_kind(Precision precision, std::size_t columns);

@@ -97,7 +97,10 @@ Allotment allotment_from(const Session& session, const BidPoll& poll, const Prop
 
   for (std::size_t node = 0, bidder = 0; node < session.size(); ++node) {
     const std::optional<Bid>& bid = poll.answers()[node];
-    if (!bid) continue;
+    if (!bid) {
+      allotment.silent.push_back(node);
+      continue;
+    }
     const double claim = claims && is_agreed ? (*claims)[bidder++].work : bid->standing_weight;
     if (proposal.shunned.contains(node)) continue;
     allotment.nodes.push_back(node);
@@ -135,13 +138,23 @@ void Allotment::drop_the_full(std::size_t least, std::size_t needed) {
 }
 
 Allotment Allotment::among(std::span<const std::size_t> holders) const {
-  Allotment part{.nodes = {}, .offers = {}, .warnings = warnings};
+  Allotment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent};
   for (const std::size_t holder : holders) {
     part.nodes.push_back(nodes[holder]);
     part.offers.push_back(offers[holder]);
   }
   part.normalise();
   return part;
+}
+
+void Allotment::warn_of_the_silent(const Session& session) {
+  if (silent.empty()) return;
+  std::vector<std::string> names;
+  names.reserve(silent.size());
+  for (const std::size_t node : silent) names.push_back(quote(session.settings().nodes[node].name));
+  warnings.push_back(fmt::format(
+      "left out {}, which did not answer; the agents move blocks to a node that returns, or run 'prorata rebalance'",
+      join(names)));
 }
 
 void Allotment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
@@ -180,6 +193,8 @@ Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest reque
       missing += minus_or_zero(reserved, room / parts);
       rooms += session.describe(allotment.nodes[holder], format_bytes(room) + " free");
     }
+    for (const std::size_t node : allotment.silent)
+      rooms += session.describe(node, "left out, since " + session.trouble_of(node));
     throw ClusterError(fmt::format(
         "the agents' memory is {} short for a matrix of {} with 'tolerate: {}'; raise the nodes' "
         "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",

@@ -16,6 +16,7 @@ struct Allotment {
   std::vector<std::size_t> nodes;  // by holder
   std::vector<Offer> offers;       // by holder; the claims sum to 1
   std::vector<std::string> warnings;
+  std::vector<std::size_t> silent{};  // nodes that were asked, and did not answer
 
   [[nodiscard]] std::vector<double> claims() const;
   [[nodiscard]] std::optional<std::size_t> holder_at(std::optional<std::size_t> node) const;
@@ -25,6 +26,9 @@ struct Allotment {
   void drop_the_full(std::size_t least, std::size_t needed);
 
   [[nodiscard]] Allotment among(std::span<const std::size_t> holders) const;
+
+  // Names the nodes of the cluster file that did not answer, and so get no stored blocks for now.
+  void warn_of_the_silent(const Session& session);
 
   void warn_if_fragile(std::size_t parity, std::size_t tolerate);
 };

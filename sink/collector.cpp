@@ -44,8 +44,7 @@ Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
       co_return Outcome::lost_blocks;
     }
   }
-  Outcome outcome = Outcome::checked;
-  if (!decoder_.passes()) outcome = co_await audit();
+  const Outcome outcome = co_await check();
   if (outcome == Outcome::checked) job_.ending = ending();
   co_return outcome;
 }
@@ -58,9 +57,9 @@ void Collector::add_to(Report& report) const {
     report.agents[*node].rows_computed += holders_[holder].rows;
     report.agents[*node].seconds += to_seconds(holders_[holder].last_result - started_);
   }
-  if (faulty_) {
-    note_faulty(report, job_.spec().names[*faulty_]);
-  } else if (job_.progress.wanted == Wanted::all) {
+  if (verdict_.faulty) {
+    note_faulty(report, job_.spec().names[*verdict_.faulty]);
+  } else if (verdict_.is_mended) {
     report.warnings.emplace_back(
         "an agent returned slightly wrong numbers, which were replaced from parity; the check cannot tell which");
   }
@@ -110,6 +109,14 @@ Task<Nothing> Collector::exchange() {
   co_return Nothing{};
 }
 
+Task<Outcome> Collector::check() {
+  const Excess excess = decoder_.excess();
+  if (excess.over_usual <= 1) co_return Outcome::checked;
+  if (excess.over_possible <= 1 && decoder_.arithmetic() == Arithmetic::native) co_return Outcome::doubtful;
+  const Outcome outcome = co_await audit();
+  co_return outcome;
+}
+
 Task<Outcome> Collector::audit() {
   session_.activity = {.phase = "looking for a faulty agent"};
   decoder_.begin_audit();
@@ -118,16 +125,17 @@ Task<Outcome> Collector::audit() {
   const auto count_missing = [&](bool lost) {
     std::size_t missing = 0;
     for (Block block = 0; block < layout_.blocks(); ++block) {
-      if (decoder_.wants(block) && job_.progress.paces[layout_.holder_of[block]].lost == lost) ++missing;
+      const bool is_lost = job_.progress.paces[layout_.holder_of[block]].lost || job_.progress.damaged.contains(block);
+      if (decoder_.wants(block) && is_lost == lost) ++missing;
     }
     return missing;
   };
   while (count_missing(false) > 0) co_await exchange();
   const bool is_incomplete = count_missing(true) > 0;
-  const Decoder::Verdict verdict = decoder_.conclude_audit();
-  faulty_ = verdict.faulty;
-  if (verdict.passed) co_return Outcome::checked;
-  co_return is_incomplete ? Outcome::wrong_and_lost : Outcome::wrong;
+  verdict_ = decoder_.conclude_audit();
+  if (verdict_.excess.over_possible > 1) co_return is_incomplete ? Outcome::wrong_and_lost : Outcome::wrong;
+  const bool is_doubtful = verdict_.excess.over_usual > 1 && decoder_.arithmetic() == Arithmetic::native;
+  co_return is_doubtful ? Outcome::doubtful : Outcome::checked;
 }
 
 void Collector::take(std::size_t holder, const Pieces& results, const Bytes& payload) {
@@ -220,6 +228,12 @@ void note_faulty(Report& report, const std::string& name) {
   report.faulty.push_back(name);
   report.warnings.push_back(
       fmt::format("{} returned wrong numbers, which were replaced from parity; test that machine", quote(name)));
+}
+
+void note_overflow(Report& report, std::size_t entries, Precision precision) {
+  if (entries == 0) return;
+  report.warnings.push_back(fmt::format("the result overflows {}, so {} of its entries {} inf; {}", name_of(precision),
+                                        entries, entries == 1 ? "is" : "are", overflow_advice(precision)));
 }
 
 Report empty_report(const Session& session) {

@@ -12,6 +12,7 @@ namespace prorata {
 
 enum class Outcome : std::uint8_t {
   checked,         // the decoder has a product that passed its check
+  doubtful,        // its rounding is unusual, but possible; it must be computed again with Arithmetic::extended
   abandoned,       // idle agents had better take over what is left
   lost_blocks,     // too many holders were lost to finish
   wrong,           // the product failed its check, and no one holder explains it
@@ -44,6 +45,7 @@ class Collector {
   [[nodiscard]] bool is_late(Instant last_in_company) const;
   [[nodiscard]] bool is_far_from_done() const;
   Task<Nothing> exchange();
+  Task<Outcome> check();
   Task<Outcome> audit();
   void take(std::size_t holder, const Pieces& results, const Bytes& payload);
   Instant publish_receipts();
@@ -60,17 +62,24 @@ class Collector {
   PaceTracker tracker_;
   std::vector<Holder> holders_;
   std::vector<bool> counted_;  // by block
-  std::optional<std::size_t> faulty_;
+  Decoder::Verdict verdict_;   // of the audit, if there was one
   Instant started_;
 };
 
 void note_faulty(Report& report, const std::string& name);
+
+// Warns in the report if any entries of a result overflowed.
+void note_overflow(Report& report, std::size_t entries, Precision precision);
 
 // A report with every node of the session in it, and no work.
 Report empty_report(const Session& session);
 
 // The product of operands of which one has no entries: zeros, as in NumPy.
 Product empty_product(const Session& session, Precision precision, std::size_t rows, std::size_t columns);
+
+constexpr const char* overflow_advice(Precision precision) {
+  return precision == Precision::float32 ? "scale an operand down, or use float64" : "scale an operand down";
+}
 
 inline constexpr const char* wrong_numbers_advice =
     "the result failed its check, and doing without any one agent does not mend it: an agent computes wrong numbers "

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata {
@@ -114,8 +115,13 @@ std::set<std::size_t> OpenJob::refusers(std::optional<Refusal::Reason> reason) c
 std::string OpenJob::describe_lost() const {
   std::string text;
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    if (!progress.paces[holder].lost) continue;
     const std::optional<std::size_t>& node = spec_.nodes[holder];
+    const auto is_its = [&](Block block) { return spec_.layout.holder_of[block] == holder; };
+    if (!progress.paces[holder].lost) {
+      const auto damaged = static_cast<std::size_t>(std::ranges::count_if(progress.damaged, is_its));
+      if (node && damaged > 0) text += session_.describe(*node, "it holds " + format_count(damaged, "damaged block"));
+      continue;
+    }
     const std::optional<Refusal>& refusal = holders_[holder].refusal;
     text += node ? session_.describe(*node, refusal ? refusal->text : session_.trouble_of(*node))
                  : fmt::format("\n  {}: it is not in the cluster file", spec_.names[holder]);
@@ -134,7 +140,8 @@ void OpenJob::send_open(std::size_t holder, std::size_t node) {
             .piece_bytes = piece_bytes(),
             .receipt = receipt_for(holder),
             .source = spec_.right,
-            .upstream = spec_.relay ? spec_.relay->upstreams[holder] : std::nullopt};
+            .upstream = spec_.relay ? spec_.relay->upstreams[holder] : std::nullopt,
+            .arithmetic = spec_.arithmetic};
   if (spec_.right) open.ring = RingPlan{.holders = spec_.names, .panel_blocks = spec_.panel_blocks};
   if (const auto* part = std::get_if<Stamp>(&spec_.blocks)) {
     open.blocks = *part;
@@ -161,6 +168,7 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
     state.latest_pull = pull.sequence;
     state.is_done = pull.is_done;
     state.progress = pull.progress;
+    note_damage(holder, pull.damaged);
   }
   if (pull.has_worked || !pull.pieces.empty()) moved_at_ = session_.now();
   Encoder* encoder = std::holds_alternative<Encoder*>(spec_.blocks) ? std::get<Encoder*>(spec_.blocks) : nullptr;
@@ -191,6 +199,15 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
       }
     }
     session_.send(node, Pieces{.job = id_, .sequence = pull.sequence, .pieces = std::move(parcel.pieces)}, payload);
+  }
+}
+
+// Others must make up for a damaged block with their parity, so all hear of it at once.
+void OpenJob::note_damage(std::size_t holder, std::span<const Block> blocks) {
+  for (const Block block : blocks) {
+    const bool is_its_block = block < spec_.layout.blocks() && spec_.layout.holder_of[block] == holder;
+    if (!is_its_block || !progress.damaged.insert(block).second) continue;
+    for (Holder& other : holders_) other.receipt_due = session_.now();
   }
 }
 

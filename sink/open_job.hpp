@@ -22,6 +22,7 @@ struct JobSpec {
   std::optional<RelayPlan> relay{};
   std::optional<Source> right{};  // this and the next: of a summa job
   std::size_t panel_blocks = 0;
+  Arithmetic arithmetic = Arithmetic::native;
 };
 
 // The sink's side of one job with its holders: opens it, serves their pulls, keeps the lease, and closes it
@@ -82,6 +83,7 @@ class OpenJob {
   void send_open(std::size_t holder, std::size_t node);
   [[nodiscard]] Receipt receipt_for(std::size_t holder);
   void serve(std::size_t holder, std::size_t node, const Pull& pull);
+  void note_damage(std::size_t holder, std::span<const Block> blocks);
   void note(std::size_t holder, std::size_t node, const Refusal& refusal);
 
   Session& session_;

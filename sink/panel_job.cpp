@@ -57,6 +57,7 @@ Task<Product> PanelJob::run(Start start) {
     if (missing_.size() == missing_before && ++fruitless > session_.size() + spare_attempts)
       throw ClusterError("agents keep failing before they deliver anything; last of all:" + last_losses_);
   }
+  note_overflow(report_, overflowed_, precision());
   add_terms_of_a(result_, a_patches_, x_);
   const std::vector<std::size_t> columns = columns_meeting_infinity(scaled_.patches);
   add_terms_of_x(result_, scaled_.patches, {.matrix = a_.transposed(), .chosen = columns});
@@ -87,20 +88,24 @@ Task<Nothing> PanelJob::wave(Start start) {
   Encoder& encoder = *start.encoder;
   JobSpec spec = upload_spec(session_, Action::multiply, layout, allotment.nodes, &encoder, x_bytes);
   spec.relay = plan_relay(session_, spec.nodes, allotment.claims(), x_bytes.size());
+  spec.arithmetic = arithmetic_;
   OpenJob job(session_, std::move(spec));
-  Decoder decoder(layout, {.precision = precision(),
-                           .depth = x_.rows,
-                           .weights = encoder.weights(),
-                           .checksums = checksums_of_product(encoder.survey().checksums, scaled_.matrix)});
+  const auto expect = [&](std::span<const Checksums> of_a) {
+    return Expectation::of_product(of_a, scaled_.matrix, arithmetic_, 0);
+  };
+  Decoder decoder(layout, encoder.weights(), expect(encoder.survey().checksums));
   Collector collector(session_, job, decoder);
   const Outcome outcome = co_await collector.run(0s, start.are_others_idle);
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice);
+  if (outcome == Outcome::doubtful) {
+    arithmetic_ = Arithmetic::extended;
+    co_return Nothing{};
+  }
 
   // Rows are kept only if they pass a check of their own.
   const std::vector<RowRange> decoded = decoder.decoded_rows();
   if (outcome == Outcome::checked ||
-      (outcome != Outcome::wrong_and_lost &&
-       decoder.passes(checksums_of_product(encoder.checksums_of(decoded), scaled_.matrix)))) {
+      (outcome != Outcome::wrong_and_lost && decoder.excess(expect(encoder.checksums_of(decoded))).over_usual <= 1)) {
     collector.add_to(report_);
     keep(decoder.product(), decoded, encoder.survey());
   }
@@ -126,7 +131,8 @@ void PanelJob::keep(const Matrix& product, std::span<const RowRange> decoded, co
   if (!result_.data || is_whole) result_ = is_whole ? product : allocate_matrix(precision(), a_.rows, x_.columns);
   std::vector<bool> is_decoded(missing_.size());
   for (const RowRange& range : decoded) {
-    unscale(rows_of(product, range), std::span(survey.exponents).subspan(range.first, range.count), scaled_.exponents);
+    overflowed_ += unscale(rows_of(product, range), std::span(survey.exponents).subspan(range.first, range.count),
+                           scaled_.exponents);
     for (std::size_t row = range.first; row < range.first + range.count; ++row) {
       is_decoded[row] = true;
       if (is_whole) continue;

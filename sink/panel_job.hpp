@@ -41,6 +41,8 @@ class PanelJob {
   MatrixView a_;
   MatrixView x_;
   ScaledColumns scaled_;
+  Arithmetic arithmetic_ = Arithmetic::native;
+  std::size_t overflowed_ = 0;  // entries
   std::set<std::size_t> shunned_;
   std::vector<Patch> a_patches_;
   std::vector<std::size_t> missing_;  // rows; a wave is of the first so many

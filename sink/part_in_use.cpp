@@ -12,6 +12,7 @@
 #include "sink/collector.hpp"
 #include "sink/links.hpp"
 #include "sink/manifest_download.hpp"
+#include "sink/poll.hpp"
 #include "sink/report_sum.hpp"
 
 namespace prorata {
@@ -48,9 +49,10 @@ Task<Nothing> PartInUse::load() {
   co_return Nothing{};
 }
 
-Task<Product> PartInUse::run(const Matrix& x) {
+Task<Product> PartInUse::run(const Matrix& x, Arithmetic arithmetic) {
+  if (x.columns > stored_.columns_max) co_await reconsider_width();
   std::optional<Product> whole;
-  if (x.columns <= stored_.columns_max) whole = co_await run_at_once(x);
+  if (x.columns <= stored_.columns_max) whole = co_await run_at_once(x, arithmetic);
   if (whole) co_return std::move(*whole);
 
   const Matrix result = allocate_matrix(x.precision, known_->manifest.layout.rows, x.columns);
@@ -59,7 +61,7 @@ Task<Product> PartInUse::run(const Matrix& x) {
     const std::size_t count = std::min(stored_.columns_max, x.columns - done);
     const Matrix panel =
         copy_of({.matrix = part_of(x.view(), {.rows = {0, x.rows}, .first_column = done, .columns = count})});
-    const std::optional<Product> part = co_await run_at_once(panel);
+    const std::optional<Product> part = co_await run_at_once(panel, arithmetic);
     if (!part) continue;
     place(result, 0, done, part->matrix.view());
     reports.add(part->report, real(count) / real(x.columns));
@@ -68,15 +70,36 @@ Task<Product> PartInUse::run(const Matrix& x) {
   co_return Product{.matrix = result, .report = reports.total()};
 }
 
-Task<std::optional<Product>> PartInUse::run_at_once(const Matrix& x) {
+// A shortage of memory may have passed, so the holders are asked what they have now before X is cut into panels again.
+Task<Nothing> PartInUse::reconsider_width() {
+  Poll<Probe, Status> poll(session_, {});
+  co_await poll.hear_all(50ms);
+  const std::size_t column_bytes =
+      (survey().checksums.size() + known_->manifest.layout.block_rows) * size_of(survey().precision);
+  stored_.columns_max = SIZE_MAX;
+  for (const std::string& holder : part().holders) {
+    const std::optional<std::size_t> node = session_.find(holder);
+    const std::optional<Status> status = node ? poll.answers()[*node] : std::nullopt;
+    if (!status) continue;
+    const std::size_t fitting = (status->room + working_reserve(status->memory_budget)) / column_bytes;
+    stored_.columns_max = std::clamp<std::size_t>(fitting, 1, stored_.columns_max);
+  }
+  co_return Nothing{};
+}
+
+Task<std::optional<Product>> PartInUse::run_at_once(const Matrix& x, Arithmetic arithmetic) {
   co_await measure_links(session_, bytes_of(x).size());
   for (;;) {
     Failure failure;
-    std::optional<Product> product = co_await attempt(x, failure);
+    std::optional<Product> product = co_await attempt(x, arithmetic, failure);
     if (product || x.columns > stored_.columns_max) co_return product;
+    if (failure.outcome == Outcome::doubtful) {
+      arithmetic = Arithmetic::extended;
+      continue;
+    }
     const bool has_moved = co_await follow();
     if (has_moved) continue;
-    if (failure.has_wrong_numbers) throw ClusterError(wrong_numbers_advice + failure.losses);
+    if (failure.outcome == Outcome::wrong_and_lost) throw ClusterError(wrong_numbers_advice + failure.losses);
     fail(failure.losses);
   }
 }
@@ -151,27 +174,31 @@ Task<bool> PartInUse::find_newer_layout() {
   co_return true;
 }
 
-Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, Failure& failure) {
+Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure) {
   const bool is_fetch = !x.data;
   const Layout& layout = known_->manifest.layout;
   JobSpec job_spec = spec(is_fetch ? Action::fetch : Action::multiply, bytes_of(x));
   job_spec.relay = plan_relay(session_, job_spec.nodes, part().shares, job_spec.attachment.size());
+  job_spec.arithmetic = arithmetic;
   OpenJob job(session_, std::move(job_spec), is_fetch ? Wanted::originals : Wanted::soonest);
-  Decoder decoder(layout, {.precision = survey().precision,
-                           .depth = x.rows,
-                           .weights = known_->weights,
-                           .checksums = is_fetch ? survey().checksums : checksums_of_product(survey().checksums, x),
-                           .noise = survey().noise});
-  Collector collector(session_, job, decoder, known_->history_columns == x.columns ? known_->history : PaceHistory());
+  Decoder decoder(layout, known_->weights,
+                  is_fetch ? Expectation::of_fetch(survey().checksums, survey().precision, survey().noise)
+                           : Expectation::of_product(survey().checksums, x, arithmetic, survey().noise));
+  // Paces carry over only between products that take equally long.
+  const bool is_usual_work = arithmetic == Arithmetic::native;
+  Collector collector(session_, job, decoder,
+                      is_usual_work && known_->history_columns == x.columns ? known_->history : PaceHistory());
   const Outcome outcome = co_await collector.run(patience);
   if (x.columns > 1 && !job.refusers(Refusal::Reason::no_memory).empty()) stored_.columns_max = divide_up(x.columns, 2);
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice + job.describe_lost());
   if (outcome != Outcome::checked) {
-    failure = {.losses = job.describe_lost(), .has_wrong_numbers = outcome == Outcome::wrong_and_lost};
+    failure = {.losses = job.describe_lost(), .outcome = outcome};
     co_return std::nullopt;
   }
-  known_->history = collector.history();
-  known_->history_columns = x.columns;
+  if (is_usual_work) {
+    known_->history = collector.history();
+    known_->history_columns = x.columns;
+  }
 
   Product product{.matrix = decoder.product(), .report = empty_report(session_)};
   collector.add_to(product.report);

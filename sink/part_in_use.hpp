@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/open_job.hpp"
+#include "sink/collector.hpp"
 #include "sink/stored.hpp"
 
 namespace prorata {
@@ -20,7 +20,7 @@ class PartInUse {
 
   // The scaled matrix times `x`, or itself if `x` is empty; checked.
   // An X that is too large for the holders goes in panels of its columns.
-  Task<Product> run(const Matrix& x);
+  Task<Product> run(const Matrix& x, Arithmetic arithmetic = Arithmetic::native);
 
   // Some columns of the matrix, one to a row, right in sign and finiteness only.
   Task<Matrix> signs_of_columns(const std::vector<std::size_t>& columns);
@@ -29,6 +29,8 @@ class PartInUse {
   Task<bool> follow();
 
   [[nodiscard]] const Part& part() const { return stored_.entry.parts.at(index_); }
+  [[nodiscard]] const Entry& entry() const { return stored_.entry; }
+  [[nodiscard]] std::size_t index() const { return index_; }  // of the part
   [[nodiscard]] KnownPart& known() const { return *known_; }
   [[nodiscard]] const Survey& survey() const { return known_->manifest.survey; }
   [[nodiscard]] std::string title() const;
@@ -37,13 +39,14 @@ class PartInUse {
  private:
   struct Failure {
     std::string losses;
-    bool has_wrong_numbers = false;
+    Outcome outcome = Outcome::lost_blocks;
   };
 
   [[noreturn]] void fail(const std::string& losses) const;
   Task<bool> find_newer_layout();
-  Task<std::optional<Product>> run_at_once(const Matrix& x);  // nothing if it is too wide
-  Task<std::optional<Product>> attempt(const Matrix& x, Failure& failure);
+  Task<Nothing> reconsider_width();
+  Task<std::optional<Product>> run_at_once(const Matrix& x, Arithmetic arithmetic);  // nothing if it is too wide
+  Task<std::optional<Product>> attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure);
 
   Session& session_;
   Stored& stored_;

@@ -32,10 +32,19 @@ std::vector<double> claims_of(const Session& session, const Allotment& allotment
   return claims;
 }
 
+// The allotment with each claim replaced by the fraction of the data blocks that its agent holds.
+Allotment as_laid_out(Allotment allotment, const Layout& layout) {
+  for (Offer& offer : allotment.offers) offer.claim = 0;
+  for (std::size_t index = 0; index < layout.data_count(); ++index)
+    ++allotment.offers[layout.holder_of[layout.data_block(index)]].claim;
+  allotment.normalise();
+  return allotment;
+}
+
 class Relayout {
  public:
-  Relayout(Session& session, Sighting found, std::size_t tolerate)
-      : session_(session), found_(std::move(found)), tolerate_(tolerate), staging_(session) {}
+  Relayout(Session& session, Sighting found, std::size_t tolerate, std::optional<Headroom> headroom)
+      : session_(session), found_(std::move(found)), tolerate_(tolerate), headroom_(headroom), staging_(session) {}
 
   // Nothing if it failed in a way that another attempt may get round.
   Task<std::optional<Rebalanced>> run(Motive motive, std::set<std::size_t>& shunned) {
@@ -49,14 +58,16 @@ class Relayout {
     bool is_worthwhile = false;
     for (std::size_t part = 0; part < sources_.size(); ++part) {
       const Source& source = sources_[part];
-      Move move = plan_move(session_, source, surveys_[part], allotment, tolerate_, sources_.size());
+      const std::optional<Headroom> headroom = headroom_ && headroom_->part == part ? headroom_ : std::nullopt;
+      Move move = plan_move(session_, source, surveys_[part], allotment, tolerate_, sources_.size(), headroom);
       const bool is_better = improves(part, move.manifest.layout, allotment, motive);
-      is_worthwhile = is_worthwhile || is_better;
+      is_worthwhile = is_worthwhile || (headroom_ ? headroom && move.blocks_moved > 0 : is_better);
       done.blocks += move.manifest.layout.blocks();
       done.blocks_moved += move.blocks_moved;
       done.bytes_moved += move.blocks_moved * source.block_bytes();
       done.blocks_rebuilt += source.remains.data_lost();
-      staging_.add(std::move(move.manifest), allotment, source);
+      const Allotment holders = headroom ? as_laid_out(allotment, move.manifest.layout) : allotment;
+      staging_.add(std::move(move.manifest), holders, source);
     }
     if (!is_worthwhile) co_return unmoved(allotment);
 
@@ -146,25 +157,35 @@ class Relayout {
   Session& session_;
   Sighting found_;
   std::size_t tolerate_;
+  std::optional<Headroom> headroom_;
   std::vector<Source> sources_;  // this and the next: by part
   std::vector<Survey> surveys_;
   Staging staging_;
 };
 
-}  // namespace
-
-Task<Rebalanced> rebalance(Session& session, std::string name, std::size_t tolerate, Motive motive) {
+Task<Rebalanced> lay_out_again(Session& session, std::string name, std::size_t tolerate, Motive motive,
+                               std::optional<Headroom> headroom) {
   std::set<std::size_t> shunned;
   std::string losses;
   for (std::size_t attempt = 0; attempt < Staging::attempts_max; ++attempt) {
     Sighting found = co_await find_matrix(session, name, Lookup::thorough);
-    Relayout relayout(session, std::move(found), tolerate);
+    Relayout relayout(session, std::move(found), tolerate, headroom);
     std::optional<Rebalanced> done = co_await relayout.run(motive, shunned);
     if (done && done->matrix.can_lose >= 0) co_return std::move(*done);
     losses = relayout.losses();
   }
   throw ClusterError(
       fmt::format("{} could not be laid out again, and stays as it was; at the last attempt:{}", quote(name), losses));
+}
+
+}  // namespace
+
+Task<Rebalanced> rebalance(Session& session, std::string name, std::size_t tolerate, Motive motive) {
+  return lay_out_again(session, std::move(name), tolerate, motive, std::nullopt);
+}
+
+Task<Rebalanced> make_room(Session& session, std::string name, std::size_t tolerate, Headroom headroom) {
+  return lay_out_again(session, std::move(name), tolerate, Motive::asked, headroom);
 }
 
 bool has_drifted(std::span<const double> then, std::span<const double> now) {
@@ -177,7 +198,7 @@ bool has_drifted(std::span<const double> then, std::span<const double> now) {
 }
 
 Move plan_move(const Session& session, const Source& source, const Survey& survey, Allotment& allotment,
-               std::size_t tolerate, std::size_t parts) {
+               std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom) {
   Move move{.manifest = {.layout = source.remains.layout, .survey = survey}};
   move.manifest.survey.noise = std::hypot(survey.noise, source.remains.rebuilding_noise());
   // At worst the new layout is plain copies. A holder's number takes one byte, or two among many.
@@ -196,9 +217,20 @@ Move plan_move(const Session& session, const Source& source, const Survey& surve
   std::ranges::transform(source.holders, successor.begin(),
                          [&](const std::string& name) { return allotment.holder_at(session.find(name)); });
 
-  std::optional<Replan> plan =
-      replan({.old = source.remains, .successor = successor, .block_bytes = source.block_bytes(), .tolerate = tolerate},
-             offers);
+  std::vector<std::size_t> blocks_max;
+  for (std::size_t offer = 0; headroom && offer < offers.size(); ++offer) {
+    const auto holder = static_cast<std::size_t>(std::ranges::find(successor, offer) - successor.begin());
+    const std::size_t if_empty = allotment.offers[offer].room + (old.blocks_of(holder).size() * source.block_bytes());
+    blocks_max.push_back(minus_or_zero(if_empty, headroom->fixed + reserved) /
+                         (source.block_bytes() + headroom->per_block));
+  }
+
+  std::optional<Replan> plan = replan({.old = source.remains,
+                                       .successor = successor,
+                                       .block_bytes = source.block_bytes(),
+                                       .tolerate = tolerate,
+                                       .blocks_max = blocks_max},
+                                      offers);
   if (!plan) {
     throw ClusterError(
         "the agents' memory is too full for blocks to move, and the matrix stays as it was; raise the nodes' 'memory', "

@@ -19,6 +19,17 @@ enum class Motive : std::uint8_t {
 
 Task<Rebalanced> rebalance(Session& session, std::string name, std::size_t tolerate, Motive motive = Motive::asked);
 
+// Free memory that every holder of one part of a matrix is to have.
+struct Headroom {
+  std::size_t part = 0;
+  std::size_t per_block = 0;  // bytes, for each block of that part that it holds
+  std::size_t fixed = 0;
+};
+
+// Moves blocks from the holders that lack the headroom to agents that have it, and keeps the parity. The layout then
+// departs from the shares, so the agents rebalance it when memory allows. Throws ClusterError if there is no room.
+Task<Rebalanced> make_room(Session& session, std::string name, std::size_t tolerate, Headroom headroom);
+
 // Whether shares have moved further from those that a layout was made from than noise would take them.
 bool has_drifted(std::span<const double> then, std::span<const double> now);
 
@@ -28,6 +39,6 @@ struct Move {
   std::size_t blocks_moved = 0;
 };
 Move plan_move(const Session& session, const Source& source, const Survey& survey, Allotment& allotment,
-               std::size_t tolerate, std::size_t parts);
+               std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom = {});
 
 }  // namespace prorata

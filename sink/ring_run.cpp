@@ -42,7 +42,8 @@ Task<bool> RingRun::run() {
       co_return true;
     }
     for (Block block = 0; block < remains.held.size(); ++block)
-      remains.held[block] = remains.held[block] || may_yet_pass(remains.layout.holder_of[block]);
+      remains.held[block] = remains.held[block] ||
+                            (may_yet_pass(remains.layout.holder_of[block]) && !job_.progress.damaged.contains(block));
     if (remains.can_lose() >= 0) last_possible = session_.now();
   }
   co_return false;
@@ -59,7 +60,7 @@ Source RingRun::result() const {
                 .holders = spec.names,
                 .precision = proof_.precision(),
                 .depth = proof_.columns()};
-  for (const std::uint32_t holder : spec.layout.holder_of) source.remains.held.push_back(has_passed(holder));
+  for (Block block = 0; block < spec.layout.blocks(); ++block) source.remains.held.push_back(is_right(block));
   return source;
 }
 
@@ -68,7 +69,7 @@ void RingRun::add_to(Report& report) const {
   for (Block block = 0; block < spec.layout.blocks(); ++block) {
     const std::size_t holder = spec.layout.holder_of[block];
     const std::size_t rows = spec.layout.rows_of(block).count;
-    if (const std::optional<std::size_t>& node = spec.nodes[holder]; node && has_passed(holder)) {
+    if (const std::optional<std::size_t>& node = spec.nodes[holder]; node && is_right(block)) {
       report.agents[*node].rows_computed += rows;
       report.agents[*node].seconds = seconds_[holder];
     } else if (!spec.layout.is_parity(block)) {
@@ -126,7 +127,11 @@ Task<RingRun::Verdict> RingRun::examine(std::size_t holder) {
   std::string losses;
   const std::optional<Bytes> evidence = co_await download(session_, wanted, losses);
   if (!evidence) co_return Verdict::gone;
-  co_return proof_.accepts(layout, holder, *evidence) ? Verdict::right : Verdict::wrong;
+  co_return proof_.accepts(layout, holder, *evidence, job_.progress.damaged) ? Verdict::right : Verdict::wrong;
+}
+
+bool RingRun::is_right(Block block) const {
+  return has_passed(job_.spec().layout.holder_of[block]) && !job_.progress.damaged.contains(block);
 }
 
 bool RingRun::may_yet_pass(std::size_t holder) const {

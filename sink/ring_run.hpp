@@ -42,6 +42,7 @@ class RingRun {
   Task<Nothing> exchange();
   void judge(std::size_t holder);
   Task<Verdict> examine(std::size_t holder);
+  [[nodiscard]] bool is_right(Block block) const;
   [[nodiscard]] bool may_yet_pass(std::size_t holder) const;
   [[nodiscard]] bool is_any_worth_waiting_for(Instant enough_at) const;
 

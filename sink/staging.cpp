@@ -72,6 +72,7 @@ Task<Allotment> allot_for_storing(Session& session, std::size_t rows, std::size_
                           .grace = 1500ms,
                           .shunned = std::move(shunned)};
   Allotment allotment = co_await allot(session, proposal);
+  allotment.warn_of_the_silent(session);
   co_return allotment;
 }
 

@@ -73,10 +73,11 @@ std::vector<std::string> ailments(const std::string& name, const Status& status)
   std::vector<std::string> found;
   if (!status.disk_trouble.empty())
     found.push_back(fmt::format("{} could not save: {}", quote(name), status.disk_trouble));
-  if (status.memory_used > status.memory_budget && status.room == 0) {
+  if (status.excess_bytes > 0) {
     found.push_back(fmt::format(
-        "{} holds more than its 'memory' of {}, and so takes no work; raise that, or remove stored matrices",
-        quote(name), format_bytes(status.memory_budget)));
+        "{} holds more than its 'memory' of {} allows, by {}, and takes no new blocks until they have moved; if they "
+        "do not, raise that, or remove stored matrices",
+        quote(name), format_bytes(status.memory_budget), format_bytes(status.excess_bytes)));
   }
   return found;
 }

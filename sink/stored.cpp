@@ -36,7 +36,7 @@ Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool tran
   co_await part.load();
   const ScaledColumns scaled = scale_columns(x, entry.precision);
   Product product = co_await part.run(scaled.matrix);
-  unscale(product.matrix, part.survey().exponents, scaled.exponents);
+  note_overflow(product.report, unscale(product.matrix, part.survey().exponents, scaled.exponents), entry.precision);
 
   add_terms_of_a(product.matrix, part.survey().patches, x);
   const std::vector<std::size_t> columns = columns_meeting_infinity(scaled.patches);
@@ -53,7 +53,8 @@ Task<Product> get(Session& session, Stored& stored) {
   co_await part.load();
   const Matrix no_operand;
   Product product = co_await part.run(no_operand);
-  unscale(product.matrix, part.survey().exponents, std::vector<Exponent>(entry.columns));
+  const std::vector<Exponent> unscaled_columns(entry.columns);
+  note_overflow(product.report, unscale(product.matrix, part.survey().exponents, unscaled_columns), entry.precision);
   with_element_type(entry.precision, [&]<typename T> {
     for (const Patch& patch : part.survey().patches) {
       product.matrix.elements<T>()[(patch.row * entry.columns) + patch.column] = static_cast<T>(patch.value);

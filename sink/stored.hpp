@@ -30,7 +30,7 @@ struct Stored {
   MatrixInfo info;
   std::vector<std::string> warnings;
   std::array<std::optional<KnownPart>, 2> parts;  // fetched on first use
-  std::size_t columns_max = SIZE_MAX;             // of X, as far as its holders have shown
+  std::size_t columns_max = SIZE_MAX;             // of X, that its holders had the memory for when last asked
 
   // For one that has just been published. Throws ClusterError if it has lost too many already.
   void conclude(int can_lose);

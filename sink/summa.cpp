@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -68,6 +69,10 @@ class Summa {
       if (has_a_moved || has_b_moved || (was_computed_ && ++mishaps < Staging::attempts_max)) continue;
       if (was_wrong_) throw ClusterError(wrong_numbers_advice + losses);
       const std::string product = fmt::format("{} times {}", a_.title(), b_.title());
+      if (lacked_memory_ && !std::exchange(has_made_room_, true)) {
+        const bool has_room = co_await make_room_for_product();
+        if (has_room) continue;
+      }
       if (lacked_memory_) {
         throw ClusterError(
             fmt::format("{} does not fit the agents' memory, and nothing was stored. Each holder of the first needs "
@@ -84,9 +89,9 @@ class Summa {
     const Stamp seed = session_.new_stamp();
     SummaProof proof(a_.survey(), b_.survey(), Random(seed.time).next() ^ seed.sink);
     const Matrix probes = proof.probes();
-    const Product probed_b = co_await b_.run(probes);
+    const Product probed_b = co_await b_.run(probes, Arithmetic::extended);
     const Matrix through_b = proof.take_probed_b(probed_b.matrix);
-    const Product probed_a = co_await a_.run(through_b);
+    const Product probed_a = co_await a_.run(through_b, Arithmetic::extended);
     proof.take_probed_a(probed_a.matrix);
 
     StatusPoll poll(session_, {});
@@ -107,6 +112,7 @@ class Summa {
     ring.job().ending = Ending{.seconds = ring.job().progress.elapsed, .rebuilt = {}};
     ring.add_to(made_.report);
     warn_of_faint_rows(proof);
+    warn_of_huge_rows(proof);
     for (const Product* probed : {&probed_a, &probed_b}) {
       for (const std::string& name : probed->report.faulty) note_faulty(made_.report, name);
     }
@@ -127,6 +133,37 @@ class Summa {
                     format_count(rows, "row")));
   }
 
+  void warn_of_huge_rows(const SummaProof& proof) {
+    if (proof.huge_rows() == 0) return;
+    made_.report.warnings.push_back(fmt::format(
+        "the product overflows {}, or nearly so, in {}; entries beyond its range are inf when they are fetched, so {}",
+        name_of(proof.precision()), format_count(proof.huge_rows(), "row"), overflow_advice(proof.precision())));
+  }
+
+  // C takes A's layout. So if A's holders lack the memory for it, rows of A move to the agents that have it.
+  Task<bool> make_room_for_product() {
+    const Layout& layout = a_.known().manifest.layout;
+    const Precision precision = a_.survey().precision;
+    const Source right = whole_source(b_.part(), b_.known().manifest);
+    const std::size_t depth = right.remains.layout.rows;
+    const std::size_t panel_bytes = right.remains.layout.block_rows * right.depth * size_of(precision);
+    // C's manifest differs from A's in its checksums, and the evidence has those once more.
+    const std::size_t of_checksums = a_.part().manifest_bytes + (2 * right.depth * sizeof(Checksums));
+    const Headroom headroom{.part = a_.index(),
+                            .per_block = layout.block_rows * summa_row_bytes(depth, right.depth, precision),
+                            .fixed = SummaInputs::bytes_for(depth, right.depth, precision) + of_checksums +
+                                     (RingPlan::panels_held * panel_bytes) +
+                                     (Source::working_blocks * right.block_bytes())};
+    try {
+      co_await make_room(session_, a_.entry().name, a_.entry().tolerate, headroom);
+    } catch (const ClusterError&) {
+      co_return false;  // the caller says who is short of how much
+    }
+    const bool has_moved = co_await a_.follow();
+    co_await b_.follow();  // which may be A
+    co_return has_moved;
+  }
+
   // As tall as is of use, if every holder has the memory.
   [[nodiscard]] std::size_t panel_blocks(const JobSpec& spec, const Source& right, const StatusPoll& poll) const {
     const std::size_t row_bytes = right.depth * size_of(a_.survey().precision);
@@ -135,7 +172,8 @@ class Summa {
       const std::optional<std::size_t>& node = spec.nodes[holder];
       const std::optional<Status> status = node ? poll.answers()[*node] : std::nullopt;
       if (!status) continue;
-      const std::size_t result = spec.layout.blocks_of(holder).size() * spec.layout.block_rows * row_bytes;
+      const std::size_t result = spec.layout.blocks_of(holder).size() * spec.layout.block_rows *
+                                 summa_row_bytes(right.remains.layout.rows, right.depth, a_.survey().precision);
       const std::size_t spare =
           minus_or_zero(status->room, result + spec.attachment.size() + (Source::working_blocks * right.block_bytes()));
       bytes = std::min(bytes, spare / (RingPlan::panels_held + 1));
@@ -154,12 +192,19 @@ class Summa {
     const Spawned keeping(session_, ring.keep_open());
     Stored& stored = *made_.stored;
     for (std::size_t attempt = 0; attempt < Staging::attempts_max; ++attempt) {
-      Allotment holders = co_await holders_of_result(ring);
+      ring.dismiss_the_unfinished();
+      StatusPoll poll(session_, {});
+      Allotment holders = co_await holders_of_result(ring, poll);
       const Source source = ring.result();
       if (source.remains.can_lose() < 0) break;
       Manifest manifest{.layout = source.remains.layout, .survey = *survey};
-      if (ring.holders_passed() < source.holders.size())
+      const bool stays_in_place =
+          ring.holders_passed() == source.holders.size() && ring.job().progress.damaged.empty() &&
+          std::ranges::min(holders.offers, {}, &Offer::room).room >= encode_manifest(manifest).size();
+      if (!stays_in_place) {
+        add_other_agents(holders, ring, poll);
         manifest = plan_move(session_, source, *survey, holders, stored.entry.tolerate, 1).manifest;
+      }
       Staging staging(session_);
       staging.add(manifest, holders, source);
       const bool is_filled = co_await staging.fill("storing");
@@ -182,10 +227,8 @@ class Summa {
   }
 
   // Those that passed, and those that were merely too slow, with A's shares and the room that they have now.
-  Task<Allotment> holders_of_result(RingRun& ring) {
-    ring.dismiss_the_unfinished();
+  Task<Allotment> holders_of_result(RingRun& ring, StatusPoll& poll) {
     const std::vector<std::optional<std::size_t>>& nodes = ring.job().spec().nodes;
-    StatusPoll poll(session_, {});
     co_await poll.hear_all(100ms);
     Allotment holders;
     const std::size_t passed = ring.holders_passed();
@@ -204,12 +247,27 @@ class Summa {
     co_return holders;
   }
 
+  // Blocks that must move anyway can also go to agents that hold nothing of A.
+  void add_other_agents(Allotment& holders, RingRun& ring, const StatusPoll& poll) const {
+    const std::vector<std::optional<std::size_t>>& of_a = ring.job().spec().nodes;
+    for (std::size_t node = 0; node < session_.size(); ++node) {
+      const std::optional<Status>& status = poll.answers()[node];
+      if (!status) holders.silent.push_back(node);
+      if (!status || std::ranges::count(of_a, node) > 0) continue;
+      holders.nodes.push_back(node);
+      holders.offers.push_back({.claim = status->share, .room = status->room});
+    }
+    holders.normalise();
+    holders.warn_of_the_silent(session_);
+  }
+
   Session& session_;
   PartInUse a_;
   PartInUse b_;
   bool was_computed_ = false;  // this and the next two: at the latest attempt
   bool was_wrong_ = false;
   bool lacked_memory_ = false;
+  bool has_made_room_ = false;
   NewMatrix made_{.stored = std::make_shared<Stored>(), .report = empty_report(session_)};
 };
 

@@ -1,19 +1,22 @@
 find_package(doctest REQUIRED)
 
 prorata_library(test_support
-  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/saga.cpp simulation/scenario.cpp
-          simulation/watchman.cpp simulation/workload.cpp support/matrices.cpp
+  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/liar.cpp simulation/saga.cpp
+          simulation/scenario.cpp simulation/watchman.cpp simulation/workload.cpp support/matrices.cpp
   USES formats net simulator
   PRIVATE protobuf::libprotobuf)
 
 add_executable(unit_tests
+  agent/damage_test.cpp
   agent/guards_test.cpp
+  agent/memory_test.cpp
   agent/parts_test.cpp
   agent/records_test.cpp
   agent/reload_test.cpp
   agent/upkeep_test.cpp
   base/mappings_test.cpp
   base/text_test.cpp
+  compute/check_test.cpp
   compute/coding_test.cpp
   compute/layout_test.cpp
   compute/replan_test.cpp
@@ -29,6 +32,7 @@ add_executable(unit_tests
   sink/jobs_test.cpp
   sink/large_test.cpp
   sink/npy_test.cpp
+  sink/numerics_test.cpp
   sink/summa_test.cpp
   sink/text_files_test.cpp
   support/main.cpp
@@ -36,8 +40,11 @@ add_executable(unit_tests
   tools/simulator_test.cpp
   topology/overlay_test.cpp
   wire/codec_test.cpp
+  wire/golden_test.cpp
   wire/network_test.cpp)
-target_link_libraries(unit_tests PRIVATE prorata_daemon prorata_picture prorata_test_support doctest::doctest)
+target_link_libraries(unit_tests PRIVATE prorata_daemon prorata_picture prorata_test_support doctest::doctest fmt::fmt)
+set_property(SOURCE wire/golden_test.cpp PROPERTY COMPILE_DEFINITIONS
+  PRORATA_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_test(NAME units COMMAND unit_tests)
 
 add_executable(simulate_faults simulation/main.cpp)

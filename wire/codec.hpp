@@ -9,7 +9,7 @@
 
 namespace prorata {
 
-inline constexpr std::uint32_t wire_version = 1;
+inline constexpr std::uint32_t wire_version = 2;
 
 // A message that is damaged, or that no sound peer would send. It is dropped and counted.
 class Malformed : public Error {

@@ -116,7 +116,8 @@ Status read(const proto::Status& in) {
           .keys_digest = in.keys_digest(),
           .block_times = read(in.block_times()),
           .lacking = read_names(in.lacking(), limits::catalog_names),
-          .disk_trouble = read_text(in.disk_trouble())};
+          .disk_trouble = read_text(in.disk_trouble()),
+          .excess_bytes = in.excess_bytes()};
 }
 
 Inspect read(const proto::Inspect& in) {
@@ -191,6 +192,10 @@ Receipt read(const proto::Receipt& in) {
                                .paces = {},
                                .elapsed = read_amount(in.elapsed()),
                                .wanted = read_enum(in.wanted(), Wanted::all)}};
+  for (const Block block : in.damaged()) {
+    require(block < receipt.progress.arrived.size(), "damaged blocks of the job's layout");
+    receipt.progress.damaged.insert(block);
+  }
   const std::vector<bool> lost = read(in.lost());
   const auto holders = static_cast<int>(lost.size());
   require(in.since_size() == holders && in.per_block_size() == holders && in.overdue_size() == holders, "whole paces");
@@ -222,7 +227,8 @@ Open read(const proto::Open& in) {
             .blocks = read(in.part()),
             .attachment_bytes = in.attachment_bytes(),
             .piece_bytes = read_piece_bytes(in.piece_bytes()),
-            .receipt = read(in.receipt())};
+            .receipt = read(in.receipt()),
+            .arithmetic = read_enum(in.arithmetic(), Arithmetic::extended)};
   if (in.has_upload()) open.blocks = read(in.upload());
   if (in.has_source()) open.source = read(in.source());
   if (open.action == Action::summa)
@@ -252,7 +258,8 @@ Pull read_pull(const proto::Transfer& in) {
           .pieces = read_pieces(in),
           .is_done = in.is_done(),
           .progress = read_fraction(in.progress()),
-          .has_worked = in.has_worked()};
+          .has_worked = in.has_worked(),
+          .damaged = {in.damaged().begin(), in.damaged().end()}};
 }
 
 Pieces read_delivery(const proto::Transfer& in) {
@@ -275,7 +282,8 @@ Give read_give(const proto::Transfer& in) {
           .stock = read_enum(in.stock(), Stock::x),
           .sequence = in.sequence(),
           .pieces = read_pieces(in),
-          .lacks = in.lacks()};
+          .lacks = in.lacks(),
+          .is_damage = in.is_damage()};
 }
 
 Close read(const proto::Close& in) {

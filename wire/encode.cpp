@@ -35,6 +35,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_memory_budget(status.memory_budget);
   out->set_memory_used(status.memory_used);
   out->set_room(status.room);
+  out->set_excess_bytes(status.excess_bytes);
   out->set_threads(status.threads);
   out->set_jobs(status.jobs);
   out->set_rejected_messages(status.rejected_messages);
@@ -61,6 +62,7 @@ void write(const Receipt& receipt, proto::Receipt* out) {
     lost.push_back(pace.lost);
   }
   write(lost, out->mutable_lost());
+  out->mutable_damaged()->Assign(receipt.progress.damaged.begin(), receipt.progress.damaged.end());
 }
 
 void write(const Source& source, proto::Source* out) {
@@ -193,6 +195,7 @@ struct BodyWriter {
     out->set_action(static_cast<std::uint32_t>(open.action));
     out->set_attachment_bytes(open.attachment_bytes);
     out->set_piece_bytes(open.piece_bytes);
+    out->set_arithmetic(static_cast<std::uint32_t>(open.arithmetic));
     write(open.receipt, out->mutable_receipt());
     if (open.source) write(*open.source, out->mutable_source());
     if (open.ring) {
@@ -217,6 +220,7 @@ struct BodyWriter {
     header.mutable_pull()->set_is_done(pull.is_done);
     header.mutable_pull()->set_progress(pull.progress);
     header.mutable_pull()->set_has_worked(pull.has_worked);
+    header.mutable_pull()->mutable_damaged()->Assign(pull.damaged.begin(), pull.damaged.end());
   }
 
   void operator()(const Pieces& pieces) const {
@@ -237,6 +241,7 @@ struct BodyWriter {
     write_transfer(give, out);
     out->set_stock(static_cast<std::uint32_t>(give.stock));
     out->set_lacks(give.lacks);
+    out->set_is_damage(give.is_damage);
   }
 
   void operator()(const Close& close) const {

@@ -21,6 +21,7 @@
 
 // Everything that agents and sinks say. Any message may be lost, repeated or overtaken: each states how
 // things stand, and is sent again while it matters. docs/protocol.md shows them in sequence.
+// Enumerators travel as the numbers that they are given here, so a number is never changed or used again.
 namespace prorata {
 
 // Between agents
@@ -84,6 +85,9 @@ struct Probe {
   Stamp request;
 };
 
+// An agent never offers this part of its memory budget for stored blocks, so that it can multiply even when it is full.
+constexpr std::size_t working_reserve(std::size_t memory_budget) { return memory_budget / 8; }
+
 struct Status {
   Stamp request;
   ViewId view;
@@ -106,6 +110,7 @@ struct Status {
   BlockTimes block_times;
   std::vector<std::string> lacking;  // stored matrices of which it should have blocks that it has not
   std::string disk_trouble{};
+  std::size_t excess_bytes = 0;  // of stored blocks, beyond what its budget allows since that was lowered
 };
 
 // From a monitor.
@@ -155,10 +160,10 @@ struct Bid {
 };
 
 enum class Verb : std::uint8_t {
-  look,
-  prepare,   // hold the entry's uploads until told what became of it
-  commit,    // move the name to it, if it is prepared here or has no parts
-  withhold,  // from a holder in doubt: let its sink neither prepare, commit nor cancel it any more
+  look = 0,
+  prepare = 1,   // hold the entry's uploads until told what became of it
+  commit = 2,    // move the name to it, if it is prepared here or has no parts
+  withhold = 3,  // from a holder in doubt: let its sink neither prepare, commit nor cancel it any more
 };
 
 // All but a look are answered only once their effect is on disk.
@@ -186,10 +191,10 @@ struct Listing {
 // Jobs
 
 enum class Action : std::uint8_t {
-  multiply,  // return blocks times X
-  fetch,     // return the blocks themselves
-  store,     // take in blocks and keep them once an entry names them
-  summa,     // multiply blocks by a stored matrix, and keep the result for a store job to take
+  multiply = 0,  // return blocks times X
+  fetch = 1,     // return the blocks themselves
+  store = 2,     // take in blocks and keep them once an entry names them
+  summa = 3,     // multiply blocks by a stored matrix, and keep the result for a store job to take
 };
 
 // Also renews the job's lease.
@@ -255,6 +260,7 @@ struct Open {
   std::optional<Source> source{};  // the right operand of a summa job; the old layout, if a store job has one
   std::optional<RingPlan> ring{};
   std::optional<Upstream> upstream{};
+  Arithmetic arithmetic = Arithmetic::native;
 };
 
 // Stands for a job's attachment where a block's number is expected.
@@ -276,6 +282,7 @@ struct Pull {
   bool is_done = false;     // the blocks of a summa or store job are all here, and the latter's on disk if there is one
   double progress = 0;      // towards that
   bool has_worked = false;  // on any job, since the last sign of life
+  std::vector<Block> damaged{};  // the agent's stored blocks that fail their hashes, and that it will not deliver
 };
 
 // Its payload is the pieces, end to end. In answer to a Pull it has that sequence number; results have their
@@ -288,9 +295,9 @@ struct Pieces {
 };
 
 enum class Stock : std::uint8_t {
-  blocks,  // of a stored part, or of the result of a summa job
-  panels,  // of the same job
-  x,       // the attachment of the same job
+  blocks = 0,  // of a stored part, or of the result of a summa job
+  panels = 1,  // of the same job
+  x = 2,       // the attachment of the same job
 };
 
 // A Pull from one agent to another, for the sake of a job.
@@ -311,7 +318,8 @@ struct Give {
   Stock stock = Stock::blocks;
   std::uint64_t sequence = 0;
   std::vector<Piece> pieces;
-  bool lacks = false;  // those pieces, and so has no payload
+  bool lacks = false;      // those pieces, and so has no payload
+  bool is_damage = false;  // it lacks only those pieces' blocks, which fail their hashes, and has the part's others
 };
 
 struct Close {
@@ -321,12 +329,12 @@ struct Close {
 
 struct Refusal {
   enum class Reason : std::uint8_t {
-    incompatible,  // another cluster or protocol version
-    unknown_job,   // send the Open again
-    busy,          // earlier jobs have the memory, or the disk is at work; try again
-    unable,        // for good
-    no_memory,     // likewise: the job is too large for its budget
-    no_disk,       // likewise: its state directory cannot be written
+    incompatible = 0,  // another cluster or protocol version
+    unknown_job = 1,   // send the Open again
+    busy = 2,          // earlier jobs have the memory, or the disk is at work; try again
+    unable = 3,        // for good
+    no_memory = 4,     // likewise: the job is too large for its budget
+    no_disk = 5,       // likewise: its state directory cannot be written
   };
 
   Stamp job;

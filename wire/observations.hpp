@@ -63,7 +63,7 @@ struct JobRecord {
   std::optional<Ending> ending;
 };
 
-enum class Level : std::uint8_t { info, notice, warning };
+enum class Level : std::uint8_t { info = 0, notice = 1, warning = 2 };
 
 struct Event {
   std::uint64_t sequence = 0;

@@ -102,6 +102,14 @@ void StateDirectory::carry_out(const DiskOrder& order, const std::stop_token& st
     throw Error(fmt::format("{}: the state directory has been moved or removed; put it back, or restart the agent",
                             printable(path_.string())));
   }
+  if (order.kind == DiskOrder::Kind::verify) {
+    // Otherwise the page cache would answer in place of the disk.
+    const Descriptor file(openat(folder, order.file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    if (!file && errno == ENOENT) throw Error(order.file + " is missing");
+    posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+    if (const std::optional<std::string> damage = order.check(saved_file(order.file))) throw Error(*damage);
+    return;
+  }
   bool is_done = true;
   if (order.kind == DiskOrder::Kind::write) {
     AtomicFile file(path_ / order.file, 0600);

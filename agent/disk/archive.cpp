@@ -54,21 +54,38 @@ void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
   for (const auto& [part, shard] : uploads) {
     uploads_seen_.insert(part);
     const std::string& file = *wanted.insert(shard_file(part)).first;
-    if (is_stuck_ || !is_untried(file)) continue;
-    order({.file = file, .contents = contents_of(part, *shard), .is_bulk = true}, outbox);
-    bulk_[file] = shard->shape().bytes();
+    if (!is_stuck_ && is_untried(file)) save_shard(part, *shard, outbox);
   }
   for (const auto& [part, shard] : store_.strays()) wanted.insert(shard_file(part));
   std::erase_if(failures_, [&](const auto& failed) { return !wanted.contains(failed.first); });
   if (may_remove) remove_all_but(wanted, now, outbox);
   for (const Entry* entry : unsaved) save_entry(*entry, now, outbox);
+  std::erase_if(damaged_, [&](const std::string& file) { return !wanted.contains(file); });
+  if (!damaged_.empty()) rewrite_damaged(now, outbox);
+}
+
+void Archive::verify(const std::string& file, FileCheck check, Outbox& outbox) {
+  if (!has(file) || busy_.contains(file) || damaged_.contains(file)) return;
+  order({.kind = DiskOrder::Kind::verify, .file = file, .is_bulk = true, .check = std::move(check)}, outbox);
+  if (verifications_++ == 0) changes_at_verify_ = store_.changes();
 }
 
 void Archive::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox) {
-  look_at_ = answered_at_ = now;
+  answered_at_ = now;
   busy_.erase(order.file);
   busy_.erase(order.from);
   bulk_.erase(order.file);
+  if (order.kind == DiskOrder::Kind::verify) {
+    --verifications_;
+    if (std::exchange(is_stuck_, false)) trouble_.clear();
+    // Looking at the whole catalog is slow, and needed only if this file may have held up its own removal.
+    if (failure || changes_at_verify_ != store_.changes()) look_at_ = now;
+    if (!failure) return;
+    damaged_.insert(order.file);
+    outbox.note(Level::warning, fmt::format("in the state directory, {}; it is written again from memory", *failure));
+    return;
+  }
+  look_at_ = now;
   const bool has_failed_before = failures_.contains(order.file) || unremoved_.erase(order.file) > 0;
   if (failure && !has_failed_before) outbox.note(Level::warning, *failure);
   if (std::exchange(is_stuck_, false) || failure || has_failed_before || order.is_bulk) trouble_ = failure.value_or("");
@@ -82,6 +99,7 @@ void Archive::finish(const DiskOrder& order, const std::optional<std::string>& f
     saved_.erase(order.from);
     saved_.insert(order.file);
     unreadable_.erase(order.file);
+    damaged_.erase(order.file);
     failures_.erase(order.file);
   }
 }
@@ -119,6 +137,25 @@ void Archive::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
   order(
       has(prepared) ? DiskOrder{.kind = DiskOrder::Kind::rename, .file = file, .from = prepared} : writing(file, entry),
       outbox);
+}
+
+void Archive::save_shard(Stamp part, const Shard& shard, Outbox& outbox) {
+  order({.file = shard_file(part), .contents = contents_of(part, shard), .is_bulk = true}, outbox);
+  bulk_[shard_file(part)] = shard.shape().bytes();
+}
+
+// The new file replaces the damaged one in one step, so what is sound in that stays until then.
+void Archive::rewrite_damaged(Instant now, Outbox& outbox) {
+  const auto is_due = [&](const std::string& file) {
+    return damaged_.contains(file) && !busy_.contains(file) &&
+           (!failures_.contains(file) || now >= failures_.at(file).retry_at);
+  };
+  for (const auto& [name, entry] : store_.entries()) {
+    if (is_due(entry_file(entry))) order(writing(entry_file(entry), entry), outbox);
+  }
+  for (const auto& [part, shard] : store_.shards()) {
+    if (is_due(shard_file(part))) save_shard(part, *shard, outbox);
+  }
 }
 
 void Archive::remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox) {

@@ -22,6 +22,10 @@ class Archive {
   void step(const Shards& uploads, Instant now, Outbox& outbox);
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox);
 
+  // Has a saved file read, unless it is being changed. If it turns out damaged or missing, it is written again.
+  void verify(const std::string& file, FileCheck check, Outbox& outbox);
+  [[nodiscard]] bool is_verifying() const { return verifications_ > 0; }
+
   [[nodiscard]] bool has(const std::string& file) const { return saved_.contains(file); }
   [[nodiscard]] std::optional<std::string> failure_of(const std::string& file) const;
   [[nodiscard]] bool has_leftovers() const { return !unremoved_.empty(); }
@@ -46,14 +50,19 @@ class Archive {
   [[nodiscard]] bool is_untried(const std::string& file) const;
   void watch_for_a_hang(Instant now, Outbox& outbox);
   void save_entry(const Entry& entry, Instant now, Outbox& outbox);
+  void save_shard(Stamp part, const Shard& shard, Outbox& outbox);
+  void rewrite_damaged(Instant now, Outbox& outbox);
   void remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox);
   void order(DiskOrder order, Outbox& outbox);
 
   const Store& store_;
   std::set<std::string> saved_;
   std::set<std::string> unreadable_;  // kept while there are strays, so that a restart would load those again
+  std::set<std::string> damaged_;     // among the saved
   std::set<std::string> busy_;
-  std::size_t removals_ = 0;  // under way
+  std::size_t verifications_ = 0;        // under way
+  std::uint64_t changes_at_verify_ = 0;  // of the store, when the first of those began
+  std::size_t removals_ = 0;             // under way
   std::map<std::string, Failure> failures_;
   std::map<std::string, Instant> unremoved_;  // when to try again
   std::map<std::string, std::size_t> bulk_;   // the sizes of the files of blocks that are under way

@@ -50,6 +50,33 @@ bool is_ours(std::string_view name, std::string_view ending) {
   return rest == ending;
 }
 
+// Says whether the block at that position among a file's is all there, and matches its hash.
+bool read_block(const SavedFile& file, std::size_t head_bytes, std::size_t position, std::uint64_t hash,
+                std::span<std::byte> into) {
+  const std::size_t offset = sealed_size(head_bytes) + (position * into.size());
+  return offset + into.size() <= file.size && file.read(offset, into) && hash_of(into) == hash;
+}
+
+Preamble preamble_of(const SavedFile& file) {
+  Preamble preamble;
+  require(file.read(0, std::as_writable_bytes(std::span(&preamble, 1))) && preamble.signature == magic,
+          "the start of a state file");
+  return preamble;
+}
+
+// `read` throws Malformed at any damage.
+template <typename Read>
+FileCheck check_by(Read read) {
+  return [read](const SavedFile& file) -> std::optional<std::string> {
+    try {
+      read(file);
+    } catch (const Malformed& error) {
+      return fmt::format("{} is damaged: {}", file.name, error.what());
+    }
+    return std::nullopt;
+  };
+}
+
 void restore_entry(const SavedFile& file, Restored& restored) {
   const bool is_prepared = file.name.ends_with(".prepared");
   try {
@@ -74,9 +101,9 @@ void restore_shard(const SavedFile& file, Restored& restored) {
     for (std::size_t position = 0; position < head.hashes.size(); ++position) {
       const Block block = shard->blocks()[position];
       const std::span place = shard->block(block).span();
-      const std::size_t offset = sealed_size(body.size()) + (position * place.size());
-      if (offset + place.size() <= file.size && file.read(offset, place) && hash_of(place) == head.hashes[position])
-        continue;
+      shard->set_hash(block, head.hashes[position]);
+      if (read_block(file, body.size(), position, head.hashes[position], place)) continue;
+      std::ranges::fill(place, std::byte{0});
       shard->mark_damaged(block);
       ++damaged;
     }
@@ -112,9 +139,10 @@ Bytes seal(std::string_view body) {
 std::function<std::vector<Bytes>()> contents_of(Stamp part, const Shard& shard) {
   std::vector<Bytes> blocks(shard.blocks().size());
   std::ranges::transform(shard.blocks(), blocks.begin(), [&](Block block) { return shard.block(block); });
-  return [part, blocks, shape = shard.shape(), manifest = shard.manifest] {
-    ShardHead head{.part = part, .shape = shape, .manifest = manifest, .hashes = {}};
-    for (const Bytes& block : blocks) head.hashes.push_back(hash_of(block.span()));
+  // The hashes are not taken anew, so a block that has gone bad in memory is known for that on disk too.
+  ShardHead head{.part = part, .shape = shard.shape(), .manifest = shard.manifest, .hashes = {}};
+  for (const Block block : shard.blocks()) head.hashes.push_back(shard.hash(block));
+  return [blocks, head] {
     std::vector<Bytes> contents{seal(encode(head))};
     contents.insert(contents.end(), blocks.begin(), blocks.end());
     return contents;
@@ -122,9 +150,7 @@ std::function<std::vector<Bytes>()> contents_of(Stamp part, const Shard& shard) 
 }
 
 std::string unseal(const SavedFile& file) {
-  Preamble preamble;
-  require(file.read(0, std::as_writable_bytes(std::span(&preamble, 1))) && preamble.signature == magic,
-          "the start of a state file");
+  const Preamble preamble = preamble_of(file);
   require(sealed_size(preamble.body_bytes) <= file.size, "more bytes");
   std::string sealed(sealed_size(preamble.body_bytes), '\0');
   const std::string_view hashed(sealed.data(), sizeof(Preamble) + preamble.body_bytes);
@@ -132,6 +158,23 @@ std::string unseal(const SavedFile& file) {
           "contents that match their checksum");
   if (preamble.format > state_format) throw Incompatible(fmt::format("{} is in format {}", file.name, preamble.format));
   return sealed.substr(sizeof(Preamble), preamble.body_bytes);
+}
+
+FileCheck check_of_entry() { return check_by(unseal); }
+
+FileCheck check_of_blocks(const Shard& shard, RowRange positions) {
+  std::vector<std::pair<std::size_t, std::uint64_t>> hashes;  // with their positions
+  for (std::size_t position = positions.first; position < positions.first + positions.count; ++position) {
+    // Writing the file again would not mend a block that is damaged in memory too.
+    if (const Block block = shard.blocks()[position]; shard.has(block))
+      hashes.emplace_back(position, shard.hash(block));
+  }
+  return check_by([hashes, is_first = positions.first == 0, block_bytes = shard.block_bytes()](const SavedFile& file) {
+    const std::size_t head_bytes = is_first ? unseal(file).size() : preamble_of(file).body_bytes;
+    const Bytes block = Bytes::allocate(block_bytes);
+    for (const auto& [position, hash] : hashes)
+      require(read_block(file, head_bytes, position, hash, block.span()), "blocks that match their checksums");
+  });
 }
 
 Restored restore(std::span<const SavedFile> files) {

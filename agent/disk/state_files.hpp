@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/outbox.hpp"
 #include "agent/store.hpp"
 #include "wire/saved.hpp"
 
@@ -35,6 +36,10 @@ struct SavedFile {
 
 // The sealed body at the start of a file. Throws Malformed if it is damaged, and Incompatible if its format is newer.
 std::string unseal(const SavedFile& file);
+
+// For a file that is in use. The second looks at some of a shard's blocks, and with the first of them at the head too.
+FileCheck check_of_entry();
+FileCheck check_of_blocks(const Shard& shard, RowRange positions);
 
 struct Restored {
   std::vector<Entry> entries;

@@ -20,15 +20,22 @@ void give_piece(const Ask& ask, const std::string& to, const Cut& cut, Piece pie
 
 }  // namespace
 
-void give_blocks(const Ask& ask, const std::string& to, const Shard* shard, Outbox& outbox) {
-  if (shard == nullptr ||
-      !std::ranges::all_of(ask.pieces, [&](const Piece& piece) { return shard->has(piece.block); })) {
+void give_blocks(const Ask& ask, const std::string& to, Shard* shard, Outbox& outbox) {
+  if (shard == nullptr) {
     say_lacking(ask, ask.pieces, to, outbox);
     return;
   }
   if (ask.pieces.empty()) outbox.send_to_member(to, answer_to(ask));
   const Cut cut{.piece_bytes = ask.piece_bytes, .block_bytes = shard->block_bytes()};
-  for (const Piece& piece : ask.pieces) give_piece(ask, to, cut, piece, shard->block(piece.block), outbox);
+  for (const Piece& piece : ask.pieces) {
+    if (piece.index == 0 ? shard->verify(piece.block) : shard->has(piece.block)) {
+      give_piece(ask, to, cut, piece, shard->block(piece.block), outbox);
+      continue;
+    }
+    Give answer = answer_to(ask, {piece});
+    answer.lacks = answer.is_damage = true;
+    outbox.send_to_member(to, std::move(answer));
+  }
 }
 
 void say_lacking(const Ask& ask, std::vector<Piece> pieces, const std::string& to, Outbox& outbox) {

@@ -11,8 +11,9 @@
 // The giving end of transfers between agents. Each piece goes in a message of its own, without being copied.
 namespace prorata {
 
-// `shard` is the one that was asked for, if the agent has it.
-void give_blocks(const Ask& ask, const std::string& to, const Shard* shard, Outbox& outbox);
+// `shard` is the one that was asked for, if the agent has it. Each block is verified before its first piece is given,
+// so that no repair builds on one that has gone bad in memory.
+void give_blocks(const Ask& ask, const std::string& to, Shard* shard, Outbox& outbox);
 
 void say_lacking(const Ask& ask, std::vector<Piece> pieces, const std::string& to, Outbox& outbox);
 

@@ -38,6 +38,7 @@ Mover::Mover(std::shared_ptr<Shard> shard, PartReader reader)
   for (const Block block : shard_->blocks()) {
     if (const std::optional<Block> twin = own_twin(layout, block, reader_)) {
       shard_->borrow(block, reader_.own(), *twin);
+      to_verify_.emplace_back(block, *twin);
       continue;
     }
     to_make_.push_back(block);
@@ -47,6 +48,10 @@ Mover::Mover(std::shared_ptr<Shard> shard, PartReader reader)
 }
 
 bool Mover::step(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
+  if (verify_some()) {
+    wake_at_ = now;
+    return true;
+  }
   if (to_make_.empty()) return false;
   const double allowed = std::max(busy_rate.value_or(0) / work_per_byte, bytes_per_second_min);
   wake_at_ =
@@ -67,7 +72,24 @@ bool Mover::step(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
   return taken > 0;
 }
 
-Instant Mover::wake_at() const { return to_make_.empty() ? never : wake_at_.value_or(reader_.wake_at()); }
+std::optional<std::string> Mover::failure() const {
+  return has_borrowed_damage_ ? "a block that it was to keep is damaged" : reader_.failure();
+}
+
+Instant Mover::wake_at() const { return blocks_left() == 0 ? never : wake_at_.value_or(reader_.wake_at()); }
+
+// A new layout counts as whole, so it must not take over a block that has gone bad. Returns whether any was verified.
+bool Mover::verify_some() {
+  if (to_verify_.empty()) return false;
+  for (std::size_t bytes = 0; !to_verify_.empty() && bytes < bytes_at_a_time; bytes += shard_->block_bytes()) {
+    const auto [block, twin] = to_verify_.front();
+    has_borrowed_damage_ = !reader_.own()->verify(twin);
+    if (has_borrowed_damage_) break;
+    shard_->set_hash(block, reader_.own()->hash(twin));
+    to_verify_.pop_front();
+  }
+  return true;
+}
 
 void Mover::add(const Bytes& data) {
   const Layout& layout = shard_->shape().layout;
@@ -79,6 +101,7 @@ void Mover::add(const Bytes& data) {
     if (++added_ < count) return;
     sum_.write_to(shard_->block(block));
   }
+  shard_->take_hash(block);
   added_ = 0;
   to_make_.pop_front();
 }

@@ -20,14 +20,18 @@ class Mover {
 
   [[nodiscard]] PartReader& reader() { return reader_; }
   [[nodiscard]] const PartReader& reader() const { return reader_; }
-  [[nodiscard]] std::size_t blocks_left() const { return to_make_.size(); }
+  [[nodiscard]] std::size_t blocks_left() const { return to_make_.size() + to_verify_.size(); }
+  [[nodiscard]] std::optional<std::string> failure() const;
   [[nodiscard]] Instant wake_at() const;
 
  private:
+  bool verify_some();
   void add(const Bytes& data);
 
   std::shared_ptr<Shard> shard_;
   PartReader reader_;
+  std::deque<std::pair<Block, Block>> to_verify_;  // borrowed blocks, each with its number in the old layout
+  bool has_borrowed_damage_ = false;
   std::deque<Block> to_make_;
   std::size_t added_ = 0;  // data blocks, to the first of those
   BlockSum sum_;

@@ -17,7 +17,7 @@ bool is_of(const Shard& shard, const Source& source, std::optional<std::size_t> 
 
 }  // namespace
 
-PartReader::PartReader(Source source, std::shared_ptr<const Shard> own, Settings settings)
+PartReader::PartReader(Source source, std::shared_ptr<Shard> own, Settings settings)
     : source_(std::move(source)),
       own_(std::move(own)),
       settings_(std::move(settings)),
@@ -28,9 +28,9 @@ PartReader::PartReader(Source source, std::shared_ptr<const Shard> own, Settings
   const auto found = std::ranges::find(source_.holders, settings_.self);
   if (found != source_.holders.end()) self_ = static_cast<std::size_t>(found - source_.holders.begin());
   if (own_ && !is_of(*own_, source_, self_)) own_.reset();
-  if (!self_) return;
-  const auto is_missing = [&](Block block) { return source_.remains.held[block] && at_hand(block).empty(); };
-  if (std::ranges::any_of(source_.remains.layout.blocks_of(*self_), is_missing)) lose(*self_);
+  if (!self_ || own_) return;
+  const auto is_counted_on = [&](Block block) -> bool { return source_.remains.held[block]; };
+  if (std::ranges::any_of(source_.remains.layout.blocks_of(*self_), is_counted_on)) lose(*self_);
 }
 
 std::size_t PartReader::look_further_ahead(std::size_t spare_bytes) {
@@ -77,7 +77,10 @@ void PartReader::receive(const std::string& from, const Give& give, const Bytes&
     assembly_.accept(give.pieces, payload, place, [&](Block block) { fetched_.at(block).is_whole = true; });
   tap->second.note(give, now);
   bytes_received_ += payload.size();
-  if (give.lacks) lose(holder);
+  if (give.lacks && !give.is_damage) lose(holder);
+  for (const Piece& piece : give.pieces) {
+    if (give.is_damage && !place(piece.block).empty()) lose(holder, piece.block);
+  }
   if (silent_.erase(holder) > 0) reconsider();
 }
 
@@ -138,17 +141,23 @@ std::vector<Block> PartReader::upcoming() const {
   return blocks;
 }
 
-Bytes PartReader::at_hand(Block block) const {
-  if (own_ && own_->has(block)) return own_->block(block);
+Bytes PartReader::at_hand(Block block) {
+  if (const std::size_t holder = source_.remains.layout.holder_of[block]; holder == self_) {
+    if (own_ && own_->verify(block)) return own_->block(block);
+    lose(holder, block);
+    return {};
+  }
   const auto found = fetched_.find(block);
   return found != fetched_.end() && found->second.is_whole ? found->second.bytes : Bytes();
 }
 
-void PartReader::lose(std::size_t holder) {
+// Does without all of a holder's blocks, or `only` one that is damaged.
+void PartReader::lose(std::size_t holder, std::optional<Block> only) {
   if (std::ranges::count(lost_, source_.holders[holder]) == 0) lost_.push_back(source_.holders[holder]);
-  if (settings_.patience) source_.remains.lose(holder);
+  if (settings_.patience && only) source_.remains.held[*only] = false;
+  if (settings_.patience && !only) source_.remains.lose(holder);
   if (!settings_.patience || source_.remains.can_lose() < 0)
-    failure_ = "the blocks that it needs are gone from " + join(lost_);
+    failure_ = "the blocks that it needs are gone or damaged on " + join(lost_);
   reconsider();
 }
 

@@ -28,7 +28,7 @@ class PartReader {
   };
 
   // `own` is this agent's shard of the source, if it has one.
-  PartReader(Source source, std::shared_ptr<const Shard> own, Settings settings);
+  PartReader(Source source, std::shared_ptr<Shard> own, Settings settings);
 
   // Has more blocks on their way at once, and returns how many of these bytes that takes.
   std::size_t look_further_ahead(std::size_t spare_bytes);
@@ -42,7 +42,7 @@ class PartReader {
   void step(Instant now, Outbox& outbox);
 
   [[nodiscard]] const Source& source() const { return source_; }
-  [[nodiscard]] const std::shared_ptr<const Shard>& own() const { return own_; }
+  [[nodiscard]] const std::shared_ptr<Shard>& own() const { return own_; }
   [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
   [[nodiscard]] std::size_t bytes_received() const { return bytes_received_; }
   [[nodiscard]] Instant wake_at() const;
@@ -55,12 +55,12 @@ class PartReader {
 
   [[nodiscard]] std::optional<std::vector<Term>> terms_of(std::size_t index) const;
   [[nodiscard]] std::vector<Block> upcoming() const;
-  [[nodiscard]] Bytes at_hand(Block block) const;
-  void lose(std::size_t holder);
+  [[nodiscard]] Bytes at_hand(Block block);
+  void lose(std::size_t holder, std::optional<Block> only = {});
   void reconsider();
 
   Source source_;
-  std::shared_ptr<const Shard> own_;
+  std::shared_ptr<Shard> own_;
   Settings settings_;
   std::optional<std::size_t> self_;  // as a holder
   Cut cut_;

@@ -6,7 +6,7 @@
 
 namespace prorata {
 
-enum class Precision : std::uint8_t { float64, float32 };
+enum class Precision : std::uint8_t { float64 = 0, float32 = 1 };
 
 constexpr std::size_t size_of(Precision precision) { return precision == Precision::float64 ? 8 : 4; }
 

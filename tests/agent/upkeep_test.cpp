@@ -8,59 +8,11 @@
 #include "sink/rebalance.hpp"
 #include "sink/status.hpp"
 #include "tests/support/checks.hpp"
-#include "tests/support/lab.hpp"
+#include "tests/support/durable_lab.hpp"
 
 namespace prorata {
-namespace {
 
-class Kept : public test::Lab {
- public:
-  explicit Kept(std::vector<double> shares = {1, 1, 1, 1, 1}, std::size_t tolerate = 1,
-                std::size_t memory = 64 * mebibyte)
-      : Lab(std::move(shares), tolerate, memory) {
-    restart_with_upkeep();
-    put_a();
-  }
-
-  Product fetched() {
-    return call(sink, [&](Session& session) { return get(session, *stored); });
-  }
-  bool has_the_bits() { return std::ranges::equal(bytes_of(fetched().matrix).span(), bytes_of(a).span()); }
-  Rebalanced rebalanced() {
-    return call(sink, [name = std::string("A")](Session& session) {
-      return rebalance(session, name, session.settings().tolerate);
-    });
-  }
-  void remove_a() {
-    call(sink, [name = std::string("A")](Session& session) { return remove(session, name); });
-  }
-  std::string warnings() { return join(call(sink, status).warnings); }
-  void reopen() {
-    sink = add_sink(1);
-    stored = call(sink, [name = std::string("A")](Session& session) { return open(session, name); });
-  }
-  [[nodiscard]] Stamp revision(std::size_t index = 0) const { return agent(index)->store().entries().at("A").revision; }
-  void wipe(std::size_t index) {
-    crash(index);
-    disks.at(index).files.clear();
-    start(index);
-  }
-  [[nodiscard]] std::string file_of(std::size_t index, std::string_view ending) const {
-    const auto& files = disks.at(index).files;
-    return std::ranges::find_if(files, [&](const auto& file) { return file.first.ends_with(ending); })->first;
-  }
-  void separate(const std::vector<std::size_t>& side) {
-    for (const std::size_t inside : side) {
-      for (std::size_t outside = 0; outside < processes(); ++outside) {
-        if (std::ranges::count(side, outside) > 0) continue;
-        set_blocked(inside, outside, true);
-        set_blocked(outside, inside, true);
-      }
-    }
-  }
-};
-
-}  // namespace
+using test::DurableLab;
 
 TEST_CASE("only files that are named after stamps are taken for state") {
   const auto is_read = [](const std::string& name) {
@@ -81,12 +33,13 @@ TEST_CASE("a power cut at any moment of a put leaves the old version or the new 
   constexpr std::size_t moments = 60;
   for (std::size_t moment = 0; moment < moments; ++moment) {
     CAPTURE(moment);
-    Kept lab({1, 1, 1});
-    const Matrix other = test::random_matrix(lab.random, Precision::float64, 100, Kept::depth);
+    DurableLab lab({1, 1, 1});
+    const Matrix other = test::random_matrix(lab.random, Precision::float64, 100, DurableLab::depth);
     std::optional<std::shared_ptr<Stored>> acknowledged;
     const std::string name = "A";
-    lab.submit(lab.sink,
-               [&](Session& session) { return Kept::keep(put(session, name, other.view(), false), acknowledged); });
+    lab.submit(lab.sink, [&](Session& session) {
+      return DurableLab::keep(put(session, name, other.view(), false), acknowledged);
+    });
     lab.run_for(moment * 700us);
     lab.crash(lab.sink);
     for (const std::size_t agent : lab.everyone_but()) lab.crash(agent);
@@ -106,8 +59,8 @@ TEST_CASE("a power cut at any moment of a put leaves the old version or the new 
 }
 
 TEST_CASE("an entry that only a lost holder committed is committed by the rest, before they move on") {
-  Kept lab;
-  lab.a = test::random_matrix(lab.random, Precision::float64, Kept::rows, Kept::depth);
+  DurableLab lab;
+  lab.a = test::random_matrix(lab.random, Precision::float64, DurableLab::rows, DurableLab::depth);
   lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
     const auto* list = std::get_if<List>(&message.body);
     if (list == nullptr || list->verb != Verb::commit || from != lab.sink) return;
@@ -125,7 +78,7 @@ TEST_CASE("an entry that only a lost holder committed is committed by the rest, 
 }
 
 TEST_CASE("five agents lose three, one after another, and a handle keeps working throughout") {
-  Kept lab;
+  DurableLab lab;
   for (const std::size_t lost : {0U, 3U, 1U}) {
     lab.crash(lost);
     CHECK(lab.listed().state == MatrixState::degraded);
@@ -137,7 +90,7 @@ TEST_CASE("five agents lose three, one after another, and a handle keeps working
 }
 
 TEST_CASE("an absence shorter than repair_after moves nothing, and a holder that is back later drops its blocks") {
-  Kept lab;
+  DurableLab lab;
   lab.restart_with_upkeep(20s);
   lab.upkeep.rebalance_after.reset();
   lab.up();
@@ -159,7 +112,7 @@ TEST_CASE("an absence shorter than repair_after moves nothing, and a holder that
 
 TEST_CASE("after fifty rounds of loss and repair the error meets the bound") {
   for (const std::size_t tolerate : {1U, 2U, 3U}) {
-    Kept lab(std::vector<double>(8 + tolerate, 1), tolerate);
+    DurableLab lab(std::vector<double>(8 + tolerate, 1), tolerate);
     for (int round = 0; round < 50; ++round) {
       const std::size_t first = lab.random.below(lab.agents());
       for (std::size_t count = lab.random.between(1, tolerate); count > 0; --count)
@@ -172,7 +125,7 @@ TEST_CASE("after fifty rounds of loss and repair the error meets the bound") {
 }
 
 TEST_CASE("damage is reported and rebuilt, even on two agents if it is in different stripes") {
-  Kept lab;
+  DurableLab lab;
   std::vector<std::string> warnings;
   lab.on_step = [&](std::size_t, const Agent::Effects& effects) {
     for (const LogLine& line : effects.log) warnings.push_back(line.text);
@@ -193,7 +146,7 @@ TEST_CASE("damage is reported and rebuilt, even on two agents if it is in differ
 }
 
 TEST_CASE("blocks whose entry is damaged are kept, and claimed again from the other agents' catalog") {
-  Kept lab;
+  DurableLab lab;
   lab.crash(1);
   lab.disks.at(1).files.at(lab.file_of(1, ".entry")).resize(20);
   lab.start(1);
@@ -204,7 +157,7 @@ TEST_CASE("blocks whose entry is damaged are kept, and claimed again from the ot
 }
 
 TEST_CASE("a full disk fails a put and loses nothing, and does not keep a matrix from being removed") {
-  Kept lab;
+  DurableLab lab;
   lab.disks.at(3).is_full = true;
   const std::shared_ptr<Stored> old = lab.stored;
   test::check_mentions(test::message_of<ClusterError>([&] { lab.put_a(); }), {"n3 at", "No space", "stays"});
@@ -216,7 +169,7 @@ TEST_CASE("a full disk fails a put and loses nothing, and does not keep a matrix
 }
 
 TEST_CASE("a removal that no disk can record is an error, and is made good when they mend") {
-  Kept lab({1, 1, 1});
+  DurableLab lab({1, 1, 1});
   for (auto& [agent, disk] : lab.disks) disk.is_read_only = true;
   test::check_mentions(test::message_of<ClusterError>([&] { lab.remove_a(); }), {"would undo", "n2 at", "Read-only"});
   test::check_mentions(lab.warnings(), {"'n1' could not save"});
@@ -229,7 +182,7 @@ TEST_CASE("a removal that no disk can record is an error, and is made good when 
 }
 
 TEST_CASE("a disk that hangs fails a put in good time, and repair and removal go round it") {
-  Kept lab;
+  DurableLab lab;
   lab.disks.at(2).latency = 10000h;
   const Duration started = lab.now();
   test::check_mentions(test::message_of<ClusterError>([&] { lab.put_a(); }), {"n2 at", "has not answered", "stays"});
@@ -244,7 +197,7 @@ TEST_CASE("a disk that hangs fails a put in good time, and repair and removal go
 }
 
 TEST_CASE("blocks whose entries are gone wait for the last node that knows them") {
-  Kept lab({1, 1, 1});
+  DurableLab lab({1, 1, 1});
   for (const std::size_t agent : lab.everyone_but()) lab.crash(agent);
   for (const std::size_t agent : {0U, 1U}) {
     lab.disks.at(agent).files.erase(lab.file_of(agent, ".entry"));
@@ -258,7 +211,7 @@ TEST_CASE("blocks whose entries are gone wait for the last node that knows them"
 }
 
 TEST_CASE("what is written through the first agent to boot outranks what the others wrote without it") {
-  Kept lab({1, 1, 1});
+  DurableLab lab({1, 1, 1});
   lab.crash(0);
   for (int count = 0; count < 5; ++count) lab.put_a();
   for (const std::size_t agent : {1U, 2U}) lab.crash(agent);
@@ -272,7 +225,7 @@ TEST_CASE("what is written through the first agent to boot outranks what the oth
 }
 
 TEST_CASE("newcomers get their share even if matrices are never repaired") {
-  Kept lab({1, 1, 1});
+  DurableLab lab({1, 1, 1});
   lab.upkeep = {.tolerate = 1, .repair_after = {}, .rebalance_after = 2s};
   lab.up();
   for (const std::size_t agent : {1U, 2U}) lab.crash(agent);
@@ -282,7 +235,7 @@ TEST_CASE("newcomers get their share even if matrices are never repaired") {
 }
 
 TEST_CASE("a newcomer that cannot be a holder does not hide a straggler") {
-  Kept lab({1, 1, 1, 1, 1});
+  DurableLab lab({1, 1, 1, 1, 1});
   for (sim::Machine& machine : lab.machines) machine.is_pinned = false;
   lab.up();
   lab.crash(4);
@@ -297,7 +250,7 @@ TEST_CASE("a newcomer that cannot be a holder does not hide a straggler") {
 }
 
 TEST_CASE("two sides of a partition that both repaired agree on one layout afterwards") {
-  Kept lab({1, 1, 1, 1}, 3);
+  DurableLab lab({1, 1, 1, 1}, 3);
   lab.separate({0, 1});
   lab.machines.at(0).speed *= 2;
   lab.wipe(1);
@@ -313,7 +266,7 @@ TEST_CASE("two sides of a partition that both repaired agree on one layout after
 }
 
 TEST_CASE("rebalancing follows a lasting change of speeds by itself, and noise moves nothing") {
-  Kept lab({1, 1, 1, 1, 2, 2, 4, 4});
+  DurableLab lab({1, 1, 1, 1, 2, 2, 4, 4});
   for (sim::Machine& machine : lab.machines) machine.is_pinned = false;
   lab.up();
   const std::vector<sim::Machine> usual = lab.machines;
@@ -336,17 +289,18 @@ TEST_CASE("rebalancing follows a lasting change of speeds by itself, and noise m
 }
 
 TEST_CASE("a newcomer gets its share unasked, and asking then moves nothing") {
-  Kept lab;
+  DurableLab lab;
   lab.crash(4);
   lab.put_a();
   lab.start(4);
   lab.run_for(10s);
-  CHECK(real(lab.stored_product().report.agents[4].rows_computed) == doctest::Approx(Kept::rows / 5.0).epsilon(0.06));
+  CHECK(real(lab.stored_product().report.agents[4].rows_computed) ==
+        doctest::Approx(DurableLab::rows / 5.0).epsilon(0.06));
   CHECK(lab.rebalanced().blocks_moved == 0);
 }
 
 TEST_CASE("a repair needs room only for what moves, and no block passes through a sink") {
-  Kept lab(std::vector<double>(12, 1), 1, 14 * kibibyte);
+  DurableLab lab(std::vector<double>(12, 1), 1, 14 * kibibyte);
   CHECK_THROWS_AS(lab.put_a(), ClusterError);  // it does not fit twice
   std::size_t to_sinks = 0;
   lab.on_send = [&](std::size_t /*from*/, std::size_t to, const Message& message) {
@@ -358,7 +312,7 @@ TEST_CASE("a repair needs room only for what moves, and no block passes through 
 }
 
 TEST_CASE("a matrix is repaired even if only one of its two parts would gain") {
-  Kept lab({1, 1, 1}, 2);
+  DurableLab lab({1, 1, 1}, 2);
   lab.call(lab.sink, [&, name = std::string("A")](Session& session) { return put(session, name, lab.a.view(), true); });
   lab.run_for(1s);
   lab.crash(1);
@@ -370,7 +324,7 @@ TEST_CASE("a matrix is repaired even if only one of its two parts would gain") {
 }
 
 TEST_CASE("a lone holder does not make itself the only one") {
-  Kept lab({1, 1});
+  DurableLab lab({1, 1});
   lab.crash(1);
   lab.run_for(30s);
   test::check_mentions(test::message_of<ClusterError>([&] { lab.rebalanced(); }), {"no parity", "bring back"});
@@ -383,7 +337,7 @@ TEST_CASE("a lone holder does not make itself the only one") {
 TEST_CASE("a repair is seen while it runs, and goes slower for the sake of products") {
   std::array<Duration, 2> took{};
   for (const bool has_products : {false, true}) {
-    Kept lab;
+    DurableLab lab;
     lab.weather.delay = 10ms;
     for (sim::Machine& machine : lab.machines) machine.speed /= 30;
     if (has_products) lab.begin_stored_product();

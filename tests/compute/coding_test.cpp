@@ -6,76 +6,17 @@
 #include <limits>
 #include <utility>
 
-#include "compute/decoder.hpp"
-#include "compute/encoder.hpp"
-#include "compute/kernel.hpp"
-#include "tests/support/matrices.hpp"
+#include "tests/support/pipeline.hpp"
 
 namespace prorata {
 namespace {
 
+using test::constant_matrix;
+using test::passes;
+using test::Pipeline;
 using test::random_matrix;
 using test::scaled_error;
 using test::set_element;
-
-// Encoder, kernel and decoder with no network between them. Slot i of every stripe is on holder i.
-class Pipeline {
- public:
-  Pipeline(const Matrix& a, const Matrix& x, Code code, std::size_t block_rows)
-      : layout{.rows = a.rows, .block_rows = block_rows, .code = code, .holders = code.slots(), .holder_of = {}},
-        encoder_({.matrix = a.view()}, a.precision, 7),
-        x_(scale_columns(x.view(), a.precision)) {
-    while (encoder_.survey_more()) {
-    }
-    for (Block block = 0; block < divide_up(a.rows, block_rows * code.k) * code.slots(); ++block) {
-      layout.holder_of.push_back(static_cast<Block>(layout.slot_of(block)));
-      Batch batch{.blocks = {Bytes::allocate(block_rows * encoder_.row_bytes())},
-                  .block_rows = block_rows,
-                  .x = x_.matrix,
-                  .result = allocate_matrix(a.precision, block_rows, x.columns)};
-      // In two pieces that meet in mid-row.
-      const std::span<std::byte> bytes = batch.blocks.front().span();
-      const std::size_t cut = bytes.size() / 24 * 8;
-      encoder_.encode(layout, block, 0, bytes.first(cut));
-      encoder_.encode(layout, block, cut, bytes.subspan(cut));
-      multiply(batch);
-      results.push_back(batch.result);
-    }
-  }
-
-  [[nodiscard]] Decoder decoder() const {
-    return {layout,
-            {.precision = x_.matrix.precision,
-             .depth = x_.matrix.rows,
-             .weights = encoder_.weights(),
-             .checksums = checksums_of_product(encoder_.survey().checksums, x_.matrix)}};
-  }
-
-  // `holders` has a bit for each.
-  void deliver(Decoder& decoder, unsigned holders) const {
-    for (Block block = 0; block < layout.blocks(); ++block) {
-      if (((holders >> layout.holder_of[block]) & 1) == 0 || !decoder.wants(block)) continue;
-      std::ranges::copy(bytes_of(results[block]).span(), decoder.place_for(block).data());
-      decoder.accept(block);
-    }
-  }
-
-  [[nodiscard]] Matrix finish(const Decoder& decoder) const {
-    unscale(decoder.product(), encoder_.survey().exponents, x_.exponents);
-    return decoder.product();
-  }
-
-  void add_error(Block block, double error) const {
-    set_element(results[block], 0, 0, element_at(results[block].view(), 0, 0) + error);
-  }
-
-  Layout layout;
-  std::vector<Matrix> results;  // by block
-
- private:
-  Encoder encoder_;
-  ScaledColumns x_;
-};
 
 std::vector<unsigned> survivor_sets(const Code& code) {
   std::vector<unsigned> sets;
@@ -93,14 +34,6 @@ std::vector<Code> all_codes() {
   return codes;
 }
 
-Matrix constant_matrix(Precision precision, std::size_t rows, std::size_t columns, double value) {
-  Matrix matrix = allocate_matrix(precision, rows, columns);
-  for (std::size_t i = 0; i < rows * columns; ++i) set_element(matrix, i / columns, i % columns, value);
-  return matrix;
-}
-
-constexpr unsigned everyone = ~0U;
-
 }  // namespace
 
 TEST_CASE("every erasure pattern of every code decodes within the bound, however the rows differ in size") {
@@ -115,7 +48,7 @@ TEST_CASE("every erasure pattern of every code decodes within the bound, however
         Decoder decoder = pipeline.decoder();
         pipeline.deliver(decoder, survivors);
         REQUIRE(decoder.is_complete());
-        REQUIRE(decoder.passes());
+        REQUIRE(passes(decoder.excess()));
         REQUIRE((decoder.rows_rebuilt() == 0) == (survivors == (1U << code.k) - 1));
         REQUIRE(scaled_error(pipeline.finish(decoder), a.view(), x.view()) <= 64);
       }
@@ -146,84 +79,8 @@ TEST_CASE("rows at the ends of the range, and rows of zeros, survive being rebui
   for (const unsigned survivors : survivor_sets(pipeline.layout.code)) {
     Decoder decoder = pipeline.decoder();
     pipeline.deliver(decoder, survivors);
-    CHECK(decoder.passes());
+    CHECK(passes(decoder.excess()));
     CHECK(scaled_error(pipeline.finish(decoder), a.view(), x.view()) <= 16);
-  }
-}
-
-TEST_CASE("honest rounding passes the check, even where all terms round the same way") {
-  const std::vector<std::pair<std::size_t, std::size_t>> shapes{{1, 1},    {100'000, 1}, {64, 30},
-                                                                {64, 250}, {64, 2000},   {8, 200'000}};
-  for (const Precision precision : {Precision::float64, Precision::float32}) {
-    for (const auto& [rows, depth] : shapes) {
-      for (const std::size_t columns : {1U, 5U}) {
-        const double value = 0.1 * real(columns + (depth % 7));
-        INFO(name_of(precision), ": ", rows, " x ", depth, " x ", columns);
-        const Pipeline pipeline(constant_matrix(precision, rows, depth, value),
-                                constant_matrix(precision, depth, columns, 0.7), {.k = 1, .r = 0}, divide_up(rows, 4));
-        Decoder decoder = pipeline.decoder();
-        pipeline.deliver(decoder, everyone);
-        CHECK(decoder.passes());
-      }
-    }
-  }
-}
-
-TEST_CASE("the check sees an error of ten times its threshold, and not one of a tenth") {
-  Random random(3);
-  for (const Precision precision : {Precision::float64, Precision::float32}) {
-    const Matrix a = random_matrix(random, precision, 400, 100);
-    const Matrix x = random_matrix(random, precision, 100, 2);
-    const double threshold = epsilon_of(precision) * (64 + (8 * std::sqrt(100))) * std::sqrt(400);
-    for (const double factor : {0.1, 10.0, std::numeric_limits<double>::quiet_NaN()}) {
-      for (Block block = 0; block < 400; block += 57) {
-        const Pipeline pipeline(a, x, {.k = 4, .r = 0}, 1);
-        pipeline.add_error(block, factor * threshold);
-        Decoder decoder = pipeline.decoder();
-        pipeline.deliver(decoder, everyone);
-        CHECK(decoder.passes() == (factor < 1));
-      }
-    }
-  }
-}
-
-TEST_CASE("an audit names the one holder that is wrong, in data or in parity, and mends the product") {
-  Random random(4);
-  const Matrix a = random_matrix(random, Precision::float64, 48, 9);
-  const Matrix x = random_matrix(random, Precision::float64, 9, 2);
-  for (const Code code : {Code{1, 1}, Code{3, 1}, Code{4, 2}}) {
-    for (std::size_t liar = 0; liar < code.slots(); ++liar) {
-      const Pipeline pipeline(a, x, code, 2);
-      pipeline.add_error(pipeline.layout.block_at(2, liar), 1e-6);
-      Decoder decoder = pipeline.decoder();
-      pipeline.deliver(decoder, 1U << liar);
-      pipeline.deliver(decoder, everyone);
-      REQUIRE_FALSE(decoder.passes());
-      decoder.begin_audit();
-      pipeline.deliver(decoder, everyone);
-      const Decoder::Verdict verdict = decoder.conclude_audit();
-      CHECK(verdict.passed);
-      CHECK(verdict.faulty == liar);
-      CHECK(scaled_error(pipeline.finish(decoder), a.view(), x.view()) <= 64);
-    }
-  }
-}
-
-TEST_CASE("two liars, or one with no parity, give no result and no name") {
-  Random random(5);
-  const Matrix a = random_matrix(random, Precision::float64, 48, 9);
-  const Matrix x = random_matrix(random, Precision::float64, 9, 2);
-  for (const std::size_t r : {0U, 1U}) {
-    const Pipeline pipeline(a, x, {.k = 3, .r = r}, 2);
-    pipeline.add_error(0, 1);
-    if (r == 1) pipeline.add_error(1, -1);  // these cancel in the parity's sum
-    Decoder decoder = pipeline.decoder();
-    pipeline.deliver(decoder, everyone);
-    decoder.begin_audit();
-    pipeline.deliver(decoder, everyone);
-    const Decoder::Verdict verdict = decoder.conclude_audit();
-    CHECK_FALSE(verdict.passed);
-    CHECK_FALSE(verdict.faulty);
   }
 }
 
@@ -243,6 +100,46 @@ TEST_CASE("a batch of scattered blocks gives the same product on any number of t
       CHECK(scaled_error(batch.result, chosen.view(), batch.x.view()) <= 4);
     }
   }
+}
+
+TEST_CASE("the error of a float32 product does not grow with its depth, even where all terms round the same way") {
+  for (const std::size_t depth : {2049U, 300'000U}) {
+    for (const std::size_t columns : {1U, 5U}) {
+      const Matrix a = constant_matrix(Precision::float32, 3, depth, 0.3);
+      const Matrix x = constant_matrix(Precision::float32, depth, columns, 0.7);
+      for (const Arithmetic arithmetic : {Arithmetic::native, Arithmetic::extended}) {
+        const Batch batch{.blocks = {bytes_of(a)},
+                          .block_rows = a.rows,
+                          .x = x,
+                          .result = allocate_matrix(Precision::float32, a.rows, columns),
+                          .arithmetic = arithmetic};
+        multiply(batch);
+        CHECK(scaled_error(batch.result, a.view(), x.view()) <= (arithmetic == Arithmetic::native ? 96 : 0.5));
+      }
+    }
+  }
+}
+
+TEST_CASE("float64 sums cover every tile of a float32 result, also when they are kept from panel to panel") {
+  Random random(7);
+  const Matrix a = random_matrix(random, Precision::float32, 515, 5);
+  const Matrix x = random_matrix(random, Precision::float32, 5, 1030);
+  Batch batch{.blocks = {bytes_of(a)},
+              .block_rows = a.rows,
+              .x = x,
+              .result = zero_matrix(Precision::float32, a.rows, x.columns),
+              .arithmetic = Arithmetic::extended};
+  multiply(batch);
+  CHECK(scaled_error(batch.result, a.view(), x.view()) <= 0.5);
+
+  batch.result = zero_matrix(Precision::float32, a.rows, x.columns);
+  const Matrix sums = constant_matrix(Precision::float64, a.rows, x.columns, 9);
+  for (const RowRange panel : {RowRange{0, 3}, RowRange{3, 2}}) {
+    batch.x = rows_of(x, panel);
+    batch.panel = Batch::Panel{.first_row = panel.first, .depth = x.rows, .sums = sums};
+    for (const Rectangle& piece : split_batch(batch, 3)) multiply(batch, piece);
+  }
+  CHECK(scaled_error(batch.result, a.view(), x.view()) <= 0.5);
 }
 
 }  // namespace prorata

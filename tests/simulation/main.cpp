@@ -5,40 +5,61 @@
 #include <cstdio>
 #include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "compute/kernel.hpp"
 #include "tests/simulation/scenario.hpp"
 
 namespace {
 
+using prorata::test::Tally;
+
+// A run of this many seeds meets everything that is counted. If it does not, the seeds no longer test that.
+constexpr std::uint64_t seeds_to_meet_all = 300;
+
+std::vector<std::pair<const char*, std::size_t>> counts_of(const Tally& tally) {
+  return {{"products right", tally.products},
+          {"stored products right", tally.stored_products},
+          {"rows rebuilt", tally.rows_rebuilt},
+          {"layouts changed", tally.layouts_changed},
+          {"pieces passed on", tally.pieces_passed_on},
+          {"wrong entries", tally.lies[0]},
+          {"blocks of zeros", tally.lies[1]},
+          {"stale blocks", tally.lies[2]},
+          {"swapped blocks", tally.lies[3]},
+          {"liars named", tally.liars_caught},
+          {"blocks rotted in memory", tally.blocks_rotted},
+          {"files rotted", tally.files_rotted},
+          {"operations ended in an error", tally.errors}};
+}
+
 int run(std::span<char*> words) {
   const std::uint64_t first = std::stoull(words[1]);
   const std::uint64_t count = std::stoull(words[2]);
   prorata::use_single_threaded_blas();
-  prorata::test::Tally total;
+  auto totals = counts_of({});
   std::uint64_t failed = 0;
+  std::uint64_t history = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     try {
-      const prorata::test::Tally tally = prorata::test::run_scenario(seed, words.size() > 3);
-      total.products += tally.products;
-      total.stored_products += tally.stored_products;
-      total.pieces_passed_on += tally.pieces_passed_on;
-      total.errors += tally.errors;
-      total.liars_caught += tally.liars_caught;
-      total.rows_rebuilt += tally.rows_rebuilt;
-      total.layouts_changed += tally.layouts_changed;
+      const Tally tally = prorata::test::run_scenario(seed, words.size() > 3);
+      for (std::size_t i = 0; const auto& [what, number] : counts_of(tally)) totals[i++].second += number;
+      history = prorata::Random(history ^ tally.history_hash).next();
     } catch (const std::exception& error) {
       ++failed;
       fmt::print("seed {0}: {1}\n  replay: {2} {0} 1 --trace\n", seed, error.what(), words[0]);
       static_cast<void>(std::fflush(stdout));
     }
   }
-  fmt::print(
-      "{} seeds, {} failed: {} products and {} stored products right, {} rows rebuilt, {} layouts changed, {} pieces "
-      "passed on, {} liars named, {} operations ended in an error\n",
-      count, failed, total.products, total.stored_products, total.rows_rebuilt, total.layouts_changed,
-      total.pieces_passed_on, total.liars_caught, total.errors);
-  return failed == 0 ? 0 : 1;
+  fmt::print("{} seeds, {} failed; history hash {:016x}\n", count, failed, history);
+  bool has_met_all = true;
+  for (const auto& [what, number] : totals) {
+    const bool is_missing = number == 0 && count >= seeds_to_meet_all;
+    fmt::print("{:>10} {}{}\n", number, what, is_missing ? ", so these seeds do not test that" : "");
+    has_met_all = has_met_all && !is_missing;
+  }
+  return failed == 0 && has_met_all ? 0 : 1;
 }
 
 }  // namespace

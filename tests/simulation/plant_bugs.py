@@ -14,7 +14,7 @@ BUGS = {  # file, sound text, planted text
     "an agreement stops one window early": (
         "consensus/agreement.cpp", "push_.range = held_in_window_;", "push_.range = held_ratio();"),
     "the product is not checked": (
-        "sink/collector.cpp", "if (!decoder_.passes()) outcome", "if (!decoder_.is_complete()) outcome"),
+        "sink/collector.cpp", "if (excess.over_usual <= 1) co_return", "if (excess.over_usual >= 0) co_return"),
     "a lost result is never sent again": (
         "agent/job.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
     "a lease never runs out": (
@@ -27,7 +27,9 @@ BUGS = {  # file, sound text, planted text
         "agent/disk/state_files.cpp", 'is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")',
         'is_ours(file.name, ".entry")'),
     "a stored product is not checked": (
-        "compute/summa.cpp", "if (error > threshold) return false;", "if (threshold < 0) return false;"),
+        "compute/summa.cpp", "if (error > threshold()) return false;", "if (threshold() < 0) return false;"),
+    "a repair builds on a block that fails its hash": (
+        "agent/peers/asks.cpp", "piece.index == 0 ? shard->verify(piece.block) : ", ""),
 }
 
 

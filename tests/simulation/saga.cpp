@@ -12,10 +12,23 @@ namespace prorata::test {
 namespace {
 
 constexpr Duration healing_limit = 120s;
+constexpr Duration scrub_period = 2s;
 
 sim::World any_world(Random& random) {
   const std::size_t agents = random.between(2, 6);
   return random_world(random, agents, false);
+}
+
+Task<Nothing> rebalance_all(Session& session) {
+  const std::vector<MatrixInfo> matrices = co_await list(session);
+  for (const MatrixInfo& matrix : matrices) {
+    try {
+      co_await rebalance(session, matrix.name, session.settings().tolerate);
+    } catch (const ClusterError&) {
+      continue;  // each attempt may have come across another damaged block
+    }
+  }
+  co_return Nothing{};
 }
 
 }  // namespace
@@ -29,8 +42,10 @@ Saga::Saga(std::uint64_t seed)
       piece_bytes_(std::size_t{32} << (2 * random_.below(4))),
       auditor_(world_.add_sink(tolerate_)),
       values_{{"first", nothing}, {"second", nothing}} {
-  world_.upkeep = {
-      .tolerate = tolerate_, .repair_after = some_time(random_, 2s), .rebalance_after = 1s + some_time(random_, 4s)};
+  world_.upkeep = {.tolerate = tolerate_,
+                   .repair_after = some_time(random_, 2s),
+                   .rebalance_after = 1s + some_time(random_, 4s),
+                   .scrub_every = scrub_period};
   for (std::size_t agent = 0; agent < world_.agents(); ++agent)
     world_.disks[agent].latency = from_seconds(log_uniform(random_, 1e-3, 0.1));
 }
@@ -40,7 +55,10 @@ Tally Saga::run() {
   await_healing();
   values_["first"] = workload_.new_matrix();
   finish([this](Session& session) { return workload_.put(session, "first", values_["first"]); });
-  for (std::size_t left = random_.between(2, 4); left > 0; --left) chapter();
+  for (std::size_t left = random_.between(2, 4); left > 0; --left) {
+    chapter();
+    if (random_.chance(0.3)) rot();
+  }
 
   for (std::size_t agent = 0; agent < world_.agents(); ++agent) {
     if (world_.agent(agent) == nullptr) world_.start(agent);
@@ -53,7 +71,10 @@ Tally Saga::run() {
     demand(disk.load().shards.empty() && disk.files.size() <= values_.size(), "files were left behind");
     demand(world_.agent(agent)->jobs().memory_used() == 0, "memory was left behind");
   }
-  return tally_of(workload_, watchman_, world_);
+  Tally tally = tally_of(workload_, watchman_, world_);
+  tally.blocks_rotted = blocks_rotted_;
+  tally.files_rotted = files_rotted_;
+  return tally;
 }
 
 void Saga::chapter() {
@@ -121,6 +142,37 @@ void Saga::lose_some(Duration when) {
       world_.at(some_time(random_, 400ms), [this, agent] { world_.start(agent); });
     });
   }
+}
+
+// Damages files and blocks under running agents, who are not told. Meanwhile speeds change, so that blocks move.
+void Saga::rot() {
+  std::map<std::pair<std::size_t, std::string>, std::string> rotten;  // contents, by agent and file
+  std::size_t spare = margin();
+  for (const std::size_t agent : living()) {
+    world_.machines[agent].speed = log_uniform(random_, 3e3, 1e5);
+    const bool is_memory_failing = spare > 0 && random_.chance(0.5);
+    spare -= is_memory_failing ? 1 : 0;
+    sim::Disk& disk = world_.disks.at(agent);
+    for (const auto& [part, shard] : world_.agent(agent)->store().shards()) {
+      if (disk.files.contains(shard_file(part)) && random_.chance(0.5)) {
+        disk.damage(shard_file(part), random_);
+        rotten[{agent, shard_file(part)}] = disk.files.at(shard_file(part));
+      }
+      if (!is_memory_failing || shard->blocks().empty()) continue;
+      const Bytes block = shard->block(shard->blocks()[random_.below(shard->blocks().size())]);
+      block.span()[random_.below(block.size())] ^= std::byte{0x40};
+      ++blocks_rotted_;
+    }
+  }
+  files_rotted_ += rotten.size();
+  finish([](Session& session) { return rebalance_all(session); });
+  world_.run_for(3 * scrub_period);
+  await_healing();
+  for (const auto& [place, contents] : rotten) {
+    const std::map<std::string, std::string>& files = world_.disks.at(place.first).files;
+    demand(!files.contains(place.second) || files.at(place.second) != contents, "a damaged file was not mended");
+  }
+  finish([this](Session& session) { return audit(session); });
 }
 
 void Saga::cut_power(Duration when) {

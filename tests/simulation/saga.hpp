@@ -32,6 +32,7 @@ class Saga {
   void chapter();
   void strike(Duration length);
   void lose_some(Duration when);
+  void rot();
   void cut_power(Duration when);
   Task<Nothing> act(Session& session, std::size_t sink);
   void await_healing();
@@ -50,6 +51,8 @@ class Saga {
   std::size_t tolerate_;
   std::size_t piece_bytes_;
   std::size_t auditor_;
+  std::size_t blocks_rotted_ = 0;
+  std::size_t files_rotted_ = 0;
   std::map<std::string, std::size_t> values_;  // at the end of the last chapter
   std::vector<Write> writes_;                  // of this one
   std::vector<Write> unsettled_;               // earlier ones, that an agent which is still down may know of

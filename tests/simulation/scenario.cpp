@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "tests/simulation/chance.hpp"
@@ -35,6 +34,7 @@ class Scenario {
         sound_machines_(world_.machines),
         watchman_(world_),
         workload_(random_.next()),
+        liar_(random_.next()),
         tolerate_(std::min(random_.below(4), world_.agents() - 1)),
         piece_bytes_(std::size_t{32} << (2 * random_.below(4))),
         everyone_(world_.agents()) {
@@ -43,7 +43,8 @@ class Scenario {
       if (random_.chance(0.4)) world_.disks[agent] = {};
     }
     if (random_.chance(0.5))
-      world_.upkeep = {.tolerate = tolerate_, .repair_after = some_time(2s), .rebalance_after = some_time(2s)};
+      world_.upkeep = {
+          .tolerate = tolerate_, .repair_after = some_time(2s), .rebalance_after = some_time(2s), .scrub_every = 1s};
     world_.on_batch = [this](std::size_t agent, const Batch& batch) { tamper(agent, batch); };
   }
 
@@ -53,7 +54,9 @@ class Scenario {
     begin();
     storm();
     heal();
-    return tally_of(workload_, watchman_, world_);
+    Tally tally = tally_of(workload_, watchman_, world_);
+    tally.lies = liar_.counts();
+    return tally;
   }
 
  private:
@@ -204,12 +207,7 @@ class Scenario {
   }
 
   void tamper(std::size_t agent, const Batch& batch) {
-    if (is_healed_ || !workload_.liars.contains(World::name_of(agent)) || random_.chance(0.5)) return;
-    const std::size_t row = random_.below(batch.result.rows);
-    const std::size_t column = random_.below(batch.result.columns);
-    const double error =
-        random_.chance(0.1) ? std::numeric_limits<double>::quiet_NaN() : log_uniform(random_, 1e2, 1e6);
-    set_element(batch.result, row, column, element_at(batch.result.view(), row, column) + error);
+    if (!is_healed_ && workload_.liars.contains(World::name_of(agent))) liar_.tamper(batch);
   }
 
   void heal() {
@@ -254,6 +252,7 @@ class Scenario {
   std::vector<sim::Machine> sound_machines_;
   Watchman watchman_;
   Workload workload_;
+  Liar liar_;
   std::size_t tolerate_;
   std::size_t piece_bytes_;
   std::vector<std::size_t> everyone_;

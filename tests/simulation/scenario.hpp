@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tests/simulation/liar.hpp"
 #include "tests/simulation/watchman.hpp"
 #include "tests/simulation/workload.hpp"
 
@@ -16,6 +17,9 @@ struct Tally {
   std::size_t rows_rebuilt = 0;
   std::size_t layouts_changed = 0;
   std::size_t pieces_passed_on = 0;  // round a ring or along a relay
+  LieCounts lies{};
+  std::size_t blocks_rotted = 0;  // in memory
+  std::size_t files_rotted = 0;
   std::uint64_t history_hash = 0;
 };
 

@@ -201,7 +201,9 @@ TEST_CASE("sinks whose jobs do not fit together take turns") {
     lab.submit(lab.add_sink(1),
                [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), product); });
   }
-  CHECK(lab.run_until([&] { return std::ranges::all_of(products, &std::optional<Product>::has_value); }, 10s));
+  REQUIRE(lab.run_until([&] { return std::ranges::all_of(products, &std::optional<Product>::has_value); }, 10s));
+  for (const std::optional<Product>& product : products)
+    CHECK(test::scaled_error(product.value_or(Product{}).matrix, lab.a.view(), lab.x.view()) <= 256);
 }
 
 TEST_CASE("a matrix that does not fit is refused with the shortfall, and what is stored stays") {
@@ -303,14 +305,18 @@ TEST_CASE("an agent that has not joined the others yet gets an even part, not ha
 TEST_CASE("X is sent along once, however often a slow link makes the sink open a job again") {
   Lab lab({1, 1, 1});
   lab.put_a();
-  std::size_t copies = 0;
-  lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
+  std::vector<std::size_t> opens(3);  // this and the next: by agent
+  std::vector<std::size_t> copies(3);
+  lab.on_send = [&](std::size_t /*from*/, std::size_t to, const Message& message) {
     const bool is_open = std::holds_alternative<Open>(message.body);
     lab.weather.delay = is_open ? 2s : 200us;
-    copies += is_open && !message.payload.empty() ? 1U : 0U;
+    if (!is_open) return;
+    ++opens.at(to);
+    copies.at(to) += message.payload.empty() ? 0U : 1U;
   };
   lab.stored_product();
-  CHECK(copies <= 3);
+  CHECK(std::ranges::min(opens) > 1);
+  CHECK(copies == std::vector<std::size_t>{1, 1, 1});
 }
 
 TEST_CASE("an agent in a long batch still answers a put") {

@@ -19,6 +19,19 @@ Matrix random_matrix(Random& random, Precision precision, std::size_t rows, std:
   return matrix;
 }
 
+Matrix matrix_of(Precision precision, std::size_t rows, std::size_t columns,
+                 const std::function<double(std::size_t, std::size_t)>& value) {
+  Matrix matrix = allocate_matrix(precision, rows, columns);
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t column = 0; column < columns; ++column) set_element(matrix, row, column, value(row, column));
+  }
+  return matrix;
+}
+
+Matrix constant_matrix(Precision precision, std::size_t rows, std::size_t columns, double value) {
+  return matrix_of(precision, rows, columns, [=](std::size_t, std::size_t) { return value; });
+}
+
 void set_element(const Matrix& matrix, std::size_t row, std::size_t column, double value) {
   with_element_type(matrix.precision,
                     [&]<typename T> { matrix.elements<T>()[(row * matrix.columns) + column] = static_cast<T>(value); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include "base/random.hpp"
 #include "compute/elements.hpp"
@@ -10,6 +11,11 @@ namespace prorata::test {
 
 // Gaussian, with each row scaled by a power of ten of up to `decades` either way.
 Matrix random_matrix(Random& random, Precision precision, std::size_t rows, std::size_t columns, double decades = 0);
+
+// Entry (i, j) is value(i, j).
+Matrix matrix_of(Precision precision, std::size_t rows, std::size_t columns,
+                 const std::function<double(std::size_t, std::size_t)>& value);
+Matrix constant_matrix(Precision precision, std::size_t rows, std::size_t columns, double value);
 
 void set_element(const Matrix& matrix, std::size_t row, std::size_t column, double value);
 

@@ -232,3 +232,53 @@ def test_the_state_of_every_release_still_opens(make_cluster, written):
         assert np.allclose(client.get("repaired"), a.astype(np.float32))
         assert client.get("empty").shape == (0, 3)
     assert not any("damaged" in cluster.log(index) for index in range(3))
+
+
+def test_files_that_rot_under_running_agents_are_mended_before_a_restart_needs_them(make_cluster):
+    cluster = make_cluster(3, keeps_state=True, scrub_every="100ms", repair_after="never")
+    cluster.up()
+    a, x = operands(900, 40, 3)
+    cluster.report("put", "A", *save(cluster.folder, a=a))
+    files = [next(cluster.state_folder(index).glob("*.blocks")) for index in range(3)]
+    sound = [file.read_bytes() for file in files]
+    files[0].write_bytes(sound[0][:-1] + bytes([sound[0][-1] ^ 1]))
+    files[1].write_bytes(sound[1][: len(sound[1]) // 2])
+    files[2].unlink()
+    wait_for(lambda: [file.exists() and file.read_bytes() for file in files] == sound)
+    assert all("written again from memory" in cluster.log(index) for index in range(3))
+    cut_power(cluster)
+    cluster.up()
+    assert is_whole(cluster)
+    multiply(cluster, a, x, "@A")
+
+
+def test_a_damaged_block_on_each_of_two_agents_leaves_products_and_get_working(make_cluster):
+    cluster = make_cluster(4, keeps_state=True, repair_after="never")
+    cluster.up()
+    a, x = operands(2000, 100, 2)
+    cluster.report("put", "A", *save(cluster.folder, a=a))
+    for index, fraction in ((0, 0.1), (1, 0.5)):
+        cluster.kill(index)
+        file = next(cluster.state_folder(index).glob("*.blocks"))
+        data = bytearray(file.read_bytes())
+        data[int(len(data) * fraction)] ^= 0x40
+        file.write_bytes(data)
+    cluster.up()
+    assert (listed(cluster)["state"], listed(cluster)["can_lose"]) == ("degraded", 0)
+    assert multiply(cluster, a, x, "@A")["faulty"] == []
+    assert cluster.report("get", "A", "-o", cluster.folder / "back.npy")["rows_rebuilt"] > 0
+    np.testing.assert_allclose(np.load(cluster.folder / "back.npy"), a, rtol=0, atol=1e-13)
+
+
+def test_blocks_move_off_an_agent_that_restarts_with_less_memory(make_cluster):
+    cluster = make_cluster(4, keeps_state=True)
+    cluster.up()
+    a, x = operands(3000, 500, 2)
+    cluster.report("put", "A", *save(cluster.folder, a=a))
+    cluster.kill(0)
+    cluster.nodes[0]["memory"] = "1MiB"
+    cluster.write()
+    cluster.up()
+    wait_for(lambda: cluster.report("status")["agents"][0]["memory_used"] <= 1 << 20 and is_whole(cluster))
+    cluster.kill(1)
+    multiply(cluster, a, x, "@A")

@@ -4,20 +4,31 @@
 
 namespace prorata::sim {
 
+namespace {
+
+SavedFile saved_file(const std::string& name, const std::string& text) {
+  const auto read = [bytes = std::as_bytes(std::span(text))](std::size_t offset, std::span<std::byte> into) {
+    if (offset + into.size() > bytes.size()) return false;
+    std::ranges::copy(bytes.subspan(offset, into.size()), into.begin());
+    return true;
+  };
+  return {.name = name, .size = text.size(), .read = read};
+}
+
+}  // namespace
+
 Restored Disk::load() const {
   std::vector<SavedFile> saved;
-  for (const auto& [name, text] : files) {
-    const auto read = [bytes = std::as_bytes(std::span(text))](std::size_t offset, std::span<std::byte> into) {
-      if (offset + into.size() > bytes.size()) return false;
-      std::ranges::copy(bytes.subspan(offset, into.size()), into.begin());
-      return true;
-    };
-    saved.push_back({.name = name, .size = text.size(), .read = read});
-  }
+  saved.reserve(files.size());
+  for (const auto& [name, text] : files) saved.push_back(saved_file(name, text));
   return restore(saved);
 }
 
 std::optional<std::string> Disk::carry_out(const DiskOrder& order) {
+  if (order.kind == DiskOrder::Kind::verify) {
+    if (!files.contains(order.file)) return order.file + " is missing";
+    return order.check(saved_file(order.file, files.at(order.file)));
+  }
   if (is_read_only) return order.file + ": Read-only file system";
   if (order.kind == DiskOrder::Kind::remove) {
     files.erase(order.file);

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+#include "base/random.hpp"
+#include "compute/kernel.hpp"
+
+namespace prorata::test {
+
+enum class Lie : std::uint8_t { wrong_entry, zeros, stale_block, swapped_blocks };
+using LieCounts = std::array<std::size_t, 4>;  // by Lie
+
+// Spoils the results of batches in the ways that failing machines do.
+class Liar {
+ public:
+  explicit Liar(std::uint64_t seed) : random_(seed) {}
+
+  void tamper(const Batch& batch);  // half of the time
+
+  [[nodiscard]] const LieCounts& counts() const { return counts_; }
+
+ private:
+  [[nodiscard]] bool tell(Lie lie, const Batch& batch);
+  [[nodiscard]] Matrix any_block(const Batch& batch);
+
+  Random random_;
+  std::map<std::size_t, Matrix> earlier_;  // a block's result, by its size in bytes
+  LieCounts counts_{};
+};
+
+}  // namespace prorata::test

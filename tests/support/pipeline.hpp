@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "compute/decoder.hpp"
+#include "compute/encoder.hpp"
+#include "compute/kernel.hpp"
+#include "tests/support/matrices.hpp"
+
+namespace prorata::test {
+
+// Encoder, kernel and decoder with no network between them. Slot i of every stripe is on holder i.
+class Pipeline {
+ public:
+  Pipeline(const Matrix& a, const Matrix& x, Code code, std::size_t block_rows,
+           Arithmetic arithmetic = Arithmetic::native)
+      : layout{.rows = a.rows, .block_rows = block_rows, .code = code, .holders = code.slots(), .holder_of = {}},
+        encoder_({.matrix = a.view()}, a.precision, 7),
+        x_(scale_columns(x.view(), a.precision)) {
+    while (encoder_.survey_more()) {
+    }
+    expectation_ = Expectation::of_product(encoder_.survey().checksums, x_.matrix, arithmetic, 0);
+    for (Block block = 0; block < divide_up(a.rows, block_rows * code.k) * code.slots(); ++block) {
+      layout.holder_of.push_back(static_cast<Block>(layout.slot_of(block)));
+      Batch batch{.blocks = {Bytes::allocate(block_rows * encoder_.row_bytes())},
+                  .block_rows = block_rows,
+                  .x = x_.matrix,
+                  .result = allocate_matrix(a.precision, block_rows, x.columns),
+                  .arithmetic = arithmetic};
+      // In two pieces that meet in mid-row.
+      const std::span<std::byte> bytes = batch.blocks.front().span();
+      const std::size_t cut = bytes.size() / 24 * 8;
+      encoder_.encode(layout, block, 0, bytes.first(cut));
+      encoder_.encode(layout, block, cut, bytes.subspan(cut));
+      multiply(batch);
+      results.push_back(batch.result);
+    }
+  }
+
+  [[nodiscard]] Decoder decoder() const { return {layout, encoder_.weights(), expectation_}; }
+
+  // `holders` has a bit for each.
+  void deliver(Decoder& decoder, unsigned holders) const {
+    for (Block block = 0; block < layout.blocks(); ++block) {
+      if (((holders >> layout.holder_of[block]) & 1) == 0 || !decoder.wants(block)) continue;
+      std::ranges::copy(bytes_of(results[block]).span(), decoder.place_for(block).data());
+      decoder.accept(block);
+    }
+  }
+
+  [[nodiscard]] Matrix finish(const Decoder& decoder) const {
+    unscale(decoder.product(), encoder_.survey().exponents, x_.exponents);
+    return decoder.product();
+  }
+
+  void add_error(Block block, double error) const {
+    set_element(results[block], 0, 0, element_at(results[block].view(), 0, 0) + error);
+  }
+
+  Layout layout;
+  std::vector<Matrix> results;  // by block
+
+ private:
+  Encoder encoder_;
+  ScaledColumns x_;
+  Expectation expectation_;
+};
+
+inline bool passes(Excess excess) { return excess.over_usual <= 1; }
+
+}  // namespace prorata::test

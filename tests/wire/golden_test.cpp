@@ -1,0 +1,211 @@
+// Pins the bytes of every kind of message, so that no change of the protocol goes out under an old version number.
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+// Every field has a value of its own, other than its default.
+std::map<std::string, Body> samples() {
+  const Stamp job{9, 8};
+  const ViewId view{4, 5};
+  const Layout layout{.rows = 3, .block_rows = 2, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
+  const Upload upload{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5};
+  const Source source{.part = {6, 7},
+                      .remains = {layout, {true, false, true, true}},
+                      .holders = {"ada", "bob"},
+                      .precision = Precision::float32,
+                      .depth = 6};
+  const Gossip gossip{
+      .view = view,
+      .job = job,
+      .pass = 2,
+      .push = {.round = 3, .total = {1.5, 2.5, 3.5}, .window = 4, .hops = 5, .range = {0.25, 0.5}, .settled = true}};
+  const Part part{.id = {6, 7},
+                  .manifest_bytes = 70,
+                  .manifest_hash = 71,
+                  .code = {2, 1},
+                  .holders = {"ada", "bob", "cyd"},
+                  .shares = {0.5, 0.375, 0.125}};
+  const Entry entry{.name = "A",
+                    .version = {1, 2},
+                    .precision = Precision::float32,
+                    .rows = 3,
+                    .columns = 5,
+                    .parts = {part, part},
+                    .has_transpose = true,
+                    .revision = {2, 3},
+                    .tolerate = 2,
+                    .was_rebuilt = true};
+  const Entry tombstone{.name = "B", .version = {2, 2}, .removed = true, .parts = {}};
+  const BlockTimes times{2, 0.125, 0.25, 0.5, 1, 0.75, 96, {0.125, 1}};
+  const Status status{.request = job,
+                      .view = view,
+                      .members = {"ada", "bob"},
+                      .pass = 2,
+                      .rounds = 18,
+                      .settled = true,
+                      .capacity = 1e9,
+                      .share = 0.5,
+                      .backlog = 0.25,
+                      .memory_budget = 100,
+                      .memory_used = 101,
+                      .room = 102,
+                      .threads = 3,
+                      .jobs = 4,
+                      .rejected_messages = 5,
+                      .kernel = "Haswell",
+                      .file_digest = 6,
+                      .keys_digest = 7,
+                      .block_times = times,
+                      .lacking = {"A"},
+                      .disk_trouble = "full",
+                      .excess_bytes = 103};
+  const Ending ending{.seconds = 1.5, .rebuilt = {{"bob", 3}}};
+  const Observations observations{
+      .recent_work = 1e6,
+      .links = {{"bob", 0.125}},
+      .traces = {{.view = view, .job = job, .pass = 2, .age = 0.5, .settled = true, .points = {{1, 0.25}, {2, 0.375}}}},
+      .jobs = {{.id = job,
+                .title = "put A",
+                .age = 2.5,
+                .is_open = true,
+                .progress = 0.5,
+                .batches = {{0.25, 0.75, 3, 1, true}},
+                .ending = ending}},
+      .events = {{.sequence = 3, .age = 4.5, .level = Level::warning, .text = "lost bob"}}};
+  const Receipt receipt{.job = job,
+                        .sequence = 2,
+                        .acknowledged = 1,
+                        .progress = {.arrived = {true, false, false, true},
+                                     .paces = {{1, 2, 3, false}, {4, 5, 6, true}},
+                                     .elapsed = 0.5,
+                                     .wanted = Wanted::all,
+                                     .damaged = {2}}};
+  const std::vector<Piece> pieces{{5, 0}, {6, 1}};
+  const Beat beat{.sender = {"ada", "ada:1", 7},
+                  .view = view,
+                  .asks = Instant(1s),
+                  .answers = Instant(2s),
+                  .peers = 3,
+                  .roster_digest = 4};
+  return {
+      {"Heartbeat", Heartbeat{.beat = beat, .catalog_digest = 5, .standing = gossip}},
+      {"View", View{.id = view, .members = {{"ada", "ada:1", 7}, {"bob", "bob:2", 8}}, .links = {{1}, {0}}}},
+      {"Gossip", gossip},
+      {"Farewell", Farewell{}},
+      {"CatalogUpdate", CatalogUpdate{.entries = {entry, tombstone}}},
+      {"Probe", Probe{job}},
+      {"Status", status},
+      {"Inspect", Inspect{.request = job, .reopen = 2}},
+      {"Inspection", Inspection{.request = job, .status = status, .observations = observations}},
+      {"Echo", Echo{job}},
+      {"Propose", Propose{.request = job,
+                          .demand = 1e9,
+                          .kind = WorkKind::vector32,
+                          .ignores_backlog = true,
+                          .traffic = Traffic{1e8, 1e6, 0.5}}},
+      {"Bid", Bid{.request = job,
+                  .view = view,
+                  .members = 2,
+                  .room = 100,
+                  .standing_weight = 1.5,
+                  .backlog = 0.25,
+                  .pass = 3,
+                  .claim = Claim{1e6, 1e3},
+                  .rate = 1e9,
+                  .finish = 0.75}},
+      {"List", List{.request = job, .name = "A", .verb = Verb::commit, .entry = entry}},
+      {"Listing", Listing{.request = job,
+                          .entries = {{entry, {{true, false}, {}}, 0.5}},
+                          .has_prepared = true,
+                          .is_on_disk = true,
+                          .disk_trouble = "full"}},
+      {"Open-multiply", Open{.action = Action::multiply,
+                             .blocks = upload,
+                             .attachment_bytes = 20,
+                             .piece_bytes = 64,
+                             .receipt = receipt,
+                             .upstream = Upstream{"bob", 0.5},
+                             .arithmetic = Arithmetic::extended}},
+      {"Open-fetch", Open{.action = Action::fetch, .blocks = part.id, .piece_bytes = 64, .receipt = receipt}},
+      {"Open-store", Open{.action = Action::store,
+                          .blocks = upload,
+                          .attachment_bytes = 70,
+                          .piece_bytes = 64,
+                          .receipt = receipt,
+                          .source = source}},
+      {"Open-summa", Open{.action = Action::summa,
+                          .blocks = part.id,
+                          .attachment_bytes = 352,
+                          .piece_bytes = 64,
+                          .receipt = receipt,
+                          .source = source,
+                          .ring = RingPlan{{"ada", "bob"}, 2}}},
+      {"Receipt", receipt},
+      {"Pull", Pull{.job = job,
+                    .sequence = 4,
+                    .pieces = pieces,
+                    .is_done = true,
+                    .progress = 0.5,
+                    .has_worked = true,
+                    .damaged = {2}}},
+      {"Pieces", Pieces{.job = job, .sequence = 4, .pieces = pieces, .wants_receipt = true}},
+      {"Ask",
+       Ask{.job = job, .stock = Stock::panels, .part = part.id, .piece_bytes = 64, .sequence = 4, .pieces = pieces}},
+      {"Give", Give{.job = job, .stock = Stock::x, .sequence = 4, .pieces = pieces, .lacks = true, .is_damage = true}},
+      {"Close", Close{.job = job, .ending = ending}},
+      {"Refusal", Refusal{.job = job, .reason = Refusal::Reason::no_disk, .text = "full"}}};
+}
+
+std::string hex_of(const std::string& frame) {
+  return fmt::format("{:02x}", fmt::join(std::vector<unsigned char>(frame.begin(), frame.end()), ""));
+}
+
+template <typename... Enums>
+std::vector<int> numbers_of(Enums... enumerators) {
+  return {static_cast<int>(enumerators)...};
+}
+
+}  // namespace
+
+TEST_CASE("every kind of message is written as its golden frame, and loses nothing by being read") {
+  std::map<std::string, std::string> golden;
+  std::ifstream file(fmt::format("{}/wire-{}.txt", PRORATA_FIXTURES, wire_version));
+  for (std::string name; file >> name;) file >> golden[name];
+  const Sender ada{.name = "ada", .id = 7};
+  const Bytes payload = Bytes::own("numbers");
+  std::set<std::size_t> kinds;
+  for (const auto& [name, body] : samples()) {
+    const std::string frame =
+        encode({.sender = ada, .clock = 3, .body = body, .payload = payload, .is_for_steward = true}, "lab");
+    CHECK_MESSAGE(hex_of(frame) == golden[name], "the frame is now: ", name, " ", hex_of(frame));
+    CHECK_MESSAGE(encode(decode(std::as_bytes(std::span(frame)), payload, "lab"), "lab") == frame, name);
+    kinds.insert(body.index());
+  }
+  CHECK(kinds.size() == std::variant_size_v<Body>);
+}
+
+TEST_CASE("enumerators keep the numbers that they have on the wire") {
+  using Reason = Refusal::Reason;
+  CHECK(numbers_of(Precision::float64, Precision::float32) == std::vector{0, 1});
+  CHECK(numbers_of(Arithmetic::native, Arithmetic::extended) == std::vector{0, 1});
+  CHECK(numbers_of(Wanted::soonest, Wanted::originals, Wanted::all) == std::vector{0, 1, 2});
+  CHECK(numbers_of(Level::info, Level::notice, Level::warning) == std::vector{0, 1, 2});
+  CHECK(numbers_of(Stock::blocks, Stock::panels, Stock::x) == std::vector{0, 1, 2});
+  CHECK(numbers_of(Verb::look, Verb::prepare, Verb::commit, Verb::withhold) == std::vector{0, 1, 2, 3});
+  CHECK(numbers_of(Action::multiply, Action::fetch, Action::store, Action::summa) == std::vector{0, 1, 2, 3});
+  CHECK(numbers_of(WorkKind::matrix64, WorkKind::matrix32, WorkKind::vector64, WorkKind::vector32) ==
+        std::vector{0, 1, 2, 3});
+  CHECK(numbers_of(Reason::incompatible, Reason::unknown_job, Reason::busy, Reason::unable, Reason::no_memory,
+                   Reason::no_disk) == std::vector{0, 1, 2, 3, 4, 5});
+}
+
+}  // namespace prorata
