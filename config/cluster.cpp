@@ -7,6 +7,7 @@
 
 #include "base/bytes.hpp"
 #include "base/limits.hpp"
+#include "base/system/paths.hpp"
 #include "base/text.hpp"
 #include "compute/code.hpp"
 #include "config/document.hpp"
@@ -45,6 +46,26 @@ std::filesystem::path parse_folder(const std::string& text) {
   if (text.empty() || printable(text) != text)
     throw InputError(quote(text) + " is not a path; name a folder, such as keys/");
   return text;
+}
+
+// A doubtful `~` gets a warning and not an error, because an agent that `up` starts on another machine reads this file
+// too, and is given its keys by --keys.
+std::filesystem::path read_keys_folder(const Value& value, ClusterConfig& cluster) {
+  const std::filesystem::path written = value.read(parse_folder);
+  const std::filesystem::path literal = cluster.path.parent_path() / written;
+  if (!written.native().starts_with('~')) return literal;
+  const std::filesystem::path expanded = expand_home(written);
+  std::error_code missing;
+  if (expanded == written) {
+    cluster.warnings.push_back(fmt::format("{}: this machine has no home folder for {}, so the keys are in {}",
+                                           value.place(), quote(written.begin()->string()),
+                                           printable(literal.string())));
+  } else if (exists(literal, missing) && !exists(expanded, missing)) {
+    cluster.warnings.push_back(
+        fmt::format("{}: 'keys' means {}, which does not exist; if the keys are in ./{}, move them", value.place(),
+                    printable(expanded.string()), printable(written.string())));
+  }
+  return cluster.path.parent_path() / expanded;
 }
 
 NodeConfig read_node(const Value& entry) {
@@ -185,7 +206,7 @@ ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path)
   if (const Value* value = root.find("ignore_backlog")) cluster.ignores_backlog = value->read(parse_flag);
   if (const Value* value = root.find("relay")) cluster.relaying = value->read(parse_relaying);
   if (const Value* value = root.find("keys")) {
-    cluster.keys = path.parent_path() / value->read(parse_folder);
+    cluster.keys = read_keys_folder(*value, cluster);
     if (cluster.insecure)
       cluster.warnings.push_back(value->place() + ": with 'keys', 'insecure: true' has no effect; remove it");
   }
@@ -263,7 +284,10 @@ void ClusterConfig::require_consent_to_exposure() const {
   }
 }
 
-ClusterConfig load_cluster(const std::filesystem::path& path) { return parse_cluster(read_document_file(path), path); }
+ClusterConfig load_cluster(const std::filesystem::path& path) {
+  const std::filesystem::path file = expand_home(path);
+  return parse_cluster(read_document_file(file), file);
+}
 
 ClusterConfig parse_cluster(const std::string& text, const std::filesystem::path& path) {
   return read_cluster(parse_document(text, path.string()), path);

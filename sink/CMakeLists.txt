@@ -8,9 +8,10 @@ prorata_library(operations
 prorata_library(sink SOURCES client.cpp driver.cpp local_cluster.cpp USES net operations)
 
 prorata_library(formats
-  SOURCES formats/columns.cpp formats/delimited.cpp formats/dialect.cpp formats/matrix_file.cpp
-          formats/matrix_market.cpp formats/npy.cpp formats/npy_header.cpp formats/number_text.cpp formats/records.cpp
-          formats/table_form.cpp formats/unpack.cpp
+  SOURCES formats/columns.cpp formats/delimited.cpp formats/dialect.cpp formats/foreign_formats.cpp
+          formats/matrix_file.cpp formats/matrix_market.cpp formats/missing_banner.cpp formats/npy.cpp
+          formats/npy_header.cpp formats/number_text.cpp formats/quotes.cpp formats/records.cpp formats/row_numbers.cpp
+          formats/table_form.cpp formats/table_rows.cpp formats/totals.cpp formats/unpack.cpp
   USES compute system
   PRIVATE Eigen3::Eigen ZLIB::ZLIB)
 

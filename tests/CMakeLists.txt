@@ -12,6 +12,7 @@ add_executable(unit_tests
   agent/records_test.cpp
   agent/reload_test.cpp
   agent/upkeep_test.cpp
+  base/files_test.cpp
   base/mappings_test.cpp
   base/text_test.cpp
   compute/coding_test.cpp

@@ -52,6 +52,7 @@ prorata_library(cli
   SOURCES cli/agent_command.cpp cli/check_command.cpp cli/interactive.cpp cli/keygen_command.cpp
           cli/launch_commands.cpp cli/matrix_commands.cpp cli/monitor_commands.cpp cli/multiply_command.cpp
           cli/operands.cpp cli/output.cpp cli/regress_command.cpp cli/simulate_command.cpp
+          cli/input_watch.cpp cli/result_file.cpp
   USES daemon launch regression report
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/system/atomic_file.hpp"
 #include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <cstdio>
 
 #include "base/numbers.hpp"
 #include "base/text.hpp"
@@ -36,31 +36,45 @@ std::string read_stream(const Descriptor& file, const fs::path& path, std::size_
       fmt::format("{}: larger than {}; is it the right file?", printable(path.string()), format_bytes(bytes_max)));
 }
 
-bool write_all(const Descriptor& file, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(file.get(), bytes.data(), bytes.size());
-    if (count < 0) return false;
-    bytes = bytes.subspan(static_cast<std::size_t>(count));
-  }
-  return true;
+// The last bytes before `size`, or fewer if the file no longer has them.
+std::string tail_of(const Descriptor& file, std::size_t size) {
+  std::string tail(std::min(size, 4 * kibibyte), '\0');
+  const ssize_t count = pread(file.get(), tail.data(), tail.size(), static_cast<off_t>(size - tail.size()));
+  tail.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  return tail;
 }
 
+// The deleter of a mapped file's contents. It also remembers how the file was when it was mapped.
 struct Mapping {
   void* start;
   std::size_t size;
+  std::shared_ptr<const Descriptor> file;
+  fs::path path;
+  timespec modified;
+  std::string tail;  // tells a file that was appended to from one that was rewritten at a greater length
 
-  void operator()(void* /*start*/) const { munmap(start, size); }
+  void operator()(void* /*start*/) {
+    munmap(start, size);
+    file.reset();
+  }
 };
 
-Bytes map_or_read(const Descriptor& file, const fs::path& path) {
+Bytes map_or_read(Descriptor file, const fs::path& path) {
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) cannot_read(path);
   if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(file.get(), 0, SEEK_CUR) != 0)
     return Bytes::own(read_stream(file, path));
   const auto size = static_cast<std::size_t>(status.st_size);
+  std::string tail = tail_of(file, size);
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) cannot_read(path);
-  return {std::shared_ptr<void>(start, Mapping{start, size}), {static_cast<std::byte*>(start), size}};
+  Mapping mapping{.start = start,
+                  .size = size,
+                  .file = std::make_shared<Descriptor>(std::move(file)),
+                  .path = path,
+                  .modified = status.st_mtim,
+                  .tail = std::move(tail)};
+  return {std::shared_ptr<void>(start, std::move(mapping)), {static_cast<std::byte*>(start), size}};
 }
 
 }  // namespace
@@ -69,10 +83,25 @@ Bytes read_file(const fs::path& path) {
   return map_or_read(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path);
 }
 
-Bytes read_standard_input() { return map_or_read(Descriptor(dup(STDIN_FILENO)), "standard input"); }
+Bytes read_standard_input() {
+  return map_or_read(Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)), "standard input");
+}
 
 void release_pages(const std::shared_ptr<const void>& contents) {
   if (const auto* mapping = std::get_deleter<Mapping>(contents)) madvise(mapping->start, mapping->size, MADV_DONTNEED);
+}
+
+void require_unchanged(const std::shared_ptr<const void>& contents) {
+  const auto* mapping = std::get_deleter<Mapping>(contents);
+  if (mapping == nullptr) return;
+  struct stat status{};
+  if (fstat(mapping->file->get(), &status) != 0) cannot_read(mapping->path);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  const bool has_same_time =
+      status.st_mtim.tv_sec == mapping->modified.tv_sec && status.st_mtim.tv_nsec == mapping->modified.tv_nsec;
+  if ((size > mapping->size || has_same_time) && tail_of(*mapping->file, mapping->size) == mapping->tail) return;
+  throw InputError(fmt::format("{}: it was {} while it was read; try again once nothing is writing to it",
+                               printable(mapping->path.string()), size < mapping->size ? "truncated" : "changed"));
 }
 
 std::string read_text_file(const fs::path& path, std::size_t bytes_max) {
@@ -98,66 +127,18 @@ std::string contents_of(const Descriptor& file) {
   return read_stream(file, "a file in memory");
 }
 
-AtomicFile::AtomicFile(const fs::path& path, mode_t permissions) : path_(path) {
-  struct stat existing{};
-  const bool exists = stat(path.c_str(), &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) {
-    file_ = Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-  } else if (exists ? access(path.c_str(), W_OK) == 0 : errno == ENOENT && path.has_filename()) {
-    if (exists) path_ = fs::canonical(path);  // so that a link stays a link
-    const fs::path folder = fs::absolute(path_).parent_path();
-    temporary_ = folder / fmt::format(".prorata-{}.part", gettid());
-    file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, permissions));
-    if (!file_) {  // not every file system has files without a name
-      file_ = Descriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, permissions));
-      is_named_ = static_cast<bool>(file_);
+bool write_all(const Descriptor& file, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file.get(), bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes = bytes.subspan(static_cast<std::size_t>(count));
+      continue;
     }
-    if (file_ && exists) fchmod(file_.get(), existing.st_mode & 0777);
+    // A parent process may have made the pipe that it handed us non-blocking.
+    pollfd writable{.fd = file.get(), .events = POLLOUT, .revents = 0};
+    if (errno != EAGAIN || poll(&writable, 1, -1) < 0) return false;
   }
-  if (!file_) {
-    throw InputError(fmt::format("{}: cannot write it: {}; its folder must exist, and let this user write",
-                                 printable(path.string()), system_error_text(errno)));
-  }
-}
-
-AtomicFile::~AtomicFile() {
-  if (is_named_) unlink(temporary_.c_str());
-}
-
-void AtomicFile::write(std::span<const std::byte> bytes) {
-  if (!write_all(file_, bytes)) fail();
-}
-
-void AtomicFile::write_at(std::size_t offset, std::span<const std::byte> bytes) {
-  if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) fail();
-  write(bytes);
-}
-
-void AtomicFile::commit() {
-  if (temporary_.empty()) return;
-  finish();
-  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail();
-  is_named_ = false;
-}
-
-bool AtomicFile::commit_unless_taken() {
-  if (temporary_.empty()) return false;
-  finish();
-  if (link(temporary_.c_str(), path_.c_str()) == 0) return true;
-  if (errno != EEXIST) fail();
-  return false;
-}
-
-void AtomicFile::finish() {
-  if (fdatasync(file_.get()) != 0) fail();
-  const std::string unnamed = fmt::format("/proc/self/fd/{}", file_.get());
-  if (!is_named_ && linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail();
-  is_named_ = true;
-}
-
-void AtomicFile::fail() const {
-  throw Error(fmt::format("{}: cannot write it: {}; free some space or write elsewhere", printable(path_.string()),
-                          system_error_text(errno)));
+  return true;
 }
 
 }  // namespace prorata

@@ -8,12 +8,16 @@
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/number_text.hpp"
+#include "sink/formats/quotes.hpp"
 
 namespace prorata {
 
 std::size_t find_column(std::span<const std::string> names, const std::string& word, std::string_view flag) {
-  if (const auto found = std::ranges::find(names, word); found != names.end())
-    return static_cast<std::size_t>(found - names.begin());
+  // A name may be given with the quotes that it has in the file.
+  for (const std::string& name : {word, without_quotes(word)}) {
+    if (const auto found = std::ranges::find(names, name); found != names.end())
+      return static_cast<std::size_t>(found - names.begin());
+  }
   constexpr std::size_t listed_max = 20;
   const std::optional<std::string> near = is_digits(word) || word.size() < 2 ? std::nullopt : nearest(word, names);
   std::vector<std::string> listed;

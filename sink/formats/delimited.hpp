@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/system/files.hpp"
+#include "base/system/atomic_file.hpp"
 #include "sink/formats/array.hpp"
 #include "sink/formats/read_options.hpp"
 

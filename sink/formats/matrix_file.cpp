@@ -5,12 +5,16 @@
 #include <map>
 #include <numeric>
 
+#include "base/system/files.hpp"
+#include "base/system/paths.hpp"
 #include "base/text.hpp"
 #include "compute/elements.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/columns.hpp"
 #include "sink/formats/delimited.hpp"
+#include "sink/formats/foreign_formats.hpp"
 #include "sink/formats/matrix_market.hpp"
+#include "sink/formats/missing_banner.hpp"
 #include "sink/formats/npy.hpp"
 #include "sink/formats/npy_header.hpp"
 #include "sink/formats/unpack.hpp"
@@ -35,22 +39,40 @@ Array drop_columns(Array array, const std::vector<std::string>& drop) {
   return array;
 }
 
+// Text that is in none of the other formats that are read.
+Array parse_table(std::string_view text, const ReadOptions& options, std::string_view file_name) {
+  // With either flag, the user has said that it is a table.
+  if (options.delimiter || options.skip_lines > 0) return parse_delimited(text, options);
+  refuse_foreign_text(text);
+  const std::optional<std::string> arff = remark_on_arff(text);
+  const std::optional<std::string> doubt = arff ? arff : check_for_missing_banner(text, file_name);
+  try {
+    Array table = parse_delimited(text, options);
+    if (doubt) table.warnings.push_back(*doubt);
+    return table;
+  } catch (const InputError&) {
+    if (arff) throw InputError(*arff);
+    throw;
+  }
+}
+
 }  // namespace
 
-Array parse_matrix(const Bytes& contents, const ReadOptions& options) {
+Array parse_matrix(const Bytes& contents, const ReadOptions& options, std::string_view file_name) {
   const Bytes unpacked = gunzipped(contents, options.expand_to);
   if (is_npy(unpacked.text())) return drop_columns(parse_npy(unpacked), options.drop);
   const Bytes text = as_text(unpacked);
   if (is_matrix_market(text.text()))
     return drop_columns(parse_matrix_market(text.text(), options.expand_to), options.drop);
-  return parse_delimited(text.text(), options);
+  return parse_table(text.text(), options, file_name);
 }
 
-Array read_matrix(const std::string& path, const ReadOptions& options) {
-  const Bytes contents = path == "-" ? read_standard_input() : read_file(path);
+Bytes read_input(const std::string& path) { return path == "-" ? read_standard_input() : read_file(expand_home(path)); }
+
+Array read_matrix(const std::string& path, const Bytes& contents, const ReadOptions& options) {
   const std::string place = describe_input(path) + ": ";
   try {
-    Array array = parse_matrix(contents, options);
+    Array array = parse_matrix(contents, options, path);
     for (std::string& warning : array.warnings) warning.insert(0, place);
     return array;
   } catch (const InputError& error) {
@@ -66,7 +88,7 @@ Format output_format(const std::string& path) {
   static const std::map<std::string, Format> known{
       {"", Format::npy}, {".npy", Format::npy}, {".mtx", Format::mtx}, {".csv", Format::csv}, {".tsv", Format::tsv}};
   const auto found = known.find(lower_case(std::filesystem::path(path).extension().string()));
-  if (found != known.end() && path != "-") return found->second;
+  if (found != known.end()) return found->second;
   throw InputError(
       fmt::format("{}: the output's extension chooses its format; make it .npy, .mtx, .csv or .tsv", printable(path)));
 }

@@ -4,16 +4,22 @@
 #include <string>
 #include <vector>
 
-#include "base/system/files.hpp"
+#include "base/bytes.hpp"
+#include "base/system/atomic_file.hpp"
 #include "sink/formats/array.hpp"
 #include "sink/formats/read_options.hpp"
 
 // Matrix files of every format. docs/files.md has the rules.
 namespace prorata {
 
-// Tells the format by the contents. "-" is standard input. Throws InputError.
-Array read_matrix(const std::string& path, const ReadOptions& options);
-Array parse_matrix(const Bytes& contents, const ReadOptions& options);  // its messages lack the file's name
+// The bytes of a file, or of standard input for "-". Throws InputError.
+Bytes read_input(const std::string& path);
+
+// The matrix in `contents`, which read_input(path) gave. They tell the format. Throws InputError.
+Array read_matrix(const std::string& path, const Bytes& contents, const ReadOptions& options);
+
+// The same, but its messages lack the file's name.
+Array parse_matrix(const Bytes& contents, const ReadOptions& options, std::string_view file_name = "");
 
 std::string describe_input(const std::string& path);  // for messages
 

@@ -156,6 +156,8 @@ class Reader {
   double value_at(std::size_t column) {
     const std::string_view text = record_.at(column);
     const std::optional<double> value = text.find(',') == std::string_view::npos ? read_number(text) : std::nullopt;
+    if (!value && is_beyond_range(text))
+      record_.refuse(column, fmt::format("{} is {}; rescale the matrix, or write inf", quote(text), beyond_range));
     if (!value) record_.refuse(column, quote(text) + " is not a number; write it like -1.5e3");
     if (is_rounded_integer(text, *value)) ++rounded_;
     return *value;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "base/system/files.hpp"
+#include "base/system/atomic_file.hpp"
 #include "sink/formats/array.hpp"
 
 namespace prorata {

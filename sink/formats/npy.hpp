@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/system/files.hpp"
+#include "base/bytes.hpp"
+#include "base/system/atomic_file.hpp"
 #include "sink/formats/array.hpp"
 
 namespace prorata {

@@ -51,7 +51,8 @@ bool take_integer_part(std::string_view& text, char decimal, std::string& plain)
   return true;
 }
 
-std::optional<double> read_spelled_out(std::string_view text, char decimal) {
+// `text` in the spelling that std::from_chars knows, if it may be a number.
+std::optional<std::string> plain_spelling(std::string_view text, char decimal) {
   std::string plain = take(text, "-") || take(text, "\u2212") ? "-" : "";
   if (plain.empty()) take(text, "+");
   if (text.starts_with('-') || !take_integer_part(text, decimal, plain)) return std::nullopt;
@@ -62,11 +63,26 @@ std::optional<double> read_spelled_out(std::string_view text, char decimal) {
   }
   if (text.find('.') != std::string_view::npos) return std::nullopt;
   if (take(text, "d") || take(text, "D")) plain += 'e';  // Fortran
-  plain += text;
-  if (const std::optional<double> value = read_whole<double>(plain)) return value;
-  // What is too small for float64 is zero, and what is too large is no number.
+  return plain += text;
+}
+
+enum class Range : std::uint8_t { not_exceeded, too_small, too_large };
+
+Range range_of(std::string_view plain) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(plain.begin(), plain.end(), value);
+  if (error != std::errc::result_out_of_range || end != plain.end()) return Range::not_exceeded;
   const std::optional<long double> wide = read_whole<long double>(plain);
-  return wide && std::abs(*wide) < 1 ? std::optional(static_cast<double>(*wide)) : std::nullopt;
+  const bool is_small = wide ? std::abs(*wide) < 1 : plain.find('-', 1) != std::string_view::npos;
+  return is_small ? Range::too_small : Range::too_large;
+}
+
+std::optional<double> read_spelled_out(std::string_view text, char decimal) {
+  const std::optional<std::string> plain = plain_spelling(text, decimal);
+  if (!plain) return std::nullopt;
+  if (const std::optional<double> value = read_whole<double>(*plain)) return value;
+  if (range_of(*plain) != Range::too_small) return std::nullopt;
+  return plain->starts_with('-') ? -0.0 : 0.0;
 }
 
 }  // namespace
@@ -79,6 +95,12 @@ std::optional<double> read_number(std::string_view text, char decimal) {
   const std::string word = lower_case(text.substr(0, 6));
   if (word == "true" || word == "false") return word == "true" ? 1 : 0;
   return std::nullopt;
+}
+
+bool is_beyond_range(std::string_view text) {
+  return std::ranges::any_of(std::array{'.', ','}, [&](char decimal) {
+    return range_of(plain_spelling(text, decimal).value_or("")) == Range::too_large;
+  });
 }
 
 bool is_digits(std::string_view text) { return !take_digits(text).empty() && text.empty(); }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/system/files.hpp"
+#include "base/system/atomic_file.hpp"
 #include "prorata/matrix.hpp"
 
 namespace prorata {
@@ -14,6 +14,10 @@ namespace prorata {
 std::optional<double> read_number(std::string_view text, char decimal = '.');
 
 inline bool is_number(std::string_view text) { return read_number(text, '.') || read_number(text, ','); }
+
+// Whether `text` is written as a number, but is too large for float64, so that read_number gives none.
+bool is_beyond_range(std::string_view text);
+inline constexpr std::string_view beyond_range = "a number beyond the range of float64, which ends near 1.8e308";
 
 bool is_digits(std::string_view text);  // one or more, and nothing else
 

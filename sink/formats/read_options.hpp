@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,7 +12,9 @@ namespace prorata {
 
 inline constexpr char no_delimiter = '\n';  // a line is one cell
 
-// What the user has settled about a file. Each field is a flag of the command, which errors name.
+enum class TotalRows : std::uint8_t { keep, drop };
+
+// What the user has settled about a file. Each field but the last is a flag of the command, which errors name.
 struct ReadOptions {
   std::optional<char> delimiter{};  // a space stands for any run of spaces and tabs
   std::optional<char> decimal{};
@@ -23,6 +26,11 @@ struct ReadOptions {
   std::optional<double> fill{};
   bool skip_incomplete = false;
   std::size_t expand_to = 4096 * mebibyte;  // the most that gzip or a sparse matrix may grow to
+  std::optional<TotalRows> total_rows{};
+
+  // Row names and totals can be meant as part of a matrix, but never as observations. So for a fit they are left out
+  // where there is no doubt about them, and otherwise they only get a warning.
+  bool is_for_fit = false;
 };
 
 }  // namespace prorata

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/number_text.hpp"
+#include "sink/formats/quotes.hpp"
 
 namespace prorata {
 namespace {
@@ -116,6 +117,20 @@ bool Records::take_quoted(Cell& cell) {
   return true;
 }
 
+// Quotes of another style keep a delimiter inside the cell too, if they close at the end of a cell on the same line.
+// They stay in its text, since '007' is how some programs mark a label that only looks like a number.
+std::size_t Records::length_in_other_quotes() const {
+  const std::string_view closing = closing_quote_for(rest_);
+  if (closing.empty()) return 0;
+  constexpr std::size_t length_max = 256;
+  const std::string_view near = rest_.substr(0, length_max);
+  const std::size_t close = near.substr(0, near.find_first_of("\r\n")).find(closing, 1);
+  if (close == std::string_view::npos) return 0;
+  const std::string_view after = rest_.substr(close + closing.size(), 1);
+  const bool ends_cell = after.empty() || after.front() == delimiter_ || after == "\n" || after == "\r";
+  return ends_cell ? close + closing.size() : 0;
+}
+
 Cell Records::take_cell() {
   skip_padding();
   Cell cell;
@@ -123,7 +138,7 @@ Cell Records::take_cell() {
   const auto ends_cell = [delimiter = delimiter_](char letter) {
     return letter == delimiter || letter == '\n' || letter == '\r' || (letter == '\t' && delimiter == ' ');
   };
-  const std::string_view text(rest_.begin(), std::ranges::find_if(rest_, ends_cell));
+  const std::string_view text(rest_.begin(), std::ranges::find_if(rest_.substr(length_in_other_quotes()), ends_cell));
   rest_.remove_prefix(text.size());
   skip_padding();
   return {.text = without_padding(text)};

@@ -45,6 +45,7 @@ class Records {
   std::string_view take_line();
   void skip_padding();
   bool take_quoted(Cell& cell);
+  [[nodiscard]] std::size_t length_in_other_quotes() const;
   Cell take_cell();
 
   std::string_view rest_;

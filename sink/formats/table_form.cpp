@@ -10,6 +10,8 @@
 #include "base/text.hpp"
 #include "sink/formats/columns.hpp"
 #include "sink/formats/number_text.hpp"
+#include "sink/formats/quotes.hpp"
+#include "sink/formats/row_numbers.hpp"
 #include "sink/formats/unpack.hpp"
 
 namespace prorata {
@@ -18,8 +20,10 @@ namespace {
 std::string name_in(const Cell& cell) {
   std::string name = as_utf8(cell.text);
   for (std::size_t at = 0; cell.is_quoted && (at = name.find(R"("")", at)) != std::string::npos;) name.erase(at++, 1);
-  return name;
+  return without_quotes(std::move(name));
 }
+
+bool is_numeric(std::string_view cell) { return is_number(cell) || is_beyond_range(cell); }
 
 // Whether its cells from `first` on are 0, 1, 2 and so on, as pandas calls columns that have no names.
 bool counts_from_zero(const Record& record, std::size_t first) {
@@ -50,7 +54,7 @@ class FormFinder {
       has_numbers_.resize(std::max(has_numbers_.size(), record.cells.size()));
       has_words_.resize(has_numbers_.size());
       for (std::size_t column = 0; column < record.cells.size(); ++column) {
-        if (is_number(record.at(column))) has_numbers_[column] = true;
+        if (is_numeric(record.at(column))) has_numbers_[column] = true;
         if (is_word(record.at(column))) has_words_[column] = true;
       }
     }
@@ -82,10 +86,10 @@ class FormFinder {
   }
 
  private:
-  [[nodiscard]] bool is_word(std::string_view cell) const { return !is_missing(cell, options_) && !is_number(cell); }
+  [[nodiscard]] bool is_word(std::string_view cell) const { return !is_missing(cell, options_) && !is_numeric(cell); }
 
   [[nodiscard]] static bool has_number(const Record& record) {
-    return std::ranges::any_of(record.cells, is_number, &Cell::text);
+    return std::ranges::any_of(record.cells, is_numeric, &Cell::text);
   }
 
   // The first word outside the columns that hold nothing else.
@@ -201,10 +205,15 @@ class FormFinder {
     return width;
   }
 
+  [[nodiscard]] std::string heading(std::size_t column) const {
+    return header_.at(column).empty() ? "" : name_in(header_.cells[column]);
+  }
+
   void name_columns(std::size_t width) {
     std::set<std::string> taken;
     for (std::size_t column = 0; column < width; ++column) {
-      std::string name = header_.at(column).empty() ? std::to_string(column + 1) : name_in(header_.cells[column]);
+      std::string name = heading(column);
+      if (name.empty()) name = std::to_string(column + 1);
       while (!taken.insert(name).second) name += fmt::format(" (column {})", column + 1);
       form_.names.push_back(std::move(name));
     }
@@ -215,13 +224,21 @@ class FormFinder {
     const std::size_t first = form_.margin;
     if (!form_.has_header || first + 1 >= form_.names.size()) return 0;
     std::size_t end = first;
-    while (end + 1 < form_.names.size() && (header_.at(end).empty() || header_.at(end).starts_with("Unnamed: "))) ++end;
+    while (end + 1 < form_.names.size() && (heading(end).empty() || heading(end).starts_with("Unnamed: "))) ++end;
     if (end > first) return end - first;
     std::set<std::string_view> labels;
     const auto is_new_label = [&](const Record& row) {
-      return is_word(row.at(first)) && !is_amount(row.at(first)) && labels.insert(row.at(first)).second;
+      const std::string_view cell = row.at(first);  // a hash such as 12e4567 is a label too, among other words
+      return (is_word(cell) || is_beyond_range(cell)) && !is_amount(cell) && labels.insert(cell).second;
     };
-    if (rows_.size() < 2 || !std::ranges::all_of(rows_, is_new_label)) return 0;
+    const bool has_labels = rows_.size() >= 2 && std::ranges::all_of(rows_, is_new_label) &&
+                            std::ranges::any_of(labels, [&](std::string_view label) { return is_word(label); });
+    if (!has_labels && options_.is_for_fit && is_row_names_heading(form_.names[first])) {
+      form_.warnings.push_back(fmt::format(
+          "taking column {} for the rows' labels; give --index-column no if it is data", quote(form_.names[first])));
+      return 1;
+    }
+    if (!has_labels) return 0;
     form_.warnings.push_back(fmt::format("taking column {} for the rows' labels", quote(form_.names[first])));
     return 1;
   }

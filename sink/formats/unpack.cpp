@@ -12,6 +12,7 @@
 #include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "sink/formats/foreign_formats.hpp"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -77,25 +78,6 @@ const char* wide_encoding_of(std::string_view text) {
   return text[0] == 0 ? "UTF-16BE" : "UTF-16LE";
 }
 
-void refuse_known_formats(std::string_view contents) {
-  constexpr auto known = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"PK\3\4", "a zip archive, such as .npz, .xlsx or .ods"},
-       {"\xd0\xcf\x11\xe0", "an Excel workbook"},
-       {"\x89HDF", "an HDF5 file"},
-       {"MATLAB 5.0 MAT", "a MATLAB file"},
-       {"MATLAB 7.3 MAT", "a MATLAB file"},
-       {"PAR1\x15", "a Parquet file"},
-       {"\x80\x04\x95", "a pickle"},
-       {"\x80\x05\x95", "a pickle"},
-       {"BZh91AY", "compressed with bzip2, not gzip"},
-       {"\xfd\x37zXZ", "compressed with xz, not gzip"},
-       {"\x28\xb5\x2f\xfd", "compressed with zstd, not gzip"}});
-  for (const auto& [magic, what] : known) {
-    if (contents.starts_with(magic))
-      throw InputError(fmt::format("it is {}; save the one matrix as .npy, .mtx or .csv", what));
-  }
-}
-
 }  // namespace
 
 Bytes gunzipped(const Bytes& contents, std::size_t bytes_max) {
@@ -119,7 +101,7 @@ Bytes gunzipped(const Bytes& contents, std::size_t bytes_max) {
 }
 
 Bytes as_text(const Bytes& contents) {
-  refuse_known_formats(contents.text());
+  refuse_foreign_binary(contents.text());
   Bytes text = contents;
   if (const char* encoding = wide_encoding_of(contents.text())) {
     std::optional<std::string> narrow = converted(contents.text(), encoding);

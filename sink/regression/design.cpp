@@ -17,6 +17,25 @@ namespace {
 
 using Eigen::Index;
 
+// Names the first value that is not finite, and every other column that has one from that row on.
+[[noreturn]] void refuse_not_finite(const Array& table, std::size_t row, std::size_t column) {
+  std::vector<std::string> others;
+  for (std::size_t other = 0; other < table.view.columns; ++other) {
+    std::size_t at = row;
+    while (at < table.view.rows && std::isfinite(element_at(table.view, at, other))) ++at;
+    if (at < table.view.rows && other != column) others.push_back(quote(table.name_of_column(other)));
+  }
+  constexpr std::size_t listed_max = 100;
+  if (others.size() > listed_max) {
+    others[listed_max] = fmt::format("and {} more", others.size() - listed_max);
+    others.resize(listed_max + 1);
+  }
+  throw InputError(fmt::format(
+      "column {} is {} in row {} of the data{}; give --skip-incomplete, or --drop {} unless it is the target",
+      quote(table.name_of_column(column)), element_at(table.view, row, column), row + 1,
+      others.empty() ? "" : ", and there is nan or inf in " + join(others) + " too", others.empty() ? "it" : "each"));
+}
+
 void copy_rows(const Array& table, std::size_t target, bool skip_incomplete, Design& design) {
   const auto features = static_cast<Index>(table.view.columns - 1);
   const auto before = static_cast<Index>(target);
@@ -29,9 +48,7 @@ void copy_rows(const Array& table, std::size_t target, bool skip_incomplete, Des
     if (const auto bad = std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); });
         bad != values.end()) {
       if (skip_incomplete) continue;
-      throw InputError(fmt::format(
-          "column {} is {} in row {} of the data; give --skip-incomplete, or --drop it unless it is the target",
-          quote(table.name_of_column(static_cast<std::size_t>(bad - values.begin()))), *bad, row + 1));
+      refuse_not_finite(table, row, static_cast<std::size_t>(bad - values.begin()));
     }
     design.a.row(kept).head(before) = values.head(before);
     design.a.row(kept).tail(features - before) = values.tail(features - before);
@@ -120,6 +137,12 @@ Design make_design(const Array& table, const std::string& target, bool skip_inco
   for (std::size_t column = 0; column < names.size(); ++column) names[column] = table.name_of_column(column);
   const std::size_t target_column = find_column(names, target, "--target");
   names.erase(names.begin() + static_cast<std::ptrdiff_t>(target_column));
+  if (names.empty()) {
+    throw InputError(
+        fmt::format("no column is left to explain {} with; check --drop and --delimiter, or give --index-column no if "
+                    "the first column is data",
+                    quote(target)));
+  }
 
   Design design;
   copy_rows(table, target_column, skip_incomplete, design);
@@ -134,6 +157,11 @@ Design make_design(const Array& table, const std::string& target, bool skip_inco
       design.warnings.push_back(fmt::format(
           "column {} is constant, so its coefficient is 0 and the intercept stands for it", quote(feature.name)));
     }
+  }
+  if (std::ranges::all_of(design.features, [](const Design::Column& feature) { return feature.spread == 0; })) {
+    throw InputError(
+        fmt::format("no column is left to explain {} with, as every other is constant over its {}; add one that varies",
+                    quote(target), format_count(static_cast<std::size_t>(design.a.rows()), "row")));
   }
   if (design.a.rows() <= design.a.cols()) {
     design.warnings.push_back(fmt::format(

@@ -63,7 +63,6 @@ class Scratch {
 };
 
 Solution solve(Client& client, const Design& design, const FitOptions& options, Fit& fit) {
-  if (design.features.empty()) return {.x = {}, .residual = design.b.norm(), .has_converged = true};
   Scratch a(client, design.a, fit);
   const LeastSquares problem{.columns = design.a.cols(),
                              .times = [&](const Eigen::VectorXd& x) { return a.times(x, false); },

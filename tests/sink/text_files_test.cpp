@@ -32,6 +32,10 @@ void check_refused(const std::string& text, std::initializer_list<const char*> p
   test::check_mentions(test::message_of<InputError>([&] { numbers_in(text, options); }), parts);
 }
 
+std::string warnings_for(const std::string& text, const ReadOptions& options = {}) {
+  return join(parse_matrix(Bytes::own(text), options).warnings, "\n");
+}
+
 std::string market(const std::string& kind, const std::string& body) { return "%%MatrixMarket " + kind + "\n" + body; }
 
 }  // namespace
@@ -179,6 +183,112 @@ TEST_CASE("what is no matrix file is refused by name") {
   check_refused("\x7f\x45LF\2\1\1\0\0"s, {"neither"});
   check_refused("\x1f\x8b\x08\0\0"s, {"gzip", "truncated"});
   check_refused("\xff\xfe\x31\0\x32"s, {"UTF-16"});
+}
+
+TEST_CASE("a well-known format is named, with a way to convert it") {
+  check_refused("PK\3\4....a.npy", {".npz", "unzip"});
+  check_refused("PK\3\4....xl/workbook.xml", {"Excel", "CSV"});
+  check_refused(std::string(257, 'a') + "ustar\0"s, {"tar -xf"});
+  check_refused("\x40\0\0\0\0\0\0\0{\"a\":"s, {"safetensors"});
+  check_refused("X\n\0\0\0\3"s, {"readRDS"});
+  check_refused("CDF\1\0\0"s, {"NetCDF"});
+  check_refused("ARROW1\0\0"s, {"read_feather"});
+  check_refused("<stata_dta><header>", {"read_stata"});
+  check_refused("SQLite format 3\0"s, {"sqlite3"});
+  for (const char* text : {"[[1,2],[3,4]]", "[\n1,\n2\n]\n", "{\"a\": 1}\n{\"a\": 2}\n"}) check_refused(text, {"JSON"});
+  check_refused("+1 1:0.5 3:2\n-1 2:1\n", {"LIBSVM"});
+  check_refused("title  KEY\n 3 1 1 1\nRUA 2 2 2 0\n(3I5) (2I5) (2E15.8)\n 1 2 3\n", {"Harwell-Boeing"});
+  check_refused("% c\n@RELATION r\n@attribute a real\n@attribute b {x,y}\n@data\n1,x\n2,y\n", {"ARFF", "loadarff"});
+  for (const std::string header : {"[1],[2]", "FEA1,FEA2", "CDF,PDF", "{a},{b}"})
+    CHECK(numbers_in(header + "\n1.5,2\n") == "1.5 2");
+}
+
+TEST_CASE("Matrix Market without its banner does not pass for a table") {
+  check_refused("% c\n3 3 3\n1 1 2.5\n2 2 4\n3 1 -1\n", {"line 2", "matrix coordinate real", "--delimiter space"});
+  check_refused("MatrixMarket matrix coordinate real general\n2 2 1\n1 1 2.5\n", {"banner"});
+  check_refused("3 3 2\n1 1\n2 2\n", {"matrix coordinate pattern"});
+  check_refused("2 2\n1\n2\n3\n4\n", {"matrix array real"}, {.skip_incomplete = true});
+  CHECK(numbers_in("2 2 1\n1 1 2.5\n", {.delimiter = ' '}) == "2 2 1; 1 1 2.5");
+  CHECK(numbers_in("2 2 1\n1 1 2\n") == "2 2 1; 1 1 2");
+  test::check_mentions(warnings_for("2 2 1\n1 1 2\n"), {"banner"});
+
+  const Bytes truncated = Bytes::own("3 3 9\n1 1 2.5\n");
+  CHECK(parse_matrix(truncated, {}, "a.txt").warnings.empty());
+  test::check_mentions(test::message_of<InputError>([&] { parse_matrix(truncated, {}, "a.MTX.gz"); }), {"banner"});
+  CHECK(parse_matrix(Bytes::own("1.5 2 3\n4 5 6\n"), {}, "a.mtx").view.rows == 2);
+}
+
+TEST_CASE("a column that numbers the rows is named in a warning, and a fit leaves out R's row names") {
+  const std::string rows = ",a\n1,2.5\n2,7\n3,1\n4,8\n5,3\n";
+  for (const std::string name : {"id", "Index", "No.", "#", "rownames", "Zeile", "X"}) {
+    test::check_mentions(warnings_for(name + rows), {("--drop '" + name + "'").c_str(), "--index-column no"});
+    CHECK(numbers_in(name + rows) == "1 2.5; 2 7; 3 1; 4 8; 5 3");
+    CHECK(warnings_for(name + rows, {.index_column = false}).empty());
+  }
+  test::check_mentions(warnings_for("a,patient_id\n2.5,17\n7,4\n1,30\n"), {"--drop 'patient_id'"});
+  CHECK(warnings_for("time" + rows, {.is_for_fit = true}).empty());
+  CHECK(warnings_for("index,a\n1.5,2\n2.5,7\n3,1\n").empty());
+  CHECK(numbers_in("rownames" + rows, {.is_for_fit = true}) == "2.5; 7; 1; 8; 3");
+}
+
+TEST_CASE("rows of totals are left out of a fit if label and numbers agree, and otherwise named in a warning") {
+  const std::string table = ",a,b\np,1,10.5\nq,2,30\nr,6,19.5\n";
+  const std::string clean = "1 10.5; 2 30; 6 19.5";
+  for (const char* foot : {"Total,9,60\n", "GRAND TOTAL:,9,60.1\n", "Sum,9,0.5\nMean,3,20\n"}) {
+    CAPTURE(foot);
+    CHECK(numbers_in(table + foot, {.is_for_fit = true}) == clean);
+    test::check_mentions(warnings_for(table + foot, {.is_for_fit = true}), {"line 5", "--total-rows keep"});
+  }
+  for (const char* foot : {"Total,9,60\n", ",9,60\n", "z,3,20\n", "Total,100,100\n", "Median,2,19.5\n"}) {
+    CAPTURE(foot);
+    CHECK(parse_matrix(Bytes::own(table + foot), {}).view.rows == 4);
+    test::check_mentions(warnings_for(table + foot), {"line 5", "--total-rows drop"});
+    CHECK(numbers_in(table + foot, {.total_rows = TotalRows::drop}) == clean);
+    CHECK(warnings_for(table + foot, {.total_rows = TotalRows::keep, .is_for_fit = true}).empty());
+  }
+  CHECK(numbers_in(",a\np,1\nq,2\nSubtotal,3\nr,4\ns,5\nSubtotal,9\nTotal,12\n", {.is_for_fit = true}) == "1; 2; 4; 5");
+  CHECK(warnings_for(",a,b\np,1,10\nTotal SA,7,3\nq,2,30\nr,6,19\n", {.is_for_fit = true}).empty());
+  CHECK(numbers_in(table + "s,4,4\n", {.total_rows = TotalRows::drop}) == clean + "; 4 4");
+
+  const std::string years = "year,a\n2020,1.5\n2021,2\nTotal,3.5\n";
+  check_refused(years, {"line 4", "--total-rows drop"});
+  CHECK(numbers_in(years, {.total_rows = TotalRows::drop}) == "2020 1.5; 2021 2");
+}
+
+TEST_CASE("a column of totals is named in a warning") {
+  test::check_mentions(warnings_for("y,a,b,Total\n9,1,2.5,3.5\n1,4,1,5\n4,2,7,9\n"), {"--drop 'Total'"});
+  test::check_mentions(warnings_for("a,b,\n1,2.5,3.5\n4,1,5\n2,7,9\n3,3,6\n"), {"--drop '3'"});
+  CHECK(warnings_for("a,b,total bill\n1,2.5,30\n4,1,5\n2,7,12\n").empty());
+}
+
+TEST_CASE("one message names every column that cannot be read") {
+  check_refused(
+      "a,b,c,d,e\n1,red,2,3,4\n2,red,,3,5\n3,blue,4,3,big\n",
+      {"line 2, column 2", "'c' (blank on line 3)", "'e' ('big' on line 4)", "give --drop 'b' --drop 'c' --drop 'e'"});
+}
+
+TEST_CASE("a number beyond the range of float64 is called that, and is never a header or a label") {
+  for (const std::string& text : {"1e999\n2\n"s, "a,b\n1e400,1\n-2e400,2\n"s, "a;b\n1;2,5E+99999\n"s,
+                                  std::string(400, '9'), market("matrix array real general", "1 1\n1D999\n")})
+    check_refused(text, {"range of float64"});
+  CHECK(numbers_in("1e-99999 1.5\n") == "0 1.5");
+  CHECK(numbers_in("commit,a\n12e4567,1\nabc1234,2\n") == "1; 2");
+}
+
+TEST_CASE("quotes of any style are not part of a column's name") {
+  const auto names = [](const std::string& text) { return join(parse_matrix(Bytes::own(text), {}).names, "|"); };
+  for (const std::string header : {"'a','b c'", "“a”,“b c”", "‘a’, ‘b c’", "„a“,«b c»", "`a`,`b c`", R"(""a"",""b c"")",
+                                   R"("""a""","'b c'")", R"(\"a\",\"b c\")",
+                                   "\x93"
+                                   "a\x94,\x91"
+                                   "b c\x92"}) {
+    CAPTURE(header);
+    CHECK(names(header + "\n1.5,2\n") == "a|b c");
+  }
+  CHECK(names("'a, b','it''s',f',5' 6'\n1.5,2,3,4\n") == "a, b|it's|f'|5' 6'");
+  CHECK(names("'a b' `c d`\n1.5 2\n") == "a b|c d");
+  CHECK(names("'','a'\n7,2.5\n") == "a");
+  CHECK(numbers_in("'a','b'\n1.5,2\n", {.drop = {"'a'"}}) == "2");
 }
 
 TEST_CASE("every float64 is written so that it reads back exactly") {

@@ -102,7 +102,23 @@ def test_an_unknown_target_a_constant_one_and_one_alone(trio, tmp_path):
     assert done.returncode == 2 and "did you mean 'height'" in done.stderr
     fit = trio.report("regress", tmp_path / "d.csv", "--target", "y")
     assert terms(fit) == [2, 0] and fit["r_squared"] is None
-    assert terms(trio.report("regress", tmp_path / "d.csv", "--target", "height", "--drop", "y")) == pytest.approx([2])
+    for flags in (["--drop", "y"], []):  # y is constant, so it explains nothing either
+        done = trio.run("regress", tmp_path / "d.csv", "--target", "height", *flags)
+        assert done.returncode == 2 and "no column is left" in done.stderr
+
+
+def test_row_names_and_totals_are_not_fitted(trio, tmp_path):
+    (tmp_path / "d.csv").write_text("rownames,x,y\n1,2,5\n2,3,6\n3,7,16\n4,8,17\nTotal,20,44\n")
+    fit = trio.report("regress", tmp_path / "d.csv", "--target", "y")
+    assert terms(fit) == pytest.approx(np.polyfit([2, 3, 7, 8], [5, 6, 16, 17], 1)[::-1])
+    assert "'rownames'" in fit["warnings"][0] and "'Total'" in fit["warnings"][1]
+    assert trio.report("regress", tmp_path / "d.csv", "--target", "y", "--total-rows", "keep")["rows"] == 5
+
+
+def test_every_column_with_nan_or_inf_is_named(trio, tmp_path):
+    table = write_table(tmp_path / "d.csv", [1, 2, 4], a=[np.nan, 1, 2], b=[5, 1, 2], c=[1, 2, np.inf])
+    done = trio.run("regress", table, "--target", "y")
+    assert done.returncode == 2 and "'a'" in done.stderr and "'c'" in done.stderr and "'b'" not in done.stderr
 
 
 @pytest.mark.parametrize("is_interrupted", [False, True])

@@ -8,6 +8,7 @@
 
 #include "agent/daemon/blas_choice.hpp"
 #include "agent/daemon/daemon.hpp"
+#include "base/system/paths.hpp"
 #include "base/system/process.hpp"
 #include "config/host.hpp"
 #include "prorata/error.hpp"
@@ -65,11 +66,10 @@ void agent(const Options& options) {
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // nor is a file that may not grow
   set_up_log(node, options.attached);
   if (options.attached) exit_when_input_ends();
-  run_agent(std::move(cluster),
-            {.node = node,
-             .keys = options.keys.empty() ? std::nullopt : std::optional(options.keys),
-             .state = options.state ? std::optional<std::filesystem::path>(*options.state) : std::nullopt,
-             .is_attached = options.attached});
+  run_agent(std::move(cluster), {.node = node,
+                                 .keys = options.keys.empty() ? std::nullopt : std::optional(expand_home(options.keys)),
+                                 .state = options.state ? std::optional(expand_home(*options.state)) : std::nullopt,
+                                 .is_attached = options.attached});
 }
 
 }  // namespace prorata::cli

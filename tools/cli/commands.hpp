@@ -21,6 +21,7 @@ struct ReadFlags {
   Values missing;
   Values fill;
   Values expand_to;
+  Values total_rows;
   bool skip_incomplete = false;
 };
 

@@ -8,6 +8,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "tools/cli/input_watch.hpp"
+
 namespace prorata::cli {
 namespace {
 
@@ -41,6 +43,7 @@ Interactive::Interactive(Client& client) : client_(client) {
   catch_interruptions();
   client_.observe([this](const Activity& activity) {
     throw_if_interrupted();
+    require_inputs_unchanged();
     if (!has_reported_) line_.show(activity);
   });
 }

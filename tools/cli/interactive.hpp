@@ -23,7 +23,7 @@ class StatusLine {
 };
 
 // While this lives, the client's calls show their progress, and Ctrl-C or SIGTERM cancels them by an exception, so that
-// agents are told and local ones are ended.
+// agents are told and local ones are ended. So does a change to an input file.
 class Interactive {
  public:
   explicit Interactive(Client& client);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/system/atomic_file.hpp"
 #include "base/system/files.hpp"
 #include "base/table.hpp"
 #include "base/text.hpp"
@@ -91,7 +92,7 @@ void keygen(const Options& options) {
                     {"secret_file", folder / holder.file_name(Half::secret_key)}});
     rows.push_back({fmt::format("{} {}", role, name), state, printable(holder.file_name(Half::secret_key)), machine});
   }
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = cluster.warnings;
   static_cast<void>(load_allow_list(cluster, warnings));
   warn(warnings);
   if (options.json) {

@@ -29,6 +29,7 @@ void declare_reading(CLI::App* command, ReadFlags& flags) {
   add("--index-column", flags.index_column, "yes|no", "Whether the first column labels the rows");
   add("--skip-lines", flags.skip_lines, "N", "Ignore the first N lines");
   add("--drop", flags.drop, "COLUMN", "Leave this column out, by name or number; may be repeated");
+  add("--total-rows", flags.total_rows, "keep|drop", "What to do with rows of totals, means and the like");
   add("--missing", flags.missing, "WORD", "This stands for a missing value too; may be repeated");
   add("--fill", flags.fill, "NUMBER", "Put this in place of missing values");
   command->add_flag("--skip-incomplete", flags.skip_incomplete, "Leave out rows with missing values")
@@ -49,7 +50,7 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   };
 
   const auto add_output = [&](CLI::App* to) {
-    return to->add_option("-o,--output", options.output, "The file to write: .npy, .mtx, .csv or .tsv")
+    return to->add_option("-o,--output", options.output, "A .npy, .mtx, .csv or .tsv file, or - for standard output")
         ->type_name("FILE");
   };
   const auto add_agents = [&](CLI::App* to) {
@@ -60,7 +61,7 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   CLI::App* command = add("multiply", "Multiply A by X; with no cluster file, on local agents", multiply);
   command->add_option("A", options.left, file + "; or @NAME for a stored matrix")->required();
   command->add_option("X", options.right, "Such a file, with a matrix or a vector; or @NAME")->required();
-  add_output(command)->required()->description("The file to write: .npy, .mtx, .csv or .tsv; or @NAME to store it");
+  add_output(command)->required()->description("A .npy, .mtx, .csv or .tsv file, - for standard output, or @NAME");
   command->add_option("--memory", options.memory, "The most for this command to use; half of the machine's by default")
       ->type_name("SIZE");
   command->add_flag("--transpose", options.transpose, "Multiply by the transpose of A");

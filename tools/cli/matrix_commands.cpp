@@ -4,9 +4,11 @@
 #include "prorata/client.hpp"
 #include "sink/formats/npy_header.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/result_file.hpp"
 
 namespace prorata::cli {
 
@@ -19,7 +21,7 @@ void put(const Options& options) {
   }
   const StoredMatrix stored = [&] {
     const Interactive interactive(client);
-    return client.put(bare_name(options.name), a.view, options.transpose);
+    return put_unchanged(client, bare_name(options.name), a.view, options.transpose);
   }();
   warn(stored.warnings());
   print_stored(stored.info(), stored.warnings(), options.json);
@@ -37,7 +39,7 @@ void get(const Options& options) {
   write_matrix(output.file, output.format, product.matrix, shape);
   output.commit();
   warn(product.report.warnings);
-  print_product(product.report, product.matrix.precision, shape, options.output, options.json);
+  print_product(product.report, product.matrix.precision, shape, output.name, options.json);
 }
 
 void ls(const Options& options) { print_list(Client::connect(options.cluster_file()).list(), options.json); }

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <functional>
 #include <optional>
 
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "compute/elements.hpp"
 #include "config/machine.hpp"
@@ -12,9 +12,11 @@
 #include "sink/formats/npy.hpp"
 #include "sink/formats/npy_header.hpp"
 #include "sink/report_sum.hpp"
+#include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/result_file.hpp"
 #include "wire/net/identity.hpp"
 
 namespace prorata::cli {
@@ -55,13 +57,11 @@ std::size_t memory_of(const Options& options) {
 }
 
 // Better now than after hours of waves.
-void require_disk_space(const std::filesystem::path& file, std::size_t bytes) {
-  std::error_code error;
-  if (is_other(status(file, error))) return;
-  const std::size_t available = space(weakly_canonical(absolute(file), error).parent_path(), error).available;
-  if (error || bytes <= available) return;
+void require_disk_space(const Output& output, std::size_t bytes) {
+  const std::size_t available = output.file.free_bytes().value_or(bytes);
+  if (bytes <= available) return;
   throw InputError(fmt::format("{}: the result needs {}, and its disk has {} free; free some space or write elsewhere",
-                               printable(file.string()), format_bytes(bytes), format_bytes(available)));
+                               output.name, format_bytes(bytes), format_bytes(available)));
 }
 
 bool is_there(Client& client, const std::string& name) {
@@ -90,11 +90,11 @@ class Multiplication {
     Client client = connect_or_start(options_);
     {
       const Interactive interactive(client);
-      retry_if_replaced([&] { compute(client); });
+      run_on_unchanged_inputs([&] { retry_if_replaced([&] { compute(client); }); });
     }
     if (output_) output_->commit();
     warn(report_.warnings);
-    print_product(report_, precision_, shape_, options_.output, options_.json);
+    print_product(report_, precision_, shape_, output_ ? output_->name : options_.output, options_.json);
   }
 
  private:
@@ -156,17 +156,22 @@ class Multiplication {
     require_room_to_fetch("the product", precision_, shape_, "store it with -o @NAME");
     const std::string name = fmt::format("tmp-{:016x}", fresh_identity());
     bool was_stored = false;
+    // The stored product outlives a failed write to a file, but `| head` must not leave it behind.
+    const bool may_end_by_sigpipe = !output_->file.can_seek();
+    Matrix fetched;
     try {
       const StoredProduct product = client.multiply(a, b, name, {.a = options_.transpose});
       was_stored = true;
       report_ = product.report;
-      write_matrix(output_->file, output_->format, client.get(product.matrix).matrix, shape_);
+      fetched = client.get(product.matrix).matrix;
+      if (!may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched, shape_);
     } catch (...) {
       if (was_stored || is_there(client, name))  // Ctrl-C may have come during the commit
         warn(std::vector{fmt::format("the product stays on the cluster as {}; get or remove it", quote(name))});
       throw;
     }
     client.remove(name);
+    if (may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched, shape_);
   }
 
   void multiply_stored(Client& client, const StoredMatrix& a, const Array& x) {
@@ -220,7 +225,7 @@ class Multiplication {
                         const std::function<Report(std::size_t memory, const Take&)>& in_waves) {
     const std::size_t result = saturating_product({rows, columns, size_of(precision_)});
     if (output_ && output_->format == Format::npy && output_->file.can_seek()) {
-      require_disk_space(options_.output, result);
+      require_disk_space(*output_, result);
       NpyTileWriter writer(output_->file, precision_, columns, shape_);
       report_ = in_waves(memory_, [&](const Tile& tile) { writer.write(tile); });
       return;
@@ -239,6 +244,7 @@ class Multiplication {
   }
 
   void deliver(Client& client, const Product& product) {
+    require_inputs_unchanged();  // before anything goes to a pipe or the cluster, from where it cannot be taken back
     report_ = product.report;
     precision_ = product.matrix.precision;
     if (output_) {

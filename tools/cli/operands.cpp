@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "config/units.hpp"
 #include "sink/formats/number_text.hpp"
-#include "tools/cli/interactive.hpp"
+#include "tools/cli/input_watch.hpp"
 #include "tools/cli/output.hpp"
 
 namespace prorata::cli {
@@ -32,8 +32,15 @@ char parse_decimal_mark(const std::string& text) {
 
 double parse_fill(const std::string& text) {
   const std::optional<double> value = text.find(',') == std::string::npos ? read_number(text) : std::nullopt;
+  if (is_beyond_range(text))
+    throw InputError(fmt::format("{} is {}; give a smaller one, or inf", quote(text), beyond_range));
   if (!value) throw InputError(quote(text) + " is not a number, such as 0, -1.5 or nan");
   return *value;
+}
+
+TotalRows parse_total_rows(const std::string& text) {
+  if (text != "keep" && text != "drop") throw InputError(quote(text) + " is not keep or drop");
+  return text == "keep" ? TotalRows::keep : TotalRows::drop;
 }
 
 ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
@@ -57,23 +64,32 @@ ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
   each("--skip-lines", flags.skip_lines,
        [&](Text text) { options.skip_lines = parse_count(text, 0, limits::dimension); });
   each("--drop", flags.drop, [&](Text text) { options.drop.push_back(text); });
+  each("--total-rows", flags.total_rows, [&](Text text) { options.total_rows = parse_total_rows(text); });
   each("--missing", flags.missing, [&](Text text) { options.missing.push_back(text); });
   each("--fill", flags.fill, [&](Text text) { options.fill = parse_fill(text); });
   each("--expand-to", flags.expand_to, [&](Text text) { options.expand_to = parse_size(text); });
   return options;
 }
 
-Format checked_format(const std::string& path) {
-  require_file(path, "the output");
-  return output_format(path);
+Array load(const std::string& path, const ReadOptions& options) {
+  const Bytes contents = read_input(path);
+  watch_input(describe_input(path), contents);
+  Array array;
+  run_on_unchanged_inputs([&] { array = read_matrix(path, contents, options); });
+  warn(array.warnings);
+  return array;
 }
 
 }  // namespace
 
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role) {
-  Array array = read_matrix(path, options_for(flags, role));
-  warn(array.warnings);
-  return array;
+  return load(path, options_for(flags, role));
+}
+
+Array load_observations(const std::string& path, const ReadFlags& flags) {
+  ReadOptions options = options_for(flags, "");
+  options.is_for_fit = true;
+  return load(path, options);
 }
 
 Shape shape_of(const Array& array) {
@@ -98,19 +114,6 @@ void require_file(const std::string& word, std::string_view role) {
   if (!word.starts_with('@')) return;
   throw InputError(fmt::format("{} cannot be the stored matrix {} here; name a file, or ./{} for one of that name",
                                role, quote(word), printable(word)));
-}
-
-void require_other_file(const std::string& output, const std::string& input) {
-  std::error_code missing;
-  if (std::filesystem::equivalent(output, input, missing))
-    throw InputError(printable(output) + ": this is the input, which would be lost; write to another file");
-}
-
-Output::Output(const std::string& path) : format(checked_format(path)), file(path) {}
-
-void Output::commit() {
-  throw_if_interrupted();
-  file.commit();
 }
 
 void require_one_place_to_run(const Options& options) {

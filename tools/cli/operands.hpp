@@ -15,6 +15,9 @@ namespace prorata::cli {
 // Prints the reader's warnings. `role` is "A" or "X" where there are two operands.
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role = "");
 
+// The same for a table whose rows are observations.
+Array load_observations(const std::string& path, const ReadFlags& flags);
+
 using Shape = std::vector<std::size_t>;
 Shape shape_of(const Array& array);
 
@@ -26,18 +29,6 @@ void retry_if_replaced(const std::function<void()>& use);
 
 // Refuses @NAME.
 void require_file(const std::string& word, std::string_view role);
-
-void require_other_file(const std::string& output, const std::string& input);
-
-// Made before the work, so that a bad name is found first.
-struct Output {
-  explicit Output(const std::string& path);
-
-  void commit();  // unless the user has interrupted
-
-  Format format;
-  AtomicFile file;
-};
 
 void require_one_place_to_run(const Options& options);
 Client connect_or_start(const Options& options);  // local agents, if there is no cluster file

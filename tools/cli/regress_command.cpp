@@ -9,9 +9,11 @@
 #include "sink/formats/number_text.hpp"
 #include "sink/regression/regression.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/result_file.hpp"
 
 namespace prorata::cli {
 namespace {
@@ -19,13 +21,17 @@ namespace {
 using monitor::Json;
 
 Regression prepare(const Options& options, std::vector<std::string>& warnings) {
-  const Array table = load_operand(options.left, options.reading);
+  const Array table = load_observations(options.left, options.reading);
   warnings = table.warnings;
+  std::optional<Regression> regression;
   try {
-    return {table, options.target, options.reading.skip_incomplete};
+    regression.emplace(table, options.target, options.reading.skip_incomplete);
   } catch (const InputError& error) {
+    require_inputs_unchanged();
     throw InputError(fmt::format("{}: {}", describe_input(options.left), error.what()));
   }
+  require_inputs_unchanged();
+  return *regression;
 }
 
 Fit run(const Regression& regression, const Options& options) {

@@ -3,10 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "config/machine.hpp"
+#include "prorata/error.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/interactive.hpp"
-#include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/result_file.hpp"
 #include "tools/simulator/report.hpp"
 
 namespace prorata::cli {
@@ -19,8 +20,12 @@ void simulate(const Options& options) {
   for (const std::string& output : {options.report, options.traces}) require_other_file(output, options.left);
   std::optional<AtomicFile> report;
   std::optional<AtomicFile> traces;
-  if (!options.report.empty()) report.emplace(options.report);
-  if (!options.traces.empty()) traces.emplace(options.traces);
+  if (!options.report.empty()) report.emplace(output_path(options.report));
+  if (!options.traces.empty()) traces.emplace(output_path(options.traces));
+  if (report && traces && report->is_standard_output() && traces->is_standard_output())
+    throw InputError("only one of --report and --traces can be standard output; name a file for the other");
+  if (report) reserve_standard_output_for(*report);
+  if (traces) reserve_standard_output_for(*traces);
 
   const std::vector<simulator::Finding> findings = [&] {
     StatusLine line;

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/system/atomic_file.hpp"
 #include "base/system/files.hpp"
 #include "base/system/process.hpp"
 #include "base/text.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/system/files.hpp"
+#include "base/system/atomic_file.hpp"
 #include "tools/simulator/summary.hpp"
 
 namespace prorata::simulator {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/limits.hpp"
+#include "base/system/paths.hpp"
 #include "base/text.hpp"
 #include "config/cluster.hpp"
 #include "config/units.hpp"
@@ -169,7 +170,10 @@ Case read_case(const Value& settings, const std::filesystem::path& path) {
 
 }  // namespace
 
-Scenario load_scenario(const std::filesystem::path& path) { return parse_scenario(read_document_file(path), path); }
+Scenario load_scenario(const std::filesystem::path& path) {
+  const std::filesystem::path file = expand_home(path);
+  return parse_scenario(read_document_file(file), file);
+}
 
 Scenario parse_scenario(const std::string& text, const std::filesystem::path& path) {
   Words keys{"label", "nodes",  "cluster",   "measured", "capacity", "durations", "overlay", "tolerate",

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "base/system/paths.hpp"
 #include "base/text.hpp"
 #include "config/cluster.hpp"
 #include "config/units.hpp"
@@ -17,7 +18,7 @@ constexpr std::size_t agreeing_nodes_max = 100'000;
 
 std::filesystem::path file_named(const Value& value, const std::filesystem::path& scenario) {
   if (scenario.empty()) value.refuse(value.key + ": only a scenario in a file can name other files");
-  return scenario.parent_path() / value.text();
+  return scenario.parent_path() / expand_home(value.text());
 }
 
 class NodeReader {
