@@ -52,7 +52,7 @@ std::filesystem::path parse_folder(const std::string& text) {
 // too, and is given its keys by --keys.
 std::filesystem::path read_keys_folder(const Value& value, ClusterConfig& cluster) {
   const std::filesystem::path written = value.read(parse_folder);
-  const std::filesystem::path literal = cluster.path.parent_path() / written;
+  std::filesystem::path literal = cluster.path.parent_path() / written;
   if (!written.native().starts_with('~')) return literal;
   const std::filesystem::path expanded = expand_home(written);
   std::error_code missing;

@@ -18,6 +18,9 @@ std::size_t find_column(std::span<const std::string> names, const std::string& w
     if (const auto found = std::ranges::find(names, name); found != names.end())
       return static_cast<std::size_t>(found - names.begin());
   }
+  if (const auto found = std::ranges::find(names, lower_case(word), lower_case);
+      std::ranges::count(names, lower_case(word), lower_case) == 1)
+    return static_cast<std::size_t>(found - names.begin());
   constexpr std::size_t listed_max = 20;
   const std::optional<std::string> near = is_digits(word) || word.size() < 2 ? std::nullopt : nearest(word, names);
   std::vector<std::string> listed;

@@ -8,7 +8,8 @@
 
 namespace prorata {
 
-// The place of `word` among `names`. Throws InputError, with `flag` and the nearest name.
+// The place of `word` among `names`, in which case matters only if two names differ by nothing else.
+// Throws InputError, with `flag` and the nearest name.
 std::size_t find_column(std::span<const std::string> names, const std::string& word, std::string_view flag);
 
 // `columns` without those that `drop` gives by name, or else by number from 1.

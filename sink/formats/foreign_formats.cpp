@@ -92,6 +92,8 @@ constexpr auto signatures = std::to_array<Signature>({
     {"\0\0\0\0\xc2\xea\x81\x60"sv, sas, 8},
     {"HEADER RECORD*******", sas},
     {"\0\0\0\0{\""sv, safetensors, 4},
+    {"cnumpy.core.", pickle},
+    {"cnumpy._core.", pickle},
     {"\x80\2", pickle},
     {"\x80\3", pickle},
     {"\x80\4", pickle},

@@ -103,6 +103,13 @@ bool is_beyond_range(std::string_view text) {
   });
 }
 
+bool is_accounting_negative(std::string_view text) {
+  const char ending = take(text, "(") ? ')' : '-';
+  if (!text.ends_with(ending)) return false;
+  text.remove_suffix(1);
+  return text.find_first_of(".,") != std::string_view::npos && is_number(text);
+}
+
 bool is_digits(std::string_view text) { return !take_digits(text).empty() && text.empty(); }
 
 bool is_rounded_integer(std::string_view text, double value) {

@@ -19,6 +19,10 @@ inline bool is_number(std::string_view text) { return read_number(text, '.') || 
 bool is_beyond_range(std::string_view text);
 inline constexpr std::string_view beyond_range = "a number beyond the range of float64, which ends near 1.8e308";
 
+// Such as "(1.50)" or "1.50-". These are not read, because brackets may also mark a standard error. One without a
+// decimal mark does not count, since "(1)" and "65-" are common as headings.
+bool is_accounting_negative(std::string_view text);
+
 bool is_digits(std::string_view text);  // one or more, and nothing else
 
 // Whether `text` is an integer that `value`, its reading, only comes close to.

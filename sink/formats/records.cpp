@@ -45,6 +45,10 @@ bool Records::next(Record& record) {
       last_comment_ = take_line().substr(1);
       continue;
     }
+    if (rest_.starts_with("```") && rest_.substr(0, rest_.find_first_of("\r\n")).rfind('`') == 2) {
+      take_line();  // Markdown's fence, which comes along when a table is copied from a page
+      continue;
+    }
     record.line = line_;
     record.cells.assign(1, take_cell());
     while (!is_at_line_end()) {

@@ -23,7 +23,10 @@ std::string name_in(const Cell& cell) {
   return without_quotes(std::move(name));
 }
 
-bool is_numeric(std::string_view cell) { return is_number(cell) || is_beyond_range(cell); }
+// A number, even one that will be refused. Taking its row for a header would lose that row without a word.
+bool is_numeric(std::string_view cell) {
+  return is_number(cell) || is_beyond_range(cell) || is_accounting_negative(cell);
+}
 
 // Whether its cells from `first` on are 0, 1, 2 and so on, as pandas calls columns that have no names.
 bool counts_from_zero(const Record& record, std::size_t first) {

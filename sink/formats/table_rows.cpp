@@ -50,9 +50,9 @@ class RowReader {
         const bool is_gap = is_missing(text, options_);
         if (is_gap && options_.skip_incomplete) return skip_incomplete();
         if (is_gap) value = options_.fill;
-        if (!value && is_dropped_summary(record)) return false;
-        if (!value) record.refuse(column, explain_cell(record, column) + other_faults(record, column));
       }
+      if (!value && is_dropped_summary(record)) return false;
+      if (!value) record.refuse(column, explain_cell(record, column) + other_faults(record, column));
       if (is_rounded_integer(text, value.value_or(0))) ++rounded;
       *out++ = value.value_or(0);
     }
@@ -131,6 +131,11 @@ class RowReader {
     }
     if (is_beyond_range(text)) {
       return fmt::format("{} is {}; rescale the column, write inf, or give --drop {}", subject, beyond_range, name);
+    }
+    if (is_accounting_negative(text)) {
+      return fmt::format(
+          "{} may be a negative number as accounts write it; save it with a minus sign in front, or give --drop {}{}",
+          subject, name, otherwise);
     }
     if (is_number(text)) {
       return fmt::format("{} does not suit the decimal mark '{}'; use one mark throughout, or give --decimal", subject,

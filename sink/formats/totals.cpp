@@ -102,7 +102,7 @@ void check_arithmetic(const Matrix& table, std::span<SummaryRow> labelled) {
 
 // One column may disagree, as one that numbers the rows does.
 bool ends_with_totals(const Matrix& table) {
-  if (table.rows < (table.columns == 1 ? 6 : 4)) return false;
+  if (table.rows < (table.columns == 1 ? 6U : 4U)) return false;
   Tallies above(table.columns);
   for (std::size_t row = 0; row + 1 < table.rows; ++row) above.add(row_of(table, row));
   const std::span<const double> last = row_of(table, table.rows - 1);
@@ -165,7 +165,8 @@ std::vector<SummaryRow> find_summary_rows(const Matrix& table, std::vector<Summa
   // If most rows have such a label, the table is one of statistics, and they are its data.
   const bool has_data = 2 * labelled.size() <= table.rows;
   std::erase_if(labelled, [&](const SummaryRow& summary) {
-    return !summary.adds_up && !(has_data && (summary.row == 0 || summary.row >= foot));
+    const bool is_at_edge = has_data && (summary.row == 0 || summary.row >= foot);
+    return !summary.adds_up && !is_at_edge;
   });
   if (foot == table.rows && ends_with_totals(table))
     labelled.push_back({.row = table.rows - 1, .line = last_line, .adds_up = true});

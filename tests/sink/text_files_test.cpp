@@ -51,6 +51,7 @@ TEST_CASE("the same numbers are read from every form of text") {
           "1,5\t\u22122\t1\u00a0234,25\n0,125\t5\t6\n"s,
           "  15e-1   -2  1.23425D+03\n\n\t0.125 5 6  \n"s,
           "1,5 -2 1234,25\n0,125 5 6\n"s,
+          "```csv\na,b,c\n1.5,-2,1234.25\n0.125,5,6\n```\n"s,
           "1.5|-2|1234.25\n0.125|5|6\n"s,
           "\"1,5\",\"-2\",\"1234,25\"\n\"0,125\",5,6\n"s,
           "1.5,-2,\"1,234.25\"\n0.125,5,6\n"s,
@@ -275,13 +276,22 @@ TEST_CASE("a number beyond the range of float64 is called that, and is never a h
   CHECK(numbers_in("commit,a\n12e4567,1\nabc1234,2\n") == "1; 2");
 }
 
+TEST_CASE("a first row of accountants' negative numbers is not lost as a header") {
+  check_refused("(1.50),(2.25)\n3.5,4\n", {"line 1, column 1", "minus sign"});
+  check_refused("1.50-,2.25-\n3.5,4\n", {"line 1, column 1", "minus sign"});
+  CHECK(numbers_in("(1),(2)\n3.5,4\n") == "3.5 4");
+}
+
+TEST_CASE("a column may be named in another case, unless that is ambiguous") {
+  CHECK(numbers_in("AGE,b\n1.5,2\n", {.drop = {"age"}}) == "2");
+  CHECK(numbers_in("AGE,age\n1.5,2\n", {.drop = {"age"}}) == "1.5");
+  check_refused("AGE,Age\n1.5,2\n", {"no column 'age'"}, {.drop = {"age"}});
+}
+
 TEST_CASE("quotes of any style are not part of a column's name") {
   const auto names = [](const std::string& text) { return join(parse_matrix(Bytes::own(text), {}).names, "|"); };
   for (const std::string header : {"'a','b c'", "“a”,“b c”", "‘a’, ‘b c’", "„a“,«b c»", "`a`,`b c`", R"(""a"",""b c"")",
-                                   R"("""a""","'b c'")", R"(\"a\",\"b c\")",
-                                   "\x93"
-                                   "a\x94,\x91"
-                                   "b c\x92"}) {
+                                   R"("""a""","'b c'")", R"(\"a\",\"b c\")", "\223a\224,\221b c\222"}) {
     CAPTURE(header);
     CHECK(names(header + "\n1.5,2\n") == "a|b c");
   }
