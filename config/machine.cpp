@@ -36,7 +36,8 @@ void read_group(const fs::path& folder, CgroupLimits& limits) {
     for (const double number : limits_in(folder / name)) quota.push_back(number);
   }
   if (quota.size() == 2) tighten(limits.cores, quota[0] / quota[1]);
-  for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+  // Above memory.high nothing is killed, but the kernel slows the process down until it is of no use.
+  for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
     for (const double bytes : limits_in(folder / name))
       tighten(limits.memory, static_cast<std::size_t>(std::min(bytes, 0x1p62)));
   }

@@ -34,6 +34,16 @@ TEST_CASE("the tightest quota on the way to the process's cgroup applies") {
   CHECK(limits.memory == 1048576);
 }
 
+TEST_CASE("memory.high counts as a limit, wherever it is the tightest") {
+  std::map<std::string, std::string> files{{"proc/self/cgroup", "0::/slice/unit\n"},
+                                           {"sys/fs/cgroup/slice/memory.high", "2097152\n"},
+                                           {"sys/fs/cgroup/slice/unit/memory.high", "max\n"},
+                                           {"sys/fs/cgroup/slice/unit/memory.max", "4194304\n"}};
+  CHECK(limits_with(files).memory == 2097152);
+  files["sys/fs/cgroup/slice/unit/memory.max"] = "1048576\n";
+  CHECK(limits_with(files).memory == 1048576);
+}
+
 TEST_CASE("version 1 cgroups are read too, where -1 is no quota") {
   std::map<std::string, std::string> files{{"proc/self/cgroup", "2:cpu,cpuacct:/job\n0::/\n"},
                                            {"sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us", "300000\n"},
