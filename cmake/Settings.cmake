@@ -9,6 +9,12 @@ endif()
 
 # No -march: one binary runs on every machine of a cluster, and OpenBLAS picks its kernel on each.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -fno-semantic-interposition)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Clang warns of a deprecated call inside libstdc++ 12's std::stable_sort, and of each co_await that only sleeps and
+  # so ignores the messages that came in. The build with GCC still reports both kinds of mistake in our own code.
+  add_compile_options(-Wno-deprecated-declarations -Wno-unused-result)
+endif()
+# This also keeps OpenBLAS, and so its pool of threads, out of libprorata.so and the Python module.
 add_link_options(LINKER:--as-needed)
 if(PRORATA_WERROR)
   add_compile_options(-Werror)
