@@ -55,7 +55,7 @@ prorata_library(cli
   USES daemon launch regression report
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
 
-add_executable(prorata_program cli/main.cpp)
+add_executable(prorata_program cli/main.cpp cli/no_blas_pool.cpp)
 target_link_libraries(prorata_program PRIVATE prorata_cli CLI11::CLI11 fmt::fmt)
 target_compile_definitions(prorata_program PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(prorata_program PROPERTIES OUTPUT_NAME prorata RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
