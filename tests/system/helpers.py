@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from preloads import BLAS_GATE, compiled
 from rig.cluster import PROGRAM
 from rig.reference import require_right
 
@@ -64,14 +65,40 @@ def running(*words, **options):
             process.kill()
 
 
+def up_with_gate(cluster, prefixes=None):
+    """Starts the agents so that products_held() works on them. `prefixes` are commands to run some of them under."""
+    gate = {"LD_PRELOAD": compiled(BLAS_GATE), "BLAS_GATE": str(cluster.folder / "gate")}
+    for index in range(len(cluster.nodes)):
+        cluster.start(index, (prefixes or {}).get(index, ()), **gate)
+    cluster.up()
+
+
+@contextlib.contextmanager
+def products_held(cluster):
+    """No agent can finish a piece of a float64 product during the block, so a fault there is sure to come in mid-job.
+
+    It gives a function that says whether every agent has begun on a piece.
+    """
+    gate = cluster.folder / "gate"
+    gate.mkdir()
+    try:
+        yield lambda: all((gate / str(pid)).exists() for pid in cluster.pids())
+    finally:
+        gate.rename(cluster.folder / f"gate-{time.monotonic_ns()}")
+
+
 @contextlib.contextmanager
 def job_under_way(cluster):
-    """Runs the block during a product on SLOW agents, which must come out right."""
+    """Runs the whole block in the middle of a product, which must come out right. Use up_with_gate() first."""
     a, x = slow_operands()
     out = cluster.folder / "under_way.npy"
-    with running(PROGRAM, "multiply", *save(cluster.folder, a=a, x=x), "-o", out, "-c", cluster.file) as job:
-        wait_for(lambda: job.poll() is not None or has_jobs(cluster))
-        yield job
+    command = [PROGRAM, "multiply", *save(cluster.folder, a=a, x=x), "-o", out, "-c", cluster.file]
+    with contextlib.ExitStack() as stack:
+        with products_held(cluster) as have_all_begun:
+            job = stack.enter_context(running(*command))
+            wait_for(have_all_begun)
+            yield job
+            assert job.poll() is None, "the job ended during the block"
         assert job.wait(120) == 0
     assert_product(np.load(out), a, x)
 

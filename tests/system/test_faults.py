@@ -6,7 +6,8 @@ import pytest
 
 import prorata
 from helpers import (
-    SLOW, assert_product, has_jobs, is_empty, multiply, operands, save, settled_with, slow_operands, wait_for
+    SLOW, assert_product, has_jobs, is_empty, multiply, operands, products_held, save, settled_with, slow_operands,
+    up_with_gate, wait_for
 )
 from rig.cluster import PROGRAM
 from rig.soak import soak
@@ -34,17 +35,18 @@ def faulty_blas(tmp_path_factory):
 
 
 def during_a_job(cluster, fault):
+    up_with_gate(cluster)
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(multiply, cluster, *slow_operands())
-        wait_for(lambda: has_jobs(cluster))
-        fault()
+        with products_held(cluster) as have_all_begun:
+            job = pool.submit(multiply, cluster, *slow_operands())
+            wait_for(have_all_begun)
+            fault()
         return job.result()
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_job_survives_the_loss_of_an_agent_through_parity(make_cluster, number):
     cluster = make_cluster([SLOW, SLOW, SLOW, {"cpu_limit": 0.001}])
-    cluster.up()
     report = during_a_job(cluster, lambda: cluster.agents[3].send_signal(number))
     assert report["rows_rebuilt"] > 0
     assert not any("agreed again" in warning for warning in report["warnings"])
@@ -52,7 +54,6 @@ def test_a_job_survives_the_loss_of_an_agent_through_parity(make_cluster, number
 
 def test_a_one_shot_job_completes_while_one_agent_lives(make_cluster):
     cluster = make_cluster([{}] + [{"cpu_limit": 0.001}] * 3)
-    cluster.up()
     report = during_a_job(cluster, lambda: [cluster.kill(index) for index in (1, 2, 3)])
     assert any("agreed again" in warning for warning in report["warnings"])
 

@@ -11,7 +11,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 import prorata
 from callers import FAREWELL, PROBE, dial, header, read_key, relay
-from helpers import ODD_NAME, SLOW, job_under_way, multiply, operands, settled_with, wait_for
+from helpers import ODD_NAME, SLOW, job_under_way, multiply, operands, settled_with, up_with_gate, wait_for
 
 
 def rejections(cluster, node=0):
@@ -99,7 +99,7 @@ def test_no_key_an_unlisted_key_and_a_wrong_key_are_refused_while_a_listed_one_w
 def test_a_removed_key_is_shut_out_with_its_open_connections(make_cluster, monkeypatch):
     cluster = make_cluster([SLOW] * 2, keys="keys")
     cluster.report("keygen", "--client", "guest")
-    cluster.up()
+    up_with_gate(cluster)
     monkeypatch.setenv("PRORATA_CLIENT", "guest")
     guest = prorata.connect(cluster.file)
     monkeypatch.delenv("PRORATA_CLIENT")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import prorata
-from helpers import assert_product, is_empty, multiply, operands, save, wait_for
+from helpers import assert_product, is_empty, multiply, operands, products_held, save, up_with_gate, wait_for
 from rig.reference import require_right_beside_all_of_b as assert_stored_product
 
 
@@ -72,13 +72,14 @@ def test_a_product_in_python_is_an_operand_at_once_and_lasts_as_long_as_its_hand
 def test_operands_beyond_any_agents_memory_with_an_agent_lost_on_the_way(make_cluster, number):
     a, b = operands(1200, 1200, 1200)
     cluster = make_cluster([{"memory": a.nbytes * 9 // 10, "cpu_limit": limit} for limit in [0.02] * 7 + [0.001]])
-    cluster.up()
+    up_with_gate(cluster)
     for name, file in zip("AB", save(cluster.folder, a=a, b=b)):
         cluster.report("put", name, file)
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(cluster.report, "multiply", "@A", "@B", "-o", "@C")
-        wait_for(lambda: job.done() or "@A by @B" in str(cluster.report("top", "--once")["jobs"]))
-        cluster.agents[7].send_signal(number)
+        with products_held(cluster):
+            job = pool.submit(cluster.report, "multiply", "@A", "@B", "-o", "@C")
+            wait_for(lambda: "@A by @B" in str(cluster.report("top", "--once")["jobs"]))
+            cluster.agents[7].send_signal(number)
         assert job.result()["rows_rebuilt"] > 0
     with prorata.connect(cluster.file) as client:
         assert client.ls()[2].can_lose == 1

@@ -12,7 +12,7 @@ from numpy.lib.format import write_array_header_1_0
 
 import prorata
 from callers import LIST, PROBE, dial, header
-from helpers import SLOW, endpoint, is_empty, job_under_way, multiply, operands, running, save, wait_for
+from helpers import SLOW, endpoint, is_empty, job_under_way, multiply, operands, running, save, up_with_gate, wait_for
 from rig.cluster import PROGRAM, run
 from rig.processes import resident_bytes
 
@@ -35,7 +35,7 @@ def is_hung_up_on(caller):
 @pytest.mark.parametrize("settings", [{}, {"keys": "keys"}], ids=["open", "with keys"])
 def test_stray_bytes_harm_no_running_job(make_cluster, settings):
     cluster = make_cluster([SLOW] * 2, tolerate=0, **settings)
-    cluster.up()
+    up_with_gate(cluster)
     generator = random.Random(1)
     starts = [b"", b"GET / HTTP/1.1\r\n\r\n", b"\x01\x00", GREETING]
     starts += [GREETING + mechanism.ljust(52, b"\0") + frame for mechanism in (b"NULL", b"CURVE", b"PLAIN")
@@ -64,8 +64,7 @@ def test_bad_messages_are_counted_and_an_oversized_frame_ends_only_its_connectio
 
 def test_connections_beyond_the_limit_are_ended_and_the_silent_ones_soon_after(make_cluster):
     cluster = make_cluster([SLOW] * 2, tolerate=0)
-    cluster.start(0, ["prlimit", "--nofile=200"])
-    cluster.up()
+    up_with_gate(cluster, prefixes={0: ["prlimit", "--nofile=200"]})
     with job_under_way(cluster), contextlib.ExitStack() as stack:
         address = endpoint(cluster.nodes[0]["address"])
         silent = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(400)]
@@ -98,6 +97,7 @@ def test_a_frozen_sink_holds_up_no_other_and_is_dropped(make_cluster):
         frozen.send_signal(signal.SIGSTOP)
         multiply(cluster, *operands(100, 10, 2))
         wait_for(lambda: is_empty(cluster))
+        assert frozen.poll() is None and not (cluster.folder / "big.npy").exists()  # so it froze in mid-job
     assert max(resident_bytes(pid, peak=True) for pid in cluster.pids()) < 150 * MIB  # its result is 640 MB
 
 

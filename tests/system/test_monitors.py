@@ -13,7 +13,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
-from helpers import ODD_NAME, SLOW, endpoint, job_under_way, multiply, operands, running, save, wait_for
+from helpers import ODD_NAME, SLOW, endpoint, job_under_way, multiply, operands, running, save, up_with_gate, wait_for
 from rig.cluster import PROGRAM, run
 
 
@@ -86,7 +86,7 @@ def test_both_monitors_show_a_death_in_mid_job_and_a_newcomer(make_cluster, brow
     cluster = make_cluster([SLOW] * 6, keys="keys")
     newcomer = cluster.nodes.pop()
     cluster.write()
-    cluster.up()
+    up_with_gate(cluster)
 
     def page_shows(*texts):
         wait_for(lambda: all(text in browser.execute_script("return document.body.innerText") for text in texts))

@@ -1,6 +1,7 @@
 """`regress` against a direct least-squares solve."""
 
 import csv
+import contextlib
 import json
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from helpers import ODD_NAME, SLOW, running, save, wait_for
+from helpers import ODD_NAME, SLOW, products_held, running, save, up_with_gate, wait_for
 from rig.cluster import PROGRAM
 
 
@@ -108,13 +109,15 @@ def test_an_unknown_target_a_constant_one_and_one_alone(trio, tmp_path):
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_a_killed_agent_changes_only_rounding_and_ctrl_c_leaves_nothing_stored(make_cluster, is_interrupted):
     cluster = make_cluster([SLOW] * 3)
-    cluster.up()
+    up_with_gate(cluster)
     a, y = problem(rows=4000, columns=100, independence=0.1)
     command = [PROGRAM, "regress", *save(cluster.folder, data=np.column_stack([y, a])), "--target", 1, "--json"]
     command += ["-c", cluster.file, "--method", "gd", "--iterations", 10**6 if is_interrupted else 100]
-    with running(*command, stdout=subprocess.PIPE) as job:
-        wait_for(lambda: cluster.report("ls")["matrices"])
-        job.send_signal(signal.SIGINT) if is_interrupted else cluster.kill(0)
+    with contextlib.ExitStack() as stack:
+        with products_held(cluster) as have_all_begun:
+            job = stack.enter_context(running(*command, stdout=subprocess.PIPE))
+            wait_for(have_all_begun)
+            job.send_signal(signal.SIGINT) if is_interrupted else cluster.kill(0)
         printed = job.communicate(timeout=120)[0]
     assert job.returncode == (-signal.SIGINT if is_interrupted else 0) and cluster.report("ls")["matrices"] == []
     if not is_interrupted:
