@@ -8,7 +8,8 @@ prorata_library(agent
 
 # Its shell of sockets, threads, clocks, files and signals.
 prorata_library(daemon
-  SOURCES daemon/blas_choice.cpp daemon/calibration.cpp daemon/daemon.cpp daemon/disk_worker.cpp daemon/metrics.cpp
-          daemon/presence.cpp daemon/reload.cpp daemon/service_manager.cpp daemon/state_directory.cpp daemon/workers.cpp
+  SOURCES daemon/blas_choice.cpp daemon/calibration.cpp daemon/daemon.cpp daemon/disk_worker.cpp
+          daemon/load_progress.cpp daemon/metrics.cpp daemon/presence.cpp daemon/reload.cpp daemon/service_manager.cpp
+          daemon/state_directory.cpp daemon/workers.cpp
   USES agent net
   PRIVATE PkgConfig::systemd spdlog::spdlog Threads::Threads)

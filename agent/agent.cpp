@@ -166,6 +166,7 @@ Status Agent::status() const {
           .kernel = settings_.kernel,
           .file_digest = settings_.file_digest,
           .keys_digest = keys_digest_,
+          .start_digests = settings_.start_digests,
           .block_times = recorder_.meter().block_times(),
           .lacking = store_.lacking(settings_.self.name),
           .disk_trouble = registrar_.disk_trouble()};

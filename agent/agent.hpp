@@ -27,6 +27,7 @@ struct AgentSettings {
   std::string kernel;
   std::uint64_t file_digest = 0;
   Upkeep upkeep{};
+  std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
 };
 
 // What rereading the cluster file can change.

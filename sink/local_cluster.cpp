@@ -45,10 +45,10 @@ LocalCluster::LocalCluster(std::size_t agents, const std::filesystem::path& prog
   const Descriptor agents_end(ends[0]);
   lifeline_ = Descriptor(ends[1]);
   for (const NodeConfig& node : config_.nodes) {
-    // In a session of their own, so that Ctrl-C interrupts the caller's job without ending its cluster.
+    // They have sessions of their own, so Ctrl-C interrupts the caller's job without ending its cluster.
     children_.ids.push_back(
-        spawn({program.string(), "agent", "-c", "/proc/self/fd/3", "--node", node.name, "--attached"},
-              {agents_end.get(), -1, STDERR_FILENO, file.get()}, Attachment::own_session));
+        spawn_agent({program.string(), "agent", "-c", "/proc/self/fd/3", "--node", node.name, "--attached"},
+                    {agents_end.get(), -1, STDERR_FILENO, file.get()}));
   }
 }
 

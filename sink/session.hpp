@@ -28,6 +28,7 @@ struct SinkSettings {
   bool measures_links = false;  // there are none to measure on one machine
   std::uint64_t file_digest = 0;
   std::uint64_t keys_digest = 0;
+  std::vector<std::vector<std::uint64_t>> start_digests{};  // by node, if there is a cluster file
 };
 
 // The path from this sink to one node.

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/text.hpp"
+#include "config/start_settings.hpp"
 #include "sink/catalog.hpp"
 #include "sink/poll.hpp"
 #include "sink/spawned.hpp"
@@ -37,15 +39,39 @@ bool is_settled(const Session& session, const Answers& by_node) {
          });
 }
 
+// The keys of this sink's file that the node's agent cannot take by rereading the file.
+std::vector<std::string> keys_needing_restart(const SinkSettings& settings, std::size_t node, const Status& status) {
+  if (node >= settings.start_digests.size()) return {};
+  return prorata::keys_needing_restart(status.start_digests, settings.start_digests[node]);
+}
+
+std::string advise_restart(const std::vector<std::string>& nodes, const std::vector<std::string>& keys) {
+  std::string flags;
+  for (const std::string& node : nodes) {
+    const std::string word = escape_name(node);  // which has backslashes, unless the name is plain
+    flags += word == node ? " --node " + word : fmt::format(R"( --node "{}")", word);
+  }
+  const bool is_one = nodes.size() == 1;
+  return fmt::format(
+      "{} started with another {} than this file gives, and rereading the file does not change that; restart {} with "
+      "this file: run 'prorata down{}', then 'prorata up'",
+      join(nodes), join(keys), is_one ? "that agent" : "those agents", flags);
+}
+
 std::vector<std::string> differences(const Session& session, const Answers& by_node) {
   std::vector<std::string> differing;
+  std::map<std::vector<std::string>, std::vector<std::string>> to_restart;  // nodes, by the keys that have changed
   std::vector<std::string> with_other_keys;
   std::set<std::string> unlisted;
   for (std::size_t node = 0; node < session.size(); ++node) {
     const std::optional<Status>& answer = by_node[node];
     if (!answer) continue;
     const std::string& name = session.settings().nodes[node].name;
-    if (answer->file_digest != session.settings().file_digest) differing.push_back(name);
+    if (const auto keys = keys_needing_restart(session.settings(), node, *answer); !keys.empty()) {
+      to_restart[keys].push_back(name);
+    } else if (answer->file_digest != session.settings().file_digest) {
+      differing.push_back(name);
+    }
     if (answer->keys_digest != session.settings().keys_digest) with_other_keys.push_back(name);
     unlisted.insert(answer->members.begin(), answer->members.end());
   }
@@ -56,6 +82,7 @@ std::vector<std::string> differences(const Session& session, const Answers& by_n
         "the cluster files differ: this one is not what {} {} with; copy it over theirs, then run 'prorata up'",
         join(differing), differing.size() == 1 ? "runs" : "run"));
   }
+  for (const auto& [keys, nodes] : to_restart) warnings.push_back(advise_restart(nodes, keys));
   if (!with_other_keys.empty()) {
     warnings.push_back(
         fmt::format("the keys differ: those listed here are not the ones admitted by {}; give both sides the same "

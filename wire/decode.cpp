@@ -114,6 +114,7 @@ Status read(const proto::Status& in) {
           .kernel = read_text(in.kernel()),
           .file_digest = in.file_digest(),
           .keys_digest = in.keys_digest(),
+          .start_digests = {in.start_digests().begin(), in.start_digests().end()},
           .block_times = read(in.block_times()),
           .lacking = read_names(in.lacking(), limits::catalog_names),
           .disk_trouble = read_text(in.disk_trouble())};

@@ -41,6 +41,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_kernel(status.kernel);
   out->set_file_digest(status.file_digest);
   out->set_keys_digest(status.keys_digest);
+  out->mutable_start_digests()->Assign(status.start_digests.begin(), status.start_digests.end());
   write(status.block_times, out->mutable_block_times());
   out->mutable_lacking()->Assign(status.lacking.begin(), status.lacking.end());
   out->set_disk_trouble(status.disk_trouble);

@@ -101,8 +101,9 @@ struct Status {
   std::size_t jobs = 0;
   std::uint64_t rejected_messages = 0;
   std::string kernel;
-  std::uint64_t file_digest = 0;  // of the settings that it runs with
-  std::uint64_t keys_digest = 0;  // of those that it admits
+  std::uint64_t file_digest = 0;               // of the settings that it runs with
+  std::uint64_t keys_digest = 0;               // of those that it admits
+  std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
   BlockTimes block_times;
   std::vector<std::string> lacking;  // stored matrices of which it should have blocks that it has not
   std::string disk_trouble{};

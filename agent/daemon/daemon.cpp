@@ -9,6 +9,7 @@
 #include "agent/agent.hpp"
 #include "agent/daemon/calibration.hpp"
 #include "agent/daemon/disk_worker.hpp"
+#include "agent/daemon/load_progress.hpp"
 #include "agent/daemon/metrics.hpp"
 #include "agent/daemon/presence.hpp"
 #include "agent/daemon/reload.hpp"
@@ -18,6 +19,7 @@
 #include "base/mappings.hpp"
 #include "base/text.hpp"
 #include "config/machine.hpp"
+#include "config/start_settings.hpp"
 #include "wire/codec.hpp"
 #include "wire/net/http_server.hpp"
 #include "wire/net/identity.hpp"
@@ -66,12 +68,22 @@ AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) 
           .threads = threads,
           .kernel = blas_kernel_name(),
           .file_digest = cluster.digest(),
-          .upkeep = cluster.upkeep()};
+          .upkeep = cluster.upkeep(),
+          .start_digests = start_digests(node)};
 }
 
 ClusterConfig with_options(ClusterConfig cluster, const DaemonOptions& options) {
   if (cluster.keys && options.keys) cluster.keys = options.keys;
   return cluster;
+}
+
+// Lets `up` and `down` find an agent that does not serve yet.
+std::optional<Presence> announce_start(const ClusterConfig& cluster, const NodeConfig& node) {
+  try {
+    return Presence(starting_id(cluster, node));
+  } catch (const Error&) {
+    return std::nullopt;  // another agent of this node runs, which listen() will report
+  }
 }
 
 bool may_speak_as(const KeyHolder& holder, const Sender& sender) {
@@ -259,11 +271,17 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
   if (options.state) state.emplace(*options.state);
   keep_message_buffers_mapped();
   use_single_threaded_blas();
-  Network network(cluster.keys ? std::optional(load_node_keys(cluster, node.name, cluster.warnings)) : std::nullopt);
+  const std::optional<Presence> starting = announce_start(cluster, node);
+  const auto secret = options.keys ? PreferredSecret::folder_of_keys : PreferredSecret::systemd_credential;
+  Network network(cluster.keys ? std::optional(load_node_keys(cluster, node.name, secret, cluster.warnings))
+                               : std::nullopt);
   for (const std::string& warning : cluster.warnings) spdlog::warn("{}", warning);
   network.watch_signals({SIGTERM, SIGINT, SIGHUP});
   std::optional<Restored> restored;
-  if (state) restored = state->load({.cluster = cluster.name, .node = node.name});  // first, since it can take minutes
+  if (state) {  // first, since it can take minutes
+    LoadProgress progress{ServiceManager(!options.is_attached)};
+    restored = state->load({.cluster = cluster.name, .node = node.name}, std::ref(progress));
+  }
   listen(network, node);
   test_blas();
   const AgentSettings settings = settings_of(cluster, node);

@@ -40,6 +40,10 @@ std::string origin_id(const ClusterConfig& cluster, const NodeConfig& node) {
   return fmt::format("{:016x}", hash_of(fmt::format("{}\n{}\n\n{}", cluster.name, node.name, path)));
 }
 
+std::string starting_id(const ClusterConfig& cluster, const NodeConfig& node) {
+  return agent_id(cluster, node) + "/starting";
+}
+
 Presence::Presence(const std::string& id) : socket_(new_socket()) {
   if (!with_address(bind, socket_, id) || listen(socket_.get(), SOMAXCONN) != 0) throw Error(system_error_text(errno));
 }

@@ -15,6 +15,9 @@ std::string agent_id(const ClusterConfig& cluster, const NodeConfig& node);
 // Likewise by the file that the agent reads, which still finds it when the node's address has been edited.
 std::string origin_id(const ClusterConfig& cluster, const NodeConfig& node);
 
+// Like agent_id(), but an agent has it from before it reads its state directory, when it does not serve yet.
+std::string starting_id(const ClusterConfig& cluster, const NodeConfig& node);
+
 // Lets `up` and `down` find the process of an agent, however it was started. It is an abstract Unix socket that
 // carries no data: the kernel tells a caller who listens, and unlike a PID file it cannot outlive its process.
 class Presence {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "config/start_settings.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
@@ -21,16 +22,13 @@ Reload reconcile(const ClusterConfig& running, ClusterConfig changed, const std:
   if (found == reload.cluster.nodes.end()) return reload;
 
   const NodeConfig& old = running.node_called(node);
-  const auto keep = [&](auto setting, const char* key) {
-    if ((*found).*setting != old.*setting) reload.needs_restart.emplace_back(key);
-    (*found).*setting = old.*setting;
-  };
-  keep(&NodeConfig::address, "address");
-  keep(&NodeConfig::listen, "listen");
-  keep(&NodeConfig::threads, "threads");
-  keep(&NodeConfig::cpu_limit, "cpu_limit");  // the measurement at start depends on it
-  keep(&NodeConfig::metrics, "metrics");
-  if (found->capacity.has_value() != old.capacity.has_value()) keep(&NodeConfig::capacity, "capacity");
+  reload.needs_restart = keys_needing_restart(start_digests(old), start_digests(*found));
+  found->address = old.address;
+  found->listen = old.listen;
+  found->threads = old.threads;
+  found->cpu_limit = old.cpu_limit;  // the measurement at start depends on it
+  found->metrics = old.metrics;
+  if (found->capacity.has_value() != old.capacity.has_value()) found->capacity = old.capacity;
   return reload;
 }
 

@@ -16,6 +16,11 @@ ServiceManager::ServiceManager(bool is_main_process) : is_main_process_(is_main_
   if (sd_watchdog_enabled(0, &microseconds) > 0) feed_period_ = std::chrono::microseconds(microseconds) / 3;
 }
 
+void ServiceManager::still_starting(const std::string& status) const {
+  constexpr std::chrono::microseconds extension = 5min;  // from now; it never shortens the unit's own limit
+  notify(fmt::format("STATUS={}\nEXTEND_TIMEOUT_USEC={}", status, extension.count()));
+}
+
 void ServiceManager::show_share(double share, std::size_t members) {
   const std::pair latest(std::lround(1000 * share), members);
   if (std::exchange(shown_, latest) == latest) return;

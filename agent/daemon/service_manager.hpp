@@ -15,6 +15,8 @@ class ServiceManager {
   void ready() const { notify("READY=1"); }
   void reloading() const { notify("RELOADING=1"); }
   void stopping() const { notify("STOPPING=1"); }
+  // Shows `status`, and asks systemd not to give up on the start yet.
+  void still_starting(const std::string& status) const;
   void show_share(double share, std::size_t members);
 
   // Call it from the event loop, so that a loop that hangs is noticed. Returns when to call it again.

@@ -18,6 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr const char* format_file = "format";
 constexpr const char* owner_file = "owner";
+constexpr const char* lock_file = "lock";
+constexpr const char* in_use = "another agent is using this state directory; give each its own --state-dir";
 constexpr std::string_view format_prefix = "prorata state ";
 
 Descriptor open_folder(const fs::path& path) {
@@ -56,18 +58,34 @@ StateDirectory::StateDirectory(fs::path path) : path_(std::move(path)) {
     refuse(fmt::format("cannot keep state there: {}; give --state-dir a folder that this user can write to",
                        error ? error.message() : system_error_text(errno)));
   }
-  if (flock(folder_.get(), LOCK_EX | LOCK_NB) != 0) {
-    refuse(errno == EWOULDBLOCK
-               ? "another agent is using this state directory; give each its own --state-dir"
-               : fmt::format("cannot lock it: {}; choose a local file system", system_error_text(errno)));
-  }
+  // Agents of version 0.1.0 lock only the folder. That lock does not reach other machines over NFS, and some file
+  // systems refuse it, so the lock that counts is the one on a regular file.
+  if (flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) refuse(in_use);
   static_cast<void>(has_sound_format());
+  take_lock_file(0);
 }
 
-Restored StateDirectory::load(const Owner& owner) const {
+// Without O_CREAT, a file that is missing stays so. NFS grants an exclusive lock only on a file open for writing.
+void StateDirectory::take_lock_file(int open_flags) {
+  lock_ = Descriptor(openat(folder_.get(), lock_file, O_RDWR | O_CLOEXEC | open_flags, 0600));
+  if (lock_ ? flock(lock_.get(), LOCK_EX | LOCK_NB) == 0 : errno == ENOENT && open_flags == 0) return;
+  if (errno == EWOULDBLOCK || errno == EEXIST) refuse(in_use);
+  refuse(fmt::format(
+      "cannot lock its file '{}': {}; give --state-dir a folder that this user can write to, on a file system that "
+      "has locks",
+      lock_file, system_error_text(errno)));
+}
+
+Restored StateDirectory::load(const Owner& owner, const std::function<void(std::size_t)>& on_read) {
   std::vector<SavedFile> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path_))
-    files.push_back(saved_file(entry.path().filename()));
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
+    SavedFile& file = files.emplace_back(saved_file(entry.path().filename()));
+    file.read = [read = std::move(file.read), &on_read](std::size_t offset, std::span<std::byte> into) {
+      const bool is_read = read(offset, into);
+      on_read(into.size());
+      return is_read;
+    };
+  }
   std::ranges::sort(files, {}, &SavedFile::name);
   std::vector<DiskOrder> orders;
   Restored restored;
@@ -85,6 +103,9 @@ Restored StateDirectory::load(const Owner& owner) const {
   } catch (const Incompatible& error) {
     refuse_as_newer(error.what());
   }
+  // The lock file is made only now, so that a directory which is refused stays untouched. If it has appeared since the
+  // constructor looked, another agent may have changed what was just read.
+  if (!lock_) take_lock_file(O_CREAT | O_EXCL);
   for (const SavedFile& file : files) {
     if (AtomicFile::is_leftover(file.name)) unlinkat(folder_.get(), file.name.c_str(), 0);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <stop_token>
 
 #include "agent/disk/state_files.hpp"
@@ -16,12 +17,14 @@ class StateDirectory {
   explicit StateDirectory(std::filesystem::path path);
 
   // Reads it all, and marks it as `owner`'s. Throws InputError, likewise, if it is somebody else's.
-  [[nodiscard]] Restored load(const Owner& owner) const;
+  // `on_read` is given the size of each piece that has been read.
+  [[nodiscard]] Restored load(const Owner& owner, const std::function<void(std::size_t)>& on_read);
 
   // On any thread. Throws Error.
   void carry_out(const DiskOrder& order, const std::stop_token& stop = {}) const;
 
  private:
+  void take_lock_file(int open_flags);
   [[nodiscard]] SavedFile saved_file(const std::string& name) const;
   [[nodiscard]] bool has_sound_format() const;
   [[nodiscard]] bool has_sound_owner(const Owner& owner) const;
@@ -30,6 +33,7 @@ class StateDirectory {
 
   std::filesystem::path path_;
   Descriptor folder_;
+  Descriptor lock_;
 };
 
 }  // namespace prorata

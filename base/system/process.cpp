@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -17,21 +19,20 @@
 #include "prorata/error.hpp"
 
 namespace prorata {
+namespace {
 
-std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
-std::optional<std::string> environment_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread of ours sets any
-  return value != nullptr && *value != '\0' ? std::optional(value) : std::nullopt;
+// Our own settings, and those by which systemd gives a service its secrets, folders, sockets and watchdog. An agent
+// that inherited them could join another cluster, take another's key or report in the name of its parent's service.
+bool is_addressed_to_this_process(std::string_view assignment) {
+  constexpr auto prefixes = std::to_array<std::string_view>(
+      {"PRORATA_", "CREDENTIALS_DIRECTORY=", "NOTIFY_SOCKET=", "WATCHDOG_", "JOURNAL_STREAM=", "LISTEN_",
+       "INVOCATION_ID=", "SYSTEMD_EXEC_PID=", "MAINPID=", "STATE_DIRECTORY=", "RUNTIME_DIRECTORY=", "CACHE_DIRECTORY=",
+       "LOGS_DIRECTORY=", "CONFIGURATION_DIRECTORY="});
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return assignment.starts_with(prefix); });
 }
 
-bool are_errors_journalled() {
-  struct stat errors{};
-  return fstat(STDERR_FILENO, &errors) == 0 &&
-         environment_variable("JOURNAL_STREAM") == fmt::format("{}:{}", errors.st_dev, errors.st_ino);
-}
-
-pid_t spawn(std::vector<std::string> words, const std::vector<int>& descriptors, Attachment attachment) {
+pid_t spawn(std::vector<std::string> words, const std::vector<int>& descriptors, short flags,
+            char* const* environment) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
@@ -50,9 +51,9 @@ pid_t spawn(std::vector<std::string> words, const std::vector<int>& descriptors,
   posix_spawn_file_actions_addclosefrom_np(&files, target);  // or it would hold open what our own caller reads
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  if (attachment == Attachment::own_session) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  posix_spawnattr_setflags(&attributes, flags);
   pid_t id = 0;
-  const int error = posix_spawnp(&id, arguments.front(), &files, &attributes, arguments.data(), environ);
+  const int error = posix_spawnp(&id, arguments.front(), &files, &attributes, arguments.data(), environment);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) {
@@ -60,6 +61,30 @@ pid_t spawn(std::vector<std::string> words, const std::vector<int>& descriptors,
         fmt::format("cannot run {}: {}; install it, or give its path", quote(words.front()), system_error_text(error)));
   }
   return id;
+}
+
+}  // namespace
+
+std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread of ours sets any
+  return value != nullptr && *value != '\0' ? std::optional(value) : std::nullopt;
+}
+
+bool are_errors_journalled() {
+  struct stat errors{};
+  return fstat(STDERR_FILENO, &errors) == 0 &&
+         environment_variable("JOURNAL_STREAM") == fmt::format("{}:{}", errors.st_dev, errors.st_ino);
+}
+
+pid_t spawn_agent(std::vector<std::string> words, const std::vector<int>& descriptors) {
+  std::vector<char*> environment;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!is_addressed_to_this_process(*entry)) environment.push_back(*entry);
+  }
+  environment.push_back(nullptr);
+  return spawn(std::move(words), descriptors, POSIX_SPAWN_SETSID, environment.data());
 }
 
 int reap(pid_t child) {
@@ -86,18 +111,29 @@ bool Process::ends_within(Duration limit) const {
   return watched.revents != 0;
 }
 
-// Through files in memory, which unlike pipes never fill up, and which a daemon that it leaves cannot hold us on.
-Finished run_command(std::vector<std::string> words, Duration limit, std::string_view input) {
-  const Descriptor given = memory_file(input);
-  const Descriptor output = memory_file();
-  const Descriptor errors = memory_file();
-  const Process child(spawn(std::move(words), {given.get(), output.get(), errors.get()}, Attachment::same_session));
-  const bool has_ended = child.ends_within(limit);
-  if (!has_ended) child.signal(SIGKILL);
-  const int status = reap(child.id());
+RunningCommand::RunningCommand(std::vector<std::string> words, std::string_view input)
+    : output_(memory_file()),
+      errors_(memory_file()),
+      child_(spawn(std::move(words), {memory_file(input).get(), output_.get(), errors_.get()}, 0, environ)) {}
+
+std::size_t RunningCommand::output_bytes() const {
+  struct stat output{};
+  return fstat(output_.get(), &output) == 0 ? static_cast<std::size_t>(output.st_size) : 0;
+}
+
+Finished RunningCommand::finish() const {
+  const bool has_ended = child_.ends_within(0s);
+  if (!has_ended) child_.signal(SIGKILL);
+  const int status = reap(child_.id());
   return {.status = has_ended ? std::optional(status) : std::nullopt,
-          .output = contents_of(output),
-          .errors = contents_of(errors)};
+          .output = contents_of(output_),
+          .errors = contents_of(errors_)};
+}
+
+Finished run_command(std::vector<std::string> words, Duration limit) {
+  const RunningCommand command(std::move(words));
+  static_cast<void>(command.ends_within(limit));
+  return command.finish();
 }
 
 }  // namespace prorata

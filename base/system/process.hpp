@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
+#include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -17,14 +17,10 @@ std::filesystem::path own_program();
 std::optional<std::string> environment_variable(const char* name);  // none if it is empty
 bool are_errors_journalled();                                       // whether standard error goes to systemd's journal
 
-enum class Attachment : std::uint8_t {
-  same_session,
-  own_session,  // out of reach of the terminal's Ctrl-C and hang-up
-};
-
-// Starts a program by path or from PATH, with no shell. `descriptors` become its 0, 1, 2 and so on; a negative one
-// is /dev/null. Throws Error.
-pid_t spawn(std::vector<std::string> words, const std::vector<int>& descriptors, Attachment attachment);
+// Starts an agent by path or from PATH, with no shell. `descriptors` become its 0, 1, 2 and so on; a negative one is
+// /dev/null. It has a session of its own, out of reach of the terminal's Ctrl-C and hang-up. It does not inherit the
+// variables that are addressed to this process, such as PRORATA_CLUSTER and NOTIFY_SOCKET. Throws Error.
+pid_t spawn_agent(std::vector<std::string> words, const std::vector<int>& descriptors);
 
 // Waits for a child to end, and returns its exit status as a shell would.
 int reap(pid_t child);
@@ -49,6 +45,24 @@ struct Finished {
   std::string errors;
 };
 
-Finished run_command(std::vector<std::string> words, Duration limit, std::string_view input = {});
+// A program that runs with this process's environment, and whose output is collected. Call finish() once.
+class RunningCommand {
+ public:
+  explicit RunningCommand(std::vector<std::string> words, std::string_view input = {});  // throws Error
+
+  [[nodiscard]] bool ends_within(Duration limit) const { return child_.ends_within(limit); }
+  [[nodiscard]] std::size_t output_bytes() const;  // written to standard output so far
+
+  // Kills the program if it is still running.
+  [[nodiscard]] Finished finish() const;
+
+ private:
+  // These are files in memory. Unlike pipes they never fill up, and a daemon that inherits them cannot make us wait.
+  Descriptor output_;
+  Descriptor errors_;
+  Process child_;
+};
+
+Finished run_command(std::vector<std::string> words, Duration limit);
 
 }  // namespace prorata

@@ -23,6 +23,17 @@ TEST_CASE("a reload applies what it can, and goes on differing from the file in 
   CHECK(partial.cluster.digest() == running.digest());
 }
 
+TEST_CASE("a reload keeps exactly the keys for which it asks for a restart") {
+  const ClusterConfig running = file_with("", "");
+  for (const std::string setting :
+       {"listen: 'localhost:2'", "threads: 2", "cpu_limit: 5%", "metrics: 'localhost:3'", "capacity: 1"}) {
+    CAPTURE(setting);
+    const Reload reload = reconcile(running, file_with("", setting), "a");
+    CHECK(reload.needs_restart == std::vector{setting.substr(0, setting.find(':'))});
+    CHECK(reload.cluster.digest() == running.digest());
+  }
+}
+
 TEST_CASE("a reload never changes the cluster's name or drops its keys") {
   const ClusterConfig running = file_with("keys: k", "");
   test::check_mentions(test::message_of<InputError>([&] { reconcile(running, file_with("", ""), "a"); }), {"'keys'"});

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import platform
 import shutil
@@ -121,3 +122,31 @@ def test_another_cluster_is_refused_with_both_names(make_cluster):
     assert done.returncode == 3
     for text in (done.stderr, lab.log_file(0).read_text()):
         assert "'lab'" in text and "'office'" in text
+
+
+@pytest.mark.parametrize("locked", ["lock", "."], ids=["the file, as NFS shows it", "the folder, as 0.1.0 does"])
+def test_either_lock_on_a_state_directory_is_taken_and_respected(make_cluster, locked):
+    cluster = make_cluster(1, keeps_state=True)
+    cluster.up()
+    folder = cluster.state_folder(0)
+    (own,) = (link for link in Path(f"/proc/{cluster.pids()[0]}/fd").iterdir() if link.resolve() == folder / "lock")
+    assert own.lstat().st_mode & 0o200  # it is open for writing, without which NFS refuses the lock
+    other = os.open(folder / locked, os.O_RDONLY)
+    try:
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        cluster.kill(0)
+        fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        done = cluster.run("agent", "--node", "n0", "--state-dir", folder)
+        assert done.returncode == 2 and "another agent is using" in done.stderr
+    finally:
+        os.close(other)
+
+
+@pytest.mark.parametrize("node, format_line", [("n1", "prorata state 1\n"), ("n0", "prorata state 2\n")])
+def test_a_refused_state_directory_gains_no_lock_file(make_cluster, tmp_path, node, format_line):
+    folder = shutil.copytree(BUILD.parent / "tests/fixtures/state-1/state0", tmp_path / "old")
+    (folder / "format").write_text(format_line)
+    before = sorted(folder.iterdir()), folder.stat().st_mtime_ns
+    assert make_cluster(2).run("agent", "--node", node, "--state-dir", folder).returncode == 2
+    assert (sorted(folder.iterdir()), folder.stat().st_mtime_ns) == before

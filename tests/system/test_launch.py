@@ -1,8 +1,11 @@
 """`up` and `down`: directly, through a real sshd on loopback, and with a stand-in for systemctl."""
 
+import contextlib
 import getpass
 import json
 import os
+import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -10,8 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ODD_NAME, accepts_connections, endpoint, is_running, multiply, operands, running, wait_for
-from rig.cluster import PROGRAM
+import prorata
+from helpers import (
+    ODD_NAME, accepts_connections, children_of, endpoint, is_running, multiply, operands, running, wait_for
+)
+from preloads import SLOW_START, compiled
+from rig.cluster import PROGRAM, run
 
 
 @pytest.fixture
@@ -131,6 +138,97 @@ def test_a_machine_that_ssh_cannot_reach_is_named(launched, sshd):
         assert done.returncode == 3 and "n1 at" in done.stderr and "Connection refused" in done.stderr
 
 
+# Stands in for ssh. It takes a while to log in, and answers only once all 20 have logged in.
+SLOW_LOGIN = """#!/bin/sh
+cd "$(dirname "$0")"
+touch logging-in.$$; sleep 0.2; ls logging-in.* | wc -l >>counts; mv logging-in.$$ logged-in.$$
+echo
+for _ in $(seq 600); do [ "$(ls logged-in.* | wc -l)" = 20 ] && exec {program} obey; sleep 0.1; done
+"""
+
+
+def test_fewer_logins_are_under_way_at_once_than_sshd_allows_and_the_rest_is_parallel(make_cluster, tmp_path):
+    cluster = make_cluster([{"ssh": "far"}] * 20)
+    (tmp_path / "ssh").write_text(SLOW_LOGIN.format(program=PROGRAM))
+    assert column(cluster.report("down", "--ssh", f"sh {tmp_path}/ssh"), "state") == ["not running"] * 20
+    assert 1 < max(map(int, (tmp_path / "counts").read_text().split())) < 10
+
+
+def test_after_a_change_that_needs_a_restart_the_advice_is_to_restart_and_it_works(launched):
+    cluster = launched([{}, {"name": "b c"}, {}])
+    cluster.report("up")
+    cluster.nodes[1]["cpu_limit"] = 0.5
+    cluster.write()
+    assert any("b c started with another cpu_limit" in warning for warning in cluster.report("status")["warnings"])
+    cluster.report("up")
+    (advice,) = wait_for(lambda: len(warnings := cluster.report("status")["warnings"]) == 1 and warnings)
+    assert "restart that agent" in advice and "copy" not in advice and advice in cluster.report("up")["warnings"]
+    down, up = (shlex.split(command) for command in re.findall("'prorata (.*?)'", advice))
+    assert column(cluster.report(*down), "name") == ["b c"]
+    assert cluster.report(*up)["warnings"] == []
+
+
+TIME_FACTOR = 50
+THROUGH_OBEY = ["--ssh", f"sh -c 'exec {PROGRAM} obey'"]
+
+
+@pytest.fixture
+def slow_disk(tmp_path):
+    """Gives the environment in which each read of a state directory takes that long, until its flag is removed."""
+    flag = tmp_path / "slow"
+    flag.touch()
+    environment = {"LD_PRELOAD": compiled(SLOW_START), "SLOW_DISK": str(flag), "TIME_FACTOR": str(TIME_FACTOR)}
+    return flag, lambda seconds: os.environ | environment | {"READ_MICROSECONDS": str(int(seconds * 1e6))}
+
+
+def with_much_state(launched, node):
+    """A cluster that is down, and whose agent needs hundreds of reads to start."""
+    cluster = launched([node])
+    log = Path(cluster.report("up", *THROUGH_OBEY)["nodes"][0]["log"])
+    with prorata.connect(cluster.file) as client:
+        for index in range(60):
+            client.put(f"m{index}", operands(4, 2, 1)[0])
+    cluster.report("down", *THROUGH_OBEY)
+    return cluster, log
+
+
+@pytest.mark.parametrize("node", [{}, {"ssh": "far"}], ids=["here", "through obey"])
+def test_up_waits_for_as_long_as_an_agent_reads_its_state(launched, slow_disk, node):
+    cluster, log = with_much_state(launched, node)
+    flag, environment = slow_disk
+    with running(PROGRAM, "up", "-c", cluster.file, *THROUGH_OBEY, env=environment(0.1)) as up:
+        wait_for(lambda: "reading its state directory" in log.read_text())  # after 5 s, or 250 s as `up` sees it
+        assert up.poll() is None
+        flag.unlink()
+        assert up.wait(60) == 0
+    assert len(cluster.report("ls")["matrices"]) == 60
+
+
+@pytest.mark.parametrize("node", [{}, {"ssh": "far"}], ids=["here", "through obey"])
+def test_up_gives_up_on_an_agent_that_makes_no_progress(launched, slow_disk, node):
+    done = run("up", "-c", launched([node]).file, *THROUGH_OBEY, env=slow_disk[1](100))
+    assert done.returncode == 3 and "no progress for 140 s" in done.stderr and "was killed" in done.stderr
+    assert not is_running(re.search(r"process (\d+)", done.stderr)[1])
+
+
+def test_up_waits_for_the_agent_of_an_interrupted_up(launched, slow_disk):
+    cluster, log = with_much_state(launched, {})
+    flag, environment = slow_disk
+    with running(PROGRAM, "up", "-c", cluster.file, env=environment(0.1)) as first:
+        wait_for(lambda: "reading its state directory" in log.read_text())
+        (agent,) = children_of(first.pid)
+    with running(PROGRAM, "up", "-c", cluster.file, "--json", stdout=subprocess.PIPE) as second:
+        wait_for(lambda: second.poll() is not None or watches(second.pid, agent))
+        flag.unlink()
+        assert column(json.loads(second.communicate(timeout=60)[0]), "pid") == [agent]
+
+
+def watches(watcher, pid):
+    """Whether it has a pidfd of that process."""
+    with contextlib.suppress(OSError):
+        return any(f"Pid:\t{pid}\n" in file.read_text() for file in Path(f"/proc/{watcher}/fdinfo").iterdir())
+
+
 SYSTEMCTL = """#!/bin/sh
 cd "$(dirname "$0")"
 case "$*" in
@@ -158,3 +256,31 @@ def test_the_unit_is_used_only_where_it_reads_this_clusters_file(launched, tmp_p
     cluster.report("down")
     calls = (tmp_path / "calls").read_text().splitlines()
     assert calls == [f"{verb} prorata@gpu-1.service" for verb in ("start", "reload", "stop")]
+
+
+# Its start lasts until the file `slow` has gone. Meanwhile the unit's status text is what {status} prints.
+SLOW_SYSTEMCTL = """#!/bin/sh
+cd "$(dirname "$0")"
+case "$*" in
+  *StatusText*) echo >>looks; echo "StatusText=$({status})" ;;
+  show*) echo LoadState=loaded; echo ActiveState=inactive; echo Environment=PRORATA_CLUSTER=/nowhere
+         echo "ExecStart={{ path=prorata ; argv[]=prorata agent -c {file} --node=n0 ; }}" ;;
+  *start*) while [ -e slow ]; do sleep 0.05; done
+           {program} agent -c {file} --node n0 </dev/null >/dev/null 2>&1 & ;;
+esac
+"""
+
+
+@pytest.mark.parametrize("status", ["wc -l <looks", "true"], ids=["progress", "none"])
+def test_up_waits_for_systemd_while_the_status_changes(launched, slow_disk, tmp_path, status):
+    cluster = launched(1)
+    flag, environment = slow_disk
+    (tmp_path / "systemctl").write_text(SLOW_SYSTEMCTL.format(program=PROGRAM, file=cluster.file, status=status))
+    (tmp_path / "systemctl").chmod(0o755)
+    (tmp_path / "looks").touch()
+    options = {"env": environment(0) | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, "stderr": subprocess.PIPE}
+    with running(PROGRAM, "up", "-c", cluster.file, text=True, **options) as up:
+        wait_for(lambda: up.poll() is not None or (tmp_path / "looks").stat().st_size > 5)  # 50 s pass between looks
+        flag.unlink()
+        errors = up.communicate(timeout=60)[1]
+    assert (up.returncode, "no progress for 140 s" in errors) == ((3, True) if status == "true" else (0, False))

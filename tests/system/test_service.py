@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from helpers import multiply, operands, running, settled_with, wait_for
+from helpers import multiply, operands, running, save, settled_with, wait_for
+from preloads import SLOW_START, compiled
 from rig.cluster import BUILD, PROGRAM
 
 UNIT = BUILD.parent / "config/systemd/prorata@.service"
@@ -45,6 +46,20 @@ def test_systemd_hears_of_readiness_shares_life_reloads_and_the_end(make_cluster
     cluster.agents[0].terminate()
     hear(manager, "STOPPING=1")
     assert cluster.agents[0].wait(30) == 0
+
+
+def test_systemd_is_asked_for_more_time_while_the_state_is_read(make_cluster, manager, tmp_path):
+    cluster = make_cluster(1, keeps_state=True)
+    cluster.up()
+    cluster.report("put", "A", *save(tmp_path, a=operands(4, 2, 1)[0]))
+    cluster.kill(0)
+    (tmp_path / "slow").touch()
+    slow_disk = {"LD_PRELOAD": compiled(SLOW_START), "SLOW_DISK": str(tmp_path / "slow"), "READ_MICROSECONDS": "900000"}
+    cluster.start(0, NOTIFY_SOCKET=f"@{tmp_path}", **slow_disk)
+    heard = manager.recv(4096).decode()
+    assert re.fullmatch(r"STATUS=reading its state directory: .+\nEXTEND_TIMEOUT_USEC=300000000", heard)
+    (tmp_path / "slow").unlink()
+    hear(manager, "READY=1")
 
 
 def test_sigterm_tells_the_neighbours(make_cluster):

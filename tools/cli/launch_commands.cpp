@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "base/numbers.hpp"
@@ -25,6 +26,7 @@ constexpr double default_wait_seconds = 60;
 constexpr std::size_t request_bytes_max = 64 * mebibyte;
 
 std::vector<NodeOutcome> carry_out(launch::Order order, const ClusterConfig& cluster, const Options& options) {
+  if (options.ssh.empty()) throw InputError("--ssh is empty; name a command, or leave the flag out");
   std::vector<const NodeConfig*> nodes;
   for (const std::string& name : options.nodes) {
     const NodeConfig* node = &cluster.node_called(name);
@@ -102,6 +104,13 @@ void down(const Options& options) {
   print_outcomes(results, std::nullopt, options.json);
 }
 
-void obey(const Options& /*options*/) { fmt::print("\n{}\n", launch::obey(read_standard_input(request_bytes_max))); }
+void obey(const Options& /*options*/) {
+  const auto print_empty_line = [] {
+    fmt::print("\n");
+    static_cast<void>(std::fflush(stdout));
+  };
+  print_empty_line();  // tells the other end that ssh has logged in
+  fmt::print("{}\n", launch::obey(read_standard_input(request_bytes_max), print_empty_line));
+}
 
 }  // namespace prorata::cli

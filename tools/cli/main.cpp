@@ -41,8 +41,7 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, const char* description, Command command) {
     CLI::App* added = app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
     if (command != simulate)
-      added->add_option("-c,--cluster", options.cluster, "The cluster file")
-          ->envname("PRORATA_CLUSTER")
+      added->add_option("-c,--cluster", options.cluster, "The cluster file; $PRORATA_CLUSTER by default")
           ->type_name("FILE");
     if (command != agent && command != dashboard) added->add_flag("--json", options.json, "Print one JSON object");
     return added;
@@ -101,8 +100,7 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add_launch = [&](const char* name, const char* description, Command launch) {
     CLI::App* added = add(name, description, launch);
     add_names(added, "--node", options.nodes, "Only this node; may be repeated");
-    added->add_option("--ssh", options.ssh, "The command that reaches other machines")
-        ->envname("PRORATA_SSH")
+    added->add_option("--ssh", options.ssh, "The command that reaches other machines; $PRORATA_SSH or ssh by default")
         ->type_name("COMMAND");
     return added;
   };
@@ -142,6 +140,18 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   command->add_option("--seed", options.seed, "In place of the scenario's")->check(CLI::NonNegativeNumber);
   command->add_option("--repetitions", options.repetitions, "In place of the scenario's")
       ->check(CLI::Range(1, 1'000'000));
+}
+
+// The environment supplies only what no flag has decided. CLI11's envname() cannot do this: it also applies to the
+// commands that were not chosen, and they share `options` with the one that was.
+void take_defaults_from_environment(const CLI::App& command, Options& options) {
+  const auto is_given = [&](const char* flag) {
+    const CLI::Option* option = command.get_option_no_throw(flag);
+    return option != nullptr && option->count() > 0;
+  };
+  if (!is_given("--cluster") && !is_given("--agents"))
+    options.cluster = environment_variable("PRORATA_CLUSTER").value_or("");
+  if (!is_given("--ssh")) options.ssh = environment_variable("PRORATA_SSH").value_or(options.ssh);
 }
 
 std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
@@ -184,6 +194,7 @@ void run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw InputError(usage_error(app, error));
   }
+  take_defaults_from_environment(*app.get_subcommands().front(), options);
   allow_many_descriptors();
   static_cast<void>(std::setlocale(LC_CTYPE, ""));  // NOLINT(concurrency-mt-unsafe): for the widths of characters
   chosen(options);
@@ -201,8 +212,9 @@ ExitStatus fail(const char* why, ExitStatus status) noexcept {
 }  // namespace
 
 const std::string& Options::cluster_file() const {
-  if (cluster.empty()) throw InputError("this needs a cluster file; give -c FILE, or set PRORATA_CLUSTER");
-  return cluster;
+  if (!cluster.empty()) return cluster;
+  if (agents > 0) throw InputError("this needs a cluster, and --agents starts empty local agents instead; drop it");
+  throw InputError("this needs a cluster file; give -c FILE, or leave -c out and set PRORATA_CLUSTER");
 }
 
 }  // namespace prorata::cli

@@ -115,8 +115,7 @@ void Output::commit() {
 
 void require_one_place_to_run(const Options& options) {
   if (options.agents == 0 || options.cluster.empty()) return;
-  throw InputError(
-      "--agents is for local agents, but a cluster file is given by -c or PRORATA_CLUSTER; drop one of them");
+  throw InputError("--agents is for local agents, but -c gives a cluster file; drop one of them");
 }
 
 Client connect_or_start(const Options& options) {

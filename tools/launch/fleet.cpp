@@ -29,7 +29,8 @@ bool is_here(const Host& host, const NodeConfig& node) {
 }  // namespace
 
 std::vector<NodeOutcome> carry_out(Order order, const ClusterConfig& cluster,
-                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh) {
+                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh_command) {
+  Ssh ssh(ssh_command);
   const Host host = Host::here();
   std::vector<NodeOutcome> results(nodes.size());
   std::atomic<std::size_t> taken = 0;

@@ -17,6 +17,6 @@ struct NodeOutcome {
 // Carries out an order for all of `nodes` in parallel. A node is remote if it has an `ssh` destination, or if its
 // address is not this machine's.
 std::vector<NodeOutcome> carry_out(Order order, const ClusterConfig& cluster,
-                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh);
+                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh_command);
 
 }  // namespace prorata::launch

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "agent/daemon/presence.hpp"
 #include "base/system/files.hpp"
@@ -16,7 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Duration start_limit = 140s;  // an agent first reads its stored blocks
 constexpr Duration stop_limit = 10s;
 constexpr Duration look_period = 10ms;
 
@@ -45,10 +45,24 @@ bool serves(const Unit& unit, const ClusterConfig& cluster, const NodeConfig& no
   }
 }
 
+// This changes while a starting agent reads its state directory. The first line of /proc/PID/io counts the bytes that
+// it has read, but only its own user may see that; its log grows too, unless the disk is full.
+std::string progress_of(const Process& agent, const fs::path& log) {
+  std::string bytes_read;
+  std::ifstream counters(fmt::format("/proc/{}/io", agent.id()));
+  std::getline(counters, bytes_read);
+  std::error_code ignored;
+  return fmt::format("{} {}", bytes_read, fs::file_size(log, ignored));
+}
+
 class Launcher {
  public:
-  Launcher(const ClusterConfig& cluster, const NodeConfig& node)
-      : cluster_(cluster), node_(node), id_(agent_id(cluster, node)), unit_(Unit::installed_for(node.name)) {
+  Launcher(const ClusterConfig& cluster, const NodeConfig& node, const KeepAlive& keep_alive)
+      : cluster_(cluster),
+        node_(node),
+        keep_alive_(keep_alive),
+        id_(agent_id(cluster, node)),
+        unit_(Unit::installed_for(node.name)) {
     if (!unit_ || serves(*unit_, cluster, node)) return;
     remark_ =
         fmt::format("not by systemd, as {} is not this cluster's file", printable(unit_->cluster_file().string()));
@@ -62,7 +76,7 @@ class Launcher {
       remark_ = "in place of its agent at an earlier address";
     }
     if (unit_ && (!running || unit_->is_active())) {
-      unit_->tell(running ? "reload" : "start");
+      unit_->tell(running ? "reload" : "start", keep_alive_);
       const std::optional<Process> started = Presence::find(id_);
       return {.state = running ? "reloaded" : "started",
               .detail = remark_,
@@ -80,11 +94,12 @@ class Launcher {
   Outcome stop() {
     Outcome outcome{.state = "not running", .detail = "", .log = ""};
     if (unit_ && unit_->is_active()) {
-      unit_->tell("stop");
+      unit_->tell("stop", keep_alive_);
       outcome.state = "stopped";
     }
     std::optional<Process> running = Presence::find(id_);
     if (!running) running = Presence::find(origin_id(cluster_, node_));
+    if (!running) running = Presence::find(starting_id(cluster_, node_));
     if (!running) return outcome;
     if (!running->signal(SIGTERM))
       throw Error(fmt::format("its agent, process {}, belongs to another user; stop it as that user", running->id()));
@@ -101,31 +116,46 @@ class Launcher {
  private:
   Outcome start_directly() {
     const fs::path log_path = folder_for(cluster_, node_) / "agent.log";
+    // The agent of an `up` that was interrupted may still be reading its state directory, and holds that locked.
+    if (const std::optional<Process> earlier = Presence::find(starting_id(cluster_, node_))) {
+      if (const std::optional<Outcome> outcome = await_start(*earlier, log_path)) return *outcome;
+    }
     const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
     if (!log) throw Error(fmt::format("cannot write {}: {}", printable(log_path.string()), system_error_text(errno)));
     const std::size_t logged_before = fs::file_size(log_path);
     std::vector<std::string> words{own_program(), "agent", "-c", fs::absolute(cluster_.path), "--node=" + node_.name};
     words.insert(words.end(), {"--state-dir", state_folder_for(cluster_, node_)});
     if (cluster_.keys) words.insert(words.end(), {"--keys", fs::absolute(*cluster_.keys)});
-    const Process child(spawn(std::move(words), {-1, log.get(), log.get()}, Attachment::own_session));
-
-    const Instant deadline = std::chrono::steady_clock::now() + start_limit;
-    for (bool has_ended = false; !has_ended;) {
-      if (std::chrono::steady_clock::now() > deadline) child.signal(SIGKILL);
-      has_ended = child.ends_within(look_period);
-      // It may be another `up`'s agent, to which ours has lost the port.
-      if (const std::optional<Process> running = Presence::find(id_)) {
-        return {.state = "started", .detail = remark_, .pid = running->id(), .log = printable(log_path.string())};
-      }
-    }
+    const Process child(spawn_agent(std::move(words), {-1, log.get(), log.get()}));
+    if (const std::optional<Outcome> outcome = await_start(child, log_path)) return *outcome;
     const int status = reap(child.id());
     const Bytes logged = read_file(log_path);
     throw Error(fmt::format("its agent ended with status {}: {}", status,
                             last_lines(logged.text().substr(std::min(logged_before, logged.size())), 1)));
   }
 
+  // Returns nothing if the agent ends instead. Kills it and throws Error if it stops making progress.
+  [[nodiscard]] std::optional<Outcome> await_start(const Process& agent, const fs::path& log) const {
+    StallTimer timer(start_stall_limit);
+    while (!timer.has_stalled(progress_of(agent, log))) {
+      const bool has_ended = agent.ends_within(look_period);
+      // It may be another `up`'s agent, to which this one has lost the port.
+      if (const std::optional<Process> running = Presence::find(id_))
+        return Outcome{.state = "started", .detail = remark_, .pid = running->id(), .log = printable(log.string())};
+      if (has_ended) return std::nullopt;
+      keep_alive_();
+    }
+    const bool is_killed = agent.signal(SIGKILL) && agent.ends_within(stop_limit);
+    throw Error(fmt::format(
+        "its agent, process {}, made no progress for {:g} s as it started, and {}; look at the disk of its state "
+        "directory, and at {}",
+        agent.id(), to_seconds(start_stall_limit), is_killed ? "was killed" : "cannot be killed",
+        printable(log.string())));
+  }
+
   const ClusterConfig& cluster_;
   const NodeConfig& node_;
+  const KeepAlive& keep_alive_;
   std::string id_;
   std::optional<Unit> unit_;
   std::string remark_;
@@ -143,8 +173,8 @@ fs::path folder_for(const ClusterConfig& cluster, const NodeConfig& node) {
   return folder;
 }
 
-Outcome carry_out_here(Order order, const ClusterConfig& cluster, const NodeConfig& node) {
-  Launcher launcher(cluster, node);
+Outcome carry_out_here(Order order, const ClusterConfig& cluster, const NodeConfig& node, const KeepAlive& keep_alive) {
+  Launcher launcher(cluster, node, keep_alive);
   return order == Order::start ? launcher.start() : launcher.stop();
 }
 

@@ -4,6 +4,7 @@
 
 #include "config/cluster.hpp"
 #include "tools/launch/outcome.hpp"
+#include "tools/launch/stall_timer.hpp"
 
 namespace prorata::launch {
 
@@ -13,6 +14,7 @@ std::filesystem::path folder_for(const ClusterConfig& cluster, const NodeConfig&
 
 // Starts or stops a node's agent on this machine: through systemd if the unit is installed and reads a file of this
 // cluster, and otherwise directly. Starting an agent that runs makes it reread its file. Throws Error.
-Outcome carry_out_here(Order order, const ClusterConfig& cluster, const NodeConfig& node);
+Outcome carry_out_here(
+    Order order, const ClusterConfig& cluster, const NodeConfig& node, const KeepAlive& keep_alive = [] {});
 
 }  // namespace prorata::launch

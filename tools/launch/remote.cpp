@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "base/system/files.hpp"
@@ -21,7 +22,9 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr Duration ssh_limit = 150s;
+constexpr Duration ssh_silence_limit = 150s;
+constexpr Duration keep_alive_period = 5s;
+constexpr Duration look_period = 10ms;
 constexpr int ssh_failed = 255;
 constexpr int command_not_found = 127;
 
@@ -64,7 +67,7 @@ void mirror_keys(const fs::path& folder, const Json& files) {
   }
 }
 
-Outcome carry_out_request(const Json& request) {
+Outcome carry_out_request(const Json& request, const KeepAlive& keep_alive) {
   const std::string text = request.at("file");
   const Order order = request.at("order");
   ClusterConfig cluster = parse_cluster(text, "the cluster file");
@@ -74,12 +77,44 @@ Outcome carry_out_request(const Json& request) {
     write_private_file(cluster.path = folder / "cluster.yaml", text);
     if (cluster.keys) mirror_keys(cluster.keys.emplace(folder / "keys"), request.at("keys"));
   }
-  return carry_out_here(order, cluster, node);
+  return carry_out_here(order, cluster, node, keep_alive);
 }
 
 }  // namespace
 
-Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeConfig& node, const std::string& ssh) {
+// One connection that has not logged in yet. Making it waits until there are few enough others.
+class Ssh::Login {
+ public:
+  explicit Login(Ssh& ssh) : ssh_(ssh) {
+    std::unique_lock lock(ssh_.mutex_);
+    ssh_.login_ended_.wait(lock, [&] { return ssh_.logins_ < logins_at_once_max; });
+    ++ssh_.logins_;
+  }
+  Login(const Login&) = delete;
+  Login& operator=(const Login&) = delete;
+  ~Login() {
+    const std::scoped_lock lock(ssh_.mutex_);
+    --ssh_.logins_;
+    ssh_.login_ended_.notify_one();
+  }
+
+ private:
+  Ssh& ssh_;
+};
+
+Finished Ssh::run_obey(const std::string& destination, std::string_view request) {
+  auto login = std::make_unique<Login>(*this);
+  const RunningCommand command({"sh", "-c", fmt::format(R"(exec {} "$@")", command_), "sh", "-T", "-o", "BatchMode=yes",
+                                "-o", "ConnectTimeout=15", "--", destination, remote_command()},
+                               request);
+  StallTimer timer(ssh_silence_limit);
+  while (!command.ends_within(look_period) && !timer.has_stalled(std::to_string(command.output_bytes()))) {
+    if (command.output_bytes() > 0) login.reset();
+  }
+  return command.finish();
+}
+
+Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeConfig& node, Ssh& ssh) {
   const bool sends_keys = cluster.keys && order == Order::start;
   std::string request;  // CBOR, since the file need not be UTF-8
   Json::to_cbor({{"order", order},
@@ -88,12 +123,12 @@ Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeCon
                  {"keys", sends_keys ? keys_for(cluster.keys.value_or(""), node) : Json::object()}},
                 request);
   const std::string destination = node.ssh.value_or(node.address.host);
-  const Finished done = run_command({"sh", "-c", fmt::format(R"(exec {} "$@")", ssh), "sh", "-T", "-o", "BatchMode=yes",
-                                     "-o", "ConnectTimeout=15", "--", destination, remote_command()},
-                                    ssh_limit, request);
+  const Finished done = ssh.run_obey(destination, request);
   const std::string said = last_lines(done.errors, 2);
-  if (!done.status)
-    throw Error(fmt::format("ssh to {} did not end within {}", destination, format_seconds(to_seconds(ssh_limit))));
+  if (!done.status) {
+    throw Error(fmt::format("ssh to {} was silent for {:g} s; look at that machine and its network", destination,
+                            to_seconds(ssh_silence_limit)));
+  }
   if (done.status == ssh_failed) {
     throw Error(fmt::format("ssh to {0} failed: {1}; 'ssh {0}' must work without asking anything", destination, said));
   }
@@ -106,10 +141,17 @@ Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeCon
   }
 }
 
-std::string obey(const std::string& request) {
+std::string obey(const std::string& request, const KeepAlive& keep_alive) {
+  Instant last_call = std::chrono::steady_clock::now();
+  const auto keep_alive_if_due = [&] {
+    const Instant now = std::chrono::steady_clock::now();
+    if (now - last_call < keep_alive_period) return;
+    last_call = now;
+    keep_alive();
+  };
   Outcome outcome;
   try {
-    outcome = carry_out_request(Json::from_cbor(request));
+    outcome = carry_out_request(Json::from_cbor(request), keep_alive_if_due);
   } catch (const Json::exception&) {
     throw InputError("this command is for 'prorata up' and 'prorata down' of the same version to call");
   } catch (const std::runtime_error& error) {

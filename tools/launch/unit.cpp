@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iomanip>
 #include <map>
 #include <sstream>
@@ -15,7 +16,7 @@ namespace prorata::launch {
 namespace {
 
 constexpr Duration query_limit = 10s;
-constexpr Duration job_limit = 100s;  // beyond systemd's own default
+constexpr Duration look_period = 1s;
 
 Finished attempt(std::vector<std::string> words, Duration limit) {
   try {
@@ -23,6 +24,33 @@ Finished attempt(std::vector<std::string> words, Duration limit) {
   } catch (const Error& error) {
     return {.status = 127, .output = "", .errors = error.what()};
   }
+}
+
+// Runs a command that waits for a job of systemd's. While the agent reads its state directory, it keeps changing the
+// unit's status text.
+Finished await_job(std::vector<std::string> words, const std::string& unit, const KeepAlive& keep_alive) {
+  try {
+    const RunningCommand command(std::move(words));
+    StallTimer timer(start_stall_limit);
+    while (!command.ends_within(look_period) &&
+           !timer.has_stalled(attempt({"systemctl", "show", "--property=StatusText", unit}, query_limit).output)) {
+      keep_alive();
+    }
+    return command.finish();
+  } catch (const Error& error) {
+    return {.status = 127, .output = "", .errors = error.what()};
+  }
+}
+
+// The file that -c names in the unit's command, if an operator has added that flag.
+std::optional<std::filesystem::path> cluster_flag_in(const std::string& command) {
+  constexpr std::string_view joined = "--cluster=";
+  std::istringstream words(command.substr(std::min(command.find(" agent "), command.size())));
+  for (std::string word; words >> word;) {
+    if (word.starts_with(joined)) return word.substr(joined.size());
+    if ((word == "-c" || word == "--cluster") && words >> word) return word;
+  }
+  return std::nullopt;
 }
 
 // `systemctl show` puts an assignment in quotes if it has spaces.
@@ -41,19 +69,26 @@ std::optional<Unit> Unit::installed_for(const std::string& node) {
   Unit unit;
   unit.name_ = fmt::format("prorata@{}.service", escape_name(node));
   std::istringstream lines(
-      attempt({"systemctl", "show", "--property=LoadState,ActiveState,Environment", unit.name_}, query_limit).output);
+      attempt({"systemctl", "show", "--property=LoadState,ActiveState,Environment,ExecStart", unit.name_}, query_limit)
+          .output);
   std::map<std::string, std::string> properties;
   for (std::string key; std::getline(lines, key, '=');) std::getline(lines, properties[key]);
   if (properties["LoadState"] != "loaded") return std::nullopt;
-  unit.cluster_file_ = cluster_file_in(properties["Environment"]);
+  unit.cluster_file_ = cluster_flag_in(properties["ExecStart"]).value_or(cluster_file_in(properties["Environment"]));
   unit.is_active_ = properties["ActiveState"] != "inactive" && properties["ActiveState"] != "failed";
   return unit;
 }
 
-void Unit::tell(const std::string& verb) const {
-  const Finished plain = attempt({"systemctl", "--no-ask-password", verb, name_}, job_limit);
+void Unit::tell(const std::string& verb, const KeepAlive& keep_alive) const {
+  const auto run = [&](std::vector<std::string> words) {
+    Finished done = await_job(std::move(words), name_, keep_alive);
+    if (done.status) return done;
+    throw Error(fmt::format("systemd made no progress for {:g} s as it tried to {} {}; see \"systemctl status '{}'\"",
+                            to_seconds(start_stall_limit), verb, name_, name_));
+  };
+  const Finished plain = run({"systemctl", "--no-ask-password", verb, name_});
   if (plain.status == 0) return;
-  if (geteuid() != 0 && attempt({"sudo", "-n", "systemctl", verb, name_}, job_limit).status == 0) return;
+  if (geteuid() != 0 && run({"sudo", "-n", "systemctl", verb, name_}).status == 0) return;
   const Finished journal = attempt({"journalctl", "--quiet", "--output=cat", "--lines=20", "--unit", name_,
                                     "--identifier=prorata", "--priority=err"},
                                    query_limit);

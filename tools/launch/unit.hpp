@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "tools/launch/stall_timer.hpp"
+
 namespace prorata::launch {
 
 // One node's instance of prorata@.service on this machine.
@@ -12,8 +14,9 @@ class Unit {
   // None if systemd is not running, or the unit is not installed.
   static std::optional<Unit> installed_for(const std::string& node);
 
-  // Has systemd start, reload or stop it, through `sudo -n` if need be. Throws Error, with the journal's last lines.
-  void tell(const std::string& verb) const;
+  // Has systemd start, reload or stop it, through `sudo -n` if need be. It waits for as long as the agent reports
+  // progress. Throws Error, with the journal's last lines.
+  void tell(const std::string& verb, const KeepAlive& keep_alive) const;
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::filesystem::path& cluster_file() const { return cluster_file_; }

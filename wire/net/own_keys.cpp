@@ -1,6 +1,7 @@
 #include "wire/net/own_keys.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/system/process.hpp"
 #include "base/text.hpp"
@@ -56,10 +57,13 @@ AllowList load_allow_list(const ClusterConfig& cluster, std::vector<std::string>
   return listed;
 }
 
-Keys load_node_keys(const ClusterConfig& cluster, const std::string& node, std::vector<std::string>& warnings) {
+Keys load_node_keys(const ClusterConfig& cluster, const std::string& node, PreferredSecret preferred,
+                    std::vector<std::string>& warnings) {
   const KeyHolder self = KeyHolder::node(node);
   const fs::path file = folder_of(cluster) / self.file_name(Half::secret_key);
-  std::optional<KeyPair> own = secret_from_systemd();
+  // A service may be given a folder for the public keys alone, since only root can read the secrets there.
+  const bool skips_credential = preferred == PreferredSecret::folder_of_keys && access(file.c_str(), R_OK) == 0;
+  std::optional<KeyPair> own = skips_credential ? std::nullopt : secret_from_systemd();
   if (!own) {
     own = read_secret(file);
     if ((fs::status(file).permissions() & (fs::perms::group_read | fs::perms::others_read)) != fs::perms::none) {

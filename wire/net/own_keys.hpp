@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,12 @@ inline constexpr std::string_view default_client = "default";
 // Warns of each node that is not listed.
 AllowList load_allow_list(const ClusterConfig& cluster, std::vector<std::string>& warnings);
 
-// The secret is systemd's credential if there is one, and otherwise in the folder. Throws InputError.
-Keys load_node_keys(const ClusterConfig& cluster, const std::string& node, std::vector<std::string>& warnings);
+// Where a node's secret is taken from when both places have one.
+enum class PreferredSecret : std::uint8_t { systemd_credential, folder_of_keys };
+
+// The secret is systemd's credential or a file in the folder of keys. Throws InputError.
+Keys load_node_keys(const ClusterConfig& cluster, const std::string& node, PreferredSecret preferred,
+                    std::vector<std::string>& warnings);
 
 // As the client that $PRORATA_CLIENT names; or else the only one whose secret is here, or the default one.
 // Throws ClusterError, as for a key that the agents refuse.

@@ -1,0 +1,46 @@
+#include "config/start_settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/bytes.hpp"
+
+namespace prorata {
+namespace {
+
+struct StartSetting {
+  const char* key;
+  std::string (*value_of)(const NodeConfig&);
+};
+
+constexpr std::array<StartSetting, 6> start_settings{{
+    {"address", [](const NodeConfig& node) { return node.address.text(); }},
+    {"listen", [](const NodeConfig& node) { return node.listen.text(); }},
+    {"threads", [](const NodeConfig& node) { return std::to_string(node.threads.value_or(0)); }},
+    {"cpu_limit", [](const NodeConfig& node) { return fmt::format("{}", node.cpu_limit); }},
+    {"metrics", [](const NodeConfig& node) { return node.metrics ? node.metrics->text() : ""; }},
+    // Its value can change at once, but only an agent that started without one has measured its own speed.
+    {"capacity", [](const NodeConfig& node) { return std::string(node.capacity ? "declared" : "measured"); }},
+}};
+
+}  // namespace
+
+std::vector<std::uint64_t> start_digests(const NodeConfig& node) {
+  std::vector<std::uint64_t> digests(start_settings.size());
+  std::ranges::transform(start_settings, digests.begin(),
+                         [&](const StartSetting& setting) { return hash_of(setting.value_of(node)); });
+  return digests;
+}
+
+std::vector<std::string> keys_needing_restart(std::span<const std::uint64_t> running,
+                                              std::span<const std::uint64_t> wanted) {
+  std::vector<std::string> keys;
+  for (std::size_t i = 0; i < std::min({start_settings.size(), running.size(), wanted.size()}); ++i) {
+    if (running[i] != wanted[i]) keys.emplace_back(start_settings.at(i).key);
+  }
+  return keys;
+}
+
+}  // namespace prorata
