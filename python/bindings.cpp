@@ -4,29 +4,43 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
 #include "compute/elements.hpp"
 #include "config/machine.hpp"
 #include "prorata/client.hpp"
+#include "python/interpreter.hpp"
 
 namespace py = pybind11;
 
 namespace prorata {
 namespace {
 
+using python::interruptible;
+
+// A buffer's format is that of the struct module, where "@", "=" and on this machine "<" all mean native byte order.
+Precision precision_of(std::string_view format) {
+  static_assert(std::endian::native == std::endian::little);
+  const std::string_view type = format.find_first_of("@=<") == 0 ? format.substr(1) : format;
+  if (type == "d") return Precision::float64;
+  if (type == "f") return Precision::float32;
+  throw InputError("expected float32 or float64 in native byte order, not the format '" + std::string(format) + "'");
+}
+
 // Holds on to the caller's array, so that it can be read in place without the GIL.
 class Borrowed {
  public:
-  explicit Borrowed(const py::buffer& array, bool to_write = false) : info_(array.request(to_write)) {
-    const bool is_float = info_.format == "d" || info_.format == "f";
-    if (info_.ndim != 2 || !is_float || info_.strides[0] % info_.itemsize != 0 ||
-        info_.strides[1] % info_.itemsize != 0) {
+  explicit Borrowed(const py::buffer& array, bool to_write = false)
+      : info_(array.request(to_write)), precision_(precision_of(info_.format)) {
+    if (info_.ndim != 2 || !is_aligned())
       throw InputError("expected an aligned two-dimensional array of float32 or float64");
-    }
   }
 
   [[nodiscard]] MatrixView view() const {
     return {.data = info_.ptr,
-            .precision = info_.format == "d" ? Precision::float64 : Precision::float32,
+            .precision = precision_,
             .rows = static_cast<std::size_t>(info_.shape[0]),
             .columns = static_cast<std::size_t>(info_.shape[1]),
             .row_stride = info_.strides[0] / info_.itemsize,
@@ -38,7 +52,17 @@ class Borrowed {
   }
 
  private:
+  // As in NumPy, only addresses that are used count.
+  [[nodiscard]] bool is_aligned() const {
+    const auto is_axis_aligned = [&](std::size_t axis) {
+      return info_.shape[axis] == 1 || info_.strides[axis] % info_.itemsize == 0;
+    };
+    return info_.size == 0 || (reinterpret_cast<std::uintptr_t>(info_.ptr) % size_of(precision_) == 0 &&
+                               is_axis_aligned(0) && is_axis_aligned(1));
+  }
+
   py::buffer_info info_;
+  Precision precision_;
 };
 
 py::buffer_info buffer_of(const Product& product) {
@@ -63,21 +87,13 @@ Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, c
   if (to.rows != left.view().rows || to.columns != right.view().columns ||
       to.precision != common_precision(left.view().precision, right.view().precision))
     throw InputError("expected an array of the product's shape and type");
-  const py::gil_scoped_release without_gil;
+  const python::WithoutGil without_gil;
   return client.multiply_in_waves(
       left.view(), right.view(), memory > 0 ? memory : usable_memory() / 2, [&](const Tile& tile) {
         const std::ptrdiff_t first =
             part_of(to, {.rows = {tile.first_row, 0}, .first_column = tile.first_column}).first;
         copy_to(tile.values, result.element(first), to.row_stride, to.column_stride);
       });
-}
-
-Client interruptible(Client client) {
-  client.observe([](const Activity& /*activity*/) {
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  });
-  return client;
 }
 
 void bind_errors(py::module_& module) {
@@ -150,7 +166,7 @@ void bind_reports(py::module_& module) {
 }
 
 void bind_client(py::module_& module) {
-  using WithoutGil = py::call_guard<py::gil_scoped_release>;
+  using WithoutGil = py::call_guard<python::WithoutGil>;
   py::class_<StoredMatrix>(module, "Handle")
       .def_property_readonly("info", &StoredMatrix::info)
       .def_property_readonly("warnings", &StoredMatrix::warnings);
@@ -168,13 +184,13 @@ void bind_client(py::module_& module) {
            [](Client& client, const py::buffer& a, const py::buffer& x) {
              const Borrowed left(a);
              const Borrowed right(x);
-             const py::gil_scoped_release without_gil;
+             const python::WithoutGil without_gil;
              return client.multiply(left.view(), right.view());
            })
       .def("multiply_stored",
            [](Client& client, const StoredMatrix& a, const py::buffer& x, bool transposed) {
              const Borrowed right(x);
-             const py::gil_scoped_release without_gil;
+             const python::WithoutGil without_gil;
              return transposed ? client.multiply_transposed(a, right.view()) : client.multiply(a, right.view());
            })
       .def("multiply_into", multiply_into)
@@ -189,9 +205,10 @@ void bind_client(py::module_& module) {
       .def("put",
            [](Client& client, const std::string& name, const py::buffer& a, bool with_transpose) {
              const Borrowed matrix(a);
-             const py::gil_scoped_release without_gil;
+             const python::WithoutGil without_gil;
              return client.put(name, matrix.view(), with_transpose);
            })
+      .def("cancel_other_threads", python::cancel_other_threads, WithoutGil())
       .def("open", &Client::open, WithoutGil())
       .def("get", &Client::get, WithoutGil())
       .def("list", &Client::list, WithoutGil())
@@ -209,6 +226,7 @@ void bind_client(py::module_& module) {
 
 PYBIND11_MODULE(_core, module) {
   module.attr("version") = PRORATA_VERSION;
+  prorata::python::prepare_for_exit();
   prorata::bind_errors(module);
   prorata::bind_reports(module);
   prorata::bind_client(module);

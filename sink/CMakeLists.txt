@@ -5,7 +5,7 @@ prorata_library(operations
           staging.cpp status.cpp stored.cpp summa.cpp
   USES wire)
 
-prorata_library(sink SOURCES client.cpp driver.cpp local_cluster.cpp USES net operations)
+prorata_library(sink SOURCES call_queue.cpp client.cpp driver.cpp local_cluster.cpp USES net operations)
 
 prorata_library(formats
   SOURCES formats/columns.cpp formats/delimited.cpp formats/dialect.cpp formats/matrix_file.cpp

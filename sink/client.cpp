@@ -115,6 +115,6 @@ ClusterStatus Client::wait_until_settled(double timeout_seconds, const std::vect
   return driver_->run([&](Session& session) { return prorata::wait_until_settled(session, timeout, nodes); });
 }
 
-void Client::observe(std::function<void(const Activity&)> observer) { driver_->observer = std::move(observer); }
+void Client::observe(std::function<void(const Activity&)> observer) { driver_->observe(std::move(observer)); }
 
 }  // namespace prorata

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/start_settings.hpp"
 #include "wire/codec.hpp"
 #include "wire/net/identity.hpp"
 #include "wire/net/own_keys.hpp"
@@ -11,9 +12,13 @@
 namespace prorata {
 namespace {
 
-constexpr Duration observer_period = 50ms;
-
 Instant now() { return std::chrono::steady_clock::now(); }
+
+std::vector<std::vector<std::uint64_t>> start_digests_by_node(const ClusterConfig& config) {
+  std::vector<std::vector<std::uint64_t>> digests(config.nodes.size());
+  std::ranges::transform(config.nodes, digests.begin(), start_digests);
+  return digests;
+}
 
 }  // namespace
 
@@ -29,11 +34,17 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
                 .relaying = config.relaying,
                 .measures_links = !std::ranges::all_of(config.nodes, &Address::is_loopback, &NodeConfig::address),
                 .file_digest = config.digest(),
-                .keys_digest = network_.keys_digest()}) {
+                .keys_digest = network_.keys_digest(),
+                .start_digests = start_digests_by_node(config)}) {
   for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());
 }
 
 bool Driver::is_in_own_process() const { return getpid() == process_; }
+
+void Driver::observe(CallQueue::Observer observer) {
+  // A forked child can make no calls, and may have inherited the queue's mutex while it was locked.
+  if (is_in_own_process()) calls_.set_observer(std::move(observer));
+}
 
 void Driver::require_own_process() const {
   if (!is_in_own_process()) throw Error("a client cannot be used after fork(); connect again in the child");
@@ -42,14 +53,14 @@ void Driver::require_own_process() const {
 void Driver::drive(std::coroutine_handle<> operation) {
   take_events(now());  // links may have broken since the last call
   session_.begin(operation);
-  for (Instant observe_at = now() + observer_period;;) {
+  for (Instant observe_at = now() + CallQueue::observer_period;;) {
     const Session::Effects effects = session_.step(now());
     send(effects.send);
     if (operation.done()) return;
     take_events(std::min(effects.wake_at, observe_at));
     if (now() < observe_at) continue;
-    observe_at = now() + observer_period;
-    if (observer) observer(session_.activity);
+    observe_at = now() + CallQueue::observer_period;
+    calls_.notify_observer(session_.activity);
   }
 }
 

@@ -2,11 +2,10 @@
 
 #include <sys/types.h>
 
-#include <functional>
 #include <memory>
-#include <mutex>
 
 #include "config/cluster.hpp"
+#include "sink/call_queue.hpp"
 #include "sink/local_cluster.hpp"
 #include "sink/session.hpp"
 #include "wire/net/network.hpp"
@@ -23,7 +22,7 @@ class Driver {
   template <typename Start>
   auto run(Start start) {
     require_own_process();
-    const std::scoped_lock lock(mutex_);
+    const CallQueue::Turn turn(calls_);
     try {
       auto task = start(session_);
       drive(task.handle());
@@ -36,8 +35,8 @@ class Driver {
 
   [[nodiscard]] bool is_in_own_process() const;
 
-  // Called about 20 times a second during an operation, which it cancels by throwing.
-  std::function<void(const Activity&)> observer;
+  // As Client::observe().
+  void observe(CallQueue::Observer observer);
 
  private:
   void require_own_process() const;
@@ -51,7 +50,7 @@ class Driver {
   pid_t process_;
   std::string cluster_name_;
   std::map<Contact, std::size_t> node_at_;
-  std::mutex mutex_;
+  CallQueue calls_;
   Network network_;
   Session session_;
 };

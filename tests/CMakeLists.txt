@@ -26,6 +26,7 @@ add_executable(unit_tests
   consensus/rate_model_test.cpp
   fuzz/seeds_test.cpp
   simulation/replay_test.cpp
+  sink/call_queue_test.cpp
   sink/jobs_test.cpp
   sink/large_test.cpp
   sink/npy_test.cpp

@@ -50,8 +50,11 @@ struct Transposed {
 ///     prorata::Product c = client.multiply(prorata::row_major(a, m, d), prorata::row_major(x, d, p));
 ///
 /// Calls block, and none waits for ever. They throw InputError or ClusterError, and leave the client usable.
-/// Operands are read in place, and not after the call has ended. Calls on one client take turns; for jobs at the
-/// same time, use one client for each thread. A client does not survive fork().
+/// Operands are read in place, and not after the call has ended. Calls on one client take turns in the order of
+/// their arrival; for jobs at the same time, use one client for each thread. A client does not survive fork().
+///
+/// An observer or a tile callback runs inside a call. If it makes another call on the same client, that one throws
+/// Error, and it must not destroy the client. It may use observe(), and any other client.
 class Client {
  public:
   /// Reads the cluster file, and the keys if it names any. Agents are dialled when a call needs them.
@@ -111,7 +114,9 @@ class Client {
   ClusterStatus wait_until_settled(double timeout_seconds, const std::vector<std::string>& nodes = {});
 
   /// Has `observer` called about 20 times a second during calls, on the calling thread. If it throws, the job
-  /// is cancelled and the exception passes to the caller.
+  /// is cancelled and the exception passes to the caller. A call that waits for its turn is observed too, but the
+  /// observer never runs on two threads at once. Any thread may replace it at any time; once observe() has returned,
+  /// no other thread is running the previous one.
   void observe(std::function<void(const Activity&)> observer);
 
  private:

@@ -1,5 +1,6 @@
 """From what NumPy's matmul accepts to what the library does, and back."""
 
+import contextlib
 import os
 from typing import Any
 
@@ -41,11 +42,16 @@ def product_shape(a: tuple[int, ...], x: tuple[int, ...]) -> tuple[int, ...]:
     return a[:-1] + x[1:]
 
 
-def as_output(out: object, shape: tuple[int, ...], a: Array, x: Array) -> Array:
-    """A two-dimensional view of the array that is to receive a @ x."""
+def as_output(out: Any, shape: tuple[int, ...], a: Array, x: Array) -> Array:
+    """A two-dimensional view of the array, or other buffer, that is to receive a @ x."""
     dtype = np.result_type(a, x)
+    if not isinstance(out, np.ndarray):
+        with contextlib.suppress(TypeError, ValueError):  # it is no buffer of numbers, which is reported below
+            out = np.asarray(memoryview(out))
     if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype or not out.flags.writeable:
         raise InputError(f"out must be a writable array of shape {shape} and type {dtype}")
+    if not out.flags.aligned:
+        raise InputError(f"out is not aligned; give it an address and strides that are multiples of {dtype.itemsize}")
     if any(np.may_share_memory(out, operand) or _overlap_in_a_file(out, operand) for operand in (a, x)):
         raise InputError("out overlaps an operand, which would change while it is read; give it memory of its own")
     view: Array = np.asarray(out)
@@ -67,6 +73,6 @@ def _overlap_in_a_file(left: Array, right: Array) -> bool:
 
 def _whole_memmap(array: Any) -> Any:
     """The numpy.memmap of which it is a view, if any."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
+    while isinstance(base := array.base.obj if isinstance(array.base, memoryview) else array.base, np.ndarray):
+        array = base
     return array if isinstance(array, np.memmap) else None

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, as_columns, as_operand, as_output, product_shape
-from ._temporaries import Temporaries
+from ._connection import Connection
+
+if TYPE_CHECKING:
+    import ctypes
 
 _log = logging.getLogger("prorata")
 _MEMORY_MIN = 1 << 16
+_Buffer = TypeVar("_Buffer", bound="memoryview | ctypes.Array[Any]")
 
 
 def connect(cluster_file: str | os.PathLike[str] | None = None) -> Cluster:
     """Connects to the cluster that the file, or else $PRORATA_CLUSTER, describes. Some agent must answer."""
-    cluster_file = cluster_file or os.environ.get("PRORATA_CLUSTER")
+    if cluster_file is None:
+        cluster_file = os.environ.get("PRORATA_CLUSTER")
     if not cluster_file:
-        raise _core.InputError("name a cluster file, or set PRORATA_CLUSTER; prorata.local() needs none")
-    client = _core.Client.connect(cluster_file)
+        raise _core.InputError("name a cluster file, or name none and set PRORATA_CLUSTER; prorata.local() needs none")
+    client = _core.Client.connect(os.fspath(cluster_file))
     client.ping()
     return Cluster(client)
 
@@ -35,7 +41,7 @@ def local(agents: int | None = None) -> Cluster:
     if agents is not None and agents < 1:
         raise _core.InputError(f"cannot start {agents} agents; ask for 1 or more")
     bundled = Path(__file__).with_name("prorata")
-    return Cluster(_core.Client.local(agents or 0, bundled.resolve() if bundled.exists() else "prorata"))
+    return Cluster(_core.Client.local(agents or 0, str(bundled.resolve()) if bundled.exists() else "prorata"))
 
 
 class Cluster:
@@ -45,9 +51,9 @@ class Cluster:
     """
 
     def __init__(self, client: _core.Client) -> None:
-        self._open_client: _core.Client | None = client
-        self._temporaries = Temporaries(client)
-        self._sweep_up = weakref.finalize(self, self._temporaries.close)
+        self._connection = Connection(client)
+        self._call = self._connection.call
+        self._finalizer = weakref.finalize(self, self._connection.finalize)
         self.last_report: _core.Report | None = None
         """Who did what in the latest product."""
 
@@ -58,6 +64,9 @@ class Cluster:
     def multiply(
         self, a: ArrayLike | StoredMatrix, x: ArrayLike, *, out: Array | None = None, memory: float | None = None
     ) -> Array: ...
+
+    @overload
+    def multiply(self, a: ArrayLike, x: ArrayLike, *, out: _Buffer, memory: float | None = None) -> _Buffer: ...
 
     def multiply(self, a: Any, x: Any, *, out: Any = None, memory: float | None = None) -> Any:
         """a @ x, in float32 if both are and otherwise in float64.
@@ -78,13 +87,14 @@ class Cluster:
             x = x.get()
         left, right = as_operand(a, "a"), as_operand(x, "x")
         shape = product_shape(left.shape, right.shape)
+        operands = np.atleast_2d(left), as_columns(right)
         if out is None and memory is None:
-            return self._unwrap(self._client.multiply(np.atleast_2d(left), as_columns(right)), shape)
+            return self._unwrap(self._call(_core.Client.multiply, *operands), shape)
         if memory is not None and not _MEMORY_MIN <= memory < 2**63:
             raise _core.InputError(f"memory is {memory}; give a number of bytes, {_MEMORY_MIN} or more")
         result = np.empty(shape, np.result_type(left, right)) if out is None else out
         target = as_output(result, shape, left, right)
-        self._note(self._client.multiply_into(np.atleast_2d(left), as_columns(right), target, int(memory or 0)))
+        self._note(self._call(_core.Client.multiply_into, *operands, target, int(memory or 0)))
         return result
 
     def put(self, name: str, a: ArrayLike, transpose: bool = False) -> StoredMatrix:
@@ -92,7 +102,7 @@ class Cluster:
         matrix = as_operand(a, "a")
         if matrix.ndim != 2:
             raise _core.InputError(f"a has shape {matrix.shape}; reshape it to a row or a column to store it")
-        handle = self._client.put(name, matrix, transpose)
+        handle = self._call(_core.Client.put, name, matrix, transpose)
         _warn(handle.warnings)
         return StoredMatrix(self, handle)
 
@@ -101,28 +111,30 @@ class Cluster:
         return self[name].get()
 
     def ls(self) -> list[_core.MatrixInfo]:
-        return self._client.list()
+        return self._call(_core.Client.list)
 
     def rm(self, name: str) -> None:
-        self._client.remove(name)
+        self._call(_core.Client.remove, name)
 
     def rebalance(self, name: str) -> _core.Rebalanced:
         """Lays the matrix out again by the present shares, and rebuilds what absent holders had."""
-        done = self._client.rebalance(name)
+        done = self._call(_core.Client.rebalance, name)
         _warn(done.warnings)
         return done
 
     def status(self, wait: float | None = None) -> _core.ClusterStatus:
         """One look at every node; with `wait`, once all are up and settled, which must be within that many seconds."""
-        return self._client.status() if wait is None else self._client.wait_until_settled(wait)
+        if wait is None:
+            return self._call(_core.Client.status)
+        return self._call(_core.Client.wait_until_settled, wait)
 
     def close(self) -> None:
         """Disconnects, and ends local agents. What is stored under a name on any other cluster stays."""
-        self._sweep_up()
-        self._open_client = None
+        self._connection.close()
+        self._finalizer.detach()
 
     def __getitem__(self, name: str) -> StoredMatrix:
-        return StoredMatrix(self, self._client.open(name))
+        return StoredMatrix(self, self._call(_core.Client.open, name))
 
     def __delitem__(self, name: str) -> None:
         self.rm(name)
@@ -136,27 +148,16 @@ class Cluster:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @property
-    def _client(self) -> _core.Client:
-        if self._open_client is None:
-            raise _core.InputError("this cluster has been closed; connect again")
-        self._temporaries.sweep()
-        return self._open_client
-
     def _multiply_stored(self, a: StoredMatrix, b: StoredMatrix, name: str | None) -> StoredMatrix:
         if a._cluster is not self or b._cluster is not self:
             raise _core.InputError("the operands belong to another connection; open both on this one")
         product_shape(a.shape, b.shape)
-        client = self._client
-        stored_as = self._temporaries.new_name() if name is None else name
-        try:
-            handle, report = client.multiply_both_stored(a._handle, a._transposed, b._handle, b._transposed, stored_as)
-        except BaseException:
-            if name is None:
-                self._temporaries.give_up(stored_as)
-            raise
+        temporaries = self._connection.temporaries
+        operands = a._handle, a._transposed, b._handle, b._transposed
+        with temporaries.new_name() if name is None else contextlib.nullcontext(name) as stored_as:
+            handle, report = self._call(_core.Client.multiply_both_stored, *operands, stored_as)
         if name is None:
-            self._temporaries.keep_while_alive(handle)
+            temporaries.keep_while_alive(handle)
         self._note(report)
         return StoredMatrix(self, handle)
 
@@ -199,7 +200,8 @@ class StoredMatrix:
 
     def get(self) -> Array:
         """The stored bits, except that rows which had to be rebuilt agree with them only to rounding."""
-        matrix = self._cluster._unwrap(self._cluster._client.get(self._handle), self._handle.info.shape)
+        product = self._cluster._call(_core.Client.get, self._handle)
+        matrix = self._cluster._unwrap(product, self._handle.info.shape)
         return matrix.T if self._transposed else matrix
 
     @overload
@@ -213,7 +215,7 @@ class StoredMatrix:
             return self._cluster._multiply_stored(self, x, None)
         right = as_operand(x, "x")
         shape = product_shape(self.shape, right.shape)
-        product = self._cluster._client.multiply_stored(self._handle, as_columns(right), self._transposed)
+        product = self._cluster._call(_core.Client.multiply_stored, self._handle, as_columns(right), self._transposed)
         return self._cluster._unwrap(product, shape)
 
     def __rmatmul__(self, x: ArrayLike) -> Array:

@@ -1,0 +1,97 @@
+#include "python/interpreter.hpp"
+
+#include <pthread.h>
+#include <pybind11/pybind11.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <exception>
+#include <thread>
+
+#include "base/time.hpp"
+
+namespace py = pybind11;
+
+namespace prorata::python {
+namespace {
+
+// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): they describe the whole process
+std::atomic<int> calls_without_gil = 0;
+std::atomic<bool> has_interpreter_exited = false;
+// NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
+
+// Cancels a call, and reaches Python as SystemExit.
+class Exiting : public std::exception {};
+
+// Once the interpreter is finalizing, Python before 3.14 ends any other thread that asks for the GIL, with
+// pthread_exit(). That unwinds the stack, which aborts the process at the first noexcept function, and would free
+// Python objects without the GIL. So such a thread sleeps here until the process ends, as it does in later versions.
+// This must not be inlined into a destructor, where the unwinding would abort before it came to `guard`.
+[[gnu::noinline]] void take_gil(PyThreadState* thread) {
+  struct SleepIfUnwound {
+    bool has_gil = false;
+    ~SleepIfUnwound() {
+      if (has_gil) return;
+      for (;;) pause();
+    }
+  } guard;
+  PyEval_RestoreThread(thread);
+  guard.has_gil = true;
+}
+
+void check_for_interruption(const Activity& /*activity*/) {
+  if (has_interpreter_exited) throw Exiting();
+  // Only the main thread runs signal handlers. Another must not ask for the GIL in the middle of a call, for it would
+  // keep its turn for ever if the interpreter were finalizing.
+  if (gettid() != getpid()) return;
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+// Runs after the interpreter's last Python code. Calls of daemon threads get the time to cancel their jobs, and to
+// leave the library before exit() destroys its static objects.
+void end_remaining_calls() {
+  has_interpreter_exited = true;
+  const Instant deadline = std::chrono::steady_clock::now() + 5s;
+  while (calls_without_gil > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
+}
+
+}  // namespace
+
+WithoutGil::WithoutGil() {
+  ++calls_without_gil;  // while the GIL still keeps the interpreter from exiting
+  thread_ = PyEval_SaveThread();
+}
+
+WithoutGil::~WithoutGil() {
+  --calls_without_gil;
+  take_gil(thread_);
+}
+
+Client interruptible(Client client) {
+  client.observe(check_for_interruption);
+  return client;
+}
+
+void cancel_other_threads(Client& client) {
+  client.observe([survivor = std::this_thread::get_id()](const Activity& activity) {
+    if (std::this_thread::get_id() != survivor) throw Exiting();
+    check_for_interruption(activity);
+  });
+}
+
+void prepare_for_exit() {
+  has_interpreter_exited = false;  // a host program may start Python a second time
+  Py_AtExit(end_remaining_calls);
+  pthread_atfork(nullptr, nullptr, [] { calls_without_gil = 0; });  // a child has none of the other threads
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const Exiting&) {
+      PyErr_SetNone(PyExc_SystemExit);
+    }
+  });
+}
+
+}  // namespace prorata::python

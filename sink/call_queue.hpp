@@ -1,0 +1,56 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/time.hpp"
+#include "prorata/reports.hpp"
+
+namespace prorata {
+
+// Makes the calls on one client take turns in the order of their arrival, and keeps the observer that watches them.
+// No lock is held while a call or the observer runs, so either may use this object without a deadlock.
+class CallQueue {
+ public:
+  using Observer = std::function<void(const Activity&)>;
+
+  static constexpr Duration observer_period = 50ms;
+
+  // The right to use the client, for as long as this object lives.
+  class Turn {
+   public:
+    // Waits for the earlier calls, and meanwhile runs the observer, which ends the wait by throwing. Throws Error if
+    // this thread is inside a call already, because that call cannot end before this one does.
+    explicit Turn(CallQueue& queue);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { queue_.leave(); }
+
+   private:
+    CallQueue& queue_;
+  };
+
+  // When this returns, no other thread is running the previous observer, so what that refers to may be destroyed.
+  void set_observer(Observer observer);
+
+  // Runs the observer, unless another thread stays busy with it.
+  void notify_observer(const Activity& activity);
+
+ private:
+  void join();
+  [[nodiscard]] bool is_first_within(Duration limit);
+  void leave();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::thread::id> callers_;  // the first has the turn
+  std::shared_ptr<const Observer> observer_;
+  std::thread::id observing_thread_;  // no thread's, unless an observer is running
+  const Observer* running_observer_ = nullptr;
+};
+
+}  // namespace prorata
