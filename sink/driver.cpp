@@ -55,6 +55,7 @@ void Driver::drive(std::coroutine_handle<> operation) {
   session_.begin(operation);
   for (Instant observe_at = now() + CallQueue::observer_period;;) {
     const Session::Effects effects = session_.step(now());
+    if (effects.checkpoint) calls_.notify_observer(*effects.checkpoint);
     send(effects.send);
     if (operation.done()) return;
     take_events(std::min(effects.wake_at, observe_at));

@@ -54,7 +54,9 @@ Session::Effects Session::step(Instant now) {
     wait->task_.resume();
   }
   inbox_.clear();
-  return {.send = std::exchange(outbox_, {}), .wake_at = clock_.to_real(wake_at_)};
+  return {.send = std::exchange(outbox_, {}),
+          .wake_at = clock_.to_real(wake_at_),
+          .checkpoint = std::exchange(checkpoint_, {})};
 }
 
 std::vector<Letter> Session::end() {

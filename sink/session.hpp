@@ -59,6 +59,7 @@ class Session {
   struct Effects {
     std::vector<Letter> send;
     Instant wake_at = never;
+    std::optional<Activity> checkpoint;  // to show to the observer before `send` goes out
   };
 
   explicit Session(SinkSettings settings);
@@ -102,6 +103,9 @@ class Session {
 
   void send(std::size_t node, Body body, Bytes payload = {});
 
+  // Gives the observer a last chance to cancel the operation, before what this step sends has gone out.
+  void checkpoint() { checkpoint_ = activity; }
+
   // Later than every stamp that this sink has heard of.
   [[nodiscard]] Stamp new_stamp() { return {.time = ++logical_time_, .sink = settings_.id}; }
 
@@ -138,6 +142,7 @@ class Session {
   Instant wake_at_ = never;
   std::vector<Letter> inbox_;
   std::vector<Letter> outbox_;
+  std::optional<Activity> checkpoint_;
 };
 
 }  // namespace prorata

@@ -43,6 +43,8 @@ Task<bool> Staging::fill(const char* phase) {
 
 Task<std::optional<int>> Staging::commit(Entry& entry) {
   entry.parts = parts_;
+  session_.checkpoint();
+  session_.activity = {.phase = "committing"};
   const bool is_prepared = co_await prepare(session_, entry);
   for (OpenJob& job : jobs_) job.refresh();
   if (!is_prepared) co_return std::nullopt;

@@ -62,6 +62,10 @@ if(PRORATA_SANITIZE MATCHES fuzzer)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
+# Programs that use the library as its users do.
 add_executable(library_example ../docs/example/example.cpp)
-target_link_libraries(library_example PRIVATE prorata)
-target_include_directories(library_example PRIVATE ../include)
+add_executable(cancelled_put system/cancelled_put.cpp)
+foreach(program library_example cancelled_put)
+  target_link_libraries(${program} PRIVATE prorata)
+  target_include_directories(${program} PRIVATE ../include)
+endforeach()

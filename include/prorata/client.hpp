@@ -116,7 +116,8 @@ class Client {
   /// Has `observer` called about 20 times a second during calls, on the calling thread. If it throws, the job
   /// is cancelled and the exception passes to the caller. A call that waits for its turn is observed too, but the
   /// observer never runs on two threads at once. Any thread may replace it at any time; once observe() has returned,
-  /// no other thread is running the previous one.
+  /// no other thread is running the previous one. It is also called once when put() has read all of its matrix, just
+  /// before the phase "committing", and throwing then leaves what was stored under that name as it was.
   void observe(std::function<void(const Activity&)> observer);
 
  private:

@@ -228,3 +228,10 @@ def test_out_in_native_order_is_filled_and_any_other_is_refused_untouched(trio):
             assert not np.any(out)
         unaligned[:] = a[:, 0]
         assert_product(client.multiply(a.T, unaligned), a.T, a[:, 0])
+
+
+def test_an_observer_can_cancel_even_a_tiny_put_before_it_commits(make_cluster):
+    cluster = make_cluster(1)
+    cluster.up()
+    done = subprocess.run([BUILD / "tests/cancelled_put", cluster.file], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("cancelled\n1\n", "")

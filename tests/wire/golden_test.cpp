@@ -64,6 +64,7 @@ std::map<std::string, Body> samples() {
                       .kernel = "Haswell",
                       .file_digest = 6,
                       .keys_digest = 7,
+                      .start_digests = {11, 12},
                       .block_times = times,
                       .lacking = {"A"},
                       .disk_trouble = "full",

@@ -5,12 +5,9 @@
 
 #include <atomic>
 #include <csignal>
-#include <optional>
 #include <vector>
 
 #include "base/system/files.hpp"
-#include "base/text.hpp"
-#include "prorata/error.hpp"
 
 namespace prorata::cli {
 namespace {
@@ -71,22 +68,6 @@ void run_on_unchanged_inputs(const std::function<void()>& work) {
     throw;
   }
   require_inputs_unchanged();
-}
-
-StoredMatrix put_unchanged(Client& client, const std::string& name, const MatrixView& matrix, bool with_transpose) {
-  require_inputs_unchanged();
-  std::optional<StoredMatrix> stored;
-  try {
-    run_on_unchanged_inputs([&] { stored = client.put(name, matrix, with_transpose); });
-  } catch (const InputError& error) {
-    if (!stored) throw;
-    // The file changed between the observer's last check and the commit.
-    client.observe(nullptr);
-    client.remove(name);
-    throw InputError(
-        fmt::format("{}. {} had just been stored from it, and has been removed", error.what(), quote(name)));
-  }
-  return stored.value();  // NOLINT(bugprone-unchecked-optional-access): set, as nothing was thrown
 }
 
 }  // namespace prorata::cli

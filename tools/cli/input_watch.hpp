@@ -5,7 +5,6 @@
 
 #include "base/bytes.hpp"
 #include "base/system/atomic_file.hpp"
-#include "prorata/client.hpp"
 
 // Input files are mapped, so another program can change them while the command reads them. Reading a page that has
 // been truncated away raises SIGBUS, and any other change silently gives other numbers. Both must end the command with
@@ -23,8 +22,5 @@ void require_inputs_unchanged();
 
 // Runs `work` and then checks the inputs. It also checks them if `work` throws, since the change is then the cause.
 void run_on_unchanged_inputs(const std::function<void()>& work);
-
-// Client::put, for a matrix that is read from a watched file. It leaves no matrix that may have the wrong numbers.
-StoredMatrix put_unchanged(Client& client, const std::string& name, const MatrixView& matrix, bool with_transpose);
 
 }  // namespace prorata::cli

@@ -21,7 +21,7 @@ void put(const Options& options) {
   }
   const StoredMatrix stored = [&] {
     const Interactive interactive(client);
-    return put_unchanged(client, bare_name(options.name), a.view, options.transpose);
+    return client.put(bare_name(options.name), a.view, options.transpose);
   }();
   warn(stored.warnings());
   print_stored(stored.info(), stored.warnings(), options.json);
