@@ -5,7 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-# While the folder $BLAS_GATE exists, each BLAS call leaves a file with its process id there, and waits.
+# While the folder $BLAS_GATE exists, each BLAS call leaves a file with its process id there, and waits. Calls with 8
+# columns pass, because a product of two stored matrices starts only after those with its 8 probes.
 BLAS_GATE = """
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -21,7 +22,7 @@ static void wait_at_gate(void) {
 }
 void cblas_dgemm(int order, int ta, int tb, int m, int n, int k, double alpha, const double* a, int lda,
                  const double* b, int ldb, double beta, double* c, int ldc) {
-  wait_at_gate();
+  if (n != 8) wait_at_gate();
   ((typeof(&cblas_dgemm))dlsym(RTLD_NEXT, "cblas_dgemm"))(order, ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
 void cblas_dgemv(int order, int ta, int m, int n, double alpha, const double* a, int lda, const double* x, int incx,

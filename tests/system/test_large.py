@@ -121,8 +121,8 @@ def test_a_product_that_is_interrupted_as_it_is_stored_is_not_left_behind(stored
     with prorata.connect(cluster.file) as client:
         left, right = client["A"], client["B"]
 
-        def interrupt(frame, event, function):
-            if event == "c_return" and function.__name__ == "multiply_both_stored":
+        def interrupt(frame, event, value):
+            if event == "return" and frame.f_locals.get("method") == prorata._core.Client.multiply_both_stored:
                 raise KeyboardInterrupt
 
         with pytest.raises(KeyboardInterrupt):
