@@ -33,6 +33,8 @@ struct Banner {
 Banner read_banner(std::string_view text) {
   Record record;
   Records(from_banner(text), ' ').next(record);
+  if (record.at(0).find("\u00a0") != std::string_view::npos)
+    record.refuse(0, "the banner has no-break spaces, as text copied from a page does; replace them by plain ones");
   const auto choose = [&](std::size_t column, const std::vector<std::string>& choices) {
     std::string word = lower_case(record.at(column));
     if (word == "complex") record.refuse(column, "it holds complex numbers; save the real and imaginary parts apart");

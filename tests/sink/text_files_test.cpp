@@ -207,6 +207,7 @@ TEST_CASE("a well-known format is named, with a way to convert it") {
 TEST_CASE("Matrix Market without its banner does not pass for a table") {
   check_refused("% c\n3 3 3\n1 1 2.5\n2 2 4\n3 1 -1\n", {"line 2", "matrix coordinate real", "--delimiter space"});
   check_refused("MatrixMarket matrix coordinate real general\n2 2 1\n1 1 2.5\n", {"banner"});
+  check_refused("%%MatrixMarket\u00a0matrix\u00a0array\u00a0real\u00a0general\n1 1\n2\n", {"no-break spaces"});
   check_refused("3 3 2\n1 1\n2 2\n", {"matrix coordinate pattern"});
   check_refused("2 2\n1\n2\n3\n4\n", {"matrix array real"}, {.skip_incomplete = true});
   CHECK(numbers_in("2 2 1\n1 1 2.5\n", {.delimiter = ' '}) == "2 2 1; 1 1 2.5");
