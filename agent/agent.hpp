@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "agent/agreements.hpp"
-#include "agent/endurance_test.hpp"
-#include "agent/job_queue.hpp"
+#include "agent/consensus_runner.hpp"
+#include "agent/jobs/job_queue.hpp"
 #include "agent/outbox.hpp"
-#include "agent/recorder.hpp"
-#include "agent/registrar.hpp"
-#include "agent/scrubber.hpp"
-#include "agent/steward.hpp"
-#include "agent/store.hpp"
+#include "agent/storage/commit_participant.hpp"
+#include "agent/storage/maintenance.hpp"
+#include "agent/storage/scrubber.hpp"
+#include "agent/storage/store.hpp"
+#include "agent/sustained_rate_probe.hpp"
+#include "agent/telemetry/recorder.hpp"
 #include "consensus/membership.hpp"
-#include "wire/horizon.hpp"
+#include "wire/counter_limit.hpp"
 
 namespace prorata {
 

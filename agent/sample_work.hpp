@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "compute/kernel.hpp"
+#include "compute/kernels/kernel.hpp"
 
 namespace prorata {
 

@@ -25,10 +25,12 @@ if(PRORATA_SANITIZE)
   add_link_options(-fsanitize=${PRORATA_SANITIZE})
 endif()
 
-# prorata_library(NAME SOURCES ... [USES ...] [PRIVATE ...]) makes the static library prorata_NAME.
+# prorata_library(NAME SOURCES ... [USES ...] [PRIVATE ...]) makes the static library prorata_NAME. A source may be a
+# pattern such as jobs/*.cpp.
 function(prorata_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
-  add_library(prorata_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;GENERATED;USES;PRIVATE")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_library(prorata_${name} STATIC ${sources} ${arg_GENERATED})
   list(TRANSFORM arg_USES PREPEND prorata_)
   target_link_libraries(prorata_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_PRIVATE})
   target_include_directories(prorata_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

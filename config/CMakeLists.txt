@@ -1,4 +1,4 @@
 prorata_library(config
-  SOURCES address.cpp cluster.cpp document.cpp host.cpp machine.cpp start_settings.cpp units.cpp
+  SOURCES *.cpp
   USES compute consensus system
   PRIVATE yaml-cpp)

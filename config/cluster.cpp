@@ -9,7 +9,7 @@
 #include "base/limits.hpp"
 #include "base/system/paths.hpp"
 #include "base/text.hpp"
-#include "compute/code.hpp"
+#include "compute/coding/code.hpp"
 #include "config/document.hpp"
 #include "config/units.hpp"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/address.hpp"
 #include "base/time.hpp"
-#include "config/address.hpp"
 #include "consensus/view.hpp"
 
 namespace prorata {

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "config/machine.hpp"
 #include "prorata/client.hpp"
 #include "python/interpreter.hpp"

@@ -1,49 +1,13 @@
 find_package(doctest REQUIRED)
 
 prorata_library(test_support
-  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/liar.cpp simulation/saga.cpp
-          simulation/scenario.cpp simulation/watchman.cpp simulation/workload.cpp support/matrices.cpp
+  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/liar.cpp simulation/storage_scenario.cpp
+          simulation/scenario.cpp simulation/invariant_checker.cpp simulation/workload.cpp support/matrices.cpp
   USES formats net simulator
   PRIVATE protobuf::libprotobuf)
 
-add_executable(unit_tests
-  agent/damage_test.cpp
-  agent/guards_test.cpp
-  agent/memory_test.cpp
-  agent/parts_test.cpp
-  agent/records_test.cpp
-  agent/reload_test.cpp
-  agent/upkeep_test.cpp
-  base/files_test.cpp
-  base/mappings_test.cpp
-  base/text_test.cpp
-  compute/check_test.cpp
-  compute/coding_test.cpp
-  compute/layout_test.cpp
-  compute/replan_test.cpp
-  compute/work_order_test.cpp
-  config/cluster_test.cpp
-  config/host_test.cpp
-  config/machine_test.cpp
-  consensus/membership_test.cpp
-  consensus/negotiation_test.cpp
-  consensus/rate_model_test.cpp
-  fuzz/seeds_test.cpp
-  simulation/replay_test.cpp
-  sink/call_queue_test.cpp
-  sink/jobs_test.cpp
-  sink/large_test.cpp
-  sink/npy_test.cpp
-  sink/numerics_test.cpp
-  sink/summa_test.cpp
-  sink/text_files_test.cpp
-  support/main.cpp
-  tools/monitor_test.cpp
-  tools/simulator_test.cpp
-  topology/overlay_test.cpp
-  wire/codec_test.cpp
-  wire/golden_test.cpp
-  wire/network_test.cpp)
+file(GLOB_RECURSE test_files CONFIGURE_DEPENDS *_test.cpp)
+add_executable(unit_tests ${test_files} support/main.cpp)
 target_link_libraries(unit_tests PRIVATE prorata_daemon prorata_picture prorata_test_support doctest::doctest fmt::fmt)
 set_property(SOURCE wire/golden_test.cpp PROPERTY COMPILE_DEFINITIONS
   PRORATA_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

@@ -1,5 +1,5 @@
 prorata_library(launch
-  SOURCES launch/fleet.cpp launch/here.cpp launch/remote.cpp launch/unit.cpp
+  SOURCES launch/*.cpp
   USES daemon
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 
@@ -30,21 +30,20 @@ prorata_library(picture
 
 prorata_library(monitor
   SOURCES monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
-          ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp
+  GENERATED ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp
   USES picture
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses Threads::Threads)
 
-prorata_library(sim SOURCES sim/disk.cpp sim/world.cpp USES agent)
+prorata_library(sim SOURCES simulator/engine/*.cpp USES agent)
 
 prorata_library(simulator
-  SOURCES simulator/agreement_run.cpp simulator/allocation.cpp simulator/baseline_run.cpp simulator/cluster_run.cpp
-          simulator/durations.cpp simulator/plans.cpp simulator/scenario.cpp simulator/scenario_nodes.cpp
-          simulator/study.cpp simulator/trial.cpp
+  SOURCES simulator/studies/*.cpp
   USES sim
   PRIVATE Boost::headers Threads::Threads)
 
 prorata_library(report
-  SOURCES simulator/report.cpp simulator/summary.cpp ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
+  SOURCES simulator/*.cpp
+  GENERATED ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
   USES formats monitor simulator
   PRIVATE nlohmann_json::nlohmann_json)
 
@@ -53,7 +52,7 @@ prorata_library(cli
           cli/launch_commands.cpp cli/matrix_commands.cpp cli/monitor_commands.cpp cli/multiply_command.cpp
           cli/operands.cpp cli/output.cpp cli/regress_command.cpp cli/simulate_command.cpp
           cli/input_watch.cpp cli/result_file.cpp
-  USES daemon launch regression report
+  USES daemon launch solvers report
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
 
 add_executable(prorata_program cli/main.cpp cli/no_blas_pool.cpp)

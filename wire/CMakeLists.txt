@@ -6,15 +6,14 @@ add_custom_command(
 set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
 
 prorata_library(wire
-  SOURCES decode.cpp encode.cpp fields.cpp manifest.cpp observation_fields.cpp roles.cpp saved.cpp transfer.cpp
-          ${generated}.cc
+  SOURCES *.cpp
+  GENERATED ${generated}.cc
   USES config
   PRIVATE protobuf::libprotobuf-lite)
 target_include_directories(prorata_wire SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 
 prorata_library(net
-  SOURCES net/dialer.cpp net/http_server.cpp net/keys.cpp net/listener.cpp net/network.cpp net/own_keys.cpp
-          net/reserved_port.cpp net/resolve.cpp net/socket.cpp
+  SOURCES net/*.cpp
   USES wire
   PRIVATE Boost::headers PkgConfig::ZeroMQ Threads::Threads)
 target_include_directories(prorata_net SYSTEM PRIVATE ${CPPZMQ_INCLUDE_DIR})

@@ -3,9 +3,9 @@
 #include <set>
 #include <utility>
 
+#include "base/address.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "config/address.hpp"
 #include "wire/codec.hpp"
 #include "wire/observation_fields.hpp"
 #include "wire/transfer.hpp"

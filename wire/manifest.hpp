@@ -3,8 +3,8 @@
 #include <span>
 
 #include "base/bytes.hpp"
-#include "compute/encoder.hpp"
-#include "compute/layout.hpp"
+#include "compute/coding/encoder.hpp"
+#include "compute/placement/layout.hpp"
 
 namespace prorata {
 

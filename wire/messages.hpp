@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "compute/remains.hpp"
-#include "compute/work_order.hpp"
+#include "compute/placement/surviving_blocks.hpp"
+#include "compute/placement/work_order.hpp"
 #include "consensus/membership.hpp"
-#include "consensus/negotiation.hpp"
 #include "consensus/rate_model.hpp"
+#include "consensus/water_filling.hpp"
 #include "wire/observations.hpp"
 #include "wire/stamp.hpp"
 

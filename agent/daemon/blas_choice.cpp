@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "compute/kernel.hpp"
+#include "compute/kernels/kernel.hpp"
 
 namespace prorata {
 namespace {

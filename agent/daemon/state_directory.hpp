@@ -4,8 +4,8 @@
 #include <functional>
 #include <stop_token>
 
-#include "agent/disk/state_files.hpp"
 #include "agent/outbox.hpp"
+#include "agent/storage/state_files.hpp"
 #include "base/system/descriptor.hpp"
 
 namespace prorata {

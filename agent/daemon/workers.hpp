@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "compute/kernel.hpp"
+#include "compute/kernels/kernel.hpp"
 
 namespace prorata {
 

@@ -6,7 +6,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/dialect.hpp"
 #include "sink/formats/number_text.hpp"

@@ -8,7 +8,7 @@
 #include "base/system/files.hpp"
 #include "base/system/paths.hpp"
 #include "base/text.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/columns.hpp"
 #include "sink/formats/delimited.hpp"

@@ -7,7 +7,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/number_text.hpp"
 #include "sink/formats/records.hpp"

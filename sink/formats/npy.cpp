@@ -12,7 +12,7 @@
 
 #include "base/numbers.hpp"
 #include "base/text.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/npy_header.hpp"
 

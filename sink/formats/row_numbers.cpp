@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "base/numbers.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 
 namespace prorata {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "sink/formats/number_text.hpp"
 #include "sink/formats/row_numbers.hpp"
 #include "sink/formats/totals.hpp"

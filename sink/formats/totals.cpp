@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "base/numbers.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "sink/formats/number_text.hpp"
 #include "sink/formats/quotes.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/daemon/blas_choice.hpp"
-#include "agent/store.hpp"
+#include "agent/storage/store.hpp"
 
 namespace prorata {
 namespace {

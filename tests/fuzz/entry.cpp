@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "base/system/process.hpp"
-#include "compute/kernel.hpp"
+#include "compute/kernels/kernel.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace {

@@ -3,16 +3,16 @@
 #include <optional>
 #include <utility>
 
-#include "sink/catalog.hpp"
-#include "sink/one_shot.hpp"
-#include "sink/rebalance.hpp"
-#include "sink/status.hpp"
-#include "sink/summa.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/rebalance.hpp"
+#include "sink/multiply/one_shot.hpp"
+#include "sink/runtime/status.hpp"
+#include "sink/summa/summa.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "tests/simulation/watchman.hpp"
+#include "tests/simulation/invariant_checker.hpp"
 #include "tests/support/matrices.hpp"
-#include "tools/sim/world.hpp"
+#include "tools/simulator/engine/world.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata::fuzz {

@@ -4,7 +4,7 @@
 
 #include "base/random.hpp"
 #include "tests/support/matrices.hpp"
-#include "tools/sim/world.hpp"
+#include "tools/simulator/engine/world.hpp"
 
 // The draws that every kind of scenario makes.
 namespace prorata::test {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/random.hpp"
-#include "compute/kernel.hpp"
+#include "compute/kernels/kernel.hpp"
 
 namespace prorata::test {
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "compute/kernel.hpp"
+#include "compute/kernels/kernel.hpp"
 #include "tests/simulation/scenario.hpp"
 
 namespace {

@@ -12,24 +12,24 @@ SEEDS = 500  # as many as CI runs
 
 BUGS = {  # file, sound text, planted text
     "an agreement stops one window early": (
-        "consensus/agreement.cpp", "push_.range = held_in_window_;", "push_.range = held_ratio();"),
+        "consensus/ratio_consensus.cpp", "push_.range = held_in_window_;", "push_.range = held_ratio();"),
     "the product is not checked": (
-        "sink/collector.cpp", "if (excess.over_usual <= 1) co_return", "if (excess.over_usual >= 0) co_return"),
+        "sink/multiply/collector.cpp", "if (excess.over_usual <= 1) co_return", "if (excess.over_usual >= 0) co_return"),
     "a lost result is never sent again": (
-        "agent/job.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
+        "agent/jobs/job.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
     "a lease never runs out": (
-        "agent/job_queue.cpp", "has_expired(now)", "has_expired(now - 1h)"),
+        "agent/jobs/job_queue.cpp", "has_expired(now)", "has_expired(now - 1h)"),
     "the audit blames the next agent": (
-        "compute/decoder.cpp", "std::optional(best)", "std::optional((best + 1) % layout_.holders)"),
+        "compute/coding/decoder.cpp", "std::optional(best)", "std::optional((best + 1) % layout_.holders)"),
     "a commit is answered before it is on disk": (
-        "agent/registrar.cpp", "if (!is_flushed()) return;", ""),
+        "agent/storage/commit_participant.cpp", "if (!is_flushed()) return;", ""),
     "a prepared entry is forgotten at a restart": (
-        "agent/disk/state_files.cpp", 'is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")',
+        "agent/storage/state_files.cpp", 'is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")',
         'is_ours(file.name, ".entry")'),
     "a stored product is not checked": (
-        "compute/summa.cpp", "if (error > threshold()) return false;", "if (threshold() < 0) return false;"),
+        "compute/coding/summa_check.cpp", "if (error > threshold()) return false;", "if (threshold() < 0) return false;"),
     "a repair builds on a block that fails its hash": (
-        "agent/peers/asks.cpp", "piece.index == 0 ? shard->verify(piece.block) : ", ""),
+        "agent/transfer/pull_server.cpp", "piece.index == 0 ? shard->verify(piece.block) : ", ""),
 }
 
 

@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "tests/simulation/chance.hpp"
-#include "tests/simulation/saga.hpp"
-#include "tests/simulation/watchman.hpp"
+#include "tests/simulation/invariant_checker.hpp"
+#include "tests/simulation/storage_scenario.hpp"
 #include "tests/simulation/workload.hpp"
 #include "tests/support/matrices.hpp"
 

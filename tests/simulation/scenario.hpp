@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tests/simulation/invariant_checker.hpp"
 #include "tests/simulation/liar.hpp"
-#include "tests/simulation/watchman.hpp"
 #include "tests/simulation/workload.hpp"
 
 namespace prorata::test {

@@ -5,11 +5,11 @@
 #include <limits>
 
 #include "prorata/error.hpp"
-#include "sink/catalog.hpp"
-#include "sink/one_shot.hpp"
-#include "sink/rebalance.hpp"
-#include "sink/summa.hpp"
-#include "tests/simulation/watchman.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/rebalance.hpp"
+#include "sink/multiply/one_shot.hpp"
+#include "sink/summa/summa.hpp"
+#include "tests/simulation/invariant_checker.hpp"
 #include "tests/support/matrices.hpp"
 
 namespace prorata::test {

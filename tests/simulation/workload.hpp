@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/random.hpp"
-#include "sink/stored.hpp"
+#include "sink/multiply/stored.hpp"
 
 namespace prorata::test {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "sink/rebalance.hpp"
-#include "sink/status.hpp"
+#include "sink/catalog/rebalance.hpp"
+#include "sink/runtime/status.hpp"
 #include "tests/support/lab.hpp"
 
 namespace prorata::test {

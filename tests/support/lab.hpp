@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sink/catalog.hpp"
-#include "sink/one_shot.hpp"
-#include "sink/stored.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/multiply/one_shot.hpp"
+#include "sink/multiply/stored.hpp"
 #include "tests/support/matrices.hpp"
 #include "tests/support/stage.hpp"
 

@@ -1,7 +1,7 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
-#include "compute/kernel.hpp"
+#include "compute/kernels/kernel.hpp"
 
 int main(int argc, char** argv) {
   prorata::use_single_threaded_blas();

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/random.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "topology/overlay.hpp"
 
 namespace prorata::test {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "compute/decoder.hpp"
-#include "compute/encoder.hpp"
-#include "compute/kernel.hpp"
+#include "compute/coding/decoder.hpp"
+#include "compute/coding/encoder.hpp"
+#include "compute/kernels/kernel.hpp"
 #include "tests/support/matrices.hpp"
 
 namespace prorata::test {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "tools/sim/world.hpp"
+#include "tools/simulator/engine/world.hpp"
 
 namespace prorata::test {
 

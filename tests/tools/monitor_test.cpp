@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/table.hpp"
-#include "sink/one_shot.hpp"
+#include "sink/multiply/one_shot.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/matrices.hpp"
 #include "tests/support/stage.hpp"

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "tests/support/checks.hpp"
-#include "tools/simulator/agreement_run.hpp"
-#include "tools/simulator/allocation.hpp"
-#include "tools/simulator/study.hpp"
+#include "tools/simulator/studies/agreement_run.hpp"
+#include "tools/simulator/studies/allocation.hpp"
+#include "tools/simulator/studies/study.hpp"
 
 namespace prorata::simulator {
 namespace {

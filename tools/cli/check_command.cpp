@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "consensus/negotiation.hpp"
+#include "consensus/water_filling.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/output.hpp"
 #include "wire/net/own_keys.hpp"

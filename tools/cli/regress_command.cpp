@@ -4,10 +4,10 @@
 
 #include "base/table.hpp"
 #include "base/text.hpp"
-#include "compute/elements.hpp"
+#include "compute/kernels/elements.hpp"
 #include "sink/formats/delimited.hpp"
 #include "sink/formats/number_text.hpp"
-#include "sink/regression/regression.hpp"
+#include "sink/solvers/regression.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"

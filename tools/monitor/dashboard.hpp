@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "config/address.hpp"
+#include "base/address.hpp"
 #include "tools/monitor/watcher.hpp"
 
 namespace prorata::monitor {

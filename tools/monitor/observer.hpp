@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/status.hpp"
+#include "sink/runtime/status.hpp"
 #include "tools/monitor/job_history.hpp"
 #include "tools/monitor/picture.hpp"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "prorata/error.hpp"
-#include "sink/driver.hpp"
+#include "sink/client/driver.hpp"
 
 namespace prorata::monitor {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/table.hpp"
 #include "tools/monitor/json.hpp"
-#include "tools/simulator/study.hpp"
+#include "tools/simulator/studies/study.hpp"
 
 namespace prorata::simulator {
 

@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
+#include "base/address.hpp"
 #include "base/bytes.hpp"
 #include "base/time.hpp"
-#include "config/address.hpp"
 #include "wire/messages.hpp"
 #include "wire/net/keys.hpp"
 #include "wire/net/resolve.hpp"

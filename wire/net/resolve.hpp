@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/address.hpp"
+#include "base/address.hpp"
 
 namespace prorata {
 

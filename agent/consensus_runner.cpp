@@ -1,0 +1,163 @@
+#include "agent/consensus_runner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr Duration proposal_lifetime = 3s;
+
+// An agreement costs every agent a few milliseconds, so the smaller the drift, the longer it must wait.
+bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resting) {
+  if (since_settled < 500ms) return false;
+  return drift > 0.2 || (drift > 0.05 && since_settled > 5s) || (drift > 0.01 && is_resting);
+}
+
+}  // namespace
+
+Agreements::Neighbourhood::Neighbourhood(const View& whole, std::size_t own)
+    : view(whole.id), members(whole.members.size()), own_index(own) {
+  const Digraph senders = reversed(whole.links);
+  for (const std::size_t from : senders[own]) in_links.push_back(whole.members[from]);
+  for (const std::size_t to : whole.links[own]) out_links.push_back(whole.members[to].contact());
+  position = {.in_degree = in_links.size(), .out_degree = out_links.size(), .diameter = diameter(whole.links)};
+}
+
+Agreements::Agreements(const View& view, std::size_t own_index, double rate, Instant now)
+    : neighbourhood_(view, own_index), standing_(standing_talk(rate)), standing_settled_at_(now) {}
+
+void Agreements::follow(const View& view, std::size_t own_index, Instant now) {
+  if (view.id == neighbourhood_.view) return;
+  neighbourhood_ = Neighbourhood(view, own_index);
+  standing_ = standing_talk(standing().stake().rate);
+  standing_settled_at_ = now;
+  logged_share_.reset();
+  proposals_.clear();
+}
+
+void Agreements::receive(const Sender& sender, const Gossip& gossip, Instant now) {
+  const std::vector<Member>& in_links = neighbourhood_.in_links;
+  const auto is_sender = [&](const Member& member) {
+    return member.incarnation == sender.id && member.name == sender.name;
+  };
+  const auto link = static_cast<std::size_t>(std::ranges::find_if(in_links, is_sender) - in_links.begin());
+  if (gossip.view != neighbourhood_.view || link == in_links.size()) return;
+  if (!gossip.job) {
+    require(standing_.negotiation.receive(link, gossip.pass, gossip.push), "a push that follows from the last");
+  } else if (Proposal* proposal = find_or_add(*gossip.job, now)) {
+    if (proposal->talk) {
+      proposal->talk->negotiation.receive(link, gossip.pass, gossip.push);
+    } else {
+      proposal->early[link] = gossip;
+    }
+  }
+}
+
+void Agreements::propose(const Propose& proposal, Stake stake, Instant now) {
+  Proposal* state = find_or_add(proposal.request, now);
+  if (state == nullptr) return;
+  state->expires = now + proposal_lifetime;
+  state->owes_bid = true;
+  if (state->talk) return;
+  // The demand enters at one member, which all of them pick alike.
+  const std::size_t entry = Random(proposal.request.time ^ proposal.request.sink).below(neighbourhood_.members);
+  stake.demand = entry == neighbourhood_.own_index ? proposal.demand : 0;
+  Negotiation negotiation(neighbourhood_.position, stake, job_tolerance);
+  for (const auto& [link, gossip] : state->early) negotiation.receive(link, gossip.pass, gossip.push);
+  state->talk = Talk{.negotiation = std::move(negotiation)};
+}
+
+void Agreements::reopen_standing(std::uint64_t pass) {
+  if (standing().pass() == pass && standing().claim()) standing_.negotiation.open_next_pass();
+}
+
+void Agreements::step(const Condition& condition, Instant now, Outbox& outbox) {
+  step_standing(condition, now, outbox);
+  std::erase_if(proposals_, [&](const auto& entry) { return now >= entry.second.expires; });
+  for (auto& [job, proposal] : proposals_) {
+    if (!proposal.talk) continue;
+    const Negotiation& negotiation = proposal.talk->negotiation;
+    const bool has_just_settled = advance(job, *proposal.talk, now, outbox) && negotiation.claim();
+    if (!std::exchange(proposal.owes_bid, false) && !has_just_settled) continue;
+    outbox.send(job.sink, Bid{.request = job,
+                              .view = neighbourhood_.view,
+                              .members = neighbourhood_.members,
+                              .room = condition.room,
+                              .standing_weight = weight_,
+                              .backlog = negotiation.stake().backlog,
+                              .pass = negotiation.pass(),
+                              .claim = negotiation.claim(),
+                              .rate = negotiation.stake().rate,
+                              .finish = negotiation.estimate()});
+  }
+}
+
+Instant Agreements::wake_at() const {
+  Instant wake = standing_.repeats.next();
+  for (const auto& [job, proposal] : proposals_) {
+    if (proposal.talk) wake = std::min(wake, proposal.talk->repeats.next());
+  }
+  return wake;
+}
+
+Agreements::Talk Agreements::standing_talk(double rate) const {
+  const Stake stake{.rate = rate, .backlog = 0, .demand = neighbourhood_.own_index == 0 ? 1.0 : 0.0};
+  return {.negotiation = Negotiation(neighbourhood_.position, stake, standing_tolerance)};
+}
+
+Agreements::Proposal* Agreements::find_or_add(Stamp job, Instant now) {
+  if (proposals_.size() >= proposals_max && !proposals_.contains(job)) return nullptr;
+  return &proposals_.try_emplace(job, Proposal{.talk = {}, .early = {}, .expires = now + proposal_lifetime})
+              .first->second;
+}
+
+Gossip Agreements::gossip_of(std::optional<Stamp> job, const Talk& talk) const {
+  return {.view = neighbourhood_.view, .job = job, .pass = talk.negotiation.pass(), .push = talk.negotiation.push()};
+}
+
+// Pushes if that is due. Returns whether there was news.
+bool Agreements::advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox) {
+  bool has_news = false;
+  while (talk.negotiation.advance()) {
+    has_news = true;
+    if (const std::optional<double> ratio = talk.negotiation.estimate())
+      traces_.note(gossip_of(job, talk), *ratio, now);
+  }
+  if (!talk.repeats.is_due(has_news, now)) return false;
+  for (const Contact& neighbour : neighbourhood_.out_links) outbox.send(neighbour, gossip_of(job, talk));
+  return has_news;
+}
+
+void Agreements::step_standing(const Condition& condition, Instant now, Outbox& outbox) {
+  Negotiation& negotiation = standing_.negotiation;
+  Stake stake = negotiation.stake();
+  const double drift = std::abs(std::log(condition.rate / stake.rate));
+  stake.rate = condition.rate;
+  negotiation.revise(stake);
+  if (negotiation.claim() && is_worth_agreeing_again(drift, now - standing_settled_at_, condition.is_resting)) {
+    negotiation.open_next_pass();
+  }
+  const bool has_news = advance(std::nullopt, standing_, now, outbox);
+  const std::optional<Claim> claim = negotiation.claim();
+  if (!has_news || !claim) return;
+
+  standing_.repeats.stop();  // heartbeats carry it from here on
+  standing_settled_at_ = now;
+  share_ = std::min(claim->work, 1.0);  // whatever a neighbour says the result is
+  weight_ = share_ * real(neighbourhood_.members);
+  if (logged_share_ && std::abs(std::log(share_ / *logged_share_)) < 0.2) return;
+  logged_share_ = share_;
+  outbox.note(Level::info, fmt::format("share {:.4f} among {} at {:.3g} GFLOP/s, agreed in {}", share_,
+                                       format_count(neighbourhood_.members, "agent"), negotiation.stake().rate / 1e9,
+                                       format_count(negotiation.push().round, "round")));
+}
+
+}  // namespace prorata

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "agent/jobs/job.hpp"
+#include "agent/storage/store.hpp"
+#include "base/limits.hpp"
+
+namespace prorata {
+
+// An agent's open jobs, in the order of their stamps, within its memory budget.
+class JobQueue {
+ public:
+  static constexpr std::size_t jobs_max = 256;
+  static constexpr std::size_t blocks_max = 4 * limits::blocks;  // in all jobs; they take memory outside the budget
+
+  JobQueue(std::string self, std::size_t memory_budget, const Store& store)
+      : self_(std::move(self)), memory_budget_(memory_budget), store_(store) {}
+
+  void receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox);
+  void receive(const Receipt& receipt, Instant now, Outbox& outbox);
+  void receive(const Pieces& delivery, const Bytes& payload, Instant now);
+  void receive(const std::string& from, const Ask& ask, Outbox& outbox);
+  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+  void close(Stamp id);
+  void give_up(Stamp id, Refusal::Reason reason, std::string text, Outbox& outbox);
+
+  // The shards of store jobs that have all their blocks. Such a job is done once it is said to be saved.
+  [[nodiscard]] Shards whole_uploads() const;
+  void note_saved(Stamp id) { jobs_.at(id).note_saved(); }
+
+  void step_peers(const RateModel& rates, Instant now, Outbox& outbox);
+  void step(Instant now, Outbox& outbox);
+
+  // From the earliest job that is not waiting for anything. One batch runs at a time.
+  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Outbox& outbox);
+  void finish_batch(const Batch& batch, Outbox& outbox);
+
+  // Stored blocks beyond a smaller budget go on serving until they have been moved, and keep new blocks out.
+  void set_budget(std::size_t memory_budget) { memory_budget_ = memory_budget; }
+
+  [[nodiscard]] const Job* find(Stamp id) const;
+  [[nodiscard]] std::optional<double> fraction_moved(const Entry& entry) const;  // if it is getting a new layout
+  [[nodiscard]] std::shared_ptr<Shard> shard_of(Stamp id) const;  // a stored part, or a summa job's result
+  [[nodiscard]] const Job* computing() const;
+  [[nodiscard]] Instant wake_at() const;
+  [[nodiscard]] std::size_t size() const { return jobs_.size(); }
+  [[nodiscard]] double backlog(const RateModel& rates) const;  // seconds
+  [[nodiscard]] std::size_t memory_used() const;
+
+  [[nodiscard]] std::size_t working_reserve() const { return prorata::working_reserve(memory_budget_); }
+  [[nodiscard]] std::size_t excess_bytes() const {
+    return minus_or_zero(store_.bytes() + working_reserve(), memory_budget_);
+  }
+
+  // What a new job's blocks and attachment could have, once running products have ended.
+  [[nodiscard]] std::size_t room() const;
+
+ private:
+  void admit(const Open& open, Instant now, Outbox& outbox);
+  [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget);
+  [[nodiscard]] std::size_t budget_for(const Open& open, const Upload& shape, std::size_t needed) const;
+  [[nodiscard]] std::size_t memory_for_good() const;
+  [[nodiscard]] bool was_closed(Stamp id) const;
+
+  std::string self_;
+  std::size_t memory_budget_;
+  const Store& store_;
+  std::map<Stamp, Job> jobs_;
+  std::optional<Instant> last_product_at_;
+  std::deque<Stamp> recently_closed_;  // a Close can overtake its Open
+};
+
+}  // namespace prorata

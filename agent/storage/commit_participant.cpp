@@ -1,0 +1,185 @@
+#include "agent/storage/commit_participant.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace prorata {
+namespace {
+
+// Blocks that no entry names are kept until every node has had time to tell of one; an absent one, not for ever.
+constexpr Duration time_to_tell = 3 * Membership::beat_period;
+constexpr Duration strays_kept_max = 1h;
+
+std::string news_of(const Entry& entry) {
+  if (entry.removed) return "removed " + quote(entry.name);
+  if (entry.revision == Stamp{} || entry.parts.empty())
+    return fmt::format("stored {} ({} x {})", quote(entry.name), entry.rows, entry.columns);
+  const Part& part = entry.parts.front();
+  return fmt::format("laid {} out anew on {}; it can lose {}", quote(entry.name),
+                     format_count(part.holders.size(), "agent"), part.code.r);
+}
+
+}  // namespace
+
+std::uint64_t Registrar::restore(Restored restored, Instant now) {
+  std::uint64_t latest = 0;
+  for (const auto& [part, shard] : restored.shards) latest = std::max(latest, part.time);
+  for (Entry& entry : restored.prepared) {
+    latest = std::max({latest, entry.version.time, entry.revision.time});
+    // It may have promised, before it stopped, not to listen to the sink.
+    Prepared prepared{.entry = std::move(entry), .shards = {}, .since = now, .is_withheld = true};
+    for (const Part& part : prepared.entry.parts) prepared.shards.insert(restored.shards.extract(part.id));
+    store_.prepare(std::move(prepared));
+  }
+  store_.keep_strays(std::move(restored.shards));
+  for (const Entry& entry : restored.entries) latest = std::max({latest, entry.version.time, entry.revision.time});
+  std::ranges::sort(restored.entries, {}, &Entry::rank);
+  for (const Entry& entry : restored.entries) store_.merge(entry);
+  restored_at_ = incomplete_at_ = now;
+  agrees_with_upstream_ = restored.unreadable.empty();  // in case it has none
+  if (!store_.strays().empty()) {
+    restored.complaints.push_back(fmt::format("no entry names {}; the other agents will be asked",
+                                              format_count(store_.strays().size(), "file") + " of blocks"));
+  }
+
+  for (const std::string& complaint : restored.complaints)
+    outbox_.note(Level::warning, "in the state directory, " + complaint);
+  for (const std::string& name : store_.lacking(self_)) {
+    outbox_.note(
+        Level::warning,
+        fmt::format("some blocks of {} are missing here, and must be rebuilt from the other agents'", quote(name)));
+  }
+  archive_.emplace(store_, std::move(restored.files), std::move(restored.unreadable));
+  return latest;
+}
+
+void Registrar::receive(const List& list, std::uint64_t sink, Instant now) {
+  if (!list.entry) {
+    answer(list, sink);
+    return;
+  }
+  const Entry& entry = *list.entry;
+  const Prepared* prepared = store_.find_prepared(entry);
+  if (list.verb == Verb::withhold) {
+    for (const Part& part : entry.parts) jobs_.close(part.id);
+    store_.withhold(entry);
+  } else if (prepared == nullptr && !entry.removed && !store_.has_room_for_name(entry.name)) {
+    outbox_.refuse(list.request, Refusal::Reason::unable,
+                   fmt::format("the cluster already stores {} matrices; remove some", limits::stored_names));
+    return;
+  } else if (list.verb == Verb::prepare) {
+    if (prepared == nullptr) prepare(entry, now);
+  } else if (entry.parts.empty() || (prepared != nullptr && !prepared->is_withheld)) {
+    merge(std::span(&entry, 1));
+  }
+  const std::pair asker(sink, list.request);
+  const bool is_stuck = archive_ && archive_->is_stuck();  // then it is as good as silent
+  if (questions_.contains(asker) && !is_stuck) outbox_.refuse(list.request, Refusal::Reason::busy);
+  if (questions_.size() < questions_max) questions_.emplace(asker, list);
+}
+
+void Registrar::merge(std::span<const Entry> entries) {
+  for (const Entry& entry : entries) {
+    if (!store_.merge(entry)) continue;
+    news_.insert(entry.name);
+    outbox_.note(Level::notice, news_of(entry));
+  }
+}
+
+// Whatever is news to the upstream neighbour floods the overlay from there. What is news to us comes the same way from
+// downstream.
+void Registrar::compare(std::uint64_t digest, const Contact& upstream) {
+  agrees_with_upstream_ = digest == store_.digest();
+  if (agrees_with_upstream_ || !is_flushed()) return;
+  std::vector<Entry> entries;
+  for (const auto& [name, entry] : store_.entries()) entries.push_back(entry);
+  send_entries(upstream, entries);
+}
+
+void Registrar::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
+  if (archive_) archive_->finish(order, failure, now, outbox_);
+}
+
+void Registrar::step(const Membership& membership, Instant now) {
+  drop_strays_if_sure(membership, now);
+  save(now);
+  if (!is_flushed()) return;
+  for (const auto& [asker, list] : std::exchange(questions_, {})) answer(list, asker.first);
+  if (news_.empty()) return;
+  std::vector<Entry> entries;
+  for (const std::string& name : std::exchange(news_, {})) {
+    if (store_.entries().contains(name)) entries.push_back(store_.entries().at(name));
+  }
+  for (const Contact& neighbour : membership.out_neighbours()) send_entries(neighbour, entries);
+}
+
+void Registrar::prepare(const Entry& entry, Instant now) {
+  Prepared prepared{.entry = entry, .shards = {}, .since = now};
+  for (const Part& part : entry.parts) {
+    if (std::ranges::count(part.holders, self_) == 0) continue;
+    const Job* job = jobs_.find(part.id);
+    if (job == nullptr || job->action() != Action::store || !job->is_done()) return;
+    prepared.shards[part.id] = job->shard();
+  }
+  if (prepared.shards.empty() || store_.prepared().size() >= Store::prepared_max) return;
+  for (const auto& [part, shard] : prepared.shards) jobs_.close(part);
+  if (store_.is_news(entry)) store_.prepare(std::move(prepared));
+}
+
+void Registrar::save(Instant now) {
+  const Shards uploads = jobs_.whole_uploads();
+  if (archive_) archive_->step(uploads, now, outbox_);
+  for (const auto& [part, shard] : uploads) {
+    if (!archive_ || archive_->has(shard_file(part))) {
+      jobs_.note_saved(part);
+    } else if (const std::optional<std::string> failure = archive_->failure_of(shard_file(part))) {
+      jobs_.give_up(part, Refusal::Reason::no_disk, *failure, outbox_);
+    } else if (archive_->is_stuck()) {
+      jobs_.give_up(part, Refusal::Reason::no_disk, archive_->trouble(), outbox_);
+    }
+  }
+}
+
+void Registrar::drop_strays_if_sure(const Membership& membership, Instant now) {
+  if (!membership.is_everyone_present()) incomplete_at_ = now;
+  if (agrees_with_upstream_ && (now - incomplete_at_ >= time_to_tell || now - restored_at_ >= strays_kept_max))
+    store_.drop_strays();
+}
+
+void Registrar::answer(const List& list, std::uint64_t sink) {
+  Listing listing{.request = list.request, .entries = store_.list(list.name)};
+  for (Listed& listed : listing.entries) listed.moved = jobs_.fraction_moved(listed.entry);
+  if (list.entry && store_.find_prepared(*list.entry) != nullptr) {
+    if (const auto failure = archive_ ? archive_->failure_of(prepared_file(*list.entry)) : std::nullopt) {
+      store_.abandon(*list.entry);
+      if (list.verb == Verb::prepare) {
+        outbox_.refuse(list.request, Refusal::Reason::no_disk, *failure);
+        return;
+      }
+    }
+  }
+  // An entry that has been overtaken needs nothing kept.
+  listing.has_prepared = list.entry && (store_.find_prepared(*list.entry) != nullptr || !store_.is_news(*list.entry));
+  if (list.entry && archive_ && !listing.entries.empty()) {
+    const Entry& known = listing.entries.front().entry;
+    listing.is_on_disk = archive_->has(entry_file(known));
+    // A full disk takes no tombstone, but needs none once the matrix's files are gone.
+    if (!listing.is_on_disk && (!known.removed || archive_->has_leftovers()))
+      listing.disk_trouble = archive_->failure_of(entry_file(known)).value_or("");
+  }
+  outbox_.send(sink, std::move(listing));
+}
+
+void Registrar::send_entries(const Contact& to, std::span<const Entry> entries) {
+  while (!entries.empty()) {
+    const std::span<const Entry> some = entries.first(std::min(entries.size(), CatalogUpdate::entries_max));
+    outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}});
+    entries = entries.subspan(some.size());
+  }
+}
+
+}  // namespace prorata

@@ -1,0 +1,280 @@
+#include "agent/storage/maintenance.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/rebalance.hpp"
+#include "sink/runtime/poll.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr Duration patience = 1s;
+constexpr Duration confirmation = 500ms;  // of a need for repair, since news of a commit may be on its way
+constexpr Duration newcomer_wait_max = 10s;
+constexpr Duration deputy_wait = 30s;
+constexpr Duration backoff_min = 2s;
+constexpr Duration backoff_max = 30min;
+constexpr Duration doubt_wait = 60s;  // for an absent holder, if matrices are never repaired
+
+Duration round_period(const Upkeep& upkeep) {
+  const Duration shortest = std::min(upkeep.repair_after.value_or(1h), upkeep.rebalance_after.value_or(1h));
+  return std::clamp<Duration>(shortest / 8, 250ms, 4s);
+}
+
+std::string one_line(std::string text) {
+  for (std::size_t at = text.find("\n  "); at != std::string::npos; at = text.find("\n  ")) text.replace(at, 3, " ");
+  return text;
+}
+
+}  // namespace
+
+Steward::Steward(Member self, Upkeep upkeep, Store& store, Registrar& registrar, Outbox& outbox, Instant now)
+    : self_(std::move(self)),
+      upkeep_(upkeep),
+      store_(store),
+      registrar_(registrar),
+      outbox_(outbox),
+      started_(now),
+      now_(now) {}
+
+void Steward::revise(const Upkeep& upkeep) {
+  upkeep_ = upkeep;
+  view_.reset();
+}
+
+void Steward::receive(const Message& answer) {
+  if (!session_) return;
+  if (const std::optional<std::size_t> node = session_->find(answer.sender.name))
+    session_->receive({.node = *node, .message = answer});
+}
+
+void Steward::step(const View& view, std::size_t own_index, std::uint64_t& logical_time, Instant now) {
+  now_ = now;
+  own_index_ = own_index;
+  if (view.id != view_) follow(view);
+  if (!round_ && now >= round_at_ && has_work()) begin_round(view, logical_time);
+  wake_at_ = now < round_at_ && has_work() ? round_at_ : never;
+  if (!round_ || !session_) return;
+
+  session_->catch_up(logical_time);
+  Session::Effects effects = session_->step(now);
+  for (Letter& letter : effects.send) {
+    logical_time = std::max(logical_time, letter.message.clock);
+    outbox_.send_to_member(session_->settings().nodes[letter.node].name, std::move(letter.message.body),
+                           letter.message.payload);
+  }
+  wake_at_ = effects.wake_at;
+  if (!round_->is_done()) return;
+  round_->result();
+  round_.reset();
+  session_.reset();
+  wake_at_ = round_at_;
+}
+
+void Steward::follow(const View& view) {
+  view_ = view.id;
+  for (auto& [node, until] : seen_until_) until = std::min(until, now_);
+  for (const Member& member : view.members) seen_until_[member.name] = never;
+  while (seen_until_.size() > 2 * limits::nodes)
+    seen_until_.erase(std::ranges::min_element(seen_until_, {}, [](const auto& seen) { return seen.second; }));
+  for (auto& [name, seen] : cases_) seen.backoff = {};  // what failed may work with these members
+  round_at_ = std::min(round_at_, now_ + confirmation);
+  if (own_index_ >= stewards_on_duty) {
+    cases_.clear();
+    margins_.clear();
+  }
+}
+
+bool Steward::has_work() const {
+  const bool is_on_duty = own_index_ < stewards_on_duty && (upkeep_.repair_after || upkeep_.rebalance_after);
+  return (is_on_duty && (store_.has_matrices() || !margins_.empty())) ||
+         std::ranges::any_of(store_.prepared(), [&](const auto& ranked) { return is_in_doubt(ranked.second); });
+}
+
+void Steward::begin_round(const View& view, std::uint64_t logical_time) {
+  Session& session = session_.emplace(SinkSettings{.id = self_.incarnation, .nodes = view.members});
+  session.catch_up(logical_time);
+  session.begin(round_.emplace(round(session)).handle());
+}
+
+Task<Nothing> Steward::round(Session& session) {
+  std::vector<Entry> doubts;
+  for (const auto& [rank, prepared] : store_.prepared()) {
+    if (is_in_doubt(prepared)) doubts.push_back(prepared.entry);
+  }
+  for (const Entry& entry : doubts) co_await settle(session, entry);
+
+  std::optional<std::string> name;
+  if (own_index_ < stewards_on_duty) {
+    Poll<Probe, Status> poll(session, {});
+    co_await poll.hear_all(patience);
+    Statuses statuses;
+    for (std::size_t node = 0; node < session.size(); ++node) {
+      if (const std::optional<Status>& status = poll.answers()[node])
+        statuses[session.settings().nodes[node].name] = *status;
+    }
+    if (!statuses.empty()) name = most_urgent(statuses);
+    // A holder that lacks some blocks was counted as lost, and only a listing shows which stripes that concerns.
+    if (std::ranges::any_of(statuses, [](const auto& named) { return !named.second.lacking.empty(); })) {
+      const std::vector<MatrixInfo> matrices = co_await list_until(session, session.now() + patience);
+      for (const MatrixInfo& matrix : matrices) {
+        if (margins_.contains(matrix.name)) margins_[matrix.name] = matrix.can_lose;
+      }
+    }
+  }
+  if (name && cases_.contains(*name) && store_.entries().contains(*name))
+    co_await tend(session, *name, cases_.at(*name).need);
+  const bool is_confirming = std::ranges::any_of(cases_, [&](const auto& named) {
+    return named.second.need == Need::repair && now_ < named.second.since + confirmation;
+  });
+  round_at_ =
+      name ? now_ : now_ + std::min(round_period(upkeep_), is_confirming || !doubts.empty() ? confirmation : 1h);
+  co_return Nothing{};
+}
+
+// Its sink commits an entry only when every holder has prepared it, so that is what the holders go by too.
+Task<Nothing> Steward::settle(Session& session, Entry entry) {
+  store_.withhold(entry);
+  Poll<List, Listing> poll(session, {.request = {}, .name = entry.name, .verb = Verb::withhold, .entry = entry});
+  try {
+    co_await poll.hear_all(patience);
+  } catch (const ClusterError&) {
+    co_return Nothing{};  // no sound agent refuses this
+  }
+  for (const std::optional<Listing>& listing : poll.answers()) {
+    if (listing && !listing->entries.empty()) registrar_.merge(std::span(&listing->entries.front().entry, 1));
+  }
+  if (store_.find_prepared(entry) == nullptr) co_return Nothing{};
+
+  std::size_t absent = 0;
+  bool have_all_prepared = true;
+  for (const std::string& holder : holders_of(entry)) {
+    const std::optional<std::size_t> node = session.find(holder);
+    const std::optional<Listing> listing = node ? poll.answers()[*node] : std::nullopt;
+    if (!listing && !has_been_absent_for(holder, upkeep_.repair_after.value_or(doubt_wait))) co_return Nothing{};
+    absent += listing ? 0U : 1U;
+    have_all_prepared = have_all_prepared && (!listing || listing->has_prepared);
+  }
+  if (!have_all_prepared) {
+    store_.abandon(entry);
+    outbox_.note(Level::notice, fmt::format("dropped an unfinished upload of {}", quote(entry.name)));
+  } else if (absent <= parity_of(entry)) {
+    // An absent holder may have committed it. If it came back with that after the rest had moved on, both would be
+    // lost.
+    registrar_.merge(std::span(&entry, 1));
+  }
+  co_return Nothing{};
+}
+
+Task<Nothing> Steward::tend(Session& session, std::string name, Need need) {
+  const char* doing = need == Need::repair ? "repair" : "rebalanc";
+  const std::size_t tolerate = std::max(upkeep_.tolerate, store_.entries().at(name).tolerate);
+  outbox_.note(Level::info, fmt::format("looking into {}ing {}", doing, quote(name)));
+  try {
+    const Rebalanced done = co_await rebalance(session, name, tolerate, Motive::upkeep);
+    if (done.blocks_moved > 0) {
+      outbox_.note(Level::notice, fmt::format("{}ed {}: moved {} of its {} ({}), and rebuilt {} from parity", doing,
+                                              quote(name), done.blocks_moved, format_count(done.blocks, "block"),
+                                              format_bytes(done.bytes_moved), done.blocks_rebuilt));
+    }
+  } catch (const NotFound&) {
+    co_return Nothing{};
+  } catch (const Error& error) {
+    outbox_.note(Level::warning, one_line(error.what()));
+  }
+  // A new layout opens a new case, so this counts only if there is none.
+  Case& seen = cases_[name];
+  seen.backoff = std::clamp(2 * seen.backoff, backoff_min, backoff_max);
+  seen.room = room_;
+  seen.since = now_;
+  co_return Nothing{};
+}
+
+// Brings the cases up to date, and picks one that is due.
+std::optional<std::string> Steward::most_urgent(const Statuses& statuses) {
+  std::map<std::string, Case> cases;
+  std::optional<std::string> chosen;
+  margins_.clear();
+  room_ = 0;
+  for (const auto& [node, status] : statuses) room_ += status.room;
+  const auto urgency = [&](const std::string& name) { return std::pair(cases.at(name).need, margins_.at(name)); };
+  for (const auto& [name, entry] : store_.entries()) {
+    if (entry.parts.empty()) continue;
+    Case& before = cases_[name];
+    if (room_ > before.room) before.backoff = {};  // what failed for want of memory may work now
+    const Need need = need_of(entry, statuses);
+    const bool is_same = before.rank == entry.rank() && before.need == need;
+    const Duration backoff = before.rank == entry.rank() && need != Need::drift ? before.backoff : Duration{};
+    const Case& seen = cases[name] =
+        is_same ? before
+                : Case{.rank = entry.rank(), .need = need, .since = now_, .backoff = backoff, .room = before.room};
+    const std::optional<Duration> wait = wait_for(need);
+    const bool is_due =
+        wait && now_ >= seen.since + *wait + seen.backoff + (own_index_ == 0 ? Duration{} : deputy_wait + *wait);
+    if (is_due && (!chosen || urgency(name) < urgency(*chosen))) chosen = name;
+  }
+  cases_ = std::move(cases);
+  return chosen;
+}
+
+Steward::Need Steward::need_of(const Entry& entry, const Statuses& statuses) {
+  const Part& part = entry.parts.front();  // whose holders include the transpose's
+  std::vector<double> shares;
+  int margin = static_cast<int>(parity_of(entry));
+  bool is_any_gone = false;  // for good
+  for (const std::string& holder : part.holders) {
+    const auto found = statuses.find(holder);
+    const bool is_present = found != statuses.end();
+    if (is_present && std::ranges::count(found->second.lacking, entry.name) == 0) {
+      if (found->second.settled) shares.push_back(found->second.share);
+      continue;
+    }
+    --margin;
+    is_any_gone =
+        is_any_gone || is_present || (upkeep_.repair_after && has_been_absent_for(holder, *upkeep_.repair_after));
+  }
+  margins_[entry.name] = std::max(margin, -1);
+
+  const std::size_t possible = std::min(std::max(upkeep_.tolerate, entry.tolerate), statuses.size() - 1);
+  const bool is_whole = std::cmp_equal(margin, parity_of(entry));
+  const bool wants_parity = upkeep_.repair_after && std::cmp_less(margin, possible);
+  if (!is_whole) return wants_parity && is_any_gone ? Need::repair : Need::none;
+
+  const Case& before = cases_[entry.name];
+  const double total = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= total;
+  const bool are_agreeing = shares.size() < part.holders.size();
+  const bool is_adrift = are_agreeing ? before.need == Need::drift : has_drifted(part.shares, shares);
+  const Need growth = statuses.size() > part.holders.size() ? Need::newcomer : Need::none;
+  const auto is_overfull = [&](const std::string& holder) { return statuses.at(holder).excess_bytes > 0; };
+  const Need change = std::ranges::any_of(part.holders, is_overfull) ? Need::relief : growth;
+  const Need other = wants_parity ? Need::repair : change;
+  // A need that has been tried in vain, as for a newcomer without room, must not hide a straggler.
+  const bool is_other_first = other != Need::none && before.need != Need::drift && before.backoff == Duration{};
+  return is_adrift && !is_other_first ? Need::drift : other;
+}
+
+std::optional<Duration> Steward::wait_for(Need need) const {
+  if (need == Need::repair || need == Need::relief) return confirmation;
+  if (need == Need::drift) return upkeep_.rebalance_after;
+  if (need != Need::newcomer || !upkeep_.rebalance_after) return std::nullopt;
+  return std::min({newcomer_wait_max, *upkeep_.rebalance_after, upkeep_.repair_after.value_or(1h)});
+}
+
+bool Steward::has_been_absent_for(const std::string& node, Duration time) const {
+  const auto seen = seen_until_.find(node);
+  // An agent that has just started must first have had time to meet the others.
+  const Instant until = seen == seen_until_.end() ? started_ + Membership::roll_call_max : seen->second;
+  return until != never && now_ - until >= time;
+}
+
+bool Steward::is_in_doubt(const Prepared& prepared) const {
+  return prepared.is_withheld || now_ - prepared.since >= doubt_after;
+}
+
+}  // namespace prorata

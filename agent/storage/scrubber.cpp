@@ -1,0 +1,84 @@
+#include "agent/storage/scrubber.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/storage/state_files.hpp"
+#include "base/text.hpp"
+
+namespace prorata {
+namespace {
+
+// Hashing this much holds up the agent's loop for a fraction of a millisecond.
+constexpr std::size_t portion_bytes = 2 * mebibyte;
+
+// Opening a file and seeking in it cost a disk about as much as reading this many bytes.
+constexpr std::size_t portion_overhead_bytes = 64 * kibibyte;
+
+}  // namespace
+
+void Scrubber::step(std::optional<Duration> period, Archive* archive, Instant now, Outbox& outbox) {
+  wake_at_ = never;
+  if (period && store_.has_matrices()) {
+    const auto blocks = now < memory_.due_at(*period) ? std::nullopt : advance(memory_, memory_bytes_per_second, now);
+    for (std::size_t i = 0; blocks && i < blocks->positions.count; ++i)
+      blocks->shard->verify(blocks->shard->blocks()[blocks->positions.first + i]);
+    wake_at_ = memory_.due_at(*period);
+
+    // The agent is woken anyway when the disk has answered.
+    if (archive != nullptr && !archive->is_verifying()) {
+      const auto files = now < disk_.due_at(*period) ? std::nullopt : advance(disk_, disk_bytes_per_second, now);
+      if (files && files->is_first) archive->verify(entry_file(*files->entry), check_of_entry(), outbox);
+      if (files && files->shard)
+        archive->verify(shard_file(files->part), check_of_blocks(*files->shard, files->positions), outbox);
+      wake_at_ = std::min(wake_at_, disk_.due_at(*period));
+    }
+  }
+  report_damage(outbox);
+}
+
+// Gives nothing at the end of the pass.
+std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_second, Instant now) const {
+  if (!pass.is_running) pass = {.began = now, .is_running = true};
+  const auto found = std::find_if(store_.entries().lower_bound(pass.name), store_.entries().end(),
+                                  [](const auto& named) { return !named.second.removed; });
+  pass.is_running = found != store_.entries().end();
+  if (!pass.is_running) return std::nullopt;
+  const Entry& entry = found->second;
+  if (entry.name != pass.name) pass = {.began = pass.began, .is_running = true, .name = entry.name};
+
+  Portion portion{.entry = &entry, .is_first = pass.part == 0 && pass.position == 0};
+  if (pass.part < entry.parts.size()) {
+    portion.part = entry.parts[pass.part].id;
+    portion.shard = store_.shard(portion.part);
+  }
+  const std::size_t blocks = portion.shard ? portion.shard->blocks().size() : 0;
+  const std::size_t block_bytes = portion.shard ? portion.shard->block_bytes() : 1;
+  portion.positions = {.first = pass.position,
+                       .count = std::min(minus_or_zero(blocks, pass.position), divide_up(portion_bytes, block_bytes))};
+  pass.position += portion.positions.count;
+  if (pass.position >= blocks) {
+    pass.position = 0;
+    if (++pass.part >= entry.parts.size()) pass.name += '\0';  // the least name after this one
+  }
+  const std::size_t bytes = (portion.positions.count * block_bytes) + portion_overhead_bytes;
+  pass.resume_at = now + from_seconds(real(bytes) / bytes_per_second);
+  return portion;
+}
+
+// Also that which a repair has come across.
+void Scrubber::report_damage(Outbox& outbox) const {
+  for (const auto& [part, shard] : store_.shards()) {
+    const std::size_t count = shard->take_new_damage();
+    if (count == 0) continue;
+    for (const auto& [name, entry] : store_.entries()) {
+      if (std::ranges::count(entry.parts, part, &Part::id) == 0) continue;
+      outbox.note(Level::warning, fmt::format("found {} of {} in memory, which must be rebuilt from the other agents'; "
+                                              "test this machine's memory",
+                                              format_count(count, "damaged block"), quote(name)));
+    }
+  }
+}
+
+}  // namespace prorata

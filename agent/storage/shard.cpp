@@ -1,0 +1,84 @@
+#include "agent/storage/shard.hpp"
+
+#include <algorithm>
+
+#include "base/invariant.hpp"
+
+namespace prorata {
+
+Shard::Shard(Upload upload, Life life)
+    : upload_(std::move(upload)),
+      blocks_(upload_.layout.blocks_of(upload_.holder)),
+      position_by_stripe_(upload_.layout.stripes()),
+      hashes_(blocks_.size()) {
+  for (std::uint32_t position = 0; position < blocks_.size(); ++position) {
+    position_by_stripe_[upload_.layout.stripe_of(blocks_[position])] = position;
+  }
+  if (life == Life::lasting) {
+    places_ = Bytes::allocate_row(blocks_.size(), block_bytes());
+    return;
+  }
+  const Bytes memory = Bytes::allocate(upload_.bytes());
+  places_.resize(blocks_.size());
+  for (std::size_t i = 0; i < places_.size(); ++i) places_[i] = memory.slice(i * block_bytes(), block_bytes());
+}
+
+std::size_t Shard::bytes() const {
+  return ((blocks_.size() - (lender_.expired() ? 0 : borrowed_.size())) * block_bytes()) + manifest.size();
+}
+
+bool Shard::has(Block block) const { return is_holder_of(block) && !damaged_.contains(block); }
+
+bool Shard::verify(Block block) {
+  if (!has(block)) return false;
+  const std::uint64_t found = hash_of(this->block(block).span());
+  std::optional<std::uint64_t>& expected = hashes_[position_of(block)];
+  if (!expected) expected = found;
+  if (expected == found) return true;
+  mark_damaged(block);
+  ++new_damage_;
+  return false;
+}
+
+Bytes Shard::block(Block block) const {
+  const auto borrowed = borrowed_.find(position_of(block));
+  return borrowed == borrowed_.end() ? places_[position_of(block)] : borrowed->second;
+}
+
+std::vector<bool> Shard::stripes() const {
+  std::vector<bool> held(upload_.layout.stripes());
+  for (const Block block : blocks_) held[upload_.layout.stripe_of(block)] = has(block);
+  return held;
+}
+
+void Shard::borrow(Block block, const std::shared_ptr<const Shard>& lender, Block lent) {
+  borrowed_[position_of(block)] = lender->block(lent);
+  lender_ = kept_lender_ = lender;
+  if (borrowed_.size() < blocks_.size()) return;
+  const auto is_gap = [](const auto& left, const auto& right) {
+    return left.second.data() + left.second.size() != right.second.data();
+  };
+  if (std::ranges::adjacent_find(borrowed_, is_gap) != borrowed_.end()) return;
+  for (const auto& [position, bytes] : borrowed_) places_[position] = bytes;  // they are in line already
+}
+
+void Shard::tidy_some() {
+  constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
+  for (std::size_t copied = 0; !borrowed_.empty() && copied < bytes_at_a_time; borrowed_.erase(borrowed_.begin())) {
+    const auto& [position, bytes] = *borrowed_.begin();
+    if (bytes.data() == places_[position].data()) continue;
+    std::ranges::copy(bytes.span(), places_[position].data());
+    copied += bytes.size();
+  }
+}
+
+bool Shard::is_holder_of(Block block) const {
+  return block < upload_.layout.blocks() && upload_.layout.holder_of[block] == upload_.holder;
+}
+
+std::size_t Shard::position_of(Block block) const {
+  invariant(is_holder_of(block));
+  return position_by_stripe_[upload_.layout.stripe_of(block)];
+}
+
+}  // namespace prorata

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agent/outbox.hpp"
+#include "agent/storage/store.hpp"
+#include "wire/saved.hpp"
+
+// The files of a state directory, as docs/storage.md lays them out. No file is ever changed, and they may be read in
+// any order.
+namespace prorata {
+
+inline constexpr std::uint32_t state_format = 1;
+
+std::string entry_file(const Entry& entry);
+std::string prepared_file(const Entry& entry);
+std::string shard_file(Stamp part);
+
+// A body with a version and a checksum around it.
+Bytes seal(std::string_view body);
+
+// The contents of a shard's file, from the blocks that it has now.
+std::function<std::vector<Bytes>()> contents_of(Stamp part, const Shard& shard);
+
+struct SavedFile {
+  std::string name;
+  std::size_t size = 0;
+  std::function<bool(std::size_t offset, std::span<std::byte> into)> read;  // says whether it got all of that
+};
+
+// The sealed body at the start of a file. Throws Malformed if it is damaged, and Incompatible if its format is newer.
+std::string unseal(const SavedFile& file);
+
+// For a file that is in use. The second looks at some of a shard's blocks, and with the first of them at the head too.
+FileCheck check_of_entry();
+FileCheck check_of_blocks(const Shard& shard, RowRange positions);
+
+struct Restored {
+  std::vector<Entry> entries;
+  std::vector<Entry> prepared;
+  Shards shards;
+  std::set<std::string> files;       // that need not be written again
+  std::set<std::string> unreadable;  // entries, prepared or not
+  std::vector<std::string> complaints;
+};
+
+// Takes all that passes its checksum. Files of other names are none of its business. Throws Incompatible.
+Restored restore(std::span<const SavedFile> files);
+
+}  // namespace prorata

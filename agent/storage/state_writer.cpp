@@ -1,0 +1,181 @@
+#include "agent/storage/state_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/storage/state_files.hpp"
+#include "base/numbers.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr Duration retry_period = 10s;
+constexpr Duration patience = 30s;
+constexpr double slowest_bytes_per_second = 5e6;
+
+DiskOrder writing(std::string file, const Entry& entry) {
+  return {.file = std::move(file), .contents = [entry] { return std::vector{seal(encode(entry))}; }};
+}
+
+}  // namespace
+
+void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
+  watch_for_a_hang(now, outbox);
+  const bool has_same_uploads = std::ranges::equal(uploads, uploads_seen_, {}, &Shards::value_type::first);
+  if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
+  changes_seen_ = store_.changes();
+  uploads_seen_.clear();
+  look_at_ = now + retry_period;
+
+  std::set<std::string> wanted;
+  std::vector<const Entry*> unsaved;
+  bool may_remove = true;
+  is_flushed_ = true;
+  const auto want = [&](const std::string& file, const Entry& entry, std::size_t tries) {
+    wanted.insert(file);
+    for (const Part& part : entry.parts) wanted.insert(shard_file(part.id));
+    may_remove = may_remove && (has(file) || failures_of(file) > 0);
+    is_flushed_ = is_flushed_ && (has(file) || failures_of(file) >= tries);
+  };
+  for (const auto& [name, entry] : store_.entries()) {
+    const std::string file = entry_file(entry);
+    want(file, entry, 2);
+    if (has(file)) continue;
+    wanted.insert(prepared_file(entry));
+    unsaved.push_back(&entry);
+  }
+  for (const auto& [rank, prepared] : store_.prepared()) {
+    const std::string file = prepared_file(prepared.entry);
+    want(file, prepared.entry, 1);
+    if (is_untried(file)) order(writing(file, prepared.entry), outbox);
+  }
+  for (const auto& [part, shard] : uploads) {
+    uploads_seen_.insert(part);
+    const std::string& file = *wanted.insert(shard_file(part)).first;
+    if (!is_stuck_ && is_untried(file)) save_shard(part, *shard, outbox);
+  }
+  for (const auto& [part, shard] : store_.strays()) wanted.insert(shard_file(part));
+  std::erase_if(failures_, [&](const auto& failed) { return !wanted.contains(failed.first); });
+  if (may_remove) remove_all_but(wanted, now, outbox);
+  for (const Entry* entry : unsaved) save_entry(*entry, now, outbox);
+  std::erase_if(damaged_, [&](const std::string& file) { return !wanted.contains(file); });
+  if (!damaged_.empty()) rewrite_damaged(now, outbox);
+}
+
+void Archive::verify(const std::string& file, FileCheck check, Outbox& outbox) {
+  if (!has(file) || busy_.contains(file) || damaged_.contains(file)) return;
+  order({.kind = DiskOrder::Kind::verify, .file = file, .is_bulk = true, .check = std::move(check)}, outbox);
+  if (verifications_++ == 0) changes_at_verify_ = store_.changes();
+}
+
+void Archive::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox) {
+  answered_at_ = now;
+  busy_.erase(order.file);
+  busy_.erase(order.from);
+  bulk_.erase(order.file);
+  if (order.kind == DiskOrder::Kind::verify) {
+    --verifications_;
+    if (std::exchange(is_stuck_, false)) trouble_.clear();
+    // Looking at the whole catalog is slow, and needed only if this file may have held up its own removal.
+    if (failure || changes_at_verify_ != store_.changes()) look_at_ = now;
+    if (!failure) return;
+    damaged_.insert(order.file);
+    outbox.note(Level::warning, fmt::format("in the state directory, {}; it is written again from memory", *failure));
+    return;
+  }
+  look_at_ = now;
+  const bool has_failed_before = failures_.contains(order.file) || unremoved_.erase(order.file) > 0;
+  if (failure && !has_failed_before) outbox.note(Level::warning, *failure);
+  if (std::exchange(is_stuck_, false) || failure || has_failed_before || order.is_bulk) trouble_ = failure.value_or("");
+  if (order.kind == DiskOrder::Kind::remove) {
+    --removals_;
+    if (failure) unremoved_[order.file] = now + retry_period;
+  } else if (failure) {
+    Failure& failed = failures_[order.file];
+    failed = {.text = *failure, .count = failed.count + 1, .retry_at = failed.count == 0 ? now : now + retry_period};
+  } else {
+    saved_.erase(order.from);
+    saved_.insert(order.file);
+    unreadable_.erase(order.file);
+    damaged_.erase(order.file);
+    failures_.erase(order.file);
+  }
+}
+
+std::optional<std::string> Archive::failure_of(const std::string& file) const {
+  return failures_.contains(file) ? std::optional(failures_.at(file).text) : std::nullopt;
+}
+
+std::size_t Archive::failures_of(const std::string& file) const {
+  return failures_.contains(file) ? failures_.at(file).count : 0;
+}
+
+bool Archive::is_untried(const std::string& file) const {
+  return !has(file) && !busy_.contains(file) && !failures_.contains(file);
+}
+
+void Archive::watch_for_a_hang(Instant now, Outbox& outbox) {
+  if (busy_.empty()) answered_at_ = now;
+  Duration allowed = patience;
+  for (const auto& [file, bytes] : bulk_) allowed += from_seconds(real(bytes) / slowest_bytes_per_second);
+  if (is_stuck_ || now - answered_at_ <= allowed) return;
+  is_stuck_ = true;
+  trouble_ = fmt::format("the disk of its state directory has not answered for {:.0f} s; look at that disk",
+                         to_seconds(allowed));
+  outbox.note(Level::warning, trouble_);
+}
+
+// A holder commits by a rename, for which even a full disk has room. Any other entry is safe with its holders, so if it
+// cannot be written, what it replaces may go first.
+void Archive::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
+  const std::string file = entry_file(entry);
+  const std::string prepared = prepared_file(entry);
+  if (busy_.contains(file) || busy_.contains(prepared)) return;
+  if (failures_.contains(file) && (removals_ > 0 || now < failures_.at(file).retry_at)) return;
+  order(
+      has(prepared) ? DiskOrder{.kind = DiskOrder::Kind::rename, .file = file, .from = prepared} : writing(file, entry),
+      outbox);
+}
+
+void Archive::save_shard(Stamp part, const Shard& shard, Outbox& outbox) {
+  order({.file = shard_file(part), .contents = contents_of(part, shard), .is_bulk = true}, outbox);
+  bulk_[shard_file(part)] = shard.shape().bytes();
+}
+
+// The new file replaces the damaged one in one step, so what is sound in that stays until then.
+void Archive::rewrite_damaged(Instant now, Outbox& outbox) {
+  const auto is_due = [&](const std::string& file) {
+    return damaged_.contains(file) && !busy_.contains(file) &&
+           (!failures_.contains(file) || now >= failures_.at(file).retry_at);
+  };
+  for (const auto& [name, entry] : store_.entries()) {
+    if (is_due(entry_file(entry))) order(writing(entry_file(entry), entry), outbox);
+  }
+  for (const auto& [part, shard] : store_.shards()) {
+    if (is_due(shard_file(part))) save_shard(part, *shard, outbox);
+  }
+}
+
+void Archive::remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox) {
+  const auto removes = [&](const std::string& file) {
+    if (wanted.contains(file) || busy_.contains(file)) return false;
+    order({.kind = DiskOrder::Kind::remove, .file = file}, outbox);
+    ++removals_;
+    return true;
+  };
+  for (const auto& [file, retry_at] : unremoved_) {
+    if (now >= retry_at) removes(file);
+  }
+  std::erase_if(saved_, removes);
+  if (store_.strays().empty()) std::erase_if(unreadable_, removes);
+}
+
+void Archive::order(DiskOrder order, Outbox& outbox) {
+  busy_.insert(order.file);
+  if (!order.from.empty()) busy_.insert(order.from);
+  outbox.disk.push_back(std::move(order));
+}
+
+}  // namespace prorata

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "agent/outbox.hpp"
+#include "agent/storage/store.hpp"
+
+namespace prorata {
+
+// Keeps a state directory in step with the store. Nothing is removed while an entry is still to be written, so the
+// directory holds the old state of a name or the new one at every instant.
+class Archive {
+ public:
+  Archive(const Store& store, std::set<std::string> files, std::set<std::string> unreadable)
+      : store_(store), saved_(std::move(files)), unreadable_(std::move(unreadable)) {}
+
+  // `uploads` are whole, and wait to be prepared.
+  void step(const Shards& uploads, Instant now, Outbox& outbox);
+  void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox);
+
+  // Has a saved file read, unless it is being changed. If it turns out damaged or missing, it is written again.
+  void verify(const std::string& file, FileCheck check, Outbox& outbox);
+  [[nodiscard]] bool is_verifying() const { return verifications_ > 0; }
+
+  [[nodiscard]] bool has(const std::string& file) const { return saved_.contains(file); }
+  [[nodiscard]] std::optional<std::string> failure_of(const std::string& file) const;
+  [[nodiscard]] bool has_leftovers() const { return !unremoved_.empty(); }
+
+  // The latest failure, until it has been made good or a file of blocks has been written.
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+
+  // Whether the disk has owed an answer for much longer than any that works would.
+  [[nodiscard]] bool is_stuck() const { return is_stuck_; }
+
+  // Whether every entry is on disk, or cannot be put there even with all that it replaces removed.
+  [[nodiscard]] bool is_flushed() const { return is_flushed_ && changes_seen_ == store_.changes(); }
+
+ private:
+  struct Failure {
+    std::string text;
+    std::size_t count = 0;
+    Instant retry_at;
+  };
+
+  [[nodiscard]] std::size_t failures_of(const std::string& file) const;
+  [[nodiscard]] bool is_untried(const std::string& file) const;
+  void watch_for_a_hang(Instant now, Outbox& outbox);
+  void save_entry(const Entry& entry, Instant now, Outbox& outbox);
+  void save_shard(Stamp part, const Shard& shard, Outbox& outbox);
+  void rewrite_damaged(Instant now, Outbox& outbox);
+  void remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox);
+  void order(DiskOrder order, Outbox& outbox);
+
+  const Store& store_;
+  std::set<std::string> saved_;
+  std::set<std::string> unreadable_;  // kept while there are strays, so that a restart would load those again
+  std::set<std::string> damaged_;     // among the saved
+  std::set<std::string> busy_;
+  std::size_t verifications_ = 0;        // under way
+  std::uint64_t changes_at_verify_ = 0;  // of the store, when the first of those began
+  std::size_t removals_ = 0;             // under way
+  std::map<std::string, Failure> failures_;
+  std::map<std::string, Instant> unremoved_;  // when to try again
+  std::map<std::string, std::size_t> bulk_;   // the sizes of the files of blocks that are under way
+  Instant answered_at_;                       // or last idle
+  std::string trouble_;
+  bool is_stuck_ = false;
+  bool is_flushed_ = false;
+
+  // It looks again only when one of these says so.
+  std::optional<std::uint64_t> changes_seen_;
+  std::set<Stamp> uploads_seen_;
+  Instant look_at_;
+};
+
+}  // namespace prorata

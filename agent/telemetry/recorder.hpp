@@ -1,0 +1,36 @@
+#pragma once
+
+#include "agent/jobs/job_queue.hpp"
+#include "agent/telemetry/event_log.hpp"
+#include "agent/telemetry/job_log.hpp"
+#include "agent/telemetry/work_meter.hpp"
+
+namespace prorata {
+
+// Watches an agent's jobs and log for monitors and metrics. It goes by real time.
+class Recorder {
+ public:
+  Recorder(const JobQueue& queue, const Store& store) : queue_(queue), store_(store), jobs_(queue) {}
+
+  // Each is called once the queue has dealt with it.
+  void note(const Open& open, Instant now);
+  void note(const Close& close);
+  void note(const LogLine& line, Instant now) { events_.note(line, now); }
+  void note_batch_start(Instant now);
+  void note_batch_end(const Batch& batch, Duration took, Instant now);
+
+  [[nodiscard]] const WorkMeter& meter() const { return meter_; }
+  void add_to(Observations& observations, Instant now) const;
+
+ private:
+  [[nodiscard]] std::string title_of(const Open& open, const Job& job) const;
+
+  const JobQueue& queue_;
+  const Store& store_;
+  JobLog jobs_;
+  EventLog events_;
+  WorkMeter meter_;
+  bool is_batch_of_a_job_ = false;
+};
+
+}  // namespace prorata

@@ -1,0 +1,201 @@
+#include "agent/transfer/panel_feed.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/invariant.hpp"
+
+namespace prorata {
+namespace {
+
+// It fetches this many beyond the current one, and one more if its successor wants that. It keeps the last one too.
+constexpr std::size_t ahead = RingPlan::panels_held - 3;
+constexpr std::size_t bypass_length = 4;  // in panels
+constexpr Duration silence_max = 400ms;
+constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
+
+const RingPlan& plan_of(const Open& open) {
+  invariant(open.ring.has_value());
+  return *open.ring;  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+void scale_rows(const Matrix& from, std::span<const double> factors, const Matrix& to) {
+  with_element_type(from.precision, [&]<typename From> {
+    with_element_type(to.precision, [&]<typename To> {
+      for (std::size_t row = 0; row < to.rows; ++row) {
+        const From* values = from.elements<From>() + (row * to.columns);
+        std::transform(values, values + to.columns, to.elements<To>() + (row * to.columns),
+                       [factor = factors[row]](double value) { return static_cast<To>(factor * value); });
+      }
+    });
+  });
+}
+
+}  // namespace
+
+std::size_t PanelFeed::panel_bytes(const Open& open, Precision precision) {
+  if (!open.source) return 0;
+  return saturating_product(
+      {plan_of(open).panel_blocks, open.source->remains.layout.block_rows, open.source->depth, size_of(precision)});
+}
+
+PanelFeed::PanelFeed(const Open& open, const Upload& left, PartReader reader, Instant now)
+    : reader_(std::move(reader)),
+      form_{.job = open.receipt.job, .stock = Stock::panels, .part = {}, .piece_bytes = open.piece_bytes, .pieces = {}},
+      precision_(left.precision),
+      self_(left.holder),
+      panel_blocks_(plan_of(open).panel_blocks),
+      count_(divide_up(reader_.source().remains.layout.data_count(), panel_blocks_)),
+      cut_{.piece_bytes = open.piece_bytes, .block_bytes = panel_bytes(open, precision_)},
+      assembly_(cut_),
+      asks_(cut_),
+      started_(now) {
+  for (const std::string& name : plan_of(open).holders) ring_.push_back({.name = name});
+  for (const std::uint32_t holder : left.layout.holder_of) ring_[holder].has_blocks = true;
+  if (!ring_[self_].has_blocks) current_ = count_;
+}
+
+void PanelFeed::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
+  if (give.stock == Stock::blocks) {
+    reader_.receive(from, give, payload, now);
+    return;
+  }
+  const auto tap = std::ranges::find(taps_, from, [](const auto& placed) { return placed.second.peer(); });
+  if (tap == taps_.end()) return;
+  const auto place = [&](Block index) {
+    const auto panel = panels_.find(index);
+    return panel == panels_.end() || panel->second.is_whole || panel->second.is_read_here ? Bytes()
+                                                                                          : panel->second.bytes;
+  };
+  if (!give.lacks)
+    assembly_.accept(give.pieces, payload, place, [&](Block index) { panels_.at(index).is_whole = true; });
+  tap->second.note(give, now);
+  Neighbour& neighbour = ring_[tap->first];
+  neighbour.is_silent = false;
+  if (give.lacks) neighbour.bypassed_until = current_ + bypass_length;
+}
+
+void PanelFeed::note_lost(std::span<const Pace> paces) {
+  for (std::size_t place = 0; place < ring_.size(); ++place) {
+    if (std::exchange(ring_[place].is_lost, paces[place].lost) != paces[place].lost)
+      reader_.suspect(ring_[place].name, paces[place].lost);
+  }
+}
+
+void PanelFeed::step(std::span<const double> factors, Instant now, Outbox& outbox) {
+  watch_upstream(now);
+  fetch(now, outbox);
+  if (!factors.empty()) take_blocks(factors, now);
+  reader_.step(now, outbox);
+  asks_.refuse([&](Block index) { return !panels_.contains(index); }, outbox);
+  asks_.serve([&](Piece piece) { return object_with(piece); }, outbox);
+}
+
+std::optional<Matrix> PanelFeed::current() const {
+  const auto panel = panels_.find(current_);
+  if (panel == panels_.end() || !panel->second.is_whole) return std::nullopt;
+  return Matrix{.data = panel->second.bytes.share(),
+                .precision = precision_,
+                .rows = current_rows().count,
+                .columns = reader_.source().depth};
+}
+
+Instant PanelFeed::wake_at() const {
+  Instant wake = std::min(read_on_at_, reader_.wake_at());
+  for (const auto& [place, tap] : taps_) wake = std::min(wake, tap.wake_at());
+  return wake;
+}
+
+RowRange PanelFeed::rows_of_panel(std::size_t index) const {
+  const Layout& layout = reader_.source().remains.layout;
+  const std::size_t height = panel_blocks_ * layout.block_rows;
+  return {.first = index * height, .count = std::min(height, minus_or_zero(layout.rows, index * height))};
+}
+
+// Never beyond the panel's head, so that no two agents wait for each other.
+std::optional<std::size_t> PanelFeed::upstream_for(std::size_t index) const {
+  for (std::size_t place = self_; index > 0 && place != index % ring_.size();) {
+    place = (place + ring_.size() - 1) % ring_.size();
+    const Neighbour& neighbour = ring_[place];
+    if (neighbour.has_blocks && !neighbour.is_lost && !neighbour.is_silent && index >= neighbour.bypassed_until)
+      return place;
+  }
+  return std::nullopt;
+}
+
+Bytes PanelFeed::object_with(Piece piece) const {
+  const Panel& panel = panels_.at(piece.block);
+  const Extent extent = cut_.extent(piece);
+  const std::size_t bytes_read = panel.rows_read * reader_.source().depth * size_of(precision_);
+  const bool is_here =
+      panel.is_whole || (panel.is_read_here ? extent.offset + extent.size <= bytes_read : assembly_.has(piece));
+  return is_here ? panel.bytes : Bytes();
+}
+
+void PanelFeed::watch_upstream(Instant now) {
+  for (const auto& [place, tap] : taps_) ring_[place].is_silent = tap.silence(now) > silence_max;
+  const auto panel = panels_.find(current_);
+  if (panel == panels_.end() || panel->second.is_whole || panel->second.is_read_here) {
+    starving_since_.reset();
+    return;
+  }
+  const Instant since = starving_since_.value_or(now);
+  starving_since_ = since;
+  if (now - since <= (2 * reading_time_) + silence_max) return;
+  if (const std::optional<std::size_t> slow = upstream_for(current_))
+    ring_[*slow].bypassed_until = current_ + (2 * bypass_length);
+  read_here(current_);
+}
+
+void PanelFeed::fetch(Instant now, Outbox& outbox) {
+  std::map<std::size_t, std::vector<Block>> wanted;  // by place
+  for (std::size_t index = current_; index < std::min(count_, current_ + ahead + 2); ++index) {
+    if (!panels_.contains(index)) {
+      if (index > current_ + ahead && !asks_.wants(static_cast<Block>(index))) break;
+      if (panels_.size() == RingPlan::panels_held) panels_.erase(panels_.begin());
+      panels_[index].bytes = Bytes::allocate(cut_.block_bytes);
+    }
+    if (panels_[index].is_whole || panels_[index].is_read_here) continue;
+    if (const std::optional<std::size_t> place = upstream_for(index)) {
+      wanted[*place].push_back(static_cast<Block>(index));
+      taps_.try_emplace(*place, ring_[*place].name, form_, cut_);
+    } else {
+      read_here(index);
+    }
+  }
+  for (auto& [place, tap] : taps_) tap.ask(wanted[place], assembly_, now, outbox);
+}
+
+void PanelFeed::read_here(std::size_t index) {
+  // Pieces that came round the ring may be on their way out again, and so must not be written over.
+  panels_[index] = {.bytes = Bytes::allocate(cut_.block_bytes), .is_read_here = true};
+  assembly_.forget(static_cast<Block>(index));
+  reading_.push_back(index);
+  const std::size_t end = std::min((index + 1) * panel_blocks_, reader_.source().remains.layout.data_count());
+  for (std::size_t block = index * panel_blocks_; block < end; ++block) reader_.want(block);
+}
+
+void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
+  const Source& source = reader_.source();
+  const std::size_t row_bytes = source.depth * size_of(precision_);
+  read_on_at_ = never;
+  for (std::size_t taken = 0; taken < bytes_at_a_time; taken += source.block_bytes()) {
+    const std::optional<Bytes> block = reader_.take();
+    if (!block) return;
+    Panel& panel = panels_.at(reading_.front());
+    const RowRange rows = rows_of_panel(reading_.front());
+    const std::size_t count = std::min(source.remains.layout.block_rows, rows.count - panel.rows_read);
+    scale_rows(
+        {block->share(), source.precision, count, source.depth}, factors.subspan(rows.first + panel.rows_read, count),
+        {panel.bytes.slice(panel.rows_read * row_bytes, count * row_bytes).share(), precision_, count, source.depth});
+    panel.rows_read += count;
+    if (panel.rows_read < rows.count) continue;
+    std::ranges::fill(panel.bytes.span().subspan(rows.count * row_bytes), std::byte{0});
+    panel.is_whole = true;
+    if (reading_.front() == 0) reading_time_ = now - started_;
+    reading_.pop_front();
+  }
+  read_on_at_ = now;
+}
+
+}  // namespace prorata

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "agent/transfer/part_reader.hpp"
+#include "agent/transfer/pull_server.hpp"
+
+namespace prorata {
+
+// An agent's place in the ring round which the rows of a stored matrix pass, in panels.
+//
+// Each panel has a head, who reads it from its holders and scales it. Everyone else gets it, piece by piece, from the
+// nearest agent before them that has it. Nobody waits for anybody's computing, nor keeps a panel for their sake: one
+// who is silent, slow or at another place in the product is bypassed, and in the end an agent reads the panel itself.
+class PanelFeed {
+ public:
+  static std::size_t panel_bytes(const Open& open, Precision precision);
+
+  // `left` is this agent's part of the left operand, whose holders make the ring.
+  PanelFeed(const Open& open, const Upload& left, PartReader reader, Instant now);
+
+  void receive(const std::string& from, const Ask& ask) { asks_.add(from, ask); }
+  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+  void note_lost(std::span<const Pace> paces);
+
+  // `factors` scale the source's rows.
+  void step(std::span<const double> factors, Instant now, Outbox& outbox);
+
+  // The next panel, once it is here.
+  [[nodiscard]] std::optional<Matrix> current() const;
+  [[nodiscard]] RowRange current_rows() const { return rows_of_panel(current_); }
+  void advance() { ++current_; }
+  void drop_panels() { panels_.clear(); }  // after the last
+
+  [[nodiscard]] std::size_t panels() const { return count_; }
+  [[nodiscard]] std::size_t panels_done() const { return current_; }
+  [[nodiscard]] const PartReader& reader() const { return reader_; }
+  [[nodiscard]] Instant wake_at() const;
+
+ private:
+  struct Panel {
+    Bytes bytes;
+    bool is_read_here = false;
+    std::size_t rows_read = 0;
+    bool is_whole = false;
+  };
+
+  struct Neighbour {
+    std::string name;
+    bool has_blocks = false;
+    bool is_lost = false;
+    bool is_silent = false;
+    std::size_t bypassed_until = 0;  // a panel
+  };
+
+  [[nodiscard]] RowRange rows_of_panel(std::size_t index) const;
+  [[nodiscard]] std::optional<std::size_t> upstream_for(std::size_t index) const;
+  [[nodiscard]] Bytes object_with(Piece piece) const;
+  void watch_upstream(Instant now);
+  void fetch(Instant now, Outbox& outbox);
+  void read_here(std::size_t index);
+  void take_blocks(std::span<const double> factors, Instant now);
+
+  PartReader reader_;
+  Ask form_;
+  Precision precision_;
+  std::size_t self_;
+  std::size_t panel_blocks_;
+  std::size_t count_;
+  Cut cut_;
+  std::vector<Neighbour> ring_;
+  std::map<std::size_t, Tap> taps_;  // by place in the ring
+  Assembly assembly_;
+  HeldAsks asks_;
+  std::map<std::size_t, Panel> panels_;
+  std::deque<std::size_t> reading_;
+  std::size_t current_ = 0;
+  Instant started_;
+  Duration reading_time_{};  // of the first panel, which everyone reads
+  std::optional<Instant> starving_since_;
+  Instant read_on_at_ = never;
+};
+
+}  // namespace prorata

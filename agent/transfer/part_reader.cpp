@@ -1,0 +1,170 @@
+#include "agent/transfer/part_reader.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::size_t ahead_max = 16;
+constexpr std::size_t ahead_bytes = 8 * mebibyte;
+
+bool is_of(const Shard& shard, const Source& source, std::optional<std::size_t> holder) {
+  return holder && shard.shape() == Upload{source.remains.layout, *holder, source.precision, source.depth};
+}
+
+}  // namespace
+
+PartReader::PartReader(Source source, std::shared_ptr<Shard> own, Settings settings)
+    : source_(std::move(source)),
+      own_(std::move(own)),
+      settings_(std::move(settings)),
+      cut_{.piece_bytes = settings_.piece_bytes, .block_bytes = source_.block_bytes()},
+      prompt_(source_.remains),
+      assembly_(cut_),
+      sum_(source_.precision) {
+  const auto found = std::ranges::find(source_.holders, settings_.self);
+  if (found != source_.holders.end()) self_ = static_cast<std::size_t>(found - source_.holders.begin());
+  if (own_ && !is_of(*own_, source_, self_)) own_.reset();
+  if (!self_ || own_) return;
+  const auto is_counted_on = [&](Block block) -> bool { return source_.remains.held[block]; };
+  if (std::ranges::any_of(source_.remains.layout.blocks_of(*self_), is_counted_on)) lose(*self_);
+}
+
+std::size_t PartReader::look_further_ahead(std::size_t spare_bytes) {
+  const std::size_t more = std::min(std::min(spare_bytes, ahead_bytes) / cut_.block_bytes, ahead_max - ahead_);
+  ahead_ += more;
+  return more * cut_.block_bytes;
+}
+
+std::optional<Bytes> PartReader::take() {
+  const std::optional<std::vector<Term>> terms = wanted_.empty() ? std::nullopt : terms_of(wanted_.front());
+  if (!terms) return std::nullopt;
+  if (*terms != begun_) {
+    begun_ = *terms;
+    added_ = 0;
+    sum_.clear();
+  }
+  const bool is_copy = begun_.size() == 1 && begun_.front().weight == 1;  // whose bits must be kept
+  Bytes block;
+  for (; added_ < begun_.size(); ++added_) {
+    block = at_hand(begun_[added_].block);
+    if (block.empty()) return std::nullopt;
+    if (!is_copy) sum_.add(begun_[added_].weight, block);
+  }
+  if (!is_copy) {
+    block = Bytes::allocate(cut_.block_bytes);
+    sum_.write_to(block);
+  }
+  wanted_.pop_front();
+  added_ = 0;
+  return block;
+}
+
+void PartReader::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
+  const auto tap = std::ranges::find(taps_, from, [](const auto& held) { return held.second.peer(); });
+  if (tap == taps_.end()) return;
+  const std::size_t holder = tap->first;
+  const auto place = [&](Block block) {
+    const auto found = fetched_.find(block);
+    if (found == fetched_.end() || found->second.is_whole) return Bytes();
+    require(source_.remains.layout.holder_of[block] == holder, "blocks from their holder");
+    return found->second.bytes;
+  };
+  if (!give.lacks)
+    assembly_.accept(give.pieces, payload, place, [&](Block block) { fetched_.at(block).is_whole = true; });
+  tap->second.note(give, now);
+  bytes_received_ += payload.size();
+  if (give.lacks && !give.is_damage) lose(holder);
+  for (const Piece& piece : give.pieces) {
+    if (give.is_damage && !place(piece.block).empty()) lose(holder, piece.block);
+  }
+  if (silent_.erase(holder) > 0) reconsider();
+}
+
+void PartReader::suspect(const std::string& holder, bool is_suspect) {
+  const auto index = static_cast<std::size_t>(std::ranges::find(source_.holders, holder) - source_.holders.begin());
+  if (index == source_.holders.size() || index == self_) return;
+  silent_.erase(index);
+  if (is_suspect) silent_.insert(index);
+  reconsider();
+}
+
+void PartReader::step(Instant now, Outbox& outbox) {
+  for (const auto& [holder, tap] : taps_) {
+    if (tap.silence(now) > settings_.patience.value_or(silence_max) && silent_.insert(holder).second) reconsider();
+  }
+  const std::vector<Block> blocks = upcoming();
+  std::erase_if(fetched_, [&](const auto& fetched) {
+    const bool is_spent = std::ranges::count(blocks, fetched.first) == 0;
+    if (is_spent) assembly_.forget(fetched.first);
+    return is_spent;
+  });
+  std::map<std::size_t, std::vector<Block>> by_holder;
+  for (const Block block : blocks) {
+    Fetched& fetched = fetched_[block];
+    if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(cut_.block_bytes);
+    if (fetched.is_whole) continue;
+    const std::size_t holder = source_.remains.layout.holder_of[block];
+    by_holder[holder].push_back(block);
+    const Ask form{.job = settings_.job, .part = source_.part, .piece_bytes = cut_.piece_bytes, .pieces = {}};
+    const Tap& tap = taps_.try_emplace(holder, source_.holders[holder], form, cut_).first->second;
+    if (tap.silence(now) > silence_max) failure_ = "it has no answer from " + tap.peer();
+  }
+  for (auto& [holder, tap] : taps_) tap.ask(by_holder[holder], assembly_, now, outbox);
+}
+
+Instant PartReader::wake_at() const {
+  Instant wake = never;
+  for (const auto& [holder, tap] : taps_) wake = std::min(wake, tap.wake_at());
+  return wake;
+}
+
+std::optional<std::vector<Term>> PartReader::terms_of(std::size_t index) const {
+  if (std::optional<std::vector<Term>> terms = prompt_.terms_of(index, self_)) return terms;
+  return source_.remains.terms_of(index, self_);
+}
+
+// The next blocks that must come from other agents.
+std::vector<Block> PartReader::upcoming() const {
+  std::vector<Block> blocks;
+  for (std::size_t place = 0; place < std::min(wanted_.size(), 4 * ahead_max); ++place) {
+    const std::vector<Term> terms = terms_of(wanted_[place]).value_or(std::vector<Term>());
+    for (const Term& term : std::span(terms).subspan(place == 0 && terms == begun_ ? added_ : 0)) {
+      if (source_.remains.layout.holder_of[term.block] == self_ || std::ranges::count(blocks, term.block) > 0) continue;
+      blocks.push_back(term.block);
+      if (blocks.size() == ahead_) return blocks;
+    }
+  }
+  return blocks;
+}
+
+Bytes PartReader::at_hand(Block block) {
+  if (const std::size_t holder = source_.remains.layout.holder_of[block]; holder == self_) {
+    if (own_ && own_->verify(block)) return own_->block(block);
+    lose(holder, block);
+    return {};
+  }
+  const auto found = fetched_.find(block);
+  return found != fetched_.end() && found->second.is_whole ? found->second.bytes : Bytes();
+}
+
+// Does without all of a holder's blocks, or `only` one that is damaged.
+void PartReader::lose(std::size_t holder, std::optional<Block> only) {
+  if (std::ranges::count(lost_, source_.holders[holder]) == 0) lost_.push_back(source_.holders[holder]);
+  if (settings_.patience && only) source_.remains.held[*only] = false;
+  if (settings_.patience && !only) source_.remains.lose(holder);
+  if (!settings_.patience || source_.remains.can_lose() < 0)
+    failure_ = "the blocks that it needs are gone or damaged on " + join(lost_);
+  reconsider();
+}
+
+void PartReader::reconsider() {
+  if (!settings_.patience) return;
+  prompt_ = source_.remains;
+  for (const std::size_t holder : silent_) prompt_.lose(holder);
+}
+
+}  // namespace prorata

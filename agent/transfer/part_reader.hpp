@@ -1,0 +1,82 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/storage/shard.hpp"
+#include "agent/transfer/puller.hpp"
+#include "compute/blocks/block_sum.hpp"
+
+namespace prorata {
+
+// Gets the data blocks of a coded matrix from the agents that hold it, and rebuilds those that nobody can give.
+// It adds up one block after another, so its memory does not grow with the width of the code.
+class PartReader {
+ public:
+  static constexpr Duration silence_max = 8s;  // of a holder that cannot be done without
+
+  struct Settings {
+    Stamp job;
+    std::string self;
+    std::size_t piece_bytes = 0;
+    std::optional<Duration> patience{};  // with a silent holder; none: every reader of a block gets the same bits
+  };
+
+  // `own` is this agent's shard of the source, if it has one.
+  PartReader(Source source, std::shared_ptr<Shard> own, Settings settings);
+
+  // Has more blocks on their way at once, and returns how many of these bytes that takes.
+  std::size_t look_further_ahead(std::size_t spare_bytes);
+
+  // Data blocks go by their index, and are taken in the order in which they were wanted.
+  void want(std::size_t index) { wanted_.push_back(index); }
+  [[nodiscard]] std::optional<Bytes> take();
+
+  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+  void suspect(const std::string& holder, bool is_suspect);  // of being lost, on the sink's word
+  void step(Instant now, Outbox& outbox);
+
+  [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] const std::shared_ptr<Shard>& own() const { return own_; }
+  [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
+  [[nodiscard]] std::size_t bytes_received() const { return bytes_received_; }
+  [[nodiscard]] Instant wake_at() const;
+
+ private:
+  struct Fetched {
+    Bytes bytes;
+    bool is_whole = false;
+  };
+
+  [[nodiscard]] std::optional<std::vector<Term>> terms_of(std::size_t index) const;
+  [[nodiscard]] std::vector<Block> upcoming() const;
+  [[nodiscard]] Bytes at_hand(Block block);
+  void lose(std::size_t holder, std::optional<Block> only = {});
+  void reconsider();
+
+  Source source_;
+  std::shared_ptr<Shard> own_;
+  Settings settings_;
+  std::optional<std::size_t> self_;  // as a holder
+  Cut cut_;
+  std::size_t ahead_ = 2;  // blocks that are on their way or wait to be used
+  Remains prompt_;         // the source without its silent holders
+  std::set<std::size_t> silent_;
+  std::map<std::size_t, Tap> taps_;  // by holder
+  Assembly assembly_;
+  std::map<Block, Fetched> fetched_;
+  std::deque<std::size_t> wanted_;
+  std::vector<Term> begun_;  // this and the next two: of the first that is wanted
+  std::size_t added_ = 0;
+  BlockSum sum_;
+  std::size_t bytes_received_ = 0;
+  std::vector<std::string> lost_;
+  std::optional<std::string> failure_;
+};
+
+}  // namespace prorata

@@ -1,0 +1,24 @@
+#include "agent/transfer/puller.hpp"
+
+namespace prorata {
+
+void Tap::ask(std::span<const Block> wanted, const Assembly& assembly, Instant now, Outbox& outbox) {
+  constexpr Duration period = 100ms;  // of empty questions, whose answers show what was lost
+  if (now < may_ask_at_) return;
+  if (requests_.empty()) heard_at_ = now;
+  may_ask_at_ = {};
+  Ask question = form_;
+  question.pieces = requests_.add(wanted, assembly, outbox.last_sequence + 1);
+  if (question.pieces.empty() && now < wake_at()) return;
+  question.sequence = ++outbox.last_sequence;
+  ask_again_at_ = now + period;
+  outbox.send_to_member(peer_, std::move(question));
+}
+
+void Tap::note(const Give& give, Instant now) {
+  heard_at_ = now;
+  requests_.settle(give.pieces, give.sequence);
+  if (give.lacks) may_ask_at_ = ask_again_at_ = now + 10ms;
+}
+
+}  // namespace prorata

@@ -1,0 +1,56 @@
+#include "compute/coding/code.hpp"
+
+#include <Eigen/LU>
+#include <algorithm>
+#include <array>
+
+#include "base/invariant.hpp"
+
+namespace prorata {
+namespace {
+
+// In 64ths, so that both precisions hold them exactly. Reed-Solomon coefficients are hopelessly
+// ill-conditioned over the reals; these come from simulated annealing on the worst amplification over all
+// erasure patterns at k = 8. A smaller k uses the first columns, which makes k = 1 plain copies.
+using Row = std::array<int, Code::data_max>;
+constexpr std::array<Row, 2> double_parity{{
+    {64, -67, 34, 139, -36, 99, 119, 115},
+    {64, 71, -98, 26, -92, 46, -25, -60},
+}};
+constexpr std::array<Row, 3> triple_parity{{
+    {64, -68, -18, -235, -78, 65, -50, 32},
+    {64, -44, -58, 14, 16, -57, -74, -55},
+    {64, 24, -79, 38, -53, -41, -12, 55},
+}};
+
+using Square = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor, Code::data_max, Code::data_max>;
+
+}  // namespace
+
+double Code::coefficient(std::size_t slot, std::size_t data) const {
+  if (slot < k) return slot == data ? 1 : 0;
+  if (r == 1) return 1;
+  return (r == 2 ? double_parity.at(slot - k) : triple_parity.at(slot - k)).at(data) / 64.0;
+}
+
+std::vector<Recipe> recipes_for(const Code& code, std::span<const std::size_t> at_hand) {
+  invariant(at_hand.size() == code.k);
+  if (std::ranges::max(at_hand) < code.k) return {};
+  const auto k = static_cast<Eigen::Index>(code.k);
+  const Square generator = Square::NullaryExpr(k, k, [&](Eigen::Index row, Eigen::Index column) {
+    return code.coefficient(at_hand[static_cast<std::size_t>(row)], static_cast<std::size_t>(column));
+  });
+  const Square inverse = generator.partialPivLu().inverse();
+  std::vector<Recipe> recipes;
+  for (std::size_t slot = 0; slot < code.k; ++slot) {
+    if (std::ranges::count(at_hand, slot) > 0) continue;
+    const auto weights = inverse.row(static_cast<Eigen::Index>(slot));
+    // A block's own error grows with its size, which is at most the sum of its coefficients.
+    recipes.push_back({.slot = slot,
+                       .weights = {weights.begin(), weights.end()},
+                       .amplification = weights.cwiseAbs().dot(generator.cwiseAbs().rowwise().sum())});
+  }
+  return recipes;
+}
+
+}  // namespace prorata

@@ -1,0 +1,156 @@
+#include "compute/coding/decoder.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/invariant.hpp"
+
+namespace prorata {
+namespace {
+
+// Erasing an innocent holder changes the weight of an error, and can by chance bring a small one under the
+// threshold. With three independent checksums it does not shrink one by this factor.
+constexpr double excess_beyond_chance = 1000;
+
+// A discrepancy that rounding could explain is put down to a holder only if doing without it shrinks that this much.
+constexpr double telling_improvement = 100;
+
+}  // namespace
+
+Decoder::Decoder(const Layout& layout, std::span<const Checksums> weights, Expectation expectation)
+    : layout_(layout),
+      weights_(weights),
+      expectation_(std::move(expectation)),
+      product_(allocate_matrix(expectation_.precision, layout.padded_rows(), expectation_.checksums.size())),
+      received_(product_),
+      parity_(layout.blocks()),
+      arrived_(layout.blocks()),
+      slots_(layout.stripes()),
+      check_(expectation_) {}
+
+bool Decoder::wants(Block block) const {
+  return !arrived_[block] && (is_auditing() || slots_[layout_.stripe_of(block)].size() < layout_.code.k);
+}
+
+Bytes Decoder::place_for(Block block) {
+  if (!layout_.is_parity(block)) return rows_for(received_, block);
+  if (parity_[block].empty()) parity_[block] = Bytes::allocate(block_bytes());
+  return parity_[block];
+}
+
+void Decoder::accept(Block block) {
+  invariant(wants(block));
+  arrived_[block] = true;
+  const std::size_t stripe = layout_.stripe_of(block);
+  slots_[stripe].push_back(layout_.slot_of(block));
+  if (slots_[stripe].size() != layout_.code.k) return;
+  decode(stripe, slots_[stripe]);
+  ++decoded_stripes_;
+}
+
+std::vector<RowRange> Decoder::decoded_rows() const {
+  std::vector<RowRange> ranges;
+  for (Block block = 0; block < layout_.blocks(); ++block) {
+    if (layout_.is_parity(block) || slots_[layout_.stripe_of(block)].size() < layout_.code.k) continue;
+    if (layout_.rows_of(block).count > 0) ranges.push_back(layout_.rows_of(block));
+  }
+  return ranges;
+}
+
+std::size_t Decoder::blocks_in_use() const {
+  std::size_t blocks = 0;
+  for (const std::vector<std::size_t>& slots : slots_) blocks += std::min(slots.size(), layout_.code.k);
+  return blocks;
+}
+
+void Decoder::begin_audit() {
+  invariant(is_complete());
+  received_ = allocate_matrix(product_.precision, product_.rows, product_.columns);
+  std::ranges::copy(bytes_of(product_).span(), bytes_of(received_).data());
+}
+
+Decoder::Verdict Decoder::conclude_audit() {
+  const Excess first = excess();
+  std::vector<std::pair<double, std::size_t>> passing;  // Excess::over_usual without a holder, and that holder
+  bool tried_all = true;
+  for (std::size_t holder = 0; holder < layout_.holders; ++holder) {
+    const std::optional<Excess> without = decode_without(holder);
+    tried_all = tried_all && without.has_value();
+    if (without && without->over_possible <= 1) passing.emplace_back(without->over_usual, holder);
+  }
+  std::ranges::sort(passing);
+  const bool is_wrong = first.over_possible > 1;
+  if (passing.empty() || (!is_wrong && passing.front().first > first.over_usual / telling_improvement))
+    return {.excess = decode_without(std::nullopt).value_or(first)};
+
+  const auto [lowest, best] = passing.front();
+  const bool is_alone = passing.size() == 1 || (lowest <= 1 && passing[1].first > 1);
+  const bool is_certain = is_wrong && is_alone && (tried_all || first.over_usual > excess_beyond_chance);
+  return {.excess = decode_without(best).value_or(first),
+          .is_mended = true,
+          .faulty = is_certain ? std::optional(best) : std::nullopt};
+}
+
+Matrix Decoder::product() const { return rows_of(product_, {.first = 0, .count = layout_.rows}); }
+
+Bytes Decoder::rows_for(const Matrix& matrix, Block data) const {
+  return bytes_of(rows_of(matrix, {.first = layout_.rows_of(data).first, .count = layout_.block_rows}));
+}
+
+void Decoder::decode(std::size_t stripe, std::span<const std::size_t> at_hand) {
+  const std::vector<Recipe> recipes = recipes_for(layout_.code, at_hand);
+  for (std::size_t slot = 0; slot < layout_.code.k; ++slot) {
+    const Block block = layout_.block_at(stripe, slot);
+    const RowRange rows = layout_.rows_of(block);
+    if (rows.count == 0) break;
+    const Bytes place = rows_for(product_, block);
+    const auto recipe = std::ranges::find(recipes, slot, &Recipe::slot);
+    if (recipe != recipes.end()) {
+      rebuild(stripe, at_hand, *recipe);
+      rows_rebuilt_ += rows.count;
+      ++blocks_rebuilt_[layout_.holder_of[block]];
+    } else if (is_auditing()) {
+      std::ranges::copy(place_for(block).span(), place.data());
+    }
+    rows_decoded_ += rows.count;
+    check_.add(weights_.subspan(rows.first, rows.count), place.data(),
+               recipe == recipes.end() ? 1 : recipe->amplification);
+  }
+}
+
+void Decoder::rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const Recipe& recipe) {
+  with_element_type(product_.precision, [&]<typename T> {
+    std::vector<const T*> sources;
+    for (const std::size_t slot : at_hand) sources.push_back(place_for(layout_.block_at(stripe, slot)).as<T>());
+    T* out = rows_for(product_, layout_.block_at(stripe, recipe.slot)).as<T>();
+    const std::size_t elements = layout_.block_rows * product_.columns;
+    std::array<double, 256> sums{};  // in float64 for either precision
+    for (std::size_t done = 0; done < elements; done += sums.size()) {
+      const std::size_t count = std::min(sums.size(), elements - done);
+      std::fill_n(sums.begin(), count, 0);
+      for (std::size_t source = 0; source < sources.size(); ++source) {
+        const double weight = recipe.weights[source];
+        for (std::size_t i = 0; i < count; ++i) sums[i] += weight * sources[source][done + i];
+      }
+      for (std::size_t i = 0; i < count; ++i) out[done + i] = static_cast<T>(sums[i]);
+    }
+  });
+}
+
+// Decodes everything again from the blocks that arrived first, with `holder`'s replaced by later ones. Keeping
+// the others as they were keeps a wrong block in use unless it is `holder`'s. None if blocks are lacking.
+std::optional<Excess> Decoder::decode_without(std::optional<std::size_t> holder) {
+  check_ = Check(expectation_);
+  rows_decoded_ = rows_rebuilt_ = 0;
+  std::ranges::fill(blocks_rebuilt_, 0);
+  for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
+    std::vector<std::size_t> at_hand = slots_[stripe];
+    std::erase_if(at_hand,
+                  [&](std::size_t slot) { return layout_.holder_of[layout_.block_at(stripe, slot)] == holder; });
+    if (at_hand.size() < layout_.code.k) return std::nullopt;
+    decode(stripe, std::span(at_hand).first(layout_.code.k));
+  }
+  return excess();
+}
+
+}  // namespace prorata

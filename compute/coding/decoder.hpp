@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "compute/coding/check.hpp"
+#include "compute/placement/layout.hpp"
+
+namespace prorata {
+
+// Collects the results of blocks, decodes each stripe as soon as k of them are in, and checks the product.
+// If the check fails, an audit takes in the remaining blocks and looks for the holder to do without.
+class Decoder {
+ public:
+  struct Verdict {
+    Excess excess;                        // of the product as it now stands
+    bool is_mended = false;               // some holder's blocks have been replaced
+    std::optional<std::size_t> faulty{};  // set only if erasing that holder, and no other, passes the check
+  };
+
+  // `weights` are by row, and must outlive the decoder.
+  Decoder(const Layout& layout, std::span<const Checksums> weights, Expectation expectation);
+
+  [[nodiscard]] std::size_t block_bytes() const {
+    return layout_.block_rows * product_.columns * size_of(product_.precision);
+  }
+  [[nodiscard]] bool wants(Block block) const;
+
+  // Where a wanted block's result must be written before accept().
+  [[nodiscard]] Bytes place_for(Block block);
+  void accept(Block block);
+
+  [[nodiscard]] const std::vector<bool>& arrived() const { return arrived_; }
+  [[nodiscard]] bool is_complete() const { return decoded_stripes_ == layout_.stripes(); }
+  [[nodiscard]] std::vector<RowRange> decoded_rows() const;
+  [[nodiscard]] std::size_t blocks_in_use() const;  // of the k that each stripe needs
+  [[nodiscard]] std::size_t rows_decoded() const { return rows_decoded_; }
+  [[nodiscard]] std::size_t rows_rebuilt() const { return rows_rebuilt_; }
+  [[nodiscard]] const std::vector<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }  // by holder
+
+  // How far the rows decoded so far are from what is expected of just them; by default, of the whole product.
+  [[nodiscard]] Excess excess(const Expectation& expected) const { return check_.excess(expected); }
+  [[nodiscard]] Excess excess() const { return excess(expectation_); }
+  [[nodiscard]] Arithmetic arithmetic() const { return expectation_.arithmetic; }
+
+  void begin_audit();
+  [[nodiscard]] Verdict conclude_audit();
+
+  [[nodiscard]] Matrix product() const;
+
+ private:
+  [[nodiscard]] bool is_auditing() const { return received_.data != product_.data; }
+  [[nodiscard]] Bytes rows_for(const Matrix& matrix, Block data) const;
+  void decode(std::size_t stripe, std::span<const std::size_t> at_hand);
+  void rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const Recipe& recipe);
+  [[nodiscard]] std::optional<Excess> decode_without(std::optional<std::size_t> holder);
+
+  const Layout& layout_;
+  std::span<const Checksums> weights_;
+  Expectation expectation_;
+  Matrix product_;             // with padding
+  Matrix received_;            // data results: product_ itself, until an audit needs them kept apart
+  std::vector<Bytes> parity_;  // by block, allocated on demand
+  std::vector<bool> arrived_;
+  std::vector<std::vector<std::size_t>> slots_;  // by stripe, in order of arrival
+  std::size_t decoded_stripes_ = 0;
+  std::size_t rows_decoded_ = 0;
+  std::size_t rows_rebuilt_ = 0;
+  std::vector<std::size_t> blocks_rebuilt_ = std::vector<std::size_t>(layout_.holders);
+  Check check_;
+};
+
+}  // namespace prorata

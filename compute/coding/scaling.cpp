@@ -1,0 +1,145 @@
+#include "compute/coding/scaling.hpp"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+
+namespace prorata {
+namespace {
+
+// Whether a plain sum of squares met no overflow, underflow or non-finite entry that matters.
+bool is_trustworthy(double sum_of_squares) { return std::isfinite(sum_of_squares) && sum_of_squares > 1e-270; }
+
+int exponent_of(double value) {
+  int exponent = 0;
+  std::frexp(value, &exponent);
+  return exponent;
+}
+
+Exponent exponent_of_norm(double sum_of_squares, int shift = 0) {
+  return static_cast<Exponent>(exponent_of(std::sqrt(sum_of_squares)) + shift);
+}
+
+// Calls `action(rows, values)` on successive panels of `x`.
+template <typename Action>
+void for_each_panel(const MatrixView& x, Action action) {
+  const std::size_t step = std::min(panel_rows(x.columns), x.rows);
+  std::vector<double> panel(step * x.columns);
+  for (std::size_t first = 0; first < x.rows; first += step) {
+    const RowRange rows{.first = first, .count = std::min(step, x.rows - first)};
+    gather({.matrix = x}, {.rows = rows, .columns = x.columns}, panel.data());
+    action(rows, std::span(panel.data(), rows.count * x.columns));
+  }
+}
+
+void measure_columns(const MatrixView& x, ScaledColumns& scaled) {
+  std::vector<double> sums(x.columns);
+  for_each_panel(x, [&](RowRange rows, std::span<const double> panel) {
+    for (std::size_t row = 0; row < rows.count; ++row) {
+      const double* values = &panel[row * x.columns];
+      for (std::size_t column = 0; column < x.columns; ++column) sums[column] += values[column] * values[column];
+    }
+  });
+  std::vector<double> line;
+  for (std::size_t column = 0; column < x.columns; ++column) {
+    if (is_trustworthy(sums[column])) {
+      scaled.exponents.push_back(exponent_of_norm(sums[column]));
+      continue;
+    }
+    line.resize(x.rows);
+    gather({.matrix = x.transposed()}, {.rows = {column, 1}, .columns = x.rows}, line.data());
+    const std::size_t known = scaled.patches.size();
+    scaled.exponents.push_back(measure_line(line, scaled.patches));
+    for (Patch& patch : std::span(scaled.patches).subspan(known)) {
+      patch = {.row = patch.column, .column = column, .value = patch.value};
+    }
+  }
+}
+
+template <typename T>
+std::size_t unscale_as(T* product, std::span<const Exponent> row_exponents,
+                       std::span<const Exponent> column_exponents) {
+  // Within this, the two factors multiply to a normal number and the result is rounded only once.
+  const auto is_moderate = [](Exponent exponent) { return exponent == all_zero || std::abs(exponent) <= 500; };
+  const auto factor_of = [](Exponent exponent) { return exponent == all_zero ? 0 : std::ldexp(1.0, exponent); };
+  const bool columns_are_moderate = std::ranges::all_of(column_exponents, is_moderate);
+  std::vector<double> factors(column_exponents.size());
+  std::ranges::transform(column_exponents, factors.begin(), factor_of);
+
+  // Scaled entries are at most about 1, so only rows whose exponents reach this can overflow.
+  const int risky =
+      std::numeric_limits<T>::max_exponent - 16 - (column_exponents.empty() ? 0 : std::ranges::max(column_exponents));
+  std::size_t overflowed = 0;
+  for (const Exponent exponent : row_exponents) {
+    if (columns_are_moderate && is_moderate(exponent)) {
+      const double factor = factor_of(exponent);
+      for (std::size_t j = 0; j < factors.size(); ++j) product[j] = static_cast<T>(product[j] * (factor * factors[j]));
+    } else {
+      for (std::size_t j = 0; j < factors.size(); ++j)
+        product[j] = std::ldexp(product[j], exponent + column_exponents[j]);
+    }
+    for (std::size_t j = 0; exponent >= risky && j < factors.size(); ++j)
+      overflowed += std::isinf(product[j]) ? 1U : 0U;
+    product += factors.size();
+  }
+  return overflowed;
+}
+
+}  // namespace
+
+Scale::Scale(Exponent exponent) {
+  const int shift = exponent == all_zero ? 0 : -exponent;
+  first_ = std::ldexp(1.0, shift / 2);
+  second_ = std::ldexp(1.0, shift - (shift / 2));
+}
+
+void drop_non_finite(std::span<double> values) {
+  for (double& value : values) value = std::isfinite(value) ? value : 0;
+}
+
+Exponent measure_line(std::span<const double> line, std::vector<Patch>& patches) {
+  const double plain = Eigen::Map<const Eigen::VectorXd>(line.data(), std::ssize(line)).squaredNorm();
+  if (is_trustworthy(plain)) return exponent_of_norm(plain);
+
+  double largest = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (std::isfinite(line[i])) {
+      largest = std::max(largest, std::abs(line[i]));
+    } else {
+      patches.push_back({.row = 0, .column = i, .value = line[i]});
+    }
+  }
+  if (largest == 0) return all_zero;
+  const int shift = exponent_of(largest);
+  const Scale scale(static_cast<Exponent>(shift));
+  double sum = 0;
+  for (const double value : line) sum += std::isfinite(value) ? scale(value) * scale(value) : 0;
+  return exponent_of_norm(sum, shift);
+}
+
+ScaledColumns scale_columns(const MatrixView& x, Precision precision) {
+  ScaledColumns scaled{.matrix = allocate_matrix(precision, x.rows, x.columns), .exponents = {}, .patches = {}};
+  measure_columns(x, scaled);
+  const std::vector<Scale> scales(scaled.exponents.begin(), scaled.exponents.end());
+  for_each_panel(x, [&](RowRange rows, std::span<double> panel) {
+    if (!scaled.patches.empty()) drop_non_finite(panel);
+    with_element_type(precision, [&]<typename T> {
+      for (std::size_t row = 0; row < rows.count; ++row) {
+        const double* from = &panel[row * x.columns];
+        T* to = scaled.matrix.elements<T>() + ((rows.first + row) * x.columns);
+        for (std::size_t column = 0; column < x.columns; ++column)
+          to[column] = static_cast<T>(scales[column](from[column]));
+      }
+    });
+  });
+  return scaled;
+}
+
+std::size_t unscale(const Matrix& product, std::span<const Exponent> row_exponents,
+                    std::span<const Exponent> column_exponents) {
+  return with_element_type(product.precision, [&]<typename T> {
+    return unscale_as(product.elements<T>(), row_exponents, column_exponents);
+  });
+}
+
+}  // namespace prorata

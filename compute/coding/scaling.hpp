@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "compute/kernels/elements.hpp"
+
+// Rows of A and columns of X are scaled by powers of two to a 2-norm in [0.5, 1) before they meet the code.
+// Otherwise a small row rebuilt beside a large one would be all noise. Entries that are not finite count as
+// zero here, and are kept aside as patches.
+namespace prorata {
+
+using Exponent = std::int16_t;
+inline constexpr Exponent all_zero = std::numeric_limits<Exponent>::min();
+inline constexpr Exponent exponent_max = 1100;  // in magnitude, of any vector of doubles that we accept
+
+// An entry that the scaled matrix does not hold.
+struct Patch {
+  std::size_t row = 0;
+  std::size_t column = 0;
+  double value = 0;
+};
+
+// Multiplies by 2^-exponent, which no single double can do for every exponent.
+class Scale {
+ public:
+  explicit Scale(Exponent exponent);
+
+  [[nodiscard]] double operator()(double value) const { return value * first_ * second_; }
+
+ private:
+  double first_;
+  double second_;
+};
+
+// Replaces entries that are not finite by zero.
+void drop_non_finite(std::span<double> values);
+
+// The e for which 2^-e * line has a norm in [0.5, 1). Appends its non-finite entries to `patches`, as row 0.
+Exponent measure_line(std::span<const double> line, std::vector<Patch>& patches);
+
+// X, ready to be sent.
+struct ScaledColumns {
+  Matrix matrix;
+  std::vector<Exponent> exponents;  // by column
+  std::vector<Patch> patches;
+};
+ScaledColumns scale_columns(const MatrixView& x, Precision precision);
+
+// Multiplies entry (i, j) by 2^(row_exponents[i] + column_exponents[j]); rows of zeros become exact.
+// Returns how many entries overflowed.
+std::size_t unscale(const Matrix& product, std::span<const Exponent> row_exponents,
+                    std::span<const Exponent> column_exponents);
+
+}  // namespace prorata

@@ -1,0 +1,135 @@
+#include "compute/kernels/elements.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "base/numbers.hpp"
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+
+namespace prorata {
+namespace {
+
+std::ptrdiff_t index_of(const MatrixView& matrix, std::size_t row, std::size_t column) {
+  return matrix.first + (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
+         (static_cast<std::ptrdiff_t>(column) * matrix.column_stride);
+}
+
+template <typename T>
+void gather_as(const RowSelection& source, const Rectangle& part, double* out) {
+  const MatrixView& matrix = source.matrix;
+  const std::ptrdiff_t stride = matrix.column_stride;
+  // In short runs, a strided row finds the cache lines that the row above it loaded.
+  const std::size_t run_max = stride == 1 ? part.columns : 8;
+  for (std::size_t done = 0; done < part.columns; done += run_max) {
+    const std::size_t run = std::min(run_max, part.columns - done);
+    for (std::size_t row = 0; row < part.rows.count; ++row) {
+      const std::ptrdiff_t first = index_of(matrix, source.source_row(part.rows.first + row), part.first_column + done);
+      const T* elements = static_cast<const T*>(matrix.data);
+      double* to = out + (row * part.columns) + done;
+      if (matrix.convert != nullptr) {
+        matrix.convert(matrix.data, first, stride, run, to);
+      } else if (stride == 1) {
+        std::copy_n(elements + first, run, to);
+      } else {
+        for (std::size_t i = 0; i < run; ++i) to[i] = elements[first + (static_cast<std::ptrdiff_t>(i) * stride)];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void gather(const RowSelection& source, const Rectangle& part, double* out) {
+  with_element_type(source.matrix.precision, [&]<typename T> { gather_as<T>(source, part, out); });
+}
+
+double element_at(const MatrixView& matrix, std::size_t row, std::size_t column) {
+  double element = 0;
+  gather({matrix}, {.rows = {row, 1}, .first_column = column, .columns = 1}, &element);
+  return element;
+}
+
+std::size_t panel_rows(std::size_t columns) {
+  constexpr std::size_t in_cache = std::size_t{1} << 15;
+  constexpr std::size_t too_wide = std::size_t{1} << 20;
+  return columns > too_wide ? 1 : std::max<std::size_t>(8, in_cache / std::max<std::size_t>(columns, 1));
+}
+
+Matrix allocate_matrix(Precision precision, std::size_t rows, std::size_t columns) {
+  const std::size_t size = saturating_product({rows, columns, size_of(precision)});
+  try {
+    return {.data = Bytes::allocate(size).share(), .precision = precision, .rows = rows, .columns = columns};
+  } catch (const std::bad_alloc&) {
+    throw InputError(fmt::format("a {} x {} {} matrix needs {}, which this machine cannot give; split the job", rows,
+                                 columns, name_of(precision), format_bytes(size)));
+  }
+}
+
+Matrix zero_matrix(Precision precision, std::size_t rows, std::size_t columns) {
+  Matrix matrix = allocate_matrix(precision, rows, columns);
+  std::ranges::fill(bytes_of(matrix).span(), std::byte{0});
+  return matrix;
+}
+
+Bytes bytes_of(const Matrix& matrix) {
+  return {matrix.data, {matrix.elements<std::byte>(), matrix.rows * matrix.columns * size_of(matrix.precision)}};
+}
+
+Matrix rows_of(const Matrix& matrix, RowRange rows) {
+  const std::size_t row_bytes = matrix.columns * size_of(matrix.precision);
+  const Bytes bytes = bytes_of(matrix).slice(rows.first * row_bytes, rows.count * row_bytes);
+  return {.data = bytes.share(), .precision = matrix.precision, .rows = rows.count, .columns = matrix.columns};
+}
+
+Matrix copy_of(const RowSelection& source) {
+  const std::size_t columns = source.matrix.columns;
+  Matrix copy = allocate_matrix(source.matrix.precision, source.rows(), columns);
+  const std::size_t step = panel_rows(columns);
+  std::vector<double> panel(step * columns);
+  for (std::size_t first = 0; first < copy.rows; first += step) {
+    const std::size_t count = std::min(step, copy.rows - first);
+    gather(source, {.rows = {first, count}, .columns = columns}, panel.data());
+    with_element_type(copy.precision, [&]<typename T> {
+      std::transform(panel.data(), panel.data() + (count * columns), copy.elements<T>() + (first * columns),
+                     [](double value) { return static_cast<T>(value); });
+    });
+  }
+  return copy;
+}
+
+MatrixView part_of(const MatrixView& matrix, const Rectangle& part) {
+  MatrixView view = matrix;
+  view.rows = part.rows.count;
+  view.columns = part.columns;
+  view.first = index_of(matrix, part.rows.first, part.first_column);
+  return view;
+}
+
+void copy_to(const MatrixView& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride) {
+  const std::size_t step = panel_rows(source.columns);
+  std::vector<double> panel(std::min(step, source.rows) * source.columns);
+  for (std::size_t first = 0; first < source.rows; first += step) {
+    const std::size_t count = std::min(step, source.rows - first);
+    gather({.matrix = source}, {.rows = {first, count}, .columns = source.columns}, panel.data());
+    with_element_type(source.precision, [&]<typename T> {
+      for (std::size_t row = 0; row < count; ++row) {
+        T* to = static_cast<T*>(target) + (static_cast<std::ptrdiff_t>(first + row) * row_stride);
+        const double* from = &panel[row * source.columns];
+        for (std::ptrdiff_t column = 0; std::cmp_less(column, source.columns); ++column)
+          to[column * column_stride] = static_cast<T>(from[column]);
+      }
+    });
+  }
+}
+
+void place(const Matrix& target, std::size_t first_row, std::size_t first_column, const MatrixView& source) {
+  const std::size_t offset = ((first_row * target.columns) + first_column) * size_of(target.precision);
+  copy_to(source, target.elements<std::byte>() + offset, static_cast<std::ptrdiff_t>(target.columns));
+}
+
+}  // namespace prorata

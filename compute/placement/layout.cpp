@@ -1,0 +1,94 @@
+#include "compute/placement/layout.hpp"
+
+#include <numeric>
+
+#include "base/invariant.hpp"
+#include "base/limits.hpp"
+#include "compute/placement/dealing.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::size_t blocks_per_agent = 48;
+constexpr std::size_t block_bytes_max = 16 * mebibyte;
+constexpr std::size_t blocks_per_room_min = 16;  // so that rounding wastes little of a small room
+
+std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> offers, const Code& code) {
+  std::size_t bytes_max = block_bytes_max;
+  // A room that could take next to nothing is not worth smaller blocks for everyone.
+  const std::size_t negligible =
+      saturating_product({request.rows, request.row_bytes}) / (blocks_per_room_min * offers.size());
+  for (const Offer& offer : offers) {
+    if (offer.room > negligible) bytes_max = std::min(bytes_max, offer.room / blocks_per_room_min);
+  }
+  const std::size_t least = divide_up(request.rows, (limits::blocks / code.slots()) * code.k);
+  const std::size_t most = std::max(least, std::min(divide_up(request.rows, blocks_per_agent * offers.size()),
+                                                    bytes_max / std::max(request.row_bytes, request.result_row_bytes)));
+  // Padding is computed like any row, so look a little below for a size that needs less of it.
+  const auto padding = [&](std::size_t rows) {
+    return (divide_up(request.rows, rows * code.k) * rows * code.k) - request.rows;
+  };
+  std::size_t best = most;
+  for (std::size_t rows = most; rows >= least && most - rows <= std::min<std::size_t>(most / 8, 64); --rows) {
+    if (padding(rows) < padding(best)) best = rows;
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<Block> Layout::blocks_of(std::size_t holder) const {
+  std::vector<Block> held;
+  for (Block block = 0; block < blocks(); ++block) {
+    if (holder_of[block] == holder) held.push_back(block);
+  }
+  std::ranges::stable_partition(held, [&](Block block) { return !is_parity(block); });
+  return held;
+}
+
+bool Layout::is_valid() const {
+  if (code.k < 1 || code.k > Code::data_max || code.r > Code::parity_max) return false;
+  if (rows < 1 || rows > limits::dimension || block_rows < 1 || block_rows > rows) return false;
+  if (holders > limits::nodes || blocks() > limits::blocks) return false;
+  if (blocks() != divide_up(rows, block_rows * code.k) * code.slots()) return false;
+  std::vector<std::size_t> last_stripe(holders, stripes());
+  for (Block block = 0; block < blocks(); ++block) {
+    const std::size_t holder = holder_of[block];
+    if (holder >= holders || last_stripe[holder] == stripe_of(block)) return false;
+    last_stripe[holder] = stripe_of(block);
+  }
+  return true;
+}
+
+std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::span<const Offer> offers) {
+  invariant(request.rows > 0 && request.row_bytes > 0 && request.tolerate <= Code::parity_max);
+  invariant(std::ranges::any_of(offers, [](const Offer& offer) { return offer.claim > 0; }));
+  const std::size_t r = std::min(request.tolerate, offers.size() - 1);
+  const std::size_t k_max = std::min({request.k_max, offers.size() - r, request.rows});
+
+  Shortfall shortfall{.bytes = SIZE_MAX};
+  for (const std::size_t k : widths_to_try(offers, r, k_max)) {
+    const Code code{.k = k, .r = r};
+    const std::size_t block_rows = block_rows_for(request, offers, code);
+    const std::size_t block_bytes = saturating_product({block_rows, request.row_bytes});
+    const std::size_t stripes = divide_up(request.rows, block_rows * code.k);
+    std::vector<std::size_t> most;
+    for (const Offer& offer : offers) most.push_back(std::min(offer.room / block_bytes, stripes));
+    const std::size_t missing = minus_or_zero(stripes * code.slots(), std::reduce(most.begin(), most.end()));
+    if (missing > 0) {
+      shortfall.bytes = std::min(shortfall.bytes, saturating_product({missing, block_bytes}));
+      continue;
+    }
+    const std::vector<std::size_t> data = apportion(stripes * code.k, offers, most);
+    for (std::size_t agent = 0; agent < offers.size(); ++agent) most[agent] -= data[agent];
+    const std::vector<std::size_t> parity = apportion(stripes * code.r, offers, most);
+    return Layout{.rows = request.rows,
+                  .block_rows = block_rows,
+                  .code = code,
+                  .holders = offers.size(),
+                  .holder_of = deal(code, data, parity)};
+  }
+  return shortfall;
+}
+
+}  // namespace prorata

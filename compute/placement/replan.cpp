@@ -1,0 +1,196 @@
+#include "compute/placement/replan.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/invariant.hpp"
+#include "base/limits.hpp"
+#include "base/random.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::uint32_t vacant = UINT32_MAX;
+
+// Starts from where the blocks are, and hands over those that are lost or beyond their holder's quota.
+class Reseating {
+ public:
+  Reseating(const ReplanRequest& request, std::span<const Offer> offers, Code code)
+      : request_(request), offers_(offers), layout_(request.old.layout) {
+    layout_.code = code;
+    layout_.holders = offers.size();
+    layout_.holder_of.assign(divide_up(layout_.data_count(), code.k) * code.slots(), vacant);
+    // In a random order, so that what one holder gives up is spread over all of its stripes.
+    stripes_.resize(layout_.stripes());
+    std::iota(stripes_.begin(), stripes_.end(), 0);
+    Random random(0);
+    for (std::size_t left = stripes_.size(); left > 1; --left)
+      std::swap(stripes_[left - 1], stripes_[random.below(left)]);
+  }
+
+  std::optional<Replan> run() {
+    std::vector<std::size_t> most = rooms();
+    for (Block block = 0; block < layout_.blocks(); ++block) {
+      if (const std::uint32_t keeper = keeper_of(block); keeper != vacant) ++most[keeper];
+    }
+    for (std::size_t& blocks : most) blocks = std::min(blocks, layout_.stripes());
+    for (std::size_t i = 0; i < request_.blocks_max.size(); ++i) most[i] = std::min(most[i], request_.blocks_max[i]);
+    if (layout_.blocks() > limits::blocks || std::reduce(most.begin(), most.end()) < layout_.blocks())
+      return std::nullopt;
+
+    seat({.first = 0, .count = layout_.code.k}, most);
+    for (std::size_t holder = 0; holder < most.size(); ++holder) most[holder] -= quotas_[holder];
+    seat({.first = layout_.code.k, .count = layout_.code.r}, most);
+
+    Replan plan{.layout = layout_, .moved = 0};
+    std::vector<std::size_t> left = rooms();
+    for (Block block = 0; block < layout_.blocks(); ++block) {
+      const std::uint32_t holder = layout_.holder_of[block];
+      if (holder == vacant || (holder != keeper_of(block) && left[holder]-- == 0)) return std::nullopt;
+      plan.moved += holder != keeper_of(block) ? 1U : 0U;
+    }
+    return plan;
+  }
+
+ private:
+  using Slots = RowRange;  // of every stripe: its data, or its parity
+
+  [[nodiscard]] std::vector<std::size_t> rooms() const {
+    std::vector<std::size_t> blocks(offers_.size());
+    for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = offers_[i].room / request_.block_bytes;
+    return blocks;
+  }
+
+  // Who has it already.
+  [[nodiscard]] std::uint32_t keeper_of(Block block) const {
+    const std::optional<Block> twin = request_.old.twin_of(layout_, block);
+    const auto keeper = twin ? request_.successor[request_.old.layout.holder_of[*twin]] : std::nullopt;
+    return static_cast<std::uint32_t>(keeper.value_or(vacant));
+  }
+
+  [[nodiscard]] bool is_in(std::size_t stripe, std::size_t holder) const {
+    return std::ranges::count(std::span(layout_.holder_of).subspan(layout_.block_at(stripe, 0), layout_.code.slots()),
+                              holder) > 0;
+  }
+
+  [[nodiscard]] bool is_spare(Block block) const {
+    const std::uint32_t holder = layout_.holder_of[block];
+    return holder == vacant || counts_[holder] > quotas_[holder];
+  }
+
+  void give(Block block, std::size_t holder) {
+    if (layout_.holder_of[block] != vacant) --counts_[layout_.holder_of[block]];
+    layout_.holder_of[block] = static_cast<std::uint32_t>(holder);
+    ++counts_[holder];
+  }
+
+  void seat(Slots slots, std::span<const std::size_t> most) {
+    quotas_ = apportion(layout_.stripes() * slots.count, offers_, most);
+    counts_.assign(offers_.size(), 0);
+    blocks_.clear();
+    for (std::size_t slot = slots.first; slot < slots.first + slots.count; ++slot) {
+      for (const std::size_t stripe : stripes_) blocks_.push_back(layout_.block_at(stripe, slot));
+    }
+    for (const Block block : blocks_) {
+      const std::uint32_t keeper = keeper_of(block);
+      if (keeper != vacant && !is_in(layout_.stripe_of(block), keeper)) give(block, keeper);
+    }
+    std::ranges::stable_partition(blocks_, [&](Block block) { return layout_.holder_of[block] == vacant; });
+    for (const bool spares_parity : {true, false}) {
+      for (const Block block : blocks_) {
+        const std::optional<std::size_t> taker = is_spare(block) ? neediest(block, spares_parity) : std::nullopt;
+        if (taker) give(block, *taker);
+      }
+    }
+    for (const Block block : blocks_) {
+      if (is_spare(block) && !pass_through_a_third(block) && layout_.holder_of[block] == vacant)
+        seat_beyond_quota(block, most);
+    }
+  }
+
+  // With `spares_parity`, not one who would then have to give up its parity block of that stripe.
+  [[nodiscard]] std::optional<std::size_t> neediest(Block block, bool spares_parity) const {
+    const std::size_t stripe = layout_.stripe_of(block);
+    std::vector<std::uint32_t> spared;
+    for (std::size_t slot = layout_.code.k; spares_parity && slot < layout_.code.slots(); ++slot)
+      spared.push_back(keeper_of(layout_.block_at(stripe, slot)));
+    const auto need = [&](std::size_t holder) { return minus_or_zero(quotas_[holder], counts_[holder]); };
+    std::optional<std::size_t> best;
+    for (std::size_t holder = 0; holder < offers_.size(); ++holder) {
+      if (need(holder) > (best ? need(*best) : 0) && !is_in(stripe, holder) && std::ranges::count(spared, holder) == 0)
+        best = holder;
+    }
+    return best;
+  }
+
+  // All who need a block are in its stripe already. So a third holder takes it, and leaves them one of its own.
+  // For data there always is one: a needy holder is missing from some stripe, which has somebody that this one lacks.
+  bool pass_through_a_third(Block block) {
+    // NOLINTNEXTLINE(readability-use-anyofallof): the loop acts on what it finds
+    for (const Block other : blocks_) {
+      const std::uint32_t third = layout_.holder_of[other];
+      if (third == vacant || is_in(layout_.stripe_of(block), third)) continue;
+      const std::optional<std::size_t> taker = neediest(other, false);
+      if (!taker) continue;
+      give(other, *taker);
+      give(block, third);
+      return true;
+    }
+    return false;
+  }
+
+  // Where the data has come to lie can leave no way to meet the quotas of parity.
+  void seat_beyond_quota(Block block, std::span<const std::size_t> most) {
+    const auto fitness = [&](std::size_t holder) { return offers_[holder].claim / real(counts_[holder] + 1); };
+    std::optional<std::size_t> best;
+    for (std::size_t holder = 0; holder < offers_.size(); ++holder) {
+      if (counts_[holder] >= most[holder] || is_in(layout_.stripe_of(block), holder)) continue;
+      if (!best || fitness(holder) > fitness(*best)) best = holder;
+    }
+    if (best) give(block, *best);
+  }
+
+  const ReplanRequest& request_;
+  std::span<const Offer> offers_;
+  Layout layout_;
+  std::vector<std::size_t> stripes_;
+  std::vector<Block> blocks_;  // this and the next two are of the slots being seated
+  std::vector<std::size_t> quotas_;
+  std::vector<std::size_t> counts_;
+};
+
+// A new width regroups every stripe, so the old one stays while it is nearly as good.
+std::vector<std::size_t> widths_for(const Layout& old, std::span<const Offer> offers, std::size_t r) {
+  constexpr double overload_max = 1.15;
+  std::vector<std::size_t> widths =
+      widths_to_try(offers, r, std::min({Code::data_max, offers.size() - r, old.data_count()}));
+  const auto kept = std::ranges::find(widths, old.code.k);
+  if (kept != widths.end() && *kept + 1 >= widths.front() && real(*kept + r) * largest_share(offers) <= overload_max)
+    std::rotate(widths.begin(), kept, kept + 1);
+  return widths;
+}
+
+}  // namespace
+
+std::optional<Replan> replan(const ReplanRequest& request, std::span<const Offer> offers) {
+  invariant(request.old.can_lose() >= 0 && !offers.empty());
+  for (std::size_t r = std::min(request.tolerate, offers.size() - 1) + 1; r-- > 0;) {
+    for (const std::size_t k : widths_for(request.old.layout, offers, r)) {
+      if (std::optional<Replan> plan = Reseating(request, offers, {.k = k, .r = r}).run()) return plan;
+    }
+  }
+  return std::nullopt;
+}
+
+double imbalance_of(const Layout& layout, std::span<const double> claims) {
+  std::vector<double> blocks(layout.holders);
+  for (std::size_t index = 0; index < layout.data_count(); ++index)
+    ++blocks[layout.holder_of[layout.data_block(index)]];
+  double latest = 0;
+  for (std::size_t holder = 0; holder < layout.holders; ++holder) {
+    if (blocks[holder] > 0) latest = std::max(latest, blocks[holder] / claims[holder]);
+  }
+  return latest / real(layout.data_count());
+}
+
+}  // namespace prorata

@@ -1,0 +1,77 @@
+#include "compute/placement/surviving_blocks.hpp"
+
+#include <algorithm>
+
+namespace prorata {
+namespace {
+
+std::vector<std::size_t> slots_held(const Remains& remains, std::size_t stripe) {
+  std::vector<std::size_t> slots;
+  for (std::size_t slot = 0; slot < remains.layout.code.slots(); ++slot) {
+    if (remains.held[remains.layout.block_at(stripe, slot)]) slots.push_back(slot);
+  }
+  return slots;
+}
+
+}  // namespace
+
+int Remains::can_lose() const {
+  std::size_t fewest = layout.code.slots();
+  for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe)
+    fewest = std::min(fewest, slots_held(*this, stripe).size());
+  return static_cast<int>(fewest) - static_cast<int>(layout.code.k);
+}
+
+void Remains::lose(std::size_t holder) {
+  for (const Block block : layout.blocks_of(holder)) held[block] = false;
+}
+
+std::optional<std::vector<Term>> Remains::terms_of(std::size_t index, std::optional<std::size_t> near) const {
+  std::vector<Term> terms;
+  if (index >= layout.data_count()) return terms;
+  const Block block = layout.data_block(index);
+  const std::size_t stripe = layout.stripe_of(block);
+  std::vector<std::size_t> slots = slots_held(*this, stripe);
+  for (const std::size_t slot : slots) {
+    const Block copy = layout.block_at(stripe, slot);
+    if (layout.code.k == 1 && layout.holder_of[copy] == near) return std::vector{Term{copy}};
+  }
+  if (held[block]) return std::vector{Term{block}};
+  if (slots.size() < layout.code.k) return std::nullopt;
+  slots.resize(layout.code.k);
+  for (const Recipe& recipe : recipes_for(layout.code, slots)) {
+    for (std::size_t i = 0; recipe.slot == layout.slot_of(block) && i < slots.size(); ++i)
+      terms.push_back({.block = layout.block_at(stripe, slots[i]), .weight = recipe.weights[i]});
+  }
+  return terms;
+}
+
+std::size_t Remains::data_lost() const {
+  std::size_t lost = 0;
+  for (std::size_t index = 0; index < layout.data_count(); ++index) lost += held[layout.data_block(index)] ? 0U : 1U;
+  return lost;
+}
+
+double Remains::rebuilding_noise() const {
+  double worst = 0;
+  for (std::size_t stripe = 0; layout.code.k > 1 && stripe < layout.stripes(); ++stripe) {
+    std::vector<std::size_t> slots = slots_held(*this, stripe);
+    slots.resize(layout.code.k);
+    for (const Recipe& recipe : recipes_for(layout.code, slots)) worst = std::max(worst, recipe.amplification);
+  }
+  return worst;
+}
+
+std::optional<Block> Remains::twin_of(const Layout& other, Block block) const {
+  if (!other.is_parity(block)) {
+    const Block twin = layout.data_block(other.index_of(block));
+    return twin < layout.blocks() && held[twin] ? std::optional(twin) : std::nullopt;
+  }
+  if (other.code != layout.code || !held[block]) return std::nullopt;
+  // Parity that took no part in a rebuild is off by that rebuild's error, which the next one would amplify again.
+  const bool is_stale = layout.code.k > 1 && layout.code.r > 1 &&
+                        slots_held(*this, layout.stripe_of(block)).at(layout.code.k - 1) >= layout.code.k;
+  return is_stale ? std::nullopt : std::optional(block);
+}
+
+}  // namespace prorata

@@ -1,0 +1,187 @@
+#include "compute/placement/work_order.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <queue>
+
+namespace prorata {
+namespace {
+
+using Orders = std::vector<std::vector<Block>>;
+
+// Whether the block is still to come, if its holder is asked for it.
+bool is_open(const Progress& progress, Block block) {
+  return !progress.arrived[block] && !progress.damaged.contains(block);
+}
+
+std::size_t blocks_needed(const Layout& layout, const Progress& progress, std::size_t stripe) {
+  std::size_t arrived = 0;
+  for (std::size_t slot = 0; slot < layout.code.slots(); ++slot) {
+    if (progress.arrived[layout.block_at(stripe, slot)]) ++arrived;
+  }
+  return minus_or_zero(layout.code.k, arrived);
+}
+
+// Plays the rest of the job forward at the holders' paces. Whoever would finish last hands a data block to
+// whichever holder of a matching parity block would be done with it first, until that no longer helps.
+class Forecast {
+ public:
+  Forecast(const Layout& layout, const Progress& progress)
+      : layout_(layout), progress_(progress), queues_(layout.holders), is_planned_(layout.blocks()) {
+    for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe) queue_data(stripe);
+  }
+
+  Orders run() && {
+    std::priority_queue<std::pair<double, std::size_t>> latest_first;
+    for (std::size_t holder = 0; holder < queues_.size(); ++holder) latest_first.emplace(finish_of(holder), holder);
+    while (!latest_first.empty()) {
+      const auto [finish, holder] = latest_first.top();
+      latest_first.pop();
+      if (finish != finish_of(holder) || (progress_.wanted == Wanted::originals && finish < infinity)) continue;
+      if (const std::optional<std::size_t> helper = hand_over(holder, finish)) {
+        for (const std::size_t changed : {holder, *helper}) latest_first.emplace(finish_of(changed), changed);
+      }
+    }
+    Orders orders;
+    for (std::size_t holder = 0; holder < queues_.size(); ++holder) orders.push_back(order_of(holder));
+    return orders;
+  }
+
+ private:
+  struct Substitute {
+    Block data;
+    Block parity;
+  };
+
+  struct Queue {
+    std::vector<Block> data;  // in incomplete stripes, planned or not
+    std::vector<Block> parity;
+    std::size_t planned = 0;
+    std::map<std::size_t, std::vector<Substitute>> substitutes;  // by who holds the parity; the tail comes last
+  };
+
+  [[nodiscard]] double finish_of(std::size_t holder, std::size_t more = 0) const {
+    return progress_.expected_at(holder, queues_[holder].planned + more);
+  }
+
+  // Plans as many of the stripe's data blocks as it needs, on the holders who would be first.
+  void queue_data(std::size_t stripe) {
+    const std::size_t needed = blocks_needed(layout_, progress_, stripe);
+    if (needed == 0) return;
+    missing_.clear();
+    for (Block block = layout_.block_at(stripe, 0); block < layout_.block_at(stripe, layout_.code.k); ++block) {
+      if (!is_open(progress_, block)) continue;
+      missing_.push_back(block);
+      queues_[layout_.holder_of[block]].data.push_back(block);
+    }
+    if (missing_.size() > needed) {
+      std::ranges::sort(missing_, {},
+                        [&](Block block) { return std::pair(finish_of(layout_.holder_of[block], 1), block); });
+    }
+    for (const Block block : std::span(missing_).first(std::min(needed, missing_.size()))) plan(block);
+    for (std::size_t planned = missing_.size(); planned < needed; ++planned) queue_parity(stripe);
+  }
+
+  // In place of a damaged data block, plans the parity block whose holder would be first.
+  void queue_parity(std::size_t stripe) {
+    std::optional<Block> best;
+    for (Block block = layout_.block_at(stripe, layout_.code.k); block < layout_.block_at(stripe + 1, 0); ++block) {
+      if (!is_open(progress_, block) || is_planned_[block]) continue;
+      if (!best || finish_of(layout_.holder_of[block], 1) < finish_of(layout_.holder_of[*best], 1)) best = block;
+    }
+    if (!best) return;
+    plan(*best);
+    queues_[layout_.holder_of[*best]].parity.push_back(*best);
+  }
+
+  void plan(Block block) {
+    is_planned_[block] = true;
+    ++queues_[layout_.holder_of[block]].planned;
+  }
+
+  void find_substitutes(Queue& queue) const {
+    for (const Block data : queue.data) {
+      for (std::size_t slot = layout_.code.k; slot < layout_.code.slots(); ++slot) {
+        const Block parity = layout_.block_at(layout_.stripe_of(data), slot);
+        if (is_open(progress_, parity)) queue.substitutes[layout_.holder_of[parity]].push_back({data, parity});
+      }
+    }
+  }
+
+  // Returns who took a block off `holder`, if anyone would clearly beat `finish`.
+  std::optional<std::size_t> hand_over(std::size_t holder, double finish) {
+    // Lateness counts half as much against a helper, so that in time even one that is late itself is tried.
+    const auto done_at = [&](std::size_t helper) { return finish_of(helper, 1) - progress_.paces[helper].overdue; };
+    const auto could_help = [&](std::size_t helper) {
+      return helper != holder && is_clearly_sooner(done_at(helper), finish);
+    };
+    Queue& queue = queues_[holder];
+    if (queue.substitutes.empty()) {
+      bool could_any = false;
+      for (std::size_t helper = 0; helper < queues_.size() && !could_any; ++helper) could_any = could_help(helper);
+      if (could_any) find_substitutes(queue);
+    }
+    std::optional<std::size_t> best;
+    for (auto& [helper, left] : queue.substitutes) {
+      while (!left.empty() && (!is_planned_[left.back().data] || is_planned_[left.back().parity])) left.pop_back();
+      if (!left.empty() && could_help(helper) && (!best || done_at(helper) < done_at(*best))) best = helper;
+    }
+    if (!best) return std::nullopt;
+    const Substitute substitute = queue.substitutes[*best].back();
+    is_planned_[substitute.data] = false;
+    --queue.planned;
+    plan(substitute.parity);
+    queues_[*best].parity.push_back(substitute.parity);
+    return best;
+  }
+
+  // A holder keeps one block, and one thought lost keeps all, or they could never show that they are back.
+  [[nodiscard]] std::vector<Block> order_of(std::size_t holder) const {
+    const Queue& queue = queues_[holder];
+    std::vector<Block> order = queue.data;
+    if (!progress_.paces[holder].lost) std::erase_if(order, [&](Block block) { return !is_planned_[block]; });
+    order.insert(order.end(), queue.parity.begin(), queue.parity.end());
+    if (order.empty() && !queue.data.empty()) order.push_back(queue.data.front());
+    return order;
+  }
+
+  const Layout& layout_;
+  const Progress& progress_;
+  std::vector<Queue> queues_;
+  std::vector<bool> is_planned_;  // by block
+  std::vector<Block> missing_;
+};
+
+}  // namespace
+
+double Progress::expected_at(std::size_t holder, std::size_t blocks) const {
+  const Pace& pace = paces[holder];
+  if (pace.lost) return infinity;
+  const double on_time = pace.since + (real(blocks) * pace.per_block);
+  return pace.overdue > 0 ? std::max(on_time, elapsed) + (2 * pace.overdue) : on_time;
+}
+
+Orders work_orders(const Layout& layout, const Progress& progress) {
+  if (progress.wanted != Wanted::all) return Forecast(layout, progress).run();
+  Orders orders(layout.holders);
+  for (Block block = 0; block < layout.blocks(); ++block) {
+    if (is_open(progress, block)) orders[layout.holder_of[block]].push_back(block);
+  }
+  return orders;
+}
+
+bool can_complete(const Layout& layout, const Progress& progress) {
+  for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe) {
+    std::size_t possible = 0;
+    for (std::size_t slot = 0; slot < layout.code.slots(); ++slot) {
+      const Block block = layout.block_at(stripe, slot);
+      const bool may_come = is_open(progress, block) && !progress.paces[layout.holder_of[block]].lost;
+      if (progress.arrived[block] || may_come) ++possible;
+    }
+    if (possible < layout.code.k) return false;
+  }
+  return true;
+}
+
+}  // namespace prorata

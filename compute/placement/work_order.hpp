@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "compute/placement/layout.hpp"
+
+namespace prorata {
+
+// How one holder is getting on, as the sink sees it. Times are seconds since the job began.
+struct Pace {
+  double since = 0;      // when it began what it is working on, or is due to be free
+  double per_block = 0;  // 0 while unknown
+  double overdue = 0;    // by how much more than usual it is late
+  bool lost = false;     // disconnected, or silent for seconds
+};
+
+// The numbers go on the wire.
+enum class Wanted : std::uint8_t {
+  soonest = 0,    // any k blocks of each stripe
+  originals = 1,  // the data blocks themselves, unless their holder is lost
+  all = 2,        // every block, to find out who is wrong
+};
+
+// What the sink publishes about a job.
+struct Progress {
+  std::vector<bool> arrived;  // by block
+  std::vector<Pace> paces;    // by holder
+  double elapsed = 0;
+  Wanted wanted = Wanted::soonest;
+  std::set<Block> damaged{};  // blocks that their holders cannot deliver, since they fail their hashes
+
+  // When a holder should have delivered its next `blocks` blocks. The later it is already, the later yet.
+  [[nodiscard]] double expected_at(std::size_t holder, std::size_t blocks) const;
+};
+
+// Parity that only just beats the data is mostly computed in vain, so it must lead by a margin.
+constexpr bool is_clearly_sooner(double time, double than) { return time * 1.02 < than; }
+
+// For each holder, the blocks that it should still deliver, in order: its data blocks in stripes that are not
+// complete, then the parity with which it can relieve a holder that would finish later. So a straggler's queue
+// is eaten from the tail while it works from the head, and it leaves alone what others are expected to cover.
+//
+// Every agent derives its own line from the receipt; the sink derives them only to tell whether a receipt
+// would be news.
+std::vector<std::vector<Block>> work_orders(const Layout& layout, const Progress& progress);
+
+// Whether every stripe can still get k sound blocks from holders that are not lost.
+bool can_complete(const Layout& layout, const Progress& progress);
+
+}  // namespace prorata

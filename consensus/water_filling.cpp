@@ -1,0 +1,111 @@
+#include "consensus/water_filling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace prorata {
+namespace {
+
+Mass mass_of(const Stake& stake) {
+  return {.work = (stake.rate * stake.backlog) + stake.demand, .rate = stake.rate, .demand = stake.demand};
+}
+
+double signed_claim(const Estimate& estimate) { return estimate.rate * (estimate.finish - estimate.backlog); }
+
+}  // namespace
+
+Negotiation::Negotiation(Position position, Stake stake, double tolerance)
+    : position_(position),
+      tolerance_(tolerance),
+      stake_(stake),
+      next_stake_(stake),
+      agreement_(position, mass_of(stake), tolerance) {}
+
+bool Negotiation::receive(std::size_t in_link, std::uint64_t pass, const Push& push) {
+  if (pass > pass_) open_pass(pass);
+  return pass != pass_ || agreement_.receive(in_link, push);
+}
+
+bool Negotiation::advance() {
+  if (!agreement_.advance()) return false;
+  const std::optional<double> finish = agreement_.result();
+  if (finish && stake_.rate > 0 && *finish < stake_.backlog * (1 - 1e-12)) {
+    next_stake_.rate = 0;
+    open_next_pass();
+    return agreement_.advance();
+  }
+  return true;
+}
+
+std::optional<Claim> Negotiation::claim() const {
+  const std::optional<double> finish = agreement_.result();
+  if (!finish) return std::nullopt;
+  return Claim{.work = stake_.rate * std::max(0.0, *finish - stake_.backlog),
+               .margin = stake_.rate * *finish * tolerance_};
+}
+
+void Negotiation::open_pass(std::uint64_t pass) {
+  pass_ = pass;
+  stake_ = next_stake_;
+  agreement_ = Agreement(position_, mass_of(stake_), tolerance_);
+}
+
+bool claims_cover(std::span<const Claim> claims, double demand) {
+  Claim sum;
+  for (const Claim& claim : claims) {
+    sum.work += claim.work;
+    sum.margin += claim.margin;
+  }
+  return sum.work > 0 && std::abs(sum.work - demand) <= sum.margin;
+}
+
+std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience) {
+  double all_rate = 0;
+  double balance = 0;  // the demand, if the estimates are T on average
+  double claimed = 0;
+  for (const Estimate& estimate : estimates) {
+    all_rate += estimate.rate;
+    balance += signed_claim(estimate);
+    claimed += std::max(0.0, signed_claim(estimate));
+  }
+  if (claimed <= 0) return std::nullopt;
+  const auto [lowest, highest] = std::ranges::minmax(estimates, {}, &Estimate::finish);
+  const double error_max = (all_rate * (highest.finish - lowest.finish)) + std::abs(balance - demand);
+  if (error_max > early_tolerance * demand) return std::nullopt;
+
+  std::vector<Claim> claims;
+  claims.reserve(estimates.size());
+  double end = 0;
+  for (const Estimate& estimate : estimates) {
+    const double work = std::max(0.0, signed_claim(estimate)) * demand / claimed;
+    claims.push_back({.work = work, .margin = early_tolerance * work});
+    if (work > 0) end = std::max(end, estimate.backlog + (work / estimate.rate));
+  }
+  const bool is_last_pass = claimed <= (1 + early_tolerance) * demand;
+  const double soonest_end = std::ranges::min(estimates, {}, &Estimate::backlog).backlog + (demand / all_rate);
+  return is_last_pass || end - soonest_end <= patience ? std::optional(claims) : std::nullopt;
+}
+
+std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max) {
+  const Digraph senders = reversed(links);
+  const std::size_t hops = diameter(links);
+  std::vector<Negotiation> agents;
+  agents.reserve(links.size());
+  for (std::size_t i = 0; i < links.size(); ++i) {
+    agents.emplace_back(Position{.in_degree = senders[i].size(), .out_degree = links[i].size(), .diameter = hops},
+                        Stake{.rate = 1, .demand = i == 0 ? 1.0 : 0.0}, job_tolerance);
+  }
+  for (std::size_t round = 0; round <= rounds_max; ++round) {
+    for (Negotiation& agent : agents) static_cast<void>(agent.advance());
+    if (std::ranges::all_of(agents, [](const Negotiation& agent) { return agent.push().settled; })) return round;
+    for (std::size_t i = 0; i < agents.size(); ++i) {
+      for (std::size_t link = 0; link < senders[i].size(); ++link) {
+        agents[i].receive(link, 0, agents[senders[i][link]].push());
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace prorata

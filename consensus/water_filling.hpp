@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "consensus/ratio_consensus.hpp"
+#include "topology/digraph.hpp"
+
+namespace prorata {
+
+inline constexpr double job_tolerance = 1e-3;
+inline constexpr double standing_tolerance = 1e-4;
+inline constexpr double early_tolerance = 0.05;  // finer than any agent knows its backlog
+
+// What one agent brings to a negotiation.
+struct Stake {
+  double rate = 0;     // work per second
+  double backlog = 0;  // seconds of work already queued
+  double demand = 0;   // work injected here
+};
+
+struct Claim {
+  double work = 0;
+  double margin = 0;  // by how much `work` may exceed the exact solution
+};
+
+// Where one agent stands in a negotiation that may not have settled.
+struct Estimate {
+  double rate = 0;
+  double backlog = 0;
+  double finish = 0;  // the ratio that it holds
+};
+
+// Splits a demand so that all agents would finish together, at a time T found by an Agreement: each claims
+// rate * (T - backlog). One whose backlog outlasts T withdraws and opens a further pass, in which it only
+// relays. So the last pass is the one in which every agent has a claim.
+class Negotiation {
+ public:
+  Negotiation(Position position, Stake stake, double tolerance);
+
+  // Both as for an Agreement.
+  bool receive(std::size_t in_link, std::uint64_t pass, const Push& push);
+  [[nodiscard]] bool advance();
+
+  // Takes effect in the next pass, whoever opens it.
+  void revise(Stake stake) { next_stake_ = stake; }
+  void open_next_pass() { open_pass(pass_ + 1); }
+
+  [[nodiscard]] std::uint64_t pass() const { return pass_; }
+  [[nodiscard]] const Stake& stake() const { return stake_; }
+  [[nodiscard]] const Push& push() const { return agreement_.push(); }
+  [[nodiscard]] std::optional<double> estimate() const { return agreement_.estimate(); }
+  [[nodiscard]] std::optional<Claim> claim() const;
+
+ private:
+  void open_pass(std::uint64_t pass);
+
+  Position position_;
+  double tolerance_;
+  Stake stake_;
+  Stake next_stake_;
+  std::uint64_t pass_ = 0;
+  Agreement agreement_;
+};
+
+// Whether the claims of one pass sum to the demand within their margins. Normalising them without this
+// test would hide a broken consensus.
+bool claims_cover(std::span<const Claim> claims, double demand);
+
+// The claims at all agents' own estimates, if those are so close that the errors sum to at most `early_tolerance` of
+// the demand. Whoever sees them all knows that many rounds before the stopping rule can tell the agents. If some are
+// about to withdraw, the others' claims are scaled down, unless further passes might save over `patience` seconds.
+std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience);
+
+// The rounds that a job's negotiation takes among equal agents on links without delay or loss, found by
+// running it. None if that is more than `rounds_max`.
+std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max);
+
+}  // namespace prorata

@@ -1,0 +1,209 @@
+#include "sink/catalog/catalog.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "base/text.hpp"
+#include "sink/runtime/operands.hpp"
+#include "sink/runtime/poll.hpp"
+
+namespace prorata {
+namespace {
+
+using ListPoll = Poll<List, Listing>;
+
+constexpr Duration patience = 1s;
+
+// What the agents that know the newest entry for a name say about it.
+struct Evidence {
+  Entry entry;
+  std::size_t witnesses = 0;
+  std::vector<std::vector<std::size_t>> blocks{};  // by part and stripe
+  std::optional<double> moved{};
+
+  void add(const Listed& listed) {
+    if (witnesses > 0 && listed.entry.rank() < entry.rank()) return;
+    if (witnesses == 0 || listed.entry.rank() > entry.rank()) *this = {.entry = listed.entry};
+    if (listed.moved) moved = std::min(moved.value_or(1), *listed.moved);
+    ++witnesses;
+    blocks.resize(entry.parts.size());
+    for (std::size_t part = 0; part < std::min(blocks.size(), listed.stripes.size()); ++part) {
+      const std::vector<bool>& held = listed.stripes[part];
+      blocks[part].resize(std::max(blocks[part].size(), held.size()));
+      for (std::size_t stripe = 0; stripe < held.size(); ++stripe) blocks[part][stripe] += held[stripe] ? 1U : 0U;
+    }
+  }
+
+  [[nodiscard]] int can_lose() const {
+    // A matrix without entries lives in the catalog alone.
+    int spare = entry.parts.empty() ? static_cast<int>(witnesses) - 1 : static_cast<int>(Code::parity_max);
+    for (std::size_t part = 0; part < blocks.size(); ++part) {
+      const std::size_t fewest = blocks[part].empty() ? 0 : std::ranges::min(blocks[part]);
+      spare = std::min(spare, static_cast<int>(fewest) - static_cast<int>(entry.parts[part].code.k));
+    }
+    return std::max(spare, -1);
+  }
+
+  [[nodiscard]] MatrixInfo info() const {
+    MatrixInfo info = info_of(entry, can_lose());
+    if (!moved || info.state == MatrixState::lost) return info;
+    info.state = info.state == MatrixState::whole ? MatrixState::rebalancing : MatrixState::repairing;
+    info.progress = *moved;
+    return info;
+  }
+};
+
+std::map<std::string, Evidence> weigh(const ListPoll& poll) {
+  std::map<std::string, Evidence> by_name;
+  for (const std::optional<Listing>& listing : poll.answers()) {
+    if (!listing) continue;
+    for (const Listed& listed : listing->entries) by_name[listed.entry.name].add(listed);
+  }
+  return by_name;
+}
+
+// A majority that names the same usable version need not wait for an agent that may be frozen.
+bool is_conclusive(const Session& session, const ListPoll& poll, const std::string& name) {
+  const Evidence evidence = weigh(poll)[name];
+  return 2 * evidence.witnesses > session.size() && !evidence.entry.removed && evidence.can_lose() >= 0;
+}
+
+std::vector<MatrixInfo> matrices_in(const ListPoll& poll) {
+  std::vector<MatrixInfo> matrices;
+  for (const auto& [name, evidence] : weigh(poll)) {
+    if (!evidence.entry.removed) matrices.push_back(evidence.info());
+  }
+  return matrices;
+}
+
+std::optional<Sighting> sighting_in(const ListPoll& poll, const std::string& name) {
+  const Evidence evidence = weigh(poll)[name];
+  if (evidence.witnesses == 0) return std::nullopt;
+  Sighting sighting{.entry = evidence.entry, .info = evidence.info(), .stripes = {}};
+  for (std::size_t node = 0; node < poll.answers().size(); ++node) {
+    const std::optional<Listing>& listing = poll.answers()[node];
+    if (listing && !listing->entries.empty() && listing->entries.front().entry == sighting.entry)
+      sighting.stripes[node] = listing->entries.front().stripes;
+  }
+  return sighting;
+}
+
+// An entry with parts has been prepared on its holders' disks. Any other needs one disk at least, from which it
+// spreads.
+void require_durable(const Session& session, const ListPoll& poll, const Entry& entry) {
+  std::string troubles;
+  for (std::size_t node = 0; node < poll.answers().size(); ++node) {
+    const std::optional<Listing>& listing = poll.answers()[node];
+    if (listing && listing->is_on_disk) return;
+    if (listing && !listing->disk_trouble.empty()) troubles += session.describe(node, listing->disk_trouble);
+  }
+  if (troubles.empty()) return;
+  throw ClusterError(
+      fmt::format("{} is {} for now, but no disk has recorded that, and a restart of the cluster would undo it; "
+                  "mend the disks, and the agents will catch up:{}",
+                  quote(entry.name), entry.removed ? "removed" : "stored", troubles));
+}
+
+}  // namespace
+
+MatrixInfo info_of(const Entry& entry, int can_lose) {
+  const bool is_whole = std::cmp_greater_equal(can_lose, parity_of(entry));
+  const MatrixState if_usable = is_whole ? MatrixState::whole : MatrixState::degraded;
+  return {.name = entry.name,
+          .rows = entry.rows,
+          .columns = entry.columns,
+          .precision = entry.precision,
+          .has_transpose = entry.has_transpose,
+          .can_lose = can_lose,
+          .rebuilt = entry.was_rebuilt,
+          .state = can_lose < 0 ? MatrixState::lost : if_usable};
+}
+
+Task<std::vector<MatrixInfo>> list(Session& session) {
+  ListPoll poll(session, {});
+  co_await poll.hear_all(patience);
+  poll.require_an_answer();
+  co_return matrices_in(poll);
+}
+
+Task<std::vector<MatrixInfo>> list_until(Session& session, Instant deadline) {
+  ListPoll poll(session, {});
+  while (!poll.has_heard_all(patience) && session.now() < deadline) co_await poll.next(deadline);
+  co_return matrices_in(poll);
+}
+
+Task<std::optional<Sighting>> look_up(Session& session, std::string name, Lookup lookup) {
+  require_matrix_name(name);
+  const Instant started = session.now();
+  ListPoll poll(session, {.request = {}, .name = name});
+  const auto is_enough = [&] { return lookup == Lookup::quick && is_conclusive(session, poll, name); };
+  while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_enough()) co_await poll.next();
+  poll.require_an_answer();
+  // Those who are merely a little later than the majority may know better, and count towards can_lose.
+  const Instant deadline = session.now() + std::clamp<Duration>(session.now() - started, 20ms, patience);
+  while (!poll.has_heard_all(patience) && session.now() < deadline) co_await poll.next(deadline);
+  co_return sighting_in(poll, name);
+}
+
+Task<Sighting> find_matrix(Session& session, std::string name, Lookup lookup) {
+  std::optional<Sighting> found = co_await look_up(session, name, lookup);
+  if (found && !found->entry.removed) co_return std::move(*found);
+  throw NotFound(
+      fmt::format("no matrix is stored as {}; 'prorata ls' lists them, and 'prorata put' stores one", quote(name)));
+}
+
+Task<bool> prepare(Session& session, const Entry& entry) {
+  ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::prepare, .entry = entry});
+  const Instant deadline = session.now() + ListPoll::busy_max;
+  for (const std::string& holder : holders_of(entry)) {
+    const std::size_t node = session.find(holder).value_or(0);  // the uploads have gone to it
+    const std::optional<Listing>& answer = poll.answers()[node];
+    while (!answer && !session.is_lost(node, poll.request()) && session.now() < deadline) co_await poll.next();
+    if (!answer || !answer->has_prepared) co_return false;
+  }
+  co_return true;
+}
+
+Task<std::optional<int>> publish(Session& session, const Entry& entry) {
+  const auto whole = static_cast<int>(parity_of(entry));
+  for (bool is_first = true;; is_first = false) {
+    ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::commit, .entry = entry});
+    const auto is_whole = [&] {
+      const Evidence evidence = weigh(poll)[entry.name];
+      return !entry.parts.empty() && evidence.entry.rank() == entry.rank() && evidence.can_lose() >= whole;
+    };
+    while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
+    poll.require_an_answer();
+    const Evidence evidence = weigh(poll)[entry.name];
+    if (entry.parts.empty()) require_durable(session, poll, entry);
+    if (evidence.entry.rank() > entry.rank()) co_return whole;  // it has had its moment, and lost a race
+    if (evidence.entry.rank() == entry.rank() && (evidence.can_lose() >= whole || !is_first))
+      co_return evidence.can_lose();
+    if (!is_first) co_return std::nullopt;
+    // Holders that would not take it from us take it from a neighbour that did.
+    for (const Instant again = session.now() + Session::tick_period; session.now() < again;)
+      co_await session.wait_until(again);
+  }
+}
+
+Task<Nothing> remove(Session& session, std::string name) {
+  co_await find_matrix(session, name);
+  const Entry tombstone{.name = name, .version = session.new_stamp(), .removed = true, .parts = {}};
+  co_await publish(session, tombstone);
+  co_return Nothing{};
+}
+
+std::set<std::string> holders_of(const Entry& entry) {
+  std::set<std::string> holders;
+  for (const Part& part : entry.parts) holders.insert(part.holders.begin(), part.holders.end());
+  return holders;
+}
+
+std::size_t parity_of(const Entry& entry) {
+  return entry.parts.empty() ? 0 : std::min(entry.parts.front().code.r, entry.parts.back().code.r);
+}
+
+}  // namespace prorata

@@ -1,0 +1,81 @@
+#include "sink/catalog/commit_coordinator.hpp"
+
+#include <algorithm>
+
+#include "sink/catalog/catalog.hpp"
+
+namespace prorata {
+
+void Staging::add(Manifest manifest, const Allotment& holders, decltype(JobSpec::blocks) from) {
+  const Bytes encoded = encode_manifest(manifest);
+  const Layout& layout = manifests_.emplace_back(std::move(manifest)).layout;
+  const OpenJob& job = jobs_.emplace_back(
+      session_, upload_spec(session_, Action::store, layout, holders.nodes, std::move(from), encoded));
+  parts_.push_back({.id = job.id(),
+                    .manifest_bytes = encoded.size(),
+                    .manifest_hash = hash_of(encoded.span()),
+                    .code = layout.code,
+                    .holders = job.spec().names,
+                    .shares = holders.claims()});
+}
+
+Task<bool> Staging::fill(const char* phase) {
+  for (;;) {
+    bool is_done = true;
+    double fraction = 1;
+    for (OpenJob& job : jobs_) {
+      job.refresh();
+      if (std::ranges::any_of(job.progress.paces, &Pace::lost)) co_return false;
+      job.publish_due();
+      for (std::size_t holder = 0; holder < job.spec().layout.holders; ++holder) {
+        is_done = is_done && job.is_done(holder);
+        fraction = std::min(fraction, job.fraction_done(holder));
+      }
+    }
+    if (is_done) co_return true;
+    session_.activity = {.phase = phase, .fraction = fraction};
+    const std::vector<Letter> letters = co_await session_.wait_until(session_.now() + 20ms);
+    for (const Letter& letter : letters) {
+      for (OpenJob& job : jobs_) job.take(letter);
+    }
+  }
+}
+
+Task<std::optional<int>> Staging::commit(Entry& entry) {
+  entry.parts = parts_;
+  session_.checkpoint();
+  session_.activity = {.phase = "committing"};
+  const bool is_prepared = co_await prepare(session_, entry);
+  for (OpenJob& job : jobs_) job.refresh();
+  if (!is_prepared) co_return std::nullopt;
+  // Once any agent has the entry, the one before it is gone, and no holder may be told to drop the new blocks.
+  for (OpenJob& job : jobs_) job.release();
+  const std::optional<int> can_lose = co_await publish(session_, entry);
+  co_return can_lose;
+}
+
+std::string Staging::losses() const {
+  for (const OpenJob& job : jobs_) {
+    if (std::string losses = job.describe_lost(); !losses.empty()) return losses;
+  }
+  return " the holders had stopped waiting for this client";
+}
+
+std::set<std::size_t> Staging::refusers(std::optional<Refusal::Reason> reason) const {
+  std::set<std::size_t> nodes;
+  for (const OpenJob& job : jobs_) nodes.merge(job.refusers(reason));
+  return nodes;
+}
+
+Task<Allotment> allot_for_storing(Session& session, std::size_t rows, std::size_t columns,
+                                  std::set<std::size_t> shunned) {
+  // It is worth waiting longer for than a one-shot job's.
+  const Proposal proposal{.message = {.request = {}, .demand = work_of(rows, columns, 1), .kind = {}},
+                          .grace = 1500ms,
+                          .shunned = std::move(shunned)};
+  Allotment allotment = co_await allot(session, proposal);
+  allotment.warn_of_the_silent(session);
+  co_return allotment;
+}
+
+}  // namespace prorata

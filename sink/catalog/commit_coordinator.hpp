@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "sink/runtime/assignment.hpp"
+#include "sink/runtime/open_job.hpp"
+#include "wire/manifest.hpp"
+
+namespace prorata {
+
+// One try at getting the blocks of an entry's parts to their holders, and then moving its name to them.
+class Staging {
+ public:
+  static constexpr std::size_t attempts_max = 4;
+
+  explicit Staging(Session& session) : session_(session) {}
+
+  // `holders` are those of the manifest's layout.
+  void add(Manifest manifest, const Allotment& holders, decltype(JobSpec::blocks) from);
+
+  // Whether all holders have all their blocks, on disk if they have one.
+  Task<bool> fill(const char* phase);
+
+  // Gives `entry` these parts and publishes it. Returns how many agents it can lose, or nothing if that failed.
+  Task<std::optional<int>> commit(Entry& entry);
+
+  [[nodiscard]] const Manifest& manifest(std::size_t part) const { return manifests_.at(part); }
+
+  // After a failure
+  [[nodiscard]] std::string losses() const;
+  [[nodiscard]] std::set<std::size_t> refusers(std::optional<Refusal::Reason> reason = {}) const;
+
+ private:
+  Session& session_;
+  std::deque<Manifest> manifests_;  // the jobs refer to these
+  std::deque<OpenJob> jobs_;
+  std::vector<Part> parts_;
+};
+
+// The allotment for a layout that will last, of a matrix of this size.
+Task<Allotment> allot_for_storing(Session& session, std::size_t rows, std::size_t columns,
+                                  std::set<std::size_t> shunned);
+
+}  // namespace prorata

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "sink/runtime/session.hpp"
+#include "wire/manifest.hpp"
+
+namespace prorata {
+
+// What agents keep beside the blocks of a part or a job.
+struct Attachment {
+  Stamp id;
+  std::size_t bytes = 0;
+  std::optional<std::uint64_t> hash;
+  std::vector<std::string> holders;
+};
+
+// Fetches it from whichever of its holders can give it. If none can, `losses` says why.
+Task<std::optional<Bytes>> download(Session& session, const Attachment& wanted, std::string& losses);
+
+// Likewise for the manifest of one of the entry's parts. Throws Malformed if it does not suit the entry.
+Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& entry, std::size_t part,
+                                                std::string& losses);
+
+// A part with all of its blocks.
+Source whole_source(const Part& part, const Manifest& manifest);
+
+}  // namespace prorata

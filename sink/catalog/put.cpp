@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/commit_coordinator.hpp"
+#include "sink/multiply/stored.hpp"
+#include "sink/runtime/operands.hpp"
+
+namespace prorata {
+namespace {
+
+// Holders need room for the manifest too, whose size in turn depends a little on the layout.
+Manifest plan_part(const Session& session, const Encoder& encoder, Allotment& allotment, std::size_t parts) {
+  Manifest manifest{.layout = {}, .survey = encoder.survey()};
+  const LayoutRequest request{.rows = manifest.survey.exponents.size(), .row_bytes = encoder.row_bytes()};
+  for (std::size_t reserved = 0, size = 1; size > reserved; size = encode_manifest(manifest).size()) {
+    reserved = size + 64;
+    manifest.layout = lay_out(session, allotment, request, reserved, parts);
+  }
+  return manifest;
+}
+
+Task<std::vector<Encoder>> survey_parts(Session& session, const Entry& entry, MatrixView a) {
+  std::vector<Encoder> encoders;
+  for (std::size_t part = 0; part < (entry.has_transpose ? 2U : 1U); ++part) {
+    const RowSelection rows{.matrix = part == 0 ? a : a.transposed()};
+    Encoder encoder = co_await survey(session, rows, a.precision);
+    if (encoder.survey().patches.size() > limits::patches) {
+      throw InputError(fmt::format("{} has more than {} entries that are not finite; replace them", quote(entry.name),
+                                   limits::patches));
+    }
+    encoders.push_back(std::move(encoder));
+  }
+  co_return encoders;
+}
+
+Task<int> store(Session& session, Stored& stored, MatrixView a) {
+  std::vector<Encoder> encoders = co_await survey_parts(session, stored.entry, a);
+  std::set<std::size_t> shunned;
+  std::string losses;
+  for (std::size_t attempt = 0; attempt < Staging::attempts_max; ++attempt) {
+    Allotment allotment = co_await allot_for_storing(session, a.rows, a.columns, shunned);
+    if (allotment.nodes.empty()) break;
+    Staging staging(session);
+    for (Encoder& encoder : encoders)
+      staging.add(plan_part(session, encoder, allotment, encoders.size()), allotment, &encoder);
+    const bool is_filled = co_await staging.fill("uploading");
+    stored.entry.version = session.new_stamp();
+    std::optional<int> can_lose;
+    if (is_filled) can_lose = co_await staging.commit(stored.entry);
+    if (can_lose) {
+      for (std::size_t part = 0; part < encoders.size(); ++part) stored.parts.at(part).emplace(staging.manifest(part));
+      stored.warnings = std::move(allotment.warnings);
+      co_return *can_lose;
+    }
+    losses = staging.losses();
+    if (!staging.refusers(Refusal::Reason::no_disk).empty()) break;  // going round it would hide that
+    shunned.merge(staging.refusers());
+  }
+  throw ClusterError(fmt::format("{} could not be uploaded, and what was stored stays; at the last attempt:{}",
+                                 quote(stored.entry.name), losses));
+}
+
+}  // namespace
+
+Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView a, bool with_transpose) {
+  require_matrix_name(name);
+  require_within_limits(a);
+  auto stored = std::make_shared<Stored>();
+  stored->entry = {.name = name,
+                   .version = {},
+                   .precision = a.precision,
+                   .rows = a.rows,
+                   .columns = a.columns,
+                   .parts = {},
+                   .has_transpose = with_transpose,
+                   .tolerate = session.settings().tolerate};
+  std::optional<int> can_lose;
+  if (a.rows == 0 || a.columns == 0) {
+    co_await look_up(session, name);
+    stored->entry.version = session.new_stamp();
+    can_lose = co_await publish(session, stored->entry);
+  } else {
+    can_lose = co_await store(session, *stored, a);
+  }
+  stored->conclude(can_lose.value_or(-1));
+  co_return stored;
+}
+
+}  // namespace prorata

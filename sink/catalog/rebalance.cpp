@@ -1,0 +1,245 @@
+#include "sink/catalog/rebalance.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "compute/placement/replan.hpp"
+#include "prorata/error.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/manifest_download.hpp"
+
+namespace prorata {
+namespace {
+
+// Measured shares wander by about a tenth.
+constexpr double overload_max = 1.3;   // of any one holder
+constexpr double misplaced_max = 0.1;  // of all the work
+
+// A smaller gain in the time of a product is rounding.
+constexpr double gain_min = 1.01;
+
+// By the holders' names: their claims in `allotment`, and 0 for those that are not in it.
+std::vector<double> claims_of(const Session& session, const Allotment& allotment,
+                              std::span<const std::string> holders) {
+  std::vector<double> claims;
+  for (const std::string& name : holders) {
+    const std::optional<std::size_t> holder = allotment.holder_at(session.find(name));
+    claims.push_back(holder ? allotment.offers[*holder].claim : 0);
+  }
+  return claims;
+}
+
+// The allotment with each claim replaced by the fraction of the data blocks that its agent holds.
+Allotment as_laid_out(Allotment allotment, const Layout& layout) {
+  for (Offer& offer : allotment.offers) offer.claim = 0;
+  for (std::size_t index = 0; index < layout.data_count(); ++index)
+    ++allotment.offers[layout.holder_of[layout.data_block(index)]].claim;
+  allotment.normalise();
+  return allotment;
+}
+
+class Relayout {
+ public:
+  Relayout(Session& session, Sighting found, std::size_t tolerate, std::optional<Headroom> headroom)
+      : session_(session), found_(std::move(found)), tolerate_(tolerate), headroom_(headroom), staging_(session) {}
+
+  // Nothing if it failed in a way that another attempt may get round.
+  Task<std::optional<Rebalanced>> run(Motive motive, std::set<std::size_t>& shunned) {
+    Entry entry = found_.entry;
+    Rebalanced done{.matrix = found_.info, .warnings = {}};
+    if (entry.parts.empty()) co_return done;
+    co_await load_parts();
+    Allotment allotment = co_await allot_for_storing(session_, entry.rows, entry.columns, shunned);
+    if (allotment.nodes.empty()) co_return std::nullopt;
+
+    bool is_worthwhile = false;
+    for (std::size_t part = 0; part < sources_.size(); ++part) {
+      const Source& source = sources_[part];
+      const std::optional<Headroom> headroom = headroom_ && headroom_->part == part ? headroom_ : std::nullopt;
+      Move move = plan_move(session_, source, surveys_[part], allotment, tolerate_, sources_.size(), headroom);
+      const bool is_better = improves(part, move.manifest.layout, allotment, motive);
+      is_worthwhile = is_worthwhile || (headroom_ ? headroom && move.blocks_moved > 0 : is_better);
+      done.blocks += move.manifest.layout.blocks();
+      done.blocks_moved += move.blocks_moved;
+      done.bytes_moved += move.blocks_moved * source.block_bytes();
+      done.blocks_rebuilt += source.remains.data_lost();
+      const Allotment holders = headroom ? as_laid_out(allotment, move.manifest.layout) : allotment;
+      staging_.add(std::move(move.manifest), holders, source);
+    }
+    if (!is_worthwhile) co_return unmoved(allotment);
+
+    const bool is_filled = co_await staging_.fill("moving blocks");
+    entry.revision = session_.new_stamp();
+    entry.tolerate = tolerate_;
+    entry.was_rebuilt = entry.was_rebuilt || done.blocks_rebuilt > 0;
+    std::optional<int> can_lose;
+    if (is_filled) can_lose = co_await staging_.commit(entry);
+    shunned.merge(staging_.refusers(Refusal::Reason::no_disk));
+    if (!can_lose) co_return std::nullopt;
+    done.matrix = info_of(entry, *can_lose);
+    done.warnings = std::move(allotment.warnings);
+    co_return done;
+  }
+
+  [[nodiscard]] std::string losses() const { return staging_.losses(); }
+
+ private:
+  Task<Nothing> load_parts() {
+    const Entry& entry = found_.entry;
+    for (std::size_t index = 0; index < entry.parts.size(); ++index) {
+      std::string losses;
+      std::optional<Manifest> manifest;
+      if (found_.info.can_lose >= 0) manifest = co_await download_manifest(session_, entry, index, losses);
+      if (manifest) sources_.push_back(source_of(index, *manifest));
+      if (!manifest || sources_.back().remains.can_lose() < 0) {
+        throw ClusterError(fmt::format(
+            "{} has lost too many of its holders to be rebuilt; bring back the blocks of {}, or put it again",
+            quote(entry.name), join(missing_holders())));
+      }
+      surveys_.push_back(std::move(manifest->survey));
+    }
+    co_return Nothing{};
+  }
+
+  [[nodiscard]] const std::vector<bool>& stripes_of(const std::string& holder, std::size_t part) const {
+    static const std::vector<bool> none;
+    const auto found = found_.stripes.find(session_.find(holder).value_or(SIZE_MAX));
+    return found == found_.stripes.end() ? none : found->second.at(part);
+  }
+
+  [[nodiscard]] std::vector<std::string> missing_holders() const {
+    std::vector<std::string> names = found_.entry.parts.front().holders;
+    std::erase_if(names, [&](const std::string& name) { return !stripes_of(name, 0).empty(); });
+    return names.empty() ? std::vector<std::string>{"the damaged files"} : names;
+  }
+
+  [[nodiscard]] Source source_of(std::size_t index, const Manifest& manifest) const {
+    Source source = whole_source(found_.entry.parts[index], manifest);
+    const Layout& layout = manifest.layout;
+    for (std::size_t holder = 0; holder < layout.holders; ++holder) {
+      const std::vector<bool>& stripes = stripes_of(source.holders[holder], index);
+      for (const Block block : layout.blocks_of(holder))
+        source.remains.held[block] = stripes.size() == layout.stripes() && stripes[layout.stripe_of(block)];
+    }
+    return source;
+  }
+
+  // Throws if it would do harm.
+  [[nodiscard]] bool improves(std::size_t index, const Layout& layout, const Allotment& allotment,
+                              Motive motive) const {
+    const Part& part = found_.entry.parts[index];
+    const Remains& old = sources_[index].remains;
+    std::size_t spare = Code::parity_max;  // a matrix is as safe as the weaker of its parts
+    for (const Source& source : sources_) spare = std::min(spare, static_cast<std::size_t>(source.remains.can_lose()));
+    if (layout.code.r > spare) return true;
+    // Absent holders would drop their blocks when they return, so the new layout must have something to show for it.
+    if (spare < old.layout.code.r || layout.code.r < std::min(spare, tolerate_)) {
+      throw ClusterError(fmt::format(
+          "{} would gain no parity on the {} that can take it; bring back or add nodes, or raise their 'memory'",
+          quote(found_.entry.name), format_count(layout.holders, "agent")));
+    }
+    const std::vector<double> claims = claims_of(session_, allotment, part.holders);
+    const bool has_same_holders = layout.holders == part.holders.size() && std::ranges::count(claims, 0.0) == 0;
+    if (motive == Motive::upkeep && has_same_holders && !has_drifted(part.shares, claims)) return false;
+    return layout.code.r < spare ||
+           imbalance_of(old.layout, claims) > gain_min * imbalance_of(layout, allotment.claims());
+  }
+
+  [[nodiscard]] Rebalanced unmoved(const Allotment& allotment) const {
+    Rebalanced done{.matrix = found_.info, .warnings = allotment.warnings};
+    for (const Source& source : sources_) done.blocks += source.remains.layout.blocks();
+    return done;
+  }
+
+  Session& session_;
+  Sighting found_;
+  std::size_t tolerate_;
+  std::optional<Headroom> headroom_;
+  std::vector<Source> sources_;  // this and the next: by part
+  std::vector<Survey> surveys_;
+  Staging staging_;
+};
+
+Task<Rebalanced> lay_out_again(Session& session, std::string name, std::size_t tolerate, Motive motive,
+                               std::optional<Headroom> headroom) {
+  std::set<std::size_t> shunned;
+  std::string losses;
+  for (std::size_t attempt = 0; attempt < Staging::attempts_max; ++attempt) {
+    Sighting found = co_await find_matrix(session, name, Lookup::thorough);
+    Relayout relayout(session, std::move(found), tolerate, headroom);
+    std::optional<Rebalanced> done = co_await relayout.run(motive, shunned);
+    if (done && done->matrix.can_lose >= 0) co_return std::move(*done);
+    losses = relayout.losses();
+  }
+  throw ClusterError(
+      fmt::format("{} could not be laid out again, and stays as it was; at the last attempt:{}", quote(name), losses));
+}
+
+}  // namespace
+
+Task<Rebalanced> rebalance(Session& session, std::string name, std::size_t tolerate, Motive motive) {
+  return lay_out_again(session, std::move(name), tolerate, motive, std::nullopt);
+}
+
+Task<Rebalanced> make_room(Session& session, std::string name, std::size_t tolerate, Headroom headroom) {
+  return lay_out_again(session, std::move(name), tolerate, Motive::asked, headroom);
+}
+
+bool has_drifted(std::span<const double> then, std::span<const double> now) {
+  double misplaced = 0;
+  for (std::size_t holder = 0; holder < then.size(); ++holder) {
+    if (then[holder] > overload_max * now[holder]) return true;
+    misplaced += std::max(then[holder] - now[holder], 0.0);
+  }
+  return misplaced > misplaced_max;
+}
+
+Move plan_move(const Session& session, const Source& source, const Survey& survey, Allotment& allotment,
+               std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom) {
+  Move move{.manifest = {.layout = source.remains.layout, .survey = survey}};
+  move.manifest.survey.noise = std::hypot(survey.noise, source.remains.rebuilding_noise());
+  // At worst the new layout is plain copies. A holder's number takes one byte, or two among many.
+  const Layout& old = source.remains.layout;
+  const std::size_t more_blocks = minus_or_zero((old.data_count() + Code::data_max) * (1 + tolerate), old.blocks());
+  const std::size_t reserved = encode_manifest(move.manifest).size() + 64 +
+                               (allotment.nodes.size() < 128 ? more_blocks : old.blocks() + (2 * more_blocks));
+  allotment.drop_the_full(reserved * parts, 1);
+  std::vector<Offer> offers = allotment.offers;
+  for (Offer& offer : offers) {
+    // An agent keeps a seventh as much again for working in, which a small one may find too little.
+    const std::size_t working = minus_or_zero(Source::working_blocks * source.block_bytes() * parts, offer.room / 7);
+    offer.room = minus_or_zero(minus_or_zero(offer.room, working) / parts, reserved);
+  }
+  std::vector<std::optional<std::size_t>> successor(source.holders.size());
+  std::ranges::transform(source.holders, successor.begin(),
+                         [&](const std::string& name) { return allotment.holder_at(session.find(name)); });
+
+  std::vector<std::size_t> blocks_max;
+  for (std::size_t offer = 0; headroom && offer < offers.size(); ++offer) {
+    const auto holder = static_cast<std::size_t>(std::ranges::find(successor, offer) - successor.begin());
+    const std::size_t if_empty = allotment.offers[offer].room + (old.blocks_of(holder).size() * source.block_bytes());
+    blocks_max.push_back(minus_or_zero(if_empty, headroom->fixed + reserved) /
+                         (source.block_bytes() + headroom->per_block));
+  }
+
+  std::optional<Replan> plan = replan({.old = source.remains,
+                                       .successor = successor,
+                                       .block_bytes = source.block_bytes(),
+                                       .tolerate = tolerate,
+                                       .blocks_max = blocks_max},
+                                      offers);
+  if (!plan) {
+    throw ClusterError(
+        "the agents' memory is too full for blocks to move, and the matrix stays as it was; raise the nodes' 'memory', "
+        "add nodes or remove stored matrices");
+  }
+  allotment.warn_if_fragile(plan->layout.code.r, tolerate);
+  move.manifest.layout = std::move(plan->layout);
+  move.blocks_moved = plan->moved;
+  return move;
+}
+
+}  // namespace prorata

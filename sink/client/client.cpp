@@ -1,0 +1,120 @@
+#include "prorata/client.hpp"
+
+#include "base/mappings.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/rebalance.hpp"
+#include "sink/client/driver.hpp"
+#include "sink/multiply/one_shot.hpp"
+#include "sink/multiply/stored.hpp"
+#include "sink/runtime/status.hpp"
+#include "sink/summa/summa.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr double local_start_seconds = 60;
+constexpr double timeout_seconds_max = 1e8;
+
+Report& report_in(Report& report) { return report; }
+Report& report_in(auto& result) { return result.report; }
+
+template <typename Start>
+auto run_timed(Driver& driver, Start start) {
+  const Instant started = std::chrono::steady_clock::now();
+  auto result = driver.run(start);
+  report_in(result).seconds = to_seconds(std::chrono::steady_clock::now() - started);
+  return result;
+}
+
+}  // namespace
+
+// In a forked child the sockets' threads are gone, and the local agents are the parent's.
+void Client::DriverDeleter::operator()(Driver* driver) const {
+  keep_spare_mappings(0);
+  if (driver->is_in_own_process()) std::default_delete<Driver>()(driver);
+}
+
+const MatrixInfo& StoredMatrix::info() const { return stored_->info; }
+const std::vector<std::string>& StoredMatrix::warnings() const { return stored_->warnings; }
+
+Client::Client(Driver* driver) : driver_(driver) {}
+Client::Client(Client&& other) noexcept = default;
+Client& Client::operator=(Client&& other) noexcept = default;
+Client::~Client() = default;
+
+Client Client::connect(const std::filesystem::path& cluster_file) {
+  return Client(std::make_unique<Driver>(load_cluster(cluster_file)).release());
+}
+
+Client Client::local(std::size_t agents, const std::filesystem::path& program) {
+  auto owned = std::make_unique<LocalCluster>(agents, program);
+  const LocalCluster& cluster = *owned;
+  Client client(std::make_unique<Driver>(cluster.config(), std::move(owned)).release());
+  client.observe([&](const Activity&) { cluster.require_running(); });
+  client.wait_until_settled(local_start_seconds);
+  client.observe(nullptr);
+  return client;
+}
+
+Product Client::multiply(const MatrixView& a, const MatrixView& x) {
+  keep_spare_mappings(spare_bytes_max);
+  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, a, x); });
+}
+
+Report Client::multiply_in_waves(const MatrixView& a, const MatrixView& x, std::size_t memory,
+                                 const std::function<void(const Tile&)>& take) {
+  keep_spare_mappings(0);
+  return run_timed(*driver_, [&](Session& session) { return prorata::multiply_in_waves(session, a, x, memory, take); });
+}
+
+StoredMatrix Client::put(const std::string& name, const MatrixView& a, bool with_transpose) {
+  return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, a, with_transpose); }));
+}
+
+StoredMatrix Client::open(const std::string& name) {
+  return StoredMatrix(driver_->run([&](Session& session) { return prorata::open(session, name); }));
+}
+
+Product Client::multiply(const StoredMatrix& a, const MatrixView& x) {
+  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x, false); });
+}
+
+Product Client::multiply_transposed(const StoredMatrix& a, const MatrixView& x) {
+  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x, true); });
+}
+
+StoredProduct Client::multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
+                               Transposed transposed) {
+  const NewMatrix made = run_timed(*driver_, [&](Session& session) {
+    return prorata::multiply(session, {*a.stored_, transposed.a}, {*b.stored_, transposed.b}, name);
+  });
+  return {.matrix = StoredMatrix(made.stored), .report = made.report};
+}
+
+Product Client::get(const StoredMatrix& a) {
+  return run_timed(*driver_, [&](Session& session) { return prorata::get(session, *a.stored_); });
+}
+
+std::vector<MatrixInfo> Client::list() { return driver_->run(prorata::list); }
+
+void Client::remove(const std::string& name) {
+  driver_->run([&](Session& session) { return prorata::remove(session, name); });
+}
+
+Rebalanced Client::rebalance(const std::string& name) {
+  return driver_->run([&](Session& session) { return prorata::rebalance(session, name, session.settings().tolerate); });
+}
+
+void Client::ping() { driver_->run(prorata::ping); }
+
+ClusterStatus Client::status() { return driver_->run(prorata::status); }
+
+ClusterStatus Client::wait_until_settled(double timeout_seconds, const std::vector<std::string>& nodes) {
+  if (!(timeout_seconds >= 0)) throw InputError("the time to wait must be a number of seconds, 0 or more");
+  const Duration timeout = from_seconds(std::min(timeout_seconds, timeout_seconds_max));
+  return driver_->run([&](Session& session) { return prorata::wait_until_settled(session, timeout, nodes); });
+}
+
+void Client::observe(std::function<void(const Activity&)> observer) { driver_->observe(std::move(observer)); }
+
+}  // namespace prorata

@@ -1,0 +1,101 @@
+#include "sink/client/driver.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "config/start_settings.hpp"
+#include "wire/codec.hpp"
+#include "wire/net/identity.hpp"
+#include "wire/net/own_keys.hpp"
+
+namespace prorata {
+namespace {
+
+Instant now() { return std::chrono::steady_clock::now(); }
+
+std::vector<std::vector<std::uint64_t>> start_digests_by_node(const ClusterConfig& config) {
+  std::vector<std::vector<std::uint64_t>> digests(config.nodes.size());
+  std::ranges::transform(config.nodes, digests.begin(), start_digests);
+  return digests;
+}
+
+}  // namespace
+
+Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
+    : local_(std::move(local)),
+      process_(getpid()),
+      cluster_name_(config.name),
+      network_(config.keys ? std::optional(load_client_keys(config)) : std::nullopt),
+      session_({.id = fresh_identity(),
+                .nodes = config.roster().nodes,
+                .tolerate = config.tolerate,
+                .ignores_backlog = config.ignores_backlog,
+                .relaying = config.relaying,
+                .measures_links = !std::ranges::all_of(config.nodes, &Address::is_loopback, &NodeConfig::address),
+                .file_digest = config.digest(),
+                .keys_digest = network_.keys_digest(),
+                .start_digests = start_digests_by_node(config)}) {
+  for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());
+}
+
+bool Driver::is_in_own_process() const { return getpid() == process_; }
+
+void Driver::observe(CallQueue::Observer observer) {
+  // A forked child can make no calls, and may have inherited the queue's mutex while it was locked.
+  if (is_in_own_process()) calls_.set_observer(std::move(observer));
+}
+
+void Driver::require_own_process() const {
+  if (!is_in_own_process()) throw Error("a client cannot be used after fork(); connect again in the child");
+}
+
+void Driver::drive(std::coroutine_handle<> operation) {
+  take_events(now());  // links may have broken since the last call
+  session_.begin(operation);
+  for (Instant observe_at = now() + CallQueue::observer_period;;) {
+    const Session::Effects effects = session_.step(now());
+    if (effects.checkpoint) calls_.notify_observer(*effects.checkpoint);
+    send(effects.send);
+    if (operation.done()) return;
+    take_events(std::min(effects.wake_at, observe_at));
+    if (now() < observe_at) continue;
+    observe_at = now() + CallQueue::observer_period;
+    calls_.notify_observer(session_.activity);
+  }
+}
+
+void Driver::cancel() {
+  send(session_.end());  // what the task said as it was destroyed cancels its job
+  take_events(now());
+}
+
+void Driver::send(const std::vector<Letter>& letters) {
+  const SinkSettings& settings = session_.settings();
+  for (const auto& [node, message] : letters) {
+    network_.send({.to = settings.nodes[node].contact(), .route = route_of_sink(settings.id, lane_of(message))},
+                  {.header = Bytes::own(encode(message, cluster_name_)), .payload = message.payload});
+  }
+}
+
+void Driver::take_events(Instant deadline) {
+  for (NetworkEvent& event : network_.wait(deadline)) {
+    if (const auto* failed = std::get_if<LinkFailed>(&event)) {
+      session_.note_trouble(node_at_.at(failed->link.to), failed->reason);
+    } else if (auto* received = std::get_if<Received>(&event)) {
+      deliver(node_at_.at(received->link.to), received->frames);
+    }
+  }
+}
+
+void Driver::deliver(std::size_t node, Frames& frames) {
+  try {
+    session_.receive({.node = node, .message = decode(frames.header.span(), std::move(frames.payload), cluster_name_)});
+  } catch (const Incompatible& error) {
+    session_.note_trouble(node, error.what());
+  } catch (const Malformed&) {
+    return;  // as good as lost, so it will be sent again
+  }
+}
+
+}  // namespace prorata

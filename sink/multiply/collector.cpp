@@ -1,0 +1,249 @@
+#include "sink/multiply/collector.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+// Receipts that nobody waits for are at least this far apart: each one wakes three threads on an agent.
+double receipt_gap(double elapsed) { return std::max(1e-3, elapsed / 32); }
+
+}  // namespace
+
+Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history)
+    : session_(session),
+      job_(job),
+      decoder_(decoder),
+      layout_(job.spec().layout),
+      cut_{.piece_bytes = job.piece_bytes(), .block_bytes = decoder.block_bytes()},
+      assembly_(cut_),
+      tracker_(layout_, std::move(history)),
+      holders_(layout_.holders, {.told = {}, .last_result = session.now()}),
+      counted_(layout_.blocks()),
+      started_(session.now()) {}
+
+Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
+  Instant last_possible = session_.now();
+  Instant last_in_company = session_.now();
+  job_.refresh();
+  while (!decoder_.is_complete()) {
+    session_.activity = {.phase = job_.spec().action == Action::fetch ? "fetching" : "computing",
+                         .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
+    co_await exchange();
+    if (are_others_idle == nullptr || !*are_others_idle) last_in_company = session_.now();
+    if (is_late(last_in_company) && is_far_from_done()) co_return Outcome::abandoned;
+    if (can_complete(layout_, job_.progress)) {
+      last_possible = session_.now();
+    } else if (session_.now() - last_possible >= patience || !can_complete(layout_, job_.progress_at_best())) {
+      co_return Outcome::lost_blocks;
+    }
+  }
+  const Outcome outcome = co_await check();
+  if (outcome == Outcome::checked) job_.ending = ending();
+  co_return outcome;
+}
+
+void Collector::add_to(Report& report) const {
+  report.rows_rebuilt += decoder_.rows_rebuilt();
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<std::size_t>& node = job_.spec().nodes[holder];
+    if (!node) continue;
+    report.agents[*node].rows_computed += holders_[holder].rows;
+    report.agents[*node].seconds += to_seconds(holders_[holder].last_result - started_);
+  }
+  if (verdict_.faulty) {
+    note_faulty(report, job_.spec().names[*verdict_.faulty]);
+  } else if (verdict_.is_mended) {
+    report.warnings.emplace_back(
+        "an agent returned slightly wrong numbers, which were replaced from parity; the check cannot tell which");
+  }
+}
+
+Ending Collector::ending() const {
+  Ending ending{.seconds = job_.progress.elapsed, .rebuilt = {}};
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::size_t blocks = decoder_.blocks_rebuilt()[holder];
+    if (blocks > 0) ending.rebuilt.push_back({.holder = job_.spec().names[holder], .blocks = blocks});
+  }
+  return ending;
+}
+
+// A batch shows nothing until it ends, and groups that keep pace end theirs at about the same time. So this one gets
+// a grace, which is over early once each of its holders has ended one.
+bool Collector::is_late(Instant last_in_company) const {
+  const Duration grace = (last_in_company - started_) / 10;
+  const auto may_deliver_soon = [&](std::size_t holder) {
+    return !job_.progress.paces[holder].lost && holders_[holder].last_result < last_in_company - grace;
+  };
+  const bool is_awaited = std::ranges::any_of(std::views::iota(std::size_t{0}, holders_.size()), may_deliver_soon);
+  return session_.now() - last_in_company > (is_awaited ? grace : Duration{});
+}
+
+// Starting over costs an agreement, an upload and the batches under way.
+bool Collector::is_far_from_done() const {
+  const double elapsed = job_.progress.elapsed;
+  const double done = real(decoder_.blocks_in_use()) / real(layout_.stripes() * layout_.code.k);
+  return done < 0.7 && elapsed > 0.5;
+}
+
+Task<Nothing> Collector::exchange() {
+  const Instant wake_at = publish_receipts();
+  const std::vector<Letter> letters = co_await session_.wait_until(wake_at);
+  job_.refresh();
+  for (const Letter& letter : letters) {
+    if (const std::optional<std::size_t> holder = job_.take(letter)) {
+      take(*holder, *letter.as<Pieces>(), letter.message.payload);
+    }
+    const auto holder = std::ranges::find(job_.spec().nodes, letter.node);
+    if (holder != job_.spec().nodes.end())
+      tracker_.note_idle(static_cast<std::size_t>(holder - job_.spec().nodes.begin()));
+  }
+  job_.progress.arrived = decoder_.arrived();
+  job_.refresh();
+  co_return Nothing{};
+}
+
+Task<Outcome> Collector::check() {
+  const Excess excess = decoder_.excess();
+  if (excess.over_usual <= 1) co_return Outcome::checked;
+  if (excess.over_possible <= 1 && decoder_.arithmetic() == Arithmetic::native) co_return Outcome::doubtful;
+  const Outcome outcome = co_await audit();
+  co_return outcome;
+}
+
+Task<Outcome> Collector::audit() {
+  session_.activity = {.phase = "looking for a faulty agent"};
+  decoder_.begin_audit();
+  assembly_.forget_incomplete();
+  job_.progress.wanted = Wanted::all;
+  const auto count_missing = [&](bool lost) {
+    std::size_t missing = 0;
+    for (Block block = 0; block < layout_.blocks(); ++block) {
+      const bool is_lost = job_.progress.paces[layout_.holder_of[block]].lost || job_.progress.damaged.contains(block);
+      if (decoder_.wants(block) && is_lost == lost) ++missing;
+    }
+    return missing;
+  };
+  while (count_missing(false) > 0) co_await exchange();
+  const bool is_incomplete = count_missing(true) > 0;
+  verdict_ = decoder_.conclude_audit();
+  if (verdict_.excess.over_possible > 1) co_return is_incomplete ? Outcome::wrong_and_lost : Outcome::wrong;
+  const bool is_doubtful = verdict_.excess.over_usual > 1 && decoder_.arithmetic() == Arithmetic::native;
+  co_return is_doubtful ? Outcome::doubtful : Outcome::checked;
+}
+
+void Collector::take(std::size_t holder, const Pieces& results, const Bytes& payload) {
+  const auto is_its_block = [&](const Piece& piece) {
+    return piece.block < layout_.blocks() && layout_.holder_of[piece.block] == holder;
+  };
+  if (!std::ranges::all_of(results.pieces, is_its_block)) return;
+  try {
+    assembly_.accept(
+        results.pieces, payload,
+        [&](Block block) { return decoder_.wants(block) ? decoder_.place_for(block) : Bytes(); },
+        [&](Block block) { decoder_.accept(block); });
+  } catch (const Malformed&) {
+    return;  // as good as lost, so the agent will send it again
+  }
+  // Blocks that came too late still show how fast their holder is.
+  Holder& state = holders_[holder];
+  std::size_t delivered = 0;
+  for (const Piece& piece : results.pieces) {
+    if (piece.index + 1 < cut_.count(piece.block) || counted_[piece.block]) continue;
+    counted_[piece.block] = true;
+    ++delivered;
+    state.rows += layout_.rows_of(piece.block).count;
+    state.last_result = session_.now();
+    std::erase(state.told, piece.block);
+  }
+  if (delivered > 0) tracker_.note_delivery(holder, delivered, job_.progress.elapsed);
+}
+
+// Returns when to look again, if nothing arrives.
+Instant Collector::publish_receipts() {
+  Progress& progress = job_.progress;
+  tracker_.estimate(progress.paces, progress.elapsed);
+  std::vector<std::vector<Block>> orders;
+  std::vector<double> finishes;
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const bool is_due = job_.is_receipt_due(holder);
+    if (!is_due && finishes.empty()) finishes = finishes_as_told();
+    if (!is_due && !may_have_news(holder, finishes)) continue;
+    if (orders.empty()) orders = work_orders(layout_, progress);
+    Holder& state = holders_[holder];
+    const auto is_new = [&](Block block) { return is_worth_telling(block, finishes); };
+    if (!is_due && state.told.empty() && std::ranges::none_of(orders[holder], is_new)) continue;
+    job_.publish(holder);
+    state.told = std::move(orders[holder]);
+    state.told_at = progress.elapsed;
+    tracker_.expect(holder, state.told.size(), progress.elapsed);
+  }
+  return session_.now() + from_seconds(receipt_gap(progress.elapsed));
+}
+
+// When each stripe will be complete if the holders go on with the orders that they have; 0 if it is already.
+std::vector<double> Collector::finishes_as_told() const {
+  const Progress& progress = job_.progress;
+  std::vector<double> due(layout_.blocks(), infinity);
+  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+    const std::vector<Block>& told = holders_[holder].told;
+    for (std::size_t place = 0; place < told.size(); ++place)
+      due[told[place]] = progress.expected_at(holder, place + 1);
+  }
+  for (Block block = 0; block < due.size(); ++block) {
+    if (progress.arrived[block]) due[block] = 0;
+  }
+  std::vector<double> finishes;
+  for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
+    const std::span slots = std::span(due).subspan(layout_.block_at(stripe, 0), layout_.code.slots());
+    std::ranges::sort(slots);
+    finishes.push_back(slots[progress.wanted == Wanted::all ? slots.size() - 1 : layout_.code.k - 1]);
+  }
+  return finishes;
+}
+
+// Forecasts shift a little with every result. An idle holder hears of that only if it can beat the old plan.
+bool Collector::is_worth_telling(Block block, std::span<const double> finishes) const {
+  return is_clearly_sooner(job_.progress.expected_at(layout_.holder_of[block], 1), finishes[layout_.stripe_of(block)]);
+}
+
+bool Collector::may_have_news(std::size_t holder, std::span<const double> finishes) const {
+  const Progress& progress = job_.progress;
+  const Holder& state = holders_[holder];
+  if (progress.paces[holder].lost) return false;
+  if (state.told.empty()) return is_clearly_sooner(progress.expected_at(holder, 1), std::ranges::max(finishes));
+  const auto is_in_vain = [&](Block block) { return !decoder_.wants(block); };
+  return progress.elapsed - state.told_at >= 2 * receipt_gap(progress.elapsed) &&
+         std::ranges::any_of(state.told, is_in_vain);
+}
+
+void note_faulty(Report& report, const std::string& name) {
+  if (std::ranges::count(report.faulty, name) > 0) return;
+  report.faulty.push_back(name);
+  report.warnings.push_back(
+      fmt::format("{} returned wrong numbers, which were replaced from parity; test that machine", quote(name)));
+}
+
+void note_overflow(Report& report, std::size_t entries, Precision precision) {
+  if (entries == 0) return;
+  report.warnings.push_back(fmt::format("the result overflows {}, so {} of its entries {} inf; {}", name_of(precision),
+                                        entries, entries == 1 ? "is" : "are", overflow_advice(precision)));
+}
+
+Report empty_report(const Session& session) {
+  Report report;
+  for (const Member& node : session.settings().nodes) report.agents.push_back({.name = node.name});
+  return report;
+}
+
+Product empty_product(const Session& session, Precision precision, std::size_t rows, std::size_t columns) {
+  return {.matrix = zero_matrix(precision, rows, columns), .report = empty_report(session)};
+}
+
+}  // namespace prorata

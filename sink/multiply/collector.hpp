@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "compute/coding/decoder.hpp"
+#include "compute/placement/pace_tracker.hpp"
+#include "sink/runtime/open_job.hpp"
+
+namespace prorata {
+
+enum class Outcome : std::uint8_t {
+  checked,         // the decoder has a product that passed its check
+  doubtful,        // its rounding is unusual, but possible; it must be computed again with Arithmetic::extended
+  abandoned,       // idle agents had better take over what is left
+  lost_blocks,     // too many holders were lost to finish
+  wrong,           // the product failed its check, and no one holder explains it
+  wrong_and_lost,  // likewise, but holders were lost whose blocks might have
+};
+
+// Runs a product or a fetch to its end: feeds results to the decoder, and publishes receipts.
+class Collector {
+ public:
+  Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {});
+
+  // Gives up once the job has been unable to finish for `patience`, since a lost holder may come back.
+  // While `*are_others_idle`, it also gives up if it is far from done.
+  Task<Outcome> run(Duration patience, const bool* are_others_idle = nullptr);
+
+  // Adds this job's figures to a report that lists the session's nodes.
+  void add_to(Report& report) const;
+
+  [[nodiscard]] PaceHistory history() const { return tracker_.history(job_.progress.elapsed); }
+
+ private:
+  struct Holder {
+    std::vector<Block> told;  // its work order by the last receipt that it was sent, less what has come since
+    double told_at = 0;
+    std::size_t rows = 0;
+    Instant last_result;
+  };
+
+  [[nodiscard]] Ending ending() const;
+  [[nodiscard]] bool is_late(Instant last_in_company) const;
+  [[nodiscard]] bool is_far_from_done() const;
+  Task<Nothing> exchange();
+  Task<Outcome> check();
+  Task<Outcome> audit();
+  void take(std::size_t holder, const Pieces& results, const Bytes& payload);
+  Instant publish_receipts();
+  [[nodiscard]] std::vector<double> finishes_as_told() const;
+  [[nodiscard]] bool may_have_news(std::size_t holder, std::span<const double> finishes) const;
+  [[nodiscard]] bool is_worth_telling(Block block, std::span<const double> finishes) const;
+
+  Session& session_;
+  OpenJob& job_;
+  Decoder& decoder_;
+  const Layout& layout_;
+  Cut cut_;
+  Assembly assembly_;
+  PaceTracker tracker_;
+  std::vector<Holder> holders_;
+  std::vector<bool> counted_;  // by block
+  Decoder::Verdict verdict_;   // of the audit, if there was one
+  Instant started_;
+};
+
+void note_faulty(Report& report, const std::string& name);
+
+// Warns in the report if any entries of a result overflowed.
+void note_overflow(Report& report, std::size_t entries, Precision precision);
+
+// A report with every node of the session in it, and no work.
+Report empty_report(const Session& session);
+
+// The product of operands of which one has no entries: zeros, as in NumPy.
+Product empty_product(const Session& session, Precision precision, std::size_t rows, std::size_t columns);
+
+constexpr const char* overflow_advice(Precision precision) {
+  return precision == Precision::float32 ? "scale an operand down, or use float64" : "scale an operand down";
+}
+
+inline constexpr const char* wrong_numbers_advice =
+    "the result failed its check, and doing without any one agent does not mend it: an agent computes wrong numbers "
+    "and there is no parity to spare, or several do; raise 'tolerate' to find out who, and test the machines' memory";
+
+}  // namespace prorata

@@ -1,0 +1,211 @@
+#include "sink/multiply/one_shot.hpp"
+
+#include <algorithm>
+#include <list>
+#include <utility>
+
+#include "compute/placement/grid.hpp"
+#include "sink/multiply/collector.hpp"
+#include "sink/multiply/panel_job.hpp"
+#include "sink/multiply/report_sum.hpp"
+#include "sink/runtime/links.hpp"
+#include "sink/runtime/operands.hpp"
+#include "sink/runtime/spawned.hpp"
+
+namespace prorata {
+namespace {
+
+// Up to this size A is surveyed while the agents agree. A larger one may have to go in waves, each surveyed anew.
+constexpr std::size_t early_survey_bytes_max = 256 * mebibyte;
+
+std::size_t evenly(std::size_t total, std::size_t most) {
+  return divide_up(total, divide_up(total, std::max<std::size_t>(most, 1)));
+}
+
+// Cuts a product into tiles that fit the sink's memory and the agents', and each tile into panels for groups of agents.
+class Tiling {
+ public:
+  // Of the product of `a` and `x` as they are here, which may be the transpose of the one asked for.
+  using Take = std::function<void(std::size_t first_row, std::size_t first_column, const Matrix& values)>;
+
+  // Every agent gets all of its group's X but only a part of A, so the larger operand is the one to code.
+  Tiling(Session& session, const MatrixView& a, const MatrixView& x, std::size_t memory)
+      : is_swapped(x.columns > a.rows),
+        session_(session),
+        a_(is_swapped ? x.transposed() : a),
+        x_(is_swapped ? a.transposed() : x),
+        precision_(common_precision(a.precision, x.precision)),
+        memory_(memory) {}
+
+  Task<Report> run(Take take) {
+    take_ = std::move(take);
+    const std::size_t bytes = saturating_product({a_.rows + x_.columns, column_bytes()});
+    co_await measure_links(session_, bytes);
+    // A third of the memory is for X, as it is read and as it is sent.
+    width_ = evenly(x_.columns, memory_ / 3 / (2 * sizeof(double) * x_.rows));
+    for (std::size_t column = 0; column < x_.columns; column += width_) {
+      for (std::size_t row = 0, rows = 0; row < a_.rows; row += rows) rows = co_await multiply_tile(row, column);
+    }
+    Report report = reports_.total();
+    for (std::size_t holder = 0; holder < first_.nodes.size(); ++holder)
+      report.agents[first_.nodes[holder]].share = first_.offers[holder].claim;
+    co_return report;
+  }
+
+  bool is_swapped;
+
+ private:
+  struct Running {
+    Running(Session& session, const MatrixView& a, const MatrixView& x, std::size_t column, PanelJob::Start start)
+        : first_column(column), job(session, a, x), task(session, job.run(std::move(start))) {}
+
+    std::size_t first_column;
+    PanelJob job;
+    Spawned<Product> task;
+  };
+
+  [[nodiscard]] std::size_t column_bytes() const { return x_.rows * size_of(precision_); }
+
+  [[nodiscard]] MatrixView panel_at(std::size_t column) const {
+    return part_of(x_,
+                   {.rows = {0, x_.rows}, .first_column = column, .columns = std::min(width_, x_.columns - column)});
+  }
+
+  // Half of the memory is for rows of A, as read and as coded, and for their results, their parity's and copies of
+  // both.
+  [[nodiscard]] std::size_t height() const {
+    return evenly(a_.rows, memory_ / 2 / ((2 * sizeof(double) * x_.rows) + (4 * size_of(precision_) * width_) + 64));
+  }
+
+  // Returns its rows.
+  Task<std::size_t> multiply_tile(std::size_t row, std::size_t column) {
+    const MatrixView a = part_of(a_, {.rows = {row, std::min(height(), a_.rows - row)}, .columns = a_.columns});
+    const Proposal proposal = one_shot_proposal(session_, a.rows, panel_at(column), precision_);
+    Spawned agreeing(session_, allot(session_, proposal));
+    std::optional<Encoder> encoder;
+    const RowSelection rows{.matrix = a};
+    if (a.rows * column_bytes() <= early_survey_bytes_max) {
+      co_await session_.yield();
+      Encoder surveyed = co_await survey(session_, rows, precision_);
+      encoder.emplace(std::move(surveyed));
+    }
+    const Allotment allotment = co_await agreeing.join();
+    if (first_.nodes.empty()) {
+      first_ = allotment;
+      width_ = evenly(x_.columns, std::min(width_, common_room(session_, allotment) / 2 / column_bytes()));
+    }
+    const MatrixView x = panel_at(column);
+    const std::vector<Group> groups = groups_for(allotment, a, x);
+    if (groups.size() > 1 && !encoder) {
+      Encoder surveyed = co_await survey(session_, rows, precision_);
+      encoder.emplace(std::move(surveyed));
+    }
+
+    bool are_some_idle = false;
+    std::list<Running> running;
+    for (std::size_t done = 0; const Group& group : groups) {
+      running.emplace_back(
+          session_, a, part_of(x, {.rows = {0, x.rows}, .first_column = done, .columns = group.columns}), column + done,
+          PanelJob::Start{allotment.among(group.members), encoder ? &*encoder : nullptr, &are_some_idle});
+      done += group.columns;
+      co_await session_.yield();  // so that this group can start while the next one's X is scaled
+    }
+    while (!running.empty()) {
+      const auto done = std::ranges::find_if(running, [](const Running& panel) { return panel.task.is_done(); });
+      if (done == running.end()) {
+        co_await session_.wait_until(never);
+        continue;
+      }
+      deliver(row, done->first_column, done->task.result());
+      running.erase(done);
+      are_some_idle = true;
+    }
+    co_return a.rows;
+  }
+
+  [[nodiscard]] std::vector<Group> groups_for(const Allotment& allotment, const MatrixView& a,
+                                              const MatrixView& x) const {
+    const SinkSettings& settings = session_.settings();
+    const std::size_t x_bytes = x.columns * column_bytes();
+    const std::vector<double> claims = allotment.claims();
+    const std::vector<std::optional<std::size_t>> nodes(allotment.nodes.begin(), allotment.nodes.end());
+    // Each group is sent all of A. So where the sink's link is what binds, one group and a relay do better.
+    const bool may_split = x_bytes >= 4 * settings.piece_bytes && !plan_relay(session_, nodes, claims, x_bytes);
+    GridRequest request{.a_bytes = real(a.rows * column_bytes()),
+                        .x_bytes = real(x_bytes),
+                        .columns = x.columns,
+                        .members_min = may_split ? settings.tolerate + 1 : claims.size()};
+    std::vector<Group> groups = group_by_claims(request, claims);
+    const auto fits = [&](const Group& group) {
+      const LayoutRequest rows =
+          one_shot_request(a.rows, part_of(x, {.rows = {0, x.rows}, .columns = group.columns}), precision_);
+      return rows_for_a_wave(session_, allotment.among(group.members), rows, group.columns * column_bytes()) == a.rows;
+    };
+    if (groups.size() == 1 || std::ranges::all_of(groups, fits)) return groups;
+    request.members_min = claims.size();
+    return group_by_claims(request, claims);
+  }
+
+  void deliver(std::size_t row, std::size_t column, const Product& product) {
+    // If the operands were swapped, rows here are columns of the result.
+    reports_.add(product.report, real(product.matrix.columns) / real(is_swapped ? a_.rows : x_.columns));
+    take_(row, column, product.matrix);
+  }
+
+  Session& session_;
+  MatrixView a_;
+  MatrixView x_;
+  Precision precision_;
+  std::size_t memory_;
+  std::size_t width_ = 0;  // of a tile
+  Take take_;
+  Allotment first_;
+  ReportSum reports_;
+};
+
+bool is_empty(const MatrixView& a, const MatrixView& x) {
+  require_within_limits(a);
+  require_multipliable(a.rows, a.columns, x);
+  return a.rows == 0 || a.columns == 0 || x.columns == 0;
+}
+
+Tile tile_of(bool is_swapped, std::size_t row, std::size_t column, const Matrix& values) {
+  return is_swapped ? Tile{column, row, values.view().transposed()} : Tile{row, column, values.view()};
+}
+
+}  // namespace
+
+Task<Product> multiply(Session& session, MatrixView a, MatrixView x) {
+  const Precision precision = common_precision(a.precision, x.precision);
+  if (is_empty(a, x)) co_return empty_product(session, precision, a.rows, x.columns);
+  Product product{.matrix = allocate_matrix(precision, a.rows, x.columns), .report = {}};
+  Tiling tiling(session, a, x, SIZE_MAX);
+  const Tiling::Take take = [&](std::size_t row, std::size_t column, const Matrix& values) {
+    const Tile tile = tile_of(tiling.is_swapped, row, column, values);
+    if (!tiling.is_swapped && values.rows == a.rows && values.columns == x.columns) {
+      product.matrix = values;
+    } else {
+      place(product.matrix, tile.first_row, tile.first_column, tile.values);
+    }
+  };
+  product.report = co_await tiling.run(take);
+  co_return product;
+}
+
+Task<Report> multiply_in_waves(Session& session, MatrixView a, MatrixView x, std::size_t memory,
+                               std::function<void(const Tile&)> take) {
+  if (is_empty(a, x)) {
+    const double zero = 0;  // in either precision
+    const MatrixView zeros{&zero, common_precision(a.precision, x.precision), a.rows, x.columns, 0, 0};
+    if (a.rows > 0 && x.columns > 0) take({.values = zeros});
+    co_return empty_report(session);
+  }
+  Tiling tiling(session, a, x, memory);
+  const Tiling::Take take_tile = [&](std::size_t row, std::size_t column, const Matrix& values) {
+    take(tile_of(tiling.is_swapped, row, column, values));
+  };
+  Report report = co_await tiling.run(take_tile);
+  co_return report;
+}
+
+}  // namespace prorata

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "prorata/reports.hpp"
+#include "sink/runtime/session.hpp"
+
+// A times X, with both on the sink's side. The operations behind the members of Client with the same names.
+namespace prorata {
+
+Task<Product> multiply(Session& session, MatrixView a, MatrixView x);
+
+Task<Report> multiply_in_waves(Session& session, MatrixView a, MatrixView x, std::size_t memory,
+                               std::function<void(const Tile&)> take);
+
+}  // namespace prorata

@@ -1,0 +1,154 @@
+#include "sink/multiply/panel_job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/text.hpp"
+#include "compute/coding/non_finite.hpp"
+#include "prorata/error.hpp"
+#include "sink/multiply/collector.hpp"
+#include "sink/runtime/operands.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr Duration agreement_grace = 500ms;
+
+// Beyond one for each node that could die, for agents that keep coming back only to fail again.
+constexpr std::size_t spare_attempts = 4;
+
+}  // namespace
+
+Proposal one_shot_proposal(const Session& session, std::size_t rows, const MatrixView& x, Precision precision) {
+  const double element = real(size_of(precision));
+  const Traffic traffic{.upfront_bytes = real(x.rows) * real(x.columns) * element,
+                        .bytes_per_work = real(std::max(x.rows, x.columns)) * element / work_of(1, x.rows, x.columns)};
+  return {.message = {.request = {},
+                      .demand = work_of(rows, x.rows, x.columns),
+                      .kind = work_kind(precision, x.columns),
+                      .ignores_backlog = session.settings().ignores_backlog,
+                      .traffic = traffic},
+          .grace = agreement_grace,
+          .shunned = {}};
+}
+
+LayoutRequest one_shot_request(std::size_t rows, const MatrixView& x, Precision precision) {
+  return {.rows = rows, .row_bytes = x.rows * size_of(precision), .result_row_bytes = x.columns * size_of(precision)};
+}
+
+PanelJob::PanelJob(Session& session, const MatrixView& a, const MatrixView& x)
+    : session_(session),
+      a_(a),
+      x_(x),
+      scaled_(scale_columns(x, common_precision(a.precision, x.precision))),
+      missing_(a.rows),
+      report_(empty_report(session)) {
+  std::iota(missing_.begin(), missing_.end(), 0);
+}
+
+Task<Product> PanelJob::run(Start start) {
+  for (std::size_t fruitless = 0; !missing_.empty();) {
+    const std::size_t missing_before = missing_.size();
+    Start now = std::exchange(start, {});
+    co_await wave(std::move(now));
+    if (missing_.size() == missing_before && ++fruitless > session_.size() + spare_attempts)
+      throw ClusterError("agents keep failing before they deliver anything; last of all:" + last_losses_);
+  }
+  note_overflow(report_, overflowed_, precision());
+  add_terms_of_a(result_, a_patches_, x_);
+  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled_.patches);
+  add_terms_of_x(result_, scaled_.patches, {.matrix = a_.transposed(), .chosen = columns});
+  co_return Product{.matrix = result_, .report = std::move(report_)};
+}
+
+Task<Nothing> PanelJob::wave(Start start) {
+  Allotment allotment = start.allotment.value_or(Allotment{});
+  if (!start.allotment) {
+    Proposal proposal = one_shot_proposal(session_, missing_.size(), x_, precision());
+    proposal.shunned = shunned_;
+    allotment = co_await allot(session_, proposal);
+  }
+  if (allotment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
+  const Bytes x_bytes = bytes_of(scaled_.matrix);
+  LayoutRequest request = one_shot_request(missing_.size(), x_, precision());
+  request.rows = rows_for_a_wave(session_, allotment, request, x_bytes.size());
+  const Layout layout = lay_out(session_, allotment, request, x_bytes.size());
+  report_.warnings.insert(report_.warnings.end(), allotment.warnings.begin(), allotment.warnings.end());
+
+  const bool is_whole = request.rows == a_.rows;
+  std::optional<Encoder> own;
+  if (!is_whole || start.encoder == nullptr) {
+    const RowSelection rows{.matrix = a_, .chosen = std::span(missing_).first(is_whole ? 0 : request.rows)};
+    Encoder surveyed = co_await survey(session_, rows, precision());
+    start.encoder = &own.emplace(std::move(surveyed));
+  }
+  Encoder& encoder = *start.encoder;
+  JobSpec spec = upload_spec(session_, Action::multiply, layout, allotment.nodes, &encoder, x_bytes);
+  spec.relay = plan_relay(session_, spec.nodes, allotment.claims(), x_bytes.size());
+  spec.arithmetic = arithmetic_;
+  OpenJob job(session_, std::move(spec));
+  const auto expect = [&](std::span<const Checksums> of_a) {
+    return Expectation::of_product(of_a, scaled_.matrix, arithmetic_, 0);
+  };
+  Decoder decoder(layout, encoder.weights(), expect(encoder.survey().checksums));
+  Collector collector(session_, job, decoder);
+  const Outcome outcome = co_await collector.run(0s, start.are_others_idle);
+  if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice);
+  if (outcome == Outcome::doubtful) {
+    arithmetic_ = Arithmetic::extended;
+    co_return Nothing{};
+  }
+
+  // Rows are kept only if they pass a check of their own.
+  const std::vector<RowRange> decoded = decoder.decoded_rows();
+  if (outcome == Outcome::checked ||
+      (outcome != Outcome::wrong_and_lost && decoder.excess(expect(encoder.checksums_of(decoded))).over_usual <= 1)) {
+    collector.add_to(report_);
+    keep(decoder.product(), decoded, encoder.survey());
+  }
+  if (outcome != Outcome::checked) note_losses(job, missing_.size());
+  co_return Nothing{};
+}
+
+void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {
+  last_losses_ = job.describe_lost();
+  shunned_.merge(job.refusers());
+  std::vector<std::string> lost;
+  for (std::size_t holder = 0; holder < job.spec().names.size(); ++holder) {
+    if (job.progress.paces[holder].lost) lost.push_back(job.spec().names[holder]);
+  }
+  if (lost.empty()) return;
+  report_.warnings.push_back(
+      fmt::format("lost {}, so the rest agreed again on {}", join(lost), format_count(rows_left, "row")));
+}
+
+// Moves the decoded rows of a wave's product into the result, and out of missing_.
+void PanelJob::keep(const Matrix& product, std::span<const RowRange> decoded, const Survey& survey) {
+  const bool is_whole = product.rows == a_.rows;
+  if (!result_.data || is_whole) result_ = is_whole ? product : allocate_matrix(precision(), a_.rows, x_.columns);
+  std::vector<bool> is_decoded(missing_.size());
+  for (const RowRange& range : decoded) {
+    overflowed_ += unscale(rows_of(product, range), std::span(survey.exponents).subspan(range.first, range.count),
+                           scaled_.exponents);
+    for (std::size_t row = range.first; row < range.first + range.count; ++row) {
+      is_decoded[row] = true;
+      if (is_whole) continue;
+      std::ranges::copy(bytes_of(rows_of(product, {row, 1})).span(),
+                        bytes_of(rows_of(result_, {missing_[row], 1})).data());
+    }
+  }
+  for (const Patch& patch : survey.patches) {
+    if (is_decoded[patch.row])
+      a_patches_.push_back({.row = missing_[patch.row], .column = patch.column, .value = patch.value});
+  }
+  std::vector<std::size_t> still_missing;
+  for (std::size_t row = 0; row < missing_.size(); ++row) {
+    if (!is_decoded[row]) still_missing.push_back(missing_[row]);
+  }
+  missing_ = std::move(still_missing);
+}
+
+}  // namespace prorata

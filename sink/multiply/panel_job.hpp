@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compute/coding/encoder.hpp"
+#include "sink/runtime/assignment.hpp"
+#include "sink/runtime/open_job.hpp"
+
+namespace prorata {
+
+// What agents are asked to agree on for A times X, with both in the sink's memory.
+Proposal one_shot_proposal(const Session& session, std::size_t rows, const MatrixView& x, Precision precision);
+
+LayoutRequest one_shot_request(std::size_t rows, const MatrixView& x, Precision precision);
+
+// A times a panel of X's columns that fits the agents. Its rows go in as many waves as their memory calls for. Those
+// that a wave fails to deliver are agreed on again, so it completes while any one agent lives.
+class PanelJob {
+ public:
+  // For the first wave, if they are at hand.
+  struct Start {
+    std::optional<Allotment> allotment;
+    Encoder* encoder = nullptr;  // of all of A
+    const bool* are_others_idle = nullptr;
+  };
+
+  PanelJob(Session& session, const MatrixView& a, const MatrixView& x);
+
+  Task<Product> run(Start start);
+
+ private:
+  Task<Nothing> wave(Start start);
+  void note_losses(const OpenJob& job, std::size_t rows_left);
+  void keep(const Matrix& product, std::span<const RowRange> decoded, const Survey& survey);
+  [[nodiscard]] Precision precision() const { return scaled_.matrix.precision; }
+
+  Session& session_;
+  MatrixView a_;
+  MatrixView x_;
+  ScaledColumns scaled_;
+  Arithmetic arithmetic_ = Arithmetic::native;
+  std::size_t overflowed_ = 0;  // entries
+  std::set<std::size_t> shunned_;
+  std::vector<Patch> a_patches_;
+  std::vector<std::size_t> missing_;  // rows; a wave is of the first so many
+  Matrix result_;
+  Report report_;
+  std::string last_losses_;
+};
+
+}  // namespace prorata

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sink/runtime/session.hpp"
+
+namespace prorata {
+
+// Who passes X on to whom.
+struct RelayPlan {
+  std::size_t piece_bytes = 0;
+  std::vector<std::optional<Upstream>> upstreams;  // by holder; none for those who get it from the sink
+};
+
+// A chain, or a binary tree if a chain would be too long to fill, from the fastest links to the slowest and within
+// those from the largest shares to the smallest. Nothing if the sink had better send X to each itself.
+std::optional<RelayPlan> plan_relay(const Session& session, std::span<const std::optional<std::size_t>> nodes,
+                                    std::span<const double> shares, std::size_t x_bytes);
+
+}  // namespace prorata

@@ -1,0 +1,74 @@
+#include "sink/multiply/stored.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "compute/coding/non_finite.hpp"
+#include "prorata/error.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/multiply/collector.hpp"
+#include "sink/multiply/stored_part.hpp"
+#include "sink/runtime/operands.hpp"
+
+namespace prorata {
+
+void Stored::conclude(int can_lose) {
+  info = info_of(entry, can_lose);
+  if (can_lose >= 0) return;
+  throw ClusterError(fmt::format("too many agents were lost just as {} was stored; store it again", quote(entry.name)));
+}
+
+Task<std::shared_ptr<Stored>> open(Session& session, std::string name) {
+  const Sighting found = co_await find_matrix(session, name);
+  auto stored = std::make_shared<Stored>();
+  stored->entry = found.entry;
+  stored->info = found.info;
+  co_return stored;
+}
+
+Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool transposed) {
+  const Entry& entry = stored.entry;
+  PartInUse part(session, stored, transposed);
+  const std::size_t rows = transposed ? entry.columns : entry.rows;
+  require_multipliable(rows, transposed ? entry.rows : entry.columns, x);
+  if (entry.parts.empty() || x.columns == 0) co_return empty_product(session, entry.precision, rows, x.columns);
+
+  co_await part.load();
+  const ScaledColumns scaled = scale_columns(x, entry.precision);
+  Product product = co_await part.run(scaled.matrix);
+  note_overflow(product.report, unscale(product.matrix, part.survey().exponents, scaled.exponents), entry.precision);
+
+  add_terms_of_a(product.matrix, part.survey().patches, x);
+  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled.patches);
+  Matrix signs;
+  if (!columns.empty()) signs = co_await part.signs_of_columns(columns);
+  add_terms_of_x(product.matrix, scaled.patches, {.matrix = signs.view()});
+  co_return product;
+}
+
+Task<Product> get(Session& session, Stored& stored) {
+  const Entry& entry = stored.entry;
+  if (entry.parts.empty()) co_return empty_product(session, entry.precision, entry.rows, entry.columns);
+  PartInUse part(session, stored, false);
+  co_await part.load();
+  const Matrix no_operand;
+  Product product = co_await part.run(no_operand);
+  const std::vector<Exponent> unscaled_columns(entry.columns);
+  note_overflow(product.report, unscale(product.matrix, part.survey().exponents, unscaled_columns), entry.precision);
+  with_element_type(entry.precision, [&]<typename T> {
+    for (const Patch& patch : part.survey().patches) {
+      product.matrix.elements<T>()[(patch.row * entry.columns) + patch.column] = static_cast<T>(patch.value);
+    }
+  });
+  if (product.report.rows_rebuilt > 0) {
+    product.report.warnings.push_back(
+        fmt::format("{} had to be rebuilt from parity, and so match what was stored to rounding, not bit for bit",
+                    format_count(product.report.rows_rebuilt, "row")));
+  } else if (entry.was_rebuilt) {
+    product.report.warnings.emplace_back(
+        "some rows were once rebuilt from parity, and so match what was stored to rounding, not bit for bit");
+  }
+  co_return product;
+}
+
+}  // namespace prorata

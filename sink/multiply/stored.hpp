@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compute/placement/pace_tracker.hpp"
+#include "prorata/reports.hpp"
+#include "sink/runtime/session.hpp"
+#include "wire/manifest.hpp"
+
+namespace prorata {
+
+// What a sink keeps about one part of a stored matrix, so that a product sends nothing but X.
+struct KnownPart {
+  explicit KnownPart(Manifest whole)
+      : manifest(std::move(whole)), weights(checksum_weights(manifest.survey.checksum_seed, manifest.layout.rows)) {}
+
+  Manifest manifest;
+  std::vector<Checksums> weights;
+  PaceHistory history;
+  std::size_t history_columns = 0;  // of the products that `history` is about
+};
+
+// A version of a stored matrix, as a sink knows it.
+struct Stored {
+  Entry entry;  // follows repairs and rebalancing
+  MatrixInfo info;
+  std::vector<std::string> warnings;
+  std::array<std::optional<KnownPart>, 2> parts;  // fetched on first use
+  std::size_t columns_max = SIZE_MAX;             // of X, that its holders had the memory for when last asked
+
+  // For one that has just been published. Throws ClusterError if it has lost too many already.
+  void conclude(int can_lose);
+};
+
+// The operations behind the members of Client with the same names.
+Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView a, bool with_transpose);
+Task<std::shared_ptr<Stored>> open(Session& session, std::string name);
+Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool transposed);
+Task<Product> get(Session& session, Stored& stored);
+
+}  // namespace prorata

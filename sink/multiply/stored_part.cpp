@@ -1,0 +1,211 @@
+#include "sink/multiply/stored_part.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/manifest_download.hpp"
+#include "sink/multiply/collector.hpp"
+#include "sink/multiply/report_sum.hpp"
+#include "sink/runtime/links.hpp"
+#include "sink/runtime/poll.hpp"
+
+namespace prorata {
+namespace {
+
+// Long enough for a broken connection to be dialled again.
+constexpr Duration patience = 1s;
+
+constexpr std::size_t picked_columns_max = 16;
+
+}  // namespace
+
+PartInUse::PartInUse(Session& session, Stored& stored, bool transposed)
+    : session_(session), stored_(stored), index_(transposed ? 1 : 0) {
+  if (!transposed || stored.entry.has_transpose) return;
+  throw InputError(
+      fmt::format("{} was stored without its transpose, as every product is; put it, or what get returns, with "
+                  "--transpose or transpose=True",
+                  quote(stored.entry.name)));
+}
+
+Task<Nothing> PartInUse::load() {
+  std::optional<KnownPart>& slot = stored_.parts.at(index_);
+  while (!slot) {
+    std::string losses;
+    std::optional<Manifest> manifest = co_await download_manifest(session_, stored_.entry, index_, losses);
+    if (manifest) {
+      slot.emplace(std::move(*manifest));
+    } else if (const bool has_moved = co_await find_newer_layout(); !has_moved) {
+      fail(losses);
+    }
+  }
+  known_ = &*slot;
+  co_return Nothing{};
+}
+
+Task<Product> PartInUse::run(const Matrix& x, Arithmetic arithmetic) {
+  if (x.columns > stored_.columns_max) co_await reconsider_width();
+  std::optional<Product> whole;
+  if (x.columns <= stored_.columns_max) whole = co_await run_at_once(x, arithmetic);
+  if (whole) co_return std::move(*whole);
+
+  const Matrix result = allocate_matrix(x.precision, known_->manifest.layout.rows, x.columns);
+  ReportSum reports;
+  for (std::size_t done = 0; done < x.columns;) {
+    const std::size_t count = std::min(stored_.columns_max, x.columns - done);
+    const Matrix panel =
+        copy_of({.matrix = part_of(x.view(), {.rows = {0, x.rows}, .first_column = done, .columns = count})});
+    const std::optional<Product> part = co_await run_at_once(panel, arithmetic);
+    if (!part) continue;
+    place(result, 0, done, part->matrix.view());
+    reports.add(part->report, real(count) / real(x.columns));
+    done += count;
+  }
+  co_return Product{.matrix = result, .report = reports.total()};
+}
+
+// A shortage of memory may have passed, so the holders are asked what they have now before X is cut into panels again.
+Task<Nothing> PartInUse::reconsider_width() {
+  Poll<Probe, Status> poll(session_, {});
+  co_await poll.hear_all(50ms);
+  const std::size_t column_bytes =
+      (survey().checksums.size() + known_->manifest.layout.block_rows) * size_of(survey().precision);
+  stored_.columns_max = SIZE_MAX;
+  for (const std::string& holder : part().holders) {
+    const std::optional<std::size_t> node = session_.find(holder);
+    const std::optional<Status> status = node ? poll.answers()[*node] : std::nullopt;
+    if (!status) continue;
+    const std::size_t fitting = (status->room + working_reserve(status->memory_budget)) / column_bytes;
+    stored_.columns_max = std::clamp<std::size_t>(fitting, 1, stored_.columns_max);
+  }
+  co_return Nothing{};
+}
+
+Task<std::optional<Product>> PartInUse::run_at_once(const Matrix& x, Arithmetic arithmetic) {
+  co_await measure_links(session_, bytes_of(x).size());
+  for (;;) {
+    Failure failure;
+    std::optional<Product> product = co_await attempt(x, arithmetic, failure);
+    if (product || x.columns > stored_.columns_max) co_return product;
+    if (failure.outcome == Outcome::doubtful) {
+      arithmetic = Arithmetic::extended;
+      continue;
+    }
+    const bool has_moved = co_await follow();
+    if (has_moved) continue;
+    if (failure.outcome == Outcome::wrong_and_lost) throw ClusterError(wrong_numbers_advice + failure.losses);
+    fail(failure.losses);
+  }
+}
+
+Task<Matrix> PartInUse::signs_of_columns(const std::vector<std::size_t>& columns) {
+  // A few are picked by a product; for many, that would take more than the whole matrix does.
+  const bool are_few = columns.size() <= picked_columns_max;
+  Matrix picker;
+  if (are_few) {
+    picker = zero_matrix(survey().precision, survey().checksums.size(), columns.size());
+    with_element_type(picker.precision, [&]<typename T> {
+      for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
+    });
+  }
+  const Product picked = co_await run(picker);
+  const double noise = ((picked.report.rows_rebuilt > 0 ? 128 : 0) + survey().noise) * epsilon_of(survey().precision);
+  const Matrix signs = allocate_matrix(Precision::float64, columns.size(), picked.matrix.rows);
+  const std::span values(signs.elements<double>(), signs.rows * signs.columns);
+  gather(
+      {.matrix = picked.matrix.view().transposed(), .chosen = std::span(columns).first(are_few ? 0 : columns.size())},
+      {.rows = {0, signs.rows}, .columns = signs.columns}, values.data());
+  std::ranges::replace_if(values, [&](double value) { return std::abs(value) <= noise; }, 0.0);
+  for (const Patch& patch : survey().patches) {
+    const auto found = std::ranges::lower_bound(columns, patch.column);
+    if (found == columns.end() || *found != patch.column) continue;
+    values[(static_cast<std::size_t>(found - columns.begin()) * signs.columns) + patch.row] = patch.value;
+  }
+  co_return signs;
+}
+
+Task<bool> PartInUse::follow() {
+  const bool has_moved = co_await find_newer_layout();
+  co_await load();
+  co_return has_moved;
+}
+
+std::string PartInUse::title() const { return (index_ == 1 ? "the transpose of " : "") + quote(stored_.entry.name); }
+
+JobSpec PartInUse::spec(Action action, Bytes attached) const {
+  JobSpec spec{.action = action,
+               .layout = known_->manifest.layout,
+               .nodes = {},
+               .names = part().holders,
+               .blocks = part().id,
+               .attachment = std::move(attached)};
+  for (const std::string& name : spec.names) spec.nodes.push_back(session_.find(name));
+  return spec;
+}
+
+void PartInUse::fail(const std::string& losses) const {
+  throw ClusterError(fmt::format("{} can do without {}, but these cannot serve it; bring them back, or put it again:{}",
+                                 quote(stored_.entry.name), format_count(part().code.r, "agent"), losses));
+}
+
+Task<bool> PartInUse::find_newer_layout() {
+  Entry& entry = stored_.entry;
+  std::optional<Sighting> current = co_await look_up(session_, entry.name);
+  // Those who have heard of a change may not be among the first to answer.
+  if (current && current->info.can_lose >= 0 && current->entry.rank() <= entry.rank())
+    current = co_await look_up(session_, entry.name, Lookup::thorough);
+  if (!current || current->entry.rank() <= entry.rank()) co_return false;
+  const Entry& newer = current->entry;
+  const auto content = [](const Entry& of) {
+    return std::tie(of.version, of.precision, of.rows, of.columns, of.has_transpose, of.removed);
+  };
+  if (content(newer) != content(entry)) {
+    throw NotFound(fmt::format("{} has been {} since it was opened; open it again", quote(entry.name),
+                               newer.removed ? "removed" : "replaced"));
+  }
+  entry = newer;
+  stored_.parts = {};
+  co_return true;
+}
+
+Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure) {
+  const bool is_fetch = !x.data;
+  const Layout& layout = known_->manifest.layout;
+  JobSpec job_spec = spec(is_fetch ? Action::fetch : Action::multiply, bytes_of(x));
+  job_spec.relay = plan_relay(session_, job_spec.nodes, part().shares, job_spec.attachment.size());
+  job_spec.arithmetic = arithmetic;
+  OpenJob job(session_, std::move(job_spec), is_fetch ? Wanted::originals : Wanted::soonest);
+  Decoder decoder(layout, known_->weights,
+                  is_fetch ? Expectation::of_fetch(survey().checksums, survey().precision, survey().noise)
+                           : Expectation::of_product(survey().checksums, x, arithmetic, survey().noise));
+  // Paces carry over only between products that take equally long.
+  const bool is_usual_work = arithmetic == Arithmetic::native;
+  Collector collector(session_, job, decoder,
+                      is_usual_work && known_->history_columns == x.columns ? known_->history : PaceHistory());
+  const Outcome outcome = co_await collector.run(patience);
+  if (x.columns > 1 && !job.refusers(Refusal::Reason::no_memory).empty()) stored_.columns_max = divide_up(x.columns, 2);
+  if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice + job.describe_lost());
+  if (outcome != Outcome::checked) {
+    failure = {.losses = job.describe_lost(), .outcome = outcome};
+    co_return std::nullopt;
+  }
+  if (is_usual_work) {
+    known_->history = collector.history();
+    known_->history_columns = x.columns;
+  }
+
+  Product product{.matrix = decoder.product(), .report = empty_report(session_)};
+  collector.add_to(product.report);
+  for (std::size_t holder = 0; holder < layout.holders; ++holder) {
+    if (const auto node = job.spec().nodes[holder]) product.report.agents[*node].share = part().shares[holder];
+  }
+  co_return product;
+}
+
+}  // namespace prorata

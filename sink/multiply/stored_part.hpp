@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sink/multiply/collector.hpp"
+#include "sink/multiply/stored.hpp"
+
+namespace prorata {
+
+// A stored matrix or its transpose, in use by one call. It follows the matrix into any new layout.
+class PartInUse {
+ public:
+  // Throws InputError if the transpose is wanted and was not stored.
+  PartInUse(Session& session, Stored& stored, bool transposed);
+
+  // Comes before all else.
+  Task<Nothing> load();
+
+  // The scaled matrix times `x`, or itself if `x` is empty; checked.
+  // An X that is too large for the holders goes in panels of its columns.
+  Task<Product> run(const Matrix& x, Arithmetic arithmetic = Arithmetic::native);
+
+  // Some columns of the matrix, one to a row, right in sign and finiteness only.
+  Task<Matrix> signs_of_columns(const std::vector<std::size_t>& columns);
+
+  // Whether it has another layout by now, which is then loaded. Throws NotFound if this version is gone.
+  Task<bool> follow();
+
+  [[nodiscard]] const Part& part() const { return stored_.entry.parts.at(index_); }
+  [[nodiscard]] const Entry& entry() const { return stored_.entry; }
+  [[nodiscard]] std::size_t index() const { return index_; }  // of the part
+  [[nodiscard]] KnownPart& known() const { return *known_; }
+  [[nodiscard]] const Survey& survey() const { return known_->manifest.survey; }
+  [[nodiscard]] std::string title() const;
+  [[nodiscard]] JobSpec spec(Action action, Bytes attached) const;
+
+ private:
+  struct Failure {
+    std::string losses;
+    Outcome outcome = Outcome::lost_blocks;
+  };
+
+  [[noreturn]] void fail(const std::string& losses) const;
+  Task<bool> find_newer_layout();
+  Task<Nothing> reconsider_width();
+  Task<std::optional<Product>> run_at_once(const Matrix& x, Arithmetic arithmetic);  // nothing if it is too wide
+  Task<std::optional<Product>> attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure);
+
+  Session& session_;
+  Stored& stored_;
+  std::size_t index_;
+  KnownPart* known_ = nullptr;
+};
+
+}  // namespace prorata

@@ -1,0 +1,237 @@
+#include "sink/runtime/assignment.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "compute/placement/replan.hpp"
+#include "sink/runtime/poll.hpp"
+
+namespace prorata {
+namespace {
+
+using BidPoll = Poll<Propose, Bid>;
+
+// An agreement takes some tens of rounds, so on slow links the grace grows with the time of the first answer.
+constexpr int round_trips_of_grace = 20;
+constexpr Duration grace_max = 2s;
+
+// Tells the agents that the negotiation is over, however it ends.
+class Negotiating {
+ public:
+  Negotiating(Session& session, Stamp request) : session_(session), request_(request) {}
+  Negotiating(const Negotiating&) = delete;
+  Negotiating& operator=(const Negotiating&) = delete;
+  ~Negotiating() {
+    for (std::size_t node = 0; node < session_.size(); ++node) session_.send(node, Close{request_});
+  }
+
+ private:
+  Session& session_;
+  Stamp request_;
+};
+
+std::vector<Bid> bids_in(const BidPoll& poll) {
+  std::vector<Bid> bids;
+  for (const std::optional<Bid>& bid : poll.answers()) {
+    if (bid) bids.push_back(*bid);
+  }
+  return bids;
+}
+
+// The claims, if the bids are those of all members of one view in one pass, and have settled or come close enough.
+std::optional<std::vector<Claim>> agreed_claims(const BidPoll& poll) {
+  const std::vector<Bid> bids = bids_in(poll);
+  std::vector<Claim> claims;
+  std::vector<Estimate> estimates;
+  for (const Bid& bid : bids) {
+    if (bid.view != bids.front().view || bid.pass != bids.front().pass || bid.members != bids.size())
+      return std::nullopt;
+    if (bid.claim) claims.push_back(*bid.claim);
+    if (bid.finish) estimates.push_back({.rate = bid.rate, .backlog = bid.backlog, .finish = *bid.finish});
+  }
+  if (claims.size() == bids.size()) return claims;
+  const bool is_lasting = !poll.question().kind;  // a stored layout is worth the wait
+  if (is_lasting || estimates.size() < bids.size()) return std::nullopt;
+  // To settle this pass and come as close in the next takes about three times as long again.
+  return early_claims(estimates, poll.question().demand, 3 * to_seconds(poll.age()));
+}
+
+bool is_decided(const Session& session, const BidPoll& poll) {
+  const std::vector<Bid> bids = bids_in(poll);
+  const bool rest_are_lost = poll.has_heard_all(grace_max);
+  // A minority that agrees may be a lone agent that has just started, and answered first.
+  if (agreed_claims(poll)) return rest_are_lost || 2 * bids.size() > session.size();
+  const auto counts_on_the_lost = [&](const Bid& bid) { return bid.members > bids.size(); };
+  return rest_are_lost && std::ranges::any_of(bids, counts_on_the_lost);
+}
+
+// While agents have queues the standing shares would be wrong, and waiting costs little, unless it is for a silent one.
+Duration grace_for_queues(const BidPoll& poll) {
+  const std::vector<Bid> bids = bids_in(poll);
+  if (std::ranges::any_of(bids, [&](const Bid& bid) { return bid.members > bids.size(); })) return {};
+  return from_seconds(std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(grace_max)));
+}
+
+std::variant<Layout, Shortfall> plan_within(const Session& session, Allotment& allotment, LayoutRequest& request,
+                                            std::size_t reserved, std::size_t parts) {
+  request.tolerate = session.settings().tolerate;
+  request.k_max = session.settings().k_max;
+  allotment.drop_the_full(reserved * parts, request.tolerate + 1);
+  std::vector<Offer> offers = allotment.offers;
+  for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
+  return plan_layout(request, offers);
+}
+
+Allotment allotment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
+  Allotment allotment;
+  const std::optional<std::vector<Claim>> claims = agreed_claims(poll);
+  const bool is_agreed = claims && claims_cover(*claims, proposal.message.demand);
+  if (!is_agreed) {
+    allotment.warnings.push_back(
+        fmt::format("{}, so the standing shares of the {} that answered were used",
+                    claims ? "the claims did not add up to the demand" : "the agents did not agree in time",
+                    format_count(poll.count(), "agent")));
+  }
+
+  for (std::size_t node = 0, bidder = 0; node < session.size(); ++node) {
+    const std::optional<Bid>& bid = poll.answers()[node];
+    if (!bid) {
+      allotment.silent.push_back(node);
+      continue;
+    }
+    const double claim = claims && is_agreed ? (*claims)[bidder++].work : bid->standing_weight;
+    if (proposal.shunned.contains(node)) continue;
+    allotment.nodes.push_back(node);
+    allotment.offers.push_back({.claim = claim, .room = bid->room});
+  }
+  allotment.normalise();
+  return allotment;
+}
+
+}  // namespace
+
+std::vector<double> Allotment::claims() const {
+  std::vector<double> all(offers.size());
+  std::ranges::transform(offers, all.begin(), &Offer::claim);
+  return all;
+}
+
+std::optional<std::size_t> Allotment::holder_at(std::optional<std::size_t> node) const {
+  const auto found = std::ranges::find(nodes, node);
+  return found == nodes.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - nodes.begin()));
+}
+
+void Allotment::normalise() {
+  double total = 0;
+  for (const Offer& offer : offers) total += offer.claim;
+  for (Offer& offer : offers) offer.claim = total > 0 ? offer.claim / total : 1 / real(offers.size());
+}
+
+void Allotment::drop_the_full(std::size_t least, std::size_t needed) {
+  std::vector<std::size_t> kept;
+  for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
+    if (offers[holder].room > least) kept.push_back(holder);
+  }
+  if (kept.size() >= needed) *this = among(kept);
+}
+
+Allotment Allotment::among(std::span<const std::size_t> holders) const {
+  Allotment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent};
+  for (const std::size_t holder : holders) {
+    part.nodes.push_back(nodes[holder]);
+    part.offers.push_back(offers[holder]);
+  }
+  part.normalise();
+  return part;
+}
+
+void Allotment::warn_of_the_silent(const Session& session) {
+  if (silent.empty()) return;
+  std::vector<std::string> names;
+  names.reserve(silent.size());
+  for (const std::size_t node : silent) names.push_back(quote(session.settings().nodes[node].name));
+  warnings.push_back(fmt::format(
+      "left out {}, which did not answer; the agents move blocks to a node that returns, or run 'prorata rebalance'",
+      join(names)));
+}
+
+void Allotment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
+  const std::string fragile =
+      fmt::format("with {}, this survives the loss of {}, not of {}",
+                  parity + 1 == nodes.size() ? "only " + format_count(nodes.size(), "agent") : "so little memory",
+                  parity, tolerate);
+  if (parity < tolerate && std::ranges::count(warnings, fragile) == 0) warnings.push_back(fragile);
+}
+
+Task<Allotment> allot(Session& session, const Proposal& proposal) {
+  session.activity = {.phase = "agreeing"};
+  BidPoll poll(session, proposal.message);
+  poll.tailor = [&](std::size_t node, Propose& message) {
+    message.traffic = session.links[node].speed > 0 ? proposal.message.traffic : std::nullopt;
+    if (message.traffic) message.traffic->link = session.links[node].speed;
+  };
+  const Negotiating negotiating(session, poll.request());
+  co_await poll.hear_all(0s);
+  poll.require_an_answer();
+  const Duration for_slow_links = std::min(round_trips_of_grace * poll.age(), grace_max);
+  const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
+  const auto deadline = [&] { return least + grace_for_queues(poll); };
+  while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());
+  co_return allotment_from(session, poll, proposal);
+}
+
+Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
+               std::size_t parts) {
+  std::variant<Layout, Shortfall> plan = plan_within(session, allotment, request, reserved, parts);
+  if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
+    std::string rooms;
+    std::size_t missing = shortfall->bytes;
+    for (std::size_t holder = 0; holder < allotment.offers.size(); ++holder) {
+      const std::size_t room = allotment.offers[holder].room;
+      missing += minus_or_zero(reserved, room / parts);
+      rooms += session.describe(allotment.nodes[holder], format_bytes(room) + " free");
+    }
+    for (const std::size_t node : allotment.silent)
+      rooms += session.describe(node, "left out, since " + session.trouble_of(node));
+    throw ClusterError(fmt::format(
+        "the agents' memory is {} short for a matrix of {} with 'tolerate: {}'; raise the nodes' "
+        "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
+        format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes), request.tolerate, rooms));
+  }
+  auto& layout = std::get<Layout>(plan);
+  allotment.warn_if_fragile(layout.code.r, request.tolerate);
+  return std::move(layout);
+}
+
+std::size_t rows_for_a_wave(const Session& session, const Allotment& allotment, LayoutRequest request,
+                            std::size_t reserved) {
+  constexpr double imbalance_max = 1.2;
+  constexpr std::size_t further_halvings = 2;
+  const std::size_t all = request.rows;
+  for (std::size_t fitted = 0; request.rows > 1; request.rows = divide_up(request.rows, 2)) {
+    Allotment tried = allotment;
+    const std::variant<Layout, Shortfall> plan = plan_within(session, tried, request, reserved, 1);
+    const auto* layout = std::get_if<Layout>(&plan);
+    if (layout == nullptr) continue;
+    if (request.rows == all || imbalance_of(*layout, tried.claims()) <= imbalance_max || fitted++ == further_halvings)
+      break;
+  }
+  return request.rows;
+}
+
+std::size_t common_room(const Session& session, const Allotment& allotment) {
+  std::vector<Offer> offers = allotment.offers;
+  std::ranges::sort(offers, std::greater<>(), &Offer::room);
+  double claims = 0;
+  for (std::size_t count = 1; count < offers.size(); ++count) {
+    claims += offers[count - 1].claim;
+    // One that is all but full is done without, whatever its claim.
+    const bool is_next_of_use = claims < 0.9 && offers[count].room > offers.front().room / 64;
+    if (count > session.settings().tolerate && !is_next_of_use) return offers[count - 1].room;
+  }
+  return offers.back().room;
+}
+
+}  // namespace prorata

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compute/coding/encoder.hpp"
+#include "sink/multiply/relay_plan.hpp"
+#include "sink/runtime/session.hpp"
+
+namespace prorata {
+
+struct JobSpec {
+  Action action = Action::multiply;
+  const Layout& layout;
+  std::vector<std::optional<std::size_t>> nodes;  // by holder; none if the cluster file lacks it
+  std::vector<std::string> names;                 // by holder
+  std::variant<Stamp, Encoder*, Source> blocks;   // a stored part, or where new blocks come from
+  Bytes attachment;
+  std::optional<RelayPlan> relay{};
+  std::optional<Source> right{};  // this and the next: of a summa job
+  std::size_t panel_blocks = 0;
+  Arithmetic arithmetic = Arithmetic::native;
+};
+
+// The sink's side of one job with its holders: opens it, serves their pulls, keeps the lease, and closes it
+// when destroyed. What to do with results is the caller's business.
+class OpenJob {
+ public:
+  // With no byte moved and no batch finished for this long, something is stuck that still answers.
+  static constexpr Duration stall_max = 10min;
+
+  OpenJob(Session& session, JobSpec spec, Wanted wanted = Wanted::soonest);
+  OpenJob(const OpenJob&) = delete;
+  OpenJob& operator=(const OpenJob&) = delete;
+  ~OpenJob();
+
+  // Deals with a letter that concerns this job. If that brings results, returns whose they are.
+  std::optional<std::size_t> take(const Letter& letter);
+
+  // Brings the clock and the lost holders in `progress` up to date. Throws ClusterError if the job has stalled.
+  void refresh();
+
+  // Sends `progress` to a holder; the first time, as the Open.
+  void publish(std::size_t holder);
+  void publish_due();
+  [[nodiscard]] bool is_receipt_due(std::size_t holder) const;
+
+  // Leaves the job to the agents, as for an upload that is about to be published.
+  void release() { is_released_ = true; }
+
+  [[nodiscard]] Stamp id() const { return id_; }
+  [[nodiscard]] const JobSpec& spec() const { return spec_; }
+  [[nodiscard]] std::size_t piece_bytes() const;
+
+  // What a holder has last said of its part of a store or summa job.
+  [[nodiscard]] bool is_done(std::size_t holder) const { return holders_[holder].is_done; }
+  [[nodiscard]] double fraction_done(std::size_t holder) const { return holders_[holder].progress; }
+
+  // `progress`, with only those lost who will not come back in this job.
+  [[nodiscard]] Progress progress_at_best() const;
+
+  [[nodiscard]] std::set<std::size_t> refusers(std::optional<Refusal::Reason> reason = {}) const;  // nodes
+  [[nodiscard]] std::string describe_lost() const;
+
+  Progress progress;
+  std::optional<Ending> ending;  // goes out with the Close
+
+ private:
+  struct Holder {
+    std::uint64_t incarnation = 0;
+    std::uint64_t acknowledged = 0;
+    std::uint64_t latest_pull = 0;
+    std::optional<Instant> opened_at;
+    Instant receipt_due;
+    bool is_done = false;
+    double progress = 0;
+    std::optional<Refusal> refusal;
+  };
+
+  void send_open(std::size_t holder, std::size_t node);
+  [[nodiscard]] Receipt receipt_for(std::size_t holder);
+  void serve(std::size_t holder, std::size_t node, const Pull& pull);
+  void note_damage(std::size_t holder, std::span<const Block> blocks);
+  void note(std::size_t holder, std::size_t node, const Refusal& refusal);
+
+  Session& session_;
+  JobSpec spec_;
+  Stamp id_;
+  Instant started_;
+  Instant moved_at_;
+  std::vector<Holder> holders_;
+  std::uint64_t last_sequence_ = 0;
+  bool is_released_ = false;
+};
+
+// For a job on new blocks, whose holders are these nodes.
+JobSpec upload_spec(const Session& session, Action action, const Layout& layout, std::span<const std::size_t> nodes,
+                    decltype(JobSpec::blocks) from, Bytes attached);
+
+}  // namespace prorata

@@ -1,0 +1,42 @@
+#include "sink/runtime/operands.hpp"
+
+#include <fmt/core.h>
+
+#include "base/limits.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+
+namespace prorata {
+
+void require_within_limits(const MatrixView& matrix) {
+  if (matrix.rows <= limits::dimension && matrix.columns <= limits::dimension) return;
+  throw InputError(fmt::format("a {} x {} matrix is too large: neither side may exceed {}; split it", matrix.rows,
+                               matrix.columns, limits::dimension));
+}
+
+void require_multipliable(std::size_t rows, std::size_t columns, const MatrixView& x) {
+  require_within_limits(x);
+  if (columns == x.rows) return;
+  throw InputError(
+      fmt::format("cannot multiply shapes ({}, {}) and ({}, {}): A has {} but X has {}; swap or transpose one", rows,
+                  columns, x.rows, x.columns, format_count(columns, "column"), format_count(x.rows, "row")));
+}
+
+void require_matrix_name(const std::string& name) {
+  if (is_valid_name(name)) return;
+  throw InputError(
+      fmt::format("{} cannot name a matrix; use 1 to {} bytes of printable text", quote(name), limits::name_bytes));
+}
+
+Task<Encoder> survey(Session& session, RowSelection rows, Precision precision) {
+  const Stamp stamp = session.new_stamp();
+  Encoder encoder(rows, precision, Random(stamp.time).next() ^ stamp.sink);
+  while (encoder.survey_more()) {
+    session.activity = {.phase = "reading", .fraction = real(encoder.survey().exponents.size()) / real(rows.rows())};
+    co_await session.yield();
+  }
+  co_return encoder;
+}
+
+}  // namespace prorata

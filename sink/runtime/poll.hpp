@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "prorata/error.hpp"
+#include "sink/runtime/session.hpp"
+
+namespace prorata {
+
+// Puts one question to every node, again and again, and keeps the latest answer of each.
+template <typename Question, typename Answer>
+class Poll {
+ public:
+  static constexpr Duration repeat_period = 150ms;
+  static constexpr Duration busy_max = 1min;  // for which a node may put its answer off
+
+  Poll(Session& session, Question question)
+      : session_(session),
+        question_(std::move(question)),
+        answers_(session.size()),
+        started_(session.now()),
+        ask_at_(started_) {
+    question_.request = session.new_stamp();
+  }
+
+  // Waits for further answers, until `deadline` at the latest. Throws ClusterError if a node refuses.
+  Task<Nothing> next(Instant deadline = never) {
+    if (session_.now() >= ask_at_) {
+      ask_at_ = session_.now() + repeat_period;
+      for (std::size_t node = 0; node < answers_.size(); ++node) {
+        if (tailor) tailor(node, question_);
+        if (!is_final(answers_[node])) session_.send(node, question_);
+      }
+    }
+    const std::vector<Letter> letters = co_await session_.wait_until(std::min(deadline, ask_at_));
+    for (const Letter& letter : letters) take(letter);
+    co_return Nothing{};
+  }
+
+  // Collects until every node has answered or is lost, giving the silent `patience` from the first answer.
+  Task<Nothing> hear_all(Duration patience) {
+    while (!has_heard_all(patience) && !is_hopeless()) co_await next();
+    co_return Nothing{};
+  }
+
+  [[nodiscard]] bool has_heard_all(Duration patience) const {
+    if (!first_answer_ || is_put_off()) return false;
+    for (std::size_t node = 0; node < answers_.size(); ++node) {
+      if (!answers_[node] && !session_.is_lost(node, request())) return session_.now() >= *first_answer_ + patience;
+    }
+    return true;
+  }
+
+  // Nobody has answered, though agents that were just starting have had time to.
+  [[nodiscard]] bool is_hopeless() const { return !first_answer_ && !is_put_off() && age() > Session::silence_max; }
+
+  void require_an_answer() const {
+    if (first_answer_) return;
+    std::string tried;
+    for (std::size_t node = 0; node < answers_.size(); ++node)
+      tried += session_.describe(node, session_.trouble_of(node));
+    throw ClusterError("no agent could be reached; start them with 'prorata up', or check the addresses:" + tried);
+  }
+
+  [[nodiscard]] const Question& question() const { return question_; }
+  [[nodiscard]] Duration age() const { return session_.now() - started_; }
+  [[nodiscard]] Stamp request() const { return question_.request; }
+  [[nodiscard]] const std::vector<std::optional<Answer>>& answers() const { return answers_; }
+  [[nodiscard]] std::optional<Instant> first_answer() const { return first_answer_; }
+
+  [[nodiscard]] std::size_t count() const {
+    return static_cast<std::size_t>(std::ranges::count_if(answers_, &std::optional<Answer>::has_value));
+  }
+
+  std::function<void(std::size_t node, Question&)> tailor;  // if the question differs from node to node
+
+ private:
+  // A bid can be overtaken by a further pass, so it is asked for until the poll ends.
+  static bool is_final(const std::optional<Answer>& answer) { return answer && !std::is_same_v<Answer, Bid>; }
+
+  [[nodiscard]] bool is_put_off() const {
+    const auto is_recent = [&](const auto& busy) { return !answers_[busy.first] && session_.now() - busy.second < 1s; };
+    return age() < busy_max && std::ranges::any_of(busy_at_, is_recent);
+  }
+
+  void take(const Letter& letter) {
+    if (const auto* answer = letter.as<Answer>(); answer != nullptr && answer->request == request()) {
+      answers_[letter.node] = *answer;
+      first_answer_ = first_answer_.value_or(session_.now());
+    } else if (const auto* refusal = letter.as<Refusal>(); refusal != nullptr && refusal->job == request()) {
+      if (refusal->reason != Refusal::Reason::busy)
+        throw ClusterError("an agent refused:" + session_.describe(letter.node, refusal->text));
+      busy_at_[letter.node] = session_.now();
+    }
+  }
+
+  Session& session_;
+  Question question_;
+  std::vector<std::optional<Answer>> answers_;
+  std::map<std::size_t, Instant> busy_at_;  // by node
+  Instant started_;
+  Instant ask_at_;
+  std::optional<Instant> first_answer_;
+};
+
+}  // namespace prorata

@@ -1,0 +1,100 @@
+#include "sink/runtime/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace prorata {
+
+Session::Session(SinkSettings settings)
+    : links(settings.nodes.size()), settings_(std::move(settings)), peers_(settings_.nodes.size()) {}
+
+Session::Wait::~Wait() {
+  std::erase(session_.waiting_, this);
+  std::erase(session_.resuming_, this);
+}
+
+void Session::Wait::await_suspend(std::coroutine_handle<> task) {
+  task_ = task;
+  session_.waiting_.push_back(this);
+}
+
+void Session::receive(Letter letter) {
+  const std::string& sender = letter.message.sender.name;
+  if (sender != settings_.nodes[letter.node].name) {
+    note_trouble(letter.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)));
+    return;
+  }
+  peers_[letter.node] = {};
+  catch_up(letter.message.clock);
+  if (starting_ || !waiting_.empty()) inbox_.push_back(std::move(letter));
+}
+
+void Session::note_trouble(std::size_t node, std::string trouble) {
+  peers_[node] = {.asked = {}, .trouble = std::move(trouble), .trouble_at = logical_time_};
+}
+
+void Session::begin(std::coroutine_handle<> operation) {
+  starting_ = operation;
+  activity = {};
+}
+
+Session::Effects Session::step(Instant now) {
+  now_ = clock_.read(now);
+  wake_at_ = never;
+  resuming_.assign(waiting_.rbegin(), waiting_.rend());
+  waiting_.clear();
+  if (starting_) std::exchange(starting_, nullptr).resume();
+  while (!resuming_.empty()) {  // one task may cancel another
+    Wait* wait = resuming_.back();
+    resuming_.pop_back();
+    wait->letters_ = resuming_.empty() ? std::exchange(inbox_, {}) : inbox_;
+    wait->task_.resume();
+  }
+  inbox_.clear();
+  return {.send = std::exchange(outbox_, {}),
+          .wake_at = clock_.to_real(wake_at_),
+          .checkpoint = std::exchange(checkpoint_, {})};
+}
+
+std::vector<Letter> Session::end() {
+  starting_ = nullptr;
+  waiting_.clear();
+  inbox_.clear();
+  return std::exchange(outbox_, {});
+}
+
+Session::Wait Session::wait_until(Instant deadline) {
+  wake_at_ = std::min({wake_at_, deadline, now_ + tick_period});
+  return Wait(*this);
+}
+
+void Session::send(std::size_t node, Body body, Bytes payload) {
+  if (!peers_[node].asked && !std::holds_alternative<Close>(body)) peers_[node].asked = now_;
+  outbox_.push_back({.node = node,
+                     .message = {.sender = {.name = "", .id = settings_.id},
+                                 .clock = logical_time_,
+                                 .body = std::move(body),
+                                 .payload = std::move(payload)}});
+}
+
+std::optional<std::size_t> Session::find(const std::string& name) const {
+  const auto found = std::ranges::find(settings_.nodes, name, &Member::name);
+  if (found == settings_.nodes.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - settings_.nodes.begin());
+}
+
+bool Session::is_lost(std::size_t node, Stamp since) const {
+  const Peer& peer = peers_[node];
+  return (peer.trouble && peer.trouble_at >= since.time) || (peer.asked && now_ - *peer.asked > silence_max);
+}
+
+std::string Session::trouble_of(std::size_t node) const { return peers_[node].trouble.value_or("it does not answer"); }
+
+std::string Session::describe(std::size_t node, const std::string& trouble) const {
+  return fmt::format("\n  {} at {}: {}", settings_.nodes[node].name, settings_.nodes[node].address, trouble);
+}
+
+}  // namespace prorata

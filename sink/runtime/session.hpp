@@ -1,0 +1,148 @@
+#pragma once
+
+#include <algorithm>
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "config/cluster.hpp"
+#include "prorata/reports.hpp"
+#include "sink/runtime/task.hpp"
+#include "wire/transfer.hpp"
+
+namespace prorata {
+
+struct SinkSettings {
+  std::uint64_t id = 0;
+  std::vector<Member> nodes;
+  std::size_t tolerate = 0;
+  std::size_t piece_bytes = piece_bytes_max;
+  std::size_t inline_bytes = piece_bytes / 4;  // up to which X travels with the Open, which saves a round trip
+  std::size_t k_max = Code::data_max;
+  bool ignores_backlog = false;
+  Relaying relaying = Relaying::if_it_pays;
+  bool measures_links = false;  // there are none to measure on one machine
+  std::uint64_t file_digest = 0;
+  std::uint64_t keys_digest = 0;
+  std::vector<std::vector<std::uint64_t>> start_digests{};  // by node, if there is a cluster file
+};
+
+// The path from this sink to one node.
+struct LinkRecord {
+  double speed = 0;  // in bytes a second; 0 while unknown
+  Instant expires;
+  std::size_t too_short = SIZE_MAX;  // the probe, if a longer one would have told more
+};
+
+// A message to or from a node, which goes by its place in the cluster file.
+struct Letter {
+  std::size_t node = 0;
+  Message message;
+
+  template <typename Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&message.body);
+  }
+};
+
+// A sink's state, with no sockets, threads or clock: what it knows of each node, and the one operation that it
+// is running. The client and the simulation drive it alike.
+class Session {
+ public:
+  static constexpr Duration silence_max = 3s;
+  static constexpr Duration tick_period = 250ms;  // the longest that an operation sleeps
+
+  struct Effects {
+    std::vector<Letter> send;
+    Instant wake_at = never;
+    std::optional<Activity> checkpoint;  // to show to the observer before `send` goes out
+  };
+
+  explicit Session(SinkSettings settings);
+
+  // For the driver
+
+  void receive(Letter letter);
+  void note_trouble(std::size_t node, std::string trouble);
+  void catch_up(std::uint64_t logical_time) { logical_time_ = std::max(logical_time_, logical_time); }
+
+  // `operation` runs in the following steps, until it is done or destroyed; then call end().
+  void begin(std::coroutine_handle<> operation);
+  [[nodiscard]] Effects step(Instant now);
+  [[nodiscard]] std::vector<Letter> end();
+
+  // For operations
+
+  // Several tasks may wait at once, and each is given all that comes in.
+  class Wait : public std::suspend_always {
+   public:
+    explicit Wait(Session& session) : session_(session) {}
+    Wait(const Wait&) = delete;
+    Wait& operator=(const Wait&) = delete;
+    ~Wait();
+
+    void await_suspend(std::coroutine_handle<> task);
+    [[nodiscard]] std::vector<Letter> await_resume() { return std::move(letters_); }
+
+   private:
+    friend class Session;
+
+    Session& session_;
+    std::coroutine_handle<> task_;
+    std::vector<Letter> letters_;
+  };
+
+  // Gives what has come in, when anything has happened or at the deadline.
+  [[nodiscard]] Wait wait_until(Instant deadline);
+  [[nodiscard]] Wait yield() { return wait_until(now_); }
+  void hurry() { wake_at_ = now_; }  // has every waiting task look again at once
+
+  void send(std::size_t node, Body body, Bytes payload = {});
+
+  // Gives the observer a last chance to cancel the operation, before what this step sends has gone out.
+  void checkpoint() { checkpoint_ = activity; }
+
+  // Later than every stamp that this sink has heard of.
+  [[nodiscard]] Stamp new_stamp() { return {.time = ++logical_time_, .sink = settings_.id}; }
+
+  [[nodiscard]] Instant now() const { return now_; }
+  [[nodiscard]] const SinkSettings& settings() const { return settings_; }
+  [[nodiscard]] std::size_t size() const { return peers_.size(); }
+  [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
+
+  // Whether the node is unreachable or has long been silent. That only ever costs speed or ends a job in an error.
+  // A link that failed before the stamp `since` was made does not count, for it may work by now.
+  [[nodiscard]] bool is_lost(std::size_t node, Stamp since = {}) const;
+  [[nodiscard]] bool awaits(std::size_t node) const { return peers_[node].asked.has_value(); }
+  [[nodiscard]] std::string trouble_of(std::size_t node) const;
+  [[nodiscard]] std::string describe(std::size_t node, const std::string& trouble) const;
+
+  Activity activity;
+  std::vector<LinkRecord> links;  // by node
+
+ private:
+  struct Peer {
+    std::optional<Instant> asked;  // the first time since it last spoke
+    std::optional<std::string> trouble;
+    std::uint64_t trouble_at = 0;  // in logical time
+  };
+
+  SinkSettings settings_;
+  std::vector<Peer> peers_;
+  AwakeClock clock_;
+  Instant now_;
+  std::uint64_t logical_time_ = 0;
+  std::coroutine_handle<> starting_;
+  std::vector<Wait*> waiting_;
+  std::vector<Wait*> resuming_;  // in this step
+  Instant wake_at_ = never;
+  std::vector<Letter> inbox_;
+  std::vector<Letter> outbox_;
+  std::optional<Activity> checkpoint_;
+};
+
+}  // namespace prorata

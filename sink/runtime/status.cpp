@@ -1,0 +1,231 @@
+#include "sink/runtime/status.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "config/start_settings.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/runtime/poll.hpp"
+#include "sink/runtime/spawned.hpp"
+
+namespace prorata {
+namespace {
+
+using StatusPoll = Poll<Probe, Status>;
+using Answers = std::vector<std::optional<Status>>;  // by node
+
+constexpr Duration patience = 1s;
+constexpr Duration monitor_patience = 700ms;
+constexpr Duration look_period = 40ms;
+
+bool is_settled(const Session& session, const Answers& by_node) {
+  std::vector<std::string> answered;
+  std::vector<const Status*> answers;
+  for (std::size_t node = 0; node < session.size(); ++node) {
+    const std::optional<Status>& answer = by_node[node];
+    if (!answer) continue;
+    answered.push_back(session.settings().nodes[node].name);
+    answers.push_back(&*answer);
+  }
+  if (answers.empty()) return false;
+  const Status& first = *answers.front();
+  return std::ranges::is_permutation(first.members, answered) &&
+         std::ranges::all_of(answers, [&](const Status* answer) {
+           return answer->settled && answer->view == first.view && answer->pass == first.pass;
+         });
+}
+
+// The keys of this sink's file that the node's agent cannot take by rereading the file.
+std::vector<std::string> keys_needing_restart(const SinkSettings& settings, std::size_t node, const Status& status) {
+  if (node >= settings.start_digests.size()) return {};
+  return prorata::keys_needing_restart(status.start_digests, settings.start_digests[node]);
+}
+
+std::string advise_restart(const std::vector<std::string>& nodes, const std::vector<std::string>& keys) {
+  std::string flags;
+  for (const std::string& node : nodes) {
+    const std::string word = escape_name(node);  // which has backslashes, unless the name is plain
+    flags += word == node ? " --node " + word : fmt::format(R"( --node "{}")", word);
+  }
+  const bool is_one = nodes.size() == 1;
+  return fmt::format(
+      "{} started with another {} than this file gives, and rereading the file does not change that; restart {} with "
+      "this file: run 'prorata down{}', then 'prorata up'",
+      join(nodes), join(keys), is_one ? "that agent" : "those agents", flags);
+}
+
+std::vector<std::string> differences(const Session& session, const Answers& by_node) {
+  std::vector<std::string> differing;
+  std::map<std::vector<std::string>, std::vector<std::string>> to_restart;  // nodes, by the keys that have changed
+  std::vector<std::string> with_other_keys;
+  std::set<std::string> unlisted;
+  for (std::size_t node = 0; node < session.size(); ++node) {
+    const std::optional<Status>& answer = by_node[node];
+    if (!answer) continue;
+    const std::string& name = session.settings().nodes[node].name;
+    if (const auto keys = keys_needing_restart(session.settings(), node, *answer); !keys.empty()) {
+      to_restart[keys].push_back(name);
+    } else if (answer->file_digest != session.settings().file_digest) {
+      differing.push_back(name);
+    }
+    if (answer->keys_digest != session.settings().keys_digest) with_other_keys.push_back(name);
+    unlisted.insert(answer->members.begin(), answer->members.end());
+  }
+  for (const Member& node : session.settings().nodes) unlisted.erase(node.name);
+  std::vector<std::string> warnings;
+  if (!differing.empty()) {
+    warnings.push_back(fmt::format(
+        "the cluster files differ: this one is not what {} {} with; copy it over theirs, then run 'prorata up'",
+        join(differing), differing.size() == 1 ? "runs" : "run"));
+  }
+  for (const auto& [keys, nodes] : to_restart) warnings.push_back(advise_restart(nodes, keys));
+  if (!with_other_keys.empty()) {
+    warnings.push_back(
+        fmt::format("the keys differ: those listed here are not the ones admitted by {}; give both sides the same "
+                    ".public files, then run 'prorata up'",
+                    join(with_other_keys)));
+  }
+  if (!unlisted.empty()) {
+    warnings.push_back(fmt::format("the cluster has members that this file does not list: {}",
+                                   join(std::vector(unlisted.begin(), unlisted.end()))));
+  }
+  return warnings;
+}
+
+std::vector<std::string> ailments(const std::string& name, const Status& status) {
+  std::vector<std::string> found;
+  if (!status.disk_trouble.empty())
+    found.push_back(fmt::format("{} could not save: {}", quote(name), status.disk_trouble));
+  if (status.excess_bytes > 0) {
+    found.push_back(fmt::format(
+        "{} holds more than its 'memory' of {} allows, by {}, and takes no new blocks until they have moved; if they "
+        "do not, raise that, or remove stored matrices",
+        quote(name), format_bytes(status.memory_budget), format_bytes(status.excess_bytes)));
+  }
+  return found;
+}
+
+ClusterStatus summarise(const Session& session, const Answers& by_node) {
+  ClusterStatus cluster{
+      .settled = is_settled(session, by_node), .agents = {}, .warnings = differences(session, by_node)};
+  for (std::size_t node = 0; node < session.size(); ++node) {
+    if (const std::optional<Status>& status = by_node[node])
+      std::ranges::move(ailments(session.settings().nodes[node].name, *status), std::back_inserter(cluster.warnings));
+    const std::optional<Status>& answer = by_node[node];
+    const Status status = answer.value_or(Status{});
+    cluster.agents.push_back({.name = session.settings().nodes[node].name,
+                              .address = session.settings().nodes[node].address,
+                              .up = answer.has_value(),
+                              .trouble = answer ? "" : session.trouble_of(node),
+                              .capacity = status.capacity / 1e9,
+                              .share = status.share,
+                              .backlog = status.backlog,
+                              .memory_used = status.memory_used,
+                              .memory_budget = status.memory_budget,
+                              .threads = status.threads,
+                              .jobs = status.jobs,
+                              .rounds = status.rounds,
+                              .rejected_messages = status.rejected_messages,
+                              .kernel = status.kernel,
+                              .file_differs = answer && status.file_digest != session.settings().file_digest,
+                              .block_times = status.block_times});
+  }
+  return cluster;
+}
+
+// By node. No names stand for all.
+std::vector<bool> nodes_among(const Session& session, const std::vector<std::string>& names) {
+  std::vector<bool> is_named(session.size(), names.empty());
+  for (const std::string& name : names) {
+    const std::optional<std::size_t> node = session.find(name);
+    if (!node) throw InputError(fmt::format("the cluster file has no node {}", quote(name)));
+    is_named[*node] = true;
+  }
+  return is_named;
+}
+
+bool is_any_missing(const Answers& by_node, const std::vector<bool>& is_awaited) {
+  for (std::size_t node = 0; node < by_node.size(); ++node) {
+    if (is_awaited[node] && !by_node[node]) return true;
+  }
+  return false;
+}
+
+std::string why_unsettled(const Session& session, const Answers& by_node, const std::vector<bool>& is_awaited) {
+  std::string down;
+  std::string apart;
+  for (std::size_t node = 0; node < session.size(); ++node) {
+    const std::optional<Status>& answer = by_node[node];
+    if (!answer) {
+      if (is_awaited[node]) down += session.describe(node, session.trouble_of(node));
+    } else if (!answer->settled || answer->members.size() != session.size()) {
+      apart += session.describe(
+          node, fmt::format("{} with {}", answer->settled ? "settled" : "still agreeing", join(answer->members)));
+    }
+  }
+  if (!down.empty()) return "start these agents, or check their addresses:" + down;
+  for (const std::string& difference : differences(session, by_node)) apart += "\n  " + difference;
+  return "check that the agents can dial each other, and have the same cluster file:" + apart;
+}
+
+}  // namespace
+
+Task<Nothing> ping(Session& session) {
+  StatusPoll poll(session, {});
+  co_await poll.hear_all(0s);
+  poll.require_an_answer();
+  co_return Nothing{};
+}
+
+Task<ClusterStatus> status(Session& session) {
+  StatusPoll poll(session, {});
+  co_await poll.hear_all(patience);
+  poll.require_an_answer();
+  co_return summarise(session, poll.answers());
+}
+
+Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::vector<std::string> names) {
+  session.activity = {.phase = "waiting for the agents"};
+  const std::vector<bool> is_awaited = nodes_among(session, names);
+  const Instant deadline = session.now() + timeout;
+  for (;;) {
+    StatusPoll poll(session, {});
+    const auto has_heard_enough = [&] {
+      return poll.has_heard_all(patience) && !is_any_missing(poll.answers(), is_awaited);
+    };
+    const Instant started = session.now();
+    const Instant look_ends = std::max(deadline, started + patience);
+    while (!has_heard_enough() && session.now() < look_ends) co_await poll.next(look_ends);
+    // Answers that were spread over a long time do not show one moment.
+    const bool is_snapshot = session.now() - poll.first_answer().value_or(started) <= 2 * patience;
+    if (is_snapshot && has_heard_enough() && is_settled(session, poll.answers()))
+      co_return summarise(session, poll.answers());
+    if (session.now() >= deadline) {
+      throw ClusterError(fmt::format("the cluster has not settled within {:g} s; {}", to_seconds(timeout),
+                                     why_unsettled(session, poll.answers(), is_awaited)));
+    }
+    while (session.now() < started + look_period) co_await session.wait_until(started + look_period);
+  }
+}
+
+Task<Look> look(Session& session, std::optional<std::uint64_t> reopen) {
+  Poll<Inspect, Inspection> poll(session, {.request = {}, .reopen = reopen});
+  const Instant deadline = session.now() + monitor_patience;
+  Spawned listing(session, list_until(session, deadline));
+  while (!poll.has_heard_all(monitor_patience) && session.now() < deadline) co_await poll.next(deadline);
+  Look seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
+  Answers statuses;
+  for (const std::optional<Inspection>& answer : seen.inspections) {
+    seen.is_lost.push_back(!answer && session.is_lost(statuses.size()));
+    statuses.push_back(answer ? std::optional(answer->status) : std::nullopt);
+  }
+  seen.status = summarise(session, statuses);
+  seen.matrices = co_await listing.join();
+  co_return seen;
+}
+
+}  // namespace prorata

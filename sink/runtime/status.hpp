@@ -1,0 +1,24 @@
+#pragma once
+
+#include "prorata/reports.hpp"
+#include "sink/runtime/session.hpp"
+
+// The operations behind the members of Client with the same names.
+namespace prorata {
+
+Task<Nothing> ping(Session& session);
+Task<ClusterStatus> status(Session& session);
+Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::vector<std::string> names);
+
+// One look for a monitor, which never fails.
+struct Look {
+  ClusterStatus status;
+  std::vector<std::optional<Inspection>> inspections;  // by node
+  std::vector<bool> is_lost;                           // by node; one that is not, and has not answered, is late
+  std::vector<MatrixInfo> matrices{};
+};
+
+// With `reopen`, that pass of the standing agreement is followed by another.
+Task<Look> look(Session& session, std::optional<std::uint64_t> reopen);
+
+}  // namespace prorata

@@ -1,0 +1,152 @@
+#include "sink/summa/summa_collector.hpp"
+
+#include <algorithm>
+
+#include "sink/catalog/manifest_download.hpp"
+#include "sink/multiply/collector.hpp"
+
+namespace prorata {
+namespace {
+
+// Long enough for a broken connection to be dialled again.
+constexpr Duration patience = 1s;
+
+}  // namespace
+
+RingRun::RingRun(Session& session, JobSpec spec, SummaProof& proof)
+    : session_(session),
+      proof_(proof),
+      job_(session, std::move(spec)),
+      started_(session.now()),
+      verdicts_(job_.spec().layout.holders),
+      seconds_(verdicts_.size()) {}
+
+Task<bool> RingRun::run() {
+  std::optional<Instant> enough_at;
+  for (Instant last_possible = session_.now(); session_.now() - last_possible < patience;) {
+    co_await exchange();
+    double fraction = 0;
+    for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
+      fraction += job_.fraction_done(holder) / real(verdicts_.size());
+      judge(holder);
+    }
+    session_.activity = {.phase = "computing", .fraction = fraction};
+    Remains remains = result().remains;
+    if (remains.can_lose() >= 0) {
+      enough_at = enough_at.value_or(session_.now());
+      if (is_any_worth_waiting_for(*enough_at)) {
+        last_possible = session_.now();
+        continue;
+      }
+      examinations_.clear();
+      co_return true;
+    }
+    for (Block block = 0; block < remains.held.size(); ++block)
+      remains.held[block] = remains.held[block] ||
+                            (may_yet_pass(remains.layout.holder_of[block]) && !job_.progress.damaged.contains(block));
+    if (remains.can_lose() >= 0) last_possible = session_.now();
+  }
+  co_return false;
+}
+
+Task<Nothing> RingRun::keep_open() {
+  for (;;) co_await exchange();
+}
+
+Source RingRun::result() const {
+  const JobSpec& spec = job_.spec();
+  Source source{.part = job_.id(),
+                .remains = {.layout = spec.layout, .held = {}},
+                .holders = spec.names,
+                .precision = proof_.precision(),
+                .depth = proof_.columns()};
+  for (Block block = 0; block < spec.layout.blocks(); ++block) source.remains.held.push_back(is_right(block));
+  return source;
+}
+
+void RingRun::add_to(Report& report) const {
+  const JobSpec& spec = job_.spec();
+  for (Block block = 0; block < spec.layout.blocks(); ++block) {
+    const std::size_t holder = spec.layout.holder_of[block];
+    const std::size_t rows = spec.layout.rows_of(block).count;
+    if (const std::optional<std::size_t>& node = spec.nodes[holder]; node && is_right(block)) {
+      report.agents[*node].rows_computed += rows;
+      report.agents[*node].seconds = seconds_[holder];
+    } else if (!spec.layout.is_parity(block)) {
+      report.rows_rebuilt += rows;
+    }
+  }
+  for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
+    if (verdicts_[holder] == Verdict::wrong) note_faulty(report, spec.names[holder]);
+  }
+}
+
+std::size_t RingRun::holders_passed() const {
+  return static_cast<std::size_t>(std::ranges::count(verdicts_, Verdict::right));
+}
+
+void RingRun::dismiss_the_unfinished() {
+  for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
+    const std::optional<std::size_t>& node = job_.spec().nodes[holder];
+    if (node && !has_passed(holder)) session_.send(*node, Close{job_.id()});
+  }
+}
+
+bool RingRun::has_seen_wrong_numbers() const { return std::ranges::count(verdicts_, Verdict::wrong) > 0; }
+
+bool RingRun::has_lost_results() const { return std::ranges::count(verdicts_, Verdict::gone) > 0; }
+
+Task<Nothing> RingRun::exchange() {
+  job_.refresh();
+  job_.publish_due();
+  const std::vector<Letter> letters = co_await session_.wait_until(session_.now() + 20ms);
+  for (const Letter& letter : letters) job_.take(letter);
+  job_.refresh();
+  co_return Nothing{};
+}
+
+void RingRun::judge(std::size_t holder) {
+  if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // what it computes anew has not passed
+  if (verdicts_[holder] != Verdict::pending) return;
+  if (job_.is_done(holder) && !examinations_.contains(holder))
+    examinations_.try_emplace(holder, session_, examine(holder));
+  if (const auto found = examinations_.find(holder); found != examinations_.end() && found->second.is_done()) {
+    verdicts_[holder] = found->second.result();
+    seconds_[holder] = job_.progress.elapsed;
+  }
+}
+
+Task<RingRun::Verdict> RingRun::examine(std::size_t holder) {
+  const Layout& layout = job_.spec().layout;
+  const std::size_t rows = layout.blocks_of(holder).size() * layout.block_rows;
+  Attachment wanted{.id = job_.id(),
+                    .bytes = SummaEvidence::bytes_for(rows, proof_.columns(), proof_.precision()),
+                    .hash = {},
+                    .holders = {}};
+  wanted.holders.push_back(job_.spec().names[holder]);
+  std::string losses;
+  const std::optional<Bytes> evidence = co_await download(session_, wanted, losses);
+  if (!evidence) co_return Verdict::gone;
+  co_return proof_.accepts(layout, holder, *evidence, job_.progress.damaged) ? Verdict::right : Verdict::wrong;
+}
+
+bool RingRun::is_right(Block block) const {
+  return has_passed(job_.spec().layout.holder_of[block]) && !job_.progress.damaged.contains(block);
+}
+
+bool RingRun::may_yet_pass(std::size_t holder) const {
+  return verdicts_[holder] == Verdict::pending && !job_.progress.paces[holder].lost;
+}
+
+// To rebuild a holder's blocks costs traffic and rounding, so one that is nearly done is given a little longer.
+bool RingRun::is_any_worth_waiting_for(Instant enough_at) const {
+  const Duration waited = session_.now() - enough_at;
+  for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
+    const bool is_near =
+        job_.fraction_done(holder) >= 0.8 && waited < Session::tick_period + ((enough_at - started_) / 5);
+    if (may_yet_pass(holder) && (waited < Session::tick_period || is_near)) return true;
+  }
+  return false;
+}
+
+}  // namespace prorata
