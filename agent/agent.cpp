@@ -32,14 +32,14 @@ Agent::Agent(AgentSettings settings, Instant now, std::optional<Restored> restor
       real_now_(now),
       now_(clock_.read(now)),
       membership_(settings_.self, settings_.roster, now_),
-      agreements_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
+      consensus_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
       jobs_(settings_.self.name, settings_.memory_budget, store_),
       recorder_(jobs_, store_),
-      registrar_(settings_.self.name, store_, jobs_, outbox_),
-      steward_(settings_.self, settings_.upkeep, store_, registrar_, outbox_, now_),
+      commits_(settings_.self.name, store_, jobs_, outbox_),
+      maintenance_(settings_.self, settings_.maintenance, store_, commits_, outbox_, now_),
       scrubber_(store_, now_),
       logged_members_{settings_.self} {
-  if (restored) logical_time_ = registrar_.restore(std::move(*restored), now_);
+  if (restored) logical_time_ = commits_.restore(std::move(*restored), now_);
 }
 
 void Agent::receive(const Message& message, Instant now) {
@@ -47,12 +47,12 @@ void Agent::receive(const Message& message, Instant now) {
   try {
     require_fitting_sender(message);
     const std::uint64_t counter = highest_counter(message);
-    require(
-        message.sender.name.empty() ? Horizon::admits_from_client(counter, logical_time_) : horizon_.admits(counter),
-        "a counter that is not from the far future");
+    require(message.sender.name.empty() ? CounterLimit::admits_from_client(counter, logical_time_)
+                                        : counter_limit_.admits(counter),
+            "a counter that is not from the far future");
     logical_time_ = std::max(logical_time_, message.clock);
-    if (message.is_for_steward) {
-      steward_.receive(message);
+    if (message.is_for_sink) {
+      maintenance_.receive(message);
       return;
     }
     std::visit(
@@ -77,14 +77,14 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
     settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch.result.rows, x.rows, x.columns),
                             to_seconds(took));
   }
-  endurance_.note_batch(took, now_);
+  rate_probe_.note_batch(took, now_);
   jobs_.finish_batch(batch, outbox_);
   recorder_.note_batch_end(batch, took, now);
 }
 
 void Agent::finish_disk_order(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
   read_clock(now);
-  registrar_.finish(order, failure, now_);
+  commits_.finish(order, failure, now_);
 }
 
 void Agent::count_rejection(const std::string& what, Instant now) {
@@ -105,26 +105,26 @@ void Agent::revise(Revision revision, Instant now) {
   settings_.memory_budget = revision.memory_budget;
   jobs_.set_budget(revision.memory_budget);
   settings_.file_digest = revision.file_digest;
-  settings_.upkeep = revision.upkeep;
-  steward_.revise(revision.upkeep);
+  settings_.maintenance = revision.maintenance;
+  maintenance_.revise(revision.maintenance);
 }
 
 void Agent::note_time_of_day(std::chrono::microseconds since_epoch) {
-  logical_time_ = std::max(logical_time_, Horizon::clock_at(since_epoch));
+  logical_time_ = std::max(logical_time_, CounterLimit::clock_at(since_epoch));
 }
 
 Agent::Effects Agent::step(Instant now) {
   read_clock(now);
   for (const Message& message : std::exchange(to_itself_, {})) receive(message, now);
-  if (jobs_.size() > 0 || endurance_.is_running(now_)) last_job_seen_ = now_;
+  if (jobs_.size() > 0 || rate_probe_.is_running(now_)) last_job_seen_ = now_;
   step_membership();
-  agreements_.step(
+  consensus_.step(
       {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > rest_after}, now_,
       outbox_);
-  steward_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
+  maintenance_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
   jobs_.step_peers(settings_.rates, now_, outbox_);
-  scrubber_.step(settings_.upkeep.scrub_every, registrar_.archive(), now_, outbox_);
-  registrar_.step(membership_, now_);
+  scrubber_.step(settings_.maintenance.scrub_every, commits_.writer(), now_, outbox_);
+  commits_.step(membership_, now_);
   jobs_.step(now_, outbox_);
   const bool is_tidying = store_.tidy_some();
 
@@ -132,8 +132,8 @@ Agent::Effects Agent::step(Instant now) {
                   .compute = batch_started_ ? std::nullopt : next_batch(),
                   .disk = std::exchange(outbox_.disk, {}),
                   .log = std::exchange(outbox_.log, {}),
-                  .wake_at = clock_.to_real(std::min({membership_.wake_at(), agreements_.wake_at(), jobs_.wake_at(),
-                                                      steward_.wake_at(), scrubber_.wake_at()}))};
+                  .wake_at = clock_.to_real(std::min({membership_.wake_at(), consensus_.wake_at(), jobs_.wake_at(),
+                                                      maintenance_.wake_at(), scrubber_.wake_at()}))};
   if (is_tidying || !to_itself_.empty()) effects.wake_at = now;
   if (effects.compute) {
     const Matrix& x = effects.compute->x;
@@ -152,7 +152,7 @@ std::vector<Envelope> Agent::farewell() {
 }
 
 Status Agent::status() const {
-  const Negotiation& standing = agreements_.standing();
+  const WaterFilling& standing = consensus_.standing();
   return {.request = {},
           .view = membership_.view().id,
           .members = names_not_in(membership_.view().members, {}),
@@ -160,7 +160,7 @@ Status Agent::status() const {
           .rounds = standing.push().round,
           .settled = standing.claim().has_value(),
           .capacity = standing.stake().rate,
-          .share = agreements_.share(),
+          .share = consensus_.share(),
           .backlog = backlog(),
           .memory_budget = settings_.memory_budget,
           .memory_used = jobs_.memory_used(),
@@ -174,7 +174,7 @@ Status Agent::status() const {
           .start_digests = settings_.start_digests,
           .block_times = recorder_.meter().block_times(),
           .lacking = store_.lacking(settings_.self.name),
-          .disk_trouble = registrar_.disk_trouble(),
+          .disk_trouble = commits_.disk_trouble(),
           .excess_bytes = jobs_.excess_bytes()};
 }
 
@@ -192,7 +192,7 @@ void Agent::handle(const Heartbeat& heartbeat, const Message& message) {
   membership_.receive(heartbeat.beat, now_);
   if (!heartbeat.standing) return;
   handle(*heartbeat.standing, message);
-  registrar_.compare(heartbeat.catalog_digest, heartbeat.beat.sender.contact());
+  commits_.compare(heartbeat.catalog_digest, heartbeat.beat.sender.contact());
 }
 
 void Agent::handle(const View& view, const Message& /*message*/) {
@@ -200,14 +200,14 @@ void Agent::handle(const View& view, const Message& /*message*/) {
   follow_view();
 }
 
-void Agent::handle(const Gossip& gossip, const Message& message) { agreements_.receive(message.sender, gossip, now_); }
+void Agent::handle(const Gossip& gossip, const Message& message) { consensus_.receive(message.sender, gossip, now_); }
 
 void Agent::handle(const Farewell& /*farewell*/, const Message& message) {
   membership_.note_farewell(message.sender.name, message.sender.id, now_);
   follow_view();
 }
 
-void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { registrar_.merge(update.entries); }
+void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { commits_.merge(update.entries); }
 
 void Agent::handle(const Probe& probe, const Message& message) {
   Status answer = status();
@@ -216,10 +216,10 @@ void Agent::handle(const Probe& probe, const Message& message) {
 }
 
 void Agent::handle(const Inspect& inspect, const Message& message) {
-  if (inspect.reopen) agreements_.reopen_standing(*inspect.reopen);
+  if (inspect.reopen) consensus_.reopen_standing(*inspect.reopen);
   Inspection answer{.request = inspect.request, .status = status(), .observations = {}};
   answer.observations.links = links();
-  answer.observations.traces = agreements_.traces().traces(now_);
+  answer.observations.traces = consensus_.traces().traces(now_);
   recorder_.add_to(answer.observations, real_now_);
   outbox_.send(message.sender.id, std::move(answer));
 }
@@ -228,11 +228,11 @@ void Agent::handle(const Echo& echo, const Message& message) { outbox_.send(mess
 
 void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   RateModel& rates = settings_.rates;
-  if (!proposal.kind && !rates.is_pinned() && endurance_.is_due(proposal.demand, now_)) {
+  if (!proposal.kind && !rates.is_pinned() && rate_probe_.is_due(proposal.demand, now_)) {
     rates.forget_observations();
-    endurance_.start(settings_.threads, now_);
+    rate_probe_.start(settings_.threads, now_);
   }
-  if (!proposal.kind && endurance_.is_running(now_)) return;  // the sink will ask again
+  if (!proposal.kind && rate_probe_.is_running(now_)) return;  // the sink will ask again
   const bool counts_backlog = proposal.kind && !proposal.ignores_backlog;
   Stake stake{.rate = rates.rate(proposal.kind), .backlog = counts_backlog ? backlog() : 0};
   if (const std::optional<Traffic>& traffic = proposal.traffic) {
@@ -240,10 +240,10 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
     stake.backlog = std::max(stake.backlog, traffic->upfront_bytes / traffic->link);
     if (stake.rate * traffic->bytes_per_work > traffic->link) stake.rate = traffic->link / traffic->bytes_per_work;
   }
-  agreements_.propose(proposal, stake, now_);
+  consensus_.propose(proposal, stake, now_);
 }
 
-void Agent::handle(const List& list, const Message& message) { registrar_.receive(list, message.sender.id, now_); }
+void Agent::handle(const List& list, const Message& message) { commits_.receive(list, message.sender.id, now_); }
 
 void Agent::handle(const Open& open, const Message& message) {
   jobs_.receive(open, message.payload, now_, outbox_);
@@ -261,9 +261,9 @@ void Agent::handle(const Pull& pull, const Message& message) {
         Refusal{.job = pull.job, .reason = Refusal::Reason::unable, .text = "it does not hold its blocks any more"});
     return;
   }
-  const Cut cut = cut_of_manifest(shard->manifest.size());
+  const Chunking chunking = cut_of_manifest(shard->manifest.size());
   for (const Piece& piece : pull.pieces) {
-    const Extent extent = cut.extent(piece);
+    const Extent extent = chunking.extent(piece);
     outbox_.send(message.sender.id, Pieces{.job = pull.job, .sequence = pull.sequence, .pieces = {piece}},
                  shard->manifest.slice(extent.offset, extent.size));
   }
@@ -278,7 +278,7 @@ void Agent::handle(const Give& give, const Message& message) {
 }
 
 void Agent::handle(const Close& close, const Message& /*message*/) {
-  agreements_.close(close.job);
+  consensus_.close(close.job);
   jobs_.close(close.job);
   store_.cancel(close.job);
   recorder_.note(close);
@@ -320,14 +320,14 @@ bool Agent::address(Envelope& envelope) const {
   const auto member = sink != nullptr ? std::ranges::find(members, *sink, &Member::incarnation)
                                       : std::ranges::find(members, std::get<Contact>(envelope.to).name, &Member::name);
   if (member == members.end()) return sink != nullptr;
-  envelope.message.is_for_steward = sink != nullptr;
+  envelope.message.is_for_sink = sink != nullptr;
   envelope.to = member->contact();
   return true;
 }
 
 std::optional<Batch> Agent::next_batch() {
   std::optional<Batch> batch = jobs_.start_batch(settings_.rates, outbox_);
-  if (!batch) batch = endurance_.filler();
+  if (!batch) batch = rate_probe_.filler();
   return batch;
 }
 
@@ -341,13 +341,13 @@ void Agent::step_membership() {
     outbox_.send(to,
                  Heartbeat{.beat = std::move(beat),
                            .catalog_digest = store_.digest(),
-                           .standing = is_along_overlay ? std::optional(agreements_.standing_gossip()) : std::nullopt});
+                           .standing = is_along_overlay ? std::optional(consensus_.standing_gossip()) : std::nullopt});
   }
 }
 
 void Agent::follow_view() {
   const View& view = membership_.view();
-  agreements_.follow(view, membership_.own_index(), now_);
+  consensus_.follow(view, membership_.own_index(), now_);
   if (view.members == logged_members_) return;
   for (const Member& member : logged_members_) {
     if (membership_.has_departed(member)) outbox_.note(Level::notice, member.name + " has left");

@@ -27,7 +27,7 @@ struct AgentSettings {
   std::size_t threads = 1;
   std::string kernel;
   std::uint64_t file_digest = 0;
-  Upkeep upkeep{};
+  MaintenanceSettings maintenance{};
   std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
 };
 
@@ -37,7 +37,7 @@ struct Revision {
   std::optional<double> capacity;  // work per second; only for an agent that has one already
   std::size_t memory_budget = 0;
   std::uint64_t file_digest = 0;
-  Upkeep upkeep{};
+  MaintenanceSettings maintenance{};
 };
 
 // All that an agent decides, with no sockets, threads or clock. The daemon and the simulation drive it alike:
@@ -76,11 +76,11 @@ class Agent {
 
   [[nodiscard]] Status status() const;
   [[nodiscard]] const Job* computing() const { return jobs_.computing(); }
-  [[nodiscard]] double share() const { return agreements_.share(); }
+  [[nodiscard]] double share() const { return consensus_.share(); }
   [[nodiscard]] const View& view() const { return membership_.view(); }
   [[nodiscard]] const Store& store() const { return store_; }
   [[nodiscard]] const JobQueue& jobs() const { return jobs_; }
-  [[nodiscard]] const Steward& steward() const { return steward_; }
+  [[nodiscard]] const Maintenance& maintenance() const { return maintenance_; }
   [[nodiscard]] std::vector<OutLink> links() const;
   [[nodiscard]] const WorkMeter::Totals& totals() const { return recorder_.meter().totals(); }
 
@@ -116,17 +116,17 @@ class Agent {
   Instant real_now_;
   Instant now_;  // by clock_
   Membership membership_;
-  Agreements agreements_;
+  ConsensusRunner consensus_;
   Store store_;
   JobQueue jobs_;
-  EnduranceTest endurance_;
+  SustainedRateProbe rate_probe_;
   Recorder recorder_;
   Outbox outbox_;
-  Registrar registrar_;
-  Steward steward_;
+  CommitParticipant commits_;
+  Maintenance maintenance_;
   Scrubber scrubber_;
   std::vector<Message> to_itself_;
-  Horizon horizon_;
+  CounterLimit counter_limit_;
   std::uint64_t logical_time_ = 0;
   std::uint64_t keys_digest_ = 0;
   std::vector<Member> logged_members_;

@@ -23,7 +23,7 @@ bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resti
 
 }  // namespace
 
-Agreements::Neighbourhood::Neighbourhood(const View& whole, std::size_t own)
+ConsensusRunner::Neighbourhood::Neighbourhood(const View& whole, std::size_t own)
     : view(whole.id), members(whole.members.size()), own_index(own) {
   const Digraph senders = reversed(whole.links);
   for (const std::size_t from : senders[own]) in_links.push_back(whole.members[from]);
@@ -31,19 +31,19 @@ Agreements::Neighbourhood::Neighbourhood(const View& whole, std::size_t own)
   position = {.in_degree = in_links.size(), .out_degree = out_links.size(), .diameter = diameter(whole.links)};
 }
 
-Agreements::Agreements(const View& view, std::size_t own_index, double rate, Instant now)
-    : neighbourhood_(view, own_index), standing_(standing_talk(rate)), standing_settled_at_(now) {}
+ConsensusRunner::ConsensusRunner(const View& view, std::size_t own_index, double rate, Instant now)
+    : neighbourhood_(view, own_index), standing_(standing_instance(rate)), standing_settled_at_(now) {}
 
-void Agreements::follow(const View& view, std::size_t own_index, Instant now) {
+void ConsensusRunner::follow(const View& view, std::size_t own_index, Instant now) {
   if (view.id == neighbourhood_.view) return;
   neighbourhood_ = Neighbourhood(view, own_index);
-  standing_ = standing_talk(standing().stake().rate);
+  standing_ = standing_instance(standing().stake().rate);
   standing_settled_at_ = now;
   logged_share_.reset();
   proposals_.clear();
 }
 
-void Agreements::receive(const Sender& sender, const Gossip& gossip, Instant now) {
+void ConsensusRunner::receive(const Sender& sender, const Gossip& gossip, Instant now) {
   const std::vector<Member>& in_links = neighbourhood_.in_links;
   const auto is_sender = [&](const Member& member) {
     return member.incarnation == sender.id && member.name == sender.name;
@@ -51,102 +51,102 @@ void Agreements::receive(const Sender& sender, const Gossip& gossip, Instant now
   const auto link = static_cast<std::size_t>(std::ranges::find_if(in_links, is_sender) - in_links.begin());
   if (gossip.view != neighbourhood_.view || link == in_links.size()) return;
   if (!gossip.job) {
-    require(standing_.negotiation.receive(link, gossip.pass, gossip.push), "a push that follows from the last");
+    require(standing_.filling.receive(link, gossip.pass, gossip.push), "a push that follows from the last");
   } else if (Proposal* proposal = find_or_add(*gossip.job, now)) {
-    if (proposal->talk) {
-      proposal->talk->negotiation.receive(link, gossip.pass, gossip.push);
+    if (proposal->instance) {
+      proposal->instance->filling.receive(link, gossip.pass, gossip.push);
     } else {
       proposal->early[link] = gossip;
     }
   }
 }
 
-void Agreements::propose(const Propose& proposal, Stake stake, Instant now) {
+void ConsensusRunner::propose(const Propose& proposal, Stake stake, Instant now) {
   Proposal* state = find_or_add(proposal.request, now);
   if (state == nullptr) return;
   state->expires = now + proposal_lifetime;
   state->owes_bid = true;
-  if (state->talk) return;
+  if (state->instance) return;
   // The demand enters at one member, which all of them pick alike.
   const std::size_t entry = Random(proposal.request.time ^ proposal.request.sink).below(neighbourhood_.members);
   stake.demand = entry == neighbourhood_.own_index ? proposal.demand : 0;
-  Negotiation negotiation(neighbourhood_.position, stake, job_tolerance);
-  for (const auto& [link, gossip] : state->early) negotiation.receive(link, gossip.pass, gossip.push);
-  state->talk = Talk{.negotiation = std::move(negotiation)};
+  WaterFilling filling(neighbourhood_.position, stake, job_tolerance);
+  for (const auto& [link, gossip] : state->early) filling.receive(link, gossip.pass, gossip.push);
+  state->instance = Instance{.filling = std::move(filling)};
 }
 
-void Agreements::reopen_standing(std::uint64_t pass) {
-  if (standing().pass() == pass && standing().claim()) standing_.negotiation.open_next_pass();
+void ConsensusRunner::reopen_standing(std::uint64_t pass) {
+  if (standing().pass() == pass && standing().claim()) standing_.filling.open_next_pass();
 }
 
-void Agreements::step(const Condition& condition, Instant now, Outbox& outbox) {
+void ConsensusRunner::step(const Condition& condition, Instant now, Outbox& outbox) {
   step_standing(condition, now, outbox);
   std::erase_if(proposals_, [&](const auto& entry) { return now >= entry.second.expires; });
   for (auto& [job, proposal] : proposals_) {
-    if (!proposal.talk) continue;
-    const Negotiation& negotiation = proposal.talk->negotiation;
-    const bool has_just_settled = advance(job, *proposal.talk, now, outbox) && negotiation.claim();
+    if (!proposal.instance) continue;
+    const WaterFilling& filling = proposal.instance->filling;
+    const bool has_just_settled = advance(job, *proposal.instance, now, outbox) && filling.claim();
     if (!std::exchange(proposal.owes_bid, false) && !has_just_settled) continue;
     outbox.send(job.sink, Bid{.request = job,
                               .view = neighbourhood_.view,
                               .members = neighbourhood_.members,
                               .room = condition.room,
                               .standing_weight = weight_,
-                              .backlog = negotiation.stake().backlog,
-                              .pass = negotiation.pass(),
-                              .claim = negotiation.claim(),
-                              .rate = negotiation.stake().rate,
-                              .finish = negotiation.estimate()});
+                              .backlog = filling.stake().backlog,
+                              .pass = filling.pass(),
+                              .claim = filling.claim(),
+                              .rate = filling.stake().rate,
+                              .finish = filling.estimate()});
   }
 }
 
-Instant Agreements::wake_at() const {
+Instant ConsensusRunner::wake_at() const {
   Instant wake = standing_.repeats.next();
   for (const auto& [job, proposal] : proposals_) {
-    if (proposal.talk) wake = std::min(wake, proposal.talk->repeats.next());
+    if (proposal.instance) wake = std::min(wake, proposal.instance->repeats.next());
   }
   return wake;
 }
 
-Agreements::Talk Agreements::standing_talk(double rate) const {
+ConsensusRunner::Instance ConsensusRunner::standing_instance(double rate) const {
   const Stake stake{.rate = rate, .backlog = 0, .demand = neighbourhood_.own_index == 0 ? 1.0 : 0.0};
-  return {.negotiation = Negotiation(neighbourhood_.position, stake, standing_tolerance)};
+  return {.filling = WaterFilling(neighbourhood_.position, stake, standing_tolerance)};
 }
 
-Agreements::Proposal* Agreements::find_or_add(Stamp job, Instant now) {
+ConsensusRunner::Proposal* ConsensusRunner::find_or_add(Stamp job, Instant now) {
   if (proposals_.size() >= proposals_max && !proposals_.contains(job)) return nullptr;
-  return &proposals_.try_emplace(job, Proposal{.talk = {}, .early = {}, .expires = now + proposal_lifetime})
+  return &proposals_.try_emplace(job, Proposal{.instance = {}, .early = {}, .expires = now + proposal_lifetime})
               .first->second;
 }
 
-Gossip Agreements::gossip_of(std::optional<Stamp> job, const Talk& talk) const {
-  return {.view = neighbourhood_.view, .job = job, .pass = talk.negotiation.pass(), .push = talk.negotiation.push()};
+Gossip ConsensusRunner::gossip_of(std::optional<Stamp> job, const Instance& instance) const {
+  return {.view = neighbourhood_.view, .job = job, .pass = instance.filling.pass(), .push = instance.filling.push()};
 }
 
 // Pushes if that is due. Returns whether there was news.
-bool Agreements::advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox) {
+bool ConsensusRunner::advance(std::optional<Stamp> job, Instance& instance, Instant now, Outbox& outbox) {
   bool has_news = false;
-  while (talk.negotiation.advance()) {
+  while (instance.filling.advance()) {
     has_news = true;
-    if (const std::optional<double> ratio = talk.negotiation.estimate())
-      traces_.note(gossip_of(job, talk), *ratio, now);
+    if (const std::optional<double> ratio = instance.filling.estimate())
+      traces_.note(gossip_of(job, instance), *ratio, now);
   }
-  if (!talk.repeats.is_due(has_news, now)) return false;
-  for (const Contact& neighbour : neighbourhood_.out_links) outbox.send(neighbour, gossip_of(job, talk));
+  if (!instance.repeats.is_due(has_news, now)) return false;
+  for (const Contact& neighbour : neighbourhood_.out_links) outbox.send(neighbour, gossip_of(job, instance));
   return has_news;
 }
 
-void Agreements::step_standing(const Condition& condition, Instant now, Outbox& outbox) {
-  Negotiation& negotiation = standing_.negotiation;
-  Stake stake = negotiation.stake();
+void ConsensusRunner::step_standing(const Condition& condition, Instant now, Outbox& outbox) {
+  WaterFilling& filling = standing_.filling;
+  Stake stake = filling.stake();
   const double drift = std::abs(std::log(condition.rate / stake.rate));
   stake.rate = condition.rate;
-  negotiation.revise(stake);
-  if (negotiation.claim() && is_worth_agreeing_again(drift, now - standing_settled_at_, condition.is_resting)) {
-    negotiation.open_next_pass();
+  filling.revise(stake);
+  if (filling.claim() && is_worth_agreeing_again(drift, now - standing_settled_at_, condition.is_resting)) {
+    filling.open_next_pass();
   }
   const bool has_news = advance(std::nullopt, standing_, now, outbox);
-  const std::optional<Claim> claim = negotiation.claim();
+  const std::optional<Claim> claim = filling.claim();
   if (!has_news || !claim) return;
 
   standing_.repeats.stop();  // heartbeats carry it from here on
@@ -156,8 +156,8 @@ void Agreements::step_standing(const Condition& condition, Instant now, Outbox& 
   if (logged_share_ && std::abs(std::log(share_ / *logged_share_)) < 0.2) return;
   logged_share_ = share_;
   outbox.note(Level::info, fmt::format("share {:.4f} among {} at {:.3g} GFLOP/s, agreed in {}", share_,
-                                       format_count(neighbourhood_.members, "agent"), negotiation.stake().rate / 1e9,
-                                       format_count(negotiation.push().round, "round")));
+                                       format_count(neighbourhood_.members, "agent"), filling.stake().rate / 1e9,
+                                       format_count(filling.push().round, "round")));
 }
 
 }  // namespace prorata

@@ -16,7 +16,7 @@ namespace prorata {
 
 // An agent's negotiations over the current view: the standing one, and one for each proposed job.
 // Their messages go only to its out-neighbours, and are taken only from its in-neighbours.
-class Agreements {
+class ConsensusRunner {
  public:
   static constexpr std::size_t proposals_max = 256;
 
@@ -27,7 +27,7 @@ class Agreements {
     bool is_resting = false;
   };
 
-  Agreements(const View& view, std::size_t own_index, double rate, Instant now);
+  ConsensusRunner(const View& view, std::size_t own_index, double rate, Instant now);
 
   // Starts afresh if the view has changed. Sinks repeat their proposals.
   void follow(const View& view, std::size_t own_index, Instant now);
@@ -41,7 +41,7 @@ class Agreements {
 
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] Gossip standing_gossip() const { return gossip_of(std::nullopt, standing_); }
-  [[nodiscard]] const Negotiation& standing() const { return standing_.negotiation; }
+  [[nodiscard]] const WaterFilling& standing() const { return standing_.filling; }
   [[nodiscard]] double share() const { return share_; }  // as last settled
   [[nodiscard]] const TraceLog& traces() const { return traces_; }
 
@@ -57,26 +57,26 @@ class Agreements {
     Position position;
   };
 
-  struct Talk {
-    Negotiation negotiation;
+  struct Instance {
+    WaterFilling filling;
     Repeats repeats{};
   };
 
   struct Proposal {
-    std::optional<Talk> talk;
+    std::optional<Instance> instance;
     std::map<std::size_t, Gossip> early;  // by in-link: what came before the proposal itself
     Instant expires;
     bool owes_bid = false;
   };
 
-  [[nodiscard]] Talk standing_talk(double rate) const;
+  [[nodiscard]] Instance standing_instance(double rate) const;
   [[nodiscard]] Proposal* find_or_add(Stamp job, Instant now);
-  [[nodiscard]] Gossip gossip_of(std::optional<Stamp> job, const Talk& talk) const;
-  bool advance(std::optional<Stamp> job, Talk& talk, Instant now, Outbox& outbox);
+  [[nodiscard]] Gossip gossip_of(std::optional<Stamp> job, const Instance& instance) const;
+  bool advance(std::optional<Stamp> job, Instance& instance, Instant now, Outbox& outbox);
   void step_standing(const Condition& condition, Instant now, Outbox& outbox);
 
   Neighbourhood neighbourhood_;
-  Talk standing_;
+  Instance standing_;
   Instant standing_settled_at_;
   double share_ = 1;
   double weight_ = 1;

@@ -11,7 +11,7 @@ namespace prorata {
 // A machine under a CPU quota runs short bursts at full speed, so a stream of short products says little about
 // the speed that it can keep up. Before a layout that will last, an agent that has not worked at a stretch lately
 // does so for a moment.
-class EnduranceTest {
+class SustainedRateProbe {
  public:
   static constexpr Duration length = 300ms;
   static constexpr double demand_min = 8e6;  // products of a smaller matrix are all overhead anyway

@@ -30,7 +30,7 @@ struct NodeConfig {
 enum class Relaying : std::uint8_t { if_it_pays, on, off };
 
 // How agents look after stored matrices. No time stands for never.
-struct Upkeep {
+struct MaintenanceSettings {
   std::size_t tolerate = 0;
   std::optional<Duration> repair_after;
   std::optional<Duration> rebalance_after;
@@ -61,7 +61,9 @@ struct ClusterConfig {
 
   [[nodiscard]] std::vector<std::string> node_names() const;
   [[nodiscard]] Roster roster() const;
-  [[nodiscard]] Upkeep upkeep() const { return {tolerate, repair_after, rebalance_after, scrub_every}; }
+  [[nodiscard]] MaintenanceSettings maintenance() const {
+    return {tolerate, repair_after, rebalance_after, scrub_every};
+  }
 
   // Of all that matters to agents. Comments, spelling, and where one machine finds its keys or the others do not.
   [[nodiscard]] std::uint64_t digest() const;

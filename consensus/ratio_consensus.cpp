@@ -23,7 +23,7 @@ void widen(Range& range, Range by) {
 
 }  // namespace
 
-Agreement::Agreement(Position position, Mass own, double tolerance)
+RatioConsensus::RatioConsensus(Position position, Mass own, double tolerance)
     : position_(position),
       tolerance_(tolerance),
       held_(own),
@@ -32,7 +32,7 @@ Agreement::Agreement(Position position, Mass own, double tolerance)
   push_.window = 1;  // a neighbour not heard from yet is in window 0
 }
 
-bool Agreement::receive(std::size_t in_link, const Push& push) {
+bool RatioConsensus::receive(std::size_t in_link, const Push& push) {
   invariant(in_link < in_links_.size());
   Push& latest = in_links_[in_link].latest;
   if (latest.settled || (!push.settled && push.round <= latest.round)) return true;
@@ -44,7 +44,7 @@ bool Agreement::receive(std::size_t in_link, const Push& push) {
   return is_possible;
 }
 
-bool Agreement::advance() {
+bool RatioConsensus::advance() {
   if (push_.settled) return false;
   if (in_links_.empty()) {
     settle(held_ratio().hi);
@@ -67,14 +67,16 @@ bool Agreement::advance() {
   return true;
 }
 
-std::optional<double> Agreement::result() const { return push_.settled ? std::optional(push_.range.hi) : std::nullopt; }
+std::optional<double> RatioConsensus::result() const {
+  return push_.settled ? std::optional(push_.range.hi) : std::nullopt;
+}
 
-std::optional<double> Agreement::estimate() const {
+std::optional<double> RatioConsensus::estimate() const {
   if (push_.settled || held_.rate <= 0) return result();
   return held_.work / held_.rate;
 }
 
-void Agreement::absorb() {
+void RatioConsensus::absorb() {
   for (auto& [latest, absorbed] : in_links_) {
     add(held_, {.work = latest.total.work - absorbed.work,
                 .rate = latest.total.rate - absorbed.rate,
@@ -86,7 +88,7 @@ void Agreement::absorb() {
 
 // The range that a window collects covers every ratio held anywhere during the previous window, and so
 // also the mass still on the links. The true ratio is a weighted mean of those.
-void Agreement::advance_window() {
+void RatioConsensus::advance_window() {
   std::uint64_t hops = position_.diameter;
   for (const InLink& link : in_links_) {
     const Push& theirs = link.latest;
@@ -111,18 +113,18 @@ void Agreement::advance_window() {
   held_in_window_ = held_ratio();
 }
 
-void Agreement::split() {
+void RatioConsensus::split() {
   const double parts = real(position_.out_degree + 1);
   held_ = {.work = held_.work / parts, .rate = held_.rate / parts, .demand = held_.demand / parts};
   add(push_.total, held_);
 }
 
-void Agreement::settle(double ratio) {
+void RatioConsensus::settle(double ratio) {
   push_.settled = true;
   push_.range = {.lo = ratio, .hi = ratio};
 }
 
-Range Agreement::held_ratio() const {
+Range RatioConsensus::held_ratio() const {
   if (held_.rate <= 0) return Range{};
   const double ratio = held_.work / held_.rate;
   return {.lo = ratio, .hi = ratio};
@@ -130,7 +132,7 @@ Range Agreement::held_ratio() const {
 
 // Claims are differences of T and a backlog, so a job that is a small part of all work needs T to be
 // more precise by that factor.
-bool Agreement::is_narrow(Range range) const {
+bool RatioConsensus::is_narrow(Range range) const {
   if (range.lo <= 0) return false;
   const double demand_part = std::min(1.0, held_.demand / held_.work);
   return range.hi - range.lo <= std::max(tolerance_ * demand_part, finest_tolerance) * range.lo;

@@ -45,9 +45,9 @@ struct Position {
 //
 // Hand it all pushes that have arrived, call advance(), and send push() to every out-neighbour if that
 // returned true. Send push() again from time to time, in case it was lost. docs/design.md has the proof.
-class Agreement {
+class RatioConsensus {
  public:
-  Agreement(Position position, Mass own, double tolerance);
+  RatioConsensus(Position position, Mass own, double tolerance);
 
   // Ignores a push that cannot follow from those before it, and then returns false.
   bool receive(std::size_t in_link, const Push& push);

@@ -15,40 +15,40 @@ double signed_claim(const Estimate& estimate) { return estimate.rate * (estimate
 
 }  // namespace
 
-Negotiation::Negotiation(Position position, Stake stake, double tolerance)
+WaterFilling::WaterFilling(Position position, Stake stake, double tolerance)
     : position_(position),
       tolerance_(tolerance),
       stake_(stake),
       next_stake_(stake),
-      agreement_(position, mass_of(stake), tolerance) {}
+      consensus_(position, mass_of(stake), tolerance) {}
 
-bool Negotiation::receive(std::size_t in_link, std::uint64_t pass, const Push& push) {
+bool WaterFilling::receive(std::size_t in_link, std::uint64_t pass, const Push& push) {
   if (pass > pass_) open_pass(pass);
-  return pass != pass_ || agreement_.receive(in_link, push);
+  return pass != pass_ || consensus_.receive(in_link, push);
 }
 
-bool Negotiation::advance() {
-  if (!agreement_.advance()) return false;
-  const std::optional<double> finish = agreement_.result();
+bool WaterFilling::advance() {
+  if (!consensus_.advance()) return false;
+  const std::optional<double> finish = consensus_.result();
   if (finish && stake_.rate > 0 && *finish < stake_.backlog * (1 - 1e-12)) {
     next_stake_.rate = 0;
     open_next_pass();
-    return agreement_.advance();
+    return consensus_.advance();
   }
   return true;
 }
 
-std::optional<Claim> Negotiation::claim() const {
-  const std::optional<double> finish = agreement_.result();
+std::optional<Claim> WaterFilling::claim() const {
+  const std::optional<double> finish = consensus_.result();
   if (!finish) return std::nullopt;
   return Claim{.work = stake_.rate * std::max(0.0, *finish - stake_.backlog),
                .margin = stake_.rate * *finish * tolerance_};
 }
 
-void Negotiation::open_pass(std::uint64_t pass) {
+void WaterFilling::open_pass(std::uint64_t pass) {
   pass_ = pass;
   stake_ = next_stake_;
-  agreement_ = Agreement(position_, mass_of(stake_), tolerance_);
+  consensus_ = RatioConsensus(position_, mass_of(stake_), tolerance_);
 }
 
 bool claims_cover(std::span<const Claim> claims, double demand) {
@@ -90,15 +90,15 @@ std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimat
 std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max) {
   const Digraph senders = reversed(links);
   const std::size_t hops = diameter(links);
-  std::vector<Negotiation> agents;
+  std::vector<WaterFilling> agents;
   agents.reserve(links.size());
   for (std::size_t i = 0; i < links.size(); ++i) {
     agents.emplace_back(Position{.in_degree = senders[i].size(), .out_degree = links[i].size(), .diameter = hops},
                         Stake{.rate = 1, .demand = i == 0 ? 1.0 : 0.0}, job_tolerance);
   }
   for (std::size_t round = 0; round <= rounds_max; ++round) {
-    for (Negotiation& agent : agents) static_cast<void>(agent.advance());
-    if (std::ranges::all_of(agents, [](const Negotiation& agent) { return agent.push().settled; })) return round;
+    for (WaterFilling& agent : agents) static_cast<void>(agent.advance());
+    if (std::ranges::all_of(agents, [](const WaterFilling& agent) { return agent.push().settled; })) return round;
     for (std::size_t i = 0; i < agents.size(); ++i) {
       for (std::size_t link = 0; link < senders[i].size(); ++link) {
         agents[i].receive(link, 0, agents[senders[i][link]].push());

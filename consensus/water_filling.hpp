@@ -33,14 +33,14 @@ struct Estimate {
   double finish = 0;  // the ratio that it holds
 };
 
-// Splits a demand so that all agents would finish together, at a time T found by an Agreement: each claims
+// Splits a demand so that all agents would finish together, at a time T found by an RatioConsensus: each claims
 // rate * (T - backlog). One whose backlog outlasts T withdraws and opens a further pass, in which it only
 // relays. So the last pass is the one in which every agent has a claim.
-class Negotiation {
+class WaterFilling {
  public:
-  Negotiation(Position position, Stake stake, double tolerance);
+  WaterFilling(Position position, Stake stake, double tolerance);
 
-  // Both as for an Agreement.
+  // Both as for an RatioConsensus.
   bool receive(std::size_t in_link, std::uint64_t pass, const Push& push);
   [[nodiscard]] bool advance();
 
@@ -50,8 +50,8 @@ class Negotiation {
 
   [[nodiscard]] std::uint64_t pass() const { return pass_; }
   [[nodiscard]] const Stake& stake() const { return stake_; }
-  [[nodiscard]] const Push& push() const { return agreement_.push(); }
-  [[nodiscard]] std::optional<double> estimate() const { return agreement_.estimate(); }
+  [[nodiscard]] const Push& push() const { return consensus_.push(); }
+  [[nodiscard]] std::optional<double> estimate() const { return consensus_.estimate(); }
   [[nodiscard]] std::optional<Claim> claim() const;
 
  private:
@@ -62,7 +62,7 @@ class Negotiation {
   Stake stake_;
   Stake next_stake_;
   std::uint64_t pass_ = 0;
-  Agreement agreement_;
+  RatioConsensus consensus_;
 };
 
 // Whether the claims of one pass sum to the demand within their margins. Normalising them without this

@@ -8,7 +8,7 @@ namespace prorata {
 
 // How high a peer's counters may be. Clocks, epochs and passes are adopted and counted on from, so one message from
 // the far future would otherwise use up their range for everybody.
-class Horizon {
+class CounterLimit {
  public:
   // A refusal moves the horizon on as well. So a newcomer to a cluster whose counters really are that high gets
   // there as messages are repeated, yet it would take a billion messages to reach the end of the range.

@@ -193,7 +193,7 @@ Receipt read(const proto::Receipt& in) {
                                .paces = {},
                                .elapsed = read_amount(in.elapsed()),
                                .wanted = read_enum(in.wanted(), Wanted::all)}};
-  for (const Block block : in.damaged()) {
+  for (const BlockId block : in.damaged()) {
     require(block < receipt.progress.arrived.size(), "damaged blocks of the job's layout");
     receipt.progress.damaged.insert(block);
   }
@@ -209,15 +209,15 @@ Receipt read(const proto::Receipt& in) {
   return receipt;
 }
 
-Source read(const proto::Source& in) {
-  Source source{.part = read(in.part()),
-                .remains = {.layout = read(in.layout()), .held = read(in.held())},
-                .holders = read_names(in.holders()),
-                .precision = read_enum(in.precision(), Precision::float32),
-                .depth = in.depth()};
-  const Layout& layout = source.remains.layout;
-  require(source.remains.held.size() == layout.blocks() && source.holders.size() == layout.holders &&
-              source.remains.can_lose() >= 0,
+SourcePart read(const proto::SourcePart& in) {
+  SourcePart source{.part = read(in.part()),
+                    .surviving = {.layout = read(in.layout()), .held = read(in.held())},
+                    .holders = read_names(in.holders()),
+                    .precision = read_enum(in.precision(), Precision::float32),
+                    .depth = in.depth()};
+  const Layout& layout = source.surviving.layout;
+  require(source.surviving.held.size() == layout.blocks() && source.holders.size() == layout.holders &&
+              source.surviving.can_lose() >= 0,
           "a source with enough of its blocks");
   require(in.depth() >= 1 && in.depth() <= limits::dimension, "a depth within the limit");
   return source;
@@ -363,7 +363,7 @@ Message decode(std::span<const std::byte> header, Bytes payload, const std::stri
           .clock = read_counter(in.clock()),
           .body = std::move(body),
           .payload = std::move(payload),
-          .is_for_steward = in.is_for_steward()};
+          .is_for_sink = in.is_for_sink()};
 }
 
 }  // namespace prorata

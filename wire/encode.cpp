@@ -66,10 +66,10 @@ void write(const Receipt& receipt, proto::Receipt* out) {
   out->mutable_damaged()->Assign(receipt.progress.damaged.begin(), receipt.progress.damaged.end());
 }
 
-void write(const Source& source, proto::Source* out) {
+void write(const SourcePart& source, proto::SourcePart* out) {
   write(source.part, out->mutable_part());
-  write(source.remains.layout, out->mutable_layout());
-  write(source.remains.held, out->mutable_held());
+  write(source.surviving.layout, out->mutable_layout());
+  write(source.surviving.held, out->mutable_held());
   out->mutable_holders()->Assign(source.holders.begin(), source.holders.end());
   out->set_precision(static_cast<std::uint32_t>(source.precision));
   out->set_depth(source.depth);
@@ -207,7 +207,7 @@ struct BodyWriter {
       out->set_upstream(open.upstream->name);
       out->set_patience(open.upstream->patience);
     }
-    if (const auto* upload = std::get_if<Upload>(&open.blocks)) {
+    if (const auto* upload = std::get_if<ShardShape>(&open.blocks)) {
       write(*upload, out->mutable_upload());
     } else {
       write(std::get<Stamp>(open.blocks), out->mutable_part());
@@ -267,7 +267,7 @@ std::string encode(const Message& message, const std::string& cluster) {
   header.set_sender_name(message.sender.name);
   header.set_sender_id(message.sender.id);
   header.set_clock(message.clock);
-  header.set_is_for_steward(message.is_for_steward);
+  header.set_is_for_sink(message.is_for_sink);
   if (!message.payload.empty()) header.set_payload_hash(hash_of(message.payload.span()));
   std::visit(BodyWriter{header}, message.body);
   return header.SerializeAsString();

@@ -54,7 +54,7 @@ void write(const Entry& entry, proto::Entry* out) {
   }
 }
 
-void write(const Upload& upload, proto::Upload* out) {
+void write(const ShardShape& upload, proto::ShardShape* out) {
   write(upload.layout, out->mutable_layout());
   out->set_holder(upload.holder);
   out->set_precision(static_cast<std::uint32_t>(upload.precision));
@@ -117,7 +117,7 @@ Entry read(const proto::Entry& in) {
   return entry;
 }
 
-Upload read(const proto::Upload& in) {
+ShardShape read(const proto::ShardShape& in) {
   require(in.holder() < in.layout().holders(), "one of the layout's holders");
   require(in.depth() >= 1 && in.depth() <= limits::dimension, "a depth within the limit");
   return {.layout = read(in.layout()),

@@ -16,7 +16,7 @@ void write(const ViewId& id, proto::Stamp* out);
 void write(const std::vector<bool>& bits, proto::Bits* out);
 void write(const Layout& layout, proto::Layout* out);
 void write(const Entry& entry, proto::Entry* out);
-void write(const Upload& upload, proto::Upload* out);
+void write(const ShardShape& upload, proto::ShardShape* out);
 
 Stamp read(const proto::Stamp& in);
 ViewId read_view_id(const proto::Stamp& in);
@@ -24,7 +24,7 @@ std::vector<bool> read(const proto::Bits& in);
 Layout read(const proto::Layout& in);
 Part read(const proto::Part& in);
 Entry read(const proto::Entry& in);
-Upload read(const proto::Upload& in);
+ShardShape read(const proto::ShardShape& in);
 
 std::uint64_t read_counter(std::uint64_t value);  // one that is incremented, so must be far from overflow
 double read_amount(double value);                 // finite and not negative

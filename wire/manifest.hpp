@@ -11,7 +11,7 @@ namespace prorata {
 // All that a sink needs to use a stored part. Every holder keeps a copy, and none looks inside.
 struct Manifest {
   Layout layout;
-  Survey survey;
+  MatrixMetadata metadata;
 };
 
 Bytes encode_manifest(const Manifest& manifest);

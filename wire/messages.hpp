@@ -207,7 +207,7 @@ struct Receipt {
 };
 
 // New blocks.
-struct Upload {
+struct ShardShape {
   Layout layout;
   std::size_t holder = 0;  // the addressee's number
   Precision precision = Precision::float64;
@@ -219,21 +219,21 @@ struct Upload {
   [[nodiscard]] std::size_t bytes() const {
     return saturating_product({layout.blocks_of(holder).size(), block_bytes()});
   }
-  bool operator==(const Upload&) const = default;
+  bool operator==(const ShardShape&) const = default;
 };
 
 // Blocks that are on the agents already, for a job to read there.
-struct Source {
+struct SourcePart {
   static constexpr std::size_t working_blocks = 8;  // the least memory that reading and combining them takes
 
   Stamp part;
-  Remains remains;
+  SurvivingBlocks surviving;
   std::vector<std::string> holders;
   Precision precision = Precision::float64;
   std::size_t depth = 0;
 
   [[nodiscard]] std::size_t block_bytes() const {
-    return saturating_product({remains.layout.block_rows, depth, size_of(precision)});
+    return saturating_product({surviving.layout.block_rows, depth, size_of(precision)});
   }
 };
 
@@ -254,22 +254,22 @@ struct Upstream {
 // Its payload is the whole attachment if that is small, and otherwise empty.
 struct Open {
   Action action = Action::multiply;
-  std::variant<Stamp, Upload> blocks;  // a stored part, or new ones
-  std::size_t attachment_bytes = 0;    // of X, of the manifest to store, or of SummaInputs
+  std::variant<Stamp, ShardShape> blocks;  // a stored part, or new ones
+  std::size_t attachment_bytes = 0;        // of X, of the manifest to store, or of SummaInputs
   std::size_t piece_bytes = 0;
   Receipt receipt;
-  std::optional<Source> source{};  // the right operand of a summa job; the old layout, if a store job has one
+  std::optional<SourcePart> source{};  // the right operand of a summa job; the old layout, if a store job has one
   std::optional<RingPlan> ring{};
   std::optional<Upstream> upstream{};
   Arithmetic arithmetic = Arithmetic::native;
 };
 
 // Stands for a job's attachment where a block's number is expected.
-inline constexpr Block attachment = std::numeric_limits<Block>::max();
+inline constexpr BlockId attachment = std::numeric_limits<BlockId>::max();
 
 // Bytes index * piece_bytes onward, of a block or of its result.
 struct Piece {
-  Block block = 0;
+  BlockId block = 0;
   std::uint32_t index = 0;
 
   auto operator<=>(const Piece&) const = default;
@@ -283,7 +283,7 @@ struct Pull {
   bool is_done = false;     // the blocks of a summa or store job are all here, and the latter's on disk if there is one
   double progress = 0;      // towards that
   bool has_worked = false;  // on any job, since the last sign of life
-  std::vector<Block> damaged{};  // the agent's stored blocks that fail their hashes, and that it will not deliver
+  std::vector<BlockId> damaged{};  // the agent's stored blocks that fail their hashes, and that it will not deliver
 };
 
 // Its payload is the pieces, end to end. In answer to a Pull it has that sequence number; results have their
@@ -325,7 +325,7 @@ struct Give {
 
 struct Close {
   Stamp job;
-  std::optional<Ending> ending{};
+  std::optional<JobSummary> ending{};
 };
 
 struct Refusal {
@@ -356,7 +356,7 @@ struct Message {
   std::uint64_t clock = 0;  // the highest Stamp::time that the sender knows
   Body body;
   Bytes payload;
-  bool is_for_steward = false;  // an answer to a node that asked as a sink does
+  bool is_for_sink = false;  // an answer to a node that asked as a sink does
 };
 
 // Matrix data has connections of its own, so that it never delays anything else.

@@ -91,9 +91,9 @@ void write(const BlockTimes& times, proto::BlockTimes* out) {
   out->mutable_quantiles()->Assign(times.quantiles.begin(), times.quantiles.end());
 }
 
-void write(const Ending& ending, proto::Ending* out) {
+void write(const JobSummary& ending, proto::JobSummary* out) {
   out->set_seconds(ending.seconds);
-  for (const Ending::Rebuilt& rebuilt : ending.rebuilt) {
+  for (const JobSummary::Rebuilt& rebuilt : ending.rebuilt) {
     out->add_holders(rebuilt.holder);
     out->add_blocks(static_cast<std::uint32_t>(rebuilt.blocks));
   }
@@ -130,10 +130,10 @@ BlockTimes read(const proto::BlockTimes& in) {
           .quantiles = {in.quantiles().begin(), in.quantiles().end()}};
 }
 
-Ending read(const proto::Ending& in) {
+JobSummary read(const proto::JobSummary& in) {
   require_few(in.holders_size());
   require(in.holders_size() == in.blocks_size(), "a count for each holder");
-  Ending ending{.seconds = read_amount(in.seconds()), .rebuilt = {}};
+  JobSummary ending{.seconds = read_amount(in.seconds()), .rebuilt = {}};
   for (int i = 0; i < in.holders_size(); ++i) {
     ending.rebuilt.push_back({.holder = read_name(in.holders(i)), .blocks = in.blocks(i)});
   }

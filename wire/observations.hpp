@@ -43,7 +43,7 @@ struct BatchRecord {
 };
 
 // What only the sink knows of a product that passed its check.
-struct Ending {
+struct JobSummary {
   struct Rebuilt {
     std::string holder;
     std::size_t blocks = 0;  // of its data, obtained through parity
@@ -60,7 +60,7 @@ struct JobRecord {
   bool is_open = false;
   double progress = 0;
   std::vector<BatchRecord> batches;
-  std::optional<Ending> ending;
+  std::optional<JobSummary> ending;
 };
 
 enum class Level : std::uint8_t { info = 0, notice = 1, warning = 2 };

@@ -49,9 +49,9 @@ void require_fitting_sender(const Message& message) {
   const bool is_between_agents = is_one_of<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Ask, Give>(body);
   const auto* list = std::get_if<List>(&body);
   const bool is_from_node =
-      is_between_agents || message.is_for_steward || (list != nullptr && list->verb == Verb::withhold);
+      is_between_agents || message.is_for_sink || (list != nullptr && list->verb == Verb::withhold);
   require(!is_from_node || !message.sender.name.empty(), "messages between agents from nodes alone");
-  const std::optional<Stamp> job = message.is_for_steward ? std::nullopt : job_acted_on(body);
+  const std::optional<Stamp> job = message.is_for_sink ? std::nullopt : job_acted_on(body);
   require(!job || job->sink == message.sender.id, "a job of the sender's own");
   // A version that is ahead of every clock could never be replaced.
   if (is_one_of<List, CatalogUpdate>(body)) {

@@ -13,7 +13,7 @@ namespace prorata {
 // What comes before the blocks in a shard's file.
 struct ShardHead {
   Stamp part;
-  Upload shape;
+  ShardShape shape;
   Bytes manifest;
   std::vector<std::uint64_t> hashes;  // of the blocks, in their order
 };

@@ -68,7 +68,7 @@ AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) 
           .threads = threads,
           .kernel = blas_kernel_name(),
           .file_digest = cluster.digest(),
-          .upkeep = cluster.upkeep(),
+          .maintenance = cluster.maintenance(),
           .start_digests = start_digests(node)};
 }
 
@@ -225,7 +225,7 @@ class Daemon {
                      .capacity = capacity ? std::optional(*capacity * 1e9) : std::nullopt,
                      .memory_budget = memory_of(node()),
                      .file_digest = cluster_.digest(),
-                     .upkeep = cluster_.upkeep()},
+                     .maintenance = cluster_.maintenance()},
                     now());
     } catch (const InputError& error) {
       agent_.note(Level::warning, fmt::format("ignoring the changed cluster file: {}", error.what()));

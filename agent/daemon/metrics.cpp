@@ -61,7 +61,7 @@ void add_matrices(Exposition& out, const Agent& agent) {
   };
   out.family("matrix_can_lose", "gauge",
              "Further agents that a stored matrix could lose; only from the two agents that look after them.");
-  for (const auto& [name, margin] : agent.steward().margins()) sample(name, margin);
+  for (const auto& [name, margin] : agent.maintenance().margins()) sample(name, margin);
   out.family("matrix_rebuilt", "gauge", "Whether any block of a stored matrix was ever rebuilt from parity.");
   for (const auto& [name, entry] : agent.store().entries()) {
     if (!entry.removed) sample(name, entry.was_rebuilt ? 1 : 0);

@@ -20,8 +20,8 @@ void validate_receipt(const Receipt& receipt, const Layout& layout) {
           "a receipt for the job's layout");
 }
 
-void validate_source(const Open& open, const Source& source, const Upload& shape) {
-  const Layout& layout = source.remains.layout;
+void validate_source(const Open& open, const SourcePart& source, const ShardShape& shape) {
+  const Layout& layout = source.surviving.layout;
   if (!open.ring) {
     require(layout.rows == shape.layout.rows && layout.block_rows == shape.layout.block_rows &&
                 source.depth == shape.depth && source.precision == shape.precision,
@@ -41,14 +41,14 @@ void validate_source(const Open& open, const Source& source, const Upload& shape
 
 }  // namespace
 
-std::size_t result_bytes_per_block(const Open& open, const Upload& shape) {
+std::size_t result_bytes_per_block(const Open& open, const ShardShape& shape) {
   if (open.action == Action::store || open.action == Action::summa) return 0;
   const std::size_t row_bytes =
       open.action == Action::fetch ? shape.depth * size_of(shape.precision) : open.attachment_bytes / shape.depth;
   return saturating_product({shape.layout.block_rows, row_bytes});
 }
 
-void validate_open(const Open& open, const Upload& shape) {
+void validate_open(const Open& open, const ShardShape& shape) {
   validate_receipt(open.receipt, shape.layout);
   require(result_bytes_per_block(open, shape) / open.piece_bytes <= result_pieces_max &&
               open.attachment_bytes / open.piece_bytes <= attachment_pieces_max,
@@ -69,8 +69,8 @@ Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t working_byt
       attachment_(Bytes::allocate(open.attachment_bytes)),
       result_window_(std::min(working_bytes, (result_pieces_max + 1) * open.piece_bytes)),
       working_bytes_(working_bytes + (action_ == Action::store ? 0 : open.attachment_bytes)),
-      owns_shard_(std::holds_alternative<Upload>(open.blocks)),
-      result_cut_{.piece_bytes = open.piece_bytes, .block_bytes = result_bytes_per_block(open, shard_->shape())},
+      owns_shard_(std::holds_alternative<ShardShape>(open.blocks)),
+      result_chunking_{.piece_bytes = open.piece_bytes, .block_bytes = result_bytes_per_block(open, shard_->shape())},
       download_({.piece_bytes = open.piece_bytes,
                  .block_bytes = shard_->block_bytes(),
                  .attachment_bytes = open.attachment_bytes}),
@@ -99,7 +99,7 @@ void Job::receive(const Open& open, const Bytes& payload, Instant now) {
 }
 
 void Job::receive(const Receipt& receipt, Instant now) {
-  const Upload& shape = shard_->shape();
+  const ShardShape& shape = shard_->shape();
   validate_receipt(receipt, shape.layout);
   renewed_ = now;
   if (receipt.sequence <= receipt_sequence_) return;
@@ -137,8 +137,8 @@ void Job::receive(const std::string& from, const Give& give, const Bytes& payloa
 
 void Job::step_peers(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
   const bool has_attachment = !missing_.contains(attachment);
-  relay_.serve(attachment_, has_attachment, download_.assembly, outbox);
-  relay_.fetch(needs_attachment(), download_.assembly, now, outbox);
+  relay_.serve(attachment_, has_attachment, download_.reassembly, outbox);
+  relay_.fetch(needs_attachment(), download_.reassembly, now, outbox);
   if (summa_) summa_->step(has_attachment, now, outbox);
   if (mover_ && mover_->step(busy_rate, now, outbox)) has_worked_ = true;
 }
@@ -154,8 +154,8 @@ void Job::step(Instant now, Outbox& outbox) {
     outbox.send(id_.sink, Pieces{.job = id_, .sequence = ++outbox.last_sequence, .pieces = {}, .wants_receipt = true});
   }
   if (action_ != Action::fetch) return;
-  for (const Block block : blocks_to_do()) {
-    if (unacknowledged_bytes() + result_cut_.block_bytes > result_window_) break;
+  for (const BlockId block : blocks_to_do()) {
+    if (unacknowledged_bytes() + result_chunking_.block_bytes > result_window_) break;
     send_results(std::span(&block, 1), shard_->block(block), outbox);
   }
 }
@@ -163,33 +163,33 @@ void Job::step(Instant now, Outbox& outbox) {
 std::optional<Batch> Job::start_batch(const RateModel& rates) {
   if (summa_) return summa_->start_batch(rates, computing_);
   if (action_ != Action::multiply || missing_.contains(attachment)) return std::nullopt;
-  std::vector<Block> blocks = blocks_to_do();
+  std::vector<BlockId> blocks = blocks_to_do();
   if (blocks.empty()) return std::nullopt;
-  const Upload& shape = shard_->shape();
+  const ShardShape& shape = shard_->shape();
   const std::size_t block_rows = shape.layout.block_rows;
   const BatchSize size = batch_size(blocks.size(), block_rows, shape.depth, columns(), shape.precision, rates);
 
   // Half the window at most, so that one batch is computed while the one before it travels.
-  const std::size_t wanted = std::clamp<std::size_t>(result_window_ / 2 / result_cut_.block_bytes, 1, size.wanted);
-  std::erase_if(blocks, [&](Block block) { return missing_.contains(block); });
+  const std::size_t wanted = std::clamp<std::size_t>(result_window_ / 2 / result_chunking_.block_bytes, 1, size.wanted);
+  std::erase_if(blocks, [&](BlockId block) { return missing_.contains(block); });
   if (blocks.size() < std::min(size.least, wanted)) return std::nullopt;
   blocks.resize(std::min(blocks.size(), wanted));
-  if (unacknowledged_bytes() + (blocks.size() * result_cut_.block_bytes) > result_window_) return std::nullopt;
+  if (unacknowledged_bytes() + (blocks.size() * result_chunking_.block_bytes) > result_window_) return std::nullopt;
 
-  std::ranges::sort(blocks, {}, [&](Block block) { return std::pair(shape.layout.is_parity(block), block); });
+  std::ranges::sort(blocks, {}, [&](BlockId block) { return std::pair(shape.layout.is_parity(block), block); });
   Batch batch{
       .blocks = {},
       .block_rows = block_rows,
       .x = {.data = attachment_.share(), .precision = shape.precision, .rows = shape.depth, .columns = columns()},
       .result = allocate_matrix(shape.precision, blocks.size() * block_rows, columns()),
       .arithmetic = arithmetic_};
-  for (const Block block : blocks) batch.blocks.push_back(shard_->block(block));
+  for (const BlockId block : blocks) batch.blocks.push_back(shard_->block(block));
   computing_ = std::move(blocks);
   return batch;
 }
 
 void Job::finish_batch(const Batch& batch, Outbox& outbox) {
-  const std::vector<Block> blocks = std::exchange(computing_, {});
+  const std::vector<BlockId> blocks = std::exchange(computing_, {});
   if (summa_) {
     summa_->finish_batch(batch);
   } else {
@@ -221,7 +221,7 @@ Instant Job::wake_at() const {
 double Job::seconds_left(const RateModel& rates) const {
   if (summa_) return summa_->seconds_left(rates);
   if (action_ != Action::multiply) return 0;
-  const Upload& shape = shard_->shape();
+  const ShardShape& shape = shard_->shape();
   const double blocks = real(blocks_to_do().size());  // which leaves out what others are expected to cover
   return blocks * work_of(shape.layout.block_rows, shape.depth, columns()) /
          rates.rate(work_kind(shape.precision, columns()));
@@ -233,18 +233,18 @@ double Job::progress() const {
     return 1 - (real(missing_.size() + (mover_ ? mover_->blocks_left() : 0)) / real(shard_->blocks().size() + 1));
   const Layout& layout = shape().layout;
   std::vector<std::size_t> useful(layout.stripes());
-  for (Block block = 0; block < arrived_.size(); ++block) {
+  for (BlockId block = 0; block < arrived_.size(); ++block) {
     std::size_t& count = useful[layout.stripe_of(block)];
     if (arrived_[block] && count < layout.code.k) ++count;
   }
   return real(std::reduce(useful.begin(), useful.end())) / real(layout.stripes() * layout.code.k);
 }
 
-std::vector<Block> Job::blocks_to_do() const {
-  const std::set<Block> computing(computing_.begin(), computing_.end());
-  std::vector<Block> blocks = order_;
-  std::erase_if(blocks,
-                [&](Block block) { return sent_.contains(block) || computing.contains(block) || !shard_->has(block); });
+std::vector<BlockId> Job::blocks_to_do() const {
+  const std::set<BlockId> computing(computing_.begin(), computing_.end());
+  std::vector<BlockId> blocks = order_;
+  std::erase_if(
+      blocks, [&](BlockId block) { return sent_.contains(block) || computing.contains(block) || !shard_->has(block); });
   return blocks;
 }
 
@@ -264,21 +264,21 @@ bool Job::needs_attachment() const {
 }
 
 void Job::accept(std::span<const Piece> pieces, const Bytes& payload) {
-  const auto place = [&](Block block) {
+  const auto place = [&](BlockId block) {
     if (!missing_.contains(block)) return Bytes();  // a running batch may be reading it
     return block == attachment ? attachment_ : shard_->block(block);
   };
-  download_.assembly.accept(pieces, payload, place, [&](Block block) {
+  download_.reassembly.accept(pieces, payload, place, [&](BlockId block) {
     missing_.erase(block);
     if (action_ == Action::store && block != attachment) shard_->take_hash(block);
   });
 }
 
 void Job::pull(bool even_if_empty, Outbox& outbox) {
-  std::vector<Block> wanted;
+  std::vector<BlockId> wanted;
   if (!relay_.has_upstream()) {  // or else blocks would crowd X off the sink's link
     if (needs_attachment()) wanted.push_back(attachment);
-    std::ranges::copy_if(order_, std::back_inserter(wanted), [&](Block block) { return missing_.contains(block); });
+    std::ranges::copy_if(order_, std::back_inserter(wanted), [&](BlockId block) { return missing_.contains(block); });
   }
   std::vector<Piece> pieces = download_.request(wanted, outbox.last_sequence + 1);
   if (pieces.empty() && !even_if_empty) return;
@@ -291,20 +291,20 @@ void Job::pull(bool even_if_empty, Outbox& outbox) {
                              .damaged = {shard_->damaged().begin(), shard_->damaged().end()}});
 }
 
-void Job::send_results(std::span<const Block> blocks, const Bytes& results, Outbox& outbox) {
-  std::vector<Parcel> parcels = pack(result_cut_, result_cut_.pieces_of(blocks));
+void Job::send_results(std::span<const BlockId> blocks, const Bytes& results, Outbox& outbox) {
+  std::vector<PieceGroup> groups = pack(result_chunking_, result_chunking_.pieces_of(blocks));
   std::size_t offset = 0;
-  for (Parcel& parcel : parcels) {
+  for (PieceGroup& group : groups) {
     const std::uint64_t sequence = ++outbox.last_sequence;
-    for (const Piece& piece : parcel.pieces) sent_[piece.block] = sequence;
-    unacknowledged_.push_back({.sequence = sequence, .bytes = parcel.bytes});
+    for (const Piece& piece : group.pieces) sent_[piece.block] = sequence;
+    unacknowledged_.push_back({.sequence = sequence, .bytes = group.bytes});
     const bool wants_receipt =
-        &parcel == &parcels.back() && unacknowledged_bytes() > result_window_ / 4 && !blocks_to_do().empty();
+        &group == &groups.back() && unacknowledged_bytes() > result_window_ / 4 && !blocks_to_do().empty();
     outbox.send(
         id_.sink,
-        Pieces{.job = id_, .sequence = sequence, .pieces = std::move(parcel.pieces), .wants_receipt = wants_receipt},
-        results.slice(offset, parcel.bytes));
-    offset += parcel.bytes;
+        Pieces{.job = id_, .sequence = sequence, .pieces = std::move(group.pieces), .wants_receipt = wants_receipt},
+        results.slice(offset, group.bytes));
+    offset += group.bytes;
   }
 }
 

@@ -19,10 +19,10 @@
 namespace prorata {
 
 // The bytes of one block's result, for an Open that is known to suit `shape`.
-std::size_t result_bytes_per_block(const Open& open, const Upload& shape);
+std::size_t result_bytes_per_block(const Open& open, const ShardShape& shape);
 
 // Throws Malformed if `open` cannot refer to blocks of this shape.
-void validate_open(const Open& open, const Upload& shape);
+void validate_open(const Open& open, const ShardShape& shape);
 
 // An agent's side of one job: it pulls what it lacks, computes in the order that follows from the latest
 // receipt, and keeps a bounded number of result bytes unacknowledged.
@@ -56,16 +56,16 @@ class Job {
   void note_saved() { is_saved_ = true; }
 
   [[nodiscard]] Stamp id() const { return id_; }
-  [[nodiscard]] const Upload& shape() const { return shard_->shape(); }
+  [[nodiscard]] const ShardShape& shape() const { return shard_->shape(); }
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] bool holds_all() const { return missing_.empty() && (!mover_ || mover_->blocks_left() == 0); }
   [[nodiscard]] bool is_done() const { return is_saved_ || result(); }
   [[nodiscard]] bool is_lasting() const { return action_ == Action::store || action_ == Action::summa; }
   [[nodiscard]] std::shared_ptr<Shard> result() const { return summa_ ? summa_->result() : nullptr; }
   [[nodiscard]] const std::shared_ptr<Shard>& shard() const { return shard_; }
-  [[nodiscard]] const Source* source() const { return mover_ ? &mover_->reader().source() : nullptr; }
+  [[nodiscard]] const SourcePart* source() const { return mover_ ? &mover_->reader().source() : nullptr; }
   [[nodiscard]] std::optional<std::string> failure() const;
-  [[nodiscard]] const std::vector<Block>& computing() const { return computing_; }
+  [[nodiscard]] const std::vector<BlockId>& computing() const { return computing_; }
   [[nodiscard]] bool is_computing() const { return !computing_.empty(); }
   [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > lease; }
   [[nodiscard]] Instant wake_at() const;
@@ -81,12 +81,12 @@ class Job {
     std::size_t bytes;
   };
 
-  [[nodiscard]] std::vector<Block> blocks_to_do() const;
+  [[nodiscard]] std::vector<BlockId> blocks_to_do() const;
   [[nodiscard]] std::size_t unacknowledged_bytes() const;
   [[nodiscard]] bool needs_attachment() const;
   void accept(std::span<const Piece> pieces, const Bytes& payload);
   void pull(bool even_if_empty, Outbox& outbox);
-  void send_results(std::span<const Block> blocks, const Bytes& results, Outbox& outbox);
+  void send_results(std::span<const BlockId> blocks, const Bytes& results, Outbox& outbox);
 
   Stamp id_;
   Action action_;
@@ -97,11 +97,11 @@ class Job {
   std::size_t working_bytes_;
   bool owns_shard_;
   std::unique_ptr<Mover> mover_;
-  Cut result_cut_;
+  Chunking result_chunking_;
   Download download_;
   Relay relay_;
   std::unique_ptr<SummaWork> summa_;
-  std::set<Block> missing_;
+  std::set<BlockId> missing_;
   bool is_saved_ = false;
   bool has_reported_done_ = false;
   bool has_worked_ = false;
@@ -109,9 +109,9 @@ class Job {
 
   std::uint64_t receipt_sequence_ = 0;
   std::vector<bool> arrived_;
-  std::vector<Block> order_;
-  std::vector<Block> computing_;
-  std::map<Block, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
+  std::vector<BlockId> order_;
+  std::vector<BlockId> computing_;
+  std::map<BlockId, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
   std::deque<Unacknowledged> unacknowledged_;
   Instant renewed_;
   Instant tick_at_;

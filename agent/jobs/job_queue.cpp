@@ -28,15 +28,15 @@ struct Needs {
   std::size_t least_working = 0;  // for results on their way, or for reading the source
 };
 
-Needs needs_of(const Open& open, const Upload& shape, const std::optional<PartReader>& source) {
+Needs needs_of(const Open& open, const ShardShape& shape, const std::optional<PartReader>& source) {
   if (!source) {
-    const std::size_t blocks = std::holds_alternative<Upload>(open.blocks) ? shape.bytes() : 0;
+    const std::size_t blocks = std::holds_alternative<ShardShape>(open.blocks) ? shape.bytes() : 0;
     return {.kept = open.attachment_bytes + blocks, .least_working = result_bytes_per_block(open, shape)};
   }
   const std::size_t made = open.ring ? SummaWork::bytes_for(open, shape) : Mover::bytes_to_make(shape, *source);
-  return {
-      .kept = open.attachment_bytes + made,
-      .least_working = made == 0 ? 0 : saturating_product({Source::working_blocks, source->source().block_bytes()})};
+  return {.kept = open.attachment_bytes + made,
+          .least_working =
+              made == 0 ? 0 : saturating_product({SourcePart::working_blocks, source->source().block_bytes()})};
 }
 
 }  // namespace
@@ -176,13 +176,13 @@ std::size_t JobQueue::room() const { return minus_or_zero(memory_budget_ - worki
 
 void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   const Stamp id = open.receipt.job;
-  const auto* upload = std::get_if<Upload>(&open.blocks);
+  const auto* upload = std::get_if<ShardShape>(&open.blocks);
   std::shared_ptr<Shard> shard = upload != nullptr ? nullptr : store_.shard(std::get<Stamp>(open.blocks));
   if (upload == nullptr && !shard) {
     outbox.refuse(id, Refusal::Reason::unable, "it does not hold its blocks any more");
     return;
   }
-  const Upload& shape = upload != nullptr ? *upload : shard->shape();
+  const ShardShape& shape = upload != nullptr ? *upload : shard->shape();
   validate_open(open, shape);
 
   std::optional<PartReader> source;
@@ -228,7 +228,7 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
 
 // Every block that `ls` counts must be able to serve. So a product or a fetch of stored blocks has the working reserve
 // even if the budget has been lowered below what is stored, and one that cannot be made smaller has what it needs.
-std::size_t JobQueue::budget_for(const Open& open, const Upload& shape, std::size_t needed) const {
+std::size_t JobQueue::budget_for(const Open& open, const ShardShape& shape, std::size_t needed) const {
   if (!std::holds_alternative<Stamp>(open.blocks) || open.action == Action::summa) return memory_budget_;
   const bool is_least = open.attachment_bytes <= shape.depth * size_of(shape.precision);
   return std::max(memory_budget_, store_.bytes() + std::max(working_reserve(), is_least ? needed : 0));

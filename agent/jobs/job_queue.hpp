@@ -63,7 +63,7 @@ class JobQueue {
  private:
   void admit(const Open& open, Instant now, Outbox& outbox);
   [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget);
-  [[nodiscard]] std::size_t budget_for(const Open& open, const Upload& shape, std::size_t needed) const;
+  [[nodiscard]] std::size_t budget_for(const Open& open, const ShardShape& shape, std::size_t needed) const;
   [[nodiscard]] std::size_t memory_for_good() const;
   [[nodiscard]] bool was_closed(Stamp id) const;
 

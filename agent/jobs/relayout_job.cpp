@@ -13,30 +13,30 @@ constexpr Duration turn = 25ms;
 constexpr double work_per_byte = 10 * 60;
 constexpr double bytes_per_second_min = 1e6;
 
-std::optional<Block> own_twin(const Layout& layout, Block block, const PartReader& reader) {
-  const std::optional<Block> twin = reader.source().remains.twin_of(layout, block);
+std::optional<BlockId> own_twin(const Layout& layout, BlockId block, const PartReader& reader) {
+  const std::optional<BlockId> twin = reader.source().surviving.twin_of(layout, block);
   return twin && reader.own() && reader.own()->has(*twin) ? twin : std::nullopt;
 }
 
 // Of data, the block itself; of parity, all in its stripe.
-RowRange ingredients_of(const Layout& layout, Block block) {
+RowRange ingredients_of(const Layout& layout, BlockId block) {
   if (!layout.is_parity(block)) return {.first = layout.index_of(block), .count = 1};
   return {.first = layout.stripe_of(block) * layout.code.k, .count = layout.code.k};
 }
 
 }  // namespace
 
-std::size_t Mover::bytes_to_make(const Upload& upload, const PartReader& reader) {
-  std::vector<Block> blocks = upload.layout.blocks_of(upload.holder);
-  std::erase_if(blocks, [&](Block block) { return own_twin(upload.layout, block, reader).has_value(); });
+std::size_t Mover::bytes_to_make(const ShardShape& upload, const PartReader& reader) {
+  std::vector<BlockId> blocks = upload.layout.blocks_of(upload.holder);
+  std::erase_if(blocks, [&](BlockId block) { return own_twin(upload.layout, block, reader).has_value(); });
   return saturating_product({blocks.size(), upload.block_bytes()});
 }
 
 Mover::Mover(std::shared_ptr<Shard> shard, PartReader reader)
     : shard_(std::move(shard)), reader_(std::move(reader)), sum_(shard_->shape().precision) {
   const Layout& layout = shard_->shape().layout;
-  for (const Block block : shard_->blocks()) {
-    if (const std::optional<Block> twin = own_twin(layout, block, reader_)) {
+  for (const BlockId block : shard_->blocks()) {
+    if (const std::optional<BlockId> twin = own_twin(layout, block, reader_)) {
       shard_->borrow(block, reader_.own(), *twin);
       to_verify_.emplace_back(block, *twin);
       continue;
@@ -93,7 +93,7 @@ bool Mover::verify_some() {
 
 void Mover::add(const Bytes& data) {
   const Layout& layout = shard_->shape().layout;
-  const Block block = to_make_.front();
+  const BlockId block = to_make_.front();
   if (const std::size_t count = ingredients_of(layout, block).count; count == 1) {
     std::ranges::copy(data.span(), shard_->block(block).data());
   } else {

@@ -11,7 +11,7 @@ namespace prorata {
 class Mover {
  public:
   // Of the blocks that the agent does not have yet.
-  static std::size_t bytes_to_make(const Upload& upload, const PartReader& reader);
+  static std::size_t bytes_to_make(const ShardShape& upload, const PartReader& reader);
 
   Mover(std::shared_ptr<Shard> shard, PartReader reader);
 
@@ -30,9 +30,9 @@ class Mover {
 
   std::shared_ptr<Shard> shard_;
   PartReader reader_;
-  std::deque<std::pair<Block, Block>> to_verify_;  // borrowed blocks, each with its number in the old layout
+  std::deque<std::pair<BlockId, BlockId>> to_verify_;  // borrowed blocks, each with its number in the old layout
   bool has_borrowed_damage_ = false;
-  std::deque<Block> to_make_;
+  std::deque<BlockId> to_make_;
   std::size_t added_ = 0;  // data blocks, to the first of those
   BlockSum sum_;
   Instant turn_began_;

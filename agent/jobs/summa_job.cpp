@@ -7,23 +7,23 @@
 namespace prorata {
 namespace {
 
-Upload shape_of_result(Upload left, std::size_t columns) {
+ShardShape shape_of_result(ShardShape left, std::size_t columns) {
   left.depth = columns;
   return left;
 }
 
-std::size_t rows_in(const Upload& shape) {
+std::size_t rows_in(const ShardShape& shape) {
   return shape.layout.blocks_of(shape.holder).size() * shape.layout.block_rows;
 }
 
-std::size_t evidence_bytes(const Upload& result) {
+std::size_t evidence_bytes(const ShardShape& result) {
   return SummaEvidence::bytes_for(rows_in(result), result.depth, result.precision);
 }
 
 }  // namespace
 
-std::size_t SummaWork::bytes_for(const Open& open, const Upload& left) {
-  const Upload result = shape_of_result(left, open.source ? open.source->depth : 0);
+std::size_t SummaWork::bytes_for(const Open& open, const ShardShape& left) {
+  const ShardShape result = shape_of_result(left, open.source ? open.source->depth : 0);
   return saturating_product({rows_in(left), summa_row_bytes(left.depth, result.depth, left.precision)}) +
          SummaEvidence::bytes_for(0, result.depth, left.precision) +
          (RingPlan::panels_held * PanelFeed::panel_bytes(open, left.precision));
@@ -38,7 +38,7 @@ SummaWork::SummaWork(const Open& open, std::shared_ptr<const Shard> left, PartRe
           SummaInputs::within(held_inputs_, left_->shape().depth, result_->shape().depth, left_->shape().precision)),
       evidence_(Bytes::allocate(evidence_bytes(result_->shape()))),
       checksums_(result_->shape().depth) {
-  if (const Upload& shape = left_->shape(); sums_in_float64(shape.precision, shape.depth)) {
+  if (const ShardShape& shape = left_->shape(); sums_in_float64(shape.precision, shape.depth)) {
     const std::size_t columns = result_->shape().depth;
     const Bytes sums = Bytes::allocate(rows_in(shape) * columns * sizeof(double));
     sums_ = {.data = sums.share(), .precision = Precision::float64, .rows = rows_in(shape), .columns = columns};
@@ -53,7 +53,7 @@ void SummaWork::step(bool has_inputs, Instant now, Outbox& outbox) {
   feed_.step(has_inputs ? inputs_.factors : std::span<double>(), now, outbox);
 }
 
-std::optional<Batch> SummaWork::start_batch(const RateModel& rates, std::vector<Block>& blocks) {
+std::optional<Batch> SummaWork::start_batch(const RateModel& rates, std::vector<BlockId>& blocks) {
   if (!has_inputs_ || result()) return std::nullopt;
   if (feed_.panels_done() == feed_.panels()) {
     blocks = left_->blocks();
@@ -82,7 +82,7 @@ std::optional<Batch> SummaWork::start_batch(const RateModel& rates, std::vector<
                          .rows = now.size() * block_rows,
                          .columns = panel->columns},
               .panel = Batch::Panel{.first_row = rows.first, .depth = left_->shape().depth, .sums = sums}};
-  for (const Block block : now) batch.blocks.push_back(left_->block(block));
+  for (const BlockId block : now) batch.blocks.push_back(left_->block(block));
   return batch;
 }
 
@@ -102,20 +102,20 @@ double SummaWork::progress() const {
 }
 
 double SummaWork::seconds_left(const RateModel& rates) const {
-  const Upload& shape = left_->shape();
+  const ShardShape& shape = left_->shape();
   const std::size_t columns = result_->shape().depth;
   return (1 - progress()) * work_of(rows_in(shape), shape.depth, columns) /
          rates.rate(work_kind(shape.precision, columns));
 }
 
 Batch SummaWork::probing() const {
-  const Upload& shape = result_->shape();
+  const ShardShape& shape = result_->shape();
   Batch batch{.blocks = {},
               .block_rows = shape.layout.block_rows,
               .x = inputs_.probes,
               .result = SummaEvidence::within(evidence_, rows_in(shape), shape.depth, shape.precision).probed,
               .arithmetic = Arithmetic::extended};
-  for (const Block block : result_->blocks()) batch.blocks.push_back(result_->block(block));
+  for (const BlockId block : result_->blocks()) batch.blocks.push_back(result_->block(block));
   return batch;
 }
 

@@ -16,7 +16,7 @@ namespace prorata {
 class SummaWork {
  public:
   // Of its result, its sums, its evidence and its panels.
-  static std::size_t bytes_for(const Open& open, const Upload& left);
+  static std::size_t bytes_for(const Open& open, const ShardShape& left);
 
   // `inputs` need not have been filled until step() is told so.
   SummaWork(const Open& open, std::shared_ptr<const Shard> left, PartReader right, Bytes inputs, Instant now);
@@ -24,7 +24,7 @@ class SummaWork {
   void step(bool has_inputs, Instant now, Outbox& outbox);
 
   // Sets `blocks` to those that it is for.
-  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, std::vector<Block>& blocks);
+  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, std::vector<BlockId>& blocks);
   void finish_batch(const Batch& batch);
 
   [[nodiscard]] PanelFeed& feed() { return feed_; }

@@ -12,7 +12,7 @@ namespace {
 
 // Blocks that no entry names are kept until every node has had time to tell of one; an absent one, not for ever.
 constexpr Duration time_to_tell = 3 * Membership::beat_period;
-constexpr Duration strays_kept_max = 1h;
+constexpr Duration orphans_kept_max = 1h;
 
 std::string news_of(const Entry& entry) {
   if (entry.removed) return "removed " + quote(entry.name);
@@ -25,7 +25,7 @@ std::string news_of(const Entry& entry) {
 
 }  // namespace
 
-std::uint64_t Registrar::restore(Restored restored, Instant now) {
+std::uint64_t CommitParticipant::restore(Restored restored, Instant now) {
   std::uint64_t latest = 0;
   for (const auto& [part, shard] : restored.shards) latest = std::max(latest, part.time);
   for (Entry& entry : restored.prepared) {
@@ -35,15 +35,15 @@ std::uint64_t Registrar::restore(Restored restored, Instant now) {
     for (const Part& part : prepared.entry.parts) prepared.shards.insert(restored.shards.extract(part.id));
     store_.prepare(std::move(prepared));
   }
-  store_.keep_strays(std::move(restored.shards));
+  store_.keep_orphans(std::move(restored.shards));
   for (const Entry& entry : restored.entries) latest = std::max({latest, entry.version.time, entry.revision.time});
   std::ranges::sort(restored.entries, {}, &Entry::rank);
   for (const Entry& entry : restored.entries) store_.merge(entry);
   restored_at_ = incomplete_at_ = now;
   agrees_with_upstream_ = restored.unreadable.empty();  // in case it has none
-  if (!store_.strays().empty()) {
+  if (!store_.orphans().empty()) {
     restored.complaints.push_back(fmt::format("no entry names {}; the other agents will be asked",
-                                              format_count(store_.strays().size(), "file") + " of blocks"));
+                                              format_count(store_.orphans().size(), "file") + " of blocks"));
   }
 
   for (const std::string& complaint : restored.complaints)
@@ -53,11 +53,11 @@ std::uint64_t Registrar::restore(Restored restored, Instant now) {
         Level::warning,
         fmt::format("some blocks of {} are missing here, and must be rebuilt from the other agents'", quote(name)));
   }
-  archive_.emplace(store_, std::move(restored.files), std::move(restored.unreadable));
+  writer_.emplace(store_, std::move(restored.files), std::move(restored.unreadable));
   return latest;
 }
 
-void Registrar::receive(const List& list, std::uint64_t sink, Instant now) {
+void CommitParticipant::receive(const List& list, std::uint64_t sink, Instant now) {
   if (!list.entry) {
     answer(list, sink);
     return;
@@ -77,12 +77,12 @@ void Registrar::receive(const List& list, std::uint64_t sink, Instant now) {
     merge(std::span(&entry, 1));
   }
   const std::pair asker(sink, list.request);
-  const bool is_stuck = archive_ && archive_->is_stuck();  // then it is as good as silent
+  const bool is_stuck = writer_ && writer_->is_stuck();  // then it is as good as silent
   if (questions_.contains(asker) && !is_stuck) outbox_.refuse(list.request, Refusal::Reason::busy);
   if (questions_.size() < questions_max) questions_.emplace(asker, list);
 }
 
-void Registrar::merge(std::span<const Entry> entries) {
+void CommitParticipant::merge(std::span<const Entry> entries) {
   for (const Entry& entry : entries) {
     if (!store_.merge(entry)) continue;
     news_.insert(entry.name);
@@ -92,7 +92,7 @@ void Registrar::merge(std::span<const Entry> entries) {
 
 // Whatever is news to the upstream neighbour floods the overlay from there. What is news to us comes the same way from
 // downstream.
-void Registrar::compare(std::uint64_t digest, const Contact& upstream) {
+void CommitParticipant::compare(std::uint64_t digest, const Contact& upstream) {
   agrees_with_upstream_ = digest == store_.digest();
   if (agrees_with_upstream_ || !is_flushed()) return;
   std::vector<Entry> entries;
@@ -100,12 +100,12 @@ void Registrar::compare(std::uint64_t digest, const Contact& upstream) {
   send_entries(upstream, entries);
 }
 
-void Registrar::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
-  if (archive_) archive_->finish(order, failure, now, outbox_);
+void CommitParticipant::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
+  if (writer_) writer_->finish(order, failure, now, outbox_);
 }
 
-void Registrar::step(const Membership& membership, Instant now) {
-  drop_strays_if_sure(membership, now);
+void CommitParticipant::step(const Membership& membership, Instant now) {
+  drop_orphans_if_sure(membership, now);
   save(now);
   if (!is_flushed()) return;
   for (const auto& [asker, list] : std::exchange(questions_, {})) answer(list, asker.first);
@@ -117,7 +117,7 @@ void Registrar::step(const Membership& membership, Instant now) {
   for (const Contact& neighbour : membership.out_neighbours()) send_entries(neighbour, entries);
 }
 
-void Registrar::prepare(const Entry& entry, Instant now) {
+void CommitParticipant::prepare(const Entry& entry, Instant now) {
   Prepared prepared{.entry = entry, .shards = {}, .since = now};
   for (const Part& part : entry.parts) {
     if (std::ranges::count(part.holders, self_) == 0) continue;
@@ -130,31 +130,31 @@ void Registrar::prepare(const Entry& entry, Instant now) {
   if (store_.is_news(entry)) store_.prepare(std::move(prepared));
 }
 
-void Registrar::save(Instant now) {
+void CommitParticipant::save(Instant now) {
   const Shards uploads = jobs_.whole_uploads();
-  if (archive_) archive_->step(uploads, now, outbox_);
+  if (writer_) writer_->step(uploads, now, outbox_);
   for (const auto& [part, shard] : uploads) {
-    if (!archive_ || archive_->has(shard_file(part))) {
+    if (!writer_ || writer_->has(shard_file(part))) {
       jobs_.note_saved(part);
-    } else if (const std::optional<std::string> failure = archive_->failure_of(shard_file(part))) {
+    } else if (const std::optional<std::string> failure = writer_->failure_of(shard_file(part))) {
       jobs_.give_up(part, Refusal::Reason::no_disk, *failure, outbox_);
-    } else if (archive_->is_stuck()) {
-      jobs_.give_up(part, Refusal::Reason::no_disk, archive_->trouble(), outbox_);
+    } else if (writer_->is_stuck()) {
+      jobs_.give_up(part, Refusal::Reason::no_disk, writer_->trouble(), outbox_);
     }
   }
 }
 
-void Registrar::drop_strays_if_sure(const Membership& membership, Instant now) {
+void CommitParticipant::drop_orphans_if_sure(const Membership& membership, Instant now) {
   if (!membership.is_everyone_present()) incomplete_at_ = now;
-  if (agrees_with_upstream_ && (now - incomplete_at_ >= time_to_tell || now - restored_at_ >= strays_kept_max))
-    store_.drop_strays();
+  if (agrees_with_upstream_ && (now - incomplete_at_ >= time_to_tell || now - restored_at_ >= orphans_kept_max))
+    store_.drop_orphans();
 }
 
-void Registrar::answer(const List& list, std::uint64_t sink) {
+void CommitParticipant::answer(const List& list, std::uint64_t sink) {
   Listing listing{.request = list.request, .entries = store_.list(list.name)};
   for (Listed& listed : listing.entries) listed.moved = jobs_.fraction_moved(listed.entry);
   if (list.entry && store_.find_prepared(*list.entry) != nullptr) {
-    if (const auto failure = archive_ ? archive_->failure_of(prepared_file(*list.entry)) : std::nullopt) {
+    if (const auto failure = writer_ ? writer_->failure_of(prepared_file(*list.entry)) : std::nullopt) {
       store_.abandon(*list.entry);
       if (list.verb == Verb::prepare) {
         outbox_.refuse(list.request, Refusal::Reason::no_disk, *failure);
@@ -164,17 +164,17 @@ void Registrar::answer(const List& list, std::uint64_t sink) {
   }
   // An entry that has been overtaken needs nothing kept.
   listing.has_prepared = list.entry && (store_.find_prepared(*list.entry) != nullptr || !store_.is_news(*list.entry));
-  if (list.entry && archive_ && !listing.entries.empty()) {
+  if (list.entry && writer_ && !listing.entries.empty()) {
     const Entry& known = listing.entries.front().entry;
-    listing.is_on_disk = archive_->has(entry_file(known));
+    listing.is_on_disk = writer_->has(entry_file(known));
     // A full disk takes no tombstone, but needs none once the matrix's files are gone.
-    if (!listing.is_on_disk && (!known.removed || archive_->has_leftovers()))
-      listing.disk_trouble = archive_->failure_of(entry_file(known)).value_or("");
+    if (!listing.is_on_disk && (!known.removed || writer_->has_leftovers()))
+      listing.disk_trouble = writer_->failure_of(entry_file(known)).value_or("");
   }
   outbox_.send(sink, std::move(listing));
 }
 
-void Registrar::send_entries(const Contact& to, std::span<const Entry> entries) {
+void CommitParticipant::send_entries(const Contact& to, std::span<const Entry> entries) {
   while (!entries.empty()) {
     const std::span<const Entry> some = entries.first(std::min(entries.size(), CatalogUpdate::entries_max));
     outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}});

@@ -16,11 +16,11 @@ namespace prorata {
 
 // An agent's dealings with the catalog: a holder's part in committing an entry, and the gossip that spreads it.
 // With a state directory, neither reveals an entry before it is on disk.
-class Registrar {
+class CommitParticipant {
  public:
   static constexpr std::size_t questions_max = 256;  // that wait for the disk; further ones will be asked again
 
-  Registrar(std::string self, Store& store, JobQueue& jobs, Outbox& outbox)
+  CommitParticipant(std::string self, Store& store, JobQueue& jobs, Outbox& outbox)
       : self_(std::move(self)), store_(store), jobs_(jobs), outbox_(outbox) {}
 
   // Before all else, for an agent with a state directory. Returns the latest logical time in it.
@@ -32,22 +32,22 @@ class Registrar {
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void step(const Membership& membership, Instant now);
 
-  [[nodiscard]] Archive* archive() { return archive_ ? &*archive_ : nullptr; }
-  [[nodiscard]] std::string disk_trouble() const { return archive_ ? archive_->trouble() : ""; }
+  [[nodiscard]] StateWriter* writer() { return writer_ ? &*writer_ : nullptr; }
+  [[nodiscard]] std::string disk_trouble() const { return writer_ ? writer_->trouble() : ""; }
 
  private:
   void prepare(const Entry& entry, Instant now);
   void save(Instant now);
-  void drop_strays_if_sure(const Membership& membership, Instant now);
+  void drop_orphans_if_sure(const Membership& membership, Instant now);
   void answer(const List& list, std::uint64_t sink);
   void send_entries(const Contact& to, std::span<const Entry> entries);
-  [[nodiscard]] bool is_flushed() const { return !archive_ || archive_->is_flushed(); }
+  [[nodiscard]] bool is_flushed() const { return !writer_ || writer_->is_flushed(); }
 
   std::string self_;
   Store& store_;
   JobQueue& jobs_;
   Outbox& outbox_;
-  std::optional<Archive> archive_;
+  std::optional<StateWriter> writer_;
   std::map<std::pair<std::uint64_t, Stamp>, List> questions_;  // by sink and request
   std::set<std::string> news_;
   bool agrees_with_upstream_ = false;

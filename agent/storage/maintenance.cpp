@@ -21,8 +21,8 @@ constexpr Duration backoff_min = 2s;
 constexpr Duration backoff_max = 30min;
 constexpr Duration doubt_wait = 60s;  // for an absent holder, if matrices are never repaired
 
-Duration round_period(const Upkeep& upkeep) {
-  const Duration shortest = std::min(upkeep.repair_after.value_or(1h), upkeep.rebalance_after.value_or(1h));
+Duration round_period(const MaintenanceSettings& maintenance) {
+  const Duration shortest = std::min(maintenance.repair_after.value_or(1h), maintenance.rebalance_after.value_or(1h));
   return std::clamp<Duration>(shortest / 8, 250ms, 4s);
 }
 
@@ -33,27 +33,28 @@ std::string one_line(std::string text) {
 
 }  // namespace
 
-Steward::Steward(Member self, Upkeep upkeep, Store& store, Registrar& registrar, Outbox& outbox, Instant now)
+Maintenance::Maintenance(Member self, MaintenanceSettings maintenance, Store& store, CommitParticipant& commits,
+                         Outbox& outbox, Instant now)
     : self_(std::move(self)),
-      upkeep_(upkeep),
+      settings_(maintenance),
       store_(store),
-      registrar_(registrar),
+      commits_(commits),
       outbox_(outbox),
       started_(now),
       now_(now) {}
 
-void Steward::revise(const Upkeep& upkeep) {
-  upkeep_ = upkeep;
+void Maintenance::revise(const MaintenanceSettings& maintenance) {
+  settings_ = maintenance;
   view_.reset();
 }
 
-void Steward::receive(const Message& answer) {
+void Maintenance::receive(const Message& answer) {
   if (!session_) return;
   if (const std::optional<std::size_t> node = session_->find(answer.sender.name))
     session_->receive({.node = *node, .message = answer});
 }
 
-void Steward::step(const View& view, std::size_t own_index, std::uint64_t& logical_time, Instant now) {
+void Maintenance::step(const View& view, std::size_t own_index, std::uint64_t& logical_time, Instant now) {
   now_ = now;
   own_index_ = own_index;
   if (view.id != view_) follow(view);
@@ -63,10 +64,10 @@ void Steward::step(const View& view, std::size_t own_index, std::uint64_t& logic
 
   session_->catch_up(logical_time);
   Session::Effects effects = session_->step(now);
-  for (Letter& letter : effects.send) {
-    logical_time = std::max(logical_time, letter.message.clock);
-    outbox_.send_to_member(session_->settings().nodes[letter.node].name, std::move(letter.message.body),
-                           letter.message.payload);
+  for (NodeMessage& outgoing : effects.send) {
+    logical_time = std::max(logical_time, outgoing.message.clock);
+    outbox_.send_to_member(session_->settings().nodes[outgoing.node].name, std::move(outgoing.message.body),
+                           outgoing.message.payload);
   }
   wake_at_ = effects.wake_at;
   if (!round_->is_done()) return;
@@ -76,7 +77,7 @@ void Steward::step(const View& view, std::size_t own_index, std::uint64_t& logic
   wake_at_ = round_at_;
 }
 
-void Steward::follow(const View& view) {
+void Maintenance::follow(const View& view) {
   view_ = view.id;
   for (auto& [node, until] : seen_until_) until = std::min(until, now_);
   for (const Member& member : view.members) seen_until_[member.name] = never;
@@ -84,25 +85,25 @@ void Steward::follow(const View& view) {
     seen_until_.erase(std::ranges::min_element(seen_until_, {}, [](const auto& seen) { return seen.second; }));
   for (auto& [name, seen] : cases_) seen.backoff = {};  // what failed may work with these members
   round_at_ = std::min(round_at_, now_ + confirmation);
-  if (own_index_ >= stewards_on_duty) {
+  if (own_index_ >= schedulers_on_duty) {
     cases_.clear();
     margins_.clear();
   }
 }
 
-bool Steward::has_work() const {
-  const bool is_on_duty = own_index_ < stewards_on_duty && (upkeep_.repair_after || upkeep_.rebalance_after);
+bool Maintenance::has_work() const {
+  const bool is_on_duty = own_index_ < schedulers_on_duty && (settings_.repair_after || settings_.rebalance_after);
   return (is_on_duty && (store_.has_matrices() || !margins_.empty())) ||
          std::ranges::any_of(store_.prepared(), [&](const auto& ranked) { return is_in_doubt(ranked.second); });
 }
 
-void Steward::begin_round(const View& view, std::uint64_t logical_time) {
+void Maintenance::begin_round(const View& view, std::uint64_t logical_time) {
   Session& session = session_.emplace(SinkSettings{.id = self_.incarnation, .nodes = view.members});
   session.catch_up(logical_time);
   session.begin(round_.emplace(round(session)).handle());
 }
 
-Task<Nothing> Steward::round(Session& session) {
+Task<Nothing> Maintenance::round(Session& session) {
   std::vector<Entry> doubts;
   for (const auto& [rank, prepared] : store_.prepared()) {
     if (is_in_doubt(prepared)) doubts.push_back(prepared.entry);
@@ -110,7 +111,7 @@ Task<Nothing> Steward::round(Session& session) {
   for (const Entry& entry : doubts) co_await settle(session, entry);
 
   std::optional<std::string> name;
-  if (own_index_ < stewards_on_duty) {
+  if (own_index_ < schedulers_on_duty) {
     Poll<Probe, Status> poll(session, {});
     co_await poll.hear_all(patience);
     Statuses statuses;
@@ -133,12 +134,12 @@ Task<Nothing> Steward::round(Session& session) {
     return named.second.need == Need::repair && now_ < named.second.since + confirmation;
   });
   round_at_ =
-      name ? now_ : now_ + std::min(round_period(upkeep_), is_confirming || !doubts.empty() ? confirmation : 1h);
+      name ? now_ : now_ + std::min(round_period(settings_), is_confirming || !doubts.empty() ? confirmation : 1h);
   co_return Nothing{};
 }
 
 // Its sink commits an entry only when every holder has prepared it, so that is what the holders go by too.
-Task<Nothing> Steward::settle(Session& session, Entry entry) {
+Task<Nothing> Maintenance::settle(Session& session, Entry entry) {
   store_.withhold(entry);
   Poll<List, Listing> poll(session, {.request = {}, .name = entry.name, .verb = Verb::withhold, .entry = entry});
   try {
@@ -147,7 +148,7 @@ Task<Nothing> Steward::settle(Session& session, Entry entry) {
     co_return Nothing{};  // no sound agent refuses this
   }
   for (const std::optional<Listing>& listing : poll.answers()) {
-    if (listing && !listing->entries.empty()) registrar_.merge(std::span(&listing->entries.front().entry, 1));
+    if (listing && !listing->entries.empty()) commits_.merge(std::span(&listing->entries.front().entry, 1));
   }
   if (store_.find_prepared(entry) == nullptr) co_return Nothing{};
 
@@ -156,7 +157,7 @@ Task<Nothing> Steward::settle(Session& session, Entry entry) {
   for (const std::string& holder : holders_of(entry)) {
     const std::optional<std::size_t> node = session.find(holder);
     const std::optional<Listing> listing = node ? poll.answers()[*node] : std::nullopt;
-    if (!listing && !has_been_absent_for(holder, upkeep_.repair_after.value_or(doubt_wait))) co_return Nothing{};
+    if (!listing && !has_been_absent_for(holder, settings_.repair_after.value_or(doubt_wait))) co_return Nothing{};
     absent += listing ? 0U : 1U;
     have_all_prepared = have_all_prepared && (!listing || listing->has_prepared);
   }
@@ -166,17 +167,17 @@ Task<Nothing> Steward::settle(Session& session, Entry entry) {
   } else if (absent <= parity_of(entry)) {
     // An absent holder may have committed it. If it came back with that after the rest had moved on, both would be
     // lost.
-    registrar_.merge(std::span(&entry, 1));
+    commits_.merge(std::span(&entry, 1));
   }
   co_return Nothing{};
 }
 
-Task<Nothing> Steward::tend(Session& session, std::string name, Need need) {
+Task<Nothing> Maintenance::tend(Session& session, std::string name, Need need) {
   const char* doing = need == Need::repair ? "repair" : "rebalanc";
-  const std::size_t tolerate = std::max(upkeep_.tolerate, store_.entries().at(name).tolerate);
+  const std::size_t tolerate = std::max(settings_.tolerate, store_.entries().at(name).tolerate);
   outbox_.note(Level::info, fmt::format("looking into {}ing {}", doing, quote(name)));
   try {
-    const Rebalanced done = co_await rebalance(session, name, tolerate, Motive::upkeep);
+    const Rebalanced done = co_await rebalance(session, name, tolerate, Motive::maintenance);
     if (done.blocks_moved > 0) {
       outbox_.note(Level::notice, fmt::format("{}ed {}: moved {} of its {} ({}), and rebuilt {} from parity", doing,
                                               quote(name), done.blocks_moved, format_count(done.blocks, "block"),
@@ -196,7 +197,7 @@ Task<Nothing> Steward::tend(Session& session, std::string name, Need need) {
 }
 
 // Brings the cases up to date, and picks one that is due.
-std::optional<std::string> Steward::most_urgent(const Statuses& statuses) {
+std::optional<std::string> Maintenance::most_urgent(const Statuses& statuses) {
   std::map<std::string, Case> cases;
   std::optional<std::string> chosen;
   margins_.clear();
@@ -222,7 +223,7 @@ std::optional<std::string> Steward::most_urgent(const Statuses& statuses) {
   return chosen;
 }
 
-Steward::Need Steward::need_of(const Entry& entry, const Statuses& statuses) {
+Maintenance::Need Maintenance::need_of(const Entry& entry, const Statuses& statuses) {
   const Part& part = entry.parts.front();  // whose holders include the transpose's
   std::vector<double> shares;
   int margin = static_cast<int>(parity_of(entry));
@@ -236,13 +237,13 @@ Steward::Need Steward::need_of(const Entry& entry, const Statuses& statuses) {
     }
     --margin;
     is_any_gone =
-        is_any_gone || is_present || (upkeep_.repair_after && has_been_absent_for(holder, *upkeep_.repair_after));
+        is_any_gone || is_present || (settings_.repair_after && has_been_absent_for(holder, *settings_.repair_after));
   }
   margins_[entry.name] = std::max(margin, -1);
 
-  const std::size_t possible = std::min(std::max(upkeep_.tolerate, entry.tolerate), statuses.size() - 1);
+  const std::size_t possible = std::min(std::max(settings_.tolerate, entry.tolerate), statuses.size() - 1);
   const bool is_whole = std::cmp_equal(margin, parity_of(entry));
-  const bool wants_parity = upkeep_.repair_after && std::cmp_less(margin, possible);
+  const bool wants_parity = settings_.repair_after && std::cmp_less(margin, possible);
   if (!is_whole) return wants_parity && is_any_gone ? Need::repair : Need::none;
 
   const Case& before = cases_[entry.name];
@@ -259,21 +260,21 @@ Steward::Need Steward::need_of(const Entry& entry, const Statuses& statuses) {
   return is_adrift && !is_other_first ? Need::drift : other;
 }
 
-std::optional<Duration> Steward::wait_for(Need need) const {
+std::optional<Duration> Maintenance::wait_for(Need need) const {
   if (need == Need::repair || need == Need::relief) return confirmation;
-  if (need == Need::drift) return upkeep_.rebalance_after;
-  if (need != Need::newcomer || !upkeep_.rebalance_after) return std::nullopt;
-  return std::min({newcomer_wait_max, *upkeep_.rebalance_after, upkeep_.repair_after.value_or(1h)});
+  if (need == Need::drift) return settings_.rebalance_after;
+  if (need != Need::newcomer || !settings_.rebalance_after) return std::nullopt;
+  return std::min({newcomer_wait_max, *settings_.rebalance_after, settings_.repair_after.value_or(1h)});
 }
 
-bool Steward::has_been_absent_for(const std::string& node, Duration time) const {
+bool Maintenance::has_been_absent_for(const std::string& node, Duration time) const {
   const auto seen = seen_until_.find(node);
   // An agent that has just started must first have had time to meet the others.
   const Instant until = seen == seen_until_.end() ? started_ + Membership::roll_call_max : seen->second;
   return until != never && now_ - until >= time;
 }
 
-bool Steward::is_in_doubt(const Prepared& prepared) const {
+bool Maintenance::is_in_doubt(const Prepared& prepared) const {
   return prepared.is_withheld || now_ - prepared.since >= doubt_after;
 }
 

@@ -12,18 +12,19 @@ namespace prorata {
 
 // The sink inside an agent. It settles entries that were prepared and then left in doubt, and on the first members of
 // the view it also repairs and rebalances. It works in rounds, each with the members as they were at its start.
-class Steward {
+class Maintenance {
  public:
   // The second one waits much longer, so it acts only where the first does not.
-  static constexpr std::size_t stewards_on_duty = 2;
+  static constexpr std::size_t schedulers_on_duty = 2;
   static constexpr Duration doubt_after = 10s;
 
-  Steward(Member self, Upkeep upkeep, Store& store, Registrar& registrar, Outbox& outbox, Instant now);
-  Steward(const Steward&) = delete;
-  Steward& operator=(const Steward&) = delete;
-  ~Steward() = default;
+  Maintenance(Member self, MaintenanceSettings maintenance, Store& store, CommitParticipant& commits, Outbox& outbox,
+              Instant now);
+  Maintenance(const Maintenance&) = delete;
+  Maintenance& operator=(const Maintenance&) = delete;
+  ~Maintenance() = default;
 
-  void revise(const Upkeep& upkeep);
+  void revise(const MaintenanceSettings& maintenance);
   void receive(const Message& answer);
   void step(const View& view, std::size_t own_index, std::uint64_t& logical_time, Instant now);
 
@@ -65,9 +66,9 @@ class Steward {
   [[nodiscard]] bool is_in_doubt(const Prepared& prepared) const;
 
   Member self_;
-  Upkeep upkeep_;
+  MaintenanceSettings settings_;
   Store& store_;
-  Registrar& registrar_;
+  CommitParticipant& commits_;
   Outbox& outbox_;
   Instant started_;
   Instant now_;

@@ -18,7 +18,7 @@ constexpr std::size_t portion_overhead_bytes = 64 * kibibyte;
 
 }  // namespace
 
-void Scrubber::step(std::optional<Duration> period, Archive* archive, Instant now, Outbox& outbox) {
+void Scrubber::step(std::optional<Duration> period, StateWriter* writer, Instant now, Outbox& outbox) {
   wake_at_ = never;
   if (period && store_.has_matrices()) {
     const auto blocks = now < memory_.due_at(*period) ? std::nullopt : advance(memory_, memory_bytes_per_second, now);
@@ -27,11 +27,11 @@ void Scrubber::step(std::optional<Duration> period, Archive* archive, Instant no
     wake_at_ = memory_.due_at(*period);
 
     // The agent is woken anyway when the disk has answered.
-    if (archive != nullptr && !archive->is_verifying()) {
+    if (writer != nullptr && !writer->is_verifying()) {
       const auto files = now < disk_.due_at(*period) ? std::nullopt : advance(disk_, disk_bytes_per_second, now);
-      if (files && files->is_first) archive->verify(entry_file(*files->entry), check_of_entry(), outbox);
+      if (files && files->is_first) writer->verify(entry_file(*files->entry), check_of_entry(), outbox);
       if (files && files->shard)
-        archive->verify(shard_file(files->part), check_of_blocks(*files->shard, files->positions), outbox);
+        writer->verify(shard_file(files->part), check_of_blocks(*files->shard, files->positions), outbox);
       wake_at_ = std::min(wake_at_, disk_.due_at(*period));
     }
   }

@@ -23,7 +23,7 @@ class Scrubber {
   Scrubber(const Store& store, Instant now) : store_(store), memory_{.began = now}, disk_{.began = now} {}
 
   // `period` is the least time between the starts of two passes, or none for no passes. `archive` may be null.
-  void step(std::optional<Duration> period, Archive* archive, Instant now, Outbox& outbox);
+  void step(std::optional<Duration> period, StateWriter* writer, Instant now, Outbox& outbox);
 
   [[nodiscard]] Instant wake_at() const { return wake_at_; }
 

@@ -6,7 +6,7 @@
 
 namespace prorata {
 
-Shard::Shard(Upload upload, Life life)
+Shard::Shard(ShardShape upload, Life life)
     : upload_(std::move(upload)),
       blocks_(upload_.layout.blocks_of(upload_.holder)),
       position_by_stripe_(upload_.layout.stripes()),
@@ -27,9 +27,9 @@ std::size_t Shard::bytes() const {
   return ((blocks_.size() - (lender_.expired() ? 0 : borrowed_.size())) * block_bytes()) + manifest.size();
 }
 
-bool Shard::has(Block block) const { return is_holder_of(block) && !damaged_.contains(block); }
+bool Shard::has(BlockId block) const { return is_holder_of(block) && !damaged_.contains(block); }
 
-bool Shard::verify(Block block) {
+bool Shard::verify(BlockId block) {
   if (!has(block)) return false;
   const std::uint64_t found = hash_of(this->block(block).span());
   std::optional<std::uint64_t>& expected = hashes_[position_of(block)];
@@ -40,18 +40,18 @@ bool Shard::verify(Block block) {
   return false;
 }
 
-Bytes Shard::block(Block block) const {
+Bytes Shard::block(BlockId block) const {
   const auto borrowed = borrowed_.find(position_of(block));
   return borrowed == borrowed_.end() ? places_[position_of(block)] : borrowed->second;
 }
 
 std::vector<bool> Shard::stripes() const {
   std::vector<bool> held(upload_.layout.stripes());
-  for (const Block block : blocks_) held[upload_.layout.stripe_of(block)] = has(block);
+  for (const BlockId block : blocks_) held[upload_.layout.stripe_of(block)] = has(block);
   return held;
 }
 
-void Shard::borrow(Block block, const std::shared_ptr<const Shard>& lender, Block lent) {
+void Shard::borrow(BlockId block, const std::shared_ptr<const Shard>& lender, BlockId lent) {
   borrowed_[position_of(block)] = lender->block(lent);
   lender_ = kept_lender_ = lender;
   if (borrowed_.size() < blocks_.size()) return;
@@ -72,11 +72,11 @@ void Shard::tidy_some() {
   }
 }
 
-bool Shard::is_holder_of(Block block) const {
+bool Shard::is_holder_of(BlockId block) const {
   return block < upload_.layout.blocks() && upload_.layout.holder_of[block] == upload_.holder;
 }
 
-std::size_t Shard::position_of(Block block) const {
+std::size_t Shard::position_of(BlockId block) const {
   invariant(is_holder_of(block));
   return position_by_stripe_[upload_.layout.stripe_of(block)];
 }

@@ -21,33 +21,33 @@ class Shard {
  public:
   enum class Life : std::uint8_t { one_job, lasting };  // only a lasting one is worth freeing block by block
 
-  Shard(Upload upload, Life life);
+  Shard(ShardShape upload, Life life);
 
-  [[nodiscard]] const Upload& shape() const { return upload_; }
-  [[nodiscard]] const std::vector<Block>& blocks() const { return blocks_; }
+  [[nodiscard]] const ShardShape& shape() const { return upload_; }
+  [[nodiscard]] const std::vector<BlockId>& blocks() const { return blocks_; }
   [[nodiscard]] std::size_t block_bytes() const { return upload_.block_bytes(); }
-  [[nodiscard]] std::size_t bytes() const;    // without those that its lender counts
-  [[nodiscard]] bool has(Block block) const;  // and has not found it damaged
-  [[nodiscard]] const std::set<Block>& damaged() const { return damaged_; }
-  [[nodiscard]] Bytes block(Block block) const;  // even a damaged one
+  [[nodiscard]] std::size_t bytes() const;      // without those that its lender counts
+  [[nodiscard]] bool has(BlockId block) const;  // and has not found it damaged
+  [[nodiscard]] const std::set<BlockId>& damaged() const { return damaged_; }
+  [[nodiscard]] Bytes block(BlockId block) const;  // even a damaged one
 
   // For each stripe, whether one of its blocks is here.
   [[nodiscard]] std::vector<bool> stripes() const;
 
   // Every block of a stored part has a hash, which is taken when the block is whole and goes to disk with it.
-  void take_hash(Block block) { set_hash(block, hash_of(this->block(block).span())); }
-  void set_hash(Block block, std::uint64_t hash) { hashes_[position_of(block)] = hash; }
-  [[nodiscard]] std::uint64_t hash(Block block) const { return hashes_[position_of(block)].value_or(0); }
+  void take_hash(BlockId block) { set_hash(block, hash_of(this->block(block).span())); }
+  void set_hash(BlockId block, std::uint64_t hash) { hashes_[position_of(block)] = hash; }
+  [[nodiscard]] std::uint64_t hash(BlockId block) const { return hashes_[position_of(block)].value_or(0); }
 
   // Whether the block is here and matches its hash. If it does not, it counts as damaged from now on. A block without
   // a hash, as in the result of a summa job, gets one.
-  bool verify(Block block);
-  void mark_damaged(Block block) { damaged_.insert(block); }
+  bool verify(BlockId block);
+  void mark_damaged(BlockId block) { damaged_.insert(block); }
 
   // How many blocks verify() has found damaged since the last call.
   std::size_t take_new_damage() { return std::exchange(new_damage_, 0); }
 
-  void borrow(Block block, const std::shared_ptr<const Shard>& lender, Block lent);
+  void borrow(BlockId block, const std::shared_ptr<const Shard>& lender, BlockId lent);
   void let_lender_go() { kept_lender_.reset(); }
   [[nodiscard]] bool can_tidy() const { return !borrowed_.empty() && lender_.expired(); }
   void tidy_some();
@@ -55,18 +55,18 @@ class Shard {
   Bytes manifest;  // of a stored part
 
  private:
-  [[nodiscard]] bool is_holder_of(Block block) const;
-  [[nodiscard]] std::size_t position_of(Block block) const;
+  [[nodiscard]] bool is_holder_of(BlockId block) const;
+  [[nodiscard]] std::size_t position_of(BlockId block) const;
 
-  Upload upload_;
-  std::vector<Block> blocks_;
+  ShardShape upload_;
+  std::vector<BlockId> blocks_;
   std::vector<std::uint32_t> position_by_stripe_;
   std::vector<Bytes> places_;              // by position
   std::map<std::size_t, Bytes> borrowed_;  // likewise
   std::weak_ptr<const Shard> lender_;
   std::shared_ptr<const Shard> kept_lender_;
   std::vector<std::optional<std::uint64_t>> hashes_;  // by position
-  std::set<Block> damaged_;
+  std::set<BlockId> damaged_;
   std::size_t new_damage_ = 0;
 };
 

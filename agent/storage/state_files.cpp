@@ -99,7 +99,7 @@ void restore_shard(const SavedFile& file, Restored& restored) {
     shard->manifest = head.manifest;
     std::size_t damaged = 0;
     for (std::size_t position = 0; position < head.hashes.size(); ++position) {
-      const Block block = shard->blocks()[position];
+      const BlockId block = shard->blocks()[position];
       const std::span place = shard->block(block).span();
       shard->set_hash(block, head.hashes[position]);
       if (read_block(file, body.size(), position, head.hashes[position], place)) continue;
@@ -138,10 +138,10 @@ Bytes seal(std::string_view body) {
 
 std::function<std::vector<Bytes>()> contents_of(Stamp part, const Shard& shard) {
   std::vector<Bytes> blocks(shard.blocks().size());
-  std::ranges::transform(shard.blocks(), blocks.begin(), [&](Block block) { return shard.block(block); });
+  std::ranges::transform(shard.blocks(), blocks.begin(), [&](BlockId block) { return shard.block(block); });
   // The hashes are not taken anew, so a block that has gone bad in memory is known for that on disk too.
   ShardHead head{.part = part, .shape = shard.shape(), .manifest = shard.manifest, .hashes = {}};
-  for (const Block block : shard.blocks()) head.hashes.push_back(shard.hash(block));
+  for (const BlockId block : shard.blocks()) head.hashes.push_back(shard.hash(block));
   return [blocks, head] {
     std::vector<Bytes> contents{seal(encode(head))};
     contents.insert(contents.end(), blocks.begin(), blocks.end());
@@ -166,7 +166,7 @@ FileCheck check_of_blocks(const Shard& shard, RowRange positions) {
   std::vector<std::pair<std::size_t, std::uint64_t>> hashes;  // with their positions
   for (std::size_t position = positions.first; position < positions.first + positions.count; ++position) {
     // Writing the file again would not mend a block that is damaged in memory too.
-    if (const Block block = shard.blocks()[position]; shard.has(block))
+    if (const BlockId block = shard.blocks()[position]; shard.has(block))
       hashes.emplace_back(position, shard.hash(block));
   }
   return check_by([hashes, is_first = positions.first == 0, block_bytes = shard.block_bytes()](const SavedFile& file) {

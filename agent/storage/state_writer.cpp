@@ -21,7 +21,7 @@ DiskOrder writing(std::string file, const Entry& entry) {
 
 }  // namespace
 
-void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
+void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
   watch_for_a_hang(now, outbox);
   const bool has_same_uploads = std::ranges::equal(uploads, uploads_seen_, {}, &Shards::value_type::first);
   if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
@@ -56,7 +56,7 @@ void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
     const std::string& file = *wanted.insert(shard_file(part)).first;
     if (!is_stuck_ && is_untried(file)) save_shard(part, *shard, outbox);
   }
-  for (const auto& [part, shard] : store_.strays()) wanted.insert(shard_file(part));
+  for (const auto& [part, shard] : store_.orphans()) wanted.insert(shard_file(part));
   std::erase_if(failures_, [&](const auto& failed) { return !wanted.contains(failed.first); });
   if (may_remove) remove_all_but(wanted, now, outbox);
   for (const Entry* entry : unsaved) save_entry(*entry, now, outbox);
@@ -64,13 +64,14 @@ void Archive::step(const Shards& uploads, Instant now, Outbox& outbox) {
   if (!damaged_.empty()) rewrite_damaged(now, outbox);
 }
 
-void Archive::verify(const std::string& file, FileCheck check, Outbox& outbox) {
+void StateWriter::verify(const std::string& file, FileCheck check, Outbox& outbox) {
   if (!has(file) || busy_.contains(file) || damaged_.contains(file)) return;
   order({.kind = DiskOrder::Kind::verify, .file = file, .is_bulk = true, .check = std::move(check)}, outbox);
   if (verifications_++ == 0) changes_at_verify_ = store_.changes();
 }
 
-void Archive::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox) {
+void StateWriter::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now,
+                         Outbox& outbox) {
   answered_at_ = now;
   busy_.erase(order.file);
   busy_.erase(order.from);
@@ -104,19 +105,19 @@ void Archive::finish(const DiskOrder& order, const std::optional<std::string>& f
   }
 }
 
-std::optional<std::string> Archive::failure_of(const std::string& file) const {
+std::optional<std::string> StateWriter::failure_of(const std::string& file) const {
   return failures_.contains(file) ? std::optional(failures_.at(file).text) : std::nullopt;
 }
 
-std::size_t Archive::failures_of(const std::string& file) const {
+std::size_t StateWriter::failures_of(const std::string& file) const {
   return failures_.contains(file) ? failures_.at(file).count : 0;
 }
 
-bool Archive::is_untried(const std::string& file) const {
+bool StateWriter::is_untried(const std::string& file) const {
   return !has(file) && !busy_.contains(file) && !failures_.contains(file);
 }
 
-void Archive::watch_for_a_hang(Instant now, Outbox& outbox) {
+void StateWriter::watch_for_a_hang(Instant now, Outbox& outbox) {
   if (busy_.empty()) answered_at_ = now;
   Duration allowed = patience;
   for (const auto& [file, bytes] : bulk_) allowed += from_seconds(real(bytes) / slowest_bytes_per_second);
@@ -129,7 +130,7 @@ void Archive::watch_for_a_hang(Instant now, Outbox& outbox) {
 
 // A holder commits by a rename, for which even a full disk has room. Any other entry is safe with its holders, so if it
 // cannot be written, what it replaces may go first.
-void Archive::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
+void StateWriter::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
   const std::string file = entry_file(entry);
   const std::string prepared = prepared_file(entry);
   if (busy_.contains(file) || busy_.contains(prepared)) return;
@@ -139,13 +140,13 @@ void Archive::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
       outbox);
 }
 
-void Archive::save_shard(Stamp part, const Shard& shard, Outbox& outbox) {
+void StateWriter::save_shard(Stamp part, const Shard& shard, Outbox& outbox) {
   order({.file = shard_file(part), .contents = contents_of(part, shard), .is_bulk = true}, outbox);
   bulk_[shard_file(part)] = shard.shape().bytes();
 }
 
 // The new file replaces the damaged one in one step, so what is sound in that stays until then.
-void Archive::rewrite_damaged(Instant now, Outbox& outbox) {
+void StateWriter::rewrite_damaged(Instant now, Outbox& outbox) {
   const auto is_due = [&](const std::string& file) {
     return damaged_.contains(file) && !busy_.contains(file) &&
            (!failures_.contains(file) || now >= failures_.at(file).retry_at);
@@ -158,7 +159,7 @@ void Archive::rewrite_damaged(Instant now, Outbox& outbox) {
   }
 }
 
-void Archive::remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox) {
+void StateWriter::remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox) {
   const auto removes = [&](const std::string& file) {
     if (wanted.contains(file) || busy_.contains(file)) return false;
     order({.kind = DiskOrder::Kind::remove, .file = file}, outbox);
@@ -169,10 +170,10 @@ void Archive::remove_all_but(const std::set<std::string>& wanted, Instant now, O
     if (now >= retry_at) removes(file);
   }
   std::erase_if(saved_, removes);
-  if (store_.strays().empty()) std::erase_if(unreadable_, removes);
+  if (store_.orphans().empty()) std::erase_if(unreadable_, removes);
 }
 
-void Archive::order(DiskOrder order, Outbox& outbox) {
+void StateWriter::order(DiskOrder order, Outbox& outbox) {
   busy_.insert(order.file);
   if (!order.from.empty()) busy_.insert(order.from);
   outbox.disk.push_back(std::move(order));

@@ -13,9 +13,9 @@ namespace prorata {
 
 // Keeps a state directory in step with the store. Nothing is removed while an entry is still to be written, so the
 // directory holds the old state of a name or the new one at every instant.
-class Archive {
+class StateWriter {
  public:
-  Archive(const Store& store, std::set<std::string> files, std::set<std::string> unreadable)
+  StateWriter(const Store& store, std::set<std::string> files, std::set<std::string> unreadable)
       : store_(store), saved_(std::move(files)), unreadable_(std::move(unreadable)) {}
 
   // `uploads` are whole, and wait to be prepared.

@@ -62,9 +62,9 @@ void Store::cancel(Stamp part) {
   if (found != prepared_.end() && !found->second.is_withheld) abandon(found->second.entry);
 }
 
-void Store::drop_strays() {
-  changes_ += strays_.size();
-  strays_.clear();
+void Store::drop_orphans() {
+  changes_ += orphans_.size();
+  orphans_.clear();
 }
 
 bool Store::tidy_some() {
@@ -122,7 +122,7 @@ std::size_t Store::bytes() const {
     for (const auto& [part, shard] : shards) total += shard->bytes();
   };
   count(shards_);
-  count(strays_);
+  count(orphans_);
   for (const auto& [rank, prepared] : prepared_) count(prepared.shards);
   for (const auto& [part, dropped] : dropped_) {
     if (const std::shared_ptr<Shard> shard = dropped.lock()) total += shard->bytes();
@@ -133,9 +133,9 @@ std::size_t Store::bytes() const {
 void Store::claim_shards(const Entry& entry) {
   if (find_prepared(entry) != nullptr) shards_.merge(prepared_.extract(entry.rank()).mapped().shards);
   for (const Part& part : entry.parts) {
-    const auto stray = strays_.find(part.id);
-    if (stray != strays_.end() && hash_of(stray->second->manifest.span()) == part.manifest_hash)
-      shards_.insert(strays_.extract(stray));
+    const auto orphan = orphans_.find(part.id);
+    if (orphan != orphans_.end() && hash_of(orphan->second->manifest.span()) == part.manifest_hash)
+      shards_.insert(orphans_.extract(orphan));
     if (shards_.contains(part.id)) shards_.at(part.id)->let_lender_go();
   }
   std::erase_if(prepared_, [&](const auto& ranked) {

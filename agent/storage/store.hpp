@@ -42,8 +42,8 @@ class Store {
   void cancel(Stamp part);  // on its sink's word
 
   // Shards from disk. Whichever no entry has claimed when they are dropped was left over.
-  void keep_strays(Shards strays) { strays_ = std::move(strays); }
-  void drop_strays();
+  void keep_orphans(Shards orphans) { orphans_ = std::move(orphans); }
+  void drop_orphans();
 
   // Moves some borrowed blocks into line, and says whether it did.
   bool tidy_some();
@@ -61,7 +61,7 @@ class Store {
   [[nodiscard]] const std::map<std::string, Entry>& entries() const { return entries_; }
   [[nodiscard]] const std::map<Entry::Rank, Prepared>& prepared() const { return prepared_; }
   [[nodiscard]] const Shards& shards() const { return shards_; }  // of the current entries
-  [[nodiscard]] const Shards& strays() const { return strays_; }
+  [[nodiscard]] const Shards& orphans() const { return orphans_; }
   [[nodiscard]] bool has_matrices() const { return entries_.size() > tombstones_; }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   [[nodiscard]] std::uint64_t changes() const { return changes_; }  // counts those that matter to the disk
@@ -76,7 +76,7 @@ class Store {
   std::map<std::string, Entry> entries_;
   Shards shards_;
   std::map<Entry::Rank, Prepared> prepared_;
-  Shards strays_;
+  Shards orphans_;
   std::map<Stamp, std::weak_ptr<Shard>> dropped_;  // a running job may still be using them
   std::size_t tombstones_ = 0;
   std::uint64_t digest_ = 0;

@@ -47,7 +47,7 @@ void JobLog::note_batch_end(Instant now) {
   batch.is_finished = queue_.find(found->first) != nullptr;
 }
 
-void JobLog::note_ending(Stamp job, Ending ending) {
+void JobLog::note_ending(Stamp job, JobSummary ending) {
   if (const auto found = kept_.find(job); found != kept_.end()) found->second.record.ending = std::move(ending);
 }
 

@@ -25,7 +25,7 @@ class JobLog {
   void note_open(Stamp job, std::string title, Instant started);
   void note_batch_start(Stamp job, std::size_t data_blocks, std::size_t parity_blocks, Instant now);
   void note_batch_end(Instant now);
-  void note_ending(Stamp job, Ending ending);
+  void note_ending(Stamp job, JobSummary ending);
 
   [[nodiscard]] std::vector<JobRecord> records(Instant now) const;
 

@@ -26,7 +26,7 @@ void Recorder::note_batch_start(Instant now) {
   const Job* job = queue_.computing();
   is_batch_of_a_job_ = job != nullptr;
   if (job == nullptr) return;
-  const auto is_parity = [&](Block block) { return job->shape().layout.is_parity(block); };
+  const auto is_parity = [&](BlockId block) { return job->shape().layout.is_parity(block); };
   const auto parity = static_cast<std::size_t>(std::ranges::count_if(job->computing(), is_parity));
   jobs_.note_batch_start(job->id(), job->computing().size() - parity, parity, now);
 }
@@ -46,7 +46,7 @@ void Recorder::add_to(Observations& observations, Instant now) const {
 }
 
 std::string Recorder::title_of(const Open& open, const Job& job) const {
-  const Upload& shape = job.shape();
+  const ShardShape& shape = job.shape();
   const auto name_of_part = [&](std::optional<Stamp> part, std::size_t rows, std::size_t columns) {
     for (const auto& [name, entry] : store_.entries()) {
       const auto found = std::ranges::find(entry.parts, part, &Part::id);
@@ -59,7 +59,7 @@ std::string Recorder::title_of(const Open& open, const Job& job) const {
   const std::string left =
       name_of_part(part != nullptr ? std::optional(*part) : std::nullopt, shape.layout.rows, shape.depth);
   if (open.source) {
-    const std::string source = name_of_part(open.source->part, open.source->remains.layout.rows, open.source->depth);
+    const std::string source = name_of_part(open.source->part, open.source->surviving.layout.rows, open.source->depth);
     return open.ring ? fmt::format("{} by {}", left, source) : "lay out " + source;
   }
   if (job.action() == Action::multiply) return fmt::format("{} by {} x {}", left, shape.depth, job.columns());

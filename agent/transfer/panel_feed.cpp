@@ -36,19 +36,19 @@ void scale_rows(const Matrix& from, std::span<const double> factors, const Matri
 std::size_t PanelFeed::panel_bytes(const Open& open, Precision precision) {
   if (!open.source) return 0;
   return saturating_product(
-      {plan_of(open).panel_blocks, open.source->remains.layout.block_rows, open.source->depth, size_of(precision)});
+      {plan_of(open).panel_blocks, open.source->surviving.layout.block_rows, open.source->depth, size_of(precision)});
 }
 
-PanelFeed::PanelFeed(const Open& open, const Upload& left, PartReader reader, Instant now)
+PanelFeed::PanelFeed(const Open& open, const ShardShape& left, PartReader reader, Instant now)
     : reader_(std::move(reader)),
       form_{.job = open.receipt.job, .stock = Stock::panels, .part = {}, .piece_bytes = open.piece_bytes, .pieces = {}},
       precision_(left.precision),
       self_(left.holder),
       panel_blocks_(plan_of(open).panel_blocks),
-      count_(divide_up(reader_.source().remains.layout.data_count(), panel_blocks_)),
-      cut_{.piece_bytes = open.piece_bytes, .block_bytes = panel_bytes(open, precision_)},
-      assembly_(cut_),
-      asks_(cut_),
+      count_(divide_up(reader_.source().surviving.layout.data_count(), panel_blocks_)),
+      chunking_{.piece_bytes = open.piece_bytes, .block_bytes = panel_bytes(open, precision_)},
+      reassembly_(chunking_),
+      asks_(chunking_),
       started_(now) {
   for (const std::string& name : plan_of(open).holders) ring_.push_back({.name = name});
   for (const std::uint32_t holder : left.layout.holder_of) ring_[holder].has_blocks = true;
@@ -60,17 +60,17 @@ void PanelFeed::receive(const std::string& from, const Give& give, const Bytes& 
     reader_.receive(from, give, payload, now);
     return;
   }
-  const auto tap = std::ranges::find(taps_, from, [](const auto& placed) { return placed.second.peer(); });
-  if (tap == taps_.end()) return;
-  const auto place = [&](Block index) {
+  const auto puller = std::ranges::find(pullers_, from, [](const auto& placed) { return placed.second.peer(); });
+  if (puller == pullers_.end()) return;
+  const auto place = [&](BlockId index) {
     const auto panel = panels_.find(index);
     return panel == panels_.end() || panel->second.is_whole || panel->second.is_read_here ? Bytes()
                                                                                           : panel->second.bytes;
   };
   if (!give.lacks)
-    assembly_.accept(give.pieces, payload, place, [&](Block index) { panels_.at(index).is_whole = true; });
-  tap->second.note(give, now);
-  Neighbour& neighbour = ring_[tap->first];
+    reassembly_.accept(give.pieces, payload, place, [&](BlockId index) { panels_.at(index).is_whole = true; });
+  puller->second.note(give, now);
+  Neighbour& neighbour = ring_[puller->first];
   neighbour.is_silent = false;
   if (give.lacks) neighbour.bypassed_until = current_ + bypass_length;
 }
@@ -87,7 +87,7 @@ void PanelFeed::step(std::span<const double> factors, Instant now, Outbox& outbo
   fetch(now, outbox);
   if (!factors.empty()) take_blocks(factors, now);
   reader_.step(now, outbox);
-  asks_.refuse([&](Block index) { return !panels_.contains(index); }, outbox);
+  asks_.refuse([&](BlockId index) { return !panels_.contains(index); }, outbox);
   asks_.serve([&](Piece piece) { return object_with(piece); }, outbox);
 }
 
@@ -102,12 +102,12 @@ std::optional<Matrix> PanelFeed::current() const {
 
 Instant PanelFeed::wake_at() const {
   Instant wake = std::min(read_on_at_, reader_.wake_at());
-  for (const auto& [place, tap] : taps_) wake = std::min(wake, tap.wake_at());
+  for (const auto& [place, puller] : pullers_) wake = std::min(wake, puller.wake_at());
   return wake;
 }
 
 RowRange PanelFeed::rows_of_panel(std::size_t index) const {
-  const Layout& layout = reader_.source().remains.layout;
+  const Layout& layout = reader_.source().surviving.layout;
   const std::size_t height = panel_blocks_ * layout.block_rows;
   return {.first = index * height, .count = std::min(height, minus_or_zero(layout.rows, index * height))};
 }
@@ -125,15 +125,15 @@ std::optional<std::size_t> PanelFeed::upstream_for(std::size_t index) const {
 
 Bytes PanelFeed::object_with(Piece piece) const {
   const Panel& panel = panels_.at(piece.block);
-  const Extent extent = cut_.extent(piece);
+  const Extent extent = chunking_.extent(piece);
   const std::size_t bytes_read = panel.rows_read * reader_.source().depth * size_of(precision_);
   const bool is_here =
-      panel.is_whole || (panel.is_read_here ? extent.offset + extent.size <= bytes_read : assembly_.has(piece));
+      panel.is_whole || (panel.is_read_here ? extent.offset + extent.size <= bytes_read : reassembly_.has(piece));
   return is_here ? panel.bytes : Bytes();
 }
 
 void PanelFeed::watch_upstream(Instant now) {
-  for (const auto& [place, tap] : taps_) ring_[place].is_silent = tap.silence(now) > silence_max;
+  for (const auto& [place, puller] : pullers_) ring_[place].is_silent = puller.silence(now) > silence_max;
   const auto panel = panels_.find(current_);
   if (panel == panels_.end() || panel->second.is_whole || panel->second.is_read_here) {
     starving_since_.reset();
@@ -148,35 +148,35 @@ void PanelFeed::watch_upstream(Instant now) {
 }
 
 void PanelFeed::fetch(Instant now, Outbox& outbox) {
-  std::map<std::size_t, std::vector<Block>> wanted;  // by place
+  std::map<std::size_t, std::vector<BlockId>> wanted;  // by place
   for (std::size_t index = current_; index < std::min(count_, current_ + ahead + 2); ++index) {
     if (!panels_.contains(index)) {
-      if (index > current_ + ahead && !asks_.wants(static_cast<Block>(index))) break;
+      if (index > current_ + ahead && !asks_.wants(static_cast<BlockId>(index))) break;
       if (panels_.size() == RingPlan::panels_held) panels_.erase(panels_.begin());
-      panels_[index].bytes = Bytes::allocate(cut_.block_bytes);
+      panels_[index].bytes = Bytes::allocate(chunking_.block_bytes);
     }
     if (panels_[index].is_whole || panels_[index].is_read_here) continue;
     if (const std::optional<std::size_t> place = upstream_for(index)) {
-      wanted[*place].push_back(static_cast<Block>(index));
-      taps_.try_emplace(*place, ring_[*place].name, form_, cut_);
+      wanted[*place].push_back(static_cast<BlockId>(index));
+      pullers_.try_emplace(*place, ring_[*place].name, form_, chunking_);
     } else {
       read_here(index);
     }
   }
-  for (auto& [place, tap] : taps_) tap.ask(wanted[place], assembly_, now, outbox);
+  for (auto& [place, puller] : pullers_) puller.ask(wanted[place], reassembly_, now, outbox);
 }
 
 void PanelFeed::read_here(std::size_t index) {
   // Pieces that came round the ring may be on their way out again, and so must not be written over.
-  panels_[index] = {.bytes = Bytes::allocate(cut_.block_bytes), .is_read_here = true};
-  assembly_.forget(static_cast<Block>(index));
+  panels_[index] = {.bytes = Bytes::allocate(chunking_.block_bytes), .is_read_here = true};
+  reassembly_.forget(static_cast<BlockId>(index));
   reading_.push_back(index);
-  const std::size_t end = std::min((index + 1) * panel_blocks_, reader_.source().remains.layout.data_count());
+  const std::size_t end = std::min((index + 1) * panel_blocks_, reader_.source().surviving.layout.data_count());
   for (std::size_t block = index * panel_blocks_; block < end; ++block) reader_.want(block);
 }
 
 void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
-  const Source& source = reader_.source();
+  const SourcePart& source = reader_.source();
   const std::size_t row_bytes = source.depth * size_of(precision_);
   read_on_at_ = never;
   for (std::size_t taken = 0; taken < bytes_at_a_time; taken += source.block_bytes()) {
@@ -184,7 +184,7 @@ void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
     if (!block) return;
     Panel& panel = panels_.at(reading_.front());
     const RowRange rows = rows_of_panel(reading_.front());
-    const std::size_t count = std::min(source.remains.layout.block_rows, rows.count - panel.rows_read);
+    const std::size_t count = std::min(source.surviving.layout.block_rows, rows.count - panel.rows_read);
     scale_rows(
         {block->share(), source.precision, count, source.depth}, factors.subspan(rows.first + panel.rows_read, count),
         {panel.bytes.slice(panel.rows_read * row_bytes, count * row_bytes).share(), precision_, count, source.depth});

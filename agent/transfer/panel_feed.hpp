@@ -20,7 +20,7 @@ class PanelFeed {
   static std::size_t panel_bytes(const Open& open, Precision precision);
 
   // `left` is this agent's part of the left operand, whose holders make the ring.
-  PanelFeed(const Open& open, const Upload& left, PartReader reader, Instant now);
+  PanelFeed(const Open& open, const ShardShape& left, PartReader reader, Instant now);
 
   void receive(const std::string& from, const Ask& ask) { asks_.add(from, ask); }
   void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
@@ -70,11 +70,11 @@ class PanelFeed {
   std::size_t self_;
   std::size_t panel_blocks_;
   std::size_t count_;
-  Cut cut_;
+  Chunking chunking_;
   std::vector<Neighbour> ring_;
-  std::map<std::size_t, Tap> taps_;  // by place in the ring
-  Assembly assembly_;
-  HeldAsks asks_;
+  std::map<std::size_t, Puller> pullers_;  // by place in the ring
+  Reassembly reassembly_;
+  PendingPulls asks_;
   std::map<std::size_t, Panel> panels_;
   std::deque<std::size_t> reading_;
   std::size_t current_ = 0;

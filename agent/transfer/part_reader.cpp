@@ -11,32 +11,32 @@ namespace {
 constexpr std::size_t ahead_max = 16;
 constexpr std::size_t ahead_bytes = 8 * mebibyte;
 
-bool is_of(const Shard& shard, const Source& source, std::optional<std::size_t> holder) {
-  return holder && shard.shape() == Upload{source.remains.layout, *holder, source.precision, source.depth};
+bool is_of(const Shard& shard, const SourcePart& source, std::optional<std::size_t> holder) {
+  return holder && shard.shape() == ShardShape{source.surviving.layout, *holder, source.precision, source.depth};
 }
 
 }  // namespace
 
-PartReader::PartReader(Source source, std::shared_ptr<Shard> own, Settings settings)
+PartReader::PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings settings)
     : source_(std::move(source)),
       own_(std::move(own)),
       settings_(std::move(settings)),
-      cut_{.piece_bytes = settings_.piece_bytes, .block_bytes = source_.block_bytes()},
-      prompt_(source_.remains),
-      assembly_(cut_),
+      chunking_{.piece_bytes = settings_.piece_bytes, .block_bytes = source_.block_bytes()},
+      prompt_(source_.surviving),
+      reassembly_(chunking_),
       sum_(source_.precision) {
   const auto found = std::ranges::find(source_.holders, settings_.self);
   if (found != source_.holders.end()) self_ = static_cast<std::size_t>(found - source_.holders.begin());
   if (own_ && !is_of(*own_, source_, self_)) own_.reset();
   if (!self_ || own_) return;
-  const auto is_counted_on = [&](Block block) -> bool { return source_.remains.held[block]; };
-  if (std::ranges::any_of(source_.remains.layout.blocks_of(*self_), is_counted_on)) lose(*self_);
+  const auto is_counted_on = [&](BlockId block) -> bool { return source_.surviving.held[block]; };
+  if (std::ranges::any_of(source_.surviving.layout.blocks_of(*self_), is_counted_on)) lose(*self_);
 }
 
 std::size_t PartReader::look_further_ahead(std::size_t spare_bytes) {
-  const std::size_t more = std::min(std::min(spare_bytes, ahead_bytes) / cut_.block_bytes, ahead_max - ahead_);
+  const std::size_t more = std::min(std::min(spare_bytes, ahead_bytes) / chunking_.block_bytes, ahead_max - ahead_);
   ahead_ += more;
-  return more * cut_.block_bytes;
+  return more * chunking_.block_bytes;
 }
 
 std::optional<Bytes> PartReader::take() {
@@ -55,7 +55,7 @@ std::optional<Bytes> PartReader::take() {
     if (!is_copy) sum_.add(begun_[added_].weight, block);
   }
   if (!is_copy) {
-    block = Bytes::allocate(cut_.block_bytes);
+    block = Bytes::allocate(chunking_.block_bytes);
     sum_.write_to(block);
   }
   wanted_.pop_front();
@@ -64,18 +64,18 @@ std::optional<Bytes> PartReader::take() {
 }
 
 void PartReader::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
-  const auto tap = std::ranges::find(taps_, from, [](const auto& held) { return held.second.peer(); });
-  if (tap == taps_.end()) return;
-  const std::size_t holder = tap->first;
-  const auto place = [&](Block block) {
+  const auto puller = std::ranges::find(pullers_, from, [](const auto& held) { return held.second.peer(); });
+  if (puller == pullers_.end()) return;
+  const std::size_t holder = puller->first;
+  const auto place = [&](BlockId block) {
     const auto found = fetched_.find(block);
     if (found == fetched_.end() || found->second.is_whole) return Bytes();
-    require(source_.remains.layout.holder_of[block] == holder, "blocks from their holder");
+    require(source_.surviving.layout.holder_of[block] == holder, "blocks from their holder");
     return found->second.bytes;
   };
   if (!give.lacks)
-    assembly_.accept(give.pieces, payload, place, [&](Block block) { fetched_.at(block).is_whole = true; });
-  tap->second.note(give, now);
+    reassembly_.accept(give.pieces, payload, place, [&](BlockId block) { fetched_.at(block).is_whole = true; });
+  puller->second.note(give, now);
   bytes_received_ += payload.size();
   if (give.lacks && !give.is_damage) lose(holder);
   for (const Piece& piece : give.pieces) {
@@ -93,47 +93,48 @@ void PartReader::suspect(const std::string& holder, bool is_suspect) {
 }
 
 void PartReader::step(Instant now, Outbox& outbox) {
-  for (const auto& [holder, tap] : taps_) {
-    if (tap.silence(now) > settings_.patience.value_or(silence_max) && silent_.insert(holder).second) reconsider();
+  for (const auto& [holder, puller] : pullers_) {
+    if (puller.silence(now) > settings_.patience.value_or(silence_max) && silent_.insert(holder).second) reconsider();
   }
-  const std::vector<Block> blocks = upcoming();
+  const std::vector<BlockId> blocks = upcoming();
   std::erase_if(fetched_, [&](const auto& fetched) {
     const bool is_spent = std::ranges::count(blocks, fetched.first) == 0;
-    if (is_spent) assembly_.forget(fetched.first);
+    if (is_spent) reassembly_.forget(fetched.first);
     return is_spent;
   });
-  std::map<std::size_t, std::vector<Block>> by_holder;
-  for (const Block block : blocks) {
+  std::map<std::size_t, std::vector<BlockId>> by_holder;
+  for (const BlockId block : blocks) {
     Fetched& fetched = fetched_[block];
-    if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(cut_.block_bytes);
+    if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(chunking_.block_bytes);
     if (fetched.is_whole) continue;
-    const std::size_t holder = source_.remains.layout.holder_of[block];
+    const std::size_t holder = source_.surviving.layout.holder_of[block];
     by_holder[holder].push_back(block);
-    const Ask form{.job = settings_.job, .part = source_.part, .piece_bytes = cut_.piece_bytes, .pieces = {}};
-    const Tap& tap = taps_.try_emplace(holder, source_.holders[holder], form, cut_).first->second;
-    if (tap.silence(now) > silence_max) failure_ = "it has no answer from " + tap.peer();
+    const Ask form{.job = settings_.job, .part = source_.part, .piece_bytes = chunking_.piece_bytes, .pieces = {}};
+    const Puller& puller = pullers_.try_emplace(holder, source_.holders[holder], form, chunking_).first->second;
+    if (puller.silence(now) > silence_max) failure_ = "it has no answer from " + puller.peer();
   }
-  for (auto& [holder, tap] : taps_) tap.ask(by_holder[holder], assembly_, now, outbox);
+  for (auto& [holder, puller] : pullers_) puller.ask(by_holder[holder], reassembly_, now, outbox);
 }
 
 Instant PartReader::wake_at() const {
   Instant wake = never;
-  for (const auto& [holder, tap] : taps_) wake = std::min(wake, tap.wake_at());
+  for (const auto& [holder, puller] : pullers_) wake = std::min(wake, puller.wake_at());
   return wake;
 }
 
 std::optional<std::vector<Term>> PartReader::terms_of(std::size_t index) const {
   if (std::optional<std::vector<Term>> terms = prompt_.terms_of(index, self_)) return terms;
-  return source_.remains.terms_of(index, self_);
+  return source_.surviving.terms_of(index, self_);
 }
 
 // The next blocks that must come from other agents.
-std::vector<Block> PartReader::upcoming() const {
-  std::vector<Block> blocks;
+std::vector<BlockId> PartReader::upcoming() const {
+  std::vector<BlockId> blocks;
   for (std::size_t place = 0; place < std::min(wanted_.size(), 4 * ahead_max); ++place) {
     const std::vector<Term> terms = terms_of(wanted_[place]).value_or(std::vector<Term>());
     for (const Term& term : std::span(terms).subspan(place == 0 && terms == begun_ ? added_ : 0)) {
-      if (source_.remains.layout.holder_of[term.block] == self_ || std::ranges::count(blocks, term.block) > 0) continue;
+      if (source_.surviving.layout.holder_of[term.block] == self_ || std::ranges::count(blocks, term.block) > 0)
+        continue;
       blocks.push_back(term.block);
       if (blocks.size() == ahead_) return blocks;
     }
@@ -141,8 +142,8 @@ std::vector<Block> PartReader::upcoming() const {
   return blocks;
 }
 
-Bytes PartReader::at_hand(Block block) {
-  if (const std::size_t holder = source_.remains.layout.holder_of[block]; holder == self_) {
+Bytes PartReader::at_hand(BlockId block) {
+  if (const std::size_t holder = source_.surviving.layout.holder_of[block]; holder == self_) {
     if (own_ && own_->verify(block)) return own_->block(block);
     lose(holder, block);
     return {};
@@ -152,18 +153,18 @@ Bytes PartReader::at_hand(Block block) {
 }
 
 // Does without all of a holder's blocks, or `only` one that is damaged.
-void PartReader::lose(std::size_t holder, std::optional<Block> only) {
+void PartReader::lose(std::size_t holder, std::optional<BlockId> only) {
   if (std::ranges::count(lost_, source_.holders[holder]) == 0) lost_.push_back(source_.holders[holder]);
-  if (settings_.patience && only) source_.remains.held[*only] = false;
-  if (settings_.patience && !only) source_.remains.lose(holder);
-  if (!settings_.patience || source_.remains.can_lose() < 0)
+  if (settings_.patience && only) source_.surviving.held[*only] = false;
+  if (settings_.patience && !only) source_.surviving.lose(holder);
+  if (!settings_.patience || source_.surviving.can_lose() < 0)
     failure_ = "the blocks that it needs are gone or damaged on " + join(lost_);
   reconsider();
 }
 
 void PartReader::reconsider() {
   if (!settings_.patience) return;
-  prompt_ = source_.remains;
+  prompt_ = source_.surviving;
   for (const std::size_t holder : silent_) prompt_.lose(holder);
 }
 

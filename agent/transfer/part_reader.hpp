@@ -28,7 +28,7 @@ class PartReader {
   };
 
   // `own` is this agent's shard of the source, if it has one.
-  PartReader(Source source, std::shared_ptr<Shard> own, Settings settings);
+  PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings settings);
 
   // Has more blocks on their way at once, and returns how many of these bytes that takes.
   std::size_t look_further_ahead(std::size_t spare_bytes);
@@ -41,7 +41,7 @@ class PartReader {
   void suspect(const std::string& holder, bool is_suspect);  // of being lost, on the sink's word
   void step(Instant now, Outbox& outbox);
 
-  [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] const SourcePart& source() const { return source_; }
   [[nodiscard]] const std::shared_ptr<Shard>& own() const { return own_; }
   [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
   [[nodiscard]] std::size_t bytes_received() const { return bytes_received_; }
@@ -54,22 +54,22 @@ class PartReader {
   };
 
   [[nodiscard]] std::optional<std::vector<Term>> terms_of(std::size_t index) const;
-  [[nodiscard]] std::vector<Block> upcoming() const;
-  [[nodiscard]] Bytes at_hand(Block block);
-  void lose(std::size_t holder, std::optional<Block> only = {});
+  [[nodiscard]] std::vector<BlockId> upcoming() const;
+  [[nodiscard]] Bytes at_hand(BlockId block);
+  void lose(std::size_t holder, std::optional<BlockId> only = {});
   void reconsider();
 
-  Source source_;
+  SourcePart source_;
   std::shared_ptr<Shard> own_;
   Settings settings_;
   std::optional<std::size_t> self_;  // as a holder
-  Cut cut_;
-  std::size_t ahead_ = 2;  // blocks that are on their way or wait to be used
-  Remains prompt_;         // the source without its silent holders
+  Chunking chunking_;
+  std::size_t ahead_ = 2;   // blocks that are on their way or wait to be used
+  SurvivingBlocks prompt_;  // the source without its silent holders
   std::set<std::size_t> silent_;
-  std::map<std::size_t, Tap> taps_;  // by holder
-  Assembly assembly_;
-  std::map<Block, Fetched> fetched_;
+  std::map<std::size_t, Puller> pullers_;  // by holder
+  Reassembly reassembly_;
+  std::map<BlockId, Fetched> fetched_;
   std::deque<std::size_t> wanted_;
   std::vector<Term> begun_;  // this and the next two: of the first that is wanted
   std::size_t added_ = 0;

@@ -12,9 +12,9 @@ Give answer_to(const Ask& ask, std::vector<Piece> pieces = {}) {
   return {.job = ask.job, .stock = ask.stock, .sequence = ask.sequence, .pieces = std::move(pieces)};
 }
 
-void give_piece(const Ask& ask, const std::string& to, const Cut& cut, Piece piece, const Bytes& object,
+void give_piece(const Ask& ask, const std::string& to, const Chunking& chunking, Piece piece, const Bytes& object,
                 Outbox& outbox) {
-  const Extent extent = cut.extent(piece);
+  const Extent extent = chunking.extent(piece);
   outbox.send_to_member(to, answer_to(ask, {piece}), object.slice(extent.offset, extent.size));
 }
 
@@ -26,10 +26,10 @@ void give_blocks(const Ask& ask, const std::string& to, Shard* shard, Outbox& ou
     return;
   }
   if (ask.pieces.empty()) outbox.send_to_member(to, answer_to(ask));
-  const Cut cut{.piece_bytes = ask.piece_bytes, .block_bytes = shard->block_bytes()};
+  const Chunking chunking{.piece_bytes = ask.piece_bytes, .block_bytes = shard->block_bytes()};
   for (const Piece& piece : ask.pieces) {
     if (piece.index == 0 ? shard->verify(piece.block) : shard->has(piece.block)) {
-      give_piece(ask, to, cut, piece, shard->block(piece.block), outbox);
+      give_piece(ask, to, chunking, piece, shard->block(piece.block), outbox);
       continue;
     }
     Give answer = answer_to(ask, {piece});
@@ -44,13 +44,13 @@ void say_lacking(const Ask& ask, std::vector<Piece> pieces, const std::string& t
   outbox.send_to_member(to, std::move(answer));
 }
 
-void HeldAsks::add(const std::string& from, const Ask& ask) {
-  require(ask.piece_bytes == cut_.piece_bytes, "pieces of the job's size");
-  for (const Piece& piece : ask.pieces) static_cast<void>(cut_.extent(piece));
+void PendingPulls::add(const std::string& from, const Ask& ask) {
+  require(ask.piece_bytes == chunking_.piece_bytes, "pieces of the job's size");
+  for (const Piece& piece : ask.pieces) static_cast<void>(chunking_.extent(piece));
   if (held_.size() < held_max) held_.push_back({.from = from, .ask = ask});
 }
 
-void HeldAsks::serve(const std::function<Bytes(Piece)>& object_with, Outbox& outbox) {
+void PendingPulls::serve(const std::function<Bytes(Piece)>& object_with, Outbox& outbox) {
   std::set<std::string> waiting;
   for (Held& held : held_) {
     std::vector<Piece>& pieces = held.ask.pieces;
@@ -62,7 +62,7 @@ void HeldAsks::serve(const std::function<Bytes(Piece)>& object_with, Outbox& out
       if (const Bytes object = object_with(pieces.front()); object.empty()) {
         waiting.insert(held.from);
       } else {
-        give_piece(held.ask, held.from, cut_, pieces.front(), object, outbox);
+        give_piece(held.ask, held.from, chunking_, pieces.front(), object, outbox);
         pieces.erase(pieces.begin());
       }
     }
@@ -70,7 +70,7 @@ void HeldAsks::serve(const std::function<Bytes(Piece)>& object_with, Outbox& out
   std::erase_if(held_, [](const Held& held) { return held.ask.pieces.empty(); });
 }
 
-void HeldAsks::refuse(const std::function<bool(Block)>& is_lacking, Outbox& outbox) {
+void PendingPulls::refuse(const std::function<bool(BlockId)>& is_lacking, Outbox& outbox) {
   for (auto& [from, ask] : held_) {
     const auto lacking =
         std::ranges::stable_partition(ask.pieces, [&](const Piece& piece) { return !is_lacking(piece.block); });
@@ -82,7 +82,7 @@ void HeldAsks::refuse(const std::function<bool(Block)>& is_lacking, Outbox& outb
   }
 }
 
-bool HeldAsks::wants(Block block) const {
+bool PendingPulls::wants(BlockId block) const {
   return std::ranges::any_of(
       held_, [&](const Held& held) { return std::ranges::count(held.ask.pieces, block, &Piece::block) > 0; });
 }

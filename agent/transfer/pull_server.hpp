@@ -18,19 +18,19 @@ void give_blocks(const Ask& ask, const std::string& to, Shard* shard, Outbox& ou
 void say_lacking(const Ask& ask, std::vector<Piece> pieces, const std::string& to, Outbox& outbox);
 
 // Questions for pieces that are still on their way here. Each asker is answered in order, as its pieces come in.
-class HeldAsks {
+class PendingPulls {
  public:
   static constexpr std::size_t held_max = 256;  // further ones will be asked again
 
-  explicit HeldAsks(Cut cut) : cut_(cut) {}
+  explicit PendingPulls(Chunking chunking) : chunking_(chunking) {}
 
   void add(const std::string& from, const Ask& ask);  // throws Malformed
 
   // `object_with` gives the object that the piece is part of once that piece is here, and until then nothing.
   void serve(const std::function<Bytes(Piece)>& object_with, Outbox& outbox);
-  void refuse(const std::function<bool(Block)>& is_lacking, Outbox& outbox);
+  void refuse(const std::function<bool(BlockId)>& is_lacking, Outbox& outbox);
 
-  [[nodiscard]] bool wants(Block block) const;
+  [[nodiscard]] bool wants(BlockId block) const;
 
  private:
   struct Held {
@@ -38,7 +38,7 @@ class HeldAsks {
     Ask ask;
   };
 
-  Cut cut_;
+  Chunking chunking_;
   std::deque<Held> held_;
 };
 

@@ -2,20 +2,20 @@
 
 namespace prorata {
 
-void Tap::ask(std::span<const Block> wanted, const Assembly& assembly, Instant now, Outbox& outbox) {
+void Puller::ask(std::span<const BlockId> wanted, const Reassembly& reassembly, Instant now, Outbox& outbox) {
   constexpr Duration period = 100ms;  // of empty questions, whose answers show what was lost
   if (now < may_ask_at_) return;
   if (requests_.empty()) heard_at_ = now;
   may_ask_at_ = {};
   Ask question = form_;
-  question.pieces = requests_.add(wanted, assembly, outbox.last_sequence + 1);
+  question.pieces = requests_.add(wanted, reassembly, outbox.last_sequence + 1);
   if (question.pieces.empty() && now < wake_at()) return;
   question.sequence = ++outbox.last_sequence;
   ask_again_at_ = now + period;
   outbox.send_to_member(peer_, std::move(question));
 }
 
-void Tap::note(const Give& give, Instant now) {
+void Puller::note(const Give& give, Instant now) {
   heard_at_ = now;
   requests_.settle(give.pieces, give.sequence);
   if (give.lacks) may_ask_at_ = ask_again_at_ = now + 10ms;

@@ -9,13 +9,14 @@
 namespace prorata {
 
 // The asking end of a transfer from one other agent.
-class Tap {
+class Puller {
  public:
   // `form` is an Ask without pieces.
-  Tap(std::string peer, Ask form, Cut cut) : peer_(std::move(peer)), form_(std::move(form)), requests_(cut) {}
+  Puller(std::string peer, Ask form, Chunking chunking)
+      : peer_(std::move(peer)), form_(std::move(form)), requests_(chunking) {}
 
   // For pieces that `assembly` lacks, of objects that are wanted in this order.
-  void ask(std::span<const Block> wanted, const Assembly& assembly, Instant now, Outbox& outbox);
+  void ask(std::span<const BlockId> wanted, const Reassembly& reassembly, Instant now, Outbox& outbox);
   void note(const Give& give, Instant now);
 
   [[nodiscard]] const std::string& peer() const { return peer_; }

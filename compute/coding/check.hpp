@@ -48,7 +48,7 @@ class Check {
  public:
   explicit Check(const Expectation& expectation);
 
-  // `amplification` is 1 for rows that were computed directly, and otherwise that of their Recipe.
+  // `amplification` is 1 for rows that were computed directly, and otherwise that of their DecodingRow.
   void add(std::span<const Checksums> weights, const void* rows, double amplification);
 
   // `expected` is for the same product as in the constructor, but only for the rows that were added.

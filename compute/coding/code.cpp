@@ -33,7 +33,7 @@ double Code::coefficient(std::size_t slot, std::size_t data) const {
   return (r == 2 ? double_parity.at(slot - k) : triple_parity.at(slot - k)).at(data) / 64.0;
 }
 
-std::vector<Recipe> recipes_for(const Code& code, std::span<const std::size_t> at_hand) {
+std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const std::size_t> at_hand) {
   invariant(at_hand.size() == code.k);
   if (std::ranges::max(at_hand) < code.k) return {};
   const auto k = static_cast<Eigen::Index>(code.k);
@@ -41,16 +41,16 @@ std::vector<Recipe> recipes_for(const Code& code, std::span<const std::size_t> a
     return code.coefficient(at_hand[static_cast<std::size_t>(row)], static_cast<std::size_t>(column));
   });
   const Square inverse = generator.partialPivLu().inverse();
-  std::vector<Recipe> recipes;
+  std::vector<DecodingRow> decodings;
   for (std::size_t slot = 0; slot < code.k; ++slot) {
     if (std::ranges::count(at_hand, slot) > 0) continue;
     const auto weights = inverse.row(static_cast<Eigen::Index>(slot));
     // A block's own error grows with its size, which is at most the sum of its coefficients.
-    recipes.push_back({.slot = slot,
-                       .weights = {weights.begin(), weights.end()},
-                       .amplification = weights.cwiseAbs().dot(generator.cwiseAbs().rowwise().sum())});
+    decodings.push_back({.slot = slot,
+                         .weights = {weights.begin(), weights.end()},
+                         .amplification = weights.cwiseAbs().dot(generator.cwiseAbs().rowwise().sum())});
   }
-  return recipes;
+  return decodings;
 }
 
 }  // namespace prorata

@@ -24,7 +24,7 @@ struct Code {
 };
 
 // One lost data slot, as a weighted sum of the k slots at hand.
-struct Recipe {
+struct DecodingRow {
   std::size_t slot = 0;
   std::vector<double> weights;
 
@@ -33,6 +33,6 @@ struct Recipe {
 };
 
 // The recipes for the data slots that are not among the k slots `at_hand`.
-std::vector<Recipe> recipes_for(const Code& code, std::span<const std::size_t> at_hand);
+std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const std::size_t> at_hand);
 
 }  // namespace prorata

@@ -28,17 +28,17 @@ Decoder::Decoder(const Layout& layout, std::span<const Checksums> weights, Expec
       slots_(layout.stripes()),
       check_(expectation_) {}
 
-bool Decoder::wants(Block block) const {
+bool Decoder::wants(BlockId block) const {
   return !arrived_[block] && (is_auditing() || slots_[layout_.stripe_of(block)].size() < layout_.code.k);
 }
 
-Bytes Decoder::place_for(Block block) {
+Bytes Decoder::place_for(BlockId block) {
   if (!layout_.is_parity(block)) return rows_for(received_, block);
   if (parity_[block].empty()) parity_[block] = Bytes::allocate(block_bytes());
   return parity_[block];
 }
 
-void Decoder::accept(Block block) {
+void Decoder::accept(BlockId block) {
   invariant(wants(block));
   arrived_[block] = true;
   const std::size_t stripe = layout_.stripe_of(block);
@@ -50,7 +50,7 @@ void Decoder::accept(Block block) {
 
 std::vector<RowRange> Decoder::decoded_rows() const {
   std::vector<RowRange> ranges;
-  for (Block block = 0; block < layout_.blocks(); ++block) {
+  for (BlockId block = 0; block < layout_.blocks(); ++block) {
     if (layout_.is_parity(block) || slots_[layout_.stripe_of(block)].size() < layout_.code.k) continue;
     if (layout_.rows_of(block).count > 0) ranges.push_back(layout_.rows_of(block));
   }
@@ -93,20 +93,20 @@ Decoder::Verdict Decoder::conclude_audit() {
 
 Matrix Decoder::product() const { return rows_of(product_, {.first = 0, .count = layout_.rows}); }
 
-Bytes Decoder::rows_for(const Matrix& matrix, Block data) const {
+Bytes Decoder::rows_for(const Matrix& matrix, BlockId data) const {
   return bytes_of(rows_of(matrix, {.first = layout_.rows_of(data).first, .count = layout_.block_rows}));
 }
 
 void Decoder::decode(std::size_t stripe, std::span<const std::size_t> at_hand) {
-  const std::vector<Recipe> recipes = recipes_for(layout_.code, at_hand);
+  const std::vector<DecodingRow> decodings = decoding_rows(layout_.code, at_hand);
   for (std::size_t slot = 0; slot < layout_.code.k; ++slot) {
-    const Block block = layout_.block_at(stripe, slot);
+    const BlockId block = layout_.block_at(stripe, slot);
     const RowRange rows = layout_.rows_of(block);
     if (rows.count == 0) break;
     const Bytes place = rows_for(product_, block);
-    const auto recipe = std::ranges::find(recipes, slot, &Recipe::slot);
-    if (recipe != recipes.end()) {
-      rebuild(stripe, at_hand, *recipe);
+    const auto decoding = std::ranges::find(decodings, slot, &DecodingRow::slot);
+    if (decoding != decodings.end()) {
+      rebuild(stripe, at_hand, *decoding);
       rows_rebuilt_ += rows.count;
       ++blocks_rebuilt_[layout_.holder_of[block]];
     } else if (is_auditing()) {
@@ -114,22 +114,22 @@ void Decoder::decode(std::size_t stripe, std::span<const std::size_t> at_hand) {
     }
     rows_decoded_ += rows.count;
     check_.add(weights_.subspan(rows.first, rows.count), place.data(),
-               recipe == recipes.end() ? 1 : recipe->amplification);
+               decoding == decodings.end() ? 1 : decoding->amplification);
   }
 }
 
-void Decoder::rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const Recipe& recipe) {
+void Decoder::rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const DecodingRow& decoding) {
   with_element_type(product_.precision, [&]<typename T> {
     std::vector<const T*> sources;
     for (const std::size_t slot : at_hand) sources.push_back(place_for(layout_.block_at(stripe, slot)).as<T>());
-    T* out = rows_for(product_, layout_.block_at(stripe, recipe.slot)).as<T>();
+    T* out = rows_for(product_, layout_.block_at(stripe, decoding.slot)).as<T>();
     const std::size_t elements = layout_.block_rows * product_.columns;
     std::array<double, 256> sums{};  // in float64 for either precision
     for (std::size_t done = 0; done < elements; done += sums.size()) {
       const std::size_t count = std::min(sums.size(), elements - done);
       std::fill_n(sums.begin(), count, 0);
       for (std::size_t source = 0; source < sources.size(); ++source) {
-        const double weight = recipe.weights[source];
+        const double weight = decoding.weights[source];
         for (std::size_t i = 0; i < count; ++i) sums[i] += weight * sources[source][done + i];
       }
       for (std::size_t i = 0; i < count; ++i) out[done + i] = static_cast<T>(sums[i]);

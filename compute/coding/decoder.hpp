@@ -26,11 +26,11 @@ class Decoder {
   [[nodiscard]] std::size_t block_bytes() const {
     return layout_.block_rows * product_.columns * size_of(product_.precision);
   }
-  [[nodiscard]] bool wants(Block block) const;
+  [[nodiscard]] bool wants(BlockId block) const;
 
   // Where a wanted block's result must be written before accept().
-  [[nodiscard]] Bytes place_for(Block block);
-  void accept(Block block);
+  [[nodiscard]] Bytes place_for(BlockId block);
+  void accept(BlockId block);
 
   [[nodiscard]] const std::vector<bool>& arrived() const { return arrived_; }
   [[nodiscard]] bool is_complete() const { return decoded_stripes_ == layout_.stripes(); }
@@ -52,9 +52,9 @@ class Decoder {
 
  private:
   [[nodiscard]] bool is_auditing() const { return received_.data != product_.data; }
-  [[nodiscard]] Bytes rows_for(const Matrix& matrix, Block data) const;
+  [[nodiscard]] Bytes rows_for(const Matrix& matrix, BlockId data) const;
   void decode(std::size_t stripe, std::span<const std::size_t> at_hand);
-  void rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const Recipe& recipe);
+  void rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const DecodingRow& decoding);
   [[nodiscard]] std::optional<Excess> decode_without(std::optional<std::size_t> holder);
 
   const Layout& layout_;

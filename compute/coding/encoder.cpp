@@ -9,7 +9,7 @@
 namespace prorata {
 namespace {
 
-constexpr std::size_t survey_slice_elements = std::size_t{1} << 22;
+constexpr std::size_t scan_slice_elements = std::size_t{1} << 22;
 
 // Whether some non-zero value is so small that scaling would make it subnormal. Written to vectorise.
 bool has_tiny(std::span<const double> values, double limit) {
@@ -22,46 +22,46 @@ bool has_tiny(std::span<const double> values, double limit) {
 
 Encoder::Encoder(RowSelection source, Precision precision, std::uint64_t checksum_seed)
     : source_(source), weights_(checksum_weights(checksum_seed, source.rows())), sum_(source.matrix.columns) {
-  survey_.precision = precision;
-  survey_.checksum_seed = checksum_seed;
+  metadata_.precision = precision;
+  metadata_.checksum_seed = checksum_seed;
 }
 
-bool Encoder::survey_more() {
+bool Encoder::scan_more() {
   const std::size_t columns = source_.matrix.columns;
-  for (std::size_t seen = 0; survey_.exponents.size() < source_.rows(); seen += panel_.size()) {
-    if (seen >= survey_slice_elements) return true;
-    const std::size_t first = survey_.exponents.size();
+  for (std::size_t seen = 0; metadata_.exponents.size() < source_.rows(); seen += panel_.size()) {
+    if (seen >= scan_slice_elements) return true;
+    const std::size_t first = metadata_.exponents.size();
     const std::size_t count = std::min(panel_rows(columns), source_.rows() - first);
     panel_.resize(count * columns);
     gather(source_, {.rows = {first, count}, .columns = columns}, panel_.data());
     for (std::size_t row = 0; row < count; ++row)
-      survey_row(first + row, std::span(panel_).subspan(row * columns, columns));
+      scan_row(first + row, std::span(panel_).subspan(row * columns, columns));
     sum_.add(weights().subspan(first, count), panel_.data(), Precision::float64);
   }
-  survey_.checksums = sum_.sums();
+  metadata_.checksums = sum_.sums();
   return false;
 }
 
 // Leaves `values` scaled.
-void Encoder::survey_row(std::size_t row, std::span<double> values) {
-  std::vector<Patch>& patches = survey_.patches;
-  const std::size_t known = patches.size();
-  const Exponent exponent = survey_.exponents.emplace_back(measure_line(values, patches));
-  if (patches.size() > known) drop_non_finite(values);
+void Encoder::scan_row(std::size_t row, std::span<double> values) {
+  std::vector<SpecialEntry>& special_entries = metadata_.special_entries;
+  const std::size_t known = special_entries.size();
+  const Exponent exponent = metadata_.exponents.emplace_back(measure_line(values, special_entries));
+  if (special_entries.size() > known) drop_non_finite(values);
   const Scale scale(exponent);
 
   // An entry that scaling rounds is nothing beside its row's norm, but `get` owes the user its bits.
-  with_element_type(survey_.precision, [&]<typename T> {
+  with_element_type(metadata_.precision, [&]<typename T> {
     if (exponent <= 0 || !has_tiny(values, std::ldexp(double{std::numeric_limits<T>::min()}, exponent))) return;
     for (std::size_t column = 0; column < values.size(); ++column) {
       const auto held = static_cast<T>(scale(values[column]));
       if (std::ldexp(double{held}, exponent) != values[column])
-        patches.push_back({.column = column, .value = values[column]});
+        special_entries.push_back({.column = column, .value = values[column]});
     }
   });
-  const auto added = std::span(patches).subspan(known);
-  for (Patch& patch : added) patch.row = row;
-  std::ranges::sort(added, {}, &Patch::column);
+  const auto added = std::span(special_entries).subspan(known);
+  for (SpecialEntry& special : added) special.row = row;
+  std::ranges::sort(added, {}, &SpecialEntry::column);
 
   for (double& value : values) value = scale(value);
 }
@@ -69,16 +69,16 @@ void Encoder::survey_row(std::size_t row, std::span<double> values) {
 void Encoder::load_scaled(const Rectangle& part) {
   panel_.resize(part.rows.count * part.columns);
   gather(source_, part, panel_.data());
-  if (!survey_.patches.empty()) drop_non_finite(panel_);
+  if (!metadata_.special_entries.empty()) drop_non_finite(panel_);
   for (std::size_t row = 0; row < part.rows.count; ++row) {
-    const Scale scale(survey_.exponents[part.rows.first + row]);
+    const Scale scale(metadata_.exponents[part.rows.first + row]);
     for (double& value : std::span(panel_).subspan(row * part.columns, part.columns)) value = scale(value);
   }
 }
 
 // Leaves `part` of the block, whose rows count from the block's first, in combined_.
-void Encoder::combine(const Layout& layout, Block block, const Rectangle& part) {
-  const auto load_from = [&](Block data) {
+void Encoder::combine(const Layout& layout, BlockId block, const Rectangle& part) {
+  const auto load_from = [&](BlockId data) {
     const RowRange rows = layout.rows_of(data);
     Rectangle present = part;
     present.rows = {.first = rows.first + part.rows.first,
@@ -99,10 +99,10 @@ void Encoder::combine(const Layout& layout, Block block, const Rectangle& part) 
   }
 }
 
-void Encoder::encode(const Layout& layout, Block block, std::size_t offset, std::span<std::byte> out) {
-  invariant(survey_.exponents.size() == layout.rows);
+void Encoder::encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out) {
+  invariant(metadata_.exponents.size() == layout.rows);
   const std::size_t columns = source_.matrix.columns;
-  with_element_type(survey_.precision, [&]<typename T> {
+  with_element_type(metadata_.precision, [&]<typename T> {
     T* to = reinterpret_cast<T*>(out.data());
     const std::size_t end = (offset + out.size()) / sizeof(T);
     for (std::size_t next = offset / sizeof(T); next < end; next += combined_.size()) {

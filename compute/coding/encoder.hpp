@@ -12,10 +12,10 @@
 namespace prorata {
 
 // What must be known about a coded matrix, beyond its blocks, to check and unscale its products.
-struct Survey {
+struct MatrixMetadata {
   Precision precision = Precision::float64;
-  std::vector<Exponent> exponents;  // by row
-  std::vector<Patch> patches;       // in row-major order
+  std::vector<Exponent> exponents;            // by row
+  std::vector<SpecialEntry> special_entries;  // in row-major order
   std::uint64_t checksum_seed = 0;
   std::vector<Checksums> checksums;  // by column, of the scaled matrix
   double noise = 0;  // in units of eps: by how much a scaled row may be off what its parity and the checksums say
@@ -27,25 +27,25 @@ class Encoder {
   Encoder(RowSelection source, Precision precision, std::uint64_t checksum_seed);
 
   // Surveys a few more megabytes, and says whether rows remain. The rest of the class needs all of them.
-  [[nodiscard]] bool survey_more();
+  [[nodiscard]] bool scan_more();
 
-  [[nodiscard]] const Survey& survey() const { return survey_; }
+  [[nodiscard]] const MatrixMetadata& metadata() const { return metadata_; }
   [[nodiscard]] std::span<const Checksums> weights() const { return weights_; }
-  [[nodiscard]] std::size_t row_bytes() const { return source_.matrix.columns * size_of(survey_.precision); }
+  [[nodiscard]] std::size_t row_bytes() const { return source_.matrix.columns * size_of(metadata_.precision); }
 
   // Writes the bytes of a block from `offset` on; both ends fall between elements.
-  void encode(const Layout& layout, Block block, std::size_t offset, std::span<std::byte> out);
+  void encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out);
 
   // The checksums of just these rows.
   [[nodiscard]] std::vector<Checksums> checksums_of(std::span<const RowRange> ranges);
 
  private:
-  void survey_row(std::size_t row, std::span<double> values);
+  void scan_row(std::size_t row, std::span<double> values);
   void load_scaled(const Rectangle& part);
-  void combine(const Layout& layout, Block block, const Rectangle& part);
+  void combine(const Layout& layout, BlockId block, const Rectangle& part);
 
   RowSelection source_;
-  Survey survey_;
+  MatrixMetadata metadata_;
   std::vector<Checksums> weights_;
   WeightedSum sum_;
   std::vector<double> panel_;

@@ -48,10 +48,10 @@ void measure_columns(const MatrixView& x, ScaledColumns& scaled) {
     }
     line.resize(x.rows);
     gather({.matrix = x.transposed()}, {.rows = {column, 1}, .columns = x.rows}, line.data());
-    const std::size_t known = scaled.patches.size();
-    scaled.exponents.push_back(measure_line(line, scaled.patches));
-    for (Patch& patch : std::span(scaled.patches).subspan(known)) {
-      patch = {.row = patch.column, .column = column, .value = patch.value};
+    const std::size_t known = scaled.special_entries.size();
+    scaled.exponents.push_back(measure_line(line, scaled.special_entries));
+    for (SpecialEntry& special : std::span(scaled.special_entries).subspan(known)) {
+      special = {.row = special.column, .column = column, .value = special.value};
     }
   }
 }
@@ -97,7 +97,7 @@ void drop_non_finite(std::span<double> values) {
   for (double& value : values) value = std::isfinite(value) ? value : 0;
 }
 
-Exponent measure_line(std::span<const double> line, std::vector<Patch>& patches) {
+Exponent measure_line(std::span<const double> line, std::vector<SpecialEntry>& special_entries) {
   const double plain = Eigen::Map<const Eigen::VectorXd>(line.data(), std::ssize(line)).squaredNorm();
   if (is_trustworthy(plain)) return exponent_of_norm(plain);
 
@@ -106,7 +106,7 @@ Exponent measure_line(std::span<const double> line, std::vector<Patch>& patches)
     if (std::isfinite(line[i])) {
       largest = std::max(largest, std::abs(line[i]));
     } else {
-      patches.push_back({.row = 0, .column = i, .value = line[i]});
+      special_entries.push_back({.row = 0, .column = i, .value = line[i]});
     }
   }
   if (largest == 0) return all_zero;
@@ -118,11 +118,11 @@ Exponent measure_line(std::span<const double> line, std::vector<Patch>& patches)
 }
 
 ScaledColumns scale_columns(const MatrixView& x, Precision precision) {
-  ScaledColumns scaled{.matrix = allocate_matrix(precision, x.rows, x.columns), .exponents = {}, .patches = {}};
+  ScaledColumns scaled{.matrix = allocate_matrix(precision, x.rows, x.columns), .exponents = {}, .special_entries = {}};
   measure_columns(x, scaled);
   const std::vector<Scale> scales(scaled.exponents.begin(), scaled.exponents.end());
   for_each_panel(x, [&](RowRange rows, std::span<double> panel) {
-    if (!scaled.patches.empty()) drop_non_finite(panel);
+    if (!scaled.special_entries.empty()) drop_non_finite(panel);
     with_element_type(precision, [&]<typename T> {
       for (std::size_t row = 0; row < rows.count; ++row) {
         const double* from = &panel[row * x.columns];

@@ -18,7 +18,7 @@ inline constexpr Exponent all_zero = std::numeric_limits<Exponent>::min();
 inline constexpr Exponent exponent_max = 1100;  // in magnitude, of any vector of doubles that we accept
 
 // An entry that the scaled matrix does not hold.
-struct Patch {
+struct SpecialEntry {
   std::size_t row = 0;
   std::size_t column = 0;
   double value = 0;
@@ -40,13 +40,13 @@ class Scale {
 void drop_non_finite(std::span<double> values);
 
 // The e for which 2^-e * line has a norm in [0.5, 1). Appends its non-finite entries to `patches`, as row 0.
-Exponent measure_line(std::span<const double> line, std::vector<Patch>& patches);
+Exponent measure_line(std::span<const double> line, std::vector<SpecialEntry>& special_entries);
 
 // X, ready to be sent.
 struct ScaledColumns {
   Matrix matrix;
   std::vector<Exponent> exponents;  // by column
-  std::vector<Patch> patches;
+  std::vector<SpecialEntry> special_entries;
 };
 ScaledColumns scale_columns(const MatrixView& x, Precision precision);
 

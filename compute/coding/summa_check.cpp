@@ -60,7 +60,7 @@ SummaEvidence SummaEvidence::within(const Bytes& bytes, std::size_t rows, std::s
           .probed = matrix_within(bytes, bytes_for(0, columns, precision), precision, rows)};
 }
 
-SummaProof::SummaProof(Survey a, Survey b, std::uint64_t seed)
+SummaCheck::SummaCheck(MatrixMetadata a, MatrixMetadata b, std::uint64_t seed)
     : a_(std::move(a)), b_(std::move(b)), probes_(b_.checksums.size()), shift_(-exponent_of_whole(b_.exponents)) {
   Random random(seed);
   for (std::size_t probe = 0; probe < probe_count; ++probe) {
@@ -71,7 +71,7 @@ SummaProof::SummaProof(Survey a, Survey b, std::uint64_t seed)
   }
 }
 
-Matrix SummaProof::take_probed_b(const Matrix& product) {
+Matrix SummaCheck::take_probed_b(const Matrix& product) {
   std::vector<Probed> rows(product.rows);
   gather({.matrix = product.view()}, {.rows = {0, rows.size()}, .columns = probe_count}, rows.front().data());
   for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -82,7 +82,7 @@ Matrix SummaProof::take_probed_b(const Matrix& product) {
   return scaled.matrix;
 }
 
-void SummaProof::take_probed_a(const Matrix& product) {
+void SummaCheck::take_probed_a(const Matrix& product) {
   expected_.resize(product.rows);
   gather({.matrix = product.view()}, {.rows = {0, expected_.size()}, .columns = probe_count}, expected_.front().data());
   double largest = 0;
@@ -99,7 +99,7 @@ void SummaProof::take_probed_a(const Matrix& product) {
   }
 }
 
-std::size_t SummaProof::faint_rows() const {
+std::size_t SummaCheck::faint_rows() const {
   if (std::ranges::max(b_.exponents) == all_zero) return 0;
   const double least = gain_ * std::sqrt(std::max(epsilon_of(a_.precision), epsilon_of(b_.precision)));
   std::size_t count = 0;
@@ -109,7 +109,7 @@ std::size_t SummaProof::faint_rows() const {
   return count;
 }
 
-std::size_t SummaProof::huge_rows() const {
+std::size_t SummaCheck::huge_rows() const {
   const int range = with_element_type(a_.precision, []<typename T> { return std::numeric_limits<T>::max_exponent; });
   std::size_t count = 0;
   for (std::size_t row = 0; row < expected_.size(); ++row) {
@@ -120,7 +120,7 @@ std::size_t SummaProof::huge_rows() const {
   return count;
 }
 
-Bytes SummaProof::inputs() const {
+Bytes SummaCheck::inputs() const {
   const std::size_t depth = b_.exponents.size();
   Bytes bytes = Bytes::allocate(SummaInputs::bytes_for(depth, probes_.size(), a_.precision));
   const SummaInputs inputs = SummaInputs::within(bytes, depth, probes_.size(), a_.precision);
@@ -130,9 +130,9 @@ Bytes SummaProof::inputs() const {
   return bytes;
 }
 
-bool SummaProof::accepts(const Layout& layout, std::size_t holder, const Bytes& evidence,
-                         const std::set<Block>& damaged) {
-  const std::vector<Block> blocks = layout.blocks_of(holder);
+bool SummaCheck::accepts(const Layout& layout, std::size_t holder, const Bytes& evidence,
+                         const std::set<BlockId>& damaged) {
+  const std::vector<BlockId> blocks = layout.blocks_of(holder);
   if (blocks.empty()) return true;
   const SummaEvidence shown =
       SummaEvidence::within(evidence, blocks.size() * layout.block_rows, probes_.size(), a_.precision);
@@ -148,23 +148,23 @@ bool SummaProof::accepts(const Layout& layout, std::size_t holder, const Bytes& 
   return true;
 }
 
-std::optional<Survey> SummaProof::survey() const {
+std::optional<MatrixMetadata> SummaCheck::metadata() const {
   // The error that was seen is also how far C's parity and checksums are from its data.
-  Survey survey{.precision = a_.precision,
-                .exponents = a_.exponents,
-                .patches = {},
-                .checksum_seed = a_.checksum_seed,
-                .checksums = checksums_,
-                .noise = 2 * margin * largest_error_ / epsilon_of(a_.precision)};
-  for (Exponent& exponent : survey.exponents) {
+  MatrixMetadata metadata{.precision = a_.precision,
+                          .exponents = a_.exponents,
+                          .special_entries = {},
+                          .checksum_seed = a_.checksum_seed,
+                          .checksums = checksums_,
+                          .noise = 2 * margin * largest_error_ / epsilon_of(a_.precision)};
+  for (Exponent& exponent : metadata.exponents) {
     if (exponent - shift_ > exponent_max) return std::nullopt;
     exponent =
         exponent == all_zero || exponent - shift_ < -exponent_max ? all_zero : static_cast<Exponent>(exponent - shift_);
   }
-  return survey;
+  return metadata;
 }
 
-Matrix SummaProof::probes_in(Precision precision) const {
+Matrix SummaCheck::probes_in(Precision precision) const {
   Matrix probes = allocate_matrix(precision, probes_.size(), probe_count);
   with_element_type(precision, [&]<typename T> {
     T* to = probes.elements<T>();
@@ -175,7 +175,7 @@ Matrix SummaProof::probes_in(Precision precision) const {
 }
 
 // The most that rounding explains in the norm of a scaled row's error.
-double SummaProof::threshold() const {
+double SummaCheck::threshold() const {
   const std::size_t depth = a_.checksums.size();
   const double of_product = sums_in_float64(a_.precision, depth) ? rounding_of_runs : rounding_of(depth);
   const double of_probing = a_.precision == Precision::float32 || b_.precision == Precision::float32
@@ -185,18 +185,18 @@ double SummaProof::threshold() const {
          ((epsilon_of(a_.precision) * (of_product + a_.noise)) + (epsilon_of(b_.precision) * b_.noise) + of_probing);
 }
 
-double SummaProof::factor_of(std::size_t row) const {
+double SummaCheck::factor_of(std::size_t row) const {
   return b_.exponents[row] == all_zero ? 0 : std::ldexp(1.0, b_.exponents[row] + shift_);
 }
 
 // Of the row that gives these products with the probes.
-double SummaProof::norm_behind(const Probed& probed) const {
+double SummaCheck::norm_behind(const Probed& probed) const {
   return std::sqrt(std::inner_product(probed.begin(), probed.end(), probed.begin(), 0.0) * real(probes_.size()) /
                    probe_count);
 }
 
 // The largest norm of a row's error, over the size that its block may have.
-double SummaProof::error_of_block(const Layout& layout, Block block, const Matrix& probed) const {
+double SummaCheck::error_of_block(const Layout& layout, BlockId block, const Matrix& probed) const {
   std::vector<Probed> errors(probed.rows);
   gather({.matrix = probed.view()}, {.rows = {0, errors.size()}, .columns = probe_count}, errors.front().data());
   double size = 0;
@@ -215,7 +215,7 @@ double SummaProof::error_of_block(const Layout& layout, Block block, const Matri
 }
 
 // Likewise, over the size of a weighted sum of all rows.
-double SummaProof::error_of_checksums(std::span<const Checksums> checksums) const {
+double SummaCheck::error_of_checksums(std::span<const Checksums> checksums) const {
   WeightedSum of_rows(probe_count);
   of_rows.add(checksum_weights(a_.checksum_seed, expected_.size()), expected_.data(), Precision::float64);
   const std::vector<Checksums> wanted = of_rows.sums();

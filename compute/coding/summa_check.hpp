@@ -50,9 +50,9 @@ struct SummaEvidence {
 };
 
 // The sink's part, in the order of its members.
-class SummaProof {
+class SummaCheck {
  public:
-  SummaProof(Survey a, Survey b, std::uint64_t seed);
+  SummaCheck(MatrixMetadata a, MatrixMetadata b, std::uint64_t seed);
 
   [[nodiscard]] Precision precision() const { return a_.precision; }
   [[nodiscard]] std::size_t columns() const { return probes_.size(); }
@@ -76,10 +76,10 @@ class SummaProof {
   // Whether a holder's blocks and checksums are right, to within rounding. Blocks that it has reported as damaged are
   // not looked at.
   [[nodiscard]] bool accepts(const Layout& layout, std::size_t holder, const Bytes& evidence,
-                             const std::set<Block>& damaged);
+                             const std::set<BlockId>& damaged);
 
   // Of C, once some evidence has been accepted. Nothing if its entries are far beyond the range of float64.
-  [[nodiscard]] std::optional<Survey> survey() const;
+  [[nodiscard]] std::optional<MatrixMetadata> metadata() const;
 
  private:
   using Probed = std::array<double, probe_count>;
@@ -88,11 +88,11 @@ class SummaProof {
   [[nodiscard]] double threshold() const;
   [[nodiscard]] double factor_of(std::size_t row) const;
   [[nodiscard]] double norm_behind(const Probed& probed) const;
-  [[nodiscard]] double error_of_block(const Layout& layout, Block block, const Matrix& probed) const;
+  [[nodiscard]] double error_of_block(const Layout& layout, BlockId block, const Matrix& probed) const;
   [[nodiscard]] double error_of_checksums(std::span<const Checksums> checksums) const;
 
-  Survey a_;
-  Survey b_;
+  MatrixMetadata a_;
+  MatrixMetadata b_;
   std::vector<Probed> probes_;  // by column of B
   int shift_ = 0;               // of all of C, as a power of two
   double gain_ = 1;             // by which that exceeds what B's norm alone would allow

@@ -37,12 +37,12 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
 
 }  // namespace
 
-std::vector<Block> Layout::blocks_of(std::size_t holder) const {
-  std::vector<Block> held;
-  for (Block block = 0; block < blocks(); ++block) {
+std::vector<BlockId> Layout::blocks_of(std::size_t holder) const {
+  std::vector<BlockId> held;
+  for (BlockId block = 0; block < blocks(); ++block) {
     if (holder_of[block] == holder) held.push_back(block);
   }
-  std::ranges::stable_partition(held, [&](Block block) { return !is_parity(block); });
+  std::ranges::stable_partition(held, [&](BlockId block) { return !is_parity(block); });
   return held;
 }
 
@@ -52,7 +52,7 @@ bool Layout::is_valid() const {
   if (holders > limits::nodes || blocks() > limits::blocks) return false;
   if (blocks() != divide_up(rows, block_rows * code.k) * code.slots()) return false;
   std::vector<std::size_t> last_stripe(holders, stripes());
-  for (Block block = 0; block < blocks(); ++block) {
+  for (BlockId block = 0; block < blocks(); ++block) {
     const std::size_t holder = holder_of[block];
     if (holder >= holders || last_stripe[holder] == stripe_of(block)) return false;
     last_stripe[holder] = stripe_of(block);

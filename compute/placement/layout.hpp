@@ -15,7 +15,7 @@
 namespace prorata {
 
 // A block's number: stripe * (k + r) + slot.
-using Block = std::uint32_t;
+using BlockId = std::uint32_t;
 
 // How a matrix's rows are cut into blocks and stripes, and who holds each block. Holders are numbered from
 // 0, and none has two blocks of one stripe. The last stripe is padded with rows of zeros.
@@ -29,28 +29,28 @@ struct Layout {
   [[nodiscard]] std::size_t blocks() const { return holder_of.size(); }
   [[nodiscard]] std::size_t stripes() const { return blocks() / code.slots(); }
   [[nodiscard]] std::size_t padded_rows() const { return stripes() * code.k * block_rows; }
-  [[nodiscard]] std::size_t stripe_of(Block block) const { return block / code.slots(); }
-  [[nodiscard]] std::size_t slot_of(Block block) const { return block % code.slots(); }
-  [[nodiscard]] bool is_parity(Block block) const { return slot_of(block) >= code.k; }
+  [[nodiscard]] std::size_t stripe_of(BlockId block) const { return block / code.slots(); }
+  [[nodiscard]] std::size_t slot_of(BlockId block) const { return block % code.slots(); }
+  [[nodiscard]] bool is_parity(BlockId block) const { return slot_of(block) >= code.k; }
 
-  [[nodiscard]] Block block_at(std::size_t stripe, std::size_t slot) const {
-    return static_cast<Block>((stripe * code.slots()) + slot);
+  [[nodiscard]] BlockId block_at(std::size_t stripe, std::size_t slot) const {
+    return static_cast<BlockId>((stripe * code.slots()) + slot);
   }
 
   // Data blocks also have an index, in the order of their rows, which is the same in every layout of a matrix.
   [[nodiscard]] std::size_t data_count() const { return divide_up(rows, block_rows); }  // without mere padding
-  [[nodiscard]] Block data_block(std::size_t index) const { return block_at(index / code.k, index % code.k); }
-  [[nodiscard]] std::size_t index_of(Block data) const { return (stripe_of(data) * code.k) + slot_of(data); }
+  [[nodiscard]] BlockId data_block(std::size_t index) const { return block_at(index / code.k, index % code.k); }
+  [[nodiscard]] std::size_t index_of(BlockId data) const { return (stripe_of(data) * code.k) + slot_of(data); }
 
   // The matrix's rows in a data block, without padding. For parity, those of the stripe's first block.
-  [[nodiscard]] RowRange rows_of(Block block) const {
+  [[nodiscard]] RowRange rows_of(BlockId block) const {
     const std::size_t slot = is_parity(block) ? 0 : slot_of(block);
     const std::size_t first = ((stripe_of(block) * code.k) + slot) * block_rows;
     return {.first = first, .count = std::min(block_rows, minus_or_zero(rows, first))};
   }
 
   // A holder's data blocks in order, then its parity blocks in order.
-  [[nodiscard]] std::vector<Block> blocks_of(std::size_t holder) const;
+  [[nodiscard]] std::vector<BlockId> blocks_of(std::size_t holder) const;
 
   [[nodiscard]] bool is_valid() const;
   bool operator==(const Layout&) const = default;

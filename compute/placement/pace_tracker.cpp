@@ -24,7 +24,7 @@ double lower_median(std::vector<double> values) {
 PaceTracker::PaceTracker(const Layout& layout, PaceHistory history)
     : holders_(layout.holders), history_(std::move(history)) {
   history_.resize(layout.holders);
-  for (Block block = 0; block < layout.blocks(); ++block) {
+  for (BlockId block = 0; block < layout.blocks(); ++block) {
     if (!layout.is_parity(block)) ++holders_[layout.holder_of[block]].data_blocks;
   }
   std::vector<double> jitters;

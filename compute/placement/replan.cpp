@@ -13,9 +13,9 @@ namespace {
 constexpr std::uint32_t vacant = UINT32_MAX;
 
 // Starts from where the blocks are, and hands over those that are lost or beyond their holder's quota.
-class Reseating {
+class Reassignment {
  public:
-  Reseating(const ReplanRequest& request, std::span<const Offer> offers, Code code)
+  Reassignment(const ReplanRequest& request, std::span<const Offer> offers, Code code)
       : request_(request), offers_(offers), layout_(request.old.layout) {
     layout_.code = code;
     layout_.holders = offers.size();
@@ -30,7 +30,7 @@ class Reseating {
 
   std::optional<Replan> run() {
     std::vector<std::size_t> most = rooms();
-    for (Block block = 0; block < layout_.blocks(); ++block) {
+    for (BlockId block = 0; block < layout_.blocks(); ++block) {
       if (const std::uint32_t keeper = keeper_of(block); keeper != vacant) ++most[keeper];
     }
     for (std::size_t& blocks : most) blocks = std::min(blocks, layout_.stripes());
@@ -44,7 +44,7 @@ class Reseating {
 
     Replan plan{.layout = layout_, .moved = 0};
     std::vector<std::size_t> left = rooms();
-    for (Block block = 0; block < layout_.blocks(); ++block) {
+    for (BlockId block = 0; block < layout_.blocks(); ++block) {
       const std::uint32_t holder = layout_.holder_of[block];
       if (holder == vacant || (holder != keeper_of(block) && left[holder]-- == 0)) return std::nullopt;
       plan.moved += holder != keeper_of(block) ? 1U : 0U;
@@ -62,8 +62,8 @@ class Reseating {
   }
 
   // Who has it already.
-  [[nodiscard]] std::uint32_t keeper_of(Block block) const {
-    const std::optional<Block> twin = request_.old.twin_of(layout_, block);
+  [[nodiscard]] std::uint32_t keeper_of(BlockId block) const {
+    const std::optional<BlockId> twin = request_.old.twin_of(layout_, block);
     const auto keeper = twin ? request_.successor[request_.old.layout.holder_of[*twin]] : std::nullopt;
     return static_cast<std::uint32_t>(keeper.value_or(vacant));
   }
@@ -73,12 +73,12 @@ class Reseating {
                               holder) > 0;
   }
 
-  [[nodiscard]] bool is_spare(Block block) const {
+  [[nodiscard]] bool is_spare(BlockId block) const {
     const std::uint32_t holder = layout_.holder_of[block];
     return holder == vacant || counts_[holder] > quotas_[holder];
   }
 
-  void give(Block block, std::size_t holder) {
+  void give(BlockId block, std::size_t holder) {
     if (layout_.holder_of[block] != vacant) --counts_[layout_.holder_of[block]];
     layout_.holder_of[block] = static_cast<std::uint32_t>(holder);
     ++counts_[holder];
@@ -91,25 +91,25 @@ class Reseating {
     for (std::size_t slot = slots.first; slot < slots.first + slots.count; ++slot) {
       for (const std::size_t stripe : stripes_) blocks_.push_back(layout_.block_at(stripe, slot));
     }
-    for (const Block block : blocks_) {
+    for (const BlockId block : blocks_) {
       const std::uint32_t keeper = keeper_of(block);
       if (keeper != vacant && !is_in(layout_.stripe_of(block), keeper)) give(block, keeper);
     }
-    std::ranges::stable_partition(blocks_, [&](Block block) { return layout_.holder_of[block] == vacant; });
+    std::ranges::stable_partition(blocks_, [&](BlockId block) { return layout_.holder_of[block] == vacant; });
     for (const bool spares_parity : {true, false}) {
-      for (const Block block : blocks_) {
+      for (const BlockId block : blocks_) {
         const std::optional<std::size_t> taker = is_spare(block) ? neediest(block, spares_parity) : std::nullopt;
         if (taker) give(block, *taker);
       }
     }
-    for (const Block block : blocks_) {
+    for (const BlockId block : blocks_) {
       if (is_spare(block) && !pass_through_a_third(block) && layout_.holder_of[block] == vacant)
         seat_beyond_quota(block, most);
     }
   }
 
   // With `spares_parity`, not one who would then have to give up its parity block of that stripe.
-  [[nodiscard]] std::optional<std::size_t> neediest(Block block, bool spares_parity) const {
+  [[nodiscard]] std::optional<std::size_t> neediest(BlockId block, bool spares_parity) const {
     const std::size_t stripe = layout_.stripe_of(block);
     std::vector<std::uint32_t> spared;
     for (std::size_t slot = layout_.code.k; spares_parity && slot < layout_.code.slots(); ++slot)
@@ -125,9 +125,9 @@ class Reseating {
 
   // All who need a block are in its stripe already. So a third holder takes it, and leaves them one of its own.
   // For data there always is one: a needy holder is missing from some stripe, which has somebody that this one lacks.
-  bool pass_through_a_third(Block block) {
+  bool pass_through_a_third(BlockId block) {
     // NOLINTNEXTLINE(readability-use-anyofallof): the loop acts on what it finds
-    for (const Block other : blocks_) {
+    for (const BlockId other : blocks_) {
       const std::uint32_t third = layout_.holder_of[other];
       if (third == vacant || is_in(layout_.stripe_of(block), third)) continue;
       const std::optional<std::size_t> taker = neediest(other, false);
@@ -140,7 +140,7 @@ class Reseating {
   }
 
   // Where the data has come to lie can leave no way to meet the quotas of parity.
-  void seat_beyond_quota(Block block, std::span<const std::size_t> most) {
+  void seat_beyond_quota(BlockId block, std::span<const std::size_t> most) {
     const auto fitness = [&](std::size_t holder) { return offers_[holder].claim / real(counts_[holder] + 1); };
     std::optional<std::size_t> best;
     for (std::size_t holder = 0; holder < offers_.size(); ++holder) {
@@ -154,7 +154,7 @@ class Reseating {
   std::span<const Offer> offers_;
   Layout layout_;
   std::vector<std::size_t> stripes_;
-  std::vector<Block> blocks_;  // this and the next two are of the slots being seated
+  std::vector<BlockId> blocks_;  // this and the next two are of the slots being seated
   std::vector<std::size_t> quotas_;
   std::vector<std::size_t> counts_;
 };
@@ -176,7 +176,7 @@ std::optional<Replan> replan(const ReplanRequest& request, std::span<const Offer
   invariant(request.old.can_lose() >= 0 && !offers.empty());
   for (std::size_t r = std::min(request.tolerate, offers.size() - 1) + 1; r-- > 0;) {
     for (const std::size_t k : widths_for(request.old.layout, offers, r)) {
-      if (std::optional<Replan> plan = Reseating(request, offers, {.k = k, .r = r}).run()) return plan;
+      if (std::optional<Replan> plan = Reassignment(request, offers, {.k = k, .r = r}).run()) return plan;
     }
   }
   return std::nullopt;

@@ -10,7 +10,7 @@
 namespace prorata {
 
 struct ReplanRequest {
-  const Remains& old;                                     // which has not lost too much
+  const SurvivingBlocks& old;                             // which has not lost too much
   std::span<const std::optional<std::size_t>> successor;  // by old holder: its number among the offers
   std::size_t block_bytes = 0;
   std::size_t tolerate = 0;

@@ -5,66 +5,67 @@
 namespace prorata {
 namespace {
 
-std::vector<std::size_t> slots_held(const Remains& remains, std::size_t stripe) {
+std::vector<std::size_t> slots_held(const SurvivingBlocks& surviving, std::size_t stripe) {
   std::vector<std::size_t> slots;
-  for (std::size_t slot = 0; slot < remains.layout.code.slots(); ++slot) {
-    if (remains.held[remains.layout.block_at(stripe, slot)]) slots.push_back(slot);
+  for (std::size_t slot = 0; slot < surviving.layout.code.slots(); ++slot) {
+    if (surviving.held[surviving.layout.block_at(stripe, slot)]) slots.push_back(slot);
   }
   return slots;
 }
 
 }  // namespace
 
-int Remains::can_lose() const {
+int SurvivingBlocks::can_lose() const {
   std::size_t fewest = layout.code.slots();
   for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe)
     fewest = std::min(fewest, slots_held(*this, stripe).size());
   return static_cast<int>(fewest) - static_cast<int>(layout.code.k);
 }
 
-void Remains::lose(std::size_t holder) {
-  for (const Block block : layout.blocks_of(holder)) held[block] = false;
+void SurvivingBlocks::lose(std::size_t holder) {
+  for (const BlockId block : layout.blocks_of(holder)) held[block] = false;
 }
 
-std::optional<std::vector<Term>> Remains::terms_of(std::size_t index, std::optional<std::size_t> near) const {
+std::optional<std::vector<Term>> SurvivingBlocks::terms_of(std::size_t index, std::optional<std::size_t> near) const {
   std::vector<Term> terms;
   if (index >= layout.data_count()) return terms;
-  const Block block = layout.data_block(index);
+  const BlockId block = layout.data_block(index);
   const std::size_t stripe = layout.stripe_of(block);
   std::vector<std::size_t> slots = slots_held(*this, stripe);
   for (const std::size_t slot : slots) {
-    const Block copy = layout.block_at(stripe, slot);
+    const BlockId copy = layout.block_at(stripe, slot);
     if (layout.code.k == 1 && layout.holder_of[copy] == near) return std::vector{Term{copy}};
   }
   if (held[block]) return std::vector{Term{block}};
   if (slots.size() < layout.code.k) return std::nullopt;
   slots.resize(layout.code.k);
-  for (const Recipe& recipe : recipes_for(layout.code, slots)) {
-    for (std::size_t i = 0; recipe.slot == layout.slot_of(block) && i < slots.size(); ++i)
-      terms.push_back({.block = layout.block_at(stripe, slots[i]), .weight = recipe.weights[i]});
+  for (const DecodingRow& decoding : decoding_rows(layout.code, slots)) {
+    for (std::size_t i = 0; decoding.slot == layout.slot_of(block) && i < slots.size(); ++i)
+      terms.push_back({.block = layout.block_at(stripe, slots[i]), .weight = decoding.weights[i]});
   }
   return terms;
 }
 
-std::size_t Remains::data_lost() const {
+std::size_t SurvivingBlocks::data_lost() const {
   std::size_t lost = 0;
   for (std::size_t index = 0; index < layout.data_count(); ++index) lost += held[layout.data_block(index)] ? 0U : 1U;
   return lost;
 }
 
-double Remains::rebuilding_noise() const {
+double SurvivingBlocks::rebuilding_noise() const {
   double worst = 0;
   for (std::size_t stripe = 0; layout.code.k > 1 && stripe < layout.stripes(); ++stripe) {
     std::vector<std::size_t> slots = slots_held(*this, stripe);
     slots.resize(layout.code.k);
-    for (const Recipe& recipe : recipes_for(layout.code, slots)) worst = std::max(worst, recipe.amplification);
+    for (const DecodingRow& decoding : decoding_rows(layout.code, slots))
+      worst = std::max(worst, decoding.amplification);
   }
   return worst;
 }
 
-std::optional<Block> Remains::twin_of(const Layout& other, Block block) const {
+std::optional<BlockId> SurvivingBlocks::twin_of(const Layout& other, BlockId block) const {
   if (!other.is_parity(block)) {
-    const Block twin = layout.data_block(other.index_of(block));
+    const BlockId twin = layout.data_block(other.index_of(block));
     return twin < layout.blocks() && held[twin] ? std::optional(twin) : std::nullopt;
   }
   if (other.code != layout.code || !held[block]) return std::nullopt;

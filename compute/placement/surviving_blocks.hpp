@@ -9,14 +9,14 @@
 namespace prorata {
 
 struct Term {
-  Block block = 0;
+  BlockId block = 0;
   double weight = 1;
 
   bool operator==(const Term&) const = default;
 };
 
 // What is left of a coded matrix: its layout, and which blocks their holders still have.
-struct Remains {
+struct SurvivingBlocks {
   Layout layout;
   std::vector<bool> held;  // by block
 
@@ -34,7 +34,7 @@ struct Remains {
   [[nodiscard]] double rebuilding_noise() const;
 
   // The block here that `block` of another layout can simply be, if there is one.
-  [[nodiscard]] std::optional<Block> twin_of(const Layout& other, Block block) const;
+  [[nodiscard]] std::optional<BlockId> twin_of(const Layout& other, BlockId block) const;
 };
 
 }  // namespace prorata

@@ -8,10 +8,10 @@
 namespace prorata {
 namespace {
 
-using Orders = std::vector<std::vector<Block>>;
+using Orders = std::vector<std::vector<BlockId>>;
 
 // Whether the block is still to come, if its holder is asked for it.
-bool is_open(const Progress& progress, Block block) {
+bool is_open(const Progress& progress, BlockId block) {
   return !progress.arrived[block] && !progress.damaged.contains(block);
 }
 
@@ -50,13 +50,13 @@ class Forecast {
 
  private:
   struct Substitute {
-    Block data;
-    Block parity;
+    BlockId data;
+    BlockId parity;
   };
 
   struct Queue {
-    std::vector<Block> data;  // in incomplete stripes, planned or not
-    std::vector<Block> parity;
+    std::vector<BlockId> data;  // in incomplete stripes, planned or not
+    std::vector<BlockId> parity;
     std::size_t planned = 0;
     std::map<std::size_t, std::vector<Substitute>> substitutes;  // by who holds the parity; the tail comes last
   };
@@ -70,23 +70,23 @@ class Forecast {
     const std::size_t needed = blocks_needed(layout_, progress_, stripe);
     if (needed == 0) return;
     missing_.clear();
-    for (Block block = layout_.block_at(stripe, 0); block < layout_.block_at(stripe, layout_.code.k); ++block) {
+    for (BlockId block = layout_.block_at(stripe, 0); block < layout_.block_at(stripe, layout_.code.k); ++block) {
       if (!is_open(progress_, block)) continue;
       missing_.push_back(block);
       queues_[layout_.holder_of[block]].data.push_back(block);
     }
     if (missing_.size() > needed) {
       std::ranges::sort(missing_, {},
-                        [&](Block block) { return std::pair(finish_of(layout_.holder_of[block], 1), block); });
+                        [&](BlockId block) { return std::pair(finish_of(layout_.holder_of[block], 1), block); });
     }
-    for (const Block block : std::span(missing_).first(std::min(needed, missing_.size()))) plan(block);
+    for (const BlockId block : std::span(missing_).first(std::min(needed, missing_.size()))) plan(block);
     for (std::size_t planned = missing_.size(); planned < needed; ++planned) queue_parity(stripe);
   }
 
   // In place of a damaged data block, plans the parity block whose holder would be first.
   void queue_parity(std::size_t stripe) {
-    std::optional<Block> best;
-    for (Block block = layout_.block_at(stripe, layout_.code.k); block < layout_.block_at(stripe + 1, 0); ++block) {
+    std::optional<BlockId> best;
+    for (BlockId block = layout_.block_at(stripe, layout_.code.k); block < layout_.block_at(stripe + 1, 0); ++block) {
       if (!is_open(progress_, block) || is_planned_[block]) continue;
       if (!best || finish_of(layout_.holder_of[block], 1) < finish_of(layout_.holder_of[*best], 1)) best = block;
     }
@@ -95,15 +95,15 @@ class Forecast {
     queues_[layout_.holder_of[*best]].parity.push_back(*best);
   }
 
-  void plan(Block block) {
+  void plan(BlockId block) {
     is_planned_[block] = true;
     ++queues_[layout_.holder_of[block]].planned;
   }
 
   void find_substitutes(Queue& queue) const {
-    for (const Block data : queue.data) {
+    for (const BlockId data : queue.data) {
       for (std::size_t slot = layout_.code.k; slot < layout_.code.slots(); ++slot) {
-        const Block parity = layout_.block_at(layout_.stripe_of(data), slot);
+        const BlockId parity = layout_.block_at(layout_.stripe_of(data), slot);
         if (is_open(progress_, parity)) queue.substitutes[layout_.holder_of[parity]].push_back({data, parity});
       }
     }
@@ -137,10 +137,10 @@ class Forecast {
   }
 
   // A holder keeps one block, and one thought lost keeps all, or they could never show that they are back.
-  [[nodiscard]] std::vector<Block> order_of(std::size_t holder) const {
+  [[nodiscard]] std::vector<BlockId> order_of(std::size_t holder) const {
     const Queue& queue = queues_[holder];
-    std::vector<Block> order = queue.data;
-    if (!progress_.paces[holder].lost) std::erase_if(order, [&](Block block) { return !is_planned_[block]; });
+    std::vector<BlockId> order = queue.data;
+    if (!progress_.paces[holder].lost) std::erase_if(order, [&](BlockId block) { return !is_planned_[block]; });
     order.insert(order.end(), queue.parity.begin(), queue.parity.end());
     if (order.empty() && !queue.data.empty()) order.push_back(queue.data.front());
     return order;
@@ -150,7 +150,7 @@ class Forecast {
   const Progress& progress_;
   std::vector<Queue> queues_;
   std::vector<bool> is_planned_;  // by block
-  std::vector<Block> missing_;
+  std::vector<BlockId> missing_;
 };
 
 }  // namespace
@@ -165,7 +165,7 @@ double Progress::expected_at(std::size_t holder, std::size_t blocks) const {
 Orders work_orders(const Layout& layout, const Progress& progress) {
   if (progress.wanted != Wanted::all) return Forecast(layout, progress).run();
   Orders orders(layout.holders);
-  for (Block block = 0; block < layout.blocks(); ++block) {
+  for (BlockId block = 0; block < layout.blocks(); ++block) {
     if (is_open(progress, block)) orders[layout.holder_of[block]].push_back(block);
   }
   return orders;
@@ -175,7 +175,7 @@ bool can_complete(const Layout& layout, const Progress& progress) {
   for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe) {
     std::size_t possible = 0;
     for (std::size_t slot = 0; slot < layout.code.slots(); ++slot) {
-      const Block block = layout.block_at(stripe, slot);
+      const BlockId block = layout.block_at(stripe, slot);
       const bool may_come = is_open(progress, block) && !progress.paces[layout.holder_of[block]].lost;
       if (progress.arrived[block] || may_come) ++possible;
     }

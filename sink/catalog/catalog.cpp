@@ -18,7 +18,7 @@ using ListPoll = Poll<List, Listing>;
 constexpr Duration patience = 1s;
 
 // What the agents that know the newest entry for a name say about it.
-struct Evidence {
+struct Tally {
   Entry entry;
   std::size_t witnesses = 0;
   std::vector<std::vector<std::size_t>> blocks{};  // by part and stripe
@@ -56,8 +56,8 @@ struct Evidence {
   }
 };
 
-std::map<std::string, Evidence> weigh(const ListPoll& poll) {
-  std::map<std::string, Evidence> by_name;
+std::map<std::string, Tally> weigh(const ListPoll& poll) {
+  std::map<std::string, Tally> by_name;
   for (const std::optional<Listing>& listing : poll.answers()) {
     if (!listing) continue;
     for (const Listed& listed : listing->entries) by_name[listed.entry.name].add(listed);
@@ -67,28 +67,28 @@ std::map<std::string, Evidence> weigh(const ListPoll& poll) {
 
 // A majority that names the same usable version need not wait for an agent that may be frozen.
 bool is_conclusive(const Session& session, const ListPoll& poll, const std::string& name) {
-  const Evidence evidence = weigh(poll)[name];
-  return 2 * evidence.witnesses > session.size() && !evidence.entry.removed && evidence.can_lose() >= 0;
+  const Tally tally = weigh(poll)[name];
+  return 2 * tally.witnesses > session.size() && !tally.entry.removed && tally.can_lose() >= 0;
 }
 
 std::vector<MatrixInfo> matrices_in(const ListPoll& poll) {
   std::vector<MatrixInfo> matrices;
-  for (const auto& [name, evidence] : weigh(poll)) {
-    if (!evidence.entry.removed) matrices.push_back(evidence.info());
+  for (const auto& [name, tally] : weigh(poll)) {
+    if (!tally.entry.removed) matrices.push_back(tally.info());
   }
   return matrices;
 }
 
-std::optional<Sighting> sighting_in(const ListPoll& poll, const std::string& name) {
-  const Evidence evidence = weigh(poll)[name];
-  if (evidence.witnesses == 0) return std::nullopt;
-  Sighting sighting{.entry = evidence.entry, .info = evidence.info(), .stripes = {}};
+std::optional<LookupResult> result_in(const ListPoll& poll, const std::string& name) {
+  const Tally tally = weigh(poll)[name];
+  if (tally.witnesses == 0) return std::nullopt;
+  LookupResult result{.entry = tally.entry, .info = tally.info(), .stripes = {}};
   for (std::size_t node = 0; node < poll.answers().size(); ++node) {
     const std::optional<Listing>& listing = poll.answers()[node];
-    if (listing && !listing->entries.empty() && listing->entries.front().entry == sighting.entry)
-      sighting.stripes[node] = listing->entries.front().stripes;
+    if (listing && !listing->entries.empty() && listing->entries.front().entry == result.entry)
+      result.stripes[node] = listing->entries.front().stripes;
   }
-  return sighting;
+  return result;
 }
 
 // An entry with parts has been prepared on its holders' disks. Any other needs one disk at least, from which it
@@ -135,7 +135,7 @@ Task<std::vector<MatrixInfo>> list_until(Session& session, Instant deadline) {
   co_return matrices_in(poll);
 }
 
-Task<std::optional<Sighting>> look_up(Session& session, std::string name, Lookup lookup) {
+Task<std::optional<LookupResult>> look_up(Session& session, std::string name, Lookup lookup) {
   require_matrix_name(name);
   const Instant started = session.now();
   ListPoll poll(session, {.request = {}, .name = name});
@@ -145,11 +145,11 @@ Task<std::optional<Sighting>> look_up(Session& session, std::string name, Lookup
   // Those who are merely a little later than the majority may know better, and count towards can_lose.
   const Instant deadline = session.now() + std::clamp<Duration>(session.now() - started, 20ms, patience);
   while (!poll.has_heard_all(patience) && session.now() < deadline) co_await poll.next(deadline);
-  co_return sighting_in(poll, name);
+  co_return result_in(poll, name);
 }
 
-Task<Sighting> find_matrix(Session& session, std::string name, Lookup lookup) {
-  std::optional<Sighting> found = co_await look_up(session, name, lookup);
+Task<LookupResult> find_matrix(Session& session, std::string name, Lookup lookup) {
+  std::optional<LookupResult> found = co_await look_up(session, name, lookup);
   if (found && !found->entry.removed) co_return std::move(*found);
   throw NotFound(
       fmt::format("no matrix is stored as {}; 'prorata ls' lists them, and 'prorata put' stores one", quote(name)));
@@ -172,16 +172,15 @@ Task<std::optional<int>> publish(Session& session, const Entry& entry) {
   for (bool is_first = true;; is_first = false) {
     ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::commit, .entry = entry});
     const auto is_whole = [&] {
-      const Evidence evidence = weigh(poll)[entry.name];
-      return !entry.parts.empty() && evidence.entry.rank() == entry.rank() && evidence.can_lose() >= whole;
+      const Tally tally = weigh(poll)[entry.name];
+      return !entry.parts.empty() && tally.entry.rank() == entry.rank() && tally.can_lose() >= whole;
     };
     while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
     poll.require_an_answer();
-    const Evidence evidence = weigh(poll)[entry.name];
+    const Tally tally = weigh(poll)[entry.name];
     if (entry.parts.empty()) require_durable(session, poll, entry);
-    if (evidence.entry.rank() > entry.rank()) co_return whole;  // it has had its moment, and lost a race
-    if (evidence.entry.rank() == entry.rank() && (evidence.can_lose() >= whole || !is_first))
-      co_return evidence.can_lose();
+    if (tally.entry.rank() > entry.rank()) co_return whole;  // it has had its moment, and lost a race
+    if (tally.entry.rank() == entry.rank() && (tally.can_lose() >= whole || !is_first)) co_return tally.can_lose();
     if (!is_first) co_return std::nullopt;
     // Holders that would not take it from us take it from a neighbour that did.
     for (const Instant again = session.now() + Session::tick_period; session.now() < again;)

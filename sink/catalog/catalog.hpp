@@ -13,7 +13,7 @@
 // A sink's dealings with the names of stored matrices.
 namespace prorata {
 
-struct Sighting {
+struct LookupResult {
   Entry entry;
   MatrixInfo info;
   std::map<std::size_t, std::vector<std::vector<bool>>> stripes;  // by node and part: where it holds a block
@@ -32,10 +32,10 @@ Task<std::vector<MatrixInfo>> list(Session& session);
 Task<std::vector<MatrixInfo>> list_until(Session& session, Instant deadline);
 
 // The newest entry for `name`, which may be a tombstone. Afterwards the session's stamps are later than its version.
-Task<std::optional<Sighting>> look_up(Session& session, std::string name, Lookup lookup = Lookup::quick);
+Task<std::optional<LookupResult>> look_up(Session& session, std::string name, Lookup lookup = Lookup::quick);
 
 // Likewise, but throws NotFound unless a matrix has that name.
-Task<Sighting> find_matrix(Session& session, std::string name, Lookup lookup = Lookup::quick);
+Task<LookupResult> find_matrix(Session& session, std::string name, Lookup lookup = Lookup::quick);
 
 // Has every holder promise to keep the entry's uploads, and says whether all did.
 Task<bool> prepare(Session& session, const Entry& entry);

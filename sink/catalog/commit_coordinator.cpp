@@ -6,7 +6,7 @@
 
 namespace prorata {
 
-void Staging::add(Manifest manifest, const Allotment& holders, decltype(JobSpec::blocks) from) {
+void CommitCoordinator::add(Manifest manifest, const Assignment& holders, decltype(JobSpec::blocks) from) {
   const Bytes encoded = encode_manifest(manifest);
   const Layout& layout = manifests_.emplace_back(std::move(manifest)).layout;
   const OpenJob& job = jobs_.emplace_back(
@@ -19,7 +19,7 @@ void Staging::add(Manifest manifest, const Allotment& holders, decltype(JobSpec:
                     .shares = holders.claims()});
 }
 
-Task<bool> Staging::fill(const char* phase) {
+Task<bool> CommitCoordinator::fill(const char* phase) {
   for (;;) {
     bool is_done = true;
     double fraction = 1;
@@ -34,14 +34,14 @@ Task<bool> Staging::fill(const char* phase) {
     }
     if (is_done) co_return true;
     session_.activity = {.phase = phase, .fraction = fraction};
-    const std::vector<Letter> letters = co_await session_.wait_until(session_.now() + 20ms);
-    for (const Letter& letter : letters) {
-      for (OpenJob& job : jobs_) job.take(letter);
+    const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + 20ms);
+    for (const NodeMessage& incoming : messages) {
+      for (OpenJob& job : jobs_) job.take(incoming);
     }
   }
 }
 
-Task<std::optional<int>> Staging::commit(Entry& entry) {
+Task<std::optional<int>> CommitCoordinator::commit(Entry& entry) {
   entry.parts = parts_;
   session_.checkpoint();
   session_.activity = {.phase = "committing"};
@@ -54,28 +54,28 @@ Task<std::optional<int>> Staging::commit(Entry& entry) {
   co_return can_lose;
 }
 
-std::string Staging::losses() const {
+std::string CommitCoordinator::losses() const {
   for (const OpenJob& job : jobs_) {
     if (std::string losses = job.describe_lost(); !losses.empty()) return losses;
   }
   return " the holders had stopped waiting for this client";
 }
 
-std::set<std::size_t> Staging::refusers(std::optional<Refusal::Reason> reason) const {
+std::set<std::size_t> CommitCoordinator::refusers(std::optional<Refusal::Reason> reason) const {
   std::set<std::size_t> nodes;
   for (const OpenJob& job : jobs_) nodes.merge(job.refusers(reason));
   return nodes;
 }
 
-Task<Allotment> allot_for_storing(Session& session, std::size_t rows, std::size_t columns,
-                                  std::set<std::size_t> shunned) {
+Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std::size_t columns,
+                                         std::set<std::size_t> excluded) {
   // It is worth waiting longer for than a one-shot job's.
   const Proposal proposal{.message = {.request = {}, .demand = work_of(rows, columns, 1), .kind = {}},
                           .grace = 1500ms,
-                          .shunned = std::move(shunned)};
-  Allotment allotment = co_await allot(session, proposal);
-  allotment.warn_of_the_silent(session);
-  co_return allotment;
+                          .excluded = std::move(excluded)};
+  Assignment assignment = co_await agree_on_shares(session, proposal);
+  assignment.warn_of_silent_nodes(session);
+  co_return assignment;
 }
 
 }  // namespace prorata

@@ -12,14 +12,14 @@
 namespace prorata {
 
 // One try at getting the blocks of an entry's parts to their holders, and then moving its name to them.
-class Staging {
+class CommitCoordinator {
  public:
   static constexpr std::size_t attempts_max = 4;
 
-  explicit Staging(Session& session) : session_(session) {}
+  explicit CommitCoordinator(Session& session) : session_(session) {}
 
   // `holders` are those of the manifest's layout.
-  void add(Manifest manifest, const Allotment& holders, decltype(JobSpec::blocks) from);
+  void add(Manifest manifest, const Assignment& holders, decltype(JobSpec::blocks) from);
 
   // Whether all holders have all their blocks, on disk if they have one.
   Task<bool> fill(const char* phase);
@@ -41,7 +41,7 @@ class Staging {
 };
 
 // The allotment for a layout that will last, of a matrix of this size.
-Task<Allotment> allot_for_storing(Session& session, std::size_t rows, std::size_t columns,
-                                  std::set<std::size_t> shunned);
+Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std::size_t columns,
+                                         std::set<std::size_t> excluded);
 
 }  // namespace prorata

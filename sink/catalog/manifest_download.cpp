@@ -30,9 +30,9 @@ class AttachmentDownload {
     Instant turn_began = heard_at;
     for (Duration patience = first_patience; !sources_.empty() && session_.now() - heard_at < silence_max;) {
       ask();
-      const std::vector<Letter> letters = co_await session_.wait_until(turn_began + patience);
-      for (const Letter& letter : letters) {
-        if (take(letter, losses)) turn_began = heard_at = session_.now();
+      const std::vector<NodeMessage> messages = co_await session_.wait_until(turn_began + patience);
+      for (const NodeMessage& incoming : messages) {
+        if (take(incoming, losses)) turn_began = heard_at = session_.now();
       }
       if (is_complete_) co_return bytes_;
       if (sources_.empty() || session_.now() < turn_began + patience) continue;
@@ -59,22 +59,22 @@ class AttachmentDownload {
   }
 
   // Returns whether the letter brought the download nearer to an end.
-  bool take(const Letter& letter, std::string& losses) {
-    if (std::ranges::count(sources_, letter.node) == 0) return false;
-    if (const auto* refusal = letter.as<Refusal>(); refusal != nullptr && refusal->job == wanted_.id) {
-      drop(letter.node, refusal->text, losses);
+  bool take(const NodeMessage& incoming, std::string& losses) {
+    if (std::ranges::count(sources_, incoming.node) == 0) return false;
+    if (const auto* refusal = incoming.as<Refusal>(); refusal != nullptr && refusal->job == wanted_.id) {
+      drop(incoming.node, refusal->text, losses);
       return true;
     }
-    const auto* delivery = letter.as<Pieces>();
+    const auto* delivery = incoming.as<Pieces>();
     if (delivery == nullptr || delivery->job != wanted_.id || is_complete_) return false;
     try {
       download_.accept(
-          *delivery, letter.message.payload, [&](Block) { return bytes_; }, [&](Block) { is_complete_ = true; });
+          *delivery, incoming.message.payload, [&](BlockId) { return bytes_; }, [&](BlockId) { is_complete_ = true; });
       require(!is_complete_ || !wanted_.hash || hash_of(bytes_.span()) == wanted_.hash,
               "a manifest that matches its hash");
     } catch (const Malformed&) {
       is_complete_ = false;
-      drop(letter.node, "its copy of the manifest is damaged", losses);
+      drop(incoming.node, "its copy of the manifest is damaged", losses);
     }
     return true;
   }
@@ -104,19 +104,19 @@ Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& e
   const std::optional<Bytes> bytes = co_await download(session, wanted, losses);
   if (!bytes) co_return std::nullopt;
   Manifest manifest = decode_manifest(bytes->span());
-  const auto shape = std::pair(manifest.layout.rows, manifest.survey.checksums.size());
+  const auto shape = std::pair(manifest.layout.rows, manifest.metadata.checksums.size());
   require(shape == (part == 1 ? std::pair(entry.columns, entry.rows) : std::pair(entry.rows, entry.columns)) &&
-              manifest.survey.precision == entry.precision && manifest.layout.holders == stored.holders.size(),
+              manifest.metadata.precision == entry.precision && manifest.layout.holders == stored.holders.size(),
           "a manifest that suits its entry");
   co_return manifest;
 }
 
-Source whole_source(const Part& part, const Manifest& manifest) {
+SourcePart whole_source(const Part& part, const Manifest& manifest) {
   return {.part = part.id,
-          .remains = {.layout = manifest.layout, .held = std::vector<bool>(manifest.layout.blocks(), true)},
+          .surviving = {.layout = manifest.layout, .held = std::vector<bool>(manifest.layout.blocks(), true)},
           .holders = part.holders,
-          .precision = manifest.survey.precision,
-          .depth = manifest.survey.checksums.size()};
+          .precision = manifest.metadata.precision,
+          .depth = manifest.metadata.checksums.size()};
 }
 
 }  // namespace prorata

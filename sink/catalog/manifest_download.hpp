@@ -23,6 +23,6 @@ Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& e
                                                 std::string& losses);
 
 // A part with all of its blocks.
-Source whole_source(const Part& part, const Manifest& manifest);
+SourcePart whole_source(const Part& part, const Manifest& manifest);
 
 }  // namespace prorata

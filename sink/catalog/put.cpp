@@ -12,24 +12,24 @@ namespace prorata {
 namespace {
 
 // Holders need room for the manifest too, whose size in turn depends a little on the layout.
-Manifest plan_part(const Session& session, const Encoder& encoder, Allotment& allotment, std::size_t parts) {
-  Manifest manifest{.layout = {}, .survey = encoder.survey()};
-  const LayoutRequest request{.rows = manifest.survey.exponents.size(), .row_bytes = encoder.row_bytes()};
+Manifest plan_part(const Session& session, const Encoder& encoder, Assignment& assignment, std::size_t parts) {
+  Manifest manifest{.layout = {}, .metadata = encoder.metadata()};
+  const LayoutRequest request{.rows = manifest.metadata.exponents.size(), .row_bytes = encoder.row_bytes()};
   for (std::size_t reserved = 0, size = 1; size > reserved; size = encode_manifest(manifest).size()) {
     reserved = size + 64;
-    manifest.layout = lay_out(session, allotment, request, reserved, parts);
+    manifest.layout = lay_out(session, assignment, request, reserved, parts);
   }
   return manifest;
 }
 
-Task<std::vector<Encoder>> survey_parts(Session& session, const Entry& entry, MatrixView a) {
+Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, MatrixView a) {
   std::vector<Encoder> encoders;
   for (std::size_t part = 0; part < (entry.has_transpose ? 2U : 1U); ++part) {
     const RowSelection rows{.matrix = part == 0 ? a : a.transposed()};
-    Encoder encoder = co_await survey(session, rows, a.precision);
-    if (encoder.survey().patches.size() > limits::patches) {
+    Encoder encoder = co_await scan(session, rows, a.precision);
+    if (encoder.metadata().special_entries.size() > limits::special_entries) {
       throw InputError(fmt::format("{} has more than {} entries that are not finite; replace them", quote(entry.name),
-                                   limits::patches));
+                                   limits::special_entries));
     }
     encoders.push_back(std::move(encoder));
   }
@@ -37,27 +37,28 @@ Task<std::vector<Encoder>> survey_parts(Session& session, const Entry& entry, Ma
 }
 
 Task<int> store(Session& session, Stored& stored, MatrixView a) {
-  std::vector<Encoder> encoders = co_await survey_parts(session, stored.entry, a);
-  std::set<std::size_t> shunned;
+  std::vector<Encoder> encoders = co_await scan_parts(session, stored.entry, a);
+  std::set<std::size_t> excluded;
   std::string losses;
-  for (std::size_t attempt = 0; attempt < Staging::attempts_max; ++attempt) {
-    Allotment allotment = co_await allot_for_storing(session, a.rows, a.columns, shunned);
-    if (allotment.nodes.empty()) break;
-    Staging staging(session);
+  for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
+    Assignment assignment = co_await agree_on_lasting_shares(session, a.rows, a.columns, excluded);
+    if (assignment.nodes.empty()) break;
+    CommitCoordinator coordinator(session);
     for (Encoder& encoder : encoders)
-      staging.add(plan_part(session, encoder, allotment, encoders.size()), allotment, &encoder);
-    const bool is_filled = co_await staging.fill("uploading");
+      coordinator.add(plan_part(session, encoder, assignment, encoders.size()), assignment, &encoder);
+    const bool is_filled = co_await coordinator.fill("uploading");
     stored.entry.version = session.new_stamp();
     std::optional<int> can_lose;
-    if (is_filled) can_lose = co_await staging.commit(stored.entry);
+    if (is_filled) can_lose = co_await coordinator.commit(stored.entry);
     if (can_lose) {
-      for (std::size_t part = 0; part < encoders.size(); ++part) stored.parts.at(part).emplace(staging.manifest(part));
-      stored.warnings = std::move(allotment.warnings);
+      for (std::size_t part = 0; part < encoders.size(); ++part)
+        stored.parts.at(part).emplace(coordinator.manifest(part));
+      stored.warnings = std::move(assignment.warnings);
       co_return *can_lose;
     }
-    losses = staging.losses();
-    if (!staging.refusers(Refusal::Reason::no_disk).empty()) break;  // going round it would hide that
-    shunned.merge(staging.refusers());
+    losses = coordinator.losses();
+    if (!coordinator.refusers(Refusal::Reason::no_disk).empty()) break;  // going round it would hide that
+    excluded.merge(coordinator.refusers());
   }
   throw ClusterError(fmt::format("{} could not be uploaded, and what was stored stays; at the last attempt:{}",
                                  quote(stored.entry.name), losses));

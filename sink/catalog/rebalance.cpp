@@ -22,69 +22,69 @@ constexpr double misplaced_max = 0.1;  // of all the work
 constexpr double gain_min = 1.01;
 
 // By the holders' names: their claims in `allotment`, and 0 for those that are not in it.
-std::vector<double> claims_of(const Session& session, const Allotment& allotment,
+std::vector<double> claims_of(const Session& session, const Assignment& assignment,
                               std::span<const std::string> holders) {
   std::vector<double> claims;
   for (const std::string& name : holders) {
-    const std::optional<std::size_t> holder = allotment.holder_at(session.find(name));
-    claims.push_back(holder ? allotment.offers[*holder].claim : 0);
+    const std::optional<std::size_t> holder = assignment.holder_at(session.find(name));
+    claims.push_back(holder ? assignment.offers[*holder].claim : 0);
   }
   return claims;
 }
 
 // The allotment with each claim replaced by the fraction of the data blocks that its agent holds.
-Allotment as_laid_out(Allotment allotment, const Layout& layout) {
-  for (Offer& offer : allotment.offers) offer.claim = 0;
+Assignment as_laid_out(Assignment assignment, const Layout& layout) {
+  for (Offer& offer : assignment.offers) offer.claim = 0;
   for (std::size_t index = 0; index < layout.data_count(); ++index)
-    ++allotment.offers[layout.holder_of[layout.data_block(index)]].claim;
-  allotment.normalise();
-  return allotment;
+    ++assignment.offers[layout.holder_of[layout.data_block(index)]].claim;
+  assignment.normalise();
+  return assignment;
 }
 
 class Relayout {
  public:
-  Relayout(Session& session, Sighting found, std::size_t tolerate, std::optional<Headroom> headroom)
-      : session_(session), found_(std::move(found)), tolerate_(tolerate), headroom_(headroom), staging_(session) {}
+  Relayout(Session& session, LookupResult found, std::size_t tolerate, std::optional<Headroom> headroom)
+      : session_(session), found_(std::move(found)), tolerate_(tolerate), headroom_(headroom), coordinator_(session) {}
 
   // Nothing if it failed in a way that another attempt may get round.
-  Task<std::optional<Rebalanced>> run(Motive motive, std::set<std::size_t>& shunned) {
+  Task<std::optional<Rebalanced>> run(Motive motive, std::set<std::size_t>& excluded) {
     Entry entry = found_.entry;
     Rebalanced done{.matrix = found_.info, .warnings = {}};
     if (entry.parts.empty()) co_return done;
     co_await load_parts();
-    Allotment allotment = co_await allot_for_storing(session_, entry.rows, entry.columns, shunned);
-    if (allotment.nodes.empty()) co_return std::nullopt;
+    Assignment assignment = co_await agree_on_lasting_shares(session_, entry.rows, entry.columns, excluded);
+    if (assignment.nodes.empty()) co_return std::nullopt;
 
     bool is_worthwhile = false;
     for (std::size_t part = 0; part < sources_.size(); ++part) {
-      const Source& source = sources_[part];
+      const SourcePart& source = sources_[part];
       const std::optional<Headroom> headroom = headroom_ && headroom_->part == part ? headroom_ : std::nullopt;
-      Move move = plan_move(session_, source, surveys_[part], allotment, tolerate_, sources_.size(), headroom);
-      const bool is_better = improves(part, move.manifest.layout, allotment, motive);
+      Move move = plan_move(session_, source, metadata_[part], assignment, tolerate_, sources_.size(), headroom);
+      const bool is_better = improves(part, move.manifest.layout, assignment, motive);
       is_worthwhile = is_worthwhile || (headroom_ ? headroom && move.blocks_moved > 0 : is_better);
       done.blocks += move.manifest.layout.blocks();
       done.blocks_moved += move.blocks_moved;
       done.bytes_moved += move.blocks_moved * source.block_bytes();
-      done.blocks_rebuilt += source.remains.data_lost();
-      const Allotment holders = headroom ? as_laid_out(allotment, move.manifest.layout) : allotment;
-      staging_.add(std::move(move.manifest), holders, source);
+      done.blocks_rebuilt += source.surviving.data_lost();
+      const Assignment holders = headroom ? as_laid_out(assignment, move.manifest.layout) : assignment;
+      coordinator_.add(std::move(move.manifest), holders, source);
     }
-    if (!is_worthwhile) co_return unmoved(allotment);
+    if (!is_worthwhile) co_return unmoved(assignment);
 
-    const bool is_filled = co_await staging_.fill("moving blocks");
+    const bool is_filled = co_await coordinator_.fill("moving blocks");
     entry.revision = session_.new_stamp();
     entry.tolerate = tolerate_;
     entry.was_rebuilt = entry.was_rebuilt || done.blocks_rebuilt > 0;
     std::optional<int> can_lose;
-    if (is_filled) can_lose = co_await staging_.commit(entry);
-    shunned.merge(staging_.refusers(Refusal::Reason::no_disk));
+    if (is_filled) can_lose = co_await coordinator_.commit(entry);
+    excluded.merge(coordinator_.refusers(Refusal::Reason::no_disk));
     if (!can_lose) co_return std::nullopt;
     done.matrix = info_of(entry, *can_lose);
-    done.warnings = std::move(allotment.warnings);
+    done.warnings = std::move(assignment.warnings);
     co_return done;
   }
 
-  [[nodiscard]] std::string losses() const { return staging_.losses(); }
+  [[nodiscard]] std::string losses() const { return coordinator_.losses(); }
 
  private:
   Task<Nothing> load_parts() {
@@ -94,12 +94,12 @@ class Relayout {
       std::optional<Manifest> manifest;
       if (found_.info.can_lose >= 0) manifest = co_await download_manifest(session_, entry, index, losses);
       if (manifest) sources_.push_back(source_of(index, *manifest));
-      if (!manifest || sources_.back().remains.can_lose() < 0) {
+      if (!manifest || sources_.back().surviving.can_lose() < 0) {
         throw ClusterError(fmt::format(
             "{} has lost too many of its holders to be rebuilt; bring back the blocks of {}, or put it again",
             quote(entry.name), join(missing_holders())));
       }
-      surveys_.push_back(std::move(manifest->survey));
+      metadata_.push_back(std::move(manifest->metadata));
     }
     co_return Nothing{};
   }
@@ -116,24 +116,25 @@ class Relayout {
     return names.empty() ? std::vector<std::string>{"the damaged files"} : names;
   }
 
-  [[nodiscard]] Source source_of(std::size_t index, const Manifest& manifest) const {
-    Source source = whole_source(found_.entry.parts[index], manifest);
+  [[nodiscard]] SourcePart source_of(std::size_t index, const Manifest& manifest) const {
+    SourcePart source = whole_source(found_.entry.parts[index], manifest);
     const Layout& layout = manifest.layout;
     for (std::size_t holder = 0; holder < layout.holders; ++holder) {
       const std::vector<bool>& stripes = stripes_of(source.holders[holder], index);
-      for (const Block block : layout.blocks_of(holder))
-        source.remains.held[block] = stripes.size() == layout.stripes() && stripes[layout.stripe_of(block)];
+      for (const BlockId block : layout.blocks_of(holder))
+        source.surviving.held[block] = stripes.size() == layout.stripes() && stripes[layout.stripe_of(block)];
     }
     return source;
   }
 
   // Throws if it would do harm.
-  [[nodiscard]] bool improves(std::size_t index, const Layout& layout, const Allotment& allotment,
+  [[nodiscard]] bool improves(std::size_t index, const Layout& layout, const Assignment& assignment,
                               Motive motive) const {
     const Part& part = found_.entry.parts[index];
-    const Remains& old = sources_[index].remains;
+    const SurvivingBlocks& old = sources_[index].surviving;
     std::size_t spare = Code::parity_max;  // a matrix is as safe as the weaker of its parts
-    for (const Source& source : sources_) spare = std::min(spare, static_cast<std::size_t>(source.remains.can_lose()));
+    for (const SourcePart& source : sources_)
+      spare = std::min(spare, static_cast<std::size_t>(source.surviving.can_lose()));
     if (layout.code.r > spare) return true;
     // Absent holders would drop their blocks when they return, so the new layout must have something to show for it.
     if (spare < old.layout.code.r || layout.code.r < std::min(spare, tolerate_)) {
@@ -141,36 +142,36 @@ class Relayout {
           "{} would gain no parity on the {} that can take it; bring back or add nodes, or raise their 'memory'",
           quote(found_.entry.name), format_count(layout.holders, "agent")));
     }
-    const std::vector<double> claims = claims_of(session_, allotment, part.holders);
+    const std::vector<double> claims = claims_of(session_, assignment, part.holders);
     const bool has_same_holders = layout.holders == part.holders.size() && std::ranges::count(claims, 0.0) == 0;
-    if (motive == Motive::upkeep && has_same_holders && !has_drifted(part.shares, claims)) return false;
+    if (motive == Motive::maintenance && has_same_holders && !has_drifted(part.shares, claims)) return false;
     return layout.code.r < spare ||
-           imbalance_of(old.layout, claims) > gain_min * imbalance_of(layout, allotment.claims());
+           imbalance_of(old.layout, claims) > gain_min * imbalance_of(layout, assignment.claims());
   }
 
-  [[nodiscard]] Rebalanced unmoved(const Allotment& allotment) const {
-    Rebalanced done{.matrix = found_.info, .warnings = allotment.warnings};
-    for (const Source& source : sources_) done.blocks += source.remains.layout.blocks();
+  [[nodiscard]] Rebalanced unmoved(const Assignment& assignment) const {
+    Rebalanced done{.matrix = found_.info, .warnings = assignment.warnings};
+    for (const SourcePart& source : sources_) done.blocks += source.surviving.layout.blocks();
     return done;
   }
 
   Session& session_;
-  Sighting found_;
+  LookupResult found_;
   std::size_t tolerate_;
   std::optional<Headroom> headroom_;
-  std::vector<Source> sources_;  // this and the next: by part
-  std::vector<Survey> surveys_;
-  Staging staging_;
+  std::vector<SourcePart> sources_;  // this and the next: by part
+  std::vector<MatrixMetadata> metadata_;
+  CommitCoordinator coordinator_;
 };
 
 Task<Rebalanced> lay_out_again(Session& session, std::string name, std::size_t tolerate, Motive motive,
                                std::optional<Headroom> headroom) {
-  std::set<std::size_t> shunned;
+  std::set<std::size_t> excluded;
   std::string losses;
-  for (std::size_t attempt = 0; attempt < Staging::attempts_max; ++attempt) {
-    Sighting found = co_await find_matrix(session, name, Lookup::thorough);
+  for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
+    LookupResult found = co_await find_matrix(session, name, Lookup::thorough);
     Relayout relayout(session, std::move(found), tolerate, headroom);
-    std::optional<Rebalanced> done = co_await relayout.run(motive, shunned);
+    std::optional<Rebalanced> done = co_await relayout.run(motive, excluded);
     if (done && done->matrix.can_lose >= 0) co_return std::move(*done);
     losses = relayout.losses();
   }
@@ -197,35 +198,36 @@ bool has_drifted(std::span<const double> then, std::span<const double> now) {
   return misplaced > misplaced_max;
 }
 
-Move plan_move(const Session& session, const Source& source, const Survey& survey, Allotment& allotment,
+Move plan_move(const Session& session, const SourcePart& source, const MatrixMetadata& metadata, Assignment& assignment,
                std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom) {
-  Move move{.manifest = {.layout = source.remains.layout, .survey = survey}};
-  move.manifest.survey.noise = std::hypot(survey.noise, source.remains.rebuilding_noise());
+  Move move{.manifest = {.layout = source.surviving.layout, .metadata = metadata}};
+  move.manifest.metadata.noise = std::hypot(metadata.noise, source.surviving.rebuilding_noise());
   // At worst the new layout is plain copies. A holder's number takes one byte, or two among many.
-  const Layout& old = source.remains.layout;
+  const Layout& old = source.surviving.layout;
   const std::size_t more_blocks = minus_or_zero((old.data_count() + Code::data_max) * (1 + tolerate), old.blocks());
   const std::size_t reserved = encode_manifest(move.manifest).size() + 64 +
-                               (allotment.nodes.size() < 128 ? more_blocks : old.blocks() + (2 * more_blocks));
-  allotment.drop_the_full(reserved * parts, 1);
-  std::vector<Offer> offers = allotment.offers;
+                               (assignment.nodes.size() < 128 ? more_blocks : old.blocks() + (2 * more_blocks));
+  assignment.drop_full_agents(reserved * parts, 1);
+  std::vector<Offer> offers = assignment.offers;
   for (Offer& offer : offers) {
     // An agent keeps a seventh as much again for working in, which a small one may find too little.
-    const std::size_t working = minus_or_zero(Source::working_blocks * source.block_bytes() * parts, offer.room / 7);
+    const std::size_t working =
+        minus_or_zero(SourcePart::working_blocks * source.block_bytes() * parts, offer.room / 7);
     offer.room = minus_or_zero(minus_or_zero(offer.room, working) / parts, reserved);
   }
   std::vector<std::optional<std::size_t>> successor(source.holders.size());
   std::ranges::transform(source.holders, successor.begin(),
-                         [&](const std::string& name) { return allotment.holder_at(session.find(name)); });
+                         [&](const std::string& name) { return assignment.holder_at(session.find(name)); });
 
   std::vector<std::size_t> blocks_max;
   for (std::size_t offer = 0; headroom && offer < offers.size(); ++offer) {
     const auto holder = static_cast<std::size_t>(std::ranges::find(successor, offer) - successor.begin());
-    const std::size_t if_empty = allotment.offers[offer].room + (old.blocks_of(holder).size() * source.block_bytes());
+    const std::size_t if_empty = assignment.offers[offer].room + (old.blocks_of(holder).size() * source.block_bytes());
     blocks_max.push_back(minus_or_zero(if_empty, headroom->fixed + reserved) /
                          (source.block_bytes() + headroom->per_block));
   }
 
-  std::optional<Replan> plan = replan({.old = source.remains,
+  std::optional<Replan> plan = replan({.old = source.surviving,
                                        .successor = successor,
                                        .block_bytes = source.block_bytes(),
                                        .tolerate = tolerate,
@@ -236,7 +238,7 @@ Move plan_move(const Session& session, const Source& source, const Survey& surve
         "the agents' memory is too full for blocks to move, and the matrix stays as it was; raise the nodes' 'memory', "
         "add nodes or remove stored matrices");
   }
-  allotment.warn_if_fragile(plan->layout.code.r, tolerate);
+  assignment.warn_if_fragile(plan->layout.code.r, tolerate);
   move.manifest.layout = std::move(plan->layout);
   move.blocks_moved = plan->moved;
   return move;

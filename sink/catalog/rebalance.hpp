@@ -13,8 +13,8 @@
 namespace prorata {
 
 enum class Motive : std::uint8_t {
-  asked,   // any gain will do
-  upkeep,  // only more parity, a newcomer or a plain drift of the shares is worth the traffic
+  asked,        // any gain will do
+  maintenance,  // only more parity, a newcomer or a plain drift of the shares is worth the traffic
 };
 
 Task<Rebalanced> rebalance(Session& session, std::string name, std::size_t tolerate, Motive motive = Motive::asked);
@@ -38,7 +38,7 @@ struct Move {
   Manifest manifest;
   std::size_t blocks_moved = 0;
 };
-Move plan_move(const Session& session, const Source& source, const Survey& survey, Allotment& allotment,
+Move plan_move(const Session& session, const SourcePart& source, const MatrixMetadata& metadata, Assignment& assignment,
                std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom = {});
 
 }  // namespace prorata

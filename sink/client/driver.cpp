@@ -70,9 +70,9 @@ void Driver::cancel() {
   take_events(now());
 }
 
-void Driver::send(const std::vector<Letter>& letters) {
+void Driver::send(const std::vector<NodeMessage>& messages) {
   const SinkSettings& settings = session_.settings();
-  for (const auto& [node, message] : letters) {
+  for (const auto& [node, message] : messages) {
     network_.send({.to = settings.nodes[node].contact(), .route = route_of_sink(settings.id, lane_of(message))},
                   {.header = Bytes::own(encode(message, cluster_name_)), .payload = message.payload});
   }

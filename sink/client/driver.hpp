@@ -42,7 +42,7 @@ class Driver {
   void require_own_process() const;
   void drive(std::coroutine_handle<> operation);
   void cancel();
-  void send(const std::vector<Letter>& letters);
+  void send(const std::vector<NodeMessage>& messages);
   void take_events(Instant deadline);
   void deliver(std::size_t node, Frames& frames);
 

@@ -21,8 +21,8 @@ Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHisto
       job_(job),
       decoder_(decoder),
       layout_(job.spec().layout),
-      cut_{.piece_bytes = job.piece_bytes(), .block_bytes = decoder.block_bytes()},
-      assembly_(cut_),
+      chunking_{.piece_bytes = job.piece_bytes(), .block_bytes = decoder.block_bytes()},
+      reassembly_(chunking_),
       tracker_(layout_, std::move(history)),
       holders_(layout_.holders, {.told = {}, .last_result = session.now()}),
       counted_(layout_.blocks()),
@@ -65,8 +65,8 @@ void Collector::add_to(Report& report) const {
   }
 }
 
-Ending Collector::ending() const {
-  Ending ending{.seconds = job_.progress.elapsed, .rebuilt = {}};
+JobSummary Collector::ending() const {
+  JobSummary ending{.seconds = job_.progress.elapsed, .rebuilt = {}};
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
     const std::size_t blocks = decoder_.blocks_rebuilt()[holder];
     if (blocks > 0) ending.rebuilt.push_back({.holder = job_.spec().names[holder], .blocks = blocks});
@@ -94,13 +94,13 @@ bool Collector::is_far_from_done() const {
 
 Task<Nothing> Collector::exchange() {
   const Instant wake_at = publish_receipts();
-  const std::vector<Letter> letters = co_await session_.wait_until(wake_at);
+  const std::vector<NodeMessage> messages = co_await session_.wait_until(wake_at);
   job_.refresh();
-  for (const Letter& letter : letters) {
-    if (const std::optional<std::size_t> holder = job_.take(letter)) {
-      take(*holder, *letter.as<Pieces>(), letter.message.payload);
+  for (const NodeMessage& incoming : messages) {
+    if (const std::optional<std::size_t> holder = job_.take(incoming)) {
+      take(*holder, *incoming.as<Pieces>(), incoming.message.payload);
     }
-    const auto holder = std::ranges::find(job_.spec().nodes, letter.node);
+    const auto holder = std::ranges::find(job_.spec().nodes, incoming.node);
     if (holder != job_.spec().nodes.end())
       tracker_.note_idle(static_cast<std::size_t>(holder - job_.spec().nodes.begin()));
   }
@@ -120,11 +120,11 @@ Task<Outcome> Collector::check() {
 Task<Outcome> Collector::audit() {
   session_.activity = {.phase = "looking for a faulty agent"};
   decoder_.begin_audit();
-  assembly_.forget_incomplete();
+  reassembly_.forget_incomplete();
   job_.progress.wanted = Wanted::all;
   const auto count_missing = [&](bool lost) {
     std::size_t missing = 0;
-    for (Block block = 0; block < layout_.blocks(); ++block) {
+    for (BlockId block = 0; block < layout_.blocks(); ++block) {
       const bool is_lost = job_.progress.paces[layout_.holder_of[block]].lost || job_.progress.damaged.contains(block);
       if (decoder_.wants(block) && is_lost == lost) ++missing;
     }
@@ -144,10 +144,10 @@ void Collector::take(std::size_t holder, const Pieces& results, const Bytes& pay
   };
   if (!std::ranges::all_of(results.pieces, is_its_block)) return;
   try {
-    assembly_.accept(
+    reassembly_.accept(
         results.pieces, payload,
-        [&](Block block) { return decoder_.wants(block) ? decoder_.place_for(block) : Bytes(); },
-        [&](Block block) { decoder_.accept(block); });
+        [&](BlockId block) { return decoder_.wants(block) ? decoder_.place_for(block) : Bytes(); },
+        [&](BlockId block) { decoder_.accept(block); });
   } catch (const Malformed&) {
     return;  // as good as lost, so the agent will send it again
   }
@@ -155,7 +155,7 @@ void Collector::take(std::size_t holder, const Pieces& results, const Bytes& pay
   Holder& state = holders_[holder];
   std::size_t delivered = 0;
   for (const Piece& piece : results.pieces) {
-    if (piece.index + 1 < cut_.count(piece.block) || counted_[piece.block]) continue;
+    if (piece.index + 1 < chunking_.count(piece.block) || counted_[piece.block]) continue;
     counted_[piece.block] = true;
     ++delivered;
     state.rows += layout_.rows_of(piece.block).count;
@@ -169,7 +169,7 @@ void Collector::take(std::size_t holder, const Pieces& results, const Bytes& pay
 Instant Collector::publish_receipts() {
   Progress& progress = job_.progress;
   tracker_.estimate(progress.paces, progress.elapsed);
-  std::vector<std::vector<Block>> orders;
+  std::vector<std::vector<BlockId>> orders;
   std::vector<double> finishes;
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
     const bool is_due = job_.is_receipt_due(holder);
@@ -177,7 +177,7 @@ Instant Collector::publish_receipts() {
     if (!is_due && !may_have_news(holder, finishes)) continue;
     if (orders.empty()) orders = work_orders(layout_, progress);
     Holder& state = holders_[holder];
-    const auto is_new = [&](Block block) { return is_worth_telling(block, finishes); };
+    const auto is_new = [&](BlockId block) { return is_worth_telling(block, finishes); };
     if (!is_due && state.told.empty() && std::ranges::none_of(orders[holder], is_new)) continue;
     job_.publish(holder);
     state.told = std::move(orders[holder]);
@@ -192,11 +192,11 @@ std::vector<double> Collector::finishes_as_told() const {
   const Progress& progress = job_.progress;
   std::vector<double> due(layout_.blocks(), infinity);
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::vector<Block>& told = holders_[holder].told;
+    const std::vector<BlockId>& told = holders_[holder].told;
     for (std::size_t place = 0; place < told.size(); ++place)
       due[told[place]] = progress.expected_at(holder, place + 1);
   }
-  for (Block block = 0; block < due.size(); ++block) {
+  for (BlockId block = 0; block < due.size(); ++block) {
     if (progress.arrived[block]) due[block] = 0;
   }
   std::vector<double> finishes;
@@ -209,7 +209,7 @@ std::vector<double> Collector::finishes_as_told() const {
 }
 
 // Forecasts shift a little with every result. An idle holder hears of that only if it can beat the old plan.
-bool Collector::is_worth_telling(Block block, std::span<const double> finishes) const {
+bool Collector::is_worth_telling(BlockId block, std::span<const double> finishes) const {
   return is_clearly_sooner(job_.progress.expected_at(layout_.holder_of[block], 1), finishes[layout_.stripe_of(block)]);
 }
 
@@ -218,7 +218,7 @@ bool Collector::may_have_news(std::size_t holder, std::span<const double> finish
   const Holder& state = holders_[holder];
   if (progress.paces[holder].lost) return false;
   if (state.told.empty()) return is_clearly_sooner(progress.expected_at(holder, 1), std::ranges::max(finishes));
-  const auto is_in_vain = [&](Block block) { return !decoder_.wants(block); };
+  const auto is_in_vain = [&](BlockId block) { return !decoder_.wants(block); };
   return progress.elapsed - state.told_at >= 2 * receipt_gap(progress.elapsed) &&
          std::ranges::any_of(state.told, is_in_vain);
 }

@@ -35,13 +35,13 @@ class Collector {
 
  private:
   struct Holder {
-    std::vector<Block> told;  // its work order by the last receipt that it was sent, less what has come since
+    std::vector<BlockId> told;  // its work order by the last receipt that it was sent, less what has come since
     double told_at = 0;
     std::size_t rows = 0;
     Instant last_result;
   };
 
-  [[nodiscard]] Ending ending() const;
+  [[nodiscard]] JobSummary ending() const;
   [[nodiscard]] bool is_late(Instant last_in_company) const;
   [[nodiscard]] bool is_far_from_done() const;
   Task<Nothing> exchange();
@@ -51,14 +51,14 @@ class Collector {
   Instant publish_receipts();
   [[nodiscard]] std::vector<double> finishes_as_told() const;
   [[nodiscard]] bool may_have_news(std::size_t holder, std::span<const double> finishes) const;
-  [[nodiscard]] bool is_worth_telling(Block block, std::span<const double> finishes) const;
+  [[nodiscard]] bool is_worth_telling(BlockId block, std::span<const double> finishes) const;
 
   Session& session_;
   OpenJob& job_;
   Decoder& decoder_;
   const Layout& layout_;
-  Cut cut_;
-  Assembly assembly_;
+  Chunking chunking_;
+  Reassembly reassembly_;
   PaceTracker tracker_;
   std::vector<Holder> holders_;
   std::vector<bool> counted_;  // by block

@@ -16,7 +16,7 @@ namespace prorata {
 namespace {
 
 // Up to this size A is surveyed while the agents agree. A larger one may have to go in waves, each surveyed anew.
-constexpr std::size_t early_survey_bytes_max = 256 * mebibyte;
+constexpr std::size_t early_scan_bytes_max = 256 * mebibyte;
 
 std::size_t evenly(std::size_t total, std::size_t most) {
   return divide_up(total, divide_up(total, std::max<std::size_t>(most, 1)));
@@ -81,24 +81,24 @@ class Tiling {
   Task<std::size_t> multiply_tile(std::size_t row, std::size_t column) {
     const MatrixView a = part_of(a_, {.rows = {row, std::min(height(), a_.rows - row)}, .columns = a_.columns});
     const Proposal proposal = one_shot_proposal(session_, a.rows, panel_at(column), precision_);
-    Spawned agreeing(session_, allot(session_, proposal));
+    Spawned agreeing(session_, agree_on_shares(session_, proposal));
     std::optional<Encoder> encoder;
     const RowSelection rows{.matrix = a};
-    if (a.rows * column_bytes() <= early_survey_bytes_max) {
+    if (a.rows * column_bytes() <= early_scan_bytes_max) {
       co_await session_.yield();
-      Encoder surveyed = co_await survey(session_, rows, precision_);
-      encoder.emplace(std::move(surveyed));
+      Encoder scanned = co_await scan(session_, rows, precision_);
+      encoder.emplace(std::move(scanned));
     }
-    const Allotment allotment = co_await agreeing.join();
+    const Assignment assignment = co_await agreeing.join();
     if (first_.nodes.empty()) {
-      first_ = allotment;
-      width_ = evenly(x_.columns, std::min(width_, common_room(session_, allotment) / 2 / column_bytes()));
+      first_ = assignment;
+      width_ = evenly(x_.columns, std::min(width_, common_room(session_, assignment) / 2 / column_bytes()));
     }
     const MatrixView x = panel_at(column);
-    const std::vector<Group> groups = groups_for(allotment, a, x);
+    const std::vector<Group> groups = groups_for(assignment, a, x);
     if (groups.size() > 1 && !encoder) {
-      Encoder surveyed = co_await survey(session_, rows, precision_);
-      encoder.emplace(std::move(surveyed));
+      Encoder scanned = co_await scan(session_, rows, precision_);
+      encoder.emplace(std::move(scanned));
     }
 
     bool are_some_idle = false;
@@ -106,7 +106,7 @@ class Tiling {
     for (std::size_t done = 0; const Group& group : groups) {
       running.emplace_back(
           session_, a, part_of(x, {.rows = {0, x.rows}, .first_column = done, .columns = group.columns}), column + done,
-          PanelJob::Start{allotment.among(group.members), encoder ? &*encoder : nullptr, &are_some_idle});
+          PanelJob::Start{assignment.among(group.members), encoder ? &*encoder : nullptr, &are_some_idle});
       done += group.columns;
       co_await session_.yield();  // so that this group can start while the next one's X is scaled
     }
@@ -123,12 +123,12 @@ class Tiling {
     co_return a.rows;
   }
 
-  [[nodiscard]] std::vector<Group> groups_for(const Allotment& allotment, const MatrixView& a,
+  [[nodiscard]] std::vector<Group> groups_for(const Assignment& assignment, const MatrixView& a,
                                               const MatrixView& x) const {
     const SinkSettings& settings = session_.settings();
     const std::size_t x_bytes = x.columns * column_bytes();
-    const std::vector<double> claims = allotment.claims();
-    const std::vector<std::optional<std::size_t>> nodes(allotment.nodes.begin(), allotment.nodes.end());
+    const std::vector<double> claims = assignment.claims();
+    const std::vector<std::optional<std::size_t>> nodes(assignment.nodes.begin(), assignment.nodes.end());
     // Each group is sent all of A. So where the sink's link is what binds, one group and a relay do better.
     const bool may_split = x_bytes >= 4 * settings.piece_bytes && !plan_relay(session_, nodes, claims, x_bytes);
     GridRequest request{.a_bytes = real(a.rows * column_bytes()),
@@ -139,7 +139,7 @@ class Tiling {
     const auto fits = [&](const Group& group) {
       const LayoutRequest rows =
           one_shot_request(a.rows, part_of(x, {.rows = {0, x.rows}, .columns = group.columns}), precision_);
-      return rows_for_a_wave(session_, allotment.among(group.members), rows, group.columns * column_bytes()) == a.rows;
+      return rows_for_a_wave(session_, assignment.among(group.members), rows, group.columns * column_bytes()) == a.rows;
     };
     if (groups.size() == 1 || std::ranges::all_of(groups, fits)) return groups;
     request.members_min = claims.size();
@@ -159,7 +159,7 @@ class Tiling {
   std::size_t memory_;
   std::size_t width_ = 0;  // of a tile
   Take take_;
-  Allotment first_;
+  Assignment first_;
   ReportSum reports_;
 };
 

@@ -32,7 +32,7 @@ Proposal one_shot_proposal(const Session& session, std::size_t rows, const Matri
                       .ignores_backlog = session.settings().ignores_backlog,
                       .traffic = traffic},
           .grace = agreement_grace,
-          .shunned = {}};
+          .excluded = {}};
 }
 
 LayoutRequest one_shot_request(std::size_t rows, const MatrixView& x, Precision precision) {
@@ -58,42 +58,42 @@ Task<Product> PanelJob::run(Start start) {
       throw ClusterError("agents keep failing before they deliver anything; last of all:" + last_losses_);
   }
   note_overflow(report_, overflowed_, precision());
-  add_terms_of_a(result_, a_patches_, x_);
-  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled_.patches);
-  add_terms_of_x(result_, scaled_.patches, {.matrix = a_.transposed(), .chosen = columns});
+  add_terms_of_a(result_, special_in_a_, x_);
+  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled_.special_entries);
+  add_terms_of_x(result_, scaled_.special_entries, {.matrix = a_.transposed(), .chosen = columns});
   co_return Product{.matrix = result_, .report = std::move(report_)};
 }
 
 Task<Nothing> PanelJob::wave(Start start) {
-  Allotment allotment = start.allotment.value_or(Allotment{});
-  if (!start.allotment) {
+  Assignment assignment = start.assignment.value_or(Assignment{});
+  if (!start.assignment) {
     Proposal proposal = one_shot_proposal(session_, missing_.size(), x_, precision());
-    proposal.shunned = shunned_;
-    allotment = co_await allot(session_, proposal);
+    proposal.excluded = excluded_;
+    assignment = co_await agree_on_shares(session_, proposal);
   }
-  if (allotment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
+  if (assignment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
   const Bytes x_bytes = bytes_of(scaled_.matrix);
   LayoutRequest request = one_shot_request(missing_.size(), x_, precision());
-  request.rows = rows_for_a_wave(session_, allotment, request, x_bytes.size());
-  const Layout layout = lay_out(session_, allotment, request, x_bytes.size());
-  report_.warnings.insert(report_.warnings.end(), allotment.warnings.begin(), allotment.warnings.end());
+  request.rows = rows_for_a_wave(session_, assignment, request, x_bytes.size());
+  const Layout layout = lay_out(session_, assignment, request, x_bytes.size());
+  report_.warnings.insert(report_.warnings.end(), assignment.warnings.begin(), assignment.warnings.end());
 
   const bool is_whole = request.rows == a_.rows;
   std::optional<Encoder> own;
   if (!is_whole || start.encoder == nullptr) {
     const RowSelection rows{.matrix = a_, .chosen = std::span(missing_).first(is_whole ? 0 : request.rows)};
-    Encoder surveyed = co_await survey(session_, rows, precision());
-    start.encoder = &own.emplace(std::move(surveyed));
+    Encoder scanned = co_await scan(session_, rows, precision());
+    start.encoder = &own.emplace(std::move(scanned));
   }
   Encoder& encoder = *start.encoder;
-  JobSpec spec = upload_spec(session_, Action::multiply, layout, allotment.nodes, &encoder, x_bytes);
-  spec.relay = plan_relay(session_, spec.nodes, allotment.claims(), x_bytes.size());
+  JobSpec spec = upload_spec(session_, Action::multiply, layout, assignment.nodes, &encoder, x_bytes);
+  spec.relay = plan_relay(session_, spec.nodes, assignment.claims(), x_bytes.size());
   spec.arithmetic = arithmetic_;
   OpenJob job(session_, std::move(spec));
   const auto expect = [&](std::span<const Checksums> of_a) {
     return Expectation::of_product(of_a, scaled_.matrix, arithmetic_, 0);
   };
-  Decoder decoder(layout, encoder.weights(), expect(encoder.survey().checksums));
+  Decoder decoder(layout, encoder.weights(), expect(encoder.metadata().checksums));
   Collector collector(session_, job, decoder);
   const Outcome outcome = co_await collector.run(0s, start.are_others_idle);
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice);
@@ -107,7 +107,7 @@ Task<Nothing> PanelJob::wave(Start start) {
   if (outcome == Outcome::checked ||
       (outcome != Outcome::wrong_and_lost && decoder.excess(expect(encoder.checksums_of(decoded))).over_usual <= 1)) {
     collector.add_to(report_);
-    keep(decoder.product(), decoded, encoder.survey());
+    keep(decoder.product(), decoded, encoder.metadata());
   }
   if (outcome != Outcome::checked) note_losses(job, missing_.size());
   co_return Nothing{};
@@ -115,7 +115,7 @@ Task<Nothing> PanelJob::wave(Start start) {
 
 void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {
   last_losses_ = job.describe_lost();
-  shunned_.merge(job.refusers());
+  excluded_.merge(job.refusers());
   std::vector<std::string> lost;
   for (std::size_t holder = 0; holder < job.spec().names.size(); ++holder) {
     if (job.progress.paces[holder].lost) lost.push_back(job.spec().names[holder]);
@@ -126,12 +126,12 @@ void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {
 }
 
 // Moves the decoded rows of a wave's product into the result, and out of missing_.
-void PanelJob::keep(const Matrix& product, std::span<const RowRange> decoded, const Survey& survey) {
+void PanelJob::keep(const Matrix& product, std::span<const RowRange> decoded, const MatrixMetadata& metadata) {
   const bool is_whole = product.rows == a_.rows;
   if (!result_.data || is_whole) result_ = is_whole ? product : allocate_matrix(precision(), a_.rows, x_.columns);
   std::vector<bool> is_decoded(missing_.size());
   for (const RowRange& range : decoded) {
-    overflowed_ += unscale(rows_of(product, range), std::span(survey.exponents).subspan(range.first, range.count),
+    overflowed_ += unscale(rows_of(product, range), std::span(metadata.exponents).subspan(range.first, range.count),
                            scaled_.exponents);
     for (std::size_t row = range.first; row < range.first + range.count; ++row) {
       is_decoded[row] = true;
@@ -140,9 +140,9 @@ void PanelJob::keep(const Matrix& product, std::span<const RowRange> decoded, co
                         bytes_of(rows_of(result_, {missing_[row], 1})).data());
     }
   }
-  for (const Patch& patch : survey.patches) {
-    if (is_decoded[patch.row])
-      a_patches_.push_back({.row = missing_[patch.row], .column = patch.column, .value = patch.value});
+  for (const SpecialEntry& special : metadata.special_entries) {
+    if (is_decoded[special.row])
+      special_in_a_.push_back({.row = missing_[special.row], .column = special.column, .value = special.value});
   }
   std::vector<std::size_t> still_missing;
   for (std::size_t row = 0; row < missing_.size(); ++row) {

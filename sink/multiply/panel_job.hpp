@@ -22,7 +22,7 @@ class PanelJob {
  public:
   // For the first wave, if they are at hand.
   struct Start {
-    std::optional<Allotment> allotment;
+    std::optional<Assignment> assignment;
     Encoder* encoder = nullptr;  // of all of A
     const bool* are_others_idle = nullptr;
   };
@@ -34,7 +34,7 @@ class PanelJob {
  private:
   Task<Nothing> wave(Start start);
   void note_losses(const OpenJob& job, std::size_t rows_left);
-  void keep(const Matrix& product, std::span<const RowRange> decoded, const Survey& survey);
+  void keep(const Matrix& product, std::span<const RowRange> decoded, const MatrixMetadata& metadata);
   [[nodiscard]] Precision precision() const { return scaled_.matrix.precision; }
 
   Session& session_;
@@ -43,8 +43,8 @@ class PanelJob {
   ScaledColumns scaled_;
   Arithmetic arithmetic_ = Arithmetic::native;
   std::size_t overflowed_ = 0;  // entries
-  std::set<std::size_t> shunned_;
-  std::vector<Patch> a_patches_;
+  std::set<std::size_t> excluded_;
+  std::vector<SpecialEntry> special_in_a_;
   std::vector<std::size_t> missing_;  // rows; a wave is of the first so many
   Matrix result_;
   Report report_;

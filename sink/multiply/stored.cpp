@@ -19,7 +19,7 @@ void Stored::conclude(int can_lose) {
 }
 
 Task<std::shared_ptr<Stored>> open(Session& session, std::string name) {
-  const Sighting found = co_await find_matrix(session, name);
+  const LookupResult found = co_await find_matrix(session, name);
   auto stored = std::make_shared<Stored>();
   stored->entry = found.entry;
   stored->info = found.info;
@@ -28,7 +28,7 @@ Task<std::shared_ptr<Stored>> open(Session& session, std::string name) {
 
 Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool transposed) {
   const Entry& entry = stored.entry;
-  PartInUse part(session, stored, transposed);
+  StoredPart part(session, stored, transposed);
   const std::size_t rows = transposed ? entry.columns : entry.rows;
   require_multipliable(rows, transposed ? entry.rows : entry.columns, x);
   if (entry.parts.empty() || x.columns == 0) co_return empty_product(session, entry.precision, rows, x.columns);
@@ -36,28 +36,28 @@ Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool tran
   co_await part.load();
   const ScaledColumns scaled = scale_columns(x, entry.precision);
   Product product = co_await part.run(scaled.matrix);
-  note_overflow(product.report, unscale(product.matrix, part.survey().exponents, scaled.exponents), entry.precision);
+  note_overflow(product.report, unscale(product.matrix, part.metadata().exponents, scaled.exponents), entry.precision);
 
-  add_terms_of_a(product.matrix, part.survey().patches, x);
-  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled.patches);
+  add_terms_of_a(product.matrix, part.metadata().special_entries, x);
+  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled.special_entries);
   Matrix signs;
   if (!columns.empty()) signs = co_await part.signs_of_columns(columns);
-  add_terms_of_x(product.matrix, scaled.patches, {.matrix = signs.view()});
+  add_terms_of_x(product.matrix, scaled.special_entries, {.matrix = signs.view()});
   co_return product;
 }
 
 Task<Product> get(Session& session, Stored& stored) {
   const Entry& entry = stored.entry;
   if (entry.parts.empty()) co_return empty_product(session, entry.precision, entry.rows, entry.columns);
-  PartInUse part(session, stored, false);
+  StoredPart part(session, stored, false);
   co_await part.load();
   const Matrix no_operand;
   Product product = co_await part.run(no_operand);
   const std::vector<Exponent> unscaled_columns(entry.columns);
-  note_overflow(product.report, unscale(product.matrix, part.survey().exponents, unscaled_columns), entry.precision);
+  note_overflow(product.report, unscale(product.matrix, part.metadata().exponents, unscaled_columns), entry.precision);
   with_element_type(entry.precision, [&]<typename T> {
-    for (const Patch& patch : part.survey().patches) {
-      product.matrix.elements<T>()[(patch.row * entry.columns) + patch.column] = static_cast<T>(patch.value);
+    for (const SpecialEntry& special : part.metadata().special_entries) {
+      product.matrix.elements<T>()[(special.row * entry.columns) + special.column] = static_cast<T>(special.value);
     }
   });
   if (product.report.rows_rebuilt > 0) {

@@ -14,9 +14,9 @@
 namespace prorata {
 
 // What a sink keeps about one part of a stored matrix, so that a product sends nothing but X.
-struct KnownPart {
-  explicit KnownPart(Manifest whole)
-      : manifest(std::move(whole)), weights(checksum_weights(manifest.survey.checksum_seed, manifest.layout.rows)) {}
+struct PartCache {
+  explicit PartCache(Manifest whole)
+      : manifest(std::move(whole)), weights(checksum_weights(manifest.metadata.checksum_seed, manifest.layout.rows)) {}
 
   Manifest manifest;
   std::vector<Checksums> weights;
@@ -29,7 +29,7 @@ struct Stored {
   Entry entry;  // follows repairs and rebalancing
   MatrixInfo info;
   std::vector<std::string> warnings;
-  std::array<std::optional<KnownPart>, 2> parts;  // fetched on first use
+  std::array<std::optional<PartCache>, 2> parts;  // fetched on first use
   std::size_t columns_max = SIZE_MAX;             // of X, that its holders had the memory for when last asked
 
   // For one that has just been published. Throws ClusterError if it has lost too many already.

@@ -25,7 +25,7 @@ constexpr std::size_t picked_columns_max = 16;
 
 }  // namespace
 
-PartInUse::PartInUse(Session& session, Stored& stored, bool transposed)
+StoredPart::StoredPart(Session& session, Stored& stored, bool transposed)
     : session_(session), stored_(stored), index_(transposed ? 1 : 0) {
   if (!transposed || stored.entry.has_transpose) return;
   throw InputError(
@@ -34,8 +34,8 @@ PartInUse::PartInUse(Session& session, Stored& stored, bool transposed)
                   quote(stored.entry.name)));
 }
 
-Task<Nothing> PartInUse::load() {
-  std::optional<KnownPart>& slot = stored_.parts.at(index_);
+Task<Nothing> StoredPart::load() {
+  std::optional<PartCache>& slot = stored_.parts.at(index_);
   while (!slot) {
     std::string losses;
     std::optional<Manifest> manifest = co_await download_manifest(session_, stored_.entry, index_, losses);
@@ -49,7 +49,7 @@ Task<Nothing> PartInUse::load() {
   co_return Nothing{};
 }
 
-Task<Product> PartInUse::run(const Matrix& x, Arithmetic arithmetic) {
+Task<Product> StoredPart::run(const Matrix& x, Arithmetic arithmetic) {
   if (x.columns > stored_.columns_max) co_await reconsider_width();
   std::optional<Product> whole;
   if (x.columns <= stored_.columns_max) whole = co_await run_at_once(x, arithmetic);
@@ -71,11 +71,11 @@ Task<Product> PartInUse::run(const Matrix& x, Arithmetic arithmetic) {
 }
 
 // A shortage of memory may have passed, so the holders are asked what they have now before X is cut into panels again.
-Task<Nothing> PartInUse::reconsider_width() {
+Task<Nothing> StoredPart::reconsider_width() {
   Poll<Probe, Status> poll(session_, {});
   co_await poll.hear_all(50ms);
   const std::size_t column_bytes =
-      (survey().checksums.size() + known_->manifest.layout.block_rows) * size_of(survey().precision);
+      (metadata().checksums.size() + known_->manifest.layout.block_rows) * size_of(metadata().precision);
   stored_.columns_max = SIZE_MAX;
   for (const std::string& holder : part().holders) {
     const std::optional<std::size_t> node = session_.find(holder);
@@ -87,7 +87,7 @@ Task<Nothing> PartInUse::reconsider_width() {
   co_return Nothing{};
 }
 
-Task<std::optional<Product>> PartInUse::run_at_once(const Matrix& x, Arithmetic arithmetic) {
+Task<std::optional<Product>> StoredPart::run_at_once(const Matrix& x, Arithmetic arithmetic) {
   co_await measure_links(session_, bytes_of(x).size());
   for (;;) {
     Failure failure;
@@ -104,41 +104,42 @@ Task<std::optional<Product>> PartInUse::run_at_once(const Matrix& x, Arithmetic 
   }
 }
 
-Task<Matrix> PartInUse::signs_of_columns(const std::vector<std::size_t>& columns) {
+Task<Matrix> StoredPart::signs_of_columns(const std::vector<std::size_t>& columns) {
   // A few are picked by a product; for many, that would take more than the whole matrix does.
   const bool are_few = columns.size() <= picked_columns_max;
   Matrix picker;
   if (are_few) {
-    picker = zero_matrix(survey().precision, survey().checksums.size(), columns.size());
+    picker = zero_matrix(metadata().precision, metadata().checksums.size(), columns.size());
     with_element_type(picker.precision, [&]<typename T> {
       for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
     });
   }
   const Product picked = co_await run(picker);
-  const double noise = ((picked.report.rows_rebuilt > 0 ? 128 : 0) + survey().noise) * epsilon_of(survey().precision);
+  const double noise =
+      ((picked.report.rows_rebuilt > 0 ? 128 : 0) + metadata().noise) * epsilon_of(metadata().precision);
   const Matrix signs = allocate_matrix(Precision::float64, columns.size(), picked.matrix.rows);
   const std::span values(signs.elements<double>(), signs.rows * signs.columns);
   gather(
       {.matrix = picked.matrix.view().transposed(), .chosen = std::span(columns).first(are_few ? 0 : columns.size())},
       {.rows = {0, signs.rows}, .columns = signs.columns}, values.data());
   std::ranges::replace_if(values, [&](double value) { return std::abs(value) <= noise; }, 0.0);
-  for (const Patch& patch : survey().patches) {
-    const auto found = std::ranges::lower_bound(columns, patch.column);
-    if (found == columns.end() || *found != patch.column) continue;
-    values[(static_cast<std::size_t>(found - columns.begin()) * signs.columns) + patch.row] = patch.value;
+  for (const SpecialEntry& special : metadata().special_entries) {
+    const auto found = std::ranges::lower_bound(columns, special.column);
+    if (found == columns.end() || *found != special.column) continue;
+    values[(static_cast<std::size_t>(found - columns.begin()) * signs.columns) + special.row] = special.value;
   }
   co_return signs;
 }
 
-Task<bool> PartInUse::follow() {
+Task<bool> StoredPart::follow() {
   const bool has_moved = co_await find_newer_layout();
   co_await load();
   co_return has_moved;
 }
 
-std::string PartInUse::title() const { return (index_ == 1 ? "the transpose of " : "") + quote(stored_.entry.name); }
+std::string StoredPart::title() const { return (index_ == 1 ? "the transpose of " : "") + quote(stored_.entry.name); }
 
-JobSpec PartInUse::spec(Action action, Bytes attached) const {
+JobSpec StoredPart::spec(Action action, Bytes attached) const {
   JobSpec spec{.action = action,
                .layout = known_->manifest.layout,
                .nodes = {},
@@ -149,14 +150,14 @@ JobSpec PartInUse::spec(Action action, Bytes attached) const {
   return spec;
 }
 
-void PartInUse::fail(const std::string& losses) const {
+void StoredPart::fail(const std::string& losses) const {
   throw ClusterError(fmt::format("{} can do without {}, but these cannot serve it; bring them back, or put it again:{}",
                                  quote(stored_.entry.name), format_count(part().code.r, "agent"), losses));
 }
 
-Task<bool> PartInUse::find_newer_layout() {
+Task<bool> StoredPart::find_newer_layout() {
   Entry& entry = stored_.entry;
-  std::optional<Sighting> current = co_await look_up(session_, entry.name);
+  std::optional<LookupResult> current = co_await look_up(session_, entry.name);
   // Those who have heard of a change may not be among the first to answer.
   if (current && current->info.can_lose >= 0 && current->entry.rank() <= entry.rank())
     current = co_await look_up(session_, entry.name, Lookup::thorough);
@@ -174,7 +175,7 @@ Task<bool> PartInUse::find_newer_layout() {
   co_return true;
 }
 
-Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure) {
+Task<std::optional<Product>> StoredPart::attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure) {
   const bool is_fetch = !x.data;
   const Layout& layout = known_->manifest.layout;
   JobSpec job_spec = spec(is_fetch ? Action::fetch : Action::multiply, bytes_of(x));
@@ -182,8 +183,8 @@ Task<std::optional<Product>> PartInUse::attempt(const Matrix& x, Arithmetic arit
   job_spec.arithmetic = arithmetic;
   OpenJob job(session_, std::move(job_spec), is_fetch ? Wanted::originals : Wanted::soonest);
   Decoder decoder(layout, known_->weights,
-                  is_fetch ? Expectation::of_fetch(survey().checksums, survey().precision, survey().noise)
-                           : Expectation::of_product(survey().checksums, x, arithmetic, survey().noise));
+                  is_fetch ? Expectation::of_fetch(metadata().checksums, metadata().precision, metadata().noise)
+                           : Expectation::of_product(metadata().checksums, x, arithmetic, metadata().noise));
   // Paces carry over only between products that take equally long.
   const bool is_usual_work = arithmetic == Arithmetic::native;
   Collector collector(session_, job, decoder,

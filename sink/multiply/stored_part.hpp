@@ -10,10 +10,10 @@
 namespace prorata {
 
 // A stored matrix or its transpose, in use by one call. It follows the matrix into any new layout.
-class PartInUse {
+class StoredPart {
  public:
   // Throws InputError if the transpose is wanted and was not stored.
-  PartInUse(Session& session, Stored& stored, bool transposed);
+  StoredPart(Session& session, Stored& stored, bool transposed);
 
   // Comes before all else.
   Task<Nothing> load();
@@ -31,8 +31,8 @@ class PartInUse {
   [[nodiscard]] const Part& part() const { return stored_.entry.parts.at(index_); }
   [[nodiscard]] const Entry& entry() const { return stored_.entry; }
   [[nodiscard]] std::size_t index() const { return index_; }  // of the part
-  [[nodiscard]] KnownPart& known() const { return *known_; }
-  [[nodiscard]] const Survey& survey() const { return known_->manifest.survey; }
+  [[nodiscard]] PartCache& known() const { return *known_; }
+  [[nodiscard]] const MatrixMetadata& metadata() const { return known_->manifest.metadata; }
   [[nodiscard]] std::string title() const;
   [[nodiscard]] JobSpec spec(Action action, Bytes attached) const;
 
@@ -51,7 +51,7 @@ class PartInUse {
   Session& session_;
   Stored& stored_;
   std::size_t index_;
-  KnownPart* known_ = nullptr;
+  PartCache* known_ = nullptr;
 };
 
 }  // namespace prorata

@@ -18,12 +18,12 @@ constexpr int round_trips_of_grace = 20;
 constexpr Duration grace_max = 2s;
 
 // Tells the agents that the negotiation is over, however it ends.
-class Negotiating {
+class ProposalGuard {
  public:
-  Negotiating(Session& session, Stamp request) : session_(session), request_(request) {}
-  Negotiating(const Negotiating&) = delete;
-  Negotiating& operator=(const Negotiating&) = delete;
-  ~Negotiating() {
+  ProposalGuard(Session& session, Stamp request) : session_(session), request_(request) {}
+  ProposalGuard(const ProposalGuard&) = delete;
+  ProposalGuard& operator=(const ProposalGuard&) = delete;
+  ~ProposalGuard() {
     for (std::size_t node = 0; node < session_.size(); ++node) session_.send(node, Close{request_});
   }
 
@@ -74,22 +74,22 @@ Duration grace_for_queues(const BidPoll& poll) {
   return from_seconds(std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(grace_max)));
 }
 
-std::variant<Layout, Shortfall> plan_within(const Session& session, Allotment& allotment, LayoutRequest& request,
+std::variant<Layout, Shortfall> plan_within(const Session& session, Assignment& assignment, LayoutRequest& request,
                                             std::size_t reserved, std::size_t parts) {
   request.tolerate = session.settings().tolerate;
   request.k_max = session.settings().k_max;
-  allotment.drop_the_full(reserved * parts, request.tolerate + 1);
-  std::vector<Offer> offers = allotment.offers;
+  assignment.drop_full_agents(reserved * parts, request.tolerate + 1);
+  std::vector<Offer> offers = assignment.offers;
   for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
   return plan_layout(request, offers);
 }
 
-Allotment allotment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
-  Allotment allotment;
+Assignment assignment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
+  Assignment assignment;
   const std::optional<std::vector<Claim>> claims = agreed_claims(poll);
   const bool is_agreed = claims && claims_cover(*claims, proposal.message.demand);
   if (!is_agreed) {
-    allotment.warnings.push_back(
+    assignment.warnings.push_back(
         fmt::format("{}, so the standing shares of the {} that answered were used",
                     claims ? "the claims did not add up to the demand" : "the agents did not agree in time",
                     format_count(poll.count(), "agent")));
@@ -98,38 +98,38 @@ Allotment allotment_from(const Session& session, const BidPoll& poll, const Prop
   for (std::size_t node = 0, bidder = 0; node < session.size(); ++node) {
     const std::optional<Bid>& bid = poll.answers()[node];
     if (!bid) {
-      allotment.silent.push_back(node);
+      assignment.silent.push_back(node);
       continue;
     }
     const double claim = claims && is_agreed ? (*claims)[bidder++].work : bid->standing_weight;
-    if (proposal.shunned.contains(node)) continue;
-    allotment.nodes.push_back(node);
-    allotment.offers.push_back({.claim = claim, .room = bid->room});
+    if (proposal.excluded.contains(node)) continue;
+    assignment.nodes.push_back(node);
+    assignment.offers.push_back({.claim = claim, .room = bid->room});
   }
-  allotment.normalise();
-  return allotment;
+  assignment.normalise();
+  return assignment;
 }
 
 }  // namespace
 
-std::vector<double> Allotment::claims() const {
+std::vector<double> Assignment::claims() const {
   std::vector<double> all(offers.size());
   std::ranges::transform(offers, all.begin(), &Offer::claim);
   return all;
 }
 
-std::optional<std::size_t> Allotment::holder_at(std::optional<std::size_t> node) const {
+std::optional<std::size_t> Assignment::holder_at(std::optional<std::size_t> node) const {
   const auto found = std::ranges::find(nodes, node);
   return found == nodes.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - nodes.begin()));
 }
 
-void Allotment::normalise() {
+void Assignment::normalise() {
   double total = 0;
   for (const Offer& offer : offers) total += offer.claim;
   for (Offer& offer : offers) offer.claim = total > 0 ? offer.claim / total : 1 / real(offers.size());
 }
 
-void Allotment::drop_the_full(std::size_t least, std::size_t needed) {
+void Assignment::drop_full_agents(std::size_t least, std::size_t needed) {
   std::vector<std::size_t> kept;
   for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
     if (offers[holder].room > least) kept.push_back(holder);
@@ -137,8 +137,8 @@ void Allotment::drop_the_full(std::size_t least, std::size_t needed) {
   if (kept.size() >= needed) *this = among(kept);
 }
 
-Allotment Allotment::among(std::span<const std::size_t> holders) const {
-  Allotment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent};
+Assignment Assignment::among(std::span<const std::size_t> holders) const {
+  Assignment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent};
   for (const std::size_t holder : holders) {
     part.nodes.push_back(nodes[holder]);
     part.offers.push_back(offers[holder]);
@@ -147,7 +147,7 @@ Allotment Allotment::among(std::span<const std::size_t> holders) const {
   return part;
 }
 
-void Allotment::warn_of_the_silent(const Session& session) {
+void Assignment::warn_of_silent_nodes(const Session& session) {
   if (silent.empty()) return;
   std::vector<std::string> names;
   names.reserve(silent.size());
@@ -157,7 +157,7 @@ void Allotment::warn_of_the_silent(const Session& session) {
       join(names)));
 }
 
-void Allotment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
+void Assignment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
   const std::string fragile =
       fmt::format("with {}, this survives the loss of {}, not of {}",
                   parity + 1 == nodes.size() ? "only " + format_count(nodes.size(), "agent") : "so little memory",
@@ -165,35 +165,35 @@ void Allotment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
   if (parity < tolerate && std::ranges::count(warnings, fragile) == 0) warnings.push_back(fragile);
 }
 
-Task<Allotment> allot(Session& session, const Proposal& proposal) {
+Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal) {
   session.activity = {.phase = "agreeing"};
   BidPoll poll(session, proposal.message);
   poll.tailor = [&](std::size_t node, Propose& message) {
     message.traffic = session.links[node].speed > 0 ? proposal.message.traffic : std::nullopt;
     if (message.traffic) message.traffic->link = session.links[node].speed;
   };
-  const Negotiating negotiating(session, poll.request());
+  const ProposalGuard guard(session, poll.request());
   co_await poll.hear_all(0s);
   poll.require_an_answer();
   const Duration for_slow_links = std::min(round_trips_of_grace * poll.age(), grace_max);
   const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
   const auto deadline = [&] { return least + grace_for_queues(poll); };
   while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());
-  co_return allotment_from(session, poll, proposal);
+  co_return assignment_from(session, poll, proposal);
 }
 
-Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
+Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest request, std::size_t reserved,
                std::size_t parts) {
-  std::variant<Layout, Shortfall> plan = plan_within(session, allotment, request, reserved, parts);
+  std::variant<Layout, Shortfall> plan = plan_within(session, assignment, request, reserved, parts);
   if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
     std::string rooms;
     std::size_t missing = shortfall->bytes;
-    for (std::size_t holder = 0; holder < allotment.offers.size(); ++holder) {
-      const std::size_t room = allotment.offers[holder].room;
+    for (std::size_t holder = 0; holder < assignment.offers.size(); ++holder) {
+      const std::size_t room = assignment.offers[holder].room;
       missing += minus_or_zero(reserved, room / parts);
-      rooms += session.describe(allotment.nodes[holder], format_bytes(room) + " free");
+      rooms += session.describe(assignment.nodes[holder], format_bytes(room) + " free");
     }
-    for (const std::size_t node : allotment.silent)
+    for (const std::size_t node : assignment.silent)
       rooms += session.describe(node, "left out, since " + session.trouble_of(node));
     throw ClusterError(fmt::format(
         "the agents' memory is {} short for a matrix of {} with 'tolerate: {}'; raise the nodes' "
@@ -201,17 +201,17 @@ Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest reque
         format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes), request.tolerate, rooms));
   }
   auto& layout = std::get<Layout>(plan);
-  allotment.warn_if_fragile(layout.code.r, request.tolerate);
+  assignment.warn_if_fragile(layout.code.r, request.tolerate);
   return std::move(layout);
 }
 
-std::size_t rows_for_a_wave(const Session& session, const Allotment& allotment, LayoutRequest request,
+std::size_t rows_for_a_wave(const Session& session, const Assignment& assignment, LayoutRequest request,
                             std::size_t reserved) {
   constexpr double imbalance_max = 1.2;
   constexpr std::size_t further_halvings = 2;
   const std::size_t all = request.rows;
   for (std::size_t fitted = 0; request.rows > 1; request.rows = divide_up(request.rows, 2)) {
-    Allotment tried = allotment;
+    Assignment tried = assignment;
     const std::variant<Layout, Shortfall> plan = plan_within(session, tried, request, reserved, 1);
     const auto* layout = std::get_if<Layout>(&plan);
     if (layout == nullptr) continue;
@@ -221,8 +221,8 @@ std::size_t rows_for_a_wave(const Session& session, const Allotment& allotment, 
   return request.rows;
 }
 
-std::size_t common_room(const Session& session, const Allotment& allotment) {
-  std::vector<Offer> offers = allotment.offers;
+std::size_t common_room(const Session& session, const Assignment& assignment) {
+  std::vector<Offer> offers = assignment.offers;
   std::ranges::sort(offers, std::greater<>(), &Offer::room);
   double claims = 0;
   for (std::size_t count = 1; count < offers.size(); ++count) {

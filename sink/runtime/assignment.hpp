@@ -12,7 +12,7 @@
 namespace prorata {
 
 // Who takes how much of a job, by the agents' own word.
-struct Allotment {
+struct Assignment {
   std::vector<std::size_t> nodes;  // by holder
   std::vector<Offer> offers;       // by holder; the claims sum to 1
   std::vector<std::string> warnings;
@@ -23,36 +23,36 @@ struct Allotment {
   void normalise();
 
   // Leaves out agents with no more room than `least`, unless fewer than `needed` remain, for then memory is short.
-  void drop_the_full(std::size_t least, std::size_t needed);
+  void drop_full_agents(std::size_t least, std::size_t needed);
 
-  [[nodiscard]] Allotment among(std::span<const std::size_t> holders) const;
+  [[nodiscard]] Assignment among(std::span<const std::size_t> holders) const;
 
   // Names the nodes of the cluster file that did not answer, and so get no stored blocks for now.
-  void warn_of_the_silent(const Session& session);
+  void warn_of_silent_nodes(const Session& session);
 
   void warn_if_fragile(std::size_t parity, std::size_t tolerate);
 };
 
 struct Proposal {
   Propose message;
-  Duration grace{};               // how long to wait for an agreement before using the standing shares
-  std::set<std::size_t> shunned;  // nodes that are to get nothing
+  Duration grace{};                // how long to wait for an agreement before using the standing shares
+  std::set<std::size_t> excluded;  // nodes that are to get nothing
 };
 
 // Has the agents agree on a demand, and collects their claims.
-Task<Allotment> allot(Session& session, const Proposal& proposal);
+Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal);
 
 // Lays out one of `parts` matrices that share the room, each holder also needing `reserved` bytes.
 // Drops agents that are full from the allotment, and warns there if the layout survives fewer losses than asked.
 // Throws ClusterError, with the shortfall, if it does not fit.
-Layout lay_out(const Session& session, Allotment& allotment, LayoutRequest request, std::size_t reserved,
+Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest request, std::size_t reserved,
                std::size_t parts = 1);
 
 // How many of the rows to lay out at once: all if they fit, and otherwise few enough for the claims to be followed.
-std::size_t rows_for_a_wave(const Session& session, const Allotment& allotment, LayoutRequest request,
+std::size_t rows_for_a_wave(const Session& session, const Assignment& assignment, LayoutRequest request,
                             std::size_t reserved);
 
 // The room that the agents with nine tenths of the claims all have.
-std::size_t common_room(const Session& session, const Allotment& allotment);
+std::size_t common_room(const Session& session, const Assignment& assignment);
 
 }  // namespace prorata

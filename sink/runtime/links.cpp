@@ -20,11 +20,11 @@ Task<std::set<std::size_t>> echo(Session& session, std::set<std::size_t> nodes, 
   for (const std::size_t node : nodes) session.send(node, Echo{request}, payload);
   std::set<std::size_t> answered;
   for (Instant deadline = started + echo_limit; !nodes.empty() && session.now() < deadline;) {
-    const std::vector<Letter> letters = co_await session.wait_until(deadline);
-    for (const Letter& letter : letters) {
-      const auto* answer = letter.as<Echo>();
+    const std::vector<NodeMessage> messages = co_await session.wait_until(deadline);
+    for (const NodeMessage& incoming : messages) {
+      const auto* answer = incoming.as<Echo>();
       if (answer == nullptr || answer->request != request) continue;
-      answered.insert(letter.node);
+      answered.insert(incoming.node);
       deadline = std::min(deadline, session.now() + (4 * (session.now() - started)) + 50ms);
     }
     std::erase_if(nodes, [&](std::size_t node) { return answered.contains(node) || session.is_lost(node, request); });

@@ -12,10 +12,10 @@ namespace {
 
 constexpr Duration reopen_period = 50ms;
 
-std::optional<Stamp> job_of(const Letter& letter) {
-  if (const auto* pull = letter.as<Pull>()) return pull->job;
-  if (const auto* results = letter.as<Pieces>()) return results->job;
-  if (const auto* refusal = letter.as<Refusal>()) return refusal->job;
+std::optional<Stamp> job_of(const NodeMessage& incoming) {
+  if (const auto* pull = incoming.as<Pull>()) return pull->job;
+  if (const auto* results = incoming.as<Pieces>()) return results->job;
+  if (const auto* refusal = incoming.as<Refusal>()) return refusal->job;
   return std::nullopt;
 }
 
@@ -39,21 +39,21 @@ OpenJob::~OpenJob() {
   }
 }
 
-std::optional<std::size_t> OpenJob::take(const Letter& letter) {
-  const auto holder = static_cast<std::size_t>(std::ranges::find(spec_.nodes, letter.node) - spec_.nodes.begin());
-  if (job_of(letter) != id_ || holder == holders_.size()) return std::nullopt;
+std::optional<std::size_t> OpenJob::take(const NodeMessage& incoming) {
+  const auto holder = static_cast<std::size_t>(std::ranges::find(spec_.nodes, incoming.node) - spec_.nodes.begin());
+  if (job_of(incoming) != id_ || holder == holders_.size()) return std::nullopt;
   Holder& state = holders_[holder];
-  if (std::exchange(state.incarnation, letter.message.sender.id) != letter.message.sender.id)
+  if (std::exchange(state.incarnation, incoming.message.sender.id) != incoming.message.sender.id)
     state.acknowledged = state.latest_pull = 0;
 
-  if (const auto* results = letter.as<Pieces>()) {
+  if (const auto* results = incoming.as<Pieces>()) {
     state.acknowledged = std::max(state.acknowledged, results->sequence);
     if (results->wants_receipt) state.receipt_due = session_.now();
     if (!results->pieces.empty()) moved_at_ = session_.now();
     return holder;
   }
-  if (const auto* pull = letter.as<Pull>()) serve(holder, letter.node, *pull);
-  if (const auto* refusal = letter.as<Refusal>()) note(holder, letter.node, *refusal);
+  if (const auto* pull = incoming.as<Pull>()) serve(holder, incoming.node, *pull);
+  if (const auto* refusal = incoming.as<Refusal>()) note(holder, incoming.node, *refusal);
   return std::nullopt;
 }
 
@@ -90,7 +90,7 @@ std::size_t OpenJob::piece_bytes() const {
   if (spec_.relay) return spec_.relay->piece_bytes;
   // Between agents, a silent one must be told from a slow link.
   const std::size_t usual = session_.settings().piece_bytes;
-  return spec_.right || std::holds_alternative<Source>(spec_.blocks) ? std::min(usual, piece_bytes_max / 4) : usual;
+  return spec_.right || std::holds_alternative<SourcePart>(spec_.blocks) ? std::min(usual, piece_bytes_max / 4) : usual;
 }
 
 bool OpenJob::is_receipt_due(std::size_t holder) const { return session_.now() >= holders_[holder].receipt_due; }
@@ -116,7 +116,7 @@ std::string OpenJob::describe_lost() const {
   std::string text;
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
     const std::optional<std::size_t>& node = spec_.nodes[holder];
-    const auto is_its = [&](Block block) { return spec_.layout.holder_of[block] == holder; };
+    const auto is_its = [&](BlockId block) { return spec_.layout.holder_of[block] == holder; };
     if (!progress.paces[holder].lost) {
       const auto damaged = static_cast<std::size_t>(std::ranges::count_if(progress.damaged, is_its));
       if (node && damaged > 0) text += session_.describe(*node, "it holds " + format_count(damaged, "damaged block"));
@@ -145,14 +145,14 @@ void OpenJob::send_open(std::size_t holder, std::size_t node) {
   if (spec_.right) open.ring = RingPlan{.holders = spec_.names, .panel_blocks = spec_.panel_blocks};
   if (const auto* part = std::get_if<Stamp>(&spec_.blocks)) {
     open.blocks = *part;
-  } else if (const auto* source = std::get_if<Source>(&spec_.blocks)) {
+  } else if (const auto* source = std::get_if<SourcePart>(&spec_.blocks)) {
     open.blocks =
-        Upload{.layout = spec_.layout, .holder = holder, .precision = source->precision, .depth = source->depth};
+        ShardShape{.layout = spec_.layout, .holder = holder, .precision = source->precision, .depth = source->depth};
     open.source = *source;
   } else {
-    const Survey& survey = std::get<Encoder*>(spec_.blocks)->survey();
-    open.blocks = Upload{
-        .layout = spec_.layout, .holder = holder, .precision = survey.precision, .depth = survey.checksums.size()};
+    const MatrixMetadata& metadata = std::get<Encoder*>(spec_.blocks)->metadata();
+    open.blocks = ShardShape{
+        .layout = spec_.layout, .holder = holder, .precision = metadata.precision, .depth = metadata.checksums.size()};
   }
 
   session_.send(node, std::move(open), is_inline ? spec_.attachment : Bytes());
@@ -173,38 +173,38 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
   if (pull.has_worked || !pull.pieces.empty()) moved_at_ = session_.now();
   Encoder* encoder = std::holds_alternative<Encoder*>(spec_.blocks) ? std::get<Encoder*>(spec_.blocks) : nullptr;
   const Layout& layout = spec_.layout;
-  const Cut cut{.piece_bytes = piece_bytes(),
-                .block_bytes = encoder != nullptr ? layout.block_rows * encoder->row_bytes() : 0,
-                .attachment_bytes = spec_.attachment.size()};
+  const Chunking chunking{.piece_bytes = piece_bytes(),
+                          .block_bytes = encoder != nullptr ? layout.block_rows * encoder->row_bytes() : 0,
+                          .attachment_bytes = spec_.attachment.size()};
   const auto exists = [&](const Piece& piece) {
     const bool is_its_block = piece.block < layout.blocks() && layout.holder_of[piece.block] == holder;
-    return (piece.block == attachment || is_its_block) && piece.index < cut.count(piece.block);
+    return (piece.block == attachment || is_its_block) && piece.index < chunking.count(piece.block);
   };
   if (!std::ranges::all_of(pull.pieces, exists)) return;
 
-  std::vector<Parcel> parcels = pack(cut, pull.pieces);
-  if (parcels.empty()) parcels.emplace_back();  // shows the agent that earlier pulls have been answered
-  if (parcels.size() > 4 * Requests::pieces_in_flight) return;
-  for (Parcel& parcel : parcels) {
+  std::vector<PieceGroup> groups = pack(chunking, pull.pieces);
+  if (groups.empty()) groups.emplace_back();  // shows the agent that earlier pulls have been answered
+  if (groups.size() > 4 * Requests::pieces_in_flight) return;
+  for (PieceGroup& group : groups) {
     Bytes payload;
-    if (!parcel.pieces.empty() && parcel.pieces.front().block == attachment) {
-      payload = spec_.attachment.slice(cut.extent(parcel.pieces.front()).offset, parcel.bytes);
+    if (!group.pieces.empty() && group.pieces.front().block == attachment) {
+      payload = spec_.attachment.slice(chunking.extent(group.pieces.front()).offset, group.bytes);
     } else if (encoder != nullptr) {
-      payload = Bytes::allocate(parcel.bytes);
+      payload = Bytes::allocate(group.bytes);
       std::size_t filled = 0;
-      for (const Piece& piece : parcel.pieces) {
-        const Extent extent = cut.extent(piece);
+      for (const Piece& piece : group.pieces) {
+        const Extent extent = chunking.extent(piece);
         encoder->encode(layout, piece.block, extent.offset, payload.slice(filled, extent.size).span());
         filled += extent.size;
       }
     }
-    session_.send(node, Pieces{.job = id_, .sequence = pull.sequence, .pieces = std::move(parcel.pieces)}, payload);
+    session_.send(node, Pieces{.job = id_, .sequence = pull.sequence, .pieces = std::move(group.pieces)}, payload);
   }
 }
 
 // Others must make up for a damaged block with their parity, so all hear of it at once.
-void OpenJob::note_damage(std::size_t holder, std::span<const Block> blocks) {
-  for (const Block block : blocks) {
+void OpenJob::note_damage(std::size_t holder, std::span<const BlockId> blocks) {
+  for (const BlockId block : blocks) {
     const bool is_its_block = block < spec_.layout.blocks() && spec_.layout.holder_of[block] == holder;
     if (!is_its_block || !progress.damaged.insert(block).second) continue;
     for (Holder& other : holders_) other.receipt_due = session_.now();

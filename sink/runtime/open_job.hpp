@@ -15,12 +15,12 @@ namespace prorata {
 struct JobSpec {
   Action action = Action::multiply;
   const Layout& layout;
-  std::vector<std::optional<std::size_t>> nodes;  // by holder; none if the cluster file lacks it
-  std::vector<std::string> names;                 // by holder
-  std::variant<Stamp, Encoder*, Source> blocks;   // a stored part, or where new blocks come from
+  std::vector<std::optional<std::size_t>> nodes;     // by holder; none if the cluster file lacks it
+  std::vector<std::string> names;                    // by holder
+  std::variant<Stamp, Encoder*, SourcePart> blocks;  // a stored part, or where new blocks come from
   Bytes attachment;
   std::optional<RelayPlan> relay{};
-  std::optional<Source> right{};  // this and the next: of a summa job
+  std::optional<SourcePart> right{};  // this and the next: of a summa job
   std::size_t panel_blocks = 0;
   Arithmetic arithmetic = Arithmetic::native;
 };
@@ -38,7 +38,7 @@ class OpenJob {
   ~OpenJob();
 
   // Deals with a letter that concerns this job. If that brings results, returns whose they are.
-  std::optional<std::size_t> take(const Letter& letter);
+  std::optional<std::size_t> take(const NodeMessage& incoming);
 
   // Brings the clock and the lost holders in `progress` up to date. Throws ClusterError if the job has stalled.
   void refresh();
@@ -66,7 +66,7 @@ class OpenJob {
   [[nodiscard]] std::string describe_lost() const;
 
   Progress progress;
-  std::optional<Ending> ending;  // goes out with the Close
+  std::optional<JobSummary> ending;  // goes out with the Close
 
  private:
   struct Holder {
@@ -83,7 +83,7 @@ class OpenJob {
   void send_open(std::size_t holder, std::size_t node);
   [[nodiscard]] Receipt receipt_for(std::size_t holder);
   void serve(std::size_t holder, std::size_t node, const Pull& pull);
-  void note_damage(std::size_t holder, std::span<const Block> blocks);
+  void note_damage(std::size_t holder, std::span<const BlockId> blocks);
   void note(std::size_t holder, std::size_t node, const Refusal& refusal);
 
   Session& session_;

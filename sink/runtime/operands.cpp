@@ -29,11 +29,11 @@ void require_matrix_name(const std::string& name) {
       fmt::format("{} cannot name a matrix; use 1 to {} bytes of printable text", quote(name), limits::name_bytes));
 }
 
-Task<Encoder> survey(Session& session, RowSelection rows, Precision precision) {
+Task<Encoder> scan(Session& session, RowSelection rows, Precision precision) {
   const Stamp stamp = session.new_stamp();
   Encoder encoder(rows, precision, Random(stamp.time).next() ^ stamp.sink);
-  while (encoder.survey_more()) {
-    session.activity = {.phase = "reading", .fraction = real(encoder.survey().exponents.size()) / real(rows.rows())};
+  while (encoder.scan_more()) {
+    session.activity = {.phase = "reading", .fraction = real(encoder.metadata().exponents.size()) / real(rows.rows())};
     co_await session.yield();
   }
   co_return encoder;

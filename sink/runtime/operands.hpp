@@ -14,6 +14,6 @@ void require_multipliable(std::size_t rows, std::size_t columns, const MatrixVie
 void require_matrix_name(const std::string& name);
 
 // An encoder that has surveyed all of `rows`, in slices between which the call can be interrupted.
-Task<Encoder> survey(Session& session, RowSelection rows, Precision precision);
+Task<Encoder> scan(Session& session, RowSelection rows, Precision precision);
 
 }  // namespace prorata

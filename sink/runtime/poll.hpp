@@ -38,8 +38,8 @@ class Poll {
         if (!is_final(answers_[node])) session_.send(node, question_);
       }
     }
-    const std::vector<Letter> letters = co_await session_.wait_until(std::min(deadline, ask_at_));
-    for (const Letter& letter : letters) take(letter);
+    const std::vector<NodeMessage> messages = co_await session_.wait_until(std::min(deadline, ask_at_));
+    for (const NodeMessage& incoming : messages) take(incoming);
     co_return Nothing{};
   }
 
@@ -89,14 +89,14 @@ class Poll {
     return age() < busy_max && std::ranges::any_of(busy_at_, is_recent);
   }
 
-  void take(const Letter& letter) {
-    if (const auto* answer = letter.as<Answer>(); answer != nullptr && answer->request == request()) {
-      answers_[letter.node] = *answer;
+  void take(const NodeMessage& incoming) {
+    if (const auto* answer = incoming.as<Answer>(); answer != nullptr && answer->request == request()) {
+      answers_[incoming.node] = *answer;
       first_answer_ = first_answer_.value_or(session_.now());
-    } else if (const auto* refusal = letter.as<Refusal>(); refusal != nullptr && refusal->job == request()) {
+    } else if (const auto* refusal = incoming.as<Refusal>(); refusal != nullptr && refusal->job == request()) {
       if (refusal->reason != Refusal::Reason::busy)
-        throw ClusterError("an agent refused:" + session_.describe(letter.node, refusal->text));
-      busy_at_[letter.node] = session_.now();
+        throw ClusterError("an agent refused:" + session_.describe(incoming.node, refusal->text));
+      busy_at_[incoming.node] = session_.now();
     }
   }
 

@@ -21,15 +21,15 @@ void Session::Wait::await_suspend(std::coroutine_handle<> task) {
   session_.waiting_.push_back(this);
 }
 
-void Session::receive(Letter letter) {
-  const std::string& sender = letter.message.sender.name;
-  if (sender != settings_.nodes[letter.node].name) {
-    note_trouble(letter.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)));
+void Session::receive(NodeMessage incoming) {
+  const std::string& sender = incoming.message.sender.name;
+  if (sender != settings_.nodes[incoming.node].name) {
+    note_trouble(incoming.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)));
     return;
   }
-  peers_[letter.node] = {};
-  catch_up(letter.message.clock);
-  if (starting_ || !waiting_.empty()) inbox_.push_back(std::move(letter));
+  peers_[incoming.node] = {};
+  catch_up(incoming.message.clock);
+  if (starting_ || !waiting_.empty()) inbox_.push_back(std::move(incoming));
 }
 
 void Session::note_trouble(std::size_t node, std::string trouble) {
@@ -50,7 +50,7 @@ Session::Effects Session::step(Instant now) {
   while (!resuming_.empty()) {  // one task may cancel another
     Wait* wait = resuming_.back();
     resuming_.pop_back();
-    wait->letters_ = resuming_.empty() ? std::exchange(inbox_, {}) : inbox_;
+    wait->messages_ = resuming_.empty() ? std::exchange(inbox_, {}) : inbox_;
     wait->task_.resume();
   }
   inbox_.clear();
@@ -59,7 +59,7 @@ Session::Effects Session::step(Instant now) {
           .checkpoint = std::exchange(checkpoint_, {})};
 }
 
-std::vector<Letter> Session::end() {
+std::vector<NodeMessage> Session::end() {
   starting_ = nullptr;
   waiting_.clear();
   inbox_.clear();

@@ -39,7 +39,7 @@ struct LinkRecord {
 };
 
 // A message to or from a node, which goes by its place in the cluster file.
-struct Letter {
+struct NodeMessage {
   std::size_t node = 0;
   Message message;
 
@@ -57,7 +57,7 @@ class Session {
   static constexpr Duration tick_period = 250ms;  // the longest that an operation sleeps
 
   struct Effects {
-    std::vector<Letter> send;
+    std::vector<NodeMessage> send;
     Instant wake_at = never;
     std::optional<Activity> checkpoint;  // to show to the observer before `send` goes out
   };
@@ -66,14 +66,14 @@ class Session {
 
   // For the driver
 
-  void receive(Letter letter);
+  void receive(NodeMessage incoming);
   void note_trouble(std::size_t node, std::string trouble);
   void catch_up(std::uint64_t logical_time) { logical_time_ = std::max(logical_time_, logical_time); }
 
   // `operation` runs in the following steps, until it is done or destroyed; then call end().
   void begin(std::coroutine_handle<> operation);
   [[nodiscard]] Effects step(Instant now);
-  [[nodiscard]] std::vector<Letter> end();
+  [[nodiscard]] std::vector<NodeMessage> end();
 
   // For operations
 
@@ -86,14 +86,14 @@ class Session {
     ~Wait();
 
     void await_suspend(std::coroutine_handle<> task);
-    [[nodiscard]] std::vector<Letter> await_resume() { return std::move(letters_); }
+    [[nodiscard]] std::vector<NodeMessage> await_resume() { return std::move(messages_); }
 
    private:
     friend class Session;
 
     Session& session_;
     std::coroutine_handle<> task_;
-    std::vector<Letter> letters_;
+    std::vector<NodeMessage> messages_;
   };
 
   // Gives what has come in, when anything has happened or at the deadline.
@@ -140,8 +140,8 @@ class Session {
   std::vector<Wait*> waiting_;
   std::vector<Wait*> resuming_;  // in this step
   Instant wake_at_ = never;
-  std::vector<Letter> inbox_;
-  std::vector<Letter> outbox_;
+  std::vector<NodeMessage> inbox_;
+  std::vector<NodeMessage> outbox_;
   std::optional<Activity> checkpoint_;
 };
 

@@ -212,12 +212,12 @@ Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::
   }
 }
 
-Task<Look> look(Session& session, std::optional<std::uint64_t> reopen) {
+Task<Snapshot> look(Session& session, std::optional<std::uint64_t> reopen) {
   Poll<Inspect, Inspection> poll(session, {.request = {}, .reopen = reopen});
   const Instant deadline = session.now() + monitor_patience;
   Spawned listing(session, list_until(session, deadline));
   while (!poll.has_heard_all(monitor_patience) && session.now() < deadline) co_await poll.next(deadline);
-  Look seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
+  Snapshot seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
   Answers statuses;
   for (const std::optional<Inspection>& answer : seen.inspections) {
     seen.is_lost.push_back(!answer && session.is_lost(statuses.size()));

@@ -11,7 +11,7 @@ Task<ClusterStatus> status(Session& session);
 Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::vector<std::string> names);
 
 // One look for a monitor, which never fails.
-struct Look {
+struct Snapshot {
   ClusterStatus status;
   std::vector<std::optional<Inspection>> inspections;  // by node
   std::vector<bool> is_lost;                           // by node; one that is not, and has not answered, is late
@@ -19,6 +19,6 @@ struct Look {
 };
 
 // With `reopen`, that pass of the standing agreement is followed by another.
-Task<Look> look(Session& session, std::optional<std::uint64_t> reopen);
+Task<Snapshot> look(Session& session, std::optional<std::uint64_t> reopen);
 
 }  // namespace prorata

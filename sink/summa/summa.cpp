@@ -32,9 +32,9 @@ MatrixView shape_of(const StoredOperand& operand) {
   return operand.is_transposed ? shape.transposed() : shape;
 }
 
-void require_finite(const PartInUse& operand) {
-  const auto is_finite = [](const Patch& patch) { return std::isfinite(patch.value); };
-  if (std::ranges::all_of(operand.survey().patches, is_finite)) return;
+void require_finite(const StoredPart& operand) {
+  const auto is_finite = [](const SpecialEntry& special) { return std::isfinite(special.value); };
+  if (std::ranges::all_of(operand.metadata().special_entries, is_finite)) return;
   throw InputError(
       fmt::format("{} has entries that are not finite, which a product of two stored matrices cannot carry; replace "
                   "them, or get one operand and multiply by that",
@@ -66,7 +66,7 @@ class Summa {
       // There is reason to hope for better if an operand has a new layout, or if results were computed and then lost.
       const bool has_a_moved = co_await a_.follow();
       const bool has_b_moved = co_await b_.follow();
-      if (has_a_moved || has_b_moved || (was_computed_ && ++mishaps < Staging::attempts_max)) continue;
+      if (has_a_moved || has_b_moved || (was_computed_ && ++mishaps < CommitCoordinator::attempts_max)) continue;
       if (was_wrong_) throw ClusterError(wrong_numbers_advice + losses);
       const std::string product = fmt::format("{} times {}", a_.title(), b_.title());
       if (lacked_memory_ && !std::exchange(has_made_room_, true)) {
@@ -87,32 +87,32 @@ class Summa {
  private:
   Task<bool> try_once(std::string& losses) {
     const Stamp seed = session_.new_stamp();
-    SummaProof proof(a_.survey(), b_.survey(), Random(seed.time).next() ^ seed.sink);
-    const Matrix probes = proof.probes();
+    SummaCheck check(a_.metadata(), b_.metadata(), Random(seed.time).next() ^ seed.sink);
+    const Matrix probes = check.probes();
     const Product probed_b = co_await b_.run(probes, Arithmetic::extended);
-    const Matrix through_b = proof.take_probed_b(probed_b.matrix);
+    const Matrix through_b = check.take_probed_b(probed_b.matrix);
     const Product probed_a = co_await a_.run(through_b, Arithmetic::extended);
-    proof.take_probed_a(probed_a.matrix);
+    check.take_probed_a(probed_a.matrix);
 
     StatusPoll poll(session_, {});
     co_await poll.hear_all(50ms);
-    JobSpec spec = a_.spec(Action::summa, proof.inputs());
-    const Source right = whole_source(b_.part(), b_.known().manifest);
+    JobSpec spec = a_.spec(Action::summa, check.inputs());
+    const SourcePart right = whole_source(b_.part(), b_.known().manifest);
     spec.panel_blocks = panel_blocks(spec, right, poll);
     spec.right = right;
-    RingRun ring(session_, std::move(spec), proof);
+    SummaCollector ring(session_, std::move(spec), check);
     bool is_done = co_await ring.run();
     was_computed_ = is_done || ring.has_lost_results();
     lacked_memory_ = !ring.job().refusers(Refusal::Reason::no_memory).empty();
     losses = ring.job().describe_lost();
     was_wrong_ = !is_done && ring.has_seen_wrong_numbers();
-    if (is_done) is_done = co_await store(ring, proof, losses);
+    if (is_done) is_done = co_await store(ring, check, losses);
     if (!is_done) co_return false;
 
-    ring.job().ending = Ending{.seconds = ring.job().progress.elapsed, .rebuilt = {}};
+    ring.job().ending = JobSummary{.seconds = ring.job().progress.elapsed, .rebuilt = {}};
     ring.add_to(made_.report);
-    warn_of_faint_rows(proof);
-    warn_of_huge_rows(proof);
+    warn_of_faint_rows(check);
+    warn_of_huge_rows(check);
     for (const Product* probed : {&probed_a, &probed_b}) {
       for (const std::string& name : probed->report.faulty) note_faulty(made_.report, name);
     }
@@ -124,8 +124,8 @@ class Summa {
   }
 
   // Rows of a few entries are small by chance, which is no news.
-  void warn_of_faint_rows(const SummaProof& proof) {
-    const std::size_t rows = proof.columns() < probe_count ? 0 : proof.faint_rows();
+  void warn_of_faint_rows(const SummaCheck& check) {
+    const std::size_t rows = check.columns() < probe_count ? 0 : check.faint_rows();
     if (rows == 0) return;
     made_.report.warnings.push_back(
         fmt::format("the product has {} so small beside its operands that rounding may take half their digits or more, "
@@ -133,27 +133,27 @@ class Summa {
                     format_count(rows, "row")));
   }
 
-  void warn_of_huge_rows(const SummaProof& proof) {
-    if (proof.huge_rows() == 0) return;
+  void warn_of_huge_rows(const SummaCheck& check) {
+    if (check.huge_rows() == 0) return;
     made_.report.warnings.push_back(fmt::format(
         "the product overflows {}, or nearly so, in {}; entries beyond its range are inf when they are fetched, so {}",
-        name_of(proof.precision()), format_count(proof.huge_rows(), "row"), overflow_advice(proof.precision())));
+        name_of(check.precision()), format_count(check.huge_rows(), "row"), overflow_advice(check.precision())));
   }
 
   // C takes A's layout. So if A's holders lack the memory for it, rows of A move to the agents that have it.
   Task<bool> make_room_for_product() {
     const Layout& layout = a_.known().manifest.layout;
-    const Precision precision = a_.survey().precision;
-    const Source right = whole_source(b_.part(), b_.known().manifest);
-    const std::size_t depth = right.remains.layout.rows;
-    const std::size_t panel_bytes = right.remains.layout.block_rows * right.depth * size_of(precision);
+    const Precision precision = a_.metadata().precision;
+    const SourcePart right = whole_source(b_.part(), b_.known().manifest);
+    const std::size_t depth = right.surviving.layout.rows;
+    const std::size_t panel_bytes = right.surviving.layout.block_rows * right.depth * size_of(precision);
     // C's manifest differs from A's in its checksums, and the evidence has those once more.
     const std::size_t of_checksums = a_.part().manifest_bytes + (2 * right.depth * sizeof(Checksums));
     const Headroom headroom{.part = a_.index(),
                             .per_block = layout.block_rows * summa_row_bytes(depth, right.depth, precision),
                             .fixed = SummaInputs::bytes_for(depth, right.depth, precision) + of_checksums +
                                      (RingPlan::panels_held * panel_bytes) +
-                                     (Source::working_blocks * right.block_bytes())};
+                                     (SourcePart::working_blocks * right.block_bytes())};
     try {
       co_await make_room(session_, a_.entry().name, a_.entry().tolerate, headroom);
     } catch (const ClusterError&) {
@@ -165,20 +165,20 @@ class Summa {
   }
 
   // As tall as is of use, if every holder has the memory.
-  [[nodiscard]] std::size_t panel_blocks(const JobSpec& spec, const Source& right, const StatusPoll& poll) const {
-    const std::size_t row_bytes = right.depth * size_of(a_.survey().precision);
+  [[nodiscard]] std::size_t panel_blocks(const JobSpec& spec, const SourcePart& right, const StatusPoll& poll) const {
+    const std::size_t row_bytes = right.depth * size_of(a_.metadata().precision);
     std::size_t bytes = panel_bytes_max;
     for (std::size_t holder = 0; holder < spec.nodes.size(); ++holder) {
       const std::optional<std::size_t>& node = spec.nodes[holder];
       const std::optional<Status> status = node ? poll.answers()[*node] : std::nullopt;
       if (!status) continue;
       const std::size_t result = spec.layout.blocks_of(holder).size() * spec.layout.block_rows *
-                                 summa_row_bytes(right.remains.layout.rows, right.depth, a_.survey().precision);
-      const std::size_t spare =
-          minus_or_zero(status->room, result + spec.attachment.size() + (Source::working_blocks * right.block_bytes()));
+                                 summa_row_bytes(right.surviving.layout.rows, right.depth, a_.metadata().precision);
+      const std::size_t spare = minus_or_zero(
+          status->room, result + spec.attachment.size() + (SourcePart::working_blocks * right.block_bytes()));
       bytes = std::min(bytes, spare / (RingPlan::panels_held + 1));
     }
-    const Layout& layout = right.remains.layout;
+    const Layout& layout = right.surviving.layout;
     // With fewer panels than holders, some would be the head of none.
     const std::size_t most =
         std::min(divide_up(panel_rows_wanted, layout.block_rows), divide_up(layout.data_count(), layout.holders));
@@ -186,40 +186,41 @@ class Summa {
   }
 
   // The holders that passed keep their blocks, and rebuild among themselves those of any that did not.
-  Task<bool> store(RingRun& ring, const SummaProof& proof, std::string& losses) {
-    const std::optional<Survey> survey = proof.survey();
-    if (!survey) throw InputError("the product is far too large for floating point; scale one operand down");
+  Task<bool> store(SummaCollector& ring, const SummaCheck& check, std::string& losses) {
+    const std::optional<MatrixMetadata> metadata = check.metadata();
+    if (!metadata) throw InputError("the product is far too large for floating point; scale one operand down");
     const Spawned keeping(session_, ring.keep_open());
     Stored& stored = *made_.stored;
-    for (std::size_t attempt = 0; attempt < Staging::attempts_max; ++attempt) {
-      ring.dismiss_the_unfinished();
+    for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
+      ring.close_unfinished();
       StatusPoll poll(session_, {});
-      Allotment holders = co_await holders_of_result(ring, poll);
-      const Source source = ring.result();
-      if (source.remains.can_lose() < 0) break;
-      Manifest manifest{.layout = source.remains.layout, .survey = *survey};
+      Assignment holders = co_await holders_of_result(ring, poll);
+      const SourcePart source = ring.result();
+      if (source.surviving.can_lose() < 0) break;
+      Manifest manifest{.layout = source.surviving.layout, .metadata = *metadata};
       const bool stays_in_place =
           ring.holders_passed() == source.holders.size() && ring.job().progress.damaged.empty() &&
           std::ranges::min(holders.offers, {}, &Offer::room).room >= encode_manifest(manifest).size();
       if (!stays_in_place) {
         add_other_agents(holders, ring, poll);
-        manifest = plan_move(session_, source, *survey, holders, stored.entry.tolerate, 1).manifest;
+        manifest = plan_move(session_, source, *metadata, holders, stored.entry.tolerate, 1).manifest;
       }
-      Staging staging(session_);
-      staging.add(manifest, holders, source);
-      const bool is_filled = co_await staging.fill("storing");
+      CommitCoordinator coordinator(session_);
+      coordinator.add(manifest, holders, source);
+      const bool is_filled = co_await coordinator.fill("storing");
       stored.entry.version = session_.new_stamp();
-      stored.entry.was_rebuilt = source.remains.data_lost() > 0;
+      stored.entry.was_rebuilt = source.surviving.data_lost() > 0;
       std::optional<int> can_lose;
-      if (is_filled) can_lose = co_await staging.commit(stored.entry);
+      if (is_filled) can_lose = co_await coordinator.commit(stored.entry);
       if (can_lose) {
         stored.parts[0].emplace(std::move(manifest));
         stored.conclude(*can_lose);
         made_.report.warnings = holders.warnings;
         co_return true;
       }
-      losses = staging.losses();
-      if (!staging.refusers(Refusal::Reason::no_disk).empty() || !staging.refusers(Refusal::Reason::no_memory).empty())
+      losses = coordinator.losses();
+      if (!coordinator.refusers(Refusal::Reason::no_disk).empty() ||
+          !coordinator.refusers(Refusal::Reason::no_memory).empty())
         throw ClusterError(
             fmt::format("{} could not be stored, and what was stored stays:{}", quote(stored.entry.name), losses));
     }
@@ -227,10 +228,10 @@ class Summa {
   }
 
   // Those that passed, and those that were merely too slow, with A's shares and the room that they have now.
-  Task<Allotment> holders_of_result(RingRun& ring, StatusPoll& poll) {
+  Task<Assignment> holders_of_result(SummaCollector& ring, StatusPoll& poll) {
     const std::vector<std::optional<std::size_t>>& nodes = ring.job().spec().nodes;
     co_await poll.hear_all(100ms);
-    Allotment holders;
+    Assignment holders;
     const std::size_t passed = ring.holders_passed();
     for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
       const std::optional<std::size_t>& node = nodes[holder];
@@ -248,7 +249,7 @@ class Summa {
   }
 
   // Blocks that must move anyway can also go to agents that hold nothing of A.
-  void add_other_agents(Allotment& holders, RingRun& ring, const StatusPoll& poll) const {
+  void add_other_agents(Assignment& holders, SummaCollector& ring, const StatusPoll& poll) const {
     const std::vector<std::optional<std::size_t>>& of_a = ring.job().spec().nodes;
     for (std::size_t node = 0; node < session_.size(); ++node) {
       const std::optional<Status>& status = poll.answers()[node];
@@ -258,12 +259,12 @@ class Summa {
       holders.offers.push_back({.claim = status->share, .room = status->room});
     }
     holders.normalise();
-    holders.warn_of_the_silent(session_);
+    holders.warn_of_silent_nodes(session_);
   }
 
   Session& session_;
-  PartInUse a_;
-  PartInUse b_;
+  StoredPart a_;
+  StoredPart b_;
   bool was_computed_ = false;  // this and the next two: at the latest attempt
   bool was_wrong_ = false;
   bool lacked_memory_ = false;

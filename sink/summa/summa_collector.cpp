@@ -13,15 +13,15 @@ constexpr Duration patience = 1s;
 
 }  // namespace
 
-RingRun::RingRun(Session& session, JobSpec spec, SummaProof& proof)
+SummaCollector::SummaCollector(Session& session, JobSpec spec, SummaCheck& check)
     : session_(session),
-      proof_(proof),
+      check_(check),
       job_(session, std::move(spec)),
       started_(session.now()),
       verdicts_(job_.spec().layout.holders),
       seconds_(verdicts_.size()) {}
 
-Task<bool> RingRun::run() {
+Task<bool> SummaCollector::run() {
   std::optional<Instant> enough_at;
   for (Instant last_possible = session_.now(); session_.now() - last_possible < patience;) {
     co_await exchange();
@@ -31,8 +31,8 @@ Task<bool> RingRun::run() {
       judge(holder);
     }
     session_.activity = {.phase = "computing", .fraction = fraction};
-    Remains remains = result().remains;
-    if (remains.can_lose() >= 0) {
+    SurvivingBlocks surviving = result().surviving;
+    if (surviving.can_lose() >= 0) {
       enough_at = enough_at.value_or(session_.now());
       if (is_any_worth_waiting_for(*enough_at)) {
         last_possible = session_.now();
@@ -41,32 +41,32 @@ Task<bool> RingRun::run() {
       examinations_.clear();
       co_return true;
     }
-    for (Block block = 0; block < remains.held.size(); ++block)
-      remains.held[block] = remains.held[block] ||
-                            (may_yet_pass(remains.layout.holder_of[block]) && !job_.progress.damaged.contains(block));
-    if (remains.can_lose() >= 0) last_possible = session_.now();
+    for (BlockId block = 0; block < surviving.held.size(); ++block)
+      surviving.held[block] = surviving.held[block] || (may_yet_pass(surviving.layout.holder_of[block]) &&
+                                                        !job_.progress.damaged.contains(block));
+    if (surviving.can_lose() >= 0) last_possible = session_.now();
   }
   co_return false;
 }
 
-Task<Nothing> RingRun::keep_open() {
+Task<Nothing> SummaCollector::keep_open() {
   for (;;) co_await exchange();
 }
 
-Source RingRun::result() const {
+SourcePart SummaCollector::result() const {
   const JobSpec& spec = job_.spec();
-  Source source{.part = job_.id(),
-                .remains = {.layout = spec.layout, .held = {}},
-                .holders = spec.names,
-                .precision = proof_.precision(),
-                .depth = proof_.columns()};
-  for (Block block = 0; block < spec.layout.blocks(); ++block) source.remains.held.push_back(is_right(block));
+  SourcePart source{.part = job_.id(),
+                    .surviving = {.layout = spec.layout, .held = {}},
+                    .holders = spec.names,
+                    .precision = check_.precision(),
+                    .depth = check_.columns()};
+  for (BlockId block = 0; block < spec.layout.blocks(); ++block) source.surviving.held.push_back(is_right(block));
   return source;
 }
 
-void RingRun::add_to(Report& report) const {
+void SummaCollector::add_to(Report& report) const {
   const JobSpec& spec = job_.spec();
-  for (Block block = 0; block < spec.layout.blocks(); ++block) {
+  for (BlockId block = 0; block < spec.layout.blocks(); ++block) {
     const std::size_t holder = spec.layout.holder_of[block];
     const std::size_t rows = spec.layout.rows_of(block).count;
     if (const std::optional<std::size_t>& node = spec.nodes[holder]; node && is_right(block)) {
@@ -81,31 +81,31 @@ void RingRun::add_to(Report& report) const {
   }
 }
 
-std::size_t RingRun::holders_passed() const {
+std::size_t SummaCollector::holders_passed() const {
   return static_cast<std::size_t>(std::ranges::count(verdicts_, Verdict::right));
 }
 
-void RingRun::dismiss_the_unfinished() {
+void SummaCollector::close_unfinished() {
   for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
     const std::optional<std::size_t>& node = job_.spec().nodes[holder];
     if (node && !has_passed(holder)) session_.send(*node, Close{job_.id()});
   }
 }
 
-bool RingRun::has_seen_wrong_numbers() const { return std::ranges::count(verdicts_, Verdict::wrong) > 0; }
+bool SummaCollector::has_seen_wrong_numbers() const { return std::ranges::count(verdicts_, Verdict::wrong) > 0; }
 
-bool RingRun::has_lost_results() const { return std::ranges::count(verdicts_, Verdict::gone) > 0; }
+bool SummaCollector::has_lost_results() const { return std::ranges::count(verdicts_, Verdict::gone) > 0; }
 
-Task<Nothing> RingRun::exchange() {
+Task<Nothing> SummaCollector::exchange() {
   job_.refresh();
   job_.publish_due();
-  const std::vector<Letter> letters = co_await session_.wait_until(session_.now() + 20ms);
-  for (const Letter& letter : letters) job_.take(letter);
+  const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + 20ms);
+  for (const NodeMessage& incoming : messages) job_.take(incoming);
   job_.refresh();
   co_return Nothing{};
 }
 
-void RingRun::judge(std::size_t holder) {
+void SummaCollector::judge(std::size_t holder) {
   if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // what it computes anew has not passed
   if (verdicts_[holder] != Verdict::pending) return;
   if (job_.is_done(holder) && !examinations_.contains(holder))
@@ -116,30 +116,30 @@ void RingRun::judge(std::size_t holder) {
   }
 }
 
-Task<RingRun::Verdict> RingRun::examine(std::size_t holder) {
+Task<SummaCollector::Verdict> SummaCollector::examine(std::size_t holder) {
   const Layout& layout = job_.spec().layout;
   const std::size_t rows = layout.blocks_of(holder).size() * layout.block_rows;
   Attachment wanted{.id = job_.id(),
-                    .bytes = SummaEvidence::bytes_for(rows, proof_.columns(), proof_.precision()),
+                    .bytes = SummaEvidence::bytes_for(rows, check_.columns(), check_.precision()),
                     .hash = {},
                     .holders = {}};
   wanted.holders.push_back(job_.spec().names[holder]);
   std::string losses;
   const std::optional<Bytes> evidence = co_await download(session_, wanted, losses);
   if (!evidence) co_return Verdict::gone;
-  co_return proof_.accepts(layout, holder, *evidence, job_.progress.damaged) ? Verdict::right : Verdict::wrong;
+  co_return check_.accepts(layout, holder, *evidence, job_.progress.damaged) ? Verdict::right : Verdict::wrong;
 }
 
-bool RingRun::is_right(Block block) const {
+bool SummaCollector::is_right(BlockId block) const {
   return has_passed(job_.spec().layout.holder_of[block]) && !job_.progress.damaged.contains(block);
 }
 
-bool RingRun::may_yet_pass(std::size_t holder) const {
+bool SummaCollector::may_yet_pass(std::size_t holder) const {
   return verdicts_[holder] == Verdict::pending && !job_.progress.paces[holder].lost;
 }
 
 // To rebuild a holder's blocks costs traffic and rounding, so one that is nearly done is given a little longer.
-bool RingRun::is_any_worth_waiting_for(Instant enough_at) const {
+bool SummaCollector::is_any_worth_waiting_for(Instant enough_at) const {
   const Duration waited = session_.now() - enough_at;
   for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
     const bool is_near =

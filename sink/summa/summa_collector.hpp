@@ -13,9 +13,9 @@
 namespace prorata {
 
 // The sink's side of a summa job: it waits for the holders to finish, and tests the evidence of each.
-class RingRun {
+class SummaCollector {
  public:
-  RingRun(Session& session, JobSpec spec, SummaProof& proof);
+  SummaCollector(Session& session, JobSpec spec, SummaCheck& check);
 
   // Until every stripe has enough blocks that passed, and no further holder is about to finish. Says whether it got
   // there.
@@ -24,12 +24,12 @@ class RingRun {
   // Holds the agents to their results. It never ends.
   Task<Nothing> keep_open();
 
-  [[nodiscard]] Source result() const;  // with the blocks that passed
+  [[nodiscard]] SourcePart result() const;  // with the blocks that passed
   [[nodiscard]] bool has_passed(std::size_t holder) const { return verdicts_[holder] == Verdict::right; }
   [[nodiscard]] bool was_wrong(std::size_t holder) const { return verdicts_[holder] == Verdict::wrong; }
   [[nodiscard]] std::size_t holders_passed() const;
   void discard(std::size_t holder) { verdicts_[holder] = Verdict::gone; }  // as when it has restarted
-  void dismiss_the_unfinished();
+  void close_unfinished();
   void add_to(Report& report) const;
 
   [[nodiscard]] OpenJob& job() { return job_; }
@@ -42,12 +42,12 @@ class RingRun {
   Task<Nothing> exchange();
   void judge(std::size_t holder);
   Task<Verdict> examine(std::size_t holder);
-  [[nodiscard]] bool is_right(Block block) const;
+  [[nodiscard]] bool is_right(BlockId block) const;
   [[nodiscard]] bool may_yet_pass(std::size_t holder) const;
   [[nodiscard]] bool is_any_worth_waiting_for(Instant enough_at) const;
 
   Session& session_;
-  SummaProof& proof_;
+  SummaCheck& check_;
   OpenJob job_;
   Instant started_;
   std::vector<Verdict> verdicts_;  // this and the next: by holder

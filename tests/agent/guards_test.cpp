@@ -52,7 +52,7 @@ Open open_of(std::uint64_t time, std::size_t blocks, std::size_t columns, std::s
                       .holder_of = decltype(Layout::holder_of)(blocks)};
   return {
       .action = Action::multiply,
-      .blocks = Upload{.layout = layout, .depth = 1},
+      .blocks = ShardShape{.layout = layout, .depth = 1},
       .attachment_bytes = 8 * columns,
       .piece_bytes = piece_bytes,
       .receipt = {.job = {.time = time, .sink = 7}, .progress = {.arrived = std::vector<bool>(blocks), .paces = {{}}}}};
@@ -130,7 +130,7 @@ TEST_CASE("the catalog takes no more names from a neighbour than its limit") {
 }
 
 TEST_CASE("a newcomer catches up with counters that are just beyond its horizon") {
-  Horizon horizon;
+  CounterLimit horizon;
   const std::uint64_t high = (std::uint64_t{1} << 52) + 5;
   CHECK_FALSE(horizon.admits(high));
   CHECK(horizon.admits(high));

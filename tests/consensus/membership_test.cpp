@@ -87,7 +87,7 @@ TEST_CASE("an agent that stalls for two seconds at a time is not thrown out") {
 
 TEST_CASE("an agent in a crash loop does not keep the rest from settling") {
   Stage stage(equal_speeds(5));
-  stage.weather.delay = 10ms;  // so that it always dies in mid-agreement
+  stage.network.delay = 10ms;  // so that it always dies in mid-agreement
   stage.up();
   for (int life = 0; life < 200; ++life) {
     stage.at(life * 700ms, [&] { stage.start(2); });
@@ -164,7 +164,7 @@ TEST_CASE("a removed node is dropped when the last member that lists it stops") 
 
 TEST_CASE("agents that all reread their files at one moment drop a removed node") {
   Stage stage(equal_speeds(7), OverlayKind::ring);
-  stage.weather.jitter = 5ms;
+  stage.network.jitter = 5ms;
   stage.up();
   for (const std::size_t agent : stage.everyone_but({0, 3})) stage.reread(agent, {0, 3});
   CHECK(stage.settles(stage.everyone_but({0, 3})));

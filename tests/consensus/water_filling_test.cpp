@@ -63,14 +63,14 @@ class Network {
       run_round();
       inspect();
       claims.clear();
-      for (const Negotiation& agent : agents) {
+      for (const WaterFilling& agent : agents) {
         if (const auto claim = agent.claim(); claim && agent.pass() == agents.front().pass()) claims.push_back(*claim);
       }
     }
     return claims;
   }
 
-  std::vector<Negotiation> agents;
+  std::vector<WaterFilling> agents;
   std::size_t frozen = SIZE_MAX;
 
  private:
@@ -81,7 +81,7 @@ class Network {
     Push push;
   };
 
-  void send(const Negotiation& sender, std::size_t to, std::size_t link) {
+  void send(const WaterFilling& sender, std::size_t to, std::size_t link) {
     if (random_.chance(links_.loss)) return;
     for (int copies = random_.chance(links_.duplication) ? 2 : 1; copies > 0; --copies) {
       flights_[round_ + random_.below(links_.delay_max + 1)].push_back({to, link, sender.pass(), sender.push()});
@@ -98,7 +98,7 @@ class Network {
 // Settles, and fails as soon as any agent reports a result outside the tolerance.
 std::vector<Claim> settle_soundly(Network& network, double truth, double tolerance) {
   return network.settle([&] {
-    const auto is_wrong = [&](const Negotiation& agent) {
+    const auto is_wrong = [&](const WaterFilling& agent) {
       const double excess = (agent.push().range.hi / truth) - 1;
       const bool is_within = excess >= -1e-10 && excess <= tolerance + 1e-10;
       return agent.push().settled && !is_within;
@@ -110,7 +110,7 @@ std::vector<Claim> settle_soundly(Network& network, double truth, double toleran
 using RangesEntered = std::map<std::uint64_t, std::map<std::size_t, Range>>;  // by window and agent
 
 RangesEntered ranges_entered_in_any_order(const Digraph& overlay, const std::vector<Stake>& stakes, Random& random) {
-  std::vector<Negotiation> agents = Network(overlay, stakes, 1e-6).agents;
+  std::vector<WaterFilling> agents = Network(overlay, stakes, 1e-6).agents;
   const Digraph senders = reversed(overlay);
   RangesEntered entered;
   for (int event = 0; event < 200; ++event) {
@@ -213,7 +213,7 @@ TEST_CASE("early claims are within their tolerance of the closed form, and come 
     network.settle([&] {
       std::vector<Estimate> estimates;
       estimates.reserve(stakes.size());
-      for (const Negotiation& agent : network.agents)
+      for (const WaterFilling& agent : network.agents)
         estimates.push_back({agent.stake().rate, agent.stake().backlog, agent.estimate().value_or(0)});
       const std::optional<std::vector<Claim>> claims = early_claims(estimates, demand, 0);
       if (!claims) return;
@@ -221,7 +221,8 @@ TEST_CASE("early claims are within their tolerance of the closed form, and come 
       for (std::size_t i = 0; i < stakes.size(); ++i)
         errors += std::abs((*claims)[i].work - (stakes[i].rate * (finish - stakes[i].backlog)));
       REQUIRE(errors <= early_tolerance * demand);
-      came_early |= std::ranges::none_of(network.agents, [](const Negotiation& agent) { return agent.push().settled; });
+      came_early |=
+          std::ranges::none_of(network.agents, [](const WaterFilling& agent) { return agent.push().settled; });
     });
     early += came_early ? 1 : 0;
   }
@@ -250,7 +251,7 @@ TEST_CASE("a frozen agent holds the others back, and loses no mass when it thaws
   Network network(generate_overlay(OverlayKind::ring, 4).links, stakes, 1e-9);
   network.frozen = 2;
   for (int round = 0; round < 5000; ++round) network.run_round();
-  for (const Negotiation& agent : network.agents) {
+  for (const WaterFilling& agent : network.agents) {
     CHECK(agent.push().round <= 3);
     CHECK_FALSE(agent.claim());
   }

@@ -54,12 +54,12 @@ struct Arrival {
   std::string payload;
 
   // Nothing for one that the codec refuses.
-  [[nodiscard]] std::optional<Letter> letter() const {
+  [[nodiscard]] std::optional<NodeMessage> incoming() const {
     // The last mention of a field wins, so this mends the payload's hash, which no fuzzer would find.
     const std::uint64_t hash = payload.empty() ? 0 : hash_of(payload);
     const Bytes mended = Bytes::own(std::string(header).append(1, '\x31').append(bytes_of_value(hash)));
     try {
-      return Letter{.node = node % nodes, .message = decode(mended.span(), Bytes::own(payload), cluster)};
+      return NodeMessage{.node = node % nodes, .message = decode(mended.span(), Bytes::own(payload), cluster)};
     } catch (const Error&) {
       return std::nullopt;
     }
@@ -194,7 +194,7 @@ bool run_agent(std::string_view input) {
       {.self = self, .roster = roster(), .rates = RateModel::pinned(1e6), .memory_budget = memory, .kernel = ""}, now);
   for (const Arrival& arrival : script.arrivals) {
     now += arrival.delay * 100us;
-    if (const std::optional<Letter> letter = arrival.letter()) agent.receive(letter->message, now);
+    if (const std::optional<NodeMessage> incoming = arrival.incoming()) agent.receive(incoming->message, now);
     run_until_idle(agent, now);
   }
   const Status status = agent.status();
@@ -213,7 +213,7 @@ bool run_sink(std::string_view input) {
     if (task.is_done()) break;
     if (arrival == script.arrivals.end()) return false;
     now += arrival->delay * 100us;
-    if (std::optional<Letter> letter = arrival->letter()) session.receive(std::move(*letter));
+    if (std::optional<NodeMessage> incoming = arrival->incoming()) session.receive(std::move(*incoming));
   }
   try {
     task.result();

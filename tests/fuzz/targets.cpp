@@ -134,9 +134,9 @@ bool run_manifest(std::string_view input) {
 std::vector<std::string> manifest_seeds() {
   Manifest manifest;
   manifest.layout = {.rows = 2, .block_rows = 1, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
-  manifest.survey.exponents = {3, all_zero};
-  manifest.survey.checksums.resize(2);
-  manifest.survey.patches = {{.row = 1, .column = 1, .value = infinity}};
+  manifest.metadata.exponents = {3, all_zero};
+  manifest.metadata.checksums.resize(2);
+  manifest.metadata.special_entries = {{.row = 1, .column = 1, .value = infinity}};
   return {std::string(encode_manifest(manifest).text())};
 }
 
@@ -164,7 +164,7 @@ bool run_state_file(std::string_view input) {
 
 std::vector<std::string> state_file_seeds() {
   const Layout layout{.rows = 2, .block_rows = 1, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
-  const Upload shape{.layout = layout, .depth = 2};
+  const ShardShape shape{.layout = layout, .depth = 2};
   const Part part{.id = {1, 2}, .manifest_bytes = 3, .code = layout.code, .holders = {"a", "b"}, .shares = {0.5, 0.5}};
   return {encode(Entry{.name = "A", .version = {2, 2}, .rows = 2, .columns = 2, .parts = {part}}),
           encode(ShardHead{.part = part.id, .shape = shape, .manifest = {}, .hashes = {1, 2}})};

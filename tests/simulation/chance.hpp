@@ -29,7 +29,7 @@ inline sim::World random_world(Random& random, std::size_t agents, bool is_memor
 }
 
 // Each kind of trouble is there half of the time.
-inline sim::Weather random_weather(Random& random, double loss_max) {
+inline sim::NetworkConditions random_network(Random& random, double loss_max) {
   const auto sometimes = [&](double most) { return random.chance(0.5) ? random.uniform(0, most) : 0; };
   return {.delay = from_seconds(log_uniform(random, 1e-4, 2e-2)),
           .jitter = from_seconds(sometimes(0.03)),

@@ -5,11 +5,11 @@
 
 namespace prorata::test {
 
-Watchman::Watchman(sim::World& world) : world_(world) {
+InvariantChecker::InvariantChecker(sim::World& world) : world_(world) {
   world.on_step = [this](std::size_t agent, const Agent::Effects& effects) { inspect(agent, effects); };
 }
 
-void Watchman::inspect(std::size_t agent, const Agent::Effects& effects) {
+void InvariantChecker::inspect(std::size_t agent, const Agent::Effects& effects) {
   bool has_standing_news = false;
   for (const auto& [to, message] : effects.send) {
     if (const auto* view = std::get_if<View>(&message.body)) {
@@ -38,7 +38,7 @@ void Watchman::inspect(std::size_t agent, const Agent::Effects& effects) {
   inspect_share(agent, status);
 }
 
-void Watchman::inspect_share(std::size_t agent, const Status& status) {
+void InvariantChecker::inspect_share(std::size_t agent, const Status& status) {
   capacities_[{status.view, status.pass, sim::World::name_of(agent)}] = status.capacity;
   if (!status.settled) return;
   double total = 0;

@@ -20,9 +20,9 @@ inline void demand(bool holds, const char* what) {
 }
 
 // Checks, at every step of every agent, what must hold whatever the faults.
-class Watchman {
+class InvariantChecker {
  public:
-  explicit Watchman(sim::World& world);
+  explicit InvariantChecker(sim::World& world);
 
   [[nodiscard]] std::size_t layouts_changed() const { return revisions_.size(); }
   [[nodiscard]] std::size_t pieces_passed_on() const { return pieces_passed_on_; }

@@ -32,7 +32,7 @@ class Scenario {
         is_survivable_(seed % 2 == 0),
         world_(any_world(random_, is_survivable_)),
         sound_machines_(world_.machines),
-        watchman_(world_),
+        checker_(world_),
         workload_(random_.next()),
         liar_(random_.next()),
         tolerate_(std::min(random_.below(4), world_.agents() - 1)),
@@ -43,7 +43,7 @@ class Scenario {
       if (random_.chance(0.4)) world_.disks[agent] = {};
     }
     if (random_.chance(0.5))
-      world_.upkeep = {
+      world_.maintenance = {
           .tolerate = tolerate_, .repair_after = some_time(2s), .rebalance_after = some_time(2s), .scrub_every = 1s};
     world_.on_batch = [this](std::size_t agent, const Batch& batch) { tamper(agent, batch); };
   }
@@ -54,7 +54,7 @@ class Scenario {
     begin();
     storm();
     heal();
-    Tally tally = tally_of(workload_, watchman_, world_);
+    Tally tally = tally_of(workload_, checker_, world_);
     tally.lies = liar_.counts();
     return tally;
   }
@@ -99,7 +99,7 @@ class Scenario {
   }
 
   void storm() {
-    world_.weather = random_weather(random_, is_survivable_ ? 0.08 : 0.3);
+    world_.network = random_network(random_, is_survivable_ ? 0.08 : 0.3);
     for (std::size_t count = random_.between(1, 3); count > 0; --count) {
       const std::size_t sink = add_sink();
       for (std::size_t left = random_.between(1, 4); left > 0; --left) {
@@ -213,7 +213,7 @@ class Scenario {
   void heal() {
     world_.run_for(std::max(faults_end_ - world_.now(), Duration{}) + 1ms);
     is_healed_ = true;
-    world_.weather = {};
+    world_.network = {};
     world_.machines = sound_machines_;
     world_.unblock_all();
     for (const std::size_t agent : everyone_) {
@@ -226,7 +226,7 @@ class Scenario {
         [&](const Agent& agent) {
           return agent.store().prepared().empty() && agent.store().digest() == world_.agent(0)->store().digest();
         },
-        Steward::doubt_after + 10s, "the catalog did not settle");
+        Maintenance::doubt_after + 10s, "the catalog did not settle");
 
     const std::size_t sink = add_sink();
     if (is_survivable_) world_.submit(sink, [this](Session& session) { return workload_.use(session, "first"); });
@@ -250,7 +250,7 @@ class Scenario {
   bool is_survivable_;
   World world_;
   std::vector<sim::Machine> sound_machines_;
-  Watchman watchman_;
+  InvariantChecker checker_;
   Workload workload_;
   Liar liar_;
   std::size_t tolerate_;
@@ -282,19 +282,19 @@ Tally tell(std::uint64_t seed, bool is_traced) {
 
 }  // namespace
 
-Tally tally_of(const Workload& workload, const Watchman& watchman, const World& world) {
+Tally tally_of(const Workload& workload, const InvariantChecker& checker, const World& world) {
   return {.products = workload.products,
           .stored_products = workload.stored_products,
           .errors = workload.errors,
           .liars_caught = workload.liars_caught,
           .rows_rebuilt = workload.rows_rebuilt,
-          .layouts_changed = watchman.layouts_changed(),
-          .pieces_passed_on = watchman.pieces_passed_on(),
+          .layouts_changed = checker.layouts_changed(),
+          .pieces_passed_on = checker.pieces_passed_on(),
           .history_hash = world.history_hash()};
 }
 
 Tally run_scenario(std::uint64_t seed, bool is_traced) {
-  return seed % 8 == 7 ? tell<Saga>(seed, is_traced) : tell<Scenario>(seed, is_traced);
+  return seed % 8 == 7 ? tell<StorageScenario>(seed, is_traced) : tell<Scenario>(seed, is_traced);
 }
 
 }  // namespace prorata::test

@@ -33,24 +33,24 @@ Task<Nothing> rebalance_all(Session& session) {
 
 }  // namespace
 
-Saga::Saga(std::uint64_t seed)
+StorageScenario::StorageScenario(std::uint64_t seed)
     : random_(seed),
       world_(any_world(random_)),
-      watchman_(world_),
+      checker_(world_),
       workload_(random_.next()),
       tolerate_(std::min(random_.between(1, 3), world_.agents() - 1)),
       piece_bytes_(std::size_t{32} << (2 * random_.below(4))),
       auditor_(world_.add_sink(tolerate_)),
       values_{{"first", nothing}, {"second", nothing}} {
-  world_.upkeep = {.tolerate = tolerate_,
-                   .repair_after = some_time(random_, 2s),
-                   .rebalance_after = 1s + some_time(random_, 4s),
-                   .scrub_every = scrub_period};
+  world_.maintenance = {.tolerate = tolerate_,
+                        .repair_after = some_time(random_, 2s),
+                        .rebalance_after = 1s + some_time(random_, 4s),
+                        .scrub_every = scrub_period};
   for (std::size_t agent = 0; agent < world_.agents(); ++agent)
     world_.disks[agent].latency = from_seconds(log_uniform(random_, 1e-3, 0.1));
 }
 
-Tally Saga::run() {
+Tally StorageScenario::run() {
   world_.start_all();
   await_healing();
   values_["first"] = workload_.new_matrix();
@@ -71,16 +71,16 @@ Tally Saga::run() {
     demand(disk.load().shards.empty() && disk.files.size() <= values_.size(), "files were left behind");
     demand(world_.agent(agent)->jobs().memory_used() == 0, "memory was left behind");
   }
-  Tally tally = tally_of(workload_, watchman_, world_);
+  Tally tally = tally_of(workload_, checker_, world_);
   tally.blocks_rotted = blocks_rotted_;
   tally.files_rotted = files_rotted_;
   return tally;
 }
 
-void Saga::chapter() {
+void StorageScenario::chapter() {
   // In a short one, the disaster often falls into the middle of a commit.
   const Duration length = from_seconds(log_uniform(random_, 0.03, 3));
-  world_.weather = random_weather(random_, 0.03);
+  world_.network = random_network(random_, 0.03);
   std::vector<std::size_t> sinks(random_.below(4));
   for (std::size_t& sink : sinks) {
     sink = world_.add_sink(tolerate_, piece_bytes_);
@@ -93,14 +93,14 @@ void Saga::chapter() {
   strike(length);
   await_sinks(sinks);
 
-  world_.weather = {};
+  world_.network = {};
   world_.unblock_all();
   for (auto& [agent, disk] : world_.disks) disk.is_full = false;
   await_healing();
   finish([this](Session& session) { return audit(session); });
 }
 
-void Saga::strike(Duration length) {
+void StorageScenario::strike(Duration length) {
   const Duration when = some_time(random_, length);
   Duration lasts = 1s;
   switch (random_.below(6)) {
@@ -125,7 +125,7 @@ void Saga::strike(Duration length) {
 }
 
 // Each stays away, or comes back with a disk that is blank or damaged.
-void Saga::lose_some(Duration when) {
+void StorageScenario::lose_some(Duration when) {
   std::vector<std::size_t> victims = living();
   const std::size_t count = std::min(random_.between(1, tolerate_), margin());
   while (victims.size() > count)
@@ -145,7 +145,7 @@ void Saga::lose_some(Duration when) {
 }
 
 // Damages files and blocks under running agents, who are not told. Meanwhile speeds change, so that blocks move.
-void Saga::rot() {
+void StorageScenario::rot() {
   std::map<std::pair<std::size_t, std::string>, std::string> rotten;  // contents, by agent and file
   std::size_t spare = margin();
   for (const std::size_t agent : living()) {
@@ -175,14 +175,14 @@ void Saga::rot() {
   finish([this](Session& session) { return audit(session); });
 }
 
-void Saga::cut_power(Duration when) {
+void StorageScenario::cut_power(Duration when) {
   for (const std::size_t agent : living()) {
     world_.at(when, [this, agent] { world_.crash(agent, false); });
     world_.at(when + 1ms + some_time(random_, 900ms), [this, agent] { world_.start(agent); });
   }
 }
 
-Task<Nothing> Saga::act(Session& session, std::size_t sink) {
+Task<Nothing> StorageScenario::act(Session& session, std::size_t sink) {
   const std::string name = random_.chance(0.7) ? "first" : "second";
   const double choice = random_.uniform();
   const std::size_t write = writes_.size();
@@ -207,7 +207,7 @@ Task<Nothing> Saga::act(Session& session, std::size_t sink) {
   co_return Nothing{};
 }
 
-void Saga::await_healing() {
+void StorageScenario::await_healing() {
   const Duration end = world_.now() + healing_limit;
   for (bool is_healed = false; !is_healed;) {
     demand(world_.now() < end, "the agents did not heal their matrices");
@@ -223,16 +223,16 @@ void Saga::await_healing() {
   }
 }
 
-Task<Nothing> Saga::look_if_healed(Session& session, bool& is_healed) {
+Task<Nothing> StorageScenario::look_if_healed(Session& session, bool& is_healed) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
   is_healed = std::ranges::all_of(matrices,
                                   [&](const MatrixInfo& matrix) { return std::cmp_equal(matrix.can_lose, margin()); });
   co_return Nothing{};
 }
 
-Task<Nothing> Saga::audit(Session& session) {
+Task<Nothing> StorageScenario::audit(Session& session) {
   for (auto& [name, value] : values_) {
-    const std::optional<Sighting> found = co_await look_up(session, name, Lookup::thorough);
+    const std::optional<LookupResult> found = co_await look_up(session, name, Lookup::thorough);
     const std::size_t now = found && !found->entry.removed ? found->entry.rows : nothing;
     demand(allowed_for(name).contains(now), now == nothing ? "a matrix was lost" : "an old matrix came back");
     value = now;
@@ -245,7 +245,7 @@ Task<Nothing> Saga::audit(Session& session) {
 }
 
 // Different sinks race. A sink's acknowledged write ends its earlier ones, and what was there before the chapter.
-std::set<std::size_t> Saga::allowed_for(const std::string& name) const {
+std::set<std::size_t> StorageScenario::allowed_for(const std::string& name) const {
   std::set<std::size_t> allowed;
   std::set<std::size_t> acknowledged;  // sinks
   for (const Write& write : std::views::reverse(writes_)) {
@@ -260,17 +260,17 @@ std::set<std::size_t> Saga::allowed_for(const std::string& name) const {
   return allowed;
 }
 
-void Saga::finish(const sim::World::Operation& operation) {
+void StorageScenario::finish(const sim::World::Operation& operation) {
   world_.submit(auditor_, operation);
   await_sinks({auditor_});
 }
 
-void Saga::await_sinks(const std::vector<std::size_t>& sinks) {
+void StorageScenario::await_sinks(const std::vector<std::size_t>& sinks) {
   const auto is_busy = [&](std::size_t sink) { return world_.is_busy(sink); };
   demand(world_.run_until([&] { return std::ranges::none_of(sinks, is_busy); }, 300s), "an operation hung");
 }
 
-std::vector<std::size_t> Saga::living() const {
+std::vector<std::size_t> StorageScenario::living() const {
   std::vector<std::size_t> agents;
   for (std::size_t agent = 0; agent < world_.agents(); ++agent) {
     if (world_.agent(agent) != nullptr) agents.push_back(agent);
@@ -278,6 +278,6 @@ std::vector<std::size_t> Saga::living() const {
   return agents;
 }
 
-std::size_t Saga::margin() const { return std::min(tolerate_, living().size() - 1); }
+std::size_t StorageScenario::margin() const { return std::min(tolerate_, living().size() - 1); }
 
 }  // namespace prorata::test

@@ -12,9 +12,9 @@ namespace prorata::test {
 // The long life of stored matrices on agents with disks. In each chapter sinks race to put, remove and rebalance them
 // while one disaster strikes, within the tolerance. Then the agents are left to heal, and each name must hold what an
 // acknowledged write left there, or a later one: nothing acknowledged is lost, and nothing removed comes back.
-class Saga {
+class StorageScenario {
  public:
-  explicit Saga(std::uint64_t seed);
+  explicit StorageScenario(std::uint64_t seed);
 
   sim::World& world() { return world_; }
   Tally run();
@@ -46,7 +46,7 @@ class Saga {
 
   Random random_;
   sim::World world_;
-  Watchman watchman_;
+  InvariantChecker checker_;
   Workload workload_;
   std::size_t tolerate_;
   std::size_t piece_bytes_;

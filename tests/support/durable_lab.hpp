@@ -15,7 +15,7 @@ class DurableLab : public Lab {
   explicit DurableLab(std::vector<double> shares = {1, 1, 1, 1, 1}, std::size_t tolerate = 1,
                       std::size_t memory = 64 * mebibyte)
       : Lab(std::move(shares), tolerate, memory) {
-    restart_with_upkeep();
+    restart_with_maintenance();
     put_a();
   }
 
@@ -46,8 +46,8 @@ class DurableLab : public Lab {
     const auto& files = disks.at(index).files;
     return std::ranges::find_if(files, [&](const auto& file) { return file.first.ends_with(ending); })->first;
   }
-  void set_upkeep(const Upkeep& changed) {
-    upkeep = changed;
+  void set_maintenance(const MaintenanceSettings& changed) {
+    maintenance = changed;
     for (const std::size_t index : everyone_but()) reread(index, {});
     run_for(1s);
   }

@@ -17,7 +17,7 @@ class Lab : public Stage {
   explicit Lab(std::vector<double> shares = {1, 1, 1, 1, 2, 2, 4, 4}, std::size_t tolerate = 1,
                std::size_t memory = 64 * mebibyte)
       : Stage(speeds_for(std::move(shares))), sink(add_sink(tolerate)) {
-    weather.delay = 200us;
+    network.delay = 200us;
     for (sim::Machine& machine : machines) machine.memory = memory;
     up();
   }
@@ -46,8 +46,8 @@ class Lab : public Stage {
     return bytes;
   }
   // From now on agents have disks, and look after what is stored.
-  void restart_with_upkeep(Duration repair_after = 2s) {
-    upkeep = {.tolerate = 0, .repair_after = repair_after, .rebalance_after = 10s};
+  void restart_with_maintenance(Duration repair_after = 2s) {
+    maintenance = {.tolerate = 0, .repair_after = repair_after, .rebalance_after = 10s};
     for (const std::size_t index : everyone_but()) disks[index] = {};
     up();
   }

@@ -18,11 +18,11 @@ class Pipeline {
       : layout{.rows = a.rows, .block_rows = block_rows, .code = code, .holders = code.slots(), .holder_of = {}},
         encoder_({.matrix = a.view()}, a.precision, 7),
         x_(scale_columns(x.view(), a.precision)) {
-    while (encoder_.survey_more()) {
+    while (encoder_.scan_more()) {
     }
-    expectation_ = Expectation::of_product(encoder_.survey().checksums, x_.matrix, arithmetic, 0);
-    for (Block block = 0; block < divide_up(a.rows, block_rows * code.k) * code.slots(); ++block) {
-      layout.holder_of.push_back(static_cast<Block>(layout.slot_of(block)));
+    expectation_ = Expectation::of_product(encoder_.metadata().checksums, x_.matrix, arithmetic, 0);
+    for (BlockId block = 0; block < divide_up(a.rows, block_rows * code.k) * code.slots(); ++block) {
+      layout.holder_of.push_back(static_cast<BlockId>(layout.slot_of(block)));
       Batch batch{.blocks = {Bytes::allocate(block_rows * encoder_.row_bytes())},
                   .block_rows = block_rows,
                   .x = x_.matrix,
@@ -30,9 +30,9 @@ class Pipeline {
                   .arithmetic = arithmetic};
       // In two pieces that meet in mid-row.
       const std::span<std::byte> bytes = batch.blocks.front().span();
-      const std::size_t cut = bytes.size() / 24 * 8;
-      encoder_.encode(layout, block, 0, bytes.first(cut));
-      encoder_.encode(layout, block, cut, bytes.subspan(cut));
+      const std::size_t chunking = bytes.size() / 24 * 8;
+      encoder_.encode(layout, block, 0, bytes.first(chunking));
+      encoder_.encode(layout, block, chunking, bytes.subspan(chunking));
       multiply(batch);
       results.push_back(batch.result);
     }
@@ -42,7 +42,7 @@ class Pipeline {
 
   // `holders` has a bit for each.
   void deliver(Decoder& decoder, unsigned holders) const {
-    for (Block block = 0; block < layout.blocks(); ++block) {
+    for (BlockId block = 0; block < layout.blocks(); ++block) {
       if (((holders >> layout.holder_of[block]) & 1) == 0 || !decoder.wants(block)) continue;
       std::ranges::copy(bytes_of(results[block]).span(), decoder.place_for(block).data());
       decoder.accept(block);
@@ -50,11 +50,11 @@ class Pipeline {
   }
 
   [[nodiscard]] Matrix finish(const Decoder& decoder) const {
-    unscale(decoder.product(), encoder_.survey().exponents, x_.exponents);
+    unscale(decoder.product(), encoder_.metadata().exponents, x_.exponents);
     return decoder.product();
   }
 
-  void add_error(Block block, double error) const {
+  void add_error(BlockId block, double error) const {
     set_element(results[block], 0, 0, element_at(results[block].view(), 0, 0) + error);
   }
 

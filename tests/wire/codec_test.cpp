@@ -22,7 +22,7 @@ Message round_trip(const Message& message) { return decode_text(encode(message, 
 Open sample_open() {
   const Layout layout{.rows = 3, .block_rows = 2, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
   return {.action = Action::multiply,
-          .blocks = Upload{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5},
+          .blocks = ShardShape{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5},
           .attachment_bytes = 20,
           .piece_bytes = 64,
           .receipt = {.job = {9, 8},
@@ -47,7 +47,7 @@ TEST_CASE("a frame of protocol version 1 is refused, with both versions named") 
 TEST_CASE("an Open keeps its layout and its receipt") {
   const Open sent = sample_open();
   const Open got = std::get<Open>(round_trip(from_ada(sent)).body);
-  CHECK(std::get<Upload>(got.blocks).layout == std::get<Upload>(sent.blocks).layout);
+  CHECK(std::get<ShardShape>(got.blocks).layout == std::get<ShardShape>(sent.blocks).layout);
   CHECK(got.receipt.progress.arrived == sent.receipt.progress.arrived);
   CHECK(got.receipt.progress.paces[1].lost);
   CHECK(got.receipt.progress.paces[1].overdue == 6);
@@ -73,7 +73,7 @@ TEST_CASE("a damaged payload is caught by its hash") {
 TEST_CASE("values that no sound peer sends are refused") {
   const auto gossip = [](Mass total) { return Gossip{.view = {}, .job = {}, .push = {.total = total, .range = {}}}; };
   Open clashing = sample_open();
-  std::get<Upload>(clashing.blocks).layout.holder_of[1] = 0;
+  std::get<ShardShape>(clashing.blocks).layout.holder_of[1] = 0;
   const std::vector<Body> bodies{gossip({.work = -1}),
                                  gossip({.rate = std::numeric_limits<double>::quiet_NaN()}),
                                  Close{{.time = UINT64_MAX, .sink = 1}},
@@ -95,7 +95,7 @@ TEST_CASE("a header with any bytes changed is either refused or valid") {
     try {
       const Message message = decode_text(header);
       const auto* open = std::get_if<Open>(&message.body);
-      const auto* upload = open != nullptr ? std::get_if<Upload>(&open->blocks) : nullptr;
+      const auto* upload = open != nullptr ? std::get_if<ShardShape>(&open->blocks) : nullptr;
       REQUIRE((upload == nullptr || upload->layout.is_valid()));
     } catch (const Error&) {
       ++refused;
@@ -105,26 +105,26 @@ TEST_CASE("a header with any bytes changed is either refused or valid") {
 }
 
 TEST_CASE("blocks never follow an attachment of odd length in one payload, where they would be misaligned") {
-  const Cut cut{.piece_bytes = 64, .block_bytes = 8, .attachment_bytes = 3};
-  const std::vector<Parcel> parcels = pack(cut, std::vector<Piece>{{attachment, 0}, {1, 0}, {2, 0}});
-  REQUIRE(parcels.size() == 2);
-  CHECK(parcels[1].bytes == 16);
+  const Chunking chunking{.piece_bytes = 64, .block_bytes = 8, .attachment_bytes = 3};
+  const std::vector<PieceGroup> groups = pack(chunking, std::vector<Piece>{{attachment, 0}, {1, 0}, {2, 0}});
+  REQUIRE(groups.size() == 2);
+  CHECK(groups[1].bytes == 16);
 }
 
 TEST_CASE("a download keeps to its window, and asks again for what a later answer shows to be lost") {
-  const Cut cut{.piece_bytes = 8, .block_bytes = 80};
-  Download download(cut);
+  const Chunking chunking{.piece_bytes = 8, .block_bytes = 80};
+  Download download(chunking);
   const Bytes source = Bytes::own(std::string(72, 'a') + "the end!");
   Bytes target = Bytes::allocate(80);
   int completions = 0;
   const auto answer = [&](std::uint64_t sequence, const std::vector<Piece>& pieces) {
     for (const Piece& piece : pieces) {
       download.accept(
-          {.job = {}, .sequence = sequence, .pieces = {piece}}, source.slice(cut.extent(piece).offset, 8),
-          [&](Block) { return target; }, [&](Block) { ++completions; });
+          {.job = {}, .sequence = sequence, .pieces = {piece}}, source.slice(chunking.extent(piece).offset, 8),
+          [&](BlockId) { return target; }, [&](BlockId) { ++completions; });
     }
   };
-  const std::vector<Block> wanted{0};
+  const std::vector<BlockId> wanted{0};
   std::vector<Piece> first = download.request(wanted, 1);
   REQUIRE(first.size() == Requests::pieces_in_flight);
   CHECK(download.request(wanted, 2).empty());

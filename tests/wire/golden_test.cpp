@@ -17,12 +17,12 @@ std::map<std::string, Body> samples() {
   const Stamp job{9, 8};
   const ViewId view{4, 5};
   const Layout layout{.rows = 3, .block_rows = 2, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
-  const Upload upload{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5};
-  const Source source{.part = {6, 7},
-                      .remains = {layout, {true, false, true, true}},
-                      .holders = {"ada", "bob"},
-                      .precision = Precision::float32,
-                      .depth = 6};
+  const ShardShape upload{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5};
+  const SourcePart source{.part = {6, 7},
+                          .surviving = {layout, {true, false, true, true}},
+                          .holders = {"ada", "bob"},
+                          .precision = Precision::float32,
+                          .depth = 6};
   const Gossip gossip{
       .view = view,
       .job = job,
@@ -69,7 +69,7 @@ std::map<std::string, Body> samples() {
                       .lacking = {"A"},
                       .disk_trouble = "full",
                       .excess_bytes = 103};
-  const Ending ending{.seconds = 1.5, .rebuilt = {{"bob", 3}}};
+  const JobSummary ending{.seconds = 1.5, .rebuilt = {{"bob", 3}}};
   const Observations observations{
       .recent_work = 1e6,
       .links = {{"bob", 0.125}},
@@ -186,7 +186,7 @@ TEST_CASE("every kind of message is written as its golden frame, and loses nothi
   std::set<std::size_t> kinds;
   for (const auto& [name, body] : samples()) {
     const std::string frame =
-        encode({.sender = ada, .clock = 3, .body = body, .payload = payload, .is_for_steward = true}, "lab");
+        encode({.sender = ada, .clock = 3, .body = body, .payload = payload, .is_for_sink = true}, "lab");
     CHECK_MESSAGE(hex_of(frame) == golden[name], "the frame is now: ", name, " ", hex_of(frame));
     CHECK_MESSAGE(encode(decode(std::as_bytes(std::span(frame)), payload, "lab"), "lab") == frame, name);
     kinds.insert(body.index());

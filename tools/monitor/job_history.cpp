@@ -32,7 +32,7 @@ JobPicture JobHistory::picture_of(Stamp id, const Job& job, std::span<const Agen
                      .state = JobState::ended,
                      .started = job.started,
                      .lanes = {}};
-  const Ending* ending = nullptr;
+  const JobSummary* ending = nullptr;
   for (const auto& [agent, record] : job.records) {
     if (record.ending) ending = &*record.ending;
   }
@@ -40,7 +40,7 @@ JobPicture JobHistory::picture_of(Stamp id, const Job& job, std::span<const Agen
     const std::string& name = agents[agent].status.name;
     Lane lane{.agent = agent, .batches = {}};
     if (ending != nullptr) {
-      const auto rebuilt = std::ranges::find(ending->rebuilt, name, &Ending::Rebuilt::holder);
+      const auto rebuilt = std::ranges::find(ending->rebuilt, name, &JobSummary::Rebuilt::holder);
       if (rebuilt != ending->rebuilt.end()) lane.blocks_rebuilt = rebuilt->blocks;
     }
     const auto found = job.records.find(name);

@@ -16,7 +16,7 @@ constexpr double same_event_seconds = 2;
 
 }  // namespace
 
-Picture Observer::take(const Look& look, double time) {
+Picture Observer::take(const Snapshot& look, double time) {
   looked_at_ = time;
   Picture picture;
   std::map<std::string, Known> listed;
@@ -104,7 +104,7 @@ void Observer::take_silence(Known& known, const AgentStatus& status, bool is_los
   known.recent_work = 0;
 }
 
-void Observer::note_settling(const Look& look, double time) {
+void Observer::note_settling(const Snapshot& look, double time) {
   if (!look.status.settled) return;
   std::uint64_t rounds = 0;
   const Status* any = nullptr;

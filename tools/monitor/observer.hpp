@@ -16,7 +16,7 @@ class Observer {
  public:
   static constexpr std::size_t events_max = 200;
 
-  [[nodiscard]] Picture take(const Look& look, double time);
+  [[nodiscard]] Picture take(const Snapshot& look, double time);
   void note(double time, Level level, std::string text, const std::string& witness = "");
 
   // Of the standing agreement, when it last was settled.
@@ -33,7 +33,7 @@ class Observer {
 
   void take_answer(Known& known, const AgentStatus& status, const Inspection& answer, double time);
   void take_silence(Known& known, const AgentStatus& status, bool is_lost, double time);
-  void note_settling(const Look& look, double time);
+  void note_settling(const Snapshot& look, double time);
 
   std::uint64_t looks_ = 0;
   double looked_at_ = 0;

@@ -65,7 +65,7 @@ void Watcher::watch(const std::stop_token& stop) {
   for (std::optional<std::uint64_t> reopen; !stop.stop_requested();) {
     const Instant next_look = std::chrono::steady_clock::now() + (reopen ? agreement_time : look_period);
     follow_files();
-    const Look seen = driver_->run([&](Session& session) { return look(session, reopen); });
+    const Snapshot seen = driver_->run([&](Session& session) { return look(session, reopen); });
     Picture picture = observer_.take(seen, time_of_day());
     picture.cluster = cluster_.name.empty() ? cluster_.file : cluster_.name;
 

@@ -14,16 +14,16 @@ class FailingLab : public test::DurableLab {
  public:
   explicit FailingLab(std::size_t tolerate = 1)
       : DurableLab({1, 1, 1, 1}, tolerate), layout(shard_of(0).shape().layout) {
-    set_upkeep({});
+    set_maintenance({});
     on_step = [this](std::size_t /*agent*/, const Agent::Effects& effects) {
       for (const LogLine& line : effects.log) log += line.text + '\n';
     };
   }
 
-  void flip_bit(Block block) const { shard_of(layout.holder_of[block]).block(block).span()[6] ^= std::byte{8}; }
+  void flip_bit(BlockId block) const { shard_of(layout.holder_of[block]).block(block).span()[6] ^= std::byte{8}; }
 
   // As if its holder had found that out already.
-  void damage(Block block) const {
+  void damage(BlockId block) const {
     flip_bit(block);
     REQUIRE_FALSE(shard_of(layout.holder_of[block]).verify(block));
   }
@@ -32,9 +32,9 @@ class FailingLab : public test::DurableLab {
   void damage_all_agents() const {
     std::set<std::size_t> stripes;
     for (std::size_t holder = 0; holder < layout.holders; ++holder) {
-      const std::vector<Block> blocks = layout.blocks_of(holder);
+      const std::vector<BlockId> blocks = layout.blocks_of(holder);
       damage(
-          *std::ranges::find_if(blocks, [&](Block block) { return stripes.insert(layout.stripe_of(block)).second; }));
+          *std::ranges::find_if(blocks, [&](BlockId block) { return stripes.insert(layout.stripe_of(block)).second; }));
     }
   }
 
@@ -74,12 +74,12 @@ TEST_CASE("damage and the loss of an agent are added up stripe by stripe") {
 
 TEST_CASE("a stripe with too many damaged blocks ends a product at once, naming their holders") {
   FailingLab lab;
-  for (const Block block : {0U, 1U}) lab.damage(block);
+  for (const BlockId block : {0U, 1U}) lab.damage(block);
   CHECK(lab.listed().state == MatrixState::lost);
   const Duration started = lab.now();
   const std::string message = test::message_of<ClusterError>([&] { lab.stored_product(); });
   CHECK(lab.now() - started < 500ms);
-  for (const Block block : {0U, 1U}) {
+  for (const BlockId block : {0U, 1U}) {
     const std::string name = sim::World::name_of(lab.layout.holder_of[block]);
     test::check_mentions(message, {(name + ":1: it holds 1 damaged block").c_str()});
   }
@@ -111,7 +111,7 @@ TEST_CASE("a repair neither builds on a block that has gone bad unnoticed, nor k
     CHECK(lab.rebalanced().matrix.can_lose == 2);
     for (const std::size_t index : lab.everyone_but({lab.layout.holder_of[0]})) {
       Shard& shard = lab.shard_of(index);
-      CHECK(std::ranges::all_of(shard.blocks(), [&](Block block) { return shard.verify(block); }));
+      CHECK(std::ranges::all_of(shard.blocks(), [&](BlockId block) { return shard.verify(block); }));
     }
     CHECK(lab.stored_product().report.warnings.empty());
     lab.check_contents();
@@ -120,7 +120,7 @@ TEST_CASE("a repair neither builds on a block that has gone bad unnoticed, nor k
 
 TEST_CASE("a block that goes bad in memory is found and rebuilt before it meets a second fault") {
   FailingLab lab;
-  lab.set_upkeep({.repair_after = 1h, .rebalance_after = {}, .scrub_every = 20s});
+  lab.set_maintenance({.repair_after = 1h, .rebalance_after = {}, .scrub_every = 20s});
   lab.flip_bit(0);
   lab.run_for(30s);
   test::check_mentions(lab.log, {"found 1 damaged block of 'A' in memory", "repaired 'A'"});
@@ -130,7 +130,7 @@ TEST_CASE("a block that goes bad in memory is found and rebuilt before it meets 
 
 TEST_CASE("state files that go bad or missing under a running agent are written again from memory") {
   FailingLab lab;
-  lab.set_upkeep({.repair_after = {}, .rebalance_after = {}, .scrub_every = 20s});
+  lab.set_maintenance({.repair_after = {}, .rebalance_after = {}, .scrub_every = 20s});
   const std::map<std::size_t, sim::Disk> sound = lab.disks;
   lab.disks.at(0).files.at(lab.file_of(0, ".blocks")).back() ^= 1;
   lab.disks.at(1).files.at(lab.file_of(1, ".blocks"))[40] ^= 1;
@@ -149,10 +149,10 @@ TEST_CASE("state files that go bad or missing under a running agent are written 
 
 TEST_CASE("the metric of what a matrix can lose counts damage stripe by stripe, as ls does") {
   FailingLab lab;
-  lab.set_upkeep({.repair_after = {}, .rebalance_after = 2s});
+  lab.set_maintenance({.repair_after = {}, .rebalance_after = 2s});
   lab.damage_all_agents();
   lab.run_for(3s);
-  CHECK(lab.agent(0)->steward().margins().at("A") == 0);
+  CHECK(lab.agent(0)->maintenance().margins().at("A") == 0);
 }
 
 }  // namespace prorata

@@ -91,8 +91,8 @@ TEST_CASE("five agents lose three, one after another, and a handle keeps working
 
 TEST_CASE("an absence shorter than repair_after moves nothing, and a holder that is back later drops its blocks") {
   DurableLab lab;
-  lab.restart_with_upkeep(20s);
-  lab.upkeep.rebalance_after.reset();
+  lab.restart_with_maintenance(20s);
+  lab.maintenance.rebalance_after.reset();
   lab.up();
   lab.put_a();
   lab.crash(2);
@@ -226,7 +226,7 @@ TEST_CASE("what is written through the first agent to boot outranks what the oth
 
 TEST_CASE("newcomers get their share even if matrices are never repaired") {
   DurableLab lab({1, 1, 1});
-  lab.upkeep = {.tolerate = 1, .repair_after = {}, .rebalance_after = 2s};
+  lab.maintenance = {.tolerate = 1, .repair_after = {}, .rebalance_after = 2s};
   lab.up();
   for (const std::size_t agent : {1U, 2U}) lab.crash(agent);
   lab.put_a();
@@ -338,7 +338,7 @@ TEST_CASE("a repair is seen while it runs, and goes slower for the sake of produ
   std::array<Duration, 2> took{};
   for (const bool has_products : {false, true}) {
     DurableLab lab;
-    lab.weather.delay = 10ms;
+    lab.network.delay = 10ms;
     for (sim::Machine& machine : lab.machines) machine.speed /= 30;
     if (has_products) lab.begin_stored_product();
     lab.sink = lab.add_sink(1);
@@ -347,7 +347,7 @@ TEST_CASE("a repair is seen while it runs, and goes slower for the sake of produ
     const Duration started = lab.now();
     REQUIRE(lab.run_until([&] { return lab.revision() != Stamp{}; }, 20s));
     took.at(has_products ? 1 : 0) = lab.now() - started;
-    lab.weather.delay = 100ms;
+    lab.network.delay = 100ms;
     lab.wipe(2);
     REQUIRE(lab.run_until([&] { return lab.agent(2)->jobs().size() > 0; }, 20s));
     CHECK(lab.listed().state == MatrixState::repairing);

@@ -27,7 +27,7 @@ void set_memory(DurableLab& lab, std::size_t agent, std::size_t bytes) {
 TEST_CASE("blocks beyond a lowered budget serve, so what ls says can be lost can be") {
   for (const std::size_t memory : {8 * kibibyte, std::size_t{64}}) {
     DurableLab lab({1, 1, 1, 1});
-    lab.set_upkeep({});
+    lab.set_maintenance({});
     lab.machines[0].memory = memory;
     lab.start(0);
     REQUIRE(lab.settles(lab.everyone_but()));
@@ -55,7 +55,7 @@ TEST_CASE("blocks beyond a lowered budget move to agents that have room, after a
 
 TEST_CASE("a handle sends X whole again as soon as a shortage of memory is over") {
   DurableLab lab({1, 1, 1});
-  lab.set_upkeep({});
+  lab.set_maintenance({});
   for (sim::Machine& machine : lab.machines) machine.speed *= 100;
   lab.x = test::random_matrix(lab.random, Precision::float64, DurableLab::depth, 200);
   std::set<std::size_t> widths;
@@ -87,7 +87,7 @@ TEST_CASE("a stored product uses the room that there is, however little some hol
   for (std::size_t spare = 0; spare <= 200 * kibibyte; spare += 5 * kibibyte) {
     CAPTURE(spare);
     DurableLab lab({1, 1, 1, 1});
-    lab.set_upkeep({});
+    lab.set_maintenance({});
     for (sim::Machine& machine : lab.machines) machine.speed *= 100;
     const Matrix b = test::random_matrix(lab.random, Precision::float64, DurableLab::depth, 24);
     const std::shared_ptr<Stored> right = put_as(lab, "B", b);

@@ -158,7 +158,7 @@ TEST_CASE("the check sees an error of ten times its threshold, and not one of a 
         epsilon_of(precision) *
         (precision == Precision::float32 ? 256 * 2.2 : (64 + (8 * std::sqrt(100))) * std::sqrt(400));
     for (const double factor : {0.1, 10.0, std::numeric_limits<double>::quiet_NaN()}) {
-      for (Block block = 0; block < 400; block += 57) {
+      for (BlockId block = 0; block < 400; block += 57) {
         const Pipeline pipeline(a, x, {.k = 4, .r = 0}, 1);
         pipeline.add_error(block, factor * threshold);
         Decoder decoder = pipeline.decoder();

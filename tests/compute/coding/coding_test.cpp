@@ -64,7 +64,8 @@ TEST_CASE("no erasure pattern amplifies errors by more than the documented facto
       for (std::size_t slot = 0; slot < code.slots(); ++slot) {
         if (((survivors >> slot) & 1) != 0) slots.push_back(slot);
       }
-      for (const Recipe& recipe : recipes_for(code, slots)) REQUIRE(recipe.amplification <= documented.at(code.r));
+      for (const DecodingRow& decoding : decoding_rows(code, slots))
+        REQUIRE(decoding.amplification <= documented.at(code.r));
     }
   }
 }

@@ -25,7 +25,7 @@ Layout plan(const std::vector<Offer>& offers, std::size_t tolerate, std::size_t 
 
 std::vector<std::size_t> data_counts(const Layout& layout) {
   std::vector<std::size_t> counts(layout.holders);
-  for (Block block = 0; block < layout.blocks(); ++block)
+  for (BlockId block = 0; block < layout.blocks(); ++block)
     counts[layout.holder_of[block]] += layout.is_parity(block) ? 0U : 1U;
   return counts;
 }
@@ -117,7 +117,7 @@ TEST_CASE("the loss of any agent spreads over the others nearly in proportion") 
     const Layout layout = plan(offers_of(speeds), 1);
     for (std::size_t lost = 0; lost < speeds.size(); ++lost) {
       std::vector<std::size_t> work = data_counts(layout);
-      for (const Block block : layout.blocks_of(lost)) {
+      for (const BlockId block : layout.blocks_of(lost)) {
         if (!layout.is_parity(block)) ++work[layout.holder_of[layout.block_at(layout.stripe_of(block), layout.code.k)]];
       }
       const double ideal =

@@ -19,14 +19,15 @@ std::vector<Offer> offers_of(const std::vector<double>& claims, std::size_t room
   return offers;
 }
 
-Remains laid_out(const std::vector<double>& claims, std::size_t tolerate, std::size_t rows = 7680) {
+SurvivingBlocks laid_out(const std::vector<double>& claims, std::size_t tolerate, std::size_t rows = 7680) {
   const Layout layout =
       std::get<Layout>(plan_layout({.rows = rows, .row_bytes = 8, .tolerate = tolerate}, offers_of(claims)));
   return {.layout = layout, .held = std::vector<bool>(layout.blocks(), true)};
 }
 
 // The first `lost` holders are gone, and the rest come first among the offers. A block takes one byte.
-std::optional<Replan> without(Remains old, std::size_t lost, std::span<const Offer> offers, std::size_t tolerate) {
+std::optional<Replan> without(SurvivingBlocks old, std::size_t lost, std::span<const Offer> offers,
+                              std::size_t tolerate) {
   std::vector<std::optional<std::size_t>> successor(old.layout.holders);
   for (std::size_t holder = 0; holder < successor.size(); ++holder) {
     if (holder < lost) old.lose(holder);
@@ -50,12 +51,12 @@ double imbalance(const Layout& layout, std::span<const Offer> offers) {
 
 TEST_CASE("the same shares move nothing") {
   const std::vector<double> claims{1, 1, 1, 1, 2, 2, 4, 4};
-  const Remains old = laid_out(claims, 1);
+  const SurvivingBlocks old = laid_out(claims, 1);
   CHECK(planned(without(old, 0, offers_of(claims), 1)).layout == old.layout);
 }
 
 TEST_CASE("when two holders swap speeds, little more moves than the difference") {
-  const Remains old = laid_out({1, 1, 1, 1, 2, 2, 4, 4}, 1);
+  const SurvivingBlocks old = laid_out({1, 1, 1, 1, 2, 2, 4, 4}, 1);
   const std::vector<Offer> offers = offers_of({4, 1, 1, 1, 2, 2, 4, 1});
   const Replan plan = planned(without(old, 0, offers, 1));
   CHECK(imbalance(plan.layout, offers) == doctest::Approx(1));
@@ -63,14 +64,14 @@ TEST_CASE("when two holders swap speeds, little more moves than the difference")
 }
 
 TEST_CASE("the loss of one holder among many moves little more than its blocks") {
-  const Remains old = laid_out(std::vector<double>(16, 1), 1);
+  const SurvivingBlocks old = laid_out(std::vector<double>(16, 1), 1);
   const Replan plan = planned(without(old, 1, offers_of(std::vector<double>(15, 1)), 1));
   CHECK(plan.layout.code == old.layout.code);
   CHECK(real(plan.moved) <= 1.2 * real(old.layout.blocks_of(0).size()));
 }
 
 TEST_CASE("short of room a new layout has less parity, or there is none") {
-  const Remains old = laid_out({1, 1, 1, 1, 1}, 1);
+  const SurvivingBlocks old = laid_out({1, 1, 1, 1, 1}, 1);
   CHECK(planned(without(old, 1, offers_of({1, 1, 1, 1}), 1)).layout.code == Code{3, 1});
   CHECK(planned(without(old, 1, offers_of({1, 1, 1, 1}, 14), 1)).layout.code == Code{4, 0});
   CHECK_FALSE(without(old, 1, offers_of({1, 1, 1, 1}, 5), 1));
@@ -87,7 +88,8 @@ TEST_CASE("any new layout is valid, has all the parity that it can, and is as ev
     };
     const std::size_t holders = random.between(2, 12);
     const std::size_t tolerate = random.between(1, 3);
-    const Remains old = laid_out(any_claims(holders), tolerate, random.chance(0.5) ? 5000 : random.between(1, 40));
+    const SurvivingBlocks old =
+        laid_out(any_claims(holders), tolerate, random.chance(0.5) ? 5000 : random.between(1, 40));
     const std::size_t lost = random.between(0, old.layout.code.r);
     const std::vector<Offer> offers = offers_of(any_claims(holders - lost + random.below(3)));
     const Layout layout = planned(without(old, lost, offers, tolerate)).layout;

@@ -7,7 +7,7 @@
 namespace prorata {
 namespace {
 
-using Blocks = std::vector<Block>;
+using Blocks = std::vector<BlockId>;
 
 // Four stripes with data on holders 0 and 1, and parity on the rest.
 struct Table {
@@ -15,7 +15,7 @@ struct Table {
       : layout{.rows = 8, .block_rows = 1, .code = {.k = 2, .r = r}, .holders = 2 + r, .holder_of = {}},
         progress{.arrived = std::vector<bool>(4 * (2 + r)), .paces = std::vector<Pace>(2 + r, {.per_block = 1})} {
     for (std::size_t block = 0; block < progress.arrived.size(); ++block)
-      layout.holder_of.push_back(static_cast<Block>(block % (2 + r)));
+      layout.holder_of.push_back(static_cast<BlockId>(block % (2 + r)));
     for (std::size_t holder = 2; holder < layout.holders; ++holder)
       progress.paces[holder].since = 4;  // busy as long as the others
   }

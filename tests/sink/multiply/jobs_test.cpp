@@ -156,7 +156,7 @@ TEST_CASE("a job goes round agents that have a backlog, unless its sink ignores 
 
 TEST_CASE("a job starts on the agents' estimates when those are close, though their agreement has not settled") {
   Lab lab;
-  lab.weather.delay = 30ms;
+  lab.network.delay = 30ms;
   bool has_settled = false;
   lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
     const auto* bid = std::get_if<Bid>(&message.body);
@@ -195,7 +195,7 @@ TEST_CASE("a put does not wait for a holder that is cut off and cannot hear it, 
 
 TEST_CASE("sinks whose jobs do not fit together take turns") {
   Lab lab({1, 1, 1}, 1, 40 * kibibyte);
-  lab.weather.jitter = 5ms;
+  lab.network.jitter = 5ms;
   std::vector<std::optional<Product>> products(4);
   for (std::optional<Product>& product : products) {
     lab.submit(lab.add_sink(1),
@@ -250,7 +250,7 @@ TEST_CASE("a put whose sink sleeps at any point, for however long, leaves a whol
       INFO("asleep for ", to_seconds(sleep), " s after ", to_seconds(awake), " s");
       Lab lab({1, 1, 1});
       lab.put_a();
-      lab.weather.jitter = 100us;
+      lab.network.jitter = 100us;
       lab.at(awake, [&] { lab.set_paused(lab.sink, true); });
       lab.at(awake + sleep, [&] { lab.set_paused(lab.sink, false); });
       lab.put_a();
@@ -264,7 +264,7 @@ TEST_CASE("a commit that is held up until the leases run out destroys nothing") 
   Lab lab({1, 1, 1});
   lab.put_a();
   lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
-    lab.weather.delay = std::holds_alternative<List>(message.body) ? 6s : 200us;
+    lab.network.delay = std::holds_alternative<List>(message.body) ? 6s : 200us;
   };
   const std::shared_ptr<Stored> old = lab.stored;
   CHECK_THROWS_AS(lab.put_a(), ClusterError);
@@ -289,7 +289,7 @@ TEST_CASE("agents that were down at the last call count again once they are back
   lab.one_shot();
   for (const std::size_t agent : {1U, 2U}) lab.start(agent);
   REQUIRE(lab.settles(lab.everyone_but()));
-  lab.weather.jitter = 5ms;
+  lab.network.jitter = 5ms;
   lab.put_a();
   CHECK(lab.stored->entry.parts.at(0).holders.size() == 3);
 }
@@ -309,7 +309,7 @@ TEST_CASE("X is sent along once, however often a slow link makes the sink open a
   std::vector<std::size_t> copies(3);
   lab.on_send = [&](std::size_t /*from*/, std::size_t to, const Message& message) {
     const bool is_open = std::holds_alternative<Open>(message.body);
-    lab.weather.delay = is_open ? 2s : 200us;
+    lab.network.delay = is_open ? 2s : 200us;
     if (!is_open) return;
     ++opens.at(to);
     copies.at(to) += message.payload.empty() ? 0U : 1U;
@@ -323,8 +323,8 @@ TEST_CASE("an agent in a long batch still answers a put") {
   Lab lab({1});
   lab.machines[0] = {.speed = 100, .is_pinned = false, .believed_speed = 1e9};
   lab.start(0);
-  const Proposal proposal{.message = {.request = {}, .demand = 1e9, .kind = {}}, .grace = 1s, .shunned = {}};
-  CHECK(lab.call(lab.sink, [&](Session& session) { return allot(session, proposal); }).nodes.size() == 1);
+  const Proposal proposal{.message = {.request = {}, .demand = 1e9, .kind = {}}, .grace = 1s, .excluded = {}};
+  CHECK(lab.call(lab.sink, [&](Session& session) { return agree_on_shares(session, proposal); }).nodes.size() == 1);
 }
 
 TEST_CASE("a put whose sink dies after telling one agent takes effect everywhere, even across a partition") {

@@ -22,7 +22,7 @@ class Works : public test::Stage {
       : Stage(speeds),
         a(test::random_matrix(random, Precision::float64, rows, depth)),
         x(test::random_matrix(random, Precision::float64, depth, columns)) {
-    weather.delay = 100us;
+    network.delay = 100us;
     for (sim::Machine& machine : machines) machine.memory = memory;
     up();
     connect(Relaying::if_it_pays);
@@ -123,7 +123,7 @@ TEST_CASE("a relay that lacks the job is passed over, however slow its link was 
   works.shape_links(2e3);
   works.product();
   works.link_speeds.clear();
-  works.upkeep = {.tolerate = 1, .repair_after = {}, .rebalance_after = {}};
+  works.maintenance = {.tolerate = 1, .repair_after = {}, .rebalance_after = {}};
   works.crash(3);
   works.start(3);
   REQUIRE(works.settles(works.everyone_but()));

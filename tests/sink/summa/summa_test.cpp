@@ -24,7 +24,7 @@ class Mill : public test::Stage {
 
   explicit Mill(std::size_t count = 6, std::size_t tolerate = 1, std::size_t memory = 64 * mebibyte)
       : Stage(std::vector<double>(count, work_of(side, side, side) / 8 / real(count))), sink(add_sink(tolerate, 4096)) {
-    weather.delay = 200us;
+    network.delay = 200us;
     for (sim::Machine& machine : machines) machine.memory = memory;
     up();
   }

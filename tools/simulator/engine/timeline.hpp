@@ -12,7 +12,7 @@
 // The core of every simulation: events in virtual time, and what links do to messages.
 namespace prorata::sim {
 
-struct Weather {
+struct NetworkConditions {
   Duration delay = 1ms;
   Duration jitter{};  // the mean of a further, exponential delay, which reorders messages
   double loss = 0;

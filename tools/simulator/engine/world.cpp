@@ -53,7 +53,7 @@ void World::start(std::size_t agent) {
                     .memory_budget = machine.memory,
                     .threads = 1,
                     .kernel = "simulated",
-                    .upkeep = upkeep},
+                    .maintenance = maintenance},
       clock_of(agent), disks.contains(agent) ? std::optional(disks.at(agent).load()) : std::nullopt);
   wake(agent, now());
 }
@@ -106,9 +106,11 @@ void World::stop(std::size_t agent) {
 void World::reread(std::size_t agent, const std::vector<std::size_t>& left_out) {
   post(agent, {}, [=, this] {
     if (!processes_[agent].agent) return;
-    processes_[agent].agent->revise(
-        {.roster = roster_without(left_out), .capacity = {}, .memory_budget = machines[agent].memory, .upkeep = upkeep},
-        clock_of(agent));
+    processes_[agent].agent->revise({.roster = roster_without(left_out),
+                                     .capacity = {},
+                                     .memory_budget = machines[agent].memory,
+                                     .maintenance = maintenance},
+                                    clock_of(agent));
   });
 }
 
@@ -258,26 +260,26 @@ void World::transmit(std::size_t from, std::size_t to, const Message& message) {
   if (blocked_.contains({from, to})) return;
   if (!receiver.agent && !receiver.session) {
     if (!receiver.refuses || !processes_[from].session) return;
-    post(from, 2 * weather.delay,
+    post(from, 2 * network.delay,
          [this, from, to] { processes_[from].session->note_trouble(to, "nothing accepts connections there"); });
     return;
   }
-  if (random_.chance(weather.loss)) return;
+  if (random_.chance(network.loss)) return;
   if (costs) {
-    post(to, costs->of_message(from, to, message, weather.latency(random_)),
+    post(to, costs->of_message(from, to, message, network.latency(random_)),
          [=, this] { hand_over(from, to, message); });
     return;
   }
   const Bytes header = Bytes::own(encode(message, "simulated"));
   history_hash_ = Random(history_hash_ ^ hash_of(header.span())).next() + static_cast<std::uint64_t>(now().count());
-  for (int copies = random_.chance(weather.duplication) ? 2 : 1; copies > 0; --copies) {
-    const bool is_corrupt = !message.payload.empty() && random_.chance(weather.corruption);
+  for (int copies = random_.chance(network.duplication) ? 2 : 1; copies > 0; --copies) {
+    const bool is_corrupt = !message.payload.empty() && random_.chance(network.corruption);
     Bytes payload = message.payload;
     if (is_corrupt) {
       payload = Bytes::own({payload.as<char>(), payload.size()});
       payload.span()[random_.below(payload.size())] ^= std::byte{4};
     }
-    post(to, weather.latency(random_) + time_on_links(from, to, message),
+    post(to, network.latency(random_) + time_on_links(from, to, message),
          [=, this] { deliver(from, to, header, payload, is_corrupt); });
   }
 }

@@ -75,10 +75,10 @@ class World {
 
   static std::string name_of(std::size_t agent);
 
-  Weather weather;
+  NetworkConditions network;
   std::vector<Machine> machines;
   std::map<std::size_t, Disk> disks;  // by agent; the others keep no state
-  Upkeep upkeep;
+  MaintenanceSettings maintenance;
   std::map<std::size_t, double> link_speeds;  // by process, in bytes of payload a second each way; or unlimited
   std::optional<Costs> costs;
   std::function<void(std::size_t agent, const Batch&)> on_batch;  // may tamper with the result

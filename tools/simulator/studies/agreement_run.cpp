@@ -14,7 +14,7 @@ class AgreementRun::State {
     for (std::size_t agent = 0; agent < stakes.size(); ++agent) {
       const std::size_t out_degree = run.links_[agent].size();
       const Position position{.in_degree = run.in_degrees_[agent], .out_degree = out_degree, .diameter = run.diameter_};
-      agents_.push_back({.negotiation = Negotiation(position, stakes[agent], run.tolerance_),
+      agents_.push_back({.filling = WaterFilling(position, stakes[agent], run.tolerance_),
                          .is_on_its_way = std::vector<bool>(out_degree)});
     }
   }
@@ -26,7 +26,7 @@ class AgreementRun::State {
       if (!event) break;
       Member& member = agents_[event->link.to];
       if (event->sent) {
-        member.negotiation.receive(event->link.in_link, event->sent->pass, event->sent->push);
+        member.filling.receive(event->link.in_link, event->sent->pass, event->sent->push);
       } else {
         member.has_alarm = false;
       }
@@ -34,7 +34,7 @@ class AgreementRun::State {
     }
     if (settled_ < agents_.size()) return agreed_;
     agreed_.seconds = to_seconds(timeline_.now());
-    for (const Member& member : agents_) agreed_.claims.push_back(member.negotiation.claim().value_or(Claim{}).work);
+    for (const Member& member : agents_) agreed_.claims.push_back(member.filling.claim().value_or(Claim{}).work);
     return agreed_;
   }
 
@@ -52,7 +52,7 @@ class AgreementRun::State {
   };
 
   struct Member {
-    Negotiation negotiation;
+    WaterFilling filling;
     std::vector<bool> is_on_its_way;  // by link. A further copy of a push would change nothing, so it is only counted
     std::shared_ptr<const Sent> latest{};
     Repeats repeats{};
@@ -63,7 +63,7 @@ class AgreementRun::State {
   void step(std::size_t agent) {
     Member& member = agents_[agent];
     bool has_news = false;
-    while (member.negotiation.advance()) has_news = true;
+    while (member.filling.advance()) has_news = true;
     if (has_news) note_round(agent);
     if (member.repeats.is_due(has_news, Instant(timeline_.now()))) send(agent);
     if (std::exchange(member.has_alarm, true)) return;
@@ -74,19 +74,19 @@ class AgreementRun::State {
 
   void note_round(std::size_t agent) {
     Member& member = agents_[agent];
-    const Negotiation& negotiation = member.negotiation;
-    const bool is_same_pass = member.latest && member.latest->pass == negotiation.pass();
-    member.rounds += negotiation.push().round - (is_same_pass ? member.latest->push.round : 0);
+    const WaterFilling& filling = member.filling;
+    const bool is_same_pass = member.latest && member.latest->pass == filling.pass();
+    member.rounds += filling.push().round - (is_same_pass ? member.latest->push.round : 0);
     agreed_.rounds = std::max(agreed_.rounds, member.rounds);
-    member.latest = std::make_shared<Sent>(Sent{.pass = negotiation.pass(), .push = negotiation.push()});
+    member.latest = std::make_shared<Sent>(Sent{.pass = filling.pass(), .push = filling.push()});
     member.is_on_its_way.assign(member.is_on_its_way.size(), false);
-    if (negotiation.pass() > latest_pass_) {
-      latest_pass_ = negotiation.pass();
+    if (filling.pass() > latest_pass_) {
+      latest_pass_ = filling.pass();
       settled_ = 0;
     }
-    if (negotiation.claim() && negotiation.pass() == latest_pass_) ++settled_;
-    if (const std::optional<double> ratio = negotiation.estimate(); ratio && run_.on_round) {
-      const Stake& stake = negotiation.stake();
+    if (filling.claim() && filling.pass() == latest_pass_) ++settled_;
+    if (const std::optional<double> ratio = filling.estimate(); ratio && run_.on_round) {
+      const Stake& stake = filling.stake();
       run_.on_round(agent, to_seconds(timeline_.now()), member.rounds,
                     stake.rate * std::max(0.0, *ratio - stake.backlog));
     }
@@ -97,9 +97,9 @@ class AgreementRun::State {
     const std::vector<Link>& links = run_.links_[agent];
     agreed_.messages += links.size();
     for (std::size_t link = 0; link < links.size(); ++link) {
-      if (member.is_on_its_way[link] || random_.chance(run_.weather_.loss)) continue;
+      if (member.is_on_its_way[link] || random_.chance(run_.network_.loss)) continue;
       member.is_on_its_way[link] = true;
-      timeline_.add(timeline_.now() + run_.weather_.latency(random_), {.link = links[link], .sent = member.latest});
+      timeline_.add(timeline_.now() + run_.network_.latency(random_), {.link = links[link], .sent = member.latest});
     }
   }
 
@@ -112,13 +112,13 @@ class AgreementRun::State {
   Agreed agreed_;
 };
 
-AgreementRun::AgreementRun(const Overlay& overlay, sim::Weather weather, double tolerance)
+AgreementRun::AgreementRun(const Overlay& overlay, sim::NetworkConditions network, double tolerance)
     : links_(overlay.links.size()),
       in_degrees_(overlay.links.size()),
       // A generated overlay looks the same from every node.
       diameter_(overlay.kind == OverlayKind::custom ? prorata::diameter(overlay.links)
                                                     : eccentricity(overlay.links, 0)),
-      weather_(weather),
+      network_(network),
       tolerance_(tolerance) {
   for (std::size_t from = 0; from < links_.size(); ++from) {
     for (const std::size_t to : overlay.links[from])

@@ -22,7 +22,7 @@ class AgreementRun {
  public:
   static constexpr std::size_t rounds_max = 20'000;
 
-  AgreementRun(const Overlay& overlay, sim::Weather weather, double tolerance);
+  AgreementRun(const Overlay& overlay, sim::NetworkConditions network, double tolerance);
 
   [[nodiscard]] Agreed run(std::span<const Stake> stakes, Random& random) const;
   [[nodiscard]] std::size_t diameter() const { return diameter_; }
@@ -41,7 +41,7 @@ class AgreementRun {
   std::vector<std::vector<Link>> links_;
   std::vector<std::size_t> in_degrees_;
   std::size_t diameter_;
-  sim::Weather weather_;
+  sim::NetworkConditions network_;
   double tolerance_;
 };
 

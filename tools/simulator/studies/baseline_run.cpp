@@ -20,13 +20,13 @@ class Baseline {
       : trial_(std::move(trial)),
         scheme_(scheme),
         random_(~trial_.seed),
-        delay_(to_seconds(trial_.setting.weather.delay + trial_.setting.weather.jitter)),
+        delay_(to_seconds(trial_.setting.network.delay + trial_.setting.network.jitter)),
         sink_out_(trial_.setting.sink_bandwidth),
         free_at_(trial_.nodes()) {
     for (std::size_t node = 0; node < trial_.nodes(); ++node)
       links_in_.emplace_back(trial_.setting.group(node).bandwidth);
     if (scheme.kind == Kind::algorithm_1_by_consensus)
-      consensus_.emplace(trial_.setting.overlay, sim::Weather{}, trial_.setting.tolerance);
+      consensus_.emplace(trial_.setting.overlay, sim::NetworkConditions{}, trial_.setting.tolerance);
   }
 
   Run run(const Pulse& pulse) {

@@ -58,7 +58,7 @@ class Cluster {
 
   Run run(const Pulse& pulse) {
     set_up(pulse);
-    world_.weather = trial_.setting.weather;
+    world_.network = trial_.setting.network;
     began_ = world_.now();
     for (const Fault& fault : trial_.setting.faults) schedule(fault);
     arrive();
@@ -174,7 +174,7 @@ class Cluster {
   }
 
   void note_layout(const Open& open) {
-    const auto* upload = std::get_if<Upload>(&open.blocks);
+    const auto* upload = std::get_if<ShardShape>(&open.blocks);
     if (upload == nullptr) return;
     const Code& code = upload->layout.code;
     run_.storage += real(code.slots()) / real(code.k);

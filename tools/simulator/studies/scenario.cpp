@@ -46,10 +46,10 @@ double read_time(const Value& value) {
 
 void read_links(const Value& links, Case& into) {
   links.expect_keys(Words{"delay", "jitter", "loss", "bandwidth"}, "'links'");
-  if (const Value* value = links.find("delay")) into.weather.delay = from_seconds(read_time(*value));
-  if (const Value* value = links.find("jitter")) into.weather.jitter = from_seconds(read_time(*value));
+  if (const Value* value = links.find("delay")) into.network.delay = from_seconds(read_time(*value));
+  if (const Value* value = links.find("jitter")) into.network.jitter = from_seconds(read_time(*value));
   if (const Value* value = links.find("loss"))
-    into.weather.loss = value->read([](const std::string& text) { return parse_ratio(text, 0.9); });
+    into.network.loss = value->read([](const std::string& text) { return parse_ratio(text, 0.9); });
   if (const Value* value = links.find("bandwidth")) into.sink_bandwidth = value->read(parse_bandwidth);
 }
 
@@ -136,7 +136,7 @@ Scheme read_scheme(const Value& entry, const Case& into, std::size_t tolerate) {
 
 Case read_case(const Value& settings, const std::filesystem::path& path) {
   Case into;
-  into.weather.delay = 100us;
+  into.network.delay = 100us;
   if (const Value* value = settings.find("label")) into.label = value->read(parse_name);
   if (const Value* value = settings.find("links")) read_links(*value, into);
   if (const Value* value = settings.find("job")) into.job = read_job(*value);

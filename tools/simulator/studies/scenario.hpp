@@ -83,7 +83,7 @@ struct Case {
   std::vector<std::size_t> group_of;  // by node
   std::vector<std::string> names;     // by node
   Overlay overlay;
-  sim::Weather weather;
+  sim::NetworkConditions network;
   double sink_bandwidth = infinity;
   double demand = 0;
   double tolerance = 0;

@@ -34,7 +34,7 @@ AgreementFacts agree(const Case& setting, std::uint64_t seed, bool is_traced, co
   }
   const std::vector<double> exact = exact_claims(stakes);
   const double largest = std::ranges::max(exact);
-  AgreementRun agreement(setting.overlay, setting.weather, setting.tolerance);
+  AgreementRun agreement(setting.overlay, setting.network, setting.tolerance);
   AgreementFacts facts{.diameter = agreement.diameter()};
   agreement.on_round = [&](std::size_t node, double seconds, std::size_t round, double claim) {
     if (node == 0) pulse(real(round) / real(round + (5 * facts.diameter) + 1));
