@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/timing.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
@@ -12,9 +13,6 @@
 
 namespace prorata {
 namespace {
-
-constexpr Duration rest_after = 200ms;
-constexpr Duration warning_period = 30s;
 
 // The names of those in `members` who are not in `others`.
 std::vector<std::string> names_not_in(const std::vector<Member>& members, const std::vector<Member>& others) {
@@ -91,7 +89,7 @@ void Agent::count_rejection(const std::string& what, Instant now) {
   read_clock(now);
   ++rejected_messages_;
   if (now_ < may_warn_at_) return;
-  may_warn_at_ = now_ + warning_period;
+  may_warn_at_ = now_ + timing::refusal_warning_period;
   outbox_.note(Level::warning,
                fmt::format("refused {} ({} so far)", what, format_count(rejected_messages_, "refusal")));
 }
@@ -119,8 +117,8 @@ Agent::Effects Agent::step(Instant now) {
   if (jobs_.size() > 0 || rate_probe_.is_running(now_)) last_job_seen_ = now_;
   step_membership();
   consensus_.step(
-      {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > rest_after}, now_,
-      outbox_);
+      {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > timing::idle_after},
+      now_, outbox_);
   maintenance_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
   jobs_.step_peers(settings_.rates, now_, outbox_);
   scrubber_.step(settings_.maintenance.scrub_every, commits_.writer(), now_, outbox_);

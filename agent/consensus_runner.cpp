@@ -8,17 +8,17 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "consensus/timing.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr Duration proposal_lifetime = 3s;
-
 // An agreement costs every agent a few milliseconds, so the smaller the drift, the longer it must wait.
 bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resting) {
-  if (since_settled < 500ms) return false;
-  return drift > 0.2 || (drift > 0.05 && since_settled > 5s) || (drift > 0.01 && is_resting);
+  if (since_settled < timing::standing_pause_min) return false;
+  return drift > 0.2 || (drift > 0.05 && since_settled > timing::standing_pause_if_slight) ||
+         (drift > 0.01 && is_resting);
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ void ConsensusRunner::receive(const Sender& sender, const Gossip& gossip, Instan
 void ConsensusRunner::propose(const Propose& proposal, Stake stake, Instant now) {
   Proposal* state = find_or_add(proposal.request, now);
   if (state == nullptr) return;
-  state->expires = now + proposal_lifetime;
+  state->expires = now + timing::proposal_lifetime;
   state->owes_bid = true;
   if (state->instance) return;
   // The demand enters at one member, which all of them pick alike.
@@ -115,7 +115,7 @@ ConsensusRunner::Instance ConsensusRunner::standing_instance(double rate) const 
 
 ConsensusRunner::Proposal* ConsensusRunner::find_or_add(Stamp job, Instant now) {
   if (proposals_.size() >= proposals_max && !proposals_.contains(job)) return nullptr;
-  return &proposals_.try_emplace(job, Proposal{.instance = {}, .early = {}, .expires = now + proposal_lifetime})
+  return &proposals_.try_emplace(job, Proposal{.instance = {}, .early = {}, .expires = now + timing::proposal_lifetime})
               .first->second;
 }
 

@@ -11,8 +11,6 @@ namespace prorata {
 // departures cost nothing; each further one doubles the wait, and the record fades with time.
 class FlapDamper {
  public:
-  static constexpr Duration longest_hold = 30s;
-
   void note_departure(const std::string& name, Instant now);
   [[nodiscard]] bool holds_out(const std::string& name, Instant now) const;
 

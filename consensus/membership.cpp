@@ -5,18 +5,9 @@
 
 #include "base/invariant.hpp"
 #include "base/limits.hpp"
+#include "consensus/timing.hpp"
 
 namespace prorata {
-namespace {
-
-// Between two questions of a roll call, and the least time that the absent get to answer one.
-constexpr Duration ask_period = 125ms;
-
-// A queue may deliver an answer long after its sender has died.
-constexpr Duration answer_age_max = 3s;
-
-}  // namespace
-
 Membership::Membership(Member self, Roster roster, Instant now)
     : self_(std::move(self)), roster_(std::move(roster)), roster_digest_(roster_.digest_of_names()) {
   adopt(make_view({.epoch = 1, .author = self_.incarnation}, roster_, {self_}), now);
@@ -73,7 +64,7 @@ void Membership::follow(Roster roster, Instant now) {
 }
 
 Membership::Output Membership::step(Instant now) {
-  const auto is_silent = [&](const auto& neighbour) { return now - neighbour.second >= silence_max; };
+  const auto is_silent = [&](const auto& neighbour) { return now - neighbour.second >= timing::heartbeat_silence_max; };
   if (std::ranges::any_of(last_heard_, is_silent)) start_roll_call(now);
   if (roll_call_) continue_roll_call(*roll_call_, now);
   if (now >= beat_at_) send_beats(now);
@@ -83,7 +74,7 @@ Membership::Output Membership::step(Instant now) {
 Instant Membership::wake_at() const {
   if (roll_call_) return std::min(beat_at_, roll_call_->ask_at);
   Instant wake = beat_at_;
-  for (const auto& [neighbour, heard] : last_heard_) wake = std::min(wake, heard + silence_max);
+  for (const auto& [neighbour, heard] : last_heard_) wake = std::min(wake, heard + timing::heartbeat_silence_max);
   return wake;
 }
 
@@ -143,7 +134,7 @@ void Membership::find_absent_nearby() {
 }
 
 void Membership::send_beats(Instant now) {
-  beat_at_ = now + beat_period;
+  beat_at_ = now + timing::heartbeat_period;
   const std::vector<Contact> neighbours = out_neighbours();
   for (const Contact& neighbour : neighbours) output_.beats.push_back({.to = neighbour, .beat = own_beat()});
   if (roll_call_) return;
@@ -159,7 +150,7 @@ void Membership::ask(Contact node, Instant now) {
 }
 
 void Membership::note_answer(const Beat& beat, Instant now) {
-  if (beat.answers > now || beat.answers < now - answer_age_max) return;
+  if (beat.answers > now || beat.answers < now - timing::answer_age_max) return;
   if (view_.find(beat.sender.name, beat.sender.incarnation)) {
     round_trips_[beat.sender.name] = now - beat.answers.value_or(now);
   } else {
@@ -193,12 +184,13 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   const bool all_taken = present.size() == call.answers.size() + 1;
   const bool complete = all_taken && std::ranges::all_of(view_.members, answered);
   const Duration waited = now - call.started;
-  if (waited >= roll_call_max || (complete && (waited >= ask_period || std::ranges::all_of(roster_.nodes, answered)))) {
+  if (waited >= timing::roll_call_max ||
+      (complete && (waited >= timing::roll_call_period || std::ranges::all_of(roster_.nodes, answered)))) {
     conclude(call, std::move(present), overtaken, now);
     return;
   }
   if (now < call.ask_at) return;
-  call.ask_at = now + ask_period;
+  call.ask_at = now + timing::roll_call_period;
   // A view that seems to be missing someone may just have changed between two answers.
   const auto must_ask = [&](const Member& node) { return node.name != self_.name && (!all_taken || !answered(node)); };
   for (const Member& member : view_.members) {

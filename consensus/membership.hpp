@@ -28,10 +28,6 @@ struct Beat {
 // as a new view. Any number of simultaneous changes thus cost one round of waiting.
 class Membership {
  public:
-  static constexpr Duration beat_period = 500ms;
-  static constexpr Duration silence_max = 1500ms;    // then the roll is called
-  static constexpr Duration roll_call_max = 1500ms;  // then those who have not answered are out
-
   static constexpr std::size_t timed_links_max = 10;  // all that `auto` ever has; each costs a connection back
 
   struct Addressed {

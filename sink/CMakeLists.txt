@@ -1,7 +1,7 @@
 # What a sink decides, with no socket, thread or clock. Agents run it too, to repair stored matrices.
 prorata_library(operations
   SOURCES catalog/*.cpp multiply/*.cpp runtime/*.cpp summa/*.cpp
-  USES wire)
+  USES config wire)
 
 prorata_library(sink SOURCES client/*.cpp USES net operations)
 

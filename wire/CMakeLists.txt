@@ -8,12 +8,12 @@ set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
 prorata_library(wire
   SOURCES *.cpp
   GENERATED ${generated}.cc
-  USES config
+  USES compute consensus
   PRIVATE protobuf::libprotobuf-lite)
 target_include_directories(prorata_wire SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 
 prorata_library(net
   SOURCES net/*.cpp
-  USES wire
+  USES system wire
   PRIVATE Boost::headers PkgConfig::ZeroMQ Threads::Threads)
 target_include_directories(prorata_net SYSTEM PRIVATE ${CPPZMQ_INCLUDE_DIR})

@@ -235,7 +235,7 @@ class Daemon {
   void reread_keys() {
     if (!cluster_.keys) return;
     std::vector<std::string> warnings;
-    AllowList listed = load_allow_list(cluster_, warnings);
+    AllowList listed = load_allow_list({cluster_.keys.value_or(""), cluster_.node_names()}, warnings);
     const std::string count = format_count(listed.size(), "key");
     if (network_.replace_allow_list(std::move(listed)))
       agent_.note(Level::notice, "reread the keys: now admitting " + count);
@@ -273,7 +273,8 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
   use_single_threaded_blas();
   const std::optional<Presence> starting = announce_start(cluster, node);
   const auto secret = options.keys ? PreferredSecret::folder_of_keys : PreferredSecret::systemd_credential;
-  Network network(cluster.keys ? std::optional(load_node_keys(cluster, node.name, secret, cluster.warnings))
+  Network network(cluster.keys ? std::optional(load_node_keys({cluster.keys.value_or(""), cluster.node_names()},
+                                                              node.name, secret, cluster.warnings))
                                : std::nullopt);
   for (const std::string& warning : cluster.warnings) spdlog::warn("{}", warning);
   network.watch_signals({SIGTERM, SIGINT, SIGHUP});

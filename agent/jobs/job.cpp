@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "agent/jobs/batch_size.hpp"
+#include "agent/timing.hpp"
 #include "base/limits.hpp"
 #include "wire/codec.hpp"
 
@@ -76,7 +77,7 @@ Job::Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t working_byt
                  .attachment_bytes = open.attachment_bytes}),
       relay_(open, {.piece_bytes = open.piece_bytes, .attachment_bytes = open.attachment_bytes}),
       renewed_(now),
-      tick_at_(now + tick_period) {
+      tick_at_(now + timing::job_tick) {
   if (!attachment_.empty()) missing_.insert(attachment);
   if (source && action_ == Action::summa) {
     summa_ = std::make_unique<SummaWork>(open, shard_, std::move(*source), attachment_, now);
@@ -145,7 +146,7 @@ void Job::step_peers(std::optional<double> busy_rate, Instant now, Outbox& outbo
 
 void Job::step(Instant now, Outbox& outbox) {
   const bool is_tick = now >= tick_at_;
-  if (is_tick) tick_at_ = now + tick_period;
+  if (is_tick) tick_at_ = now + timing::job_tick;
   const bool has_new_damage = std::exchange(damage_reported_, shard_->damaged().size()) != shard_->damaged().size();
   pull(is_tick || has_new_damage || (is_done() && !std::exchange(has_reported_done_, true)), outbox);
 

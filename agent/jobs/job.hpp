@@ -12,6 +12,7 @@
 #include "agent/jobs/summa_job.hpp"
 #include "agent/outbox.hpp"
 #include "agent/storage/shard.hpp"
+#include "agent/timing.hpp"
 #include "agent/transfer/relay.hpp"
 #include "compute/kernels/kernel.hpp"
 #include "wire/transfer.hpp"
@@ -28,9 +29,6 @@ void validate_open(const Open& open, const ShardShape& shape);
 // receipt, and keeps a bounded number of result bytes unacknowledged.
 class Job {
  public:
-  static constexpr Duration lease = 5s;
-  static constexpr Duration tick_period = 250ms;
-
   // `working_bytes` are for results on their way, or for reading the source.
   Job(const Open& open, std::shared_ptr<Shard> shard, std::size_t working_bytes, Instant now,
       std::optional<PartReader> source = {});
@@ -67,7 +65,7 @@ class Job {
   [[nodiscard]] std::optional<std::string> failure() const;
   [[nodiscard]] const std::vector<BlockId>& computing() const { return computing_; }
   [[nodiscard]] bool is_computing() const { return !computing_.empty(); }
-  [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > lease; }
+  [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > timing::job_lease; }
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] double seconds_left(const RateModel& rates) const;  // without a running batch
   [[nodiscard]] std::size_t bytes() const { return working_bytes_ + (owns_shard_ ? shard_->bytes() : 0); }

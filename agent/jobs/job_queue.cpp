@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <new>
 
+#include "agent/timing.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 
@@ -17,11 +18,6 @@ constexpr std::size_t closed_remembered = 512;
 constexpr std::size_t result_window_min = 16 * mebibyte;
 
 constexpr std::string_view out_of_memory = "its machine has less memory than its 'memory' setting";
-
-// Products that follow each other this closely count as a stream.
-constexpr Duration product_gap_max = 200ms;
-
-constexpr Duration holder_patience = 400ms;
 
 struct Needs {
   std::size_t kept = 0;
@@ -95,7 +91,7 @@ Shards JobQueue::whole_uploads() const {
 
 void JobQueue::step_peers(const RateModel& rates, Instant now, Outbox& outbox) {
   if (computing() != nullptr) last_product_at_ = now;
-  const bool has_products = last_product_at_ && now - *last_product_at_ < product_gap_max;
+  const bool has_products = last_product_at_ && now - *last_product_at_ < timing::idle_after;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     Job& job = (next++)->second;
     job.step_peers(has_products ? std::optional(rates.rate()) : std::nullopt, now, outbox);
@@ -189,7 +185,7 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   if (open.source) {
     if (const auto ring = jobs_.find(open.source->part); ring != jobs_.end()) ring->second.keep_only_result();
     // A repair starts over if it loses a holder. A product goes round it.
-    const std::optional<Duration> patience = open.ring ? std::optional(holder_patience) : std::nullopt;
+    const std::optional<Duration> patience = open.ring ? std::optional(timing::peer_patience) : std::nullopt;
     source.emplace(*open.source, shard_of(open.source->part),
                    PartReader::Settings{id, self_, open.piece_bytes, patience});
   }

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
+#include "agent/timing.hpp"
+
 namespace prorata {
 namespace {
 
 constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
 
-// Beside products it takes turns, which leave three quarters of the time on a link to them, and nine tenths of the
-// machines' speed. To send, receive and add a byte costs about as much as 60 operations.
-constexpr Duration turn = 25ms;
 constexpr double work_per_byte = 10 * 60;
 constexpr double bytes_per_second_min = 1e6;
 
@@ -54,13 +53,13 @@ bool Mover::step(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
   }
   if (to_make_.empty()) return false;
   const double allowed = std::max(busy_rate.value_or(0) / work_per_byte, bytes_per_second_min);
-  wake_at_ =
-      turn_began_ + std::max(4 * turn, from_seconds(real(reader_.bytes_received() - bytes_before_turn_) / allowed));
+  wake_at_ = turn_began_ + std::max(4 * timing::relayout_turn,
+                                    from_seconds(real(reader_.bytes_received() - bytes_before_turn_) / allowed));
   if (!busy_rate || now >= wake_at_) {
     turn_began_ = now;
     bytes_before_turn_ = reader_.bytes_received();
   }
-  if (now >= turn_began_ + turn) return false;
+  if (now >= turn_began_ + timing::relayout_turn) return false;
   std::size_t taken = 0;
   for (; taken < bytes_at_a_time; taken += shard_->block_bytes()) {
     const std::optional<Bytes> data = reader_.take();

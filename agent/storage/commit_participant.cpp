@@ -5,14 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/timing.hpp"
 #include "base/text.hpp"
 
 namespace prorata {
 namespace {
-
-// Blocks that no entry names are kept until every node has had time to tell of one; an absent one, not for ever.
-constexpr Duration time_to_tell = 3 * Membership::beat_period;
-constexpr Duration orphans_kept_max = 1h;
 
 std::string news_of(const Entry& entry) {
   if (entry.removed) return "removed " + quote(entry.name);
@@ -146,7 +143,8 @@ void CommitParticipant::save(Instant now) {
 
 void CommitParticipant::drop_orphans_if_sure(const Membership& membership, Instant now) {
   if (!membership.is_everyone_present()) incomplete_at_ = now;
-  if (agrees_with_upstream_ && (now - incomplete_at_ >= time_to_tell || now - restored_at_ >= orphans_kept_max))
+  if (agrees_with_upstream_ &&
+      (now - incomplete_at_ >= timing::orphans_kept_min || now - restored_at_ >= timing::orphans_kept_max))
     store_.drop_orphans();
 }
 

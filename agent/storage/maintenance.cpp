@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "agent/timing.hpp"
 #include "base/text.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
@@ -13,17 +14,9 @@
 namespace prorata {
 namespace {
 
-constexpr Duration patience = 1s;
-constexpr Duration confirmation = 500ms;  // of a need for repair, since news of a commit may be on its way
-constexpr Duration newcomer_wait_max = 10s;
-constexpr Duration deputy_wait = 30s;
-constexpr Duration backoff_min = 2s;
-constexpr Duration backoff_max = 30min;
-constexpr Duration doubt_wait = 60s;  // for an absent holder, if matrices are never repaired
-
 Duration round_period(const MaintenanceSettings& maintenance) {
   const Duration shortest = std::min(maintenance.repair_after.value_or(1h), maintenance.rebalance_after.value_or(1h));
-  return std::clamp<Duration>(shortest / 8, 250ms, 4s);
+  return std::clamp<Duration>(shortest / 8, timing::maintenance_period_min, timing::maintenance_period_max);
 }
 
 std::string one_line(std::string text) {
@@ -84,7 +77,7 @@ void Maintenance::follow(const View& view) {
   while (seen_until_.size() > 2 * limits::nodes)
     seen_until_.erase(std::ranges::min_element(seen_until_, {}, [](const auto& seen) { return seen.second; }));
   for (auto& [name, seen] : cases_) seen.backoff = {};  // what failed may work with these members
-  round_at_ = std::min(round_at_, now_ + confirmation);
+  round_at_ = std::min(round_at_, now_ + timing::repair_confirmation);
   if (own_index_ >= schedulers_on_duty) {
     cases_.clear();
     margins_.clear();
@@ -103,7 +96,7 @@ void Maintenance::begin_round(const View& view, std::uint64_t logical_time) {
   session.begin(round_.emplace(round(session)).handle());
 }
 
-Task<Nothing> Maintenance::round(Session& session) {
+Task<void> Maintenance::round(Session& session) {
   std::vector<Entry> doubts;
   for (const auto& [rank, prepared] : store_.prepared()) {
     if (is_in_doubt(prepared)) doubts.push_back(prepared.entry);
@@ -113,7 +106,7 @@ Task<Nothing> Maintenance::round(Session& session) {
   std::optional<std::string> name;
   if (own_index_ < schedulers_on_duty) {
     Poll<Probe, Status> poll(session, {});
-    co_await poll.hear_all(patience);
+    co_await poll.hear_all(timing::poll_patience);
     Statuses statuses;
     for (std::size_t node = 0; node < session.size(); ++node) {
       if (const std::optional<Status>& status = poll.answers()[node])
@@ -122,7 +115,7 @@ Task<Nothing> Maintenance::round(Session& session) {
     if (!statuses.empty()) name = most_urgent(statuses);
     // A holder that lacks some blocks was counted as lost, and only a listing shows which stripes that concerns.
     if (std::ranges::any_of(statuses, [](const auto& named) { return !named.second.lacking.empty(); })) {
-      const std::vector<MatrixInfo> matrices = co_await list_until(session, session.now() + patience);
+      const std::vector<MatrixInfo> matrices = co_await list_until(session, session.now() + timing::poll_patience);
       for (const MatrixInfo& matrix : matrices) {
         if (margins_.contains(matrix.name)) margins_[matrix.name] = matrix.can_lose;
       }
@@ -131,33 +124,34 @@ Task<Nothing> Maintenance::round(Session& session) {
   if (name && cases_.contains(*name) && store_.entries().contains(*name))
     co_await tend(session, *name, cases_.at(*name).need);
   const bool is_confirming = std::ranges::any_of(cases_, [&](const auto& named) {
-    return named.second.need == Need::repair && now_ < named.second.since + confirmation;
+    return named.second.need == Need::repair && now_ < named.second.since + timing::repair_confirmation;
   });
-  round_at_ =
-      name ? now_ : now_ + std::min(round_period(settings_), is_confirming || !doubts.empty() ? confirmation : 1h);
-  co_return Nothing{};
+  round_at_ = name ? now_
+                   : now_ + std::min(round_period(settings_),
+                                     is_confirming || !doubts.empty() ? timing::repair_confirmation : 1h);
 }
 
 // Its sink commits an entry only when every holder has prepared it, so that is what the holders go by too.
-Task<Nothing> Maintenance::settle(Session& session, Entry entry) {
+Task<void> Maintenance::settle(Session& session, Entry entry) {
   store_.withhold(entry);
   Poll<List, Listing> poll(session, {.request = {}, .name = entry.name, .verb = Verb::withhold, .entry = entry});
   try {
-    co_await poll.hear_all(patience);
+    co_await poll.hear_all(timing::poll_patience);
   } catch (const ClusterError&) {
-    co_return Nothing{};  // no sound agent refuses this
+    co_return;  // no sound agent refuses this
   }
   for (const std::optional<Listing>& listing : poll.answers()) {
     if (listing && !listing->entries.empty()) commits_.merge(std::span(&listing->entries.front().entry, 1));
   }
-  if (store_.find_prepared(entry) == nullptr) co_return Nothing{};
+  if (store_.find_prepared(entry) == nullptr) co_return;
 
   std::size_t absent = 0;
   bool have_all_prepared = true;
   for (const std::string& holder : holders_of(entry)) {
     const std::optional<std::size_t> node = session.find(holder);
     const std::optional<Listing> listing = node ? poll.answers()[*node] : std::nullopt;
-    if (!listing && !has_been_absent_for(holder, settings_.repair_after.value_or(doubt_wait))) co_return Nothing{};
+    if (!listing && !has_been_absent_for(holder, settings_.repair_after.value_or(timing::absent_holder_wait)))
+      co_return;
     absent += listing ? 0U : 1U;
     have_all_prepared = have_all_prepared && (!listing || listing->has_prepared);
   }
@@ -169,10 +163,9 @@ Task<Nothing> Maintenance::settle(Session& session, Entry entry) {
     // lost.
     commits_.merge(std::span(&entry, 1));
   }
-  co_return Nothing{};
 }
 
-Task<Nothing> Maintenance::tend(Session& session, std::string name, Need need) {
+Task<void> Maintenance::tend(Session& session, std::string name, Need need) {
   const char* doing = need == Need::repair ? "repair" : "rebalanc";
   const std::size_t tolerate = std::max(settings_.tolerate, store_.entries().at(name).tolerate);
   outbox_.note(Level::info, fmt::format("looking into {}ing {}", doing, quote(name)));
@@ -184,16 +177,15 @@ Task<Nothing> Maintenance::tend(Session& session, std::string name, Need need) {
                                               format_bytes(done.bytes_moved), done.blocks_rebuilt));
     }
   } catch (const NotFound&) {
-    co_return Nothing{};
+    co_return;
   } catch (const Error& error) {
     outbox_.note(Level::warning, one_line(error.what()));
   }
   // A new layout opens a new case, so this counts only if there is none.
   Case& seen = cases_[name];
-  seen.backoff = std::clamp(2 * seen.backoff, backoff_min, backoff_max);
+  seen.backoff = std::clamp(2 * seen.backoff, timing::repair_backoff_min, timing::repair_backoff_max);
   seen.room = room_;
   seen.since = now_;
-  co_return Nothing{};
 }
 
 // Brings the cases up to date, and picks one that is due.
@@ -215,8 +207,8 @@ std::optional<std::string> Maintenance::most_urgent(const Statuses& statuses) {
         is_same ? before
                 : Case{.rank = entry.rank(), .need = need, .since = now_, .backoff = backoff, .room = before.room};
     const std::optional<Duration> wait = wait_for(need);
-    const bool is_due =
-        wait && now_ >= seen.since + *wait + seen.backoff + (own_index_ == 0 ? Duration{} : deputy_wait + *wait);
+    const bool is_due = wait && now_ >= seen.since + *wait + seen.backoff +
+                                            (own_index_ == 0 ? Duration{} : timing::deputy_wait + *wait);
     if (is_due && (!chosen || urgency(name) < urgency(*chosen))) chosen = name;
   }
   cases_ = std::move(cases);
@@ -261,21 +253,21 @@ Maintenance::Need Maintenance::need_of(const Entry& entry, const Statuses& statu
 }
 
 std::optional<Duration> Maintenance::wait_for(Need need) const {
-  if (need == Need::repair || need == Need::relief) return confirmation;
+  if (need == Need::repair || need == Need::relief) return timing::repair_confirmation;
   if (need == Need::drift) return settings_.rebalance_after;
   if (need != Need::newcomer || !settings_.rebalance_after) return std::nullopt;
-  return std::min({newcomer_wait_max, *settings_.rebalance_after, settings_.repair_after.value_or(1h)});
+  return std::min({timing::newcomer_wait_max, *settings_.rebalance_after, settings_.repair_after.value_or(1h)});
 }
 
 bool Maintenance::has_been_absent_for(const std::string& node, Duration time) const {
   const auto seen = seen_until_.find(node);
   // An agent that has just started must first have had time to meet the others.
-  const Instant until = seen == seen_until_.end() ? started_ + Membership::roll_call_max : seen->second;
+  const Instant until = seen == seen_until_.end() ? started_ + timing::roll_call_max : seen->second;
   return until != never && now_ - until >= time;
 }
 
 bool Maintenance::is_in_doubt(const Prepared& prepared) const {
-  return prepared.is_withheld || now_ - prepared.since >= doubt_after;
+  return prepared.is_withheld || now_ - prepared.since >= timing::commit_doubt_after;
 }
 
 }  // namespace prorata

@@ -16,7 +16,6 @@ class Maintenance {
  public:
   // The second one waits much longer, so it acts only where the first does not.
   static constexpr std::size_t schedulers_on_duty = 2;
-  static constexpr Duration doubt_after = 10s;
 
   Maintenance(Member self, MaintenanceSettings maintenance, Store& store, CommitParticipant& commits, Outbox& outbox,
               Instant now);
@@ -56,9 +55,9 @@ class Maintenance {
   void follow(const View& view);
   [[nodiscard]] bool has_work() const;
   void begin_round(const View& view, std::uint64_t logical_time);
-  Task<Nothing> round(Session& session);
-  Task<Nothing> settle(Session& session, Entry entry);
-  Task<Nothing> tend(Session& session, std::string name, Need need);
+  Task<void> round(Session& session);
+  Task<void> settle(Session& session, Entry entry);
+  Task<void> tend(Session& session, std::string name, Need need);
   [[nodiscard]] std::optional<std::string> most_urgent(const Statuses& statuses);
   [[nodiscard]] Need need_of(const Entry& entry, const Statuses& statuses);
   [[nodiscard]] std::optional<Duration> wait_for(Need need) const;
@@ -81,7 +80,7 @@ class Maintenance {
   Instant round_at_;
   Instant wake_at_ = never;
   std::optional<Session> session_;
-  std::optional<Task<Nothing>> round_;
+  std::optional<Task<void>> round_;
 };
 
 }  // namespace prorata

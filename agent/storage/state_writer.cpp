@@ -6,13 +6,12 @@
 #include <utility>
 
 #include "agent/storage/state_files.hpp"
+#include "agent/timing.hpp"
 #include "base/numbers.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr Duration retry_period = 10s;
-constexpr Duration patience = 30s;
 constexpr double slowest_bytes_per_second = 5e6;
 
 DiskOrder writing(std::string file, const Entry& entry) {
@@ -27,7 +26,7 @@ void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
   if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
   changes_seen_ = store_.changes();
   uploads_seen_.clear();
-  look_at_ = now + retry_period;
+  look_at_ = now + timing::disk_retry_period;
 
   std::set<std::string> wanted;
   std::vector<const Entry*> unsaved;
@@ -92,10 +91,12 @@ void StateWriter::finish(const DiskOrder& order, const std::optional<std::string
   if (std::exchange(is_stuck_, false) || failure || has_failed_before || order.is_bulk) trouble_ = failure.value_or("");
   if (order.kind == DiskOrder::Kind::remove) {
     --removals_;
-    if (failure) unremoved_[order.file] = now + retry_period;
+    if (failure) unremoved_[order.file] = now + timing::disk_retry_period;
   } else if (failure) {
     Failure& failed = failures_[order.file];
-    failed = {.text = *failure, .count = failed.count + 1, .retry_at = failed.count == 0 ? now : now + retry_period};
+    failed = {.text = *failure,
+              .count = failed.count + 1,
+              .retry_at = failed.count == 0 ? now : now + timing::disk_retry_period};
   } else {
     saved_.erase(order.from);
     saved_.insert(order.file);
@@ -119,7 +120,7 @@ bool StateWriter::is_untried(const std::string& file) const {
 
 void StateWriter::watch_for_a_hang(Instant now, Outbox& outbox) {
   if (busy_.empty()) answered_at_ = now;
-  Duration allowed = patience;
+  Duration allowed = timing::disk_silence_max;
   for (const auto& [file, bytes] : bulk_) allowed += from_seconds(real(bytes) / slowest_bytes_per_second);
   if (is_stuck_ || now - answered_at_ <= allowed) return;
   is_stuck_ = true;

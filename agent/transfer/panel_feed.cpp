@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/timing.hpp"
 #include "base/invariant.hpp"
 
 namespace prorata {
@@ -11,7 +12,6 @@ namespace {
 // It fetches this many beyond the current one, and one more if its successor wants that. It keeps the last one too.
 constexpr std::size_t ahead = RingPlan::panels_held - 3;
 constexpr std::size_t bypass_length = 4;  // in panels
-constexpr Duration silence_max = 400ms;
 constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
 
 const RingPlan& plan_of(const Open& open) {
@@ -133,7 +133,7 @@ Bytes PanelFeed::object_with(Piece piece) const {
 }
 
 void PanelFeed::watch_upstream(Instant now) {
-  for (const auto& [place, puller] : pullers_) ring_[place].is_silent = puller.silence(now) > silence_max;
+  for (const auto& [place, puller] : pullers_) ring_[place].is_silent = puller.silence(now) > timing::peer_patience;
   const auto panel = panels_.find(current_);
   if (panel == panels_.end() || panel->second.is_whole || panel->second.is_read_here) {
     starving_since_.reset();
@@ -141,7 +141,7 @@ void PanelFeed::watch_upstream(Instant now) {
   }
   const Instant since = starving_since_.value_or(now);
   starving_since_ = since;
-  if (now - since <= (2 * reading_time_) + silence_max) return;
+  if (now - since <= (2 * reading_time_) + timing::peer_patience) return;
   if (const std::optional<std::size_t> slow = upstream_for(current_))
     ring_[*slow].bypassed_until = current_ + (2 * bypass_length);
   read_here(current_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/timing.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
 
@@ -94,7 +95,8 @@ void PartReader::suspect(const std::string& holder, bool is_suspect) {
 
 void PartReader::step(Instant now, Outbox& outbox) {
   for (const auto& [holder, puller] : pullers_) {
-    if (puller.silence(now) > settings_.patience.value_or(silence_max) && silent_.insert(holder).second) reconsider();
+    if (puller.silence(now) > settings_.patience.value_or(timing::holder_silence_max) && silent_.insert(holder).second)
+      reconsider();
   }
   const std::vector<BlockId> blocks = upcoming();
   std::erase_if(fetched_, [&](const auto& fetched) {
@@ -111,7 +113,7 @@ void PartReader::step(Instant now, Outbox& outbox) {
     by_holder[holder].push_back(block);
     const Ask form{.job = settings_.job, .part = source_.part, .piece_bytes = chunking_.piece_bytes, .pieces = {}};
     const Puller& puller = pullers_.try_emplace(holder, source_.holders[holder], form, chunking_).first->second;
-    if (puller.silence(now) > silence_max) failure_ = "it has no answer from " + puller.peer();
+    if (puller.silence(now) > timing::holder_silence_max) failure_ = "it has no answer from " + puller.peer();
   }
   for (auto& [holder, puller] : pullers_) puller.ask(by_holder[holder], reassembly_, now, outbox);
 }

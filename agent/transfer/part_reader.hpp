@@ -18,8 +18,6 @@ namespace prorata {
 // It adds up one block after another, so its memory does not grow with the width of the code.
 class PartReader {
  public:
-  static constexpr Duration silence_max = 8s;  // of a holder that cannot be done without
-
   struct Settings {
     Stamp job;
     std::string self;

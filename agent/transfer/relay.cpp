@@ -1,14 +1,8 @@
 #include "agent/transfer/relay.hpp"
 
+#include "agent/timing.hpp"
+
 namespace prorata {
-namespace {
-
-// The sink's patience goes by the links' speeds, and may be long. It is not for an agent that lacks the job or is
-// silent.
-constexpr Duration absence_max = 2s;
-
-}  // namespace
-
 Relay::Relay(const Open& open, Chunking chunking) : asks_(chunking) {
   if (!open.upstream) return;
   const Ask form{
@@ -32,7 +26,7 @@ void Relay::fetch(bool is_wanted, const Reassembly& reassembly, Instant now, Out
     deadline_ = now + patience_;
     present_at_ = now;
   }
-  if (now < deadline_ && now - present_at_ < absence_max) {
+  if (now < deadline_ && now - present_at_ < timing::relay_absence_max) {
     puller_->ask(std::span(&attachment, 1), reassembly, now, outbox);
     return;
   }

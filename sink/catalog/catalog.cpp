@@ -9,13 +9,12 @@
 #include "base/text.hpp"
 #include "sink/runtime/operands.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 namespace {
 
 using ListPoll = Poll<List, Listing>;
-
-constexpr Duration patience = 1s;
 
 // What the agents that know the newest entry for a name say about it.
 struct Tally {
@@ -124,14 +123,14 @@ MatrixInfo info_of(const Entry& entry, int can_lose) {
 
 Task<std::vector<MatrixInfo>> list(Session& session) {
   ListPoll poll(session, {});
-  co_await poll.hear_all(patience);
+  co_await poll.hear_all(timing::poll_patience);
   poll.require_an_answer();
   co_return matrices_in(poll);
 }
 
 Task<std::vector<MatrixInfo>> list_until(Session& session, Instant deadline) {
   ListPoll poll(session, {});
-  while (!poll.has_heard_all(patience) && session.now() < deadline) co_await poll.next(deadline);
+  while (!poll.has_heard_all(timing::poll_patience) && session.now() < deadline) co_await poll.next(deadline);
   co_return matrices_in(poll);
 }
 
@@ -140,11 +139,12 @@ Task<std::optional<LookupResult>> look_up(Session& session, std::string name, Lo
   const Instant started = session.now();
   ListPoll poll(session, {.request = {}, .name = name});
   const auto is_enough = [&] { return lookup == Lookup::quick && is_conclusive(session, poll, name); };
-  while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_enough()) co_await poll.next();
+  while (!poll.has_heard_all(timing::poll_patience) && !poll.is_hopeless() && !is_enough()) co_await poll.next();
   poll.require_an_answer();
   // Those who are merely a little later than the majority may know better, and count towards can_lose.
-  const Instant deadline = session.now() + std::clamp<Duration>(session.now() - started, 20ms, patience);
-  while (!poll.has_heard_all(patience) && session.now() < deadline) co_await poll.next(deadline);
+  const Instant deadline =
+      session.now() + std::clamp<Duration>(session.now() - started, timing::lookup_grace_min, timing::poll_patience);
+  while (!poll.has_heard_all(timing::poll_patience) && session.now() < deadline) co_await poll.next(deadline);
   co_return result_in(poll, name);
 }
 
@@ -157,7 +157,7 @@ Task<LookupResult> find_matrix(Session& session, std::string name, Lookup lookup
 
 Task<bool> prepare(Session& session, const Entry& entry) {
   ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::prepare, .entry = entry});
-  const Instant deadline = session.now() + ListPoll::busy_max;
+  const Instant deadline = session.now() + timing::busy_max;
   for (const std::string& holder : holders_of(entry)) {
     const std::size_t node = session.find(holder).value_or(0);  // the uploads have gone to it
     const std::optional<Listing>& answer = poll.answers()[node];
@@ -175,7 +175,7 @@ Task<std::optional<int>> publish(Session& session, const Entry& entry) {
       const Tally tally = weigh(poll)[entry.name];
       return !entry.parts.empty() && tally.entry.rank() == entry.rank() && tally.can_lose() >= whole;
     };
-    while (!poll.has_heard_all(patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
+    while (!poll.has_heard_all(timing::poll_patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
     poll.require_an_answer();
     const Tally tally = weigh(poll)[entry.name];
     if (entry.parts.empty()) require_durable(session, poll, entry);
@@ -183,16 +183,15 @@ Task<std::optional<int>> publish(Session& session, const Entry& entry) {
     if (tally.entry.rank() == entry.rank() && (tally.can_lose() >= whole || !is_first)) co_return tally.can_lose();
     if (!is_first) co_return std::nullopt;
     // Holders that would not take it from us take it from a neighbour that did.
-    for (const Instant again = session.now() + Session::tick_period; session.now() < again;)
+    for (const Instant again = session.now() + timing::job_tick; session.now() < again;)
       co_await session.wait_until(again);
   }
 }
 
-Task<Nothing> remove(Session& session, std::string name) {
+Task<void> remove(Session& session, std::string name) {
   co_await find_matrix(session, name);
   const Entry tombstone{.name = name, .version = session.new_stamp(), .removed = true, .parts = {}};
   co_await publish(session, tombstone);
-  co_return Nothing{};
 }
 
 std::set<std::string> holders_of(const Entry& entry) {

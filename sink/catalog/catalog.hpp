@@ -44,7 +44,7 @@ Task<bool> prepare(Session& session, const Entry& entry);
 // Returns how many agents it can lose, or nothing if the holders had stopped waiting for it.
 Task<std::optional<int>> publish(Session& session, const Entry& entry);
 
-Task<Nothing> remove(Session& session, std::string name);
+Task<void> remove(Session& session, std::string name);
 
 // Each holder of any of its parts, once.
 std::set<std::string> holders_of(const Entry& entry);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sink/catalog/catalog.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 
@@ -34,7 +35,7 @@ Task<bool> CommitCoordinator::fill(const char* phase) {
     }
     if (is_done) co_return true;
     session_.activity = {.phase = phase, .fraction = fraction};
-    const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + 20ms);
+    const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + timing::progress_period);
     for (const NodeMessage& incoming : messages) {
       for (OpenJob& job : jobs_) job.take(incoming);
     }
@@ -71,7 +72,7 @@ Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std
                                          std::set<std::size_t> excluded) {
   // It is worth waiting longer for than a one-shot job's.
   const Proposal proposal{.message = {.request = {}, .demand = work_of(rows, columns, 1), .kind = {}},
-                          .grace = 1500ms,
+                          .grace = timing::lasting_grace,
                           .excluded = std::move(excluded)};
   Assignment assignment = co_await agree_on_shares(session, proposal);
   assignment.warn_of_silent_nodes(session);

@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <deque>
 
+#include "sink/runtime/timing.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata {
 namespace {
-
-// How long a holder may be silent before the next is asked. It doubles each time, since the link may be slow.
-constexpr Duration first_patience = 40ms;
-constexpr Duration patience_max = 1500ms;
-constexpr Duration silence_max = 2 * Session::silence_max;
 
 class AttachmentDownload {
  public:
@@ -28,7 +24,8 @@ class AttachmentDownload {
   Task<std::optional<Bytes>> run(std::string& losses) {
     Instant heard_at = session_.now();
     Instant turn_began = heard_at;
-    for (Duration patience = first_patience; !sources_.empty() && session_.now() - heard_at < silence_max;) {
+    for (Duration patience = timing::download_turn_min;
+         !sources_.empty() && session_.now() - heard_at < timing::download_silence_max;) {
       ask();
       const std::vector<NodeMessage> messages = co_await session_.wait_until(turn_began + patience);
       for (const NodeMessage& incoming : messages) {
@@ -36,7 +33,7 @@ class AttachmentDownload {
       }
       if (is_complete_) co_return bytes_;
       if (sources_.empty() || session_.now() < turn_began + patience) continue;
-      if (!session_.is_lost(sources_.front())) patience = std::min(2 * patience, patience_max);
+      if (!session_.is_lost(sources_.front())) patience = std::min(2 * patience, timing::download_turn_max);
       sources_.push_back(sources_.front());
       sources_.pop_front();
       download_.requests.clear();

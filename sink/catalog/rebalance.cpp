@@ -87,7 +87,7 @@ class Relayout {
   [[nodiscard]] std::string losses() const { return coordinator_.losses(); }
 
  private:
-  Task<Nothing> load_parts() {
+  Task<void> load_parts() {
     const Entry& entry = found_.entry;
     for (std::size_t index = 0; index < entry.parts.size(); ++index) {
       std::string losses;
@@ -101,7 +101,6 @@ class Relayout {
       }
       metadata_.push_back(std::move(manifest->metadata));
     }
-    co_return Nothing{};
   }
 
   [[nodiscard]] const std::vector<bool>& stripes_of(const std::string& holder, std::size_t part) const {

@@ -26,7 +26,7 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
     : local_(std::move(local)),
       process_(getpid()),
       cluster_name_(config.name),
-      network_(config.keys ? std::optional(load_client_keys(config)) : std::nullopt),
+      network_(config.keys ? std::optional(load_client_keys(*config.keys)) : std::nullopt),
       session_({.id = fresh_identity(),
                 .nodes = config.roster().nodes,
                 .tolerate = config.tolerate,

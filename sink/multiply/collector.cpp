@@ -92,7 +92,7 @@ bool Collector::is_far_from_done() const {
   return done < 0.7 && elapsed > 0.5;
 }
 
-Task<Nothing> Collector::exchange() {
+Task<void> Collector::exchange() {
   const Instant wake_at = publish_receipts();
   const std::vector<NodeMessage> messages = co_await session_.wait_until(wake_at);
   job_.refresh();
@@ -106,7 +106,6 @@ Task<Nothing> Collector::exchange() {
   }
   job_.progress.arrived = decoder_.arrived();
   job_.refresh();
-  co_return Nothing{};
 }
 
 Task<Outcome> Collector::check() {

@@ -44,7 +44,7 @@ class Collector {
   [[nodiscard]] JobSummary ending() const;
   [[nodiscard]] bool is_late(Instant last_in_company) const;
   [[nodiscard]] bool is_far_from_done() const;
-  Task<Nothing> exchange();
+  Task<void> exchange();
   Task<Outcome> check();
   Task<Outcome> audit();
   void take(std::size_t holder, const Pieces& results, const Bytes& payload);

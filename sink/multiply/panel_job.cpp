@@ -11,11 +11,10 @@
 #include "prorata/error.hpp"
 #include "sink/multiply/collector.hpp"
 #include "sink/runtime/operands.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 namespace {
-
-constexpr Duration agreement_grace = 500ms;
 
 // Beyond one for each node that could die, for agents that keep coming back only to fail again.
 constexpr std::size_t spare_attempts = 4;
@@ -31,7 +30,7 @@ Proposal one_shot_proposal(const Session& session, std::size_t rows, const Matri
                       .kind = work_kind(precision, x.columns),
                       .ignores_backlog = session.settings().ignores_backlog,
                       .traffic = traffic},
-          .grace = agreement_grace,
+          .grace = timing::one_shot_grace,
           .excluded = {}};
 }
 
@@ -64,7 +63,7 @@ Task<Product> PanelJob::run(Start start) {
   co_return Product{.matrix = result_, .report = std::move(report_)};
 }
 
-Task<Nothing> PanelJob::wave(Start start) {
+Task<void> PanelJob::wave(Start start) {
   Assignment assignment = start.assignment.value_or(Assignment{});
   if (!start.assignment) {
     Proposal proposal = one_shot_proposal(session_, missing_.size(), x_, precision());
@@ -99,7 +98,6 @@ Task<Nothing> PanelJob::wave(Start start) {
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice);
   if (outcome == Outcome::doubtful) {
     arithmetic_ = Arithmetic::extended;
-    co_return Nothing{};
   }
 
   // Rows are kept only if they pass a check of their own.
@@ -110,7 +108,6 @@ Task<Nothing> PanelJob::wave(Start start) {
     keep(decoder.product(), decoded, encoder.metadata());
   }
   if (outcome != Outcome::checked) note_losses(job, missing_.size());
-  co_return Nothing{};
 }
 
 void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {

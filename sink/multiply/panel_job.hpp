@@ -32,7 +32,7 @@ class PanelJob {
   Task<Product> run(Start start);
 
  private:
-  Task<Nothing> wave(Start start);
+  Task<void> wave(Start start);
   void note_losses(const OpenJob& job, std::size_t rows_left);
   void keep(const Matrix& product, std::span<const RowRange> decoded, const MatrixMetadata& metadata);
   [[nodiscard]] Precision precision() const { return scaled_.matrix.precision; }

@@ -14,12 +14,10 @@
 #include "sink/multiply/report_sum.hpp"
 #include "sink/runtime/links.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 namespace {
-
-// Long enough for a broken connection to be dialled again.
-constexpr Duration patience = 1s;
 
 constexpr std::size_t picked_columns_max = 16;
 
@@ -34,7 +32,7 @@ StoredPart::StoredPart(Session& session, Stored& stored, bool transposed)
                   quote(stored.entry.name)));
 }
 
-Task<Nothing> StoredPart::load() {
+Task<void> StoredPart::load() {
   std::optional<PartCache>& slot = stored_.parts.at(index_);
   while (!slot) {
     std::string losses;
@@ -46,7 +44,6 @@ Task<Nothing> StoredPart::load() {
     }
   }
   known_ = &*slot;
-  co_return Nothing{};
 }
 
 Task<Product> StoredPart::run(const Matrix& x, Arithmetic arithmetic) {
@@ -71,9 +68,9 @@ Task<Product> StoredPart::run(const Matrix& x, Arithmetic arithmetic) {
 }
 
 // A shortage of memory may have passed, so the holders are asked what they have now before X is cut into panels again.
-Task<Nothing> StoredPart::reconsider_width() {
+Task<void> StoredPart::reconsider_width() {
   Poll<Probe, Status> poll(session_, {});
-  co_await poll.hear_all(50ms);
+  co_await poll.hear_all(timing::hint_patience);
   const std::size_t column_bytes =
       (metadata().checksums.size() + known_->manifest.layout.block_rows) * size_of(metadata().precision);
   stored_.columns_max = SIZE_MAX;
@@ -84,7 +81,6 @@ Task<Nothing> StoredPart::reconsider_width() {
     const std::size_t fitting = (status->room + working_reserve(status->memory_budget)) / column_bytes;
     stored_.columns_max = std::clamp<std::size_t>(fitting, 1, stored_.columns_max);
   }
-  co_return Nothing{};
 }
 
 Task<std::optional<Product>> StoredPart::run_at_once(const Matrix& x, Arithmetic arithmetic) {
@@ -189,7 +185,7 @@ Task<std::optional<Product>> StoredPart::attempt(const Matrix& x, Arithmetic ari
   const bool is_usual_work = arithmetic == Arithmetic::native;
   Collector collector(session_, job, decoder,
                       is_usual_work && known_->history_columns == x.columns ? known_->history : PaceHistory());
-  const Outcome outcome = co_await collector.run(patience);
+  const Outcome outcome = co_await collector.run(timing::holder_return_wait);
   if (x.columns > 1 && !job.refusers(Refusal::Reason::no_memory).empty()) stored_.columns_max = divide_up(x.columns, 2);
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice + job.describe_lost());
   if (outcome != Outcome::checked) {

@@ -16,7 +16,7 @@ class StoredPart {
   StoredPart(Session& session, Stored& stored, bool transposed);
 
   // Comes before all else.
-  Task<Nothing> load();
+  Task<void> load();
 
   // The scaled matrix times `x`, or itself if `x` is empty; checked.
   // An X that is too large for the holders goes in panels of its columns.
@@ -44,7 +44,7 @@ class StoredPart {
 
   [[noreturn]] void fail(const std::string& losses) const;
   Task<bool> find_newer_layout();
-  Task<Nothing> reconsider_width();
+  Task<void> reconsider_width();
   Task<std::optional<Product>> run_at_once(const Matrix& x, Arithmetic arithmetic);  // nothing if it is too wide
   Task<std::optional<Product>> attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure);
 

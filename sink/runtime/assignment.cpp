@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "compute/placement/replan.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 namespace {
@@ -15,7 +16,6 @@ using BidPoll = Poll<Propose, Bid>;
 
 // An agreement takes some tens of rounds, so on slow links the grace grows with the time of the first answer.
 constexpr int round_trips_of_grace = 20;
-constexpr Duration grace_max = 2s;
 
 // Tells the agents that the negotiation is over, however it ends.
 class ProposalGuard {
@@ -60,7 +60,7 @@ std::optional<std::vector<Claim>> agreed_claims(const BidPoll& poll) {
 
 bool is_decided(const Session& session, const BidPoll& poll) {
   const std::vector<Bid> bids = bids_in(poll);
-  const bool rest_are_lost = poll.has_heard_all(grace_max);
+  const bool rest_are_lost = poll.has_heard_all(timing::slow_link_grace_max);
   // A minority that agrees may be a lone agent that has just started, and answered first.
   if (agreed_claims(poll)) return rest_are_lost || 2 * bids.size() > session.size();
   const auto counts_on_the_lost = [&](const Bid& bid) { return bid.members > bids.size(); };
@@ -71,7 +71,8 @@ bool is_decided(const Session& session, const BidPoll& poll) {
 Duration grace_for_queues(const BidPoll& poll) {
   const std::vector<Bid> bids = bids_in(poll);
   if (std::ranges::any_of(bids, [&](const Bid& bid) { return bid.members > bids.size(); })) return {};
-  return from_seconds(std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(grace_max)));
+  return from_seconds(
+      std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(timing::slow_link_grace_max)));
 }
 
 std::variant<Layout, Shortfall> plan_within(const Session& session, Assignment& assignment, LayoutRequest& request,
@@ -175,7 +176,7 @@ Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal) {
   const ProposalGuard guard(session, poll.request());
   co_await poll.hear_all(0s);
   poll.require_an_answer();
-  const Duration for_slow_links = std::min(round_trips_of_grace * poll.age(), grace_max);
+  const Duration for_slow_links = std::min(round_trips_of_grace * poll.age(), timing::slow_link_grace_max);
   const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
   const auto deadline = [&] { return least + grace_for_queues(poll); };
   while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "sink/runtime/timing.hpp"
+
 namespace prorata {
 namespace {
 
-constexpr Duration lifetime = 5min;
-constexpr Duration lifetime_if_silent = 10s;
-constexpr Duration echo_limit = 1s;
-constexpr Duration long_enough = 10ms;  // to outlast a shaper's burst and a late wake-up
-constexpr Duration resolution = 20us;
 constexpr double too_fast_to_time = 1e12;
 
 // Those of `nodes` that answer, giving the rest a few times as long as the first took.
@@ -19,13 +16,13 @@ Task<std::set<std::size_t>> echo(Session& session, std::set<std::size_t> nodes, 
   const Instant started = session.now();
   for (const std::size_t node : nodes) session.send(node, Echo{request}, payload);
   std::set<std::size_t> answered;
-  for (Instant deadline = started + echo_limit; !nodes.empty() && session.now() < deadline;) {
+  for (Instant deadline = started + timing::echo_max; !nodes.empty() && session.now() < deadline;) {
     const std::vector<NodeMessage> messages = co_await session.wait_until(deadline);
     for (const NodeMessage& incoming : messages) {
       const auto* answer = incoming.as<Echo>();
       if (answer == nullptr || answer->request != request) continue;
       answered.insert(incoming.node);
-      deadline = std::min(deadline, session.now() + (4 * (session.now() - started)) + 50ms);
+      deadline = std::min(deadline, session.now() + (4 * (session.now() - started)) + timing::echo_slack);
     }
     std::erase_if(nodes, [&](std::size_t node) { return answered.contains(node) || session.is_lost(node, request); });
   }
@@ -41,42 +38,41 @@ Task<std::optional<Duration>> round_trip(Session& session, std::size_t node, Byt
 }
 
 // With ever longer probes, so that a slow link gets a short one.
-Task<Nothing> measure(Session& session, std::size_t node, Bytes longest) {
+Task<void> measure(Session& session, std::size_t node, Bytes longest) {
   const Bytes nothing;
   const std::optional<Duration> latency = co_await round_trip(session, node, nothing);
   for (std::size_t part = 16; latency && part >= 1; part /= 4) {
     const Bytes probe = longest.slice(0, divide_up(longest.size(), part));
     const std::optional<Duration> time = co_await round_trip(session, node, probe);
-    const Duration taken = time.value_or(echo_limit) - *latency;
+    const Duration taken = time.value_or(timing::echo_max) - *latency;
     session.links[node] = {
-        .speed = taken < resolution ? too_fast_to_time : std::max(real(probe.size()) / to_seconds(taken), 1.0),
-        .expires = session.now() + (time ? lifetime : lifetime_if_silent),
-        .too_short = taken < long_enough ? probe.size() : SIZE_MAX};
-    if (taken >= long_enough) break;
+        .speed =
+            taken < timing::echo_resolution ? too_fast_to_time : std::max(real(probe.size()) / to_seconds(taken), 1.0),
+        .expires = session.now() + (time ? timing::link_speed_lifetime : timing::silent_link_lifetime),
+        .too_short = taken < timing::echo_long_enough ? probe.size() : SIZE_MAX};
+    if (taken >= timing::echo_long_enough) break;
   }
-  co_return Nothing{};
 }
 
 }  // namespace
 
-Task<Nothing> measure_links(Session& session, std::size_t bytes) {
+Task<void> measure_links(Session& session, std::size_t bytes) {
   const SinkSettings& settings = session.settings();
-  if (!settings.measures_links || bytes < settings.piece_bytes) co_return Nothing{};
+  if (!settings.measures_links || bytes < settings.piece_bytes) co_return;
   const std::size_t probe_bytes = std::clamp<std::size_t>(bytes / (8 * session.size()), 1, 4 * settings.piece_bytes);
   std::set<std::size_t> due;
   for (std::size_t node = 0; node < session.size(); ++node) {
     LinkRecord& link = session.links[node];
     if (session.now() < link.expires && probe_bytes / 4 < link.too_short) continue;
-    link = {.expires = session.now() + lifetime_if_silent};
+    link = {.expires = session.now() + timing::silent_link_lifetime};
     due.insert(node);
   }
-  if (due.empty()) co_return Nothing{};
+  if (due.empty()) co_return;
   session.activity = {.phase = "timing the links"};
   const Bytes nothing;
   const Bytes zeros = Bytes::own(std::string(probe_bytes, '\0'));
   const std::set<std::size_t> awake = co_await echo(session, due, nothing);
   for (const std::size_t node : awake) co_await measure(session, node, zeros);
-  co_return Nothing{};
 }
 
 }  // namespace prorata

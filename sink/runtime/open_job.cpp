@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "sink/runtime/timing.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata {
 namespace {
-
-constexpr Duration reopen_period = 50ms;
 
 std::optional<Stamp> job_of(const NodeMessage& incoming) {
   if (const auto* pull = incoming.as<Pull>()) return pull->job;
@@ -58,9 +57,9 @@ std::optional<std::size_t> OpenJob::take(const NodeMessage& incoming) {
 }
 
 void OpenJob::refresh() {
-  if (session_.now() - moved_at_ > stall_max) {
+  if (session_.now() - moved_at_ > timing::stall_max) {
     throw ClusterError(fmt::format("the agents answer, but none has made progress for {:g} minutes; look at their logs",
-                                   to_seconds(stall_max) / 60));
+                                   to_seconds(timing::stall_max) / 60));
   }
   progress.elapsed = to_seconds(session_.now() - started_);
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
@@ -70,7 +69,7 @@ void OpenJob::refresh() {
 }
 
 void OpenJob::publish(std::size_t holder) {
-  holders_[holder].receipt_due = session_.now() + Session::tick_period;
+  holders_[holder].receipt_due = session_.now() + timing::job_tick;
   const std::optional<std::size_t>& node = spec_.nodes[holder];
   if (!node || holders_[holder].refusal) return;
   if (holders_[holder].opened_at) {
@@ -218,10 +217,10 @@ void OpenJob::note(std::size_t holder, std::size_t node, const Refusal& refusal)
     moved_at_ = session_.now();  // the next receipt will earn an unknown_job, and that another Open
   } else if (refusal.reason != Refusal::Reason::unknown_job) {
     state.refusal = refusal;
-  } else if (state.opened_at < session_.now() - reopen_period) {  // or else the receipt merely overtook it
+  } else if (state.opened_at < session_.now() - timing::reopen_period) {  // or else the receipt merely overtook it
     send_open(holder, node);
   } else {
-    state.receipt_due = std::min(state.receipt_due, session_.now() + (reopen_period / 10));
+    state.receipt_due = std::min(state.receipt_due, session_.now() + (timing::reopen_period / 10));
   }
 }
 

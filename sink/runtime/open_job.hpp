@@ -29,9 +29,6 @@ struct JobSpec {
 // when destroyed. What to do with results is the caller's business.
 class OpenJob {
  public:
-  // With no byte moved and no batch finished for this long, something is stuck that still answers.
-  static constexpr Duration stall_max = 10min;
-
   OpenJob(Session& session, JobSpec spec, Wanted wanted = Wanted::soonest);
   OpenJob(const OpenJob&) = delete;
   OpenJob& operator=(const OpenJob&) = delete;

@@ -10,6 +10,7 @@
 
 #include "prorata/error.hpp"
 #include "sink/runtime/session.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 
@@ -17,9 +18,6 @@ namespace prorata {
 template <typename Question, typename Answer>
 class Poll {
  public:
-  static constexpr Duration repeat_period = 150ms;
-  static constexpr Duration busy_max = 1min;  // for which a node may put its answer off
-
   Poll(Session& session, Question question)
       : session_(session),
         question_(std::move(question)),
@@ -30,9 +28,9 @@ class Poll {
   }
 
   // Waits for further answers, until `deadline` at the latest. Throws ClusterError if a node refuses.
-  Task<Nothing> next(Instant deadline = never) {
+  Task<void> next(Instant deadline = never) {
     if (session_.now() >= ask_at_) {
-      ask_at_ = session_.now() + repeat_period;
+      ask_at_ = session_.now() + timing::question_period;
       for (std::size_t node = 0; node < answers_.size(); ++node) {
         if (tailor) tailor(node, question_);
         if (!is_final(answers_[node])) session_.send(node, question_);
@@ -40,13 +38,11 @@ class Poll {
     }
     const std::vector<NodeMessage> messages = co_await session_.wait_until(std::min(deadline, ask_at_));
     for (const NodeMessage& incoming : messages) take(incoming);
-    co_return Nothing{};
   }
 
   // Collects until every node has answered or is lost, giving the silent `patience` from the first answer.
-  Task<Nothing> hear_all(Duration patience) {
+  Task<void> hear_all(Duration patience) {
     while (!has_heard_all(patience) && !is_hopeless()) co_await next();
-    co_return Nothing{};
   }
 
   [[nodiscard]] bool has_heard_all(Duration patience) const {
@@ -58,7 +54,7 @@ class Poll {
   }
 
   // Nobody has answered, though agents that were just starting have had time to.
-  [[nodiscard]] bool is_hopeless() const { return !first_answer_ && !is_put_off() && age() > Session::silence_max; }
+  [[nodiscard]] bool is_hopeless() const { return !first_answer_ && !is_put_off() && age() > timing::node_silence_max; }
 
   void require_an_answer() const {
     if (first_answer_) return;
@@ -85,8 +81,10 @@ class Poll {
   static bool is_final(const std::optional<Answer>& answer) { return answer && !std::is_same_v<Answer, Bid>; }
 
   [[nodiscard]] bool is_put_off() const {
-    const auto is_recent = [&](const auto& busy) { return !answers_[busy.first] && session_.now() - busy.second < 1s; };
-    return age() < busy_max && std::ranges::any_of(busy_at_, is_recent);
+    const auto is_recent = [&](const auto& busy) {
+      return !answers_[busy.first] && session_.now() - busy.second < timing::busy_validity;
+    };
+    return age() < timing::busy_max && std::ranges::any_of(busy_at_, is_recent);
   }
 
   void take(const NodeMessage& incoming) {

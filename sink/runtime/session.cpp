@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 
@@ -67,7 +68,7 @@ std::vector<NodeMessage> Session::end() {
 }
 
 Session::Wait Session::wait_until(Instant deadline) {
-  wake_at_ = std::min({wake_at_, deadline, now_ + tick_period});
+  wake_at_ = std::min({wake_at_, deadline, now_ + timing::job_tick});
   return Wait(*this);
 }
 
@@ -88,7 +89,8 @@ std::optional<std::size_t> Session::find(const std::string& name) const {
 
 bool Session::is_lost(std::size_t node, Stamp since) const {
   const Peer& peer = peers_[node];
-  return (peer.trouble && peer.trouble_at >= since.time) || (peer.asked && now_ - *peer.asked > silence_max);
+  return (peer.trouble && peer.trouble_at >= since.time) ||
+         (peer.asked && now_ - *peer.asked > timing::node_silence_max);
 }
 
 std::string Session::trouble_of(std::size_t node) const { return peers_[node].trouble.value_or("it does not answer"); }

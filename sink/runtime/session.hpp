@@ -53,9 +53,6 @@ struct NodeMessage {
 // is running. The client and the simulation drive it alike.
 class Session {
  public:
-  static constexpr Duration silence_max = 3s;
-  static constexpr Duration tick_period = 250ms;  // the longest that an operation sleeps
-
   struct Effects {
     std::vector<NodeMessage> send;
     Instant wake_at = never;

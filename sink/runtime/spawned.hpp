@@ -10,8 +10,8 @@ namespace prorata {
 template <typename T>
 class Spawned {
  public:
-  Spawned(Session& session, Task<T> task) : session_(session), task_(announced(session, std::move(task))) {
-    task_.handle().resume();
+  Spawned(Session& session, Task<T> task) : session_(session), task_(std::move(task)), waker_(wake_at_end(session)) {
+    task_.await_suspend(waker_.handle()).resume();
   }
 
   [[nodiscard]] bool is_done() const { return task_.is_done(); }
@@ -23,20 +23,15 @@ class Spawned {
   }
 
  private:
-  // Whoever waits for it may have had their turn in this step already.
-  static Task<T> announced(Session& session, Task<T> task) {
-    try {
-      T value = co_await task;
-      session.hurry();
-      co_return value;
-    } catch (...) {
-      session.hurry();
-      throw;
-    }
+  // A task that waits for this one may have had its turn in this step already, so all tasks are woken again.
+  static Task<void> wake_at_end(Session& session) {
+    session.hurry();
+    co_return;
   }
 
   Session& session_;
   Task<T> task_;
+  Task<void> waker_;
 };
 
 }  // namespace prorata

@@ -11,16 +11,13 @@
 #include "sink/catalog/catalog.hpp"
 #include "sink/runtime/poll.hpp"
 #include "sink/runtime/spawned.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 namespace {
 
 using StatusPoll = Poll<Probe, Status>;
 using Answers = std::vector<std::optional<Status>>;  // by node
-
-constexpr Duration patience = 1s;
-constexpr Duration monitor_patience = 700ms;
-constexpr Duration look_period = 40ms;
 
 bool is_settled(const Session& session, const Answers& by_node) {
   std::vector<std::string> answered;
@@ -174,16 +171,15 @@ std::string why_unsettled(const Session& session, const Answers& by_node, const 
 
 }  // namespace
 
-Task<Nothing> ping(Session& session) {
+Task<void> ping(Session& session) {
   StatusPoll poll(session, {});
   co_await poll.hear_all(0s);
   poll.require_an_answer();
-  co_return Nothing{};
 }
 
 Task<ClusterStatus> status(Session& session) {
   StatusPoll poll(session, {});
-  co_await poll.hear_all(patience);
+  co_await poll.hear_all(timing::poll_patience);
   poll.require_an_answer();
   co_return summarise(session, poll.answers());
 }
@@ -195,28 +191,29 @@ Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::
   for (;;) {
     StatusPoll poll(session, {});
     const auto has_heard_enough = [&] {
-      return poll.has_heard_all(patience) && !is_any_missing(poll.answers(), is_awaited);
+      return poll.has_heard_all(timing::poll_patience) && !is_any_missing(poll.answers(), is_awaited);
     };
     const Instant started = session.now();
-    const Instant look_ends = std::max(deadline, started + patience);
+    const Instant look_ends = std::max(deadline, started + timing::poll_patience);
     while (!has_heard_enough() && session.now() < look_ends) co_await poll.next(look_ends);
     // Answers that were spread over a long time do not show one moment.
-    const bool is_snapshot = session.now() - poll.first_answer().value_or(started) <= 2 * patience;
+    const bool is_snapshot = session.now() - poll.first_answer().value_or(started) <= 2 * timing::poll_patience;
     if (is_snapshot && has_heard_enough() && is_settled(session, poll.answers()))
       co_return summarise(session, poll.answers());
     if (session.now() >= deadline) {
       throw ClusterError(fmt::format("the cluster has not settled within {:g} s; {}", to_seconds(timeout),
                                      why_unsettled(session, poll.answers(), is_awaited)));
     }
-    while (session.now() < started + look_period) co_await session.wait_until(started + look_period);
+    while (session.now() < started + timing::settling_poll_period)
+      co_await session.wait_until(started + timing::settling_poll_period);
   }
 }
 
 Task<Snapshot> look(Session& session, std::optional<std::uint64_t> reopen) {
   Poll<Inspect, Inspection> poll(session, {.request = {}, .reopen = reopen});
-  const Instant deadline = session.now() + monitor_patience;
+  const Instant deadline = session.now() + timing::monitor_patience;
   Spawned listing(session, list_until(session, deadline));
-  while (!poll.has_heard_all(monitor_patience) && session.now() < deadline) co_await poll.next(deadline);
+  while (!poll.has_heard_all(timing::monitor_patience) && session.now() < deadline) co_await poll.next(deadline);
   Snapshot seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
   Answers statuses;
   for (const std::optional<Inspection>& answer : seen.inspections) {

@@ -6,7 +6,7 @@
 // The operations behind the members of Client with the same names.
 namespace prorata {
 
-Task<Nothing> ping(Session& session);
+Task<void> ping(Session& session);
 Task<ClusterStatus> status(Session& session);
 Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::vector<std::string> names);
 

@@ -4,11 +4,22 @@
 #include <exception>
 #include <optional>
 #include <utility>
-#include <variant>
 
 namespace prorata {
 
-using Nothing = std::monostate;
+// Where a coroutine keeps what it returns.
+template <typename T>
+struct TaskResult {
+  void return_value(T result) { value.emplace(std::move(result)); }
+  T take() { return std::move(*value); }  // NOLINT(bugprone-unchecked-optional-access): set unless the task threw
+
+  std::optional<T> value;
+};
+template <>
+struct TaskResult<void> {
+  void return_void() {}
+  void take() {}
+};
 
 // A coroutine that starts when it is awaited. The sink's operations are written as tasks so that they read from
 // top to bottom, yet stay state machines that a driver resumes with messages and a time.
@@ -16,8 +27,7 @@ using Nothing = std::monostate;
 template <typename T>
 class [[nodiscard]] Task {
  public:
-  struct promise_type {  // NOLINT(readability-identifier-naming): the language names it
-    std::optional<T> value;
+  struct promise_type : TaskResult<T> {  // NOLINT(readability-identifier-naming): the language names it
     std::exception_ptr failure;
     std::coroutine_handle<> awaiter = std::noop_coroutine();
 
@@ -30,7 +40,6 @@ class [[nodiscard]] Task {
     Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
     std::suspend_always initial_suspend() { return {}; }
     ResumeAwaiter final_suspend() noexcept { return {}; }
-    void return_value(T result) { value.emplace(std::move(result)); }
     void unhandled_exception() { failure = std::current_exception(); }
   };
 
@@ -48,8 +57,8 @@ class [[nodiscard]] Task {
   // Of a task that is done: its value, or what it threw.
   T result() {
     promise_type& promise = handle_.promise();
-    if (!promise.value) std::rethrow_exception(promise.failure);
-    return std::move(*promise.value);
+    if (promise.failure) std::rethrow_exception(promise.failure);
+    return promise.take();
   }
 
   [[nodiscard]] bool await_ready() const { return false; }

@@ -15,6 +15,7 @@
 #include "sink/multiply/stored_part.hpp"
 #include "sink/runtime/operands.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/runtime/timing.hpp"
 #include "sink/summa/summa_collector.hpp"
 
 namespace prorata {
@@ -95,7 +96,7 @@ class Summa {
     check.take_probed_a(probed_a.matrix);
 
     StatusPoll poll(session_, {});
-    co_await poll.hear_all(50ms);
+    co_await poll.hear_all(timing::hint_patience);
     JobSpec spec = a_.spec(Action::summa, check.inputs());
     const SourcePart right = whole_source(b_.part(), b_.known().manifest);
     spec.panel_blocks = panel_blocks(spec, right, poll);
@@ -230,7 +231,7 @@ class Summa {
   // Those that passed, and those that were merely too slow, with A's shares and the room that they have now.
   Task<Assignment> holders_of_result(SummaCollector& ring, StatusPoll& poll) {
     const std::vector<std::optional<std::size_t>>& nodes = ring.job().spec().nodes;
-    co_await poll.hear_all(100ms);
+    co_await poll.hear_all(timing::holder_status_patience);
     Assignment holders;
     const std::size_t passed = ring.holders_passed();
     for (std::size_t holder = 0; holder < nodes.size(); ++holder) {

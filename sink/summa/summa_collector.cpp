@@ -4,15 +4,9 @@
 
 #include "sink/catalog/manifest_download.hpp"
 #include "sink/multiply/collector.hpp"
+#include "sink/runtime/timing.hpp"
 
 namespace prorata {
-namespace {
-
-// Long enough for a broken connection to be dialled again.
-constexpr Duration patience = 1s;
-
-}  // namespace
-
 SummaCollector::SummaCollector(Session& session, JobSpec spec, SummaCheck& check)
     : session_(session),
       check_(check),
@@ -23,7 +17,7 @@ SummaCollector::SummaCollector(Session& session, JobSpec spec, SummaCheck& check
 
 Task<bool> SummaCollector::run() {
   std::optional<Instant> enough_at;
-  for (Instant last_possible = session_.now(); session_.now() - last_possible < patience;) {
+  for (Instant last_possible = session_.now(); session_.now() - last_possible < timing::holder_return_wait;) {
     co_await exchange();
     double fraction = 0;
     for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
@@ -49,7 +43,7 @@ Task<bool> SummaCollector::run() {
   co_return false;
 }
 
-Task<Nothing> SummaCollector::keep_open() {
+Task<void> SummaCollector::keep_open() {
   for (;;) co_await exchange();
 }
 
@@ -96,13 +90,12 @@ bool SummaCollector::has_seen_wrong_numbers() const { return std::ranges::count(
 
 bool SummaCollector::has_lost_results() const { return std::ranges::count(verdicts_, Verdict::gone) > 0; }
 
-Task<Nothing> SummaCollector::exchange() {
+Task<void> SummaCollector::exchange() {
   job_.refresh();
   job_.publish_due();
-  const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + 20ms);
+  const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + timing::progress_period);
   for (const NodeMessage& incoming : messages) job_.take(incoming);
   job_.refresh();
-  co_return Nothing{};
 }
 
 void SummaCollector::judge(std::size_t holder) {
@@ -142,9 +135,8 @@ bool SummaCollector::may_yet_pass(std::size_t holder) const {
 bool SummaCollector::is_any_worth_waiting_for(Instant enough_at) const {
   const Duration waited = session_.now() - enough_at;
   for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
-    const bool is_near =
-        job_.fraction_done(holder) >= 0.8 && waited < Session::tick_period + ((enough_at - started_) / 5);
-    if (may_yet_pass(holder) && (waited < Session::tick_period || is_near)) return true;
+    const bool is_near = job_.fraction_done(holder) >= 0.8 && waited < timing::job_tick + ((enough_at - started_) / 5);
+    if (may_yet_pass(holder) && (waited < timing::job_tick || is_near)) return true;
   }
   return false;
 }

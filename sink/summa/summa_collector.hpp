@@ -22,7 +22,7 @@ class SummaCollector {
   Task<bool> run();
 
   // Holds the agents to their results. It never ends.
-  Task<Nothing> keep_open();
+  Task<void> keep_open();
 
   [[nodiscard]] SourcePart result() const;  // with the blocks that passed
   [[nodiscard]] bool has_passed(std::size_t holder) const { return verdicts_[holder] == Verdict::right; }
@@ -39,7 +39,7 @@ class SummaCollector {
  private:
   enum class Verdict : std::uint8_t { pending, right, wrong, gone };
 
-  Task<Nothing> exchange();
+  Task<void> exchange();
   void judge(std::size_t holder);
   Task<Verdict> examine(std::size_t holder);
   [[nodiscard]] bool is_right(BlockId block) const;

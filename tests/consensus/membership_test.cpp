@@ -96,7 +96,7 @@ TEST_CASE("an agent in a crash loop does not keep the rest from settling") {
   stage.run_for(40s);
   CHECK(settled_fraction(stage, stage.everyone_but({2}), 100s) > 0.8);
   stage.start(2);
-  CHECK(stage.settles(stage.everyone_but(), 5s + FlapDamper::longest_hold));
+  CHECK(stage.settles(stage.everyone_but(), 5s + timing::flap_hold_max));
 }
 
 TEST_CASE("an agent that can hear but not speak is left out for good") {

@@ -106,7 +106,7 @@ SinkSettings sink_settings(std::uint64_t id) {
   return {.id = id, .nodes = roster().nodes, .tolerate = 1, .piece_bytes = piece_bytes, .relaying = Relaying::on};
 }
 
-Task<Nothing> tell_story(Session& session, std::uint64_t story) {
+Task<void> tell_story(Session& session, std::uint64_t story) {
   Random random(1);
   const Matrix a = test::random_matrix(random, Precision::float64, 5, 2);
   const Matrix x = test::random_matrix(random, Precision::float64, 2, 2);
@@ -134,7 +134,6 @@ Task<Nothing> tell_story(Session& session, std::uint64_t story) {
     co_await list(session);
     co_await remove(session, name);
   }
-  co_return Nothing{};
 }
 
 // What one process receives during a story: the first agent, or the sink.
@@ -205,7 +204,7 @@ bool run_agent(std::string_view input) {
 bool run_sink(std::string_view input) {
   const Script script = Script::read(input);
   Session session(sink_settings(script.prologue.id));
-  Task<Nothing> task = tell_story(session, script.prologue.story % stories);
+  Task<void> task = tell_story(session, script.prologue.story % stories);
   session.begin(task.handle());
   Instant now = start;
   for (auto arrival = script.arrivals.begin();; ++arrival) {

@@ -116,7 +116,7 @@ class Scenario {
     await_sinks();  // with the lasting faults still in force
   }
 
-  Task<Nothing> next_operation(Session& session) {
+  Task<void> next_operation(Session& session) {
     if (!is_survivable_) return workload_.anything(session);
     if (random_.chance(0.25)) return workload_.multiply_by_partner(session, "first");
     return random_.chance(0.4) ? workload_.one_shot(session) : workload_.use(session, "first");
@@ -220,20 +220,20 @@ class Scenario {
       world_.set_paused(agent, false);
       if (world_.agent(agent) == nullptr) world_.start(agent);
     }
-    await_settling(is_survivable_ ? 5s : 5s + FlapDamper::longest_hold);
+    await_settling(is_survivable_ ? 5s : 5s + timing::flap_hold_max);
 
     await(
         [&](const Agent& agent) {
           return agent.store().prepared().empty() && agent.store().digest() == world_.agent(0)->store().digest();
         },
-        Maintenance::doubt_after + 10s, "the catalog did not settle");
+        timing::commit_doubt_after + 10s, "the catalog did not settle");
 
     const std::size_t sink = add_sink();
     if (is_survivable_) world_.submit(sink, [this](Session& session) { return workload_.use(session, "first"); });
     world_.submit(sink, Workload::remove_all);
     await_sinks();
     await([](const Agent& agent) { return agent.jobs().size() == 0 && agent.jobs().memory_used() == 0; },
-          Job::lease + 1s, "work or memory was left behind");
+          timing::job_lease + 1s, "work or memory was left behind");
     world_.submit(sink, [this](Session& session) { return workload_.one_shot(session); });
     world_.submit(sink, [this](Session& session) { return workload_.put(session, "last"); });
     world_.submit(sink, [this](Session& session) { return workload_.use(session, "last"); });

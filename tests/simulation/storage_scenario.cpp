@@ -19,7 +19,7 @@ sim::World any_world(Random& random) {
   return random_world(random, agents, false);
 }
 
-Task<Nothing> rebalance_all(Session& session) {
+Task<void> rebalance_all(Session& session) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
   for (const MatrixInfo& matrix : matrices) {
     try {
@@ -28,7 +28,6 @@ Task<Nothing> rebalance_all(Session& session) {
       continue;  // each attempt may have come across another damaged block
     }
   }
-  co_return Nothing{};
 }
 
 }  // namespace
@@ -66,7 +65,7 @@ Tally StorageScenario::run() {
   await_healing();
   finish([this](Session& session) { return audit(session); });
   finish(Workload::remove_all);
-  world_.run_for(Job::lease + 2s);
+  world_.run_for(timing::job_lease + 2s);
   for (const auto& [agent, disk] : world_.disks) {
     demand(disk.load().shards.empty() && disk.files.size() <= values_.size(), "files were left behind");
     demand(world_.agent(agent)->jobs().memory_used() == 0, "memory was left behind");
@@ -182,7 +181,7 @@ void StorageScenario::cut_power(Duration when) {
   }
 }
 
-Task<Nothing> StorageScenario::act(Session& session, std::size_t sink) {
+Task<void> StorageScenario::act(Session& session, std::size_t sink) {
   const std::string name = random_.chance(0.7) ? "first" : "second";
   const double choice = random_.uniform();
   const std::size_t write = writes_.size();
@@ -204,7 +203,6 @@ Task<Nothing> StorageScenario::act(Session& session, std::size_t sink) {
   } catch (const NotFound&) {
     ++workload_.errors;
   }
-  co_return Nothing{};
 }
 
 void StorageScenario::await_healing() {
@@ -223,14 +221,13 @@ void StorageScenario::await_healing() {
   }
 }
 
-Task<Nothing> StorageScenario::look_if_healed(Session& session, bool& is_healed) {
+Task<void> StorageScenario::look_if_healed(Session& session, bool& is_healed) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
   is_healed = std::ranges::all_of(matrices,
                                   [&](const MatrixInfo& matrix) { return std::cmp_equal(matrix.can_lose, margin()); });
-  co_return Nothing{};
 }
 
-Task<Nothing> StorageScenario::audit(Session& session) {
+Task<void> StorageScenario::audit(Session& session) {
   for (auto& [name, value] : values_) {
     const std::optional<LookupResult> found = co_await look_up(session, name, Lookup::thorough);
     const std::size_t now = found && !found->entry.removed ? found->entry.rows : nothing;
@@ -241,7 +238,6 @@ Task<Nothing> StorageScenario::audit(Session& session) {
   std::ranges::copy_if(std::exchange(writes_, {}), std::back_inserter(unsettled_),
                        [](const Write& write) { return !write.is_acknowledged; });
   if (living().size() == world_.agents()) unsettled_.clear();
-  co_return Nothing{};
 }
 
 // Different sinks race. A sink's acknowledged write ends its earlier ones, and what was there before the chapter.

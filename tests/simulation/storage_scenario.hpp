@@ -34,10 +34,10 @@ class StorageScenario {
   void lose_some(Duration when);
   void rot();
   void cut_power(Duration when);
-  Task<Nothing> act(Session& session, std::size_t sink);
+  Task<void> act(Session& session, std::size_t sink);
   void await_healing();
-  Task<Nothing> look_if_healed(Session& session, bool& is_healed);
-  Task<Nothing> audit(Session& session);
+  Task<void> look_if_healed(Session& session, bool& is_healed);
+  Task<void> audit(Session& session);
   [[nodiscard]] std::set<std::size_t> allowed_for(const std::string& name) const;
   void finish(const sim::World::Operation& operation);
   void await_sinks(const std::vector<std::size_t>& sinks);

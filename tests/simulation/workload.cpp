@@ -26,7 +26,7 @@ bool is_finite(const Matrix& matrix) {
 
 }  // namespace
 
-Task<Nothing> Workload::one_shot(Session& session) {
+Task<void> Workload::one_shot(Session& session) {
   const Precision precision = any_precision(random_);
   const std::size_t depth = random_.between(1, 8);
   const bool is_square = random_.chance(0.3);  // and so split both ways
@@ -42,7 +42,6 @@ Task<Nothing> Workload::one_shot(Session& session) {
     product = co_await multiply(session, a.view(), x.view());
   }
   inspect(session, product, a.view(), x.view());
-  co_return Nothing{};
 }
 
 std::size_t Workload::new_matrix() {
@@ -53,18 +52,17 @@ std::size_t Workload::new_matrix() {
   return rows;
 }
 
-Task<Nothing> Workload::put(Session& session, std::string name, std::size_t rows) {
+Task<void> Workload::put(Session& session, std::string name, std::size_t rows) {
   co_await prorata::put(session, name, put_by_rows_.at(rows).view(), random_.chance(0.3));
-  co_return Nothing{};
 }
 
-Task<Nothing> Workload::use(Session& session, std::string name) {
+Task<void> Workload::use(Session& session, std::string name) {
   const std::shared_ptr<Stored> stored = co_await open(session, name);
   const Matrix a = put_by_rows_.at(stored->info.rows);
   if (random_.chance(0.2)) {
     const Product copy = co_await get(session, *stored);
     inspect_copy(copy, a, stored->entry.was_rebuilt);
-    co_return Nothing{};
+    co_return;
   }
   const std::size_t columns = random_.between(1, 3);
   for (std::size_t left = random_.between(1, 4); left > 0; --left) {
@@ -74,10 +72,9 @@ Task<Nothing> Workload::use(Session& session, std::string name) {
     const Product product = co_await multiply(session, *stored, x.view(), transposed);
     inspect(session, product, view, x.view());
   }
-  co_return Nothing{};
 }
 
-Task<Nothing> Workload::put_partner(Session& session, std::string name) {
+Task<void> Workload::put_partner(Session& session, std::string name) {
   const std::shared_ptr<Stored> left = co_await open(session, name);
   const Precision precision = random_.chance(0.8) ? left->info.precision : any_precision(random_);
   const Matrix fresh =
@@ -85,16 +82,15 @@ Task<Nothing> Workload::put_partner(Session& session, std::string name) {
   const Matrix b = partners_.try_emplace(left->info.rows, fresh).first->second;
   const std::string partner = "partner of " + std::to_string(left->info.rows);
   co_await prorata::put(session, partner, b.view(), false);
-  co_return Nothing{};
 }
 
-Task<Nothing> Workload::multiply_by_partner(Session& session, std::string name) {
+Task<void> Workload::multiply_by_partner(Session& session, std::string name) {
   const std::shared_ptr<Stored> left = co_await open(session, name);
   const std::string partner = "partner of " + std::to_string(left->info.rows);
   const std::shared_ptr<Stored> right = co_await open(session, partner);
   const Matrix a = put_by_rows_.at(left->info.rows);
   const Matrix b = partners_.at(left->info.rows);
-  if (!is_finite(a)) co_return Nothing{};
+  if (!is_finite(a)) co_return;
   const std::string result = "result " + std::to_string(++results_);
   const StoredOperand first{.stored = *left};
   const StoredOperand second{.stored = *right};
@@ -104,16 +100,14 @@ Task<Nothing> Workload::multiply_by_partner(Session& session, std::string name) 
   demand(error_beside_all_of_b(c.matrix, a.view(), b.view()) <= 256, "a stored product was wrong");
   ++stored_products;
   co_await remove(session, result);
-  co_return Nothing{};
 }
 
-Task<Nothing> Workload::remove_all(Session& session) {
+Task<void> Workload::remove_all(Session& session) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
   for (const MatrixInfo& matrix : matrices) co_await remove(session, matrix.name);
-  co_return Nothing{};
 }
 
-Task<Nothing> Workload::anything(Session& session) {
+Task<void> Workload::anything(Session& session) {
   try {
     co_await pick_one(session);
   } catch (const ClusterError&) {
@@ -121,10 +115,9 @@ Task<Nothing> Workload::anything(Session& session) {
   } catch (const NotFound&) {
     ++errors;
   }
-  co_return Nothing{};
 }
 
-Task<Nothing> Workload::pick_one(Session& session) {
+Task<void> Workload::pick_one(Session& session) {
   const std::string name = random_.chance(0.7) ? "first" : "second";
   const double choice = random_.uniform();
   if (choice < 0.35) {
@@ -141,7 +134,6 @@ Task<Nothing> Workload::pick_one(Session& session) {
   } else {
     co_await remove(session, name);
   }
-  co_return Nothing{};
 }
 
 Matrix Workload::operand(Precision precision, std::size_t rows, std::size_t columns) {

@@ -16,20 +16,20 @@ class Workload {
  public:
   explicit Workload(std::uint64_t seed) : random_(seed) {}
 
-  Task<Nothing> one_shot(Session& session);
-  Task<Nothing> put(Session& session, std::string name) { return put(session, std::move(name), new_matrix()); }
-  Task<Nothing> put(Session& session, std::string name, std::size_t rows);
-  std::size_t new_matrix();                               // returns its rows, by which it is known
-  Task<Nothing> use(Session& session, std::string name);  // a few products, or a get
+  Task<void> one_shot(Session& session);
+  Task<void> put(Session& session, std::string name) { return put(session, std::move(name), new_matrix()); }
+  Task<void> put(Session& session, std::string name, std::size_t rows);
+  std::size_t new_matrix();                            // returns its rows, by which it is known
+  Task<void> use(Session& session, std::string name);  // a few products, or a get
 
   // Stores a right operand for that matrix; and multiplies the two among the agents, and uses the result.
-  Task<Nothing> put_partner(Session& session, std::string name);
-  Task<Nothing> multiply_by_partner(Session& session, std::string name);
+  Task<void> put_partner(Session& session, std::string name);
+  Task<void> multiply_by_partner(Session& session, std::string name);
 
-  static Task<Nothing> remove_all(Session& session);
+  static Task<void> remove_all(Session& session);
 
   // Any operation, on names that other sinks use too. It may fail.
-  Task<Nothing> anything(Session& session);
+  Task<void> anything(Session& session);
 
   std::set<std::string> liars;
   std::size_t products = 0;
@@ -42,7 +42,7 @@ class Workload {
   Matrix operand(Precision precision, std::size_t rows, std::size_t columns);
   void inspect(const Session& session, const Product& product, const MatrixView& a, const MatrixView& x);
   void inspect_copy(const Product& product, const Matrix& original, bool was_rebuilt);
-  Task<Nothing> pick_one(Session& session);
+  Task<void> pick_one(Session& session);
 
   Random random_;
   std::map<std::size_t, Matrix> put_by_rows_;  // no two have the same number, so that identifies a version

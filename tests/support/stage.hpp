@@ -36,17 +36,21 @@ class Stage : public sim::World {
   // Runs one operation on a sink to its end, and returns or throws what it does.
   template <typename Begin>
   auto call(std::size_t sink, Begin begin) {
-    std::optional<decltype(begin(std::declval<Session&>()).result())> result;
+    using Result = decltype(begin(std::declval<Session&>()).result());
+    std::optional<std::conditional_t<std::is_void_v<Result>, bool, Result>> result;
     submit(sink, [&](Session& session) { return keep(begin(session), result); });
     const bool has_ended = run_until([&] { return !is_busy(sink); }, 1h);
     REQUIRE(has_ended);
     return std::move(result).value();  // NOLINT(bugprone-unchecked-optional-access): or run_until threw
   }
 
+  static Task<void> keep(Task<void> task, std::optional<bool>& has_ended) {
+    co_await task;
+    has_ended = true;
+  }
   template <typename T>
-  static Task<Nothing> keep(Task<T> task, std::optional<T>& result) {
+  static Task<void> keep(Task<T> task, std::optional<T>& result) {
     result = co_await task;
-    co_return Nothing{};
   }
 
  private:

@@ -18,7 +18,8 @@ constexpr std::size_t slow_rounds = 400;
 void check(const Options& options) {
   ClusterConfig cluster = load_cluster(options.cluster_file());
   cluster.require_consent_to_exposure();
-  if (cluster.keys) static_cast<void>(load_allow_list(cluster, cluster.warnings));
+  if (cluster.keys)
+    static_cast<void>(load_allow_list({cluster.keys.value_or(""), cluster.node_names()}, cluster.warnings));
   const Digraph& links = cluster.overlay.links;
   const OverlayReport overlay{
       .diameter = diameter(links), .rounds = rounds_to_settle(links, rounds_max), .rounds_max = rounds_max};

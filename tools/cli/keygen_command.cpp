@@ -93,7 +93,7 @@ void keygen(const Options& options) {
     rows.push_back({fmt::format("{} {}", role, name), state, printable(holder.file_name(Half::secret_key)), machine});
   }
   std::vector<std::string> warnings = cluster.warnings;
-  static_cast<void>(load_allow_list(cluster, warnings));
+  static_cast<void>(load_allow_list({cluster.keys.value_or(""), cluster.node_names()}, warnings));
   warn(warnings);
   if (options.json) {
     print_json({{"keys", keys}, {"warnings", warnings}});

@@ -10,15 +10,13 @@
 #include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "tools/launch/timing.hpp"
 #include "tools/launch/unit.hpp"
 
 namespace prorata::launch {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr Duration stop_limit = 10s;
-constexpr Duration look_period = 10ms;
 
 fs::path path_of_folder(const ClusterConfig& cluster, const NodeConfig& node) {
   const std::optional<std::string> home = environment_variable("HOME");
@@ -105,11 +103,11 @@ class Launcher {
       throw Error(fmt::format("its agent, process {}, belongs to another user; stop it as that user", running->id()));
     running->signal(SIGCONT);  // in case it is frozen
     outcome.state = "stopped";
-    if (running->ends_within(stop_limit)) return outcome;
+    if (running->ends_within(timing::stop_max)) return outcome;
     running->signal(SIGKILL);
-    if (!running->ends_within(stop_limit))
+    if (!running->ends_within(timing::stop_max))
       throw Error(fmt::format("its agent, process {}, outlives SIGKILL; look at that machine", running->id()));
-    outcome.detail = fmt::format("killed after {}", format_seconds(to_seconds(stop_limit)));
+    outcome.detail = fmt::format("killed after {}", format_seconds(to_seconds(timing::stop_max)));
     return outcome;
   }
 
@@ -136,20 +134,20 @@ class Launcher {
 
   // Returns nothing if the agent ends instead. Kills it and throws Error if it stops making progress.
   [[nodiscard]] std::optional<Outcome> await_start(const Process& agent, const fs::path& log) const {
-    StallTimer timer(start_stall_limit);
+    StallTimer timer(timing::start_stall_max);
     while (!timer.has_stalled(progress_of(agent, log))) {
-      const bool has_ended = agent.ends_within(look_period);
+      const bool has_ended = agent.ends_within(timing::process_poll_period);
       // It may be another `up`'s agent, to which this one has lost the port.
       if (const std::optional<Process> running = Presence::find(id_))
         return Outcome{.state = "started", .detail = remark_, .pid = running->id(), .log = printable(log.string())};
       if (has_ended) return std::nullopt;
       keep_alive_();
     }
-    const bool is_killed = agent.signal(SIGKILL) && agent.ends_within(stop_limit);
+    const bool is_killed = agent.signal(SIGKILL) && agent.ends_within(timing::stop_max);
     throw Error(fmt::format(
         "its agent, process {}, made no progress for {:g} s as it started, and {}; look at the disk of its state "
         "directory, and at {}",
-        agent.id(), to_seconds(start_stall_limit), is_killed ? "was killed" : "cannot be killed",
+        agent.id(), to_seconds(timing::start_stall_max), is_killed ? "was killed" : "cannot be killed",
         printable(log.string())));
   }
 

@@ -12,6 +12,7 @@
 #include "config/document.hpp"
 #include "prorata/error.hpp"
 #include "tools/launch/here.hpp"
+#include "tools/launch/timing.hpp"
 #include "wire/net/keys.hpp"
 
 namespace prorata::launch {
@@ -23,9 +24,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr Duration ssh_silence_limit = 150s;
-constexpr Duration keep_alive_period = 5s;
-constexpr Duration look_period = 10ms;
 constexpr int ssh_failed = 255;
 constexpr int command_not_found = 127;
 
@@ -108,8 +106,9 @@ Finished Ssh::run_obey(const std::string& destination, std::string_view request)
   const RunningCommand command({"sh", "-c", fmt::format(R"(exec {} "$@")", command_), "sh", "-T", "-o", "BatchMode=yes",
                                 "-o", "ConnectTimeout=15", "--", destination, remote_command()},
                                request);
-  StallTimer timer(ssh_silence_limit);
-  while (!command.ends_within(look_period) && !timer.has_stalled(std::to_string(command.output_bytes()))) {
+  StallTimer timer(timing::ssh_silence_max);
+  while (!command.ends_within(timing::process_poll_period) &&
+         !timer.has_stalled(std::to_string(command.output_bytes()))) {
     if (command.output_bytes() > 0) login.reset();
   }
   return command.finish();
@@ -128,7 +127,7 @@ Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeCon
   const std::string said = last_lines(done.errors, 2);
   if (!done.status) {
     throw Error(fmt::format("ssh to {} was silent for {:g} s; look at that machine and its network", destination,
-                            to_seconds(ssh_silence_limit)));
+                            to_seconds(timing::ssh_silence_max)));
   }
   if (done.status == ssh_failed) {
     throw Error(fmt::format("ssh to {0} failed: {1}; 'ssh {0}' must work without asking anything", destination, said));
@@ -146,7 +145,7 @@ std::string obey(const std::string& request, const KeepAlive& keep_alive) {
   Instant last_call = std::chrono::steady_clock::now();
   const auto keep_alive_if_due = [&] {
     const Instant now = std::chrono::steady_clock::now();
-    if (now - last_call < keep_alive_period) return;
+    if (now - last_call < timing::ssh_keep_alive_period) return;
     last_call = now;
     keep_alive();
   };

@@ -8,10 +8,6 @@
 
 namespace prorata::launch {
 
-// How long an agent may show no progress while it starts. The start as a whole has no limit, because the agent first
-// reads all of its stored blocks.
-inline constexpr Duration start_stall_limit = 140s;
-
 // Called again and again during a long wait, so that `prorata obey` can show the other end of ssh that it is alive.
 using KeepAlive = std::function<void()>;
 

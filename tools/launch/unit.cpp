@@ -11,12 +11,10 @@
 #include "base/system/process.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "tools/launch/timing.hpp"
 
 namespace prorata::launch {
 namespace {
-
-constexpr Duration query_limit = 10s;
-constexpr Duration look_period = 1s;
 
 Finished attempt(std::vector<std::string> words, Duration limit) {
   try {
@@ -31,9 +29,10 @@ Finished attempt(std::vector<std::string> words, Duration limit) {
 Finished await_job(std::vector<std::string> words, const std::string& unit, const KeepAlive& keep_alive) {
   try {
     const RunningCommand command(std::move(words));
-    StallTimer timer(start_stall_limit);
-    while (!command.ends_within(look_period) &&
-           !timer.has_stalled(attempt({"systemctl", "show", "--property=StatusText", unit}, query_limit).output)) {
+    StallTimer timer(timing::start_stall_max);
+    while (!command.ends_within(timing::systemctl_poll_period) &&
+           !timer.has_stalled(
+               attempt({"systemctl", "show", "--property=StatusText", unit}, timing::systemctl_max).output)) {
       keep_alive();
     }
     return command.finish();
@@ -69,7 +68,8 @@ std::optional<Unit> Unit::installed_for(const std::string& node) {
   Unit unit;
   unit.name_ = fmt::format("prorata@{}.service", escape_name(node));
   std::istringstream lines(
-      attempt({"systemctl", "show", "--property=LoadState,ActiveState,Environment,ExecStart", unit.name_}, query_limit)
+      attempt({"systemctl", "show", "--property=LoadState,ActiveState,Environment,ExecStart", unit.name_},
+              timing::systemctl_max)
           .output);
   std::map<std::string, std::string> properties;
   for (std::string key; std::getline(lines, key, '=');) std::getline(lines, properties[key]);
@@ -84,14 +84,14 @@ void Unit::tell(const std::string& verb, const KeepAlive& keep_alive) const {
     Finished done = await_job(std::move(words), name_, keep_alive);
     if (done.status) return done;
     throw Error(fmt::format("systemd made no progress for {:g} s as it tried to {} {}; see \"systemctl status '{}'\"",
-                            to_seconds(start_stall_limit), verb, name_, name_));
+                            to_seconds(timing::start_stall_max), verb, name_, name_));
   };
   const Finished plain = run({"systemctl", "--no-ask-password", verb, name_});
   if (plain.status == 0) return;
   if (geteuid() != 0 && run({"sudo", "-n", "systemctl", verb, name_}).status == 0) return;
   const Finished journal = attempt({"journalctl", "--quiet", "--output=cat", "--lines=20", "--unit", name_,
                                     "--identifier=prorata", "--priority=err"},
-                                   query_limit);
+                                   timing::systemctl_max);
   const std::string why = last_lines(journal.output, 1);
   throw Error(fmt::format("systemd could not {} {}: {}", verb, name_, why.empty() ? last_lines(plain.errors, 2) : why));
 }

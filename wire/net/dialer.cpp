@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "prorata/error.hpp"
+#include "wire/net/timing.hpp"
 
 namespace prorata {
 namespace {
@@ -12,11 +13,6 @@ namespace {
 constexpr int queued_max = 128;
 constexpr std::size_t waiting_max = 32;
 constexpr int connect_timeout_ms = 1200;  // time for one repeated SYN
-constexpr Duration handshake_timeout = 4s;
-constexpr Duration backoff_min = 20ms;
-constexpr Duration backoff_max = 400ms;
-constexpr Duration sink_backoff_max = 50ms;  // somebody is waiting to learn whether the agent is back
-constexpr Duration resolution_poll_period = 10ms;
 constexpr int farewell_linger_ms = 200;
 
 constexpr int watched_events =
@@ -73,7 +69,7 @@ void Dialer::poll(Instant now, std::vector<NetworkEvent>& events) {
 }
 
 Instant Dialer::poll_at(Instant now) const {
-  if (resolution_.valid()) return now + resolution_poll_period;
+  if (resolution_.valid()) return now + timing::resolution_poll_period;
   if (socket_ && (socket_->may_have_input() || monitor_->may_have_input())) return now;
   return is_up_ || (!socket_ && waiting_.empty()) ? never : due_;
 }
@@ -123,9 +119,9 @@ void Dialer::connect_to_next(Instant now, std::vector<NetworkEvent>& events) {
   try {
     connect(untried_.front());
     untried_.pop_front();
-    due_ = now + handshake_timeout;
+    due_ = now + timing::handshake_max;
   } catch (const zmq::error_t& error) {  // as when callers have taken all descriptors for a moment
-    give_up(fmt::format("this process cannot open a connection: {}", error.what()), backoff_max, now, events);
+    give_up(fmt::format("this process cannot open a connection: {}", error.what()), timing::redial_max, now, events);
   }
 }
 
@@ -164,7 +160,7 @@ void Dialer::read_monitor(Instant now, std::vector<NetworkEvent>& events) {
 
 void Dialer::fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events) {
   if (untried_.empty()) {
-    give_up(reason, socket_ && !link_.route.empty() ? sink_backoff_max : backoff_max, now, events);
+    give_up(reason, socket_ && !link_.route.empty() ? timing::sink_redial_max : timing::redial_max, now, events);
   } else {
     close();
     connect_to_next(now, events);
@@ -176,7 +172,7 @@ void Dialer::give_up(const std::string& reason, Duration backoff_limit, Instant 
   close();
   untried_.clear();
   waiting_.clear();
-  backoff_ = std::clamp(2 * backoff_, backoff_min, backoff_limit);
+  backoff_ = std::clamp(2 * backoff_, timing::redial_min, backoff_limit);
   due_ = now + backoff_;
   events.emplace_back(LinkFailed{.link = link_, .reason = reason});
 }

@@ -29,7 +29,6 @@ class HttpServer {
  public:
   static constexpr std::size_t request_bytes_max = 8 * kibibyte;
   static constexpr std::size_t connections_max = 64;  // a further one ends the oldest
-  static constexpr Duration exchange_max = 5s;        // from connecting to the end of the response
 
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
 

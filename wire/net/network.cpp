@@ -16,12 +16,11 @@
 #include "prorata/error.hpp"
 #include "wire/net/dialer.hpp"
 #include "wire/net/listener.hpp"
+#include "wire/net/timing.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr Duration unused_link_lifetime = 30s;
-constexpr Duration longest_sleep = 10s;
 constexpr std::size_t links_max = 2 * limits::nodes;  // as many as a sink can need
 
 }  // namespace
@@ -53,8 +52,9 @@ struct Network::State {
   // Returns when to poll again if no descriptor stirs.
   Instant poll_sockets(Instant now) {
     if (listener) listener->poll(events);
-    std::erase_if(dialers, [&](const auto& entry) { return now - entry.second.last_used() > unused_link_lifetime; });
-    Instant next = listener && listener->may_have_input() ? now : now + longest_sleep;
+    std::erase_if(dialers,
+                  [&](const auto& entry) { return now - entry.second.last_used() > timing::unused_link_lifetime; });
+    Instant next = listener && listener->may_have_input() ? now : now + timing::network_sleep_max;
     for (auto& [link, dialer] : dialers) {
       dialer.poll(now, events);
       next = std::min(next, dialer.poll_at(now));

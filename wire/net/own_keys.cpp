@@ -12,8 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path folder_of(const ClusterConfig& cluster) { return cluster.keys.value_or(""); }
-
 KeyPair read_secret(const fs::path& file) {
   std::error_code error;
   if (!fs::exists(file, error) && !error) {
@@ -43,24 +41,24 @@ KeyHolder own_client(const fs::path& folder) {
 
 }  // namespace
 
-AllowList load_allow_list(const ClusterConfig& cluster, std::vector<std::string>& warnings) {
-  AllowList listed(folder_of(cluster), warnings);
+AllowList load_allow_list(const KeyFolder& folder, std::vector<std::string>& warnings) {
+  AllowList listed(folder.path, warnings);
   std::vector<std::string> unlisted;
-  for (const NodeConfig& node : cluster.nodes) {
-    if (listed.key_of(KeyHolder::node(node.name)) == nullptr) unlisted.push_back(node.name);
+  for (const std::string& node : folder.nodes) {
+    if (listed.key_of(KeyHolder::node(node)) == nullptr) unlisted.push_back(node);
   }
   if (!unlisted.empty()) {
     warnings.push_back(
         fmt::format("{}: no public key here lets in {}; run 'prorata keygen', or copy the .public files here",
-                    printable(folder_of(cluster).string()), join(unlisted)));
+                    printable(folder.path.string()), join(unlisted)));
   }
   return listed;
 }
 
-Keys load_node_keys(const ClusterConfig& cluster, const std::string& node, PreferredSecret preferred,
+Keys load_node_keys(const KeyFolder& folder, const std::string& node, PreferredSecret preferred,
                     std::vector<std::string>& warnings) {
   const KeyHolder self = KeyHolder::node(node);
-  const fs::path file = folder_of(cluster) / self.file_name(Half::secret_key);
+  const fs::path file = folder.path / self.file_name(Half::secret_key);
   // A service may be given a folder for the public keys alone, since only root can read the secrets there.
   const bool skips_credential = preferred == PreferredSecret::folder_of_keys && access(file.c_str(), R_OK) == 0;
   std::optional<KeyPair> own = skips_credential ? std::nullopt : secret_from_systemd();
@@ -70,17 +68,16 @@ Keys load_node_keys(const ClusterConfig& cluster, const std::string& node, Prefe
       warnings.push_back(printable(file.string()) + ": other users can read this secret; 'chmod 600' it");
     }
   }
-  Keys keys{.own = std::move(*own), .listed = load_allow_list(cluster, warnings)};
+  Keys keys{.own = std::move(*own), .listed = load_allow_list(folder, warnings)};
   if (const Key* listed = keys.listed.key_of(self); listed != nullptr && *listed != keys.own.public_key) {
     throw InputError(
         fmt::format("{}: it does not belong to the secret key of {}; copy both files from one 'prorata keygen'",
-                    printable((folder_of(cluster) / self.file_name(Half::public_key)).string()), quote(node)));
+                    printable((folder.path / self.file_name(Half::public_key)).string()), quote(node)));
   }
   return keys;
 }
 
-Keys load_client_keys(const ClusterConfig& cluster) {
-  const fs::path folder = folder_of(cluster);
+Keys load_client_keys(const fs::path& folder) {
   std::vector<std::string> warnings;  // a node whose key is in doubt is reported when it is dialled
   try {
     return {.own = read_secret(folder / own_client(folder).file_name(Half::secret_key)),

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "config/cluster.hpp"
 #include "wire/net/keys.hpp"
 
 // Which keys a process of this cluster uses. All of these are for a cluster file that names `keys`.
@@ -12,18 +11,24 @@ namespace prorata {
 
 inline constexpr std::string_view default_client = "default";
 
+// The folder that `keys` names, and the nodes whose public keys should be in it.
+struct KeyFolder {
+  std::filesystem::path path;
+  std::vector<std::string> nodes;
+};
+
 // Warns of each node that is not listed.
-AllowList load_allow_list(const ClusterConfig& cluster, std::vector<std::string>& warnings);
+AllowList load_allow_list(const KeyFolder& folder, std::vector<std::string>& warnings);
 
 // Where a node's secret is taken from when both places have one.
 enum class PreferredSecret : std::uint8_t { systemd_credential, folder_of_keys };
 
 // The secret is systemd's credential or a file in the folder of keys. Throws InputError.
-Keys load_node_keys(const ClusterConfig& cluster, const std::string& node, PreferredSecret preferred,
+Keys load_node_keys(const KeyFolder& folder, const std::string& node, PreferredSecret preferred,
                     std::vector<std::string>& warnings);
 
 // As the client that $PRORATA_CLIENT names; or else the only one whose secret is here, or the default one.
 // Throws ClusterError, as for a key that the agents refuse.
-Keys load_client_keys(const ClusterConfig& cluster);
+Keys load_client_keys(const std::filesystem::path& folder);
 
 }  // namespace prorata

@@ -222,7 +222,7 @@ TEST_CASE("a sink that dies leaves nothing after its lease, and one that is inte
   REQUIRE(lab.memory_used() > 0);
   SUBCASE("dies") {
     lab.crash(lab.sink);
-    lab.run_for(Job::lease + 500ms);
+    lab.run_for(timing::job_lease + 500ms);
   }
   SUBCASE("is interrupted") {
     lab.interrupt(lab.sink);

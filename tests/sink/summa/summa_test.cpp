@@ -79,7 +79,7 @@ class Mill : public test::Stage {
 TEST_CASE("a word from before a holder was done, which arrives after it, does not undo that") {
   Mill mill(3);
   const Layout layout{.rows = 1, .block_rows = 1, .code = {.k = 1, .r = 0}, .holders = 1, .holder_of = {0}};
-  mill.call(mill.sink, [&](Session& session) -> Task<Nothing> {
+  mill.call(mill.sink, [&](Session& session) -> Task<void> {
     const std::vector<std::size_t> nodes(1);
     OpenJob job(session, upload_spec(session, Action::summa, layout, nodes, Stamp{}, {}));
     const auto is_done_after = [&](std::uint64_t incarnation, std::uint64_t sequence, bool is_done) {
@@ -90,7 +90,7 @@ TEST_CASE("a word from before a holder was done, which arrives after it, does no
     CHECK(is_done_after(1, 8, true));
     CHECK(is_done_after(1, 7, false));
     CHECK_FALSE(is_done_after(2, 1, false));
-    co_return Nothing{};
+    co_return;
   });
 }
 

@@ -36,7 +36,7 @@ struct Costs {
 // Processes are numbered: first the agents, then the sinks as they are added.
 class World {
  public:
-  using Operation = std::function<Task<Nothing>(Session&)>;
+  using Operation = std::function<Task<void>(Session&)>;
 
   World(std::vector<Machine> machines, const Overlay& overlay, std::uint64_t seed);
 
@@ -90,9 +90,9 @@ class World {
     std::unique_ptr<Agent> agent;
     std::unique_ptr<Session> session;
     std::deque<Operation> operations;
-    std::optional<Task<Nothing>> task;  // of the first operation
-    std::uint64_t life = 0;             // events for an earlier one are void
-    Duration clock_offset{};            // no two clocks agree
+    std::optional<Task<void>> task;  // of the first operation
+    std::uint64_t life = 0;          // events for an earlier one are void
+    Duration clock_offset{};         // no two clocks agree
     bool is_paused = false;
     bool refuses = true;
     std::vector<std::function<void()>> inbox;

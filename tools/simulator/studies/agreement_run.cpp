@@ -68,7 +68,7 @@ class AgreementRun::State {
     if (member.repeats.is_due(has_news, Instant(timeline_.now()))) send(agent);
     if (std::exchange(member.has_alarm, true)) return;
     // One alarm at a time keeps the timeline short. No repeat is due sooner than the first one after news.
-    timeline_.add(std::min(member.repeats.next().time_since_epoch(), timeline_.now() + Repeats::first_pause),
+    timeline_.add(std::min(member.repeats.next().time_since_epoch(), timeline_.now() + timing::push_repeat_min),
                   {.link = {.to = static_cast<std::uint32_t>(agent)}, .sent = nullptr});
   }
 

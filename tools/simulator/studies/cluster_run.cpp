@@ -93,10 +93,9 @@ class Cluster {
     world_.run_until([&] { return !world_.is_busy(sink); }, start_limit);
   }
 
-  Task<Nothing> store(Session& session) {
+  Task<void> store(Session& session) {
     const std::shared_ptr<Stored> stored = co_await put(session, "A", zeros(trial_.shape.rows_min), false);
     stored_ = *stored;
-    co_return Nothing{};
   }
 
   void schedule(const Fault& fault) {
@@ -126,7 +125,7 @@ class Cluster {
     }
   }
 
-  Task<Nothing> serve(Session& session, std::size_t sink) {
+  Task<void> serve(Session& session, std::size_t sink) {
     const std::size_t job = sinks_[sink].job;
     const std::size_t rows = trial_.jobs[job].rows;
     // NOLINTNEXTLINE(misc-const-correctness): awaiting it changes it
@@ -146,7 +145,6 @@ class Cluster {
       if (job + 1 == arrived_ && arrived_ < trial_.jobs.size() && !trial_.jobs[arrived_].gap) arrive();
       dispatch();
     });
-    co_return Nothing{};
   }
 
   Duration time_batch(std::size_t agent, std::size_t sink, std::size_t rows) {
