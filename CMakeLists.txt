@@ -4,6 +4,7 @@ project(prorata VERSION 0.1.0 LANGUAGES CXX)
 option(PRORATA_WERROR "Treat compiler warnings as errors" OFF)
 option(PRORATA_PYTHON "Build the Python package" ON)
 option(PRORATA_TESTS "Build the tests" ON)
+option(PRORATA_UNITY "Compile each library as one file, which takes less than half the time" ON)
 set(PRORATA_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 include(cmake/Settings.cmake)

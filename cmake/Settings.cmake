@@ -7,12 +7,18 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+# -O3 is kept for the loops over matrix entries. In the rest it only makes the build slower.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
 # No -march: one binary runs on every machine of a cluster, and OpenBLAS picks its kernel on each.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -fno-semantic-interposition)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   # Clang warns of a deprecated call inside libstdc++ 12's std::stable_sort, and of each co_await that only sleeps and
   # so ignores the messages that came in. The build with GCC still reports both kinds of mistake in our own code.
   add_compile_options(-Wno-deprecated-declarations -Wno-unused-result)
+elseif(PRORATA_UNITY)
+  # In a unity build GCC takes every source for a header, and so objects to local types in the frames of coroutines.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 # This also keeps OpenBLAS, and so its pool of threads, out of libprorata.so and the Python module.
 add_link_options(LINKER:--as-needed)
@@ -25,12 +31,21 @@ if(PRORATA_SANITIZE)
   add_link_options(-fsanitize=${PRORATA_SANITIZE})
 endif()
 
-# prorata_library(NAME SOURCES ... [USES ...] [PRIVATE ...]) makes the static library prorata_NAME. A source may be a
-# pattern such as jobs/*.cpp.
+# Sets the optimisation level of a target in a release build: 3 for numerical loops, 1 for code that runs once a command.
+function(prorata_optimise target level)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
+endfunction()
+
+# prorata_library(NAME SOURCES ... [GENERATED ...] [USES ...] [PRIVATE ...] [OPTIMISE LEVEL]) makes the static library
+# prorata_NAME. A source may be a pattern such as jobs/*.cpp.
 function(prorata_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;GENERATED;USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIMISE" "SOURCES;GENERATED;USES;PRIVATE")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   add_library(prorata_${name} STATIC ${sources} ${arg_GENERATED})
+  set_target_properties(prorata_${name} PROPERTIES UNITY_BUILD ${PRORATA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  if(arg_OPTIMISE)
+    prorata_optimise(prorata_${name} ${arg_OPTIMISE})
+  endif()
   list(TRANSFORM arg_USES PREPEND prorata_)
   target_link_libraries(prorata_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_PRIVATE})
   target_include_directories(prorata_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

@@ -1,4 +1,5 @@
 prorata_library(compute
   SOURCES */*.cpp
   USES base
-  PRIVATE Eigen3::Eigen PkgConfig::OpenBLAS)
+  PRIVATE Eigen3::Eigen PkgConfig::OpenBLAS
+  OPTIMISE 3)

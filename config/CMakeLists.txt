@@ -1,4 +1,5 @@
 prorata_library(config
   SOURCES *.cpp
   USES compute consensus system
-  PRIVATE yaml-cpp)
+  PRIVATE yaml-cpp
+  OPTIMISE 1)

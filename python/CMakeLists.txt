@@ -3,6 +3,8 @@ find_package(pybind11 2.10 REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/prorata)
 pybind11_add_module(_core NO_EXTRAS bindings.cpp interpreter.cpp)
+set_target_properties(_core PROPERTIES UNITY_BUILD ${PRORATA_UNITY})
+prorata_optimise(_core 1)
 target_link_libraries(_core PRIVATE prorata_sink)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_definitions(_core PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")

@@ -1,21 +1,41 @@
 find_package(doctest REQUIRED)
 
+prorata_library(test_matrices SOURCES support/matrices.cpp USES compute)
+prorata_library(test_main SOURCES support/main.cpp USES test_matrices PRIVATE doctest::doctest OPTIMISE 1)
 prorata_library(test_support
-  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/liar.cpp simulation/storage_scenario.cpp
-          simulation/scenario.cpp simulation/invariant_checker.cpp simulation/workload.cpp support/matrices.cpp
-  USES formats net simulator
+  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/invariant_checker.cpp simulation/liar.cpp
+          simulation/scenario.cpp simulation/storage_scenario.cpp simulation/workload.cpp
+  USES formats net simulator test_matrices
   PRIVATE protobuf::libprotobuf)
 
-file(GLOB_RECURSE test_files CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests ${test_files} support/main.cpp)
-target_link_libraries(unit_tests PRIVATE prorata_daemon prorata_picture prorata_test_support doctest::doctest fmt::fmt)
-set_property(SOURCE wire/golden_test.cpp PROPERTY COMPILE_DEFINITIONS
-  PRORATA_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-add_test(NAME units COMMAND unit_tests)
+# unit_tests(FOLDER LIBRARIES...) makes the program FOLDER_tests from all *_test.cpp below that folder.
+add_custom_target(unit_tests)
+function(unit_tests folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  list(TRANSFORM ARGN PREPEND prorata_)
+  add_executable(${folder}_tests ${files})
+  set_target_properties(${folder}_tests PROPERTIES UNITY_BUILD ${PRORATA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  prorata_optimise(${folder}_tests 1)
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} prorata_test_main doctest::doctest fmt::fmt)
+  target_compile_definitions(${folder}_tests PRIVATE PRORATA_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+  add_dependencies(unit_tests ${folder}_tests)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+endfunction()
+unit_tests(base system)
+unit_tests(topology topology)
+unit_tests(consensus sim)
+unit_tests(compute compute)
+unit_tests(config config)
+unit_tests(wire test_support)
+unit_tests(sink sink test_support)
+unit_tests(agent daemon test_support)
+unit_tests(tools picture test_support)
+unit_tests(fuzz test_support)
+unit_tests(simulation test_support)
 
 add_executable(simulate_faults simulation/main.cpp)
 target_link_libraries(simulate_faults PRIVATE prorata_test_support fmt::fmt)
-add_test(NAME simulation COMMAND simulate_faults 0 500)
+add_test(NAME faults COMMAND simulate_faults 0 500)
 
 # It links only in the fuzz preset, but is compiled in all, so that it is linted and stays whole.
 add_library(fuzz_entry OBJECT fuzz/entry.cpp)

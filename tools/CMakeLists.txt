@@ -1,7 +1,8 @@
 prorata_library(launch
   SOURCES launch/*.cpp
   USES daemon
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads
+  OPTIMISE 1)
 
 # embed_page(NAME SCRIPTS...) makes NAME_page.cpp from NAME/page.
 function(embed_page name)
@@ -26,13 +27,15 @@ embed_page(simulator report.js)
 prorata_library(picture
   SOURCES monitor/convergence.cpp monitor/job_history.cpp monitor/observer.cpp monitor/picture.cpp monitor/screen.cpp
           monitor/text_plot.cpp
-  USES sink)
+  USES sink
+  OPTIMISE 1)
 
 prorata_library(monitor
   SOURCES monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
   GENERATED ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp
   USES picture
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses Threads::Threads)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses Threads::Threads
+  OPTIMISE 1)
 
 prorata_library(sim SOURCES simulator/engine/*.cpp USES agent)
 
@@ -45,17 +48,18 @@ prorata_library(report
   SOURCES simulator/*.cpp
   GENERATED ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
   USES formats monitor simulator
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json
+  OPTIMISE 1)
 
 prorata_library(cli
-  SOURCES cli/agent_command.cpp cli/check_command.cpp cli/interactive.cpp cli/keygen_command.cpp
-          cli/launch_commands.cpp cli/matrix_commands.cpp cli/monitor_commands.cpp cli/multiply_command.cpp
-          cli/operands.cpp cli/output.cpp cli/regress_command.cpp cli/simulate_command.cpp
-          cli/input_watch.cpp cli/result_file.cpp
-  USES daemon launch solvers report
-  PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
+  SOURCES cli/*_command.cpp cli/*_commands.cpp cli/input_watch.cpp cli/interactive.cpp cli/operands.cpp cli/output.cpp
+          cli/result_file.cpp
+  USES daemon launch report solvers
+  PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog
+  OPTIMISE 1)
 
 add_executable(prorata_program cli/main.cpp cli/no_blas_pool.cpp)
+prorata_optimise(prorata_program 1)
 target_link_libraries(prorata_program PRIVATE prorata_cli CLI11::CLI11 fmt::fmt)
 target_compile_definitions(prorata_program PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(prorata_program PROPERTIES OUTPUT_NAME prorata RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -12,6 +12,8 @@ prorata_library(wire
   PRIVATE protobuf::libprotobuf-lite)
 target_include_directories(prorata_wire SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 
+# Boost.Beast is slow to optimise, and serves only the metrics and the dashboard.
+set_source_files_properties(net/http_server.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 prorata_library(net
   SOURCES net/*.cpp
   USES system wire

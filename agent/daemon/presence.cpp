@@ -45,7 +45,8 @@ std::string starting_id(const ClusterConfig& cluster, const NodeConfig& node) {
 }
 
 Presence::Presence(const std::string& id) : socket_(new_socket()) {
-  if (!with_address(bind, socket_, id) || listen(socket_.get(), SOMAXCONN) != 0) throw Error(system_error_text(errno));
+  if (!with_address(bind, socket_, id) || ::listen(socket_.get(), SOMAXCONN) != 0)
+    throw Error(system_error_text(errno));
 }
 
 void Presence::dismiss_callers() const {

@@ -10,7 +10,7 @@
 namespace prorata {
 namespace {
 
-constexpr std::size_t pieces = 100;
+constexpr std::size_t quantile_steps = 100;
 
 // A long batch stands for many blocks. Each counts once here, so that the mean is the agent's true pace.
 std::vector<double> quantiles_by_block(std::span<const std::pair<double, double>> sorted) {
@@ -20,9 +20,10 @@ std::vector<double> quantiles_by_block(std::span<const std::pair<double, double>
   double below = 0;
   for (const auto& [time, work] : sorted) {
     below += work;
-    while (quantiles.size() < pieces && real(quantiles.size()) * total < below * pieces) quantiles.push_back(time);
+    while (quantiles.size() < quantile_steps && real(quantiles.size()) * total < below * quantile_steps)
+      quantiles.push_back(time);
   }
-  quantiles.resize(pieces + 1, sorted.back().first);
+  quantiles.resize(quantile_steps + 1, sorted.back().first);
   return quantiles;
 }
 

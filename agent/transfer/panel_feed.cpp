@@ -12,7 +12,7 @@ namespace {
 // It fetches this many beyond the current one, and one more if its successor wants that. It keeps the last one too.
 constexpr std::size_t ahead = RingPlan::panels_held - 3;
 constexpr std::size_t bypass_length = 4;  // in panels
-constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
+constexpr std::size_t panel_bytes_at_a_time = 4 * mebibyte;
 
 const RingPlan& plan_of(const Open& open) {
   invariant(open.ring.has_value());
@@ -179,7 +179,7 @@ void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
   const SourcePart& source = reader_.source();
   const std::size_t row_bytes = source.depth * size_of(precision_);
   read_on_at_ = never;
-  for (std::size_t taken = 0; taken < bytes_at_a_time; taken += source.block_bytes()) {
+  for (std::size_t taken = 0; taken < panel_bytes_at_a_time; taken += source.block_bytes()) {
     const std::optional<Bytes> block = reader_.take();
     if (!block) return;
     Panel& panel = panels_.at(reading_.front());

@@ -10,7 +10,7 @@ namespace {
 // Beyond this a link is bound by copying, and to pass X on costs an agent as much as it saves the sink.
 constexpr double speed_max = 1e9;
 constexpr double speed_if_unmeasured = 1e7;
-constexpr double gain_min = 1.25;
+constexpr double relay_gain_min = 1.25;
 
 struct Station {
   std::size_t holder = 0;
@@ -58,7 +58,7 @@ std::optional<RelayPlan> plan_relay(const Session& session, std::span<const std:
   const double direct = real(x_bytes) * std::max(count / fastest, 1 / typical);
   const double as_chain = (real(x_bytes) + (count * real(plan.piece_bytes))) / typical;
   const double as_tree = 2 * (real(x_bytes) + (std::log2(count) * real(plan.piece_bytes))) / typical;
-  if (!is_forced && (typical > speed_max || gain_min * std::min(as_chain, as_tree) > direct)) return std::nullopt;
+  if (!is_forced && (typical > speed_max || relay_gain_min * std::min(as_chain, as_tree) > direct)) return std::nullopt;
 
   // Speeds within a factor of two of each other count as the same.
   const auto rank = [&](const Station& station) {

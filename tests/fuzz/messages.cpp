@@ -26,7 +26,7 @@ constexpr std::size_t memory = 256 * kibibyte;
 constexpr std::size_t gossip_max = 12;  // in a seed; the rest would only slow it down
 constexpr int steps_max = 20;           // after one message
 constexpr std::uint8_t stories = 8;
-constexpr const char* cluster = "";
+constexpr const char* cluster_name = "";
 constexpr Instant start(1h);
 
 // An input is one Prologue, then any number of a Step followed by its header and its payload.
@@ -59,7 +59,7 @@ struct Arrival {
     const std::uint64_t hash = payload.empty() ? 0 : hash_of(payload);
     const Bytes mended = Bytes::own(std::string(header).append(1, '\x31').append(bytes_of_value(hash)));
     try {
-      return NodeMessage{.node = node % nodes, .message = decode(mended.span(), Bytes::own(payload), cluster)};
+      return NodeMessage{.node = node % nodes, .message = decode(mended.span(), Bytes::own(payload), cluster_name)};
     } catch (const Error&) {
       return std::nullopt;
     }
@@ -150,7 +150,7 @@ std::string record(std::uint64_t story, bool for_sink) {
     const Duration delay = world.now() - std::exchange(last, world.now()).value_or(world.now());
     script.arrivals.push_back({.delay = static_cast<std::uint16_t>(delay / 100us),
                                .node = static_cast<std::uint16_t>(from),
-                               .header = encode(message, cluster),
+                               .header = encode(message, cluster_name),
                                .payload = std::string(message.payload.text())});
   };
   world.start_all();
@@ -173,7 +173,7 @@ void run_until_idle(Agent& agent, Instant now) {
     const Agent::Effects effects = agent.step(now);
     // A bad message must not make the agent send bad ones, for which its peers would cut it off.
     for (const auto& [to, message] : effects.send) {
-      decode(Bytes::own(encode(message, cluster)).span(), message.payload, cluster);
+      decode(Bytes::own(encode(message, cluster_name)).span(), message.payload, cluster_name);
     }
     if (!effects.compute && effects.wake_at > now) return;
     if (!effects.compute) continue;

@@ -22,7 +22,7 @@ struct WatchedInput {
 
 // NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): a signal handler can reach nothing else
 std::vector<WatchedInput> inputs;  // grows only while no input is being read
-std::atomic<const AtomicFile*> output = nullptr;
+std::atomic<const AtomicFile*> pending_output = nullptr;
 // NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
 
 // Exiting at once is safer than going on with zeros, which `put` might commit over a good matrix. Agents drop the
@@ -32,7 +32,7 @@ void on_bus_error(int number, siginfo_t* fault, void* /*context*/) {
   for (const WatchedInput& input : inputs) {
     if (input.owner.expired() || address < input.range.data() || address >= input.range.data() + input.range.size())
       continue;
-    if (const AtomicFile* file = output) file->discard();
+    if (const AtomicFile* file = pending_output) file->discard();
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, input.message.data(), input.message.size());
     _exit(bad_input_status);
   }
@@ -54,7 +54,7 @@ void watch_input(const std::string& name, const Bytes& contents) {
   sigaction(SIGBUS, &action, nullptr);
 }
 
-void discard_on_truncation(const AtomicFile* file) { output = file; }
+void discard_on_truncation(const AtomicFile* file) { pending_output = file; }
 
 void require_inputs_unchanged() {
   for (const WatchedInput& input : inputs) require_unchanged(input.owner.lock());

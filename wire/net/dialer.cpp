@@ -10,7 +10,7 @@
 namespace prorata {
 namespace {
 
-constexpr int queued_max = 128;
+constexpr int sends_queued_max = 128;
 constexpr std::size_t waiting_max = 32;
 constexpr int connect_timeout_ms = 1200;  // time for one repeated SYN
 constexpr int farewell_linger_ms = 200;
@@ -56,7 +56,7 @@ void Dialer::send(Frames frames, Instant now) {
 void Dialer::poll(Instant now, std::vector<NetworkEvent>& events) {
   if (!socket_ && !resolution_.valid() && !waiting_.empty() && now >= due_) begin_attempt(now, events);
   if (resolution_.valid()) take_resolution(now, events);
-  for (int count = 0; socket_ && count < queued_max; ++count) {
+  for (int count = 0; socket_ && count < sends_queued_max; ++count) {
     std::optional<Socket::Delivery> delivery = socket_->receive();
     if (!delivery) break;
     delivery->frames.resize(2);
@@ -129,7 +129,7 @@ void Dialer::connect(const Address& numeric) {
   const std::string target = numeric.text();
   socket_ = std::make_unique<Socket>(contexts_, zmq::socket_type::dealer);
   zmq::socket_t& socket = socket_->zmq();
-  configure_tcp(socket, queued_max);
+  configure_tcp(socket, sends_queued_max);
   socket.set(zmq::sockopt::ipv6, target.starts_with('['));
   socket.set(zmq::sockopt::reconnect_ivl, -1);
   socket.set(zmq::sockopt::connect_timeout, connect_timeout_ms);

@@ -11,6 +11,7 @@
 #include <deque>
 
 #include "prorata/error.hpp"
+#include "wire/net/timing.hpp"
 
 namespace prorata {
 namespace {
@@ -25,7 +26,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
   Exchange(Tcp::socket socket, HttpServer::Handler handler)
       : socket_(std::move(socket)),
-        deadline_(socket_.get_executor(), HttpServer::exchange_max),
+        deadline_(socket_.get_executor(), timing::http_exchange_max),
         handler_(std::move(handler)) {
     parser_.header_limit(HttpServer::request_bytes_max);
   }

@@ -13,7 +13,7 @@
 namespace prorata {
 namespace {
 
-constexpr int queued_max = 512;
+constexpr int incoming_queued_max = 512;
 constexpr int handshake_timeout_ms = 5000;
 
 // A count alone would let a caller who never reads pin a long listing hundreds of times.
@@ -40,7 +40,7 @@ Listener::Listener(Contexts& contexts, const std::optional<Keys>& keys)
       monitor_(contexts, socket_, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL),
       descriptors_max_(descriptors_for_callers()) {
   zmq::socket_t& socket = socket_.zmq();
-  configure_tcp(socket, queued_max);
+  configure_tcp(socket, incoming_queued_max);
   socket.set(zmq::sockopt::router_handover, true);  // a peer that dials again replaces its old connection
   socket.set(zmq::sockopt::backlog, 1024);
   socket.set(zmq::sockopt::handshake_ivl, handshake_timeout_ms);
@@ -61,7 +61,7 @@ void Listener::bind(const Address& numeric) {
 void Listener::poll(std::vector<NetworkEvent>& events) {
   answer_handshakes(events);
   read_monitor(events);
-  for (int count = 0; count < queued_max; ++count) {
+  for (int count = 0; count < incoming_queued_max; ++count) {
     std::optional<Socket::Delivery> delivery = socket_.receive();
     if (!delivery) break;
     take(std::move(*delivery), events);
@@ -96,7 +96,7 @@ bool Listener::has_room_for(const std::string& route, const Bytes& header) {
 
 // The frames are those of ZeroMQ's RFC 27.
 void Listener::answer_handshakes(std::vector<NetworkEvent>& events) {
-  for (int count = 0; keys_ && handshakes_ && count < queued_max; ++count) {
+  for (int count = 0; keys_ && handshakes_ && count < incoming_queued_max; ++count) {
     std::optional<Socket::Delivery> request = handshakes_->receive();
     if (!request) return;
     std::vector<Bytes>& frames = request->frames;
@@ -113,7 +113,7 @@ void Listener::answer_handshakes(std::vector<NetworkEvent>& events) {
 }
 
 void Listener::read_monitor(std::vector<NetworkEvent>& events) {
-  for (int count = 0; count < queued_max; ++count) {
+  for (int count = 0; count < incoming_queued_max; ++count) {
     const std::optional<Monitor::Report> report = monitor_.next();
     if (!report) return;
     if (report->event != ZMQ_EVENT_ACCEPTED) {

@@ -10,9 +10,9 @@
 namespace prorata {
 namespace {
 
-constexpr std::size_t plenty = std::size_t{1} << 40;
+constexpr std::size_t ample_room = std::size_t{1} << 40;
 
-std::vector<Offer> offers_of(const std::vector<double>& claims, std::size_t room = plenty) {
+std::vector<Offer> normalised_offers(const std::vector<double>& claims, std::size_t room = ample_room) {
   const double total = std::reduce(claims.begin(), claims.end());
   std::vector<Offer> offers(claims.size());
   for (std::size_t i = 0; i < offers.size(); ++i) offers[i] = {.claim = claims[i] / total, .room = room};
@@ -21,7 +21,7 @@ std::vector<Offer> offers_of(const std::vector<double>& claims, std::size_t room
 
 SurvivingBlocks laid_out(const std::vector<double>& claims, std::size_t tolerate, std::size_t rows = 7680) {
   const Layout layout =
-      std::get<Layout>(plan_layout({.rows = rows, .row_bytes = 8, .tolerate = tolerate}, offers_of(claims)));
+      std::get<Layout>(plan_layout({.rows = rows, .row_bytes = 8, .tolerate = tolerate}, normalised_offers(claims)));
   return {.layout = layout, .held = std::vector<bool>(layout.blocks(), true)};
 }
 
@@ -52,12 +52,12 @@ double imbalance(const Layout& layout, std::span<const Offer> offers) {
 TEST_CASE("the same shares move nothing") {
   const std::vector<double> claims{1, 1, 1, 1, 2, 2, 4, 4};
   const SurvivingBlocks old = laid_out(claims, 1);
-  CHECK(planned(without(old, 0, offers_of(claims), 1)).layout == old.layout);
+  CHECK(planned(without(old, 0, normalised_offers(claims), 1)).layout == old.layout);
 }
 
 TEST_CASE("when two holders swap speeds, little more moves than the difference") {
   const SurvivingBlocks old = laid_out({1, 1, 1, 1, 2, 2, 4, 4}, 1);
-  const std::vector<Offer> offers = offers_of({4, 1, 1, 1, 2, 2, 4, 1});
+  const std::vector<Offer> offers = normalised_offers({4, 1, 1, 1, 2, 2, 4, 1});
   const Replan plan = planned(without(old, 0, offers, 1));
   CHECK(imbalance(plan.layout, offers) == doctest::Approx(1));
   CHECK(real(plan.moved) <= 1.15 * 3 / 16 * real(old.layout.blocks()));
@@ -65,16 +65,16 @@ TEST_CASE("when two holders swap speeds, little more moves than the difference")
 
 TEST_CASE("the loss of one holder among many moves little more than its blocks") {
   const SurvivingBlocks old = laid_out(std::vector<double>(16, 1), 1);
-  const Replan plan = planned(without(old, 1, offers_of(std::vector<double>(15, 1)), 1));
+  const Replan plan = planned(without(old, 1, normalised_offers(std::vector<double>(15, 1)), 1));
   CHECK(plan.layout.code == old.layout.code);
   CHECK(real(plan.moved) <= 1.2 * real(old.layout.blocks_of(0).size()));
 }
 
 TEST_CASE("short of room a new layout has less parity, or there is none") {
   const SurvivingBlocks old = laid_out({1, 1, 1, 1, 1}, 1);
-  CHECK(planned(without(old, 1, offers_of({1, 1, 1, 1}), 1)).layout.code == Code{3, 1});
-  CHECK(planned(without(old, 1, offers_of({1, 1, 1, 1}, 14), 1)).layout.code == Code{4, 0});
-  CHECK_FALSE(without(old, 1, offers_of({1, 1, 1, 1}, 5), 1));
+  CHECK(planned(without(old, 1, normalised_offers({1, 1, 1, 1}), 1)).layout.code == Code{3, 1});
+  CHECK(planned(without(old, 1, normalised_offers({1, 1, 1, 1}, 14), 1)).layout.code == Code{4, 0});
+  CHECK_FALSE(without(old, 1, normalised_offers({1, 1, 1, 1}, 5), 1));
 }
 
 TEST_CASE("any new layout is valid, has all the parity that it can, and is as even as a fresh one") {
@@ -91,7 +91,7 @@ TEST_CASE("any new layout is valid, has all the parity that it can, and is as ev
     const SurvivingBlocks old =
         laid_out(any_claims(holders), tolerate, random.chance(0.5) ? 5000 : random.between(1, 40));
     const std::size_t lost = random.between(0, old.layout.code.r);
-    const std::vector<Offer> offers = offers_of(any_claims(holders - lost + random.below(3)));
+    const std::vector<Offer> offers = normalised_offers(any_claims(holders - lost + random.below(3)));
     const Layout layout = planned(without(old, lost, offers, tolerate)).layout;
     REQUIRE(layout.is_valid());
     CHECK(layout.code.r == std::min(tolerate, offers.size() - 1));

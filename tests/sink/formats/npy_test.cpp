@@ -14,7 +14,7 @@ std::string npy(const std::string& dictionary, const std::string& data = "") {
   return "\x93NUMPY\x01\0"s + static_cast<char>(dictionary.size()) + '\0' + dictionary + data;
 }
 
-void check_refused(const std::string& file, std::initializer_list<const char*> parts) {
+void check_npy_refused(const std::string& file, std::initializer_list<const char*> parts) {
   test::check_mentions(test::message_of<InputError>([&] { parse_npy(Bytes::own(file)); }), parts);
 }
 
@@ -32,17 +32,17 @@ TEST_CASE("a file cut off anywhere is refused as truncated") {
   const std::string whole = format_npy_header("<f8", {2, 3}) + std::string(48, '\0');
   CHECK(whole.size() == 128 + 48);
   CHECK(parse_npy(Bytes::own(whole)).view.columns == 3);
-  for (std::size_t size = 1; size < whole.size(); ++size) check_refused(whole.substr(0, size), {"truncated"});
+  for (std::size_t size = 1; size < whole.size(); ++size) check_npy_refused(whole.substr(0, size), {"truncated"});
 }
 
 TEST_CASE("what cannot be multiplied is refused by name") {
-  check_refused(format_npy_header("<c16", {1}), {"complex"});
-  check_refused(format_npy_header("|O", {1}), {"pickled"});
-  check_refused(format_npy_header("<f8", {1, 2, 3}), {"3-D", "(1, 2, 3)"});
-  check_refused(format_npy_header("<f8", {std::size_t{1} << 61, 8}), {"truncated"});
-  check_refused(npy("{'descr': [('a', '<f8')], 'fortran_order': False, 'shape': (1,)}"), {"structured"});
-  check_refused(npy("{'descr': '<f8', 'shape': (-1,)}"), {"damaged"});
-  check_refused("1,2,3\n4,5,6\n", {"not a .npy file"});
+  check_npy_refused(format_npy_header("<c16", {1}), {"complex"});
+  check_npy_refused(format_npy_header("|O", {1}), {"pickled"});
+  check_npy_refused(format_npy_header("<f8", {1, 2, 3}), {"3-D", "(1, 2, 3)"});
+  check_npy_refused(format_npy_header("<f8", {std::size_t{1} << 61, 8}), {"truncated"});
+  check_npy_refused(npy("{'descr': [('a', '<f8')], 'fortran_order': False, 'shape': (1,)}"), {"structured"});
+  check_npy_refused(npy("{'descr': '<f8', 'shape': (-1,)}"), {"damaged"});
+  check_npy_refused("1,2,3\n4,5,6\n", {"not a .npy file"});
 }
 
 TEST_CASE("integers that float64 cannot hold earn a warning") {
