@@ -9,7 +9,7 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
-#include "wire/roles.hpp"
+#include "wire/telemetry.pb.h"
 
 namespace prorata {
 namespace {
@@ -120,7 +120,7 @@ Agent::Effects Agent::step(Instant now) {
       {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > timing::idle_after},
       now_, outbox_);
   maintenance_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
-  jobs_.step_peers(settings_.rates, now_, outbox_);
+  jobs_.transfer(settings_.rates, now_, outbox_);
   scrubber_.step(settings_.maintenance.scrub_every, commits_.writer(), now_, outbox_);
   commits_.step(membership_, now_);
   jobs_.step(now_, outbox_);
@@ -176,13 +176,10 @@ Status Agent::status() const {
           .excess_bytes = jobs_.excess_bytes()};
 }
 
-std::vector<OutLink> Agent::links() const {
-  std::vector<OutLink> links;
-  for (const Contact& neighbour : membership_.out_neighbours()) {
-    const std::optional<Duration> round_trip = membership_.round_trip_to(neighbour.name);
-    links.push_back(
-        {.to = neighbour.name, .round_trip = round_trip ? std::optional(to_seconds(*round_trip)) : std::nullopt});
-  }
+std::vector<Agent::Link> Agent::links() const {
+  std::vector<Link> links;
+  for (const Contact& to : membership_.out_neighbours())
+    links.emplace_back(to.name, membership_.round_trip_to(to.name));
   return links;
 }
 
@@ -215,11 +212,15 @@ void Agent::handle(const Probe& probe, const Message& message) {
 
 void Agent::handle(const Inspect& inspect, const Message& message) {
   if (inspect.reopen) consensus_.reopen_standing(*inspect.reopen);
-  Inspection answer{.request = inspect.request, .status = status(), .observations = {}};
-  answer.observations.links = links();
-  answer.observations.traces = consensus_.traces().traces(now_);
-  recorder_.add_to(answer.observations, real_now_);
-  outbox_.send(message.sender.id, std::move(answer));
+  auto observations = std::make_shared<telemetry::Observations>();
+  for (const auto& [to, round_trip] : links()) {
+    telemetry::OutLink& link = *observations->add_links();
+    link.set_to(to);
+    if (round_trip) link.set_round_trip(to_seconds(*round_trip));
+  }
+  consensus_.traces().add_to(*observations, now_);
+  recorder_.add_to(*observations, real_now_);
+  outbox_.send(message.sender.id, Inspection{inspect.request, status(), std::move(observations)});
 }
 
 void Agent::handle(const Echo& echo, const Message& message) { outbox_.send(message.sender.id, echo); }
@@ -241,7 +242,11 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   consensus_.propose(proposal, stake, now_);
 }
 
-void Agent::handle(const List& list, const Message& message) { commits_.receive(list, message.sender.id, now_); }
+void Agent::handle(const List& list, const Message& message) {
+  outbox_.send(message.sender.id, Listing{list.request, commits_.list(list.name)});
+}
+
+void Agent::handle(const CommitRequest& request, const Message& /*message*/) { commits_.receive(request, now_); }
 
 void Agent::handle(const Open& open, const Message& message) {
   jobs_.receive(open, message.payload, now_, outbox_);
@@ -250,29 +255,10 @@ void Agent::handle(const Open& open, const Message& message) {
 
 void Agent::handle(const Receipt& receipt, const Message& /*message*/) { jobs_.receive(receipt, now_, outbox_); }
 
-void Agent::handle(const Pull& pull, const Message& message) {
-  require(pull.pieces.size() <= Requests::pieces_in_flight, "a pull within the window");
-  const std::shared_ptr<Shard> shard = jobs_.shard_of(pull.job);
-  if (!shard) {
-    outbox_.send(
-        message.sender.id,
-        Refusal{.job = pull.job, .reason = Refusal::Reason::unable, .text = "it does not hold its blocks any more"});
-    return;
-  }
-  const Chunking chunking = cut_of_manifest(shard->manifest.size());
-  for (const Piece& piece : pull.pieces) {
-    const Extent extent = chunking.extent(piece);
-    outbox_.send(message.sender.id, Pieces{.job = pull.job, .sequence = pull.sequence, .pieces = {piece}},
-                 shard->manifest.slice(extent.offset, extent.size));
-  }
-}
+void Agent::handle(const Pull& pull, const Message& message) { jobs_.receive(message.sender, pull, outbox_); }
 
-void Agent::handle(const Pieces& delivery, const Message& message) { jobs_.receive(delivery, message.payload, now_); }
-
-void Agent::handle(const Ask& ask, const Message& message) { jobs_.receive(message.sender.name, ask, outbox_); }
-
-void Agent::handle(const Give& give, const Message& message) {
-  jobs_.receive(message.sender.name, give, message.payload, now_);
+void Agent::handle(const Pieces& answer, const Message& message) {
+  jobs_.receive(message.sender, answer, message.payload, now_);
 }
 
 void Agent::handle(const Close& close, const Message& /*message*/) {

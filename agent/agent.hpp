@@ -81,7 +81,8 @@ class Agent {
   [[nodiscard]] const Store& store() const { return store_; }
   [[nodiscard]] const JobQueue& jobs() const { return jobs_; }
   [[nodiscard]] const Maintenance& maintenance() const { return maintenance_; }
-  [[nodiscard]] std::vector<OutLink> links() const;
+  using Link = std::pair<std::string, std::optional<Duration>>;  // an out-neighbour, and the round trip to it
+  [[nodiscard]] std::vector<Link> links() const;
   [[nodiscard]] const WorkMeter::Totals& totals() const { return recorder_.meter().totals(); }
 
  private:
@@ -95,12 +96,11 @@ class Agent {
   void handle(const Echo& echo, const Message& message);
   void handle(const Propose& proposal, const Message& message);
   void handle(const List& list, const Message& message);
+  void handle(const CommitRequest& request, const Message& message);
   void handle(const Open& open, const Message& message);
   void handle(const Receipt& receipt, const Message& message);
   void handle(const Pull& pull, const Message& message);
-  void handle(const Pieces& delivery, const Message& message);
-  void handle(const Ask& ask, const Message& message);
-  void handle(const Give& give, const Message& message);
+  void handle(const Pieces& answer, const Message& message);
   void handle(const Close& close, const Message& message);
 
   [[nodiscard]] double backlog() const;  // seconds

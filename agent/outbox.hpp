@@ -14,6 +14,8 @@ namespace prorata {
 // A sink, by its id, or a node. A node without an address is a member of the view, if it is still there.
 using Recipient = std::variant<std::uint64_t, Contact>;
 
+inline Recipient member_called(std::string name) { return Contact{.name = std::move(name), .address = ""}; }
+
 struct Envelope {
   Recipient to;
   Message message;
@@ -54,10 +56,6 @@ struct Outbox {
     envelopes.push_back(
         {.to = std::move(to),
          .message = {.sender = {}, .clock = 0, .body = std::move(body), .payload = std::move(payload)}});
-  }
-
-  void send_to_member(std::string name, Body body, Bytes payload = {}) {
-    send(Contact{.name = std::move(name), .address = ""}, std::move(body), std::move(payload));
   }
 
   void refuse(Stamp job, Refusal::Reason reason, std::string text = "") {

@@ -7,7 +7,7 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
-#include "wire/observation_fields.hpp"
+#include "wire/fields.hpp"
 #include "wire/transfer.hpp"
 
 namespace prorata {
@@ -95,6 +95,19 @@ CatalogUpdate read(const proto::CatalogUpdate& in) {
   return update;
 }
 
+BlockTimes read(const proto::BlockTimes& in) {
+  require(in.quantiles_size() <= 1024, "a list of a possible length");
+  std::ranges::for_each(in.quantiles(), read_amount);
+  return {.count = in.count(),
+          .q1 = read_amount(in.q1()),
+          .median = read_amount(in.median()),
+          .q3 = read_amount(in.q3()),
+          .max = read_amount(in.max()),
+          .outliers = read_fraction(in.outliers()),
+          .rows = in.rows(),
+          .quantiles = {in.quantiles().begin(), in.quantiles().end()}};
+}
+
 Status read(const proto::Status& in) {
   return {.request = read(in.request()),
           .view = read_view_id(in.view()),
@@ -128,7 +141,7 @@ Inspect read(const proto::Inspect& in) {
 Inspection read(const proto::Inspection& in) {
   return {.request = read(in.status().request()),
           .status = read(in.status()),
-          .observations = fields::read_observations(in)};
+          .observations = telemetry::validated(in.observations())};
 }
 
 Propose read(const proto::Propose& in) {
@@ -161,28 +174,35 @@ Bid read(const proto::Bid& in) {
 }
 
 List read(const proto::List& in) {
-  const Verb verb = read_enum(in.verb(), Verb::withhold);
-  require(verb == Verb::look ? !in.has_entry() : in.has_entry() && in.entry().name() == in.name(),
-          "an entry that suits the question");
-  return {.request = read(in.request()),
-          .name = in.name().empty() ? "" : read_name(in.name()),
-          .verb = verb,
-          .entry = in.has_entry() ? std::optional(read(in.entry())) : std::nullopt};
+  return {.request = read(in.request()), .name = in.name().empty() ? "" : read_name(in.name())};
+}
+
+Listed read(const proto::Listed& in) {
+  require(in.stripes_size() == in.entry().parts_size(), "stripes for each part");
+  Listed listed{.entry = read(in.entry()), .stripes = {}};
+  if (in.has_moved()) listed.moved = read_fraction(in.moved());
+  for (const proto::Bits& stripes : in.stripes()) listed.stripes.push_back(read(stripes));
+  return listed;
 }
 
 Listing read(const proto::Listing& in) {
-  Listing listing{.request = read(in.request()),
-                  .entries = {},
-                  .has_prepared = in.has_prepared(),
-                  .is_on_disk = in.is_on_disk(),
-                  .disk_trouble = read_text(in.disk_trouble())};
-  for (const proto::Listed& listed : in.entries()) {
-    require(listed.stripes_size() == listed.entry().parts_size(), "stripes for each part");
-    Listed& added = listing.entries.emplace_back(Listed{.entry = read(listed.entry()), .stripes = {}});
-    if (listed.has_moved()) added.moved = read_fraction(listed.moved());
-    for (const proto::Bits& stripes : listed.stripes()) added.stripes.push_back(read(stripes));
-  }
+  Listing listing{.request = read(in.request()), .entries = {}};
+  for (const proto::Listed& listed : in.entries()) listing.entries.push_back(read(listed));
   return listing;
+}
+
+CommitRequest read(const proto::CommitRequest& in) {
+  return {.request = read(in.request()),
+          .phase = read_enum(in.phase(), CommitRequest::Phase::fence),
+          .entry = read(in.entry())};
+}
+
+CommitReply read(const proto::CommitReply& in) {
+  return {.request = read(in.request()),
+          .current = in.has_current() ? std::optional(read(in.current())) : std::nullopt,
+          .has_prepared = in.has_prepared(),
+          .is_on_disk = in.is_on_disk(),
+          .disk_trouble = read_text(in.disk_trouble())};
 }
 
 Receipt read(const proto::Receipt& in) {
@@ -223,72 +243,77 @@ SourcePart read(const proto::SourcePart& in) {
   return source;
 }
 
+MultiplySpec read(const proto::MultiplySpec& in) {
+  MultiplySpec spec{.blocks = read(in.stored()),
+                    .x_bytes = in.x_bytes(),
+                    .arithmetic = read_enum(in.arithmetic(), Arithmetic::extended)};
+  if (in.has_shape()) spec.blocks = read(in.shape());
+  if (in.has_upstream()) spec.upstream = {read_name(in.upstream()), std::min(read_amount(in.patience()), 3600.0)};
+  return spec;
+}
+
+SummaSpec read(const proto::SummaSpec& in) {
+  return {read(in.blocks()), in.inputs_bytes(), read(in.source()), read_names(in.ring()), in.panel_blocks()};
+}
+
+JobSpec read_spec(const proto::Open& in) {
+  switch (in.spec_case()) {
+    case proto::Open::kMultiply: return read(in.multiply());
+    case proto::Open::kFetch: return FetchSpec{read(in.fetch())};
+    case proto::Open::kUpload: return UploadSpec{read(in.upload().blocks()), in.upload().manifest_bytes()};
+    case proto::Open::kRelayout:
+      return RelayoutSpec{read(in.relayout().blocks()), in.relayout().manifest_bytes(), read(in.relayout().source())};
+    case proto::Open::kSumma: return read(in.summa());
+    case proto::Open::SPEC_NOT_SET: break;
+  }
+  throw Malformed("expected a known kind of job");
+}
+
 Open read(const proto::Open& in) {
-  Open open{.action = read_enum(in.action(), Action::summa),
-            .blocks = read(in.part()),
-            .attachment_bytes = in.attachment_bytes(),
-            .piece_bytes = read_piece_bytes(in.piece_bytes()),
-            .receipt = read(in.receipt()),
-            .arithmetic = read_enum(in.arithmetic(), Arithmetic::extended)};
-  if (in.has_upload()) open.blocks = read(in.upload());
-  if (in.has_source()) open.source = read(in.source());
-  if (open.action == Action::summa)
-    open.ring = RingPlan{.holders = read_names(in.ring()), .panel_blocks = in.panel_blocks()};
-  if (in.has_upstream())
-    open.upstream =
-        Upstream{.name = read_name(in.upstream()), .patience = std::min(read_amount(in.patience()), 3600.0)};
-  require(open.action == Action::store || open.source.has_value() == (open.action == Action::summa),
-          "a source that suits the action");
-  require(open.action == Action::multiply || in.has_upload() == (open.action == Action::store),
-          "blocks that suit the action");
-  require((open.action == Action::fetch) == (open.attachment_bytes == 0), "an attachment that suits the action");
+  Open open{.spec = read_spec(in), .piece_bytes = read_piece_bytes(in.piece_bytes()), .receipt = read(in.receipt())};
+  require(in.has_fetch() || input_of(open.spec).bytes > 0, "an input for the job");
   return open;
 }
 
-std::vector<Piece> read_pieces(const proto::Transfer& in) {
-  require(in.blocks_size() == in.indices_size(), "an index for each piece");
-  std::vector<Piece> pieces;
-  pieces.reserve(static_cast<std::size_t>(in.blocks_size()));
-  for (int i = 0; i < in.blocks_size(); ++i) pieces.push_back({.block = in.blocks(i), .index = in.indices(i)});
-  return pieces;
-}
-
-Pull read_pull(const proto::Transfer& in) {
+JobStatus read(const proto::JobStatus& in) {
   return {.job = read(in.job()),
           .sequence = in.sequence(),
-          .pieces = read_pieces(in),
           .is_done = in.is_done(),
           .progress = read_fraction(in.progress()),
           .has_worked = in.has_worked(),
           .damaged = {in.damaged().begin(), in.damaged().end()}};
 }
 
-Pieces read_delivery(const proto::Transfer& in) {
-  return {
-      .job = read(in.job()), .sequence = in.sequence(), .pieces = read_pieces(in), .wants_receipt = in.wants_receipt()};
+std::vector<Piece> read_pieces(const google::protobuf::RepeatedField<std::uint32_t>& in) {
+  require(in.size() % 2 == 0, "an index for each piece");
+  std::vector<Piece> pieces;
+  for (int i = 0; i < in.size(); i += 2) pieces.push_back({.object = in[i], .index = in[i + 1]});
+  return pieces;
 }
 
-Ask read_ask(const proto::Transfer& in) {
-  require(std::cmp_less_equal(in.blocks_size(), Ask::pieces_max), "few pieces at a time");
+Results read(const proto::Results& in) {
+  return {read(in.job()), in.sequence(), read_pieces(in.pieces()), in.wants_receipt()};
+}
+
+Pull read(const proto::Pull& in) {
   return {.job = read(in.job()),
-          .stock = read_enum(in.stock(), Stock::x),
-          .part = read(in.part()),
+          .content = read_enum(in.content(), Content::summa_evidence),
+          .owner = read(in.owner()),
           .piece_bytes = read_piece_bytes(in.piece_bytes()),
           .sequence = in.sequence(),
-          .pieces = read_pieces(in)};
+          .pieces = read_pieces(in.pieces())};
 }
 
-Give read_give(const proto::Transfer& in) {
+Pieces read(const proto::Pieces& in) {
   return {.job = read(in.job()),
-          .stock = read_enum(in.stock(), Stock::x),
+          .content = read_enum(in.content(), Content::summa_evidence),
           .sequence = in.sequence(),
-          .pieces = read_pieces(in),
-          .lacks = in.lacks(),
-          .is_damage = in.is_damage()};
+          .pieces = read_pieces(in.pieces()),
+          .state = read_enum(in.state(), Pieces::State::damaged)};
 }
 
 Close read(const proto::Close& in) {
-  return {.job = read(in.job()), .ending = in.has_ending() ? std::optional(read(in.ending())) : std::nullopt};
+  return {.job = read(in.job()), .summary = in.has_summary() ? telemetry::validated(in.summary()) : nullptr};
 }
 
 Refusal read(const proto::Refusal& in) {
@@ -312,12 +337,14 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kBid: return read(in.bid());
     case proto::Header::kList: return read(in.list());
     case proto::Header::kListing: return read(in.listing());
+    case proto::Header::kCommitRequest: return read(in.commit_request());
+    case proto::Header::kCommitReply: return read(in.commit_reply());
     case proto::Header::kOpen: return read(in.open());
     case proto::Header::kReceipt: return read(in.receipt());
-    case proto::Header::kPull: return read_pull(in.pull());
-    case proto::Header::kPieces: return read_delivery(in.pieces());
-    case proto::Header::kAsk: return read_ask(in.ask());
-    case proto::Header::kGive: return read_give(in.give());
+    case proto::Header::kJobStatus: return read(in.job_status());
+    case proto::Header::kResults: return read(in.results());
+    case proto::Header::kPull: return read(in.pull());
+    case proto::Header::kPieces: return read(in.pieces());
     case proto::Header::kClose: return read(in.close());
     case proto::Header::kRefusal: return read(in.refusal());
     case proto::Header::BODY_NOT_SET: break;

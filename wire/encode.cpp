@@ -1,5 +1,5 @@
 #include "wire/codec.hpp"
-#include "wire/observation_fields.hpp"
+#include "wire/fields.hpp"
 
 namespace prorata {
 namespace {
@@ -20,6 +20,17 @@ void write(const Gossip& gossip, proto::Gossip* out) {
   out->set_lo(push.range.lo);
   out->set_hi(push.range.hi);
   out->set_settled(push.settled);
+}
+
+void write(const BlockTimes& times, proto::BlockTimes* out) {
+  out->set_count(times.count);
+  out->set_q1(times.q1);
+  out->set_median(times.median);
+  out->set_q3(times.q3);
+  out->set_max(times.max);
+  out->set_outliers(times.outliers);
+  out->set_rows(times.rows);
+  out->mutable_quantiles()->Assign(times.quantiles.begin(), times.quantiles.end());
 }
 
 void write(const Status& status, proto::Status* out) {
@@ -75,15 +86,59 @@ void write(const SourcePart& source, proto::SourcePart* out) {
   out->set_depth(source.depth);
 }
 
-template <typename Transfer>
-void write_transfer(const Transfer& transfer, proto::Transfer* out) {
+void write(const Listed& listed, proto::Listed* out) {
+  write(listed.entry, out->mutable_entry());
+  if (listed.moved) out->set_moved(*listed.moved);
+  for (const std::vector<bool>& stripes : listed.stripes) write(stripes, out->add_stripes());
+}
+
+// The fields that Results, Pull and Pieces share.
+auto* write_transfer(const auto& transfer, auto* out) {
   write(transfer.job, out->mutable_job());
   out->set_sequence(transfer.sequence);
   for (const Piece& piece : transfer.pieces) {
-    out->add_blocks(piece.block);
-    out->add_indices(piece.index);
+    out->add_pieces(piece.object);
+    out->add_pieces(piece.index);
   }
+  return out;
 }
+
+struct SpecWriter {
+  proto::Open& open;
+
+  void operator()(const MultiplySpec& spec) const {
+    proto::MultiplySpec* out = open.mutable_multiply();
+    if (const auto* part = std::get_if<Stamp>(&spec.blocks)) write(*part, out->mutable_stored());
+    if (const auto* shape = std::get_if<ShardShape>(&spec.blocks)) write(*shape, out->mutable_shape());
+    out->set_x_bytes(spec.x_bytes);
+    out->set_arithmetic(static_cast<std::uint32_t>(spec.arithmetic));
+    if (!spec.upstream) return;
+    out->set_upstream(spec.upstream->name);
+    out->set_patience(spec.upstream->patience);
+  }
+
+  void operator()(const FetchSpec& spec) const { write(spec.blocks, open.mutable_fetch()); }
+
+  void operator()(const UploadSpec& spec) const {
+    write(spec.blocks, open.mutable_upload()->mutable_blocks());
+    open.mutable_upload()->set_manifest_bytes(spec.manifest_bytes);
+  }
+
+  void operator()(const RelayoutSpec& spec) const {
+    write(spec.blocks, open.mutable_relayout()->mutable_blocks());
+    write(spec.source, open.mutable_relayout()->mutable_source());
+    open.mutable_relayout()->set_manifest_bytes(spec.manifest_bytes);
+  }
+
+  void operator()(const SummaSpec& spec) const {
+    proto::SummaSpec* out = open.mutable_summa();
+    write(spec.blocks, out->mutable_blocks());
+    write(spec.source, out->mutable_source());
+    out->set_inputs_bytes(spec.inputs_bytes);
+    out->mutable_ring()->Assign(spec.ring.begin(), spec.ring.end());
+    out->set_panel_blocks(spec.panel_blocks);
+  }
+};
 
 struct BodyWriter {
   proto::Header& header;
@@ -136,7 +191,7 @@ struct BodyWriter {
     proto::Inspection* out = header.mutable_inspection();
     write(inspection.status, out->mutable_status());
     write(inspection.request, out->mutable_status()->mutable_request());
-    write(inspection.observations, out);
+    if (inspection.observations) *out->mutable_observations() = *inspection.observations;
   }
 
   void operator()(const Echo& echo) const { write(echo.request, header.mutable_echo()); }
@@ -170,84 +225,69 @@ struct BodyWriter {
   }
 
   void operator()(const List& list) const {
-    proto::List* out = header.mutable_list();
-    write(list.request, out->mutable_request());
-    out->set_name(list.name);
-    out->set_verb(static_cast<std::uint32_t>(list.verb));
-    if (list.entry) write(*list.entry, out->mutable_entry());
+    write(list.request, header.mutable_list()->mutable_request());
+    header.mutable_list()->set_name(list.name);
   }
 
   void operator()(const Listing& listing) const {
-    proto::Listing* out = header.mutable_listing();
-    write(listing.request, out->mutable_request());
-    out->set_has_prepared(listing.has_prepared);
-    out->set_is_on_disk(listing.is_on_disk);
-    out->set_disk_trouble(listing.disk_trouble);
-    for (const Listed& listed : listing.entries) {
-      proto::Listed* added = out->add_entries();
-      write(listed.entry, added->mutable_entry());
-      if (listed.moved) added->set_moved(*listed.moved);
-      for (const std::vector<bool>& stripes : listed.stripes) write(stripes, added->add_stripes());
-    }
+    write(listing.request, header.mutable_listing()->mutable_request());
+    for (const Listed& listed : listing.entries) write(listed, header.mutable_listing()->add_entries());
+  }
+
+  void operator()(const CommitRequest& request) const {
+    proto::CommitRequest* out = header.mutable_commit_request();
+    write(request.request, out->mutable_request());
+    out->set_phase(static_cast<std::uint32_t>(request.phase));
+    write(request.entry, out->mutable_entry());
+  }
+
+  void operator()(const CommitReply& reply) const {
+    proto::CommitReply* out = header.mutable_commit_reply();
+    write(reply.request, out->mutable_request());
+    if (reply.current) write(*reply.current, out->mutable_current());
+    out->set_has_prepared(reply.has_prepared);
+    out->set_is_on_disk(reply.is_on_disk);
+    out->set_disk_trouble(reply.disk_trouble);
   }
 
   void operator()(const Open& open) const {
-    proto::Open* out = header.mutable_open();
-    out->set_action(static_cast<std::uint32_t>(open.action));
-    out->set_attachment_bytes(open.attachment_bytes);
-    out->set_piece_bytes(open.piece_bytes);
-    out->set_arithmetic(static_cast<std::uint32_t>(open.arithmetic));
-    write(open.receipt, out->mutable_receipt());
-    if (open.source) write(*open.source, out->mutable_source());
-    if (open.ring) {
-      out->mutable_ring()->Assign(open.ring->holders.begin(), open.ring->holders.end());
-      out->set_panel_blocks(open.ring->panel_blocks);
-    }
-    if (open.upstream) {
-      out->set_upstream(open.upstream->name);
-      out->set_patience(open.upstream->patience);
-    }
-    if (const auto* upload = std::get_if<ShardShape>(&open.blocks)) {
-      write(*upload, out->mutable_upload());
-    } else {
-      write(std::get<Stamp>(open.blocks), out->mutable_part());
-    }
+    std::visit(SpecWriter{*header.mutable_open()}, open.spec);
+    header.mutable_open()->set_piece_bytes(open.piece_bytes);
+    write(open.receipt, header.mutable_open()->mutable_receipt());
   }
 
   void operator()(const Receipt& receipt) const { write(receipt, header.mutable_receipt()); }
 
+  void operator()(const JobStatus& status) const {
+    proto::JobStatus* out = header.mutable_job_status();
+    write(status.job, out->mutable_job());
+    out->set_sequence(status.sequence);
+    out->set_is_done(status.is_done);
+    out->set_progress(status.progress);
+    out->set_has_worked(status.has_worked);
+    out->mutable_damaged()->Assign(status.damaged.begin(), status.damaged.end());
+  }
+
+  void operator()(const Results& results) const {
+    write_transfer(results, header.mutable_results())->set_wants_receipt(results.wants_receipt);
+  }
+
   void operator()(const Pull& pull) const {
-    write_transfer(pull, header.mutable_pull());
-    header.mutable_pull()->set_is_done(pull.is_done);
-    header.mutable_pull()->set_progress(pull.progress);
-    header.mutable_pull()->set_has_worked(pull.has_worked);
-    header.mutable_pull()->mutable_damaged()->Assign(pull.damaged.begin(), pull.damaged.end());
+    proto::Pull* out = write_transfer(pull, header.mutable_pull());
+    out->set_content(static_cast<std::uint32_t>(pull.content));
+    write(pull.owner, out->mutable_owner());
+    out->set_piece_bytes(pull.piece_bytes);
   }
 
   void operator()(const Pieces& pieces) const {
-    write_transfer(pieces, header.mutable_pieces());
-    header.mutable_pieces()->set_wants_receipt(pieces.wants_receipt);
-  }
-
-  void operator()(const Ask& ask) const {
-    proto::Transfer* out = header.mutable_ask();
-    write_transfer(ask, out);
-    out->set_stock(static_cast<std::uint32_t>(ask.stock));
-    write(ask.part, out->mutable_part());
-    out->set_piece_bytes(ask.piece_bytes);
-  }
-
-  void operator()(const Give& give) const {
-    proto::Transfer* out = header.mutable_give();
-    write_transfer(give, out);
-    out->set_stock(static_cast<std::uint32_t>(give.stock));
-    out->set_lacks(give.lacks);
-    out->set_is_damage(give.is_damage);
+    proto::Pieces* out = write_transfer(pieces, header.mutable_pieces());
+    out->set_content(static_cast<std::uint32_t>(pieces.content));
+    out->set_state(static_cast<std::uint32_t>(pieces.state));
   }
 
   void operator()(const Close& close) const {
     write(close.job, header.mutable_close()->mutable_job());
-    if (close.ending) write(*close.ending, header.mutable_close()->mutable_ending());
+    if (close.summary) *header.mutable_close()->mutable_summary() = *close.summary;
   }
 
   void operator()(const Refusal& refusal) const {

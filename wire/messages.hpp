@@ -1,9 +1,7 @@
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,13 +9,11 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "compute/placement/surviving_blocks.hpp"
-#include "compute/placement/work_order.hpp"
 #include "consensus/membership.hpp"
 #include "consensus/rate_model.hpp"
 #include "consensus/water_filling.hpp"
-#include "wire/observations.hpp"
-#include "wire/stamp.hpp"
+#include "prorata/reports.hpp"
+#include "wire/job_messages.hpp"
 
 // Everything that agents and sinks say. Any message may be lost, repeated or overtaken: each states how
 // things stand, and is sent again while it matters. docs/protocol.md shows them in sequence.
@@ -123,7 +119,7 @@ struct Inspect {
 struct Inspection {
   Stamp request;
   Status status;
-  Observations observations;
+  std::shared_ptr<const telemetry::Observations> observations;
 };
 
 // Times a link: it goes out with a payload, and comes back without.
@@ -160,19 +156,9 @@ struct Bid {
   std::optional<double> finish;  // its estimate of the time that the negotiation seeks
 };
 
-enum class Verb : std::uint8_t {
-  look = 0,
-  prepare = 1,   // hold the entry's uploads until told what became of it
-  commit = 2,    // move the name to it, if it is prepared here or has no parts
-  withhold = 3,  // from a holder in doubt: let its sink neither prepare, commit nor cancel it any more
-};
-
-// All but a look are answered only once their effect is on disk.
 struct List {
   Stamp request;
   std::string name;  // empty: all names
-  Verb verb = Verb::look;
-  std::optional<Entry> entry{};  // of that name, for any verb but look
 };
 
 struct Listed {
@@ -184,167 +170,44 @@ struct Listed {
 struct Listing {
   Stamp request;
   std::vector<Listed> entries;
-  bool has_prepared = false;  // this and the next two: the question's entry, or a later one
-  bool is_on_disk = false;
-  std::string disk_trouble{};  // by which a restart would undo it
 };
 
-// Jobs
-
-enum class Action : std::uint8_t {
-  multiply = 0,  // return blocks times X
-  fetch = 1,     // return the blocks themselves
-  store = 2,     // take in blocks and keep them once an entry names them
-  summa = 3,     // multiply blocks by a stored matrix, and keep the result for a store job to take
-};
-
-// Also renews the job's lease.
-struct Receipt {
-  Stamp job;
-  std::uint64_t sequence = 0;
-  std::uint64_t acknowledged = 0;  // the highest Pieces::sequence seen from the addressee
-  Progress progress;
-};
-
-// New blocks.
-struct ShardShape {
-  Layout layout;
-  std::size_t holder = 0;  // the addressee's number
-  Precision precision = Precision::float64;
-  std::size_t depth = 0;
-
-  [[nodiscard]] std::size_t block_bytes() const {
-    return saturating_product({layout.block_rows, depth, size_of(precision)});
-  }
-  [[nodiscard]] std::size_t bytes() const {
-    return saturating_product({layout.blocks_of(holder).size(), block_bytes()});
-  }
-  bool operator==(const ShardShape&) const = default;
-};
-
-// Blocks that are on the agents already, for a job to read there.
-struct SourcePart {
-  static constexpr std::size_t working_blocks = 8;  // the least memory that reading and combining them takes
-
-  Stamp part;
-  SurvivingBlocks surviving;
-  std::vector<std::string> holders;
-  Precision precision = Precision::float64;
-  std::size_t depth = 0;
-
-  [[nodiscard]] std::size_t block_bytes() const {
-    return saturating_product({surviving.layout.block_rows, depth, size_of(precision)});
-  }
-};
-
-// The holders of a summa job's blocks, round whom the source passes in panels of its rows.
-struct RingPlan {
-  static constexpr std::size_t panels_held = 5;  // by each
-
-  std::vector<std::string> holders;
-  std::size_t panel_blocks = 1;
-};
-
-// The agent from which to get the attachment, in place of the sink.
-struct Upstream {
-  std::string name;
-  double patience = 0;  // seconds, for any two further pieces
-};
-
-// Its payload is the whole attachment if that is small, and otherwise empty.
-struct Open {
-  Action action = Action::multiply;
-  std::variant<Stamp, ShardShape> blocks;  // a stored part, or new ones
-  std::size_t attachment_bytes = 0;        // of X, of the manifest to store, or of SummaInputs
-  std::size_t piece_bytes = 0;
-  Receipt receipt;
-  std::optional<SourcePart> source{};  // the right operand of a summa job; the old layout, if a store job has one
-  std::optional<RingPlan> ring{};
-  std::optional<Upstream> upstream{};
-  Arithmetic arithmetic = Arithmetic::native;
-};
-
-// Stands for a job's attachment where a block's number is expected.
-inline constexpr BlockId attachment = std::numeric_limits<BlockId>::max();
-
-// Bytes index * piece_bytes onward, of a block or of its result.
-struct Piece {
-  BlockId block = 0;
-  std::uint32_t index = 0;
-
-  auto operator<=>(const Piece&) const = default;
-};
-
-// From an agent it is also the sign of life for a job. A sink pulls only a manifest or SummaEvidence.
-struct Pull {
-  Stamp job;
-  std::uint64_t sequence = 0;
-  std::vector<Piece> pieces;
-  bool is_done = false;     // the blocks of a summa or store job are all here, and the latter's on disk if there is one
-  double progress = 0;      // towards that
-  bool has_worked = false;  // on any job, since the last sign of life
-  std::vector<BlockId> damaged{};  // the agent's stored blocks that fail their hashes, and that it will not deliver
-};
-
-// Its payload is the pieces, end to end. In answer to a Pull it has that sequence number; results have their
-// own. Either way, whatever came under a lower number and has not arrived is taken to be lost.
-struct Pieces {
-  Stamp job;
-  std::uint64_t sequence = 0;
-  std::vector<Piece> pieces;
-  bool wants_receipt = false;
-};
-
-enum class Stock : std::uint8_t {
-  blocks = 0,  // of a stored part, or of the result of a summa job
-  panels = 1,  // of the same job
-  x = 2,       // the attachment of the same job
-};
-
-// A Pull from one agent to another, for the sake of a job.
-struct Ask {
-  static constexpr std::size_t pieces_max = 64;
-
-  Stamp job;
-  Stock stock = Stock::blocks;
-  Stamp part;
-  std::size_t piece_bytes = 0;
-  std::uint64_t sequence = 0;
-  std::vector<Piece> pieces;
-};
-
-// Its answer, as Pieces is a Pull's. One that is out of turn has the sequence number 0.
-struct Give {
-  Stamp job;
-  Stock stock = Stock::blocks;
-  std::uint64_t sequence = 0;
-  std::vector<Piece> pieces;
-  bool lacks = false;      // those pieces, and so has no payload
-  bool is_damage = false;  // it lacks only those pieces' blocks, which fail their hashes, and has the part's others
-};
-
-struct Close {
-  Stamp job;
-  std::optional<JobSummary> ending{};
-};
-
-struct Refusal {
-  enum class Reason : std::uint8_t {
-    incompatible = 0,  // another cluster or protocol version
-    unknown_job = 1,   // send the Open again
-    busy = 2,          // earlier jobs have the memory, or the disk is at work; try again
-    unable = 3,        // for good
-    no_memory = 4,     // likewise: the job is too large for its budget
-    no_disk = 5,       // likewise: its state directory cannot be written
+// One step of the two-phase commit of an entry. An agent answers only when the step's effect is on its disk.
+struct CommitRequest {
+  enum class Phase : std::uint8_t {
+    prepare = 0,  // keep the entry's blocks until its fate is known
+    commit = 1,   // move the name to the entry, if that is prepared here or has no parts
+    fence = 2,    // from a holder in doubt: ignore the entry's sink from now on
   };
 
-  Stamp job;
-  Reason reason = Reason::unable;
-  std::string text;
+  Stamp request;
+  Phase phase = Phase::prepare;
+  Entry entry;
 };
 
-using Body = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection, Echo,
-                          Propose, Bid, List, Listing, Open, Receipt, Pull, Pieces, Ask, Give, Close, Refusal>;
+struct CommitReply {
+  Stamp request;
+  std::optional<Listed> current{};  // what the name stands for on this agent
+  bool has_prepared = false;        // the request's entry, or knows a later one
+  bool is_on_disk = false;          // whether `current` would outlive a restart
+  std::string disk_trouble{};       // why it would not
+};
+
+using BodyVariant = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection,
+                                 Echo, Propose, Bid, List, Listing, CommitRequest, CommitReply, Open, Receipt,
+                                 JobStatus, Results, Pull, Pieces, Close, Refusal>;
+
+// The special members are defined once, in messages.cpp. Compiling them took seconds in every file that sends a
+// message.
+struct Body : BodyVariant {
+  using BodyVariant::BodyVariant;
+  Body();
+  Body(const Body& other);
+  Body(Body&& other) noexcept;
+  Body& operator=(const Body& other);
+  Body& operator=(Body&& other) noexcept;
+  ~Body();
+};
 
 struct Sender {
   std::string name;      // empty for a sink
@@ -362,14 +225,12 @@ struct Message {
 // Matrix data has connections of its own, so that it never delays anything else.
 enum class Lane : std::uint8_t { control, bulk };
 
-// Only a sink can dial, so whatever it asks for Pieces with also goes on the bulk lane.
-inline Lane lane_of(const Message& message) {
-  const Body& body = message.body;
-  const bool asks_for_pieces =
-      std::holds_alternative<Open>(body) || (std::holds_alternative<Pull>(body) && message.sender.name.empty());
-  const bool has_pieces =
-      std::holds_alternative<Echo>(body) || std::holds_alternative<Pieces>(body) || std::holds_alternative<Give>(body);
-  return asks_for_pieces || has_pieces ? Lane::bulk : Lane::control;
-}
+Lane lane_of(const Message& message);
+
+// Throws Malformed if a client has sent what only nodes may, or if the message acts on a job that is not its sender's.
+void require_fitting_sender(const Message& message);
+
+// The highest of the counters in a message that its receiver would adopt and count on from.
+std::uint64_t highest_counter(const Message& message);
 
 }  // namespace prorata

@@ -95,8 +95,8 @@ std::string format_metrics(const Agent& agent, const std::string& cluster, const
   add_block_times(out, status.block_times, agent.totals());
   add_matrices(out, agent);
   out.family("link_round_trip_seconds", "gauge", "The latest round trip to an out-neighbour.");
-  for (const OutLink& link : agent.links()) {
-    if (link.round_trip) out.sample(*link.round_trip, fmt::format("{{{}}}", label("peer", link.to)));
+  for (const auto& [peer, round_trip] : agent.links()) {
+    if (round_trip) out.sample(to_seconds(*round_trip), fmt::format("{{{}}}", label("peer", peer)));
   }
   return std::move(out.text);
 }

@@ -5,9 +5,13 @@
 #include <algorithm>
 #include <new>
 
+#include "agent/jobs/result_jobs.hpp"
+#include "agent/jobs/store_jobs.hpp"
+#include "agent/jobs/summa_job.hpp"
 #include "agent/timing.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "wire/codec.hpp"
 
 namespace prorata {
 namespace {
@@ -19,55 +23,51 @@ constexpr std::size_t result_window_min = 16 * mebibyte;
 
 constexpr std::string_view out_of_memory = "its machine has less memory than its 'memory' setting";
 
-struct Needs {
-  std::size_t kept = 0;
-  std::size_t least_working = 0;  // for results on their way, or for reading the source
-};
-
-Needs needs_of(const Open& open, const ShardShape& shape, const std::optional<PartReader>& source) {
-  if (!source) {
-    const std::size_t blocks = std::holds_alternative<ShardShape>(open.blocks) ? shape.bytes() : 0;
-    return {.kept = open.attachment_bytes + blocks, .least_working = result_bytes_per_block(open, shape)};
-  }
-  const std::size_t made = open.ring ? SummaWork::bytes_for(open, shape) : Mover::bytes_to_make(shape, *source);
-  return {.kept = open.attachment_bytes + made,
-          .least_working =
-              made == 0 ? 0 : saturating_product({SourcePart::working_blocks, source->source().block_bytes()})};
+// Calls `action` with the subclass of Job that carries out the spec, and with the spec as its own type.
+template <typename Action>
+auto with_job_class(const JobSpec& spec, Action action) {
+  if (const auto* multiply = std::get_if<MultiplySpec>(&spec))
+    return action.template operator()<MultiplyJob>(*multiply);
+  if (const auto* fetch = std::get_if<FetchSpec>(&spec)) return action.template operator()<FetchJob>(*fetch);
+  if (const auto* upload = std::get_if<UploadSpec>(&spec)) return action.template operator()<UploadJob>(*upload);
+  if (const auto* relayout = std::get_if<RelayoutSpec>(&spec))
+    return action.template operator()<RelayoutJob>(*relayout);
+  return action.template operator()<SummaJob>(std::get<SummaSpec>(spec));
 }
+
+bool is_to_be_stored(const JobSpec& spec) { return input_of(spec).content == Content::manifest; }
 
 }  // namespace
 
 void JobQueue::receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox) {
   const Stamp id = open.receipt.job;
   if (!jobs_.contains(id) && !was_closed(id)) admit(open, now, outbox);
-  if (const auto found = jobs_.find(id); found != jobs_.end()) found->second.receive(open, payload, now);
+  if (Job* job = find(id)) job->receive(open, payload, now);
 }
 
 void JobQueue::receive(const Receipt& receipt, Instant now, Outbox& outbox) {
-  if (const auto found = jobs_.find(receipt.job); found != jobs_.end()) {
-    found->second.receive(receipt, now);
+  if (Job* job = find(receipt.job)) {
+    job->receive(receipt, now);
   } else if (!was_closed(receipt.job)) {
     outbox.refuse(receipt.job, Refusal::Reason::unknown_job);
   }
 }
 
-void JobQueue::receive(const Pieces& delivery, const Bytes& payload, Instant now) {
-  if (const auto found = jobs_.find(delivery.job); found != jobs_.end()) found->second.receive(delivery, payload, now);
+void JobQueue::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
+  if (Job* job = find(answer.job)) job->receive(from, answer, payload, now);
 }
 
-void JobQueue::receive(const std::string& from, const Ask& ask, Outbox& outbox) {
-  const auto found = jobs_.find(ask.job);
-  if (ask.stock == Stock::blocks) {
-    give_blocks(ask, from, shard_of(ask.part).get(), outbox);
-  } else if (found == jobs_.end()) {
-    say_lacking(ask, ask.pieces, from, outbox);
-  } else {
-    found->second.receive(from, ask);
+void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) {
+  require(pull.pieces.size() <= Pull::pieces_max, "few pieces at a time");
+  const Recipient to = is_pulled_by_sinks(pull.content) ? Recipient(from.id) : member_called(from.name);
+  const std::shared_ptr<Shard> shard = shard_of(pull.owner);
+  if (shard && pull.content == Content::stored_blocks) {
+    serve_blocks(pull, to, *shard, outbox);
+  } else if (shard && pull.content == Content::manifest) {
+    serve_object(pull, to, shard->manifest, outbox);
+  } else if (Job* job = find(pull.owner); job == nullptr || !job->serve(to, pull, outbox)) {
+    outbox.send(to, answer_to(pull, pull.pieces, Pieces::State::lacking));
   }
-}
-
-void JobQueue::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
-  if (const auto found = jobs_.find(give.job); found != jobs_.end()) found->second.receive(from, give, payload, now);
 }
 
 void JobQueue::close(Stamp id) {
@@ -84,25 +84,28 @@ void JobQueue::give_up(Stamp id, Refusal::Reason reason, std::string text, Outbo
 Shards JobQueue::whole_uploads() const {
   Shards uploads;
   for (const auto& [id, job] : jobs_) {
-    if (job.action() == Action::store && job.holds_all()) uploads[id] = job.shard();
+    const auto* store_job = dynamic_cast<const StoreJob*>(job.get());
+    if (store_job != nullptr && store_job->is_filled()) uploads[id] = job->shard();
   }
   return uploads;
 }
 
-void JobQueue::step_peers(const RateModel& rates, Instant now, Outbox& outbox) {
+void JobQueue::note_saved(Stamp id) { find<StoreJob>(id)->note_saved(); }
+
+void JobQueue::transfer(const RateModel& rates, Instant now, Outbox& outbox) {
   if (computing() != nullptr) last_product_at_ = now;
   const bool has_products = last_product_at_ && now - *last_product_at_ < timing::idle_after;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
-    Job& job = (next++)->second;
-    job.step_peers(has_products ? std::optional(rates.rate()) : std::nullopt, now, outbox);
+    Job& job = *(next++)->second;
+    job.transfer(has_products ? std::optional(rates.rate()) : std::nullopt, now, outbox);
     if (const std::optional<std::string> failure = job.failure())
       give_up(job.id(), Refusal::Reason::unable, *failure, outbox);
   }
 }
 
 void JobQueue::step(Instant now, Outbox& outbox) {
-  for (auto& [id, job] : jobs_) job.step(now, outbox);
-  const std::size_t expired = std::erase_if(jobs_, [&](const auto& entry) { return entry.second.has_expired(now); });
+  for (auto& [id, job] : jobs_) job->report(now, outbox);
+  const std::size_t expired = std::erase_if(jobs_, [&](const auto& entry) { return entry.second->has_expired(now); });
   if (expired > 0)
     outbox.note(Level::notice, fmt::format("dropped {} whose sink fell silent", format_count(expired, "job")));
 }
@@ -110,7 +113,7 @@ void JobQueue::step(Instant now, Outbox& outbox) {
 std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbox) {
   for (auto& [id, job] : jobs_) {
     try {
-      if (std::optional<Batch> batch = job.start_batch(rates)) return batch;
+      if (std::optional<Batch> batch = job->start_batch(rates)) return batch;
     } catch (const InputError&) {  // for want of memory for the result
       give_up(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
       break;
@@ -121,50 +124,46 @@ std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbo
 
 void JobQueue::finish_batch(const Batch& batch, Outbox& outbox) {
   for (auto& [id, job] : jobs_) {
-    job.note_agent_worked();
-    if (job.is_computing()) job.finish_batch(batch, outbox);
+    job->note_agent_worked();
+    if (!job->computing().empty()) job->finish_batch(batch, outbox);
   }
-}
-
-const Job* JobQueue::find(Stamp id) const {
-  const auto found = jobs_.find(id);
-  return found == jobs_.end() ? nullptr : &found->second;
 }
 
 std::optional<double> JobQueue::fraction_moved(const Entry& entry) const {
   std::optional<double> fraction;
   for (const auto& [id, job] : jobs_) {
-    if (job.source() != nullptr && std::ranges::count(entry.parts, job.source()->part, &Part::id) > 0)
-      fraction = std::min(fraction.value_or(1), job.progress());
+    const auto* relayout = dynamic_cast<const RelayoutJob*>(job.get());
+    if (relayout != nullptr && std::ranges::count(entry.parts, relayout->old_part(), &Part::id) > 0)
+      fraction = std::min(fraction.value_or(1), job->progress());
   }
   return fraction;
 }
 
 std::shared_ptr<Shard> JobQueue::shard_of(Stamp id) const {
-  const Job* job = find(id);
-  return job != nullptr && job->result() ? job->result() : store_.shard_in_use(id);
+  const auto* summa = find<SummaJob>(id);
+  return summa != nullptr ? summa->result() : store_.shard_in_use(id);
 }
 
 const Job* JobQueue::computing() const {
-  const auto found = std::ranges::find_if(jobs_, [](const auto& entry) { return entry.second.is_computing(); });
-  return found == jobs_.end() ? nullptr : &found->second;
+  const auto found = std::ranges::find_if(jobs_, [](const auto& entry) { return !entry.second->computing().empty(); });
+  return found == jobs_.end() ? nullptr : found->second.get();
 }
 
 Instant JobQueue::wake_at() const {
   Instant wake = never;
-  for (const auto& [id, job] : jobs_) wake = std::min(wake, job.wake_at());
+  for (const auto& [id, job] : jobs_) wake = std::min(wake, job->wake_at());
   return wake;
 }
 
 double JobQueue::backlog(const RateModel& rates) const {
   double seconds = 0;
-  for (const auto& [id, job] : jobs_) seconds += job.seconds_left(rates);
+  for (const auto& [id, job] : jobs_) seconds += job->seconds_left(rates);
   return seconds;
 }
 
 std::size_t JobQueue::memory_used() const {
   std::size_t bytes = store_.bytes();
-  for (const auto& [id, job] : jobs_) bytes += job.bytes();
+  for (const auto& [id, job] : jobs_) bytes += job->bytes();
   return bytes;
 }
 
@@ -172,61 +171,79 @@ std::size_t JobQueue::room() const { return minus_or_zero(memory_budget_ - worki
 
 void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   const Stamp id = open.receipt.job;
-  const auto* upload = std::get_if<ShardShape>(&open.blocks);
-  std::shared_ptr<Shard> shard = upload != nullptr ? nullptr : store_.shard(std::get<Stamp>(open.blocks));
-  if (upload == nullptr && !shard) {
+  const JobBlocks blocks = blocks_of(open.spec);
+  const auto* part = std::get_if<Stamp>(&blocks);
+  const std::shared_ptr<Shard> stored = part != nullptr ? store_.shard(*part) : nullptr;
+  if (part != nullptr && !stored) {
     outbox.refuse(id, Refusal::Reason::unable, "it does not hold its blocks any more");
     return;
   }
-  const ShardShape& shape = upload != nullptr ? *upload : shard->shape();
-  validate_open(open, shape);
-
-  std::optional<PartReader> source;
-  if (open.source) {
-    if (const auto ring = jobs_.find(open.source->part); ring != jobs_.end()) ring->second.keep_only_result();
-    // A repair starts over if it loses a holder. A product goes round it.
-    const std::optional<Duration> patience = open.ring ? std::optional(timing::peer_patience) : std::nullopt;
-    source.emplace(*open.source, shard_of(open.source->part),
-                   PartReader::Settings{id, self_, open.piece_bytes, patience});
-  }
-  const auto [kept, least_working] = needs_of(open, shape, source);
-  const std::size_t budget = budget_for(open, shape, kept + least_working);
-  const std::size_t available = minus_or_zero(budget, memory_for_good());
-  const std::size_t missing = std::max(minus_or_zero(kept + least_working, available),
-                                       open.action == Action::store ? minus_or_zero(kept, room()) : 0);
-  if (missing > 0) {
-    outbox.refuse(id, Refusal::Reason::no_memory,
-                  fmt::format("it is {} short of memory, with a budget of {}", format_bytes(missing),
-                              format_bytes(memory_budget_)));
-    return;
-  }
-  const std::size_t working_max = std::min(available - kept, working_reserve());
-  std::size_t working = least_working;
-  if (source && working > 0) {
-    working += source->look_further_ahead(minus_or_zero(working_max, working));
-  } else {
-    const std::size_t all_results = saturating_product({4, least_working, shape.layout.stripes()});
-    working =
-        std::max(working, std::min({std::max(result_window_min, open.attachment_bytes), working_max, all_results}));
-  }
-  if (!make_way(id, kept + working, shape.layout.blocks(), budget)) {
-    outbox.refuse(id, Refusal::Reason::busy);
-    return;
-  }
+  const ShardShape& shape = stored ? stored->shape() : std::get<ShardShape>(blocks);
+  validate_receipt(open.receipt, shape.layout);
+  require(input_of(open.spec).bytes / open.piece_bytes <= Job::pieces_max,
+          "pieces that are large enough for the input");
+  JobSetup setup{.open = open, .shape = shape, .shard = stored, .source = reader_for(open), .now = now};
+  const MemoryNeeds needs =
+      with_job_class(open.spec, [&]<typename Kind>(const auto& spec) { return Kind::needs(setup, spec); });
+  if (!reserve_memory(setup, needs, outbox)) return;
   try {
-    const Shard::Life life = open.action == Action::store ? Shard::Life::lasting : Shard::Life::one_job;
-    if (upload != nullptr) shard = std::make_shared<Shard>(*upload, life);
-    jobs_.emplace(id, Job(open, std::move(shard), working, now, std::move(source)));
+    if (!stored)
+      setup.shard =
+          std::make_shared<Shard>(shape, is_to_be_stored(open.spec) ? Shard::Life::lasting : Shard::Life::one_job);
+    jobs_.emplace(id, with_job_class(open.spec, [&]<typename Kind>(const auto& spec) -> std::unique_ptr<Job> {
+                    return std::make_unique<Kind>(setup, spec);
+                  }));
   } catch (const std::bad_alloc&) {
     outbox.refuse(id, Refusal::Reason::unable, std::string(out_of_memory));
   }
 }
 
+// A relayout starts over if it loses a holder, so that all copies of a block have the same bits. A product goes round
+// it.
+std::optional<PartReader> JobQueue::reader_for(const Open& open) {
+  const auto* relayout = std::get_if<RelayoutSpec>(&open.spec);
+  const auto* summa = std::get_if<SummaSpec>(&open.spec);
+  if (relayout == nullptr && summa == nullptr) return std::nullopt;
+  const SourcePart& source = summa != nullptr ? summa->source : relayout->source;
+  require(source.block_bytes() / open.piece_bytes <= Job::pieces_max, "pieces that are large enough for the source");
+  if (auto* maker = find<SummaJob>(source.part)) maker->keep_only_result();
+  const auto patience = summa != nullptr ? std::optional(timing::peer_patience) : std::nullopt;
+  return PartReader(source, shard_of(source.part), {open.receipt.job, self_, open.piece_bytes, patience});
+}
+
+// Sets the job's working bytes, or else refuses it and returns false.
+bool JobQueue::reserve_memory(JobSetup& setup, MemoryNeeds needs, Outbox& outbox) {
+  const Stamp id = setup.open.receipt.job;
+  const std::size_t input_bytes = input_of(setup.open.spec).bytes;
+  const std::size_t kept = needs.kept + input_bytes;
+  const std::size_t budget = budget_for(setup, kept + needs.least_working);
+  const std::size_t available = minus_or_zero(budget, memory_for_good());
+  const std::size_t missing = std::max(minus_or_zero(kept + needs.least_working, available),
+                                       is_to_be_stored(setup.open.spec) ? minus_or_zero(kept, room()) : 0);
+  if (missing > 0) {
+    outbox.refuse(id, Refusal::Reason::no_memory,
+                  fmt::format("it is {} short of memory, with a budget of {}", format_bytes(missing),
+                              format_bytes(memory_budget_)));
+    return false;
+  }
+  const std::size_t working_max = std::min(available - kept, working_reserve());
+  std::size_t& working = setup.working_bytes = needs.least_working;
+  if (setup.source && working > 0) {
+    working += setup.source->look_further_ahead(minus_or_zero(working_max, working));
+  } else {
+    const std::size_t all_results = saturating_product({4, working, setup.shape.layout.stripes()});
+    working = std::max(working, std::min({std::max(result_window_min, input_bytes), working_max, all_results}));
+  }
+  if (make_way(id, kept + working, setup.shape.layout.blocks(), budget)) return true;
+  outbox.refuse(id, Refusal::Reason::busy);
+  return false;
+}
+
 // Every block that `ls` counts must be able to serve. So a product or a fetch of stored blocks has the working reserve
 // even if the budget has been lowered below what is stored, and one that cannot be made smaller has what it needs.
-std::size_t JobQueue::budget_for(const Open& open, const ShardShape& shape, std::size_t needed) const {
-  if (!std::holds_alternative<Stamp>(open.blocks) || open.action == Action::summa) return memory_budget_;
-  const bool is_least = open.attachment_bytes <= shape.depth * size_of(shape.precision);
+std::size_t JobQueue::budget_for(const JobSetup& setup, std::size_t needed) const {
+  if (!setup.shard || setup.source) return memory_budget_;
+  const bool is_least = input_of(setup.open.spec).bytes <= setup.shape.depth * size_of(setup.shape.precision);
   return std::max(memory_budget_, store_.bytes() + std::max(working_reserve(), is_least ? needed : 0));
 }
 
@@ -234,15 +251,15 @@ std::size_t JobQueue::budget_for(const Open& open, const ShardShape& shape, std:
 // keeps two sinks from each holding half of what both need.
 bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget) {
   std::size_t used = memory_used();
-  for (const auto& [open, job] : jobs_) blocks += job.shape().layout.blocks();
+  for (const auto& [open, job] : jobs_) blocks += job->shape().layout.blocks();
   std::vector<Stamp> evicted;
   const auto fits = [&] {
     return used + bytes <= budget && blocks <= blocks_max && jobs_.size() - evicted.size() < jobs_max;
   };
   for (auto later = jobs_.rbegin(); later != jobs_.rend() && later->first > id && !fits(); ++later) {
-    if (later->second.is_lasting()) continue;
-    used -= later->second.bytes();
-    blocks -= later->second.shape().layout.blocks();
+    if (later->second->lasting_bytes() > 0) continue;
+    used -= later->second->bytes();
+    blocks -= later->second->shape().layout.blocks();
     evicted.push_back(later->first);
   }
   if (!fits()) return false;
@@ -252,7 +269,7 @@ bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::si
 
 std::size_t JobQueue::memory_for_good() const {
   std::size_t bytes = store_.bytes();
-  for (const auto& [id, job] : jobs_) bytes += job.lasting_bytes();
+  for (const auto& [id, job] : jobs_) bytes += job->lasting_bytes();
   return bytes;
 }
 

@@ -23,17 +23,16 @@ class JobQueue {
 
   void receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox);
   void receive(const Receipt& receipt, Instant now, Outbox& outbox);
-  void receive(const Pieces& delivery, const Bytes& payload, Instant now);
-  void receive(const std::string& from, const Ask& ask, Outbox& outbox);
-  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+  void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now);
+  void receive(const Sender& from, const Pull& pull, Outbox& outbox);
   void close(Stamp id);
   void give_up(Stamp id, Refusal::Reason reason, std::string text, Outbox& outbox);
 
   // The shards of store jobs that have all their blocks. Such a job is done once it is said to be saved.
   [[nodiscard]] Shards whole_uploads() const;
-  void note_saved(Stamp id) { jobs_.at(id).note_saved(); }
+  void note_saved(Stamp id);
 
-  void step_peers(const RateModel& rates, Instant now, Outbox& outbox);
+  void transfer(const RateModel& rates, Instant now, Outbox& outbox);
   void step(Instant now, Outbox& outbox);
 
   // From the earliest job that is not waiting for anything. One batch runs at a time.
@@ -43,7 +42,12 @@ class JobQueue {
   // Stored blocks beyond a smaller budget go on serving until they have been moved, and keep new blocks out.
   void set_budget(std::size_t memory_budget) { memory_budget_ = memory_budget; }
 
-  [[nodiscard]] const Job* find(Stamp id) const;
+  // The job with this id, if it is of that kind.
+  template <typename Kind = Job>
+  [[nodiscard]] Kind* find(Stamp id) const {
+    const auto found = jobs_.find(id);
+    return found == jobs_.end() ? nullptr : dynamic_cast<Kind*>(found->second.get());
+  }
   [[nodiscard]] std::optional<double> fraction_moved(const Entry& entry) const;  // if it is getting a new layout
   [[nodiscard]] std::shared_ptr<Shard> shard_of(Stamp id) const;  // a stored part, or a summa job's result
   [[nodiscard]] const Job* computing() const;
@@ -62,15 +66,17 @@ class JobQueue {
 
  private:
   void admit(const Open& open, Instant now, Outbox& outbox);
+  [[nodiscard]] std::optional<PartReader> reader_for(const Open& open);
+  [[nodiscard]] bool reserve_memory(JobSetup& setup, MemoryNeeds needs, Outbox& outbox);
   [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget);
-  [[nodiscard]] std::size_t budget_for(const Open& open, const ShardShape& shape, std::size_t needed) const;
+  [[nodiscard]] std::size_t budget_for(const JobSetup& setup, std::size_t needed) const;
   [[nodiscard]] std::size_t memory_for_good() const;
   [[nodiscard]] bool was_closed(Stamp id) const;
 
   std::string self_;
   std::size_t memory_budget_;
   const Store& store_;
-  std::map<Stamp, Job> jobs_;
+  std::map<Stamp, std::unique_ptr<Job>> jobs_;
   std::optional<Instant> last_product_at_;
   std::deque<Stamp> recently_closed_;  // a Close can overtake its Open
 };

@@ -1,51 +1,51 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
-
+#include "agent/jobs/job.hpp"
 #include "agent/transfer/panel_feed.hpp"
 #include "compute/coding/summa_check.hpp"
-#include "compute/kernels/kernel.hpp"
-#include "consensus/rate_model.hpp"
 
 namespace prorata {
 
-// A holder's part in a product of two stored matrices: it adds each panel's product to its blocks of C, parity and all,
-// and then multiplies those by the probes. The evidence stands where a stored shard has its manifest.
-class SummaWork {
+// A holder's part in C = A B with both stored. It adds the product of its blocks of A and each panel of B to its blocks
+// of C, parity included. Then it multiplies those by the probes, which gives the evidence that the sink checks.
+class SummaJob final : public Job {
  public:
-  // Of its result, its sums, its evidence and its panels.
-  static std::size_t bytes_for(const Open& open, const ShardShape& left);
+  static MemoryNeeds needs(const JobSetup& setup, const SummaSpec& spec);
+  SummaJob(const JobSetup& setup, const SummaSpec& spec);
 
-  // `inputs` need not have been filled until step() is told so.
-  SummaWork(const Open& open, std::shared_ptr<const Shard> left, PartReader right, Bytes inputs, Instant now);
+  bool serve(const Recipient& to, const Pull& pull, Outbox& outbox) override;
+  void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
+  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates) override;
+  void finish_batch(const Batch& batch, Outbox& outbox) override;
 
-  void step(bool has_inputs, Instant now, Outbox& outbox);
+  [[nodiscard]] std::shared_ptr<Shard> result() const { return is_done_ ? result_ : nullptr; }
+  void keep_only_result();  // frees the panels, if the job is done
 
-  // Sets `blocks` to those that it is for.
-  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, std::vector<BlockId>& blocks);
-  void finish_batch(const Batch& batch);
-
-  [[nodiscard]] PanelFeed& feed() { return feed_; }
-  [[nodiscard]] const PanelFeed& feed() const { return feed_; }
-  [[nodiscard]] std::shared_ptr<Shard> result() const { return result_->manifest.empty() ? nullptr : result_; }
-  [[nodiscard]] double progress() const;
-  [[nodiscard]] double seconds_left(const RateModel& rates) const;
+  [[nodiscard]] bool is_done() const override { return is_done_; }
+  [[nodiscard]] double progress() const override;
+  [[nodiscard]] std::optional<std::string> failure() const override { return feed_.reader().failure(); }
+  [[nodiscard]] Instant wake_at() const override { return std::min(Job::wake_at(), feed_.wake_at()); }
+  [[nodiscard]] double seconds_left(const RateModel& rates) const override;
+  [[nodiscard]] std::size_t bytes() const override { return bytes_; }
+  [[nodiscard]] std::size_t lasting_bytes() const override {
+    return is_done_ ? result_->bytes() + evidence_.size() + input_.size() : bytes_;
+  }
 
  private:
-  [[nodiscard]] Batch probing() const;
+  void follow(const Receipt& receipt) override { feed_.note_lost(receipt.progress.paces); }
+  void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override {
+    feed_.receive(from, answer, payload, now);
+  }
 
-  std::shared_ptr<const Shard> left_;
+  std::size_t bytes_;
   std::shared_ptr<Shard> result_;
   PanelFeed feed_;
-  Bytes held_inputs_;
   SummaInputs inputs_;
   Bytes evidence_;
   Matrix sums_;  // the result so far in float64, if sums_in_float64()
   WeightedSum checksums_;
   std::size_t blocks_done_ = 0;  // with the current panel
-  bool has_inputs_ = false;
+  bool is_done_;
 };
 
 }  // namespace prorata

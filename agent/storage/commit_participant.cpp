@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/jobs/store_jobs.hpp"
 #include "agent/timing.hpp"
 #include "base/text.hpp"
 
@@ -28,7 +29,7 @@ std::uint64_t CommitParticipant::restore(Restored restored, Instant now) {
   for (Entry& entry : restored.prepared) {
     latest = std::max({latest, entry.version.time, entry.revision.time});
     // It may have promised, before it stopped, not to listen to the sink.
-    Prepared prepared{.entry = std::move(entry), .shards = {}, .since = now, .is_withheld = true};
+    Prepared prepared{.entry = std::move(entry), .shards = {}, .since = now, .is_fenced = true};
     for (const Part& part : prepared.entry.parts) prepared.shards.insert(restored.shards.extract(part.id));
     store_.prepare(std::move(prepared));
   }
@@ -54,29 +55,24 @@ std::uint64_t CommitParticipant::restore(Restored restored, Instant now) {
   return latest;
 }
 
-void CommitParticipant::receive(const List& list, std::uint64_t sink, Instant now) {
-  if (!list.entry) {
-    answer(list, sink);
-    return;
-  }
-  const Entry& entry = *list.entry;
+void CommitParticipant::receive(const CommitRequest& request, Instant now) {
+  const Entry& entry = request.entry;
   const Prepared* prepared = store_.find_prepared(entry);
-  if (list.verb == Verb::withhold) {
+  if (request.phase == CommitRequest::Phase::fence) {
     for (const Part& part : entry.parts) jobs_.close(part.id);
-    store_.withhold(entry);
+    store_.fence(entry);
   } else if (prepared == nullptr && !entry.removed && !store_.has_room_for_name(entry.name)) {
-    outbox_.refuse(list.request, Refusal::Reason::unable,
+    outbox_.refuse(request.request, Refusal::Reason::unable,
                    fmt::format("the cluster already stores {} matrices; remove some", limits::stored_names));
     return;
-  } else if (list.verb == Verb::prepare) {
+  } else if (request.phase == CommitRequest::Phase::prepare) {
     if (prepared == nullptr) prepare(entry, now);
-  } else if (entry.parts.empty() || (prepared != nullptr && !prepared->is_withheld)) {
+  } else if (entry.parts.empty() || (prepared != nullptr && !prepared->is_fenced)) {
     merge(std::span(&entry, 1));
   }
-  const std::pair asker(sink, list.request);
   const bool is_stuck = writer_ && writer_->is_stuck();  // then it is as good as silent
-  if (questions_.contains(asker) && !is_stuck) outbox_.refuse(list.request, Refusal::Reason::busy);
-  if (questions_.size() < questions_max) questions_.emplace(asker, list);
+  if (questions_.contains(request.request) && !is_stuck) outbox_.refuse(request.request, Refusal::Reason::busy);
+  if (questions_.size() < questions_max) questions_.emplace(request.request, request);
 }
 
 void CommitParticipant::merge(std::span<const Entry> entries) {
@@ -105,7 +101,7 @@ void CommitParticipant::step(const Membership& membership, Instant now) {
   drop_orphans_if_sure(membership, now);
   save(now);
   if (!is_flushed()) return;
-  for (const auto& [asker, list] : std::exchange(questions_, {})) answer(list, asker.first);
+  for (const auto& [id, request] : std::exchange(questions_, {})) answer(request);
   if (news_.empty()) return;
   std::vector<Entry> entries;
   for (const std::string& name : std::exchange(news_, {})) {
@@ -118,8 +114,8 @@ void CommitParticipant::prepare(const Entry& entry, Instant now) {
   Prepared prepared{.entry = entry, .shards = {}, .since = now};
   for (const Part& part : entry.parts) {
     if (std::ranges::count(part.holders, self_) == 0) continue;
-    const Job* job = jobs_.find(part.id);
-    if (job == nullptr || job->action() != Action::store || !job->is_done()) return;
+    const auto* job = jobs_.find<StoreJob>(part.id);
+    if (job == nullptr || !job->is_done()) return;
     prepared.shards[part.id] = job->shard();
   }
   if (prepared.shards.empty() || store_.prepared().size() >= Store::prepared_max) return;
@@ -148,28 +144,34 @@ void CommitParticipant::drop_orphans_if_sure(const Membership& membership, Insta
     store_.drop_orphans();
 }
 
-void CommitParticipant::answer(const List& list, std::uint64_t sink) {
-  Listing listing{.request = list.request, .entries = store_.list(list.name)};
-  for (Listed& listed : listing.entries) listed.moved = jobs_.fraction_moved(listed.entry);
-  if (list.entry && store_.find_prepared(*list.entry) != nullptr) {
-    if (const auto failure = writer_ ? writer_->failure_of(prepared_file(*list.entry)) : std::nullopt) {
-      store_.abandon(*list.entry);
-      if (list.verb == Verb::prepare) {
-        outbox_.refuse(list.request, Refusal::Reason::no_disk, *failure);
-        return;
-      }
+std::vector<Listed> CommitParticipant::list(const std::string& name) const {
+  std::vector<Listed> entries = store_.list(name);
+  for (Listed& listed : entries) listed.moved = jobs_.fraction_moved(listed.entry);
+  return entries;
+}
+
+void CommitParticipant::answer(const CommitRequest& request) {
+  const Entry& entry = request.entry;
+  CommitReply reply{.request = request.request};
+  if (std::vector<Listed> entries = list(entry.name); !entries.empty()) reply.current = std::move(entries.front());
+  const auto failure = writer_ ? writer_->failure_of(prepared_file(entry)) : std::nullopt;
+  if (failure && store_.find_prepared(entry) != nullptr) {
+    store_.abandon(entry);
+    if (request.phase == CommitRequest::Phase::prepare) {
+      outbox_.refuse(request.request, Refusal::Reason::no_disk, *failure);
+      return;
     }
   }
   // An entry that has been overtaken needs nothing kept.
-  listing.has_prepared = list.entry && (store_.find_prepared(*list.entry) != nullptr || !store_.is_news(*list.entry));
-  if (list.entry && writer_ && !listing.entries.empty()) {
-    const Entry& known = listing.entries.front().entry;
-    listing.is_on_disk = writer_->has(entry_file(known));
+  reply.has_prepared = store_.find_prepared(entry) != nullptr || !store_.is_news(entry);
+  if (writer_ && reply.current) {
+    const Entry& known = reply.current->entry;
+    reply.is_on_disk = writer_->has(entry_file(known));
     // A full disk takes no tombstone, but needs none once the matrix's files are gone.
-    if (!listing.is_on_disk && (!known.removed || writer_->has_leftovers()))
-      listing.disk_trouble = writer_->failure_of(entry_file(known)).value_or("");
+    if (!reply.is_on_disk && (!known.removed || writer_->has_leftovers()))
+      reply.disk_trouble = writer_->failure_of(entry_file(known)).value_or("");
   }
-  outbox_.send(sink, std::move(listing));
+  outbox_.send(request.request.sink, std::move(reply));
 }
 
 void CommitParticipant::send_entries(const Contact& to, std::span<const Entry> entries) {

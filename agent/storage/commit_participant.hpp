@@ -26,12 +26,14 @@ class CommitParticipant {
   // Before all else, for an agent with a state directory. Returns the latest logical time in it.
   std::uint64_t restore(Restored restored, Instant now);
 
-  void receive(const List& list, std::uint64_t sink, Instant now);
+  void receive(const CommitRequest& request, Instant now);
   void merge(std::span<const Entry> entries);
   void compare(std::uint64_t digest, const Contact& upstream);
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void step(const Membership& membership, Instant now);
 
+  // The entry for `name`, or all entries if it is empty.
+  [[nodiscard]] std::vector<Listed> list(const std::string& name) const;
   [[nodiscard]] StateWriter* writer() { return writer_ ? &*writer_ : nullptr; }
   [[nodiscard]] std::string disk_trouble() const { return writer_ ? writer_->trouble() : ""; }
 
@@ -39,7 +41,7 @@ class CommitParticipant {
   void prepare(const Entry& entry, Instant now);
   void save(Instant now);
   void drop_orphans_if_sure(const Membership& membership, Instant now);
-  void answer(const List& list, std::uint64_t sink);
+  void answer(const CommitRequest& request);
   void send_entries(const Contact& to, std::span<const Entry> entries);
   [[nodiscard]] bool is_flushed() const { return !writer_ || writer_->is_flushed(); }
 
@@ -48,7 +50,7 @@ class CommitParticipant {
   JobQueue& jobs_;
   Outbox& outbox_;
   std::optional<StateWriter> writer_;
-  std::map<std::pair<std::uint64_t, Stamp>, List> questions_;  // by sink and request
+  std::map<Stamp, CommitRequest> questions_;
   std::set<std::string> news_;
   bool agrees_with_upstream_ = false;
   Instant restored_at_;

@@ -59,8 +59,8 @@ void Maintenance::step(const View& view, std::size_t own_index, std::uint64_t& l
   Session::Effects effects = session_->step(now);
   for (NodeMessage& outgoing : effects.send) {
     logical_time = std::max(logical_time, outgoing.message.clock);
-    outbox_.send_to_member(session_->settings().nodes[outgoing.node].name, std::move(outgoing.message.body),
-                           outgoing.message.payload);
+    outbox_.send(member_called(session_->settings().nodes[outgoing.node].name), std::move(outgoing.message.body),
+                 outgoing.message.payload);
   }
   wake_at_ = effects.wake_at;
   if (!round_->is_done()) return;
@@ -133,15 +133,15 @@ Task<void> Maintenance::round(Session& session) {
 
 // Its sink commits an entry only when every holder has prepared it, so that is what the holders go by too.
 Task<void> Maintenance::settle(Session& session, Entry entry) {
-  store_.withhold(entry);
-  Poll<List, Listing> poll(session, {.request = {}, .name = entry.name, .verb = Verb::withhold, .entry = entry});
+  store_.fence(entry);
+  Poll<CommitRequest, CommitReply> poll(session, {.request = {}, .phase = CommitRequest::Phase::fence, .entry = entry});
   try {
     co_await poll.hear_all(timing::poll_patience);
   } catch (const ClusterError&) {
     co_return;  // no sound agent refuses this
   }
-  for (const std::optional<Listing>& listing : poll.answers()) {
-    if (listing && !listing->entries.empty()) commits_.merge(std::span(&listing->entries.front().entry, 1));
+  for (const std::optional<CommitReply>& reply : poll.answers()) {
+    if (reply && reply->current) commits_.merge(std::span(&reply->current->entry, 1));
   }
   if (store_.find_prepared(entry) == nullptr) co_return;
 
@@ -149,11 +149,10 @@ Task<void> Maintenance::settle(Session& session, Entry entry) {
   bool have_all_prepared = true;
   for (const std::string& holder : holders_of(entry)) {
     const std::optional<std::size_t> node = session.find(holder);
-    const std::optional<Listing> listing = node ? poll.answers()[*node] : std::nullopt;
-    if (!listing && !has_been_absent_for(holder, settings_.repair_after.value_or(timing::absent_holder_wait)))
-      co_return;
-    absent += listing ? 0U : 1U;
-    have_all_prepared = have_all_prepared && (!listing || listing->has_prepared);
+    const std::optional<CommitReply> reply = node ? poll.answers()[*node] : std::nullopt;
+    if (!reply && !has_been_absent_for(holder, settings_.repair_after.value_or(timing::absent_holder_wait))) co_return;
+    absent += reply ? 0U : 1U;
+    have_all_prepared = have_all_prepared && (!reply || reply->has_prepared);
   }
   if (!have_all_prepared) {
     store_.abandon(entry);
@@ -267,7 +266,7 @@ bool Maintenance::has_been_absent_for(const std::string& node, Duration time) co
 }
 
 bool Maintenance::is_in_doubt(const Prepared& prepared) const {
-  return prepared.is_withheld || now_ - prepared.since >= timing::commit_doubt_after;
+  return prepared.is_fenced || now_ - prepared.since >= timing::commit_doubt_after;
 }
 
 }  // namespace prorata

@@ -6,19 +6,19 @@
 
 namespace prorata {
 
-Shard::Shard(ShardShape upload, Life life)
-    : upload_(std::move(upload)),
-      blocks_(upload_.layout.blocks_of(upload_.holder)),
-      position_by_stripe_(upload_.layout.stripes()),
+Shard::Shard(ShardShape shape, Life life)
+    : shape_(std::move(shape)),
+      blocks_(shape_.layout.blocks_of(shape_.holder)),
+      position_by_stripe_(shape_.layout.stripes()),
       hashes_(blocks_.size()) {
   for (std::uint32_t position = 0; position < blocks_.size(); ++position) {
-    position_by_stripe_[upload_.layout.stripe_of(blocks_[position])] = position;
+    position_by_stripe_[shape_.layout.stripe_of(blocks_[position])] = position;
   }
   if (life == Life::lasting) {
     places_ = Bytes::allocate_row(blocks_.size(), block_bytes());
     return;
   }
-  const Bytes memory = Bytes::allocate(upload_.bytes());
+  const Bytes memory = Bytes::allocate(shape_.bytes());
   places_.resize(blocks_.size());
   for (std::size_t i = 0; i < places_.size(); ++i) places_[i] = memory.slice(i * block_bytes(), block_bytes());
 }
@@ -27,7 +27,9 @@ std::size_t Shard::bytes() const {
   return ((blocks_.size() - (lender_.expired() ? 0 : borrowed_.size())) * block_bytes()) + manifest.size();
 }
 
-bool Shard::has(BlockId block) const { return is_holder_of(block) && !damaged_.contains(block); }
+bool Shard::has(BlockId block) const {
+  return shape_.layout.is_held_by(block, shape_.holder) && !damaged_.contains(block);
+}
 
 bool Shard::verify(BlockId block) {
   if (!has(block)) return false;
@@ -45,9 +47,15 @@ Bytes Shard::block(BlockId block) const {
   return borrowed == borrowed_.end() ? places_[position_of(block)] : borrowed->second;
 }
 
+Batch Shard::batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const {
+  Batch made{.blocks = {}, .block_rows = shape_.layout.block_rows, .x = std::move(x), .result = std::move(result)};
+  for (const BlockId id : blocks) made.blocks.push_back(block(id));
+  return made;
+}
+
 std::vector<bool> Shard::stripes() const {
-  std::vector<bool> held(upload_.layout.stripes());
-  for (const BlockId block : blocks_) held[upload_.layout.stripe_of(block)] = has(block);
+  std::vector<bool> held(shape_.layout.stripes());
+  for (const BlockId block : blocks_) held[shape_.layout.stripe_of(block)] = has(block);
   return held;
 }
 
@@ -63,8 +71,8 @@ void Shard::borrow(BlockId block, const std::shared_ptr<const Shard>& lender, Bl
 }
 
 void Shard::tidy_some() {
-  constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
-  for (std::size_t copied = 0; !borrowed_.empty() && copied < bytes_at_a_time; borrowed_.erase(borrowed_.begin())) {
+  constexpr std::size_t tidied_at_a_time = 4 * mebibyte;
+  for (std::size_t copied = 0; !borrowed_.empty() && copied < tidied_at_a_time; borrowed_.erase(borrowed_.begin())) {
     const auto& [position, bytes] = *borrowed_.begin();
     if (bytes.data() == places_[position].data()) continue;
     std::ranges::copy(bytes.span(), places_[position].data());
@@ -72,13 +80,9 @@ void Shard::tidy_some() {
   }
 }
 
-bool Shard::is_holder_of(BlockId block) const {
-  return block < upload_.layout.blocks() && upload_.layout.holder_of[block] == upload_.holder;
-}
-
 std::size_t Shard::position_of(BlockId block) const {
-  invariant(is_holder_of(block));
-  return position_by_stripe_[upload_.layout.stripe_of(block)];
+  invariant(shape_.layout.is_held_by(block, shape_.holder));
+  return position_by_stripe_[shape_.layout.stripe_of(block)];
 }
 
 }  // namespace prorata

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "compute/kernels/kernel.hpp"
 #include "wire/messages.hpp"
 
 namespace prorata {
@@ -21,15 +22,18 @@ class Shard {
  public:
   enum class Life : std::uint8_t { one_job, lasting };  // only a lasting one is worth freeing block by block
 
-  Shard(ShardShape upload, Life life);
+  Shard(ShardShape shape, Life life);
 
-  [[nodiscard]] const ShardShape& shape() const { return upload_; }
+  [[nodiscard]] const ShardShape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<BlockId>& blocks() const { return blocks_; }
-  [[nodiscard]] std::size_t block_bytes() const { return upload_.block_bytes(); }
+  [[nodiscard]] std::size_t block_bytes() const { return shape_.block_bytes(); }
   [[nodiscard]] std::size_t bytes() const;      // without those that its lender counts
   [[nodiscard]] bool has(BlockId block) const;  // and has not found it damaged
   [[nodiscard]] const std::set<BlockId>& damaged() const { return damaged_; }
   [[nodiscard]] Bytes block(BlockId block) const;  // even a damaged one
+
+  // These blocks times `x`, into `result`.
+  [[nodiscard]] Batch batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const;
 
   // For each stripe, whether one of its blocks is here.
   [[nodiscard]] std::vector<bool> stripes() const;
@@ -55,10 +59,9 @@ class Shard {
   Bytes manifest;  // of a stored part
 
  private:
-  [[nodiscard]] bool is_holder_of(BlockId block) const;
   [[nodiscard]] std::size_t position_of(BlockId block) const;
 
-  ShardShape upload_;
+  ShardShape shape_;
   std::vector<BlockId> blocks_;
   std::vector<std::uint32_t> position_by_stripe_;
   std::vector<Bytes> places_;              // by position

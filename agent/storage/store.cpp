@@ -46,8 +46,8 @@ const Prepared* Store::find_prepared(const Entry& entry) const {
   return found != prepared_.end() && found->second.entry == entry ? &found->second : nullptr;
 }
 
-void Store::withhold(const Entry& entry) {
-  if (find_prepared(entry) != nullptr) prepared_.at(entry.rank()).is_withheld = true;
+void Store::fence(const Entry& entry) {
+  if (find_prepared(entry) != nullptr) prepared_.at(entry.rank()).is_fenced = true;
 }
 
 void Store::abandon(const Entry& entry) {
@@ -59,7 +59,7 @@ void Store::abandon(const Entry& entry) {
 void Store::cancel(Stamp part) {
   const auto found =
       std::ranges::find_if(prepared_, [&](const auto& ranked) { return ranked.second.shards.contains(part); });
-  if (found != prepared_.end() && !found->second.is_withheld) abandon(found->second.entry);
+  if (found != prepared_.end() && !found->second.is_fenced) abandon(found->second.entry);
 }
 
 void Store::drop_orphans() {

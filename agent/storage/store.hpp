@@ -20,7 +20,7 @@ struct Prepared {
   Entry entry;
   Shards shards;
   Instant since;
-  bool is_withheld = false;  // from its sink: the holders settle it among themselves
+  bool is_fenced = false;  // from its sink: the holders settle it among themselves
 };
 
 // The catalog of stored names, which every agent has whole, and this agent's shards of their parts.
@@ -37,7 +37,7 @@ class Store {
 
   void prepare(Prepared prepared);
   [[nodiscard]] const Prepared* find_prepared(const Entry& entry) const;
-  void withhold(const Entry& entry);
+  void fence(const Entry& entry);
   void abandon(const Entry& entry);
   void cancel(Stamp part);  // on its sink's word
 

@@ -1,30 +1,33 @@
 #include "agent/telemetry/job_log.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
+
+#include "wire/telemetry.pb.h"
 
 namespace prorata {
 namespace {
 
-void merge_pairs(std::vector<BatchRecord>& batches) {
-  for (std::size_t pair = 0; (2 * pair) + 1 < batches.size(); ++pair) {
-    BatchRecord merged = batches[(2 * pair) + 1];
-    const BatchRecord& first = batches[2 * pair];
-    merged.start = first.start;
-    merged.data_blocks += first.data_blocks;
-    merged.parity_blocks += first.parity_blocks;
+void merge_pairs(google::protobuf::RepeatedPtrField<telemetry::BatchRecord>& batches) {
+  for (int pair = 0; (2 * pair) + 1 < batches.size(); ++pair) {
+    telemetry::BatchRecord merged = batches[(2 * pair) + 1];
+    const telemetry::BatchRecord& first = batches[2 * pair];
+    merged.set_start(first.start());
+    merged.set_data_blocks(merged.data_blocks() + first.data_blocks());
+    merged.set_parity_blocks(merged.parity_blocks() + first.parity_blocks());
     batches[pair] = merged;
   }
-  batches.resize(batches.size() / 2);
+  batches.erase(batches.begin() + (batches.size() / 2), batches.end());
 }
 
 }  // namespace
 
 void JobLog::note_open(Stamp job, std::string title, Instant started) {
-  Kept& kept = kept_[job];
-  kept.record.id = job;
-  kept.record.title = std::move(title);
-  kept.started = started;
+  const Kept& kept = kept_[job] = {.record = std::make_shared<telemetry::JobRecord>(), .started = started};
+  kept.record->set_id(fmt::format("{}.{:x}", job.time, job.sink));
+  kept.record->set_title(std::move(title));
   forget_old_jobs();
 }
 
@@ -33,37 +36,37 @@ void JobLog::note_batch_start(Stamp job, std::size_t data_blocks, std::size_t pa
   if (found == kept_.end()) return;
   computing_ = job;
   auto& [record, started] = found->second;
-  if (record.batches.size() == batches_max) merge_pairs(record.batches);
-  const double start = to_seconds(now - started);
-  record.batches.push_back({.start = start, .end = start, .data_blocks = data_blocks, .parity_blocks = parity_blocks});
+  if (record->batches_size() == batches_max) merge_pairs(*record->mutable_batches());
+  telemetry::BatchRecord& batch = *record->add_batches();
+  batch.set_start(to_seconds(now - started));
+  batch.set_end(batch.start());
+  batch.set_data_blocks(data_blocks);
+  batch.set_parity_blocks(parity_blocks);
 }
 
 void JobLog::note_batch_end(Instant now) {
   const std::optional<Stamp> job = std::exchange(computing_, std::nullopt);
   const auto found = job ? kept_.find(*job) : kept_.end();
-  if (found == kept_.end() || found->second.record.batches.empty()) return;
-  BatchRecord& batch = found->second.record.batches.back();
-  batch.end = to_seconds(now - found->second.started);
-  batch.is_finished = queue_.find(found->first) != nullptr;
+  if (found == kept_.end() || found->second.record->batches().empty()) return;
+  telemetry::BatchRecord& batch = *found->second.record->mutable_batches()->rbegin();
+  batch.set_end(to_seconds(now - found->second.started));
+  batch.set_is_finished(queue_.find(found->first) != nullptr);
 }
 
-void JobLog::note_ending(Stamp job, JobSummary ending) {
-  if (const auto found = kept_.find(job); found != kept_.end()) found->second.record.ending = std::move(ending);
+void JobLog::note_summary(Stamp job, const telemetry::JobSummary& summary) {
+  if (const auto found = kept_.find(job); found != kept_.end()) *found->second.record->mutable_summary() = summary;
 }
 
-std::vector<JobRecord> JobLog::records(Instant now) const {
-  std::vector<JobRecord> records;
-  std::size_t open = 0;
-  for (const auto& [job, kept] : kept_) {
+void JobLog::add_to(telemetry::Observations& observations, Instant now) const {
+  for (std::size_t open = 0; const auto& [job, kept] : kept_) {
     const Job* open_job = queue_.find(job);
     if (open_job != nullptr && ++open > shown_max) continue;
-    JobRecord& record = records.emplace_back(kept.record);
-    record.age = to_seconds(now - kept.started);
-    record.is_open = open_job != nullptr;
-    if (open_job != nullptr) record.progress = open_job->progress();
-    if (job == computing_ && !record.batches.empty()) record.batches.back().end = record.age;
+    telemetry::JobRecord& record = *observations.add_jobs() = *kept.record;
+    record.set_age(to_seconds(now - kept.started));
+    record.set_is_open(open_job != nullptr);
+    if (open_job != nullptr) record.set_progress(open_job->progress());
+    if (job == computing_ && !record.batches().empty()) record.mutable_batches()->rbegin()->set_end(record.age());
   }
-  return records;
 }
 
 void JobLog::forget_old_jobs() {

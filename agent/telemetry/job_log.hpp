@@ -8,7 +8,7 @@
 
 #include "agent/jobs/job_queue.hpp"
 #include "base/time.hpp"
-#include "wire/observations.hpp"
+#include "wire/telemetry.hpp"
 
 namespace prorata {
 
@@ -16,8 +16,8 @@ namespace prorata {
 // shows as a long batch.
 class JobLog {
  public:
-  static constexpr std::size_t shown_max = 8;      // of open jobs, and again of others
-  static constexpr std::size_t batches_max = 128;  // of a job; beyond that, neighbours are merged
+  static constexpr std::size_t shown_max = 8;  // of open jobs, and again of others
+  static constexpr int batches_max = 128;      // of a job; beyond that, neighbours are merged
 
   explicit JobLog(const JobQueue& queue) : queue_(queue) {}
 
@@ -25,13 +25,13 @@ class JobLog {
   void note_open(Stamp job, std::string title, Instant started);
   void note_batch_start(Stamp job, std::size_t data_blocks, std::size_t parity_blocks, Instant now);
   void note_batch_end(Instant now);
-  void note_ending(Stamp job, JobSummary ending);
+  void note_summary(Stamp job, const telemetry::JobSummary& summary);
 
-  [[nodiscard]] std::vector<JobRecord> records(Instant now) const;
+  void add_to(telemetry::Observations& observations, Instant now) const;
 
  private:
   struct Kept {
-    JobRecord record;
+    std::shared_ptr<telemetry::JobRecord> record;
     Instant started;
   };
 

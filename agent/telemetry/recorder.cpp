@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "wire/telemetry.pb.h"
+
 namespace prorata {
 namespace {
 
 constexpr double elapsed_seconds_max = 1e6;
+constexpr std::size_t events_max = 16;
 
 }  // namespace
 
@@ -19,7 +22,12 @@ void Recorder::note(const Open& open, Instant now) {
 }
 
 void Recorder::note(const Close& close) {
-  if (close.ending) jobs_.note_ending(close.job, *close.ending);
+  if (close.summary) jobs_.note_summary(close.job, *close.summary);
+}
+
+void Recorder::note(const LogLine& line, Instant now) {
+  if (line.level != Level::info) events_.emplace_back(line, now);
+  for (; events_.size() > events_max; ++events_forgotten_) events_.pop_front();
 }
 
 void Recorder::note_batch_start(Instant now) {
@@ -39,10 +47,16 @@ void Recorder::note_batch_end(const Batch& batch, Duration took, Instant now) {
                     work_of(batch.block_rows, x.rows, x.columns), to_seconds(took), now);
 }
 
-void Recorder::add_to(Observations& observations, Instant now) const {
-  observations.recent_work = meter_.recent_work(now);
-  observations.jobs = jobs_.records(now);
-  observations.events = events_.events(now);
+void Recorder::add_to(telemetry::Observations& observations, Instant now) const {
+  observations.set_recent_work(meter_.recent_work(now));
+  jobs_.add_to(observations, now);
+  for (std::uint64_t sequence = events_forgotten_; const auto& [line, at] : events_) {
+    telemetry::Event& event = *observations.add_events();
+    event.set_sequence(++sequence);
+    event.set_age(to_seconds(now - at));
+    event.set_level(static_cast<std::uint32_t>(line.level));
+    event.set_text(line.text);
+  }
 }
 
 std::string Recorder::title_of(const Open& open, const Job& job) const {
@@ -55,15 +69,19 @@ std::string Recorder::title_of(const Open& open, const Job& job) const {
     }
     return fmt::format("{} x {}", rows, columns);
   };
-  const auto* part = std::get_if<Stamp>(&open.blocks);
+  const auto name_of = [&](const SourcePart& source) {
+    return name_of_part(source.part, source.surviving.layout.rows, source.depth);
+  };
+  const JobBlocks blocks = blocks_of(open.spec);
+  const auto* part = std::get_if<Stamp>(&blocks);
   const std::string left =
       name_of_part(part != nullptr ? std::optional(*part) : std::nullopt, shape.layout.rows, shape.depth);
-  if (open.source) {
-    const std::string source = name_of_part(open.source->part, open.source->surviving.layout.rows, open.source->depth);
-    return open.ring ? fmt::format("{} by {}", left, source) : "lay out " + source;
-  }
-  if (job.action() == Action::multiply) return fmt::format("{} by {} x {}", left, shape.depth, job.columns());
-  return (job.action() == Action::store ? "put " : "get ") + left;
+  if (const auto* relayout = std::get_if<RelayoutSpec>(&open.spec)) return "lay out " + name_of(relayout->source);
+  if (const auto* summa = std::get_if<SummaSpec>(&open.spec))
+    return fmt::format("{} by {}", left, name_of(summa->source));
+  if (const auto* multiply = std::get_if<MultiplySpec>(&open.spec))
+    return fmt::format("{} by {} x {}", left, shape.depth, multiply->x_bytes / shape.depth / size_of(shape.precision));
+  return (std::holds_alternative<UploadSpec>(open.spec) ? "put " : "get ") + left;
 }
 
 }  // namespace prorata

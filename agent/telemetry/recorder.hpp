@@ -1,7 +1,6 @@
 #pragma once
 
 #include "agent/jobs/job_queue.hpp"
-#include "agent/telemetry/event_log.hpp"
 #include "agent/telemetry/job_log.hpp"
 #include "agent/telemetry/work_meter.hpp"
 
@@ -15,12 +14,12 @@ class Recorder {
   // Each is called once the queue has dealt with it.
   void note(const Open& open, Instant now);
   void note(const Close& close);
-  void note(const LogLine& line, Instant now) { events_.note(line, now); }
+  void note(const LogLine& line, Instant now);
   void note_batch_start(Instant now);
   void note_batch_end(const Batch& batch, Duration took, Instant now);
 
   [[nodiscard]] const WorkMeter& meter() const { return meter_; }
-  void add_to(Observations& observations, Instant now) const;
+  void add_to(telemetry::Observations& observations, Instant now) const;
 
  private:
   [[nodiscard]] std::string title_of(const Open& open, const Job& job) const;
@@ -28,7 +27,8 @@ class Recorder {
   const JobQueue& queue_;
   const Store& store_;
   JobLog jobs_;
-  EventLog events_;
+  std::deque<std::pair<LogLine, Instant>> events_;  // the last log lines that a monitor cannot work out for itself
+  std::uint64_t events_forgotten_ = 0;
   WorkMeter meter_;
   bool is_batch_of_a_job_ = false;
 };

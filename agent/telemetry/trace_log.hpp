@@ -1,28 +1,26 @@
 #pragma once
 
-#include <cstddef>
 #include <deque>
-#include <vector>
 
-#include "base/time.hpp"
 #include "wire/messages.hpp"
 
 namespace prorata {
 
-// The course of an agent's last few agreements. One lasts only milliseconds, so nobody could watch it live.
+// The course of an agent's last few runs of ratio consensus. One lasts only milliseconds, so nobody could watch it
+// live.
 class TraceLog {
  public:
-  static constexpr std::size_t kept_of_each_kind = 2;  // standing, and for jobs
-  static constexpr std::size_t points_max = 128;       // a longer agreement keeps every second round, and so on
+  static constexpr int kept_of_each_kind = 2;  // for the standing shares, and for jobs
+  static constexpr int points_max = 128;       // a longer run keeps every second round, and so on
 
   // `gossip` is what the agent pushes while it holds `ratio`.
   void note(const Gossip& gossip, double ratio, Instant now);
-
-  [[nodiscard]] std::vector<Trace> traces(Instant now) const;
+  void add_to(telemetry::Observations& observations, Instant now) const;
 
  private:
   struct Kept {
-    Trace trace;
+    std::tuple<ViewId, std::optional<Stamp>, std::uint64_t> run;  // view, job and pass
+    std::shared_ptr<telemetry::Trace> trace;
     Instant started;
     std::uint64_t stride = 1;
   };

@@ -4,20 +4,14 @@
 #include <utility>
 
 #include "agent/timing.hpp"
-#include "base/invariant.hpp"
 
 namespace prorata {
 namespace {
 
 // It fetches this many beyond the current one, and one more if its successor wants that. It keeps the last one too.
-constexpr std::size_t ahead = RingPlan::panels_held - 3;
+constexpr std::size_t ahead = SummaSpec::panels_held - 3;
 constexpr std::size_t bypass_length = 4;  // in panels
 constexpr std::size_t panel_bytes_at_a_time = 4 * mebibyte;
-
-const RingPlan& plan_of(const Open& open) {
-  invariant(open.ring.has_value());
-  return *open.ring;  // NOLINT(bugprone-unchecked-optional-access)
-}
 
 void scale_rows(const Matrix& from, std::span<const double> factors, const Matrix& to) {
   with_element_type(from.precision, [&]<typename From> {
@@ -33,46 +27,43 @@ void scale_rows(const Matrix& from, std::span<const double> factors, const Matri
 
 }  // namespace
 
-std::size_t PanelFeed::panel_bytes(const Open& open, Precision precision) {
-  if (!open.source) return 0;
+std::size_t PanelFeed::panel_bytes(const SummaSpec& spec, Precision precision) {
   return saturating_product(
-      {plan_of(open).panel_blocks, open.source->surviving.layout.block_rows, open.source->depth, size_of(precision)});
+      {spec.panel_blocks, spec.source.surviving.layout.block_rows, spec.source.depth, size_of(precision)});
 }
 
-PanelFeed::PanelFeed(const Open& open, const ShardShape& left, PartReader reader, Instant now)
+PanelFeed::PanelFeed(Pull form, const SummaSpec& spec, const ShardShape& left, PartReader reader, Instant now)
     : reader_(std::move(reader)),
-      form_{.job = open.receipt.job, .stock = Stock::panels, .part = {}, .piece_bytes = open.piece_bytes, .pieces = {}},
+      form_(std::move(form)),
       precision_(left.precision),
       self_(left.holder),
-      panel_blocks_(plan_of(open).panel_blocks),
+      panel_blocks_(spec.panel_blocks),
       count_(divide_up(reader_.source().surviving.layout.data_count(), panel_blocks_)),
-      chunking_{.piece_bytes = open.piece_bytes, .block_bytes = panel_bytes(open, precision_)},
+      chunking_{.piece_bytes = form_.piece_bytes, .object_bytes = panel_bytes(spec, precision_)},
       reassembly_(chunking_),
-      asks_(chunking_),
+      pulls_(chunking_),
       started_(now) {
-  for (const std::string& name : plan_of(open).holders) ring_.push_back({.name = name});
+  for (const std::string& name : spec.ring) ring_.push_back({.name = name});
   for (const std::uint32_t holder : left.layout.holder_of) ring_[holder].has_blocks = true;
   if (!ring_[self_].has_blocks) current_ = count_;
 }
 
-void PanelFeed::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
-  if (give.stock == Stock::blocks) {
-    reader_.receive(from, give, payload, now);
-    return;
-  }
-  const auto puller = std::ranges::find(pullers_, from, [](const auto& placed) { return placed.second.peer(); });
+void PanelFeed::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
+  reader_.receive(from, answer, payload, now);
+  const auto puller =
+      std::ranges::find_if(pullers_, [&](const auto& placed) { return placed.second.expects(from, answer); });
   if (puller == pullers_.end()) return;
-  const auto place = [&](BlockId index) {
+  const auto place = [&](ObjectId index) {
     const auto panel = panels_.find(index);
     return panel == panels_.end() || panel->second.is_whole || panel->second.is_read_here ? Bytes()
                                                                                           : panel->second.bytes;
   };
-  if (!give.lacks)
-    reassembly_.accept(give.pieces, payload, place, [&](BlockId index) { panels_.at(index).is_whole = true; });
-  puller->second.note(give, now);
+  if (answer.state == Pieces::State::delivered)
+    reassembly_.accept(answer.pieces, payload, place, [&](ObjectId index) { panels_.at(index).is_whole = true; });
+  puller->second.note(answer, now);
   Neighbour& neighbour = ring_[puller->first];
   neighbour.is_silent = false;
-  if (give.lacks) neighbour.bypassed_until = current_ + bypass_length;
+  if (answer.state != Pieces::State::delivered) neighbour.bypassed_until = current_ + bypass_length;
 }
 
 void PanelFeed::note_lost(std::span<const Pace> paces) {
@@ -87,8 +78,8 @@ void PanelFeed::step(std::span<const double> factors, Instant now, Outbox& outbo
   fetch(now, outbox);
   if (!factors.empty()) take_blocks(factors, now);
   reader_.step(now, outbox);
-  asks_.refuse([&](BlockId index) { return !panels_.contains(index); }, outbox);
-  asks_.serve([&](Piece piece) { return object_with(piece); }, outbox);
+  pulls_.refuse([&](ObjectId index) { return !panels_.contains(index); }, outbox);
+  pulls_.serve([&](Piece piece) { return object_with(piece); }, outbox);
 }
 
 std::optional<Matrix> PanelFeed::current() const {
@@ -124,11 +115,11 @@ std::optional<std::size_t> PanelFeed::upstream_for(std::size_t index) const {
 }
 
 Bytes PanelFeed::object_with(Piece piece) const {
-  const Panel& panel = panels_.at(piece.block);
-  const Extent extent = chunking_.extent(piece);
+  const Panel& panel = panels_.at(piece.object);
+  const ByteRange range = chunking_.range(piece);
   const std::size_t bytes_read = panel.rows_read * reader_.source().depth * size_of(precision_);
   const bool is_here =
-      panel.is_whole || (panel.is_read_here ? extent.offset + extent.size <= bytes_read : reassembly_.has(piece));
+      panel.is_whole || (panel.is_read_here ? range.offset + range.size <= bytes_read : reassembly_.has(piece));
   return is_here ? panel.bytes : Bytes();
 }
 
@@ -148,28 +139,28 @@ void PanelFeed::watch_upstream(Instant now) {
 }
 
 void PanelFeed::fetch(Instant now, Outbox& outbox) {
-  std::map<std::size_t, std::vector<BlockId>> wanted;  // by place
+  std::map<std::size_t, std::vector<ObjectId>> wanted;  // by place
   for (std::size_t index = current_; index < std::min(count_, current_ + ahead + 2); ++index) {
     if (!panels_.contains(index)) {
-      if (index > current_ + ahead && !asks_.wants(static_cast<BlockId>(index))) break;
-      if (panels_.size() == RingPlan::panels_held) panels_.erase(panels_.begin());
-      panels_[index].bytes = Bytes::allocate(chunking_.block_bytes);
+      if (index > current_ + ahead && !pulls_.wants(static_cast<ObjectId>(index))) break;
+      if (panels_.size() == SummaSpec::panels_held) panels_.erase(panels_.begin());
+      panels_[index].bytes = Bytes::allocate(chunking_.object_bytes);
     }
     if (panels_[index].is_whole || panels_[index].is_read_here) continue;
     if (const std::optional<std::size_t> place = upstream_for(index)) {
-      wanted[*place].push_back(static_cast<BlockId>(index));
-      pullers_.try_emplace(*place, ring_[*place].name, form_, chunking_);
+      wanted[*place].push_back(static_cast<ObjectId>(index));
+      pullers_.try_emplace(*place, member_called(ring_[*place].name), form_);
     } else {
       read_here(index);
     }
   }
-  for (auto& [place, puller] : pullers_) puller.ask(wanted[place], reassembly_, now, outbox);
+  for (auto& [place, puller] : pullers_) puller.pull(wanted[place], reassembly_, now, outbox);
 }
 
 void PanelFeed::read_here(std::size_t index) {
   // Pieces that came round the ring may be on their way out again, and so must not be written over.
-  panels_[index] = {.bytes = Bytes::allocate(chunking_.block_bytes), .is_read_here = true};
-  reassembly_.forget(static_cast<BlockId>(index));
+  panels_[index] = {.bytes = Bytes::allocate(chunking_.object_bytes), .is_read_here = true};
+  reassembly_.forget(static_cast<ObjectId>(index));
   reading_.push_back(index);
   const std::size_t end = std::min((index + 1) * panel_blocks_, reader_.source().surviving.layout.data_count());
   for (std::size_t block = index * panel_blocks_; block < end; ++block) reader_.want(block);

@@ -17,13 +17,14 @@ namespace prorata {
 // who is silent, slow or at another place in the product is bypassed, and in the end an agent reads the panel itself.
 class PanelFeed {
  public:
-  static std::size_t panel_bytes(const Open& open, Precision precision);
+  static std::size_t panel_bytes(const SummaSpec& spec, Precision precision);
 
-  // `left` is this agent's part of the left operand, whose holders make the ring.
-  PanelFeed(const Open& open, const ShardShape& left, PartReader reader, Instant now);
+  // `form` is a Pull of panels without pieces. `left` is this agent's part of the left operand, whose holders make the
+  // ring.
+  PanelFeed(Pull form, const SummaSpec& spec, const ShardShape& left, PartReader reader, Instant now);
 
-  void receive(const std::string& from, const Ask& ask) { asks_.add(from, ask); }
-  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+  void receive(const Recipient& from, const Pull& pull) { pulls_.add(from, pull); }
+  void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now);
   void note_lost(std::span<const Pace> paces);
 
   // `factors` scale the source's rows.
@@ -65,7 +66,7 @@ class PanelFeed {
   void take_blocks(std::span<const double> factors, Instant now);
 
   PartReader reader_;
-  Ask form_;
+  Pull form_;
   Precision precision_;
   std::size_t self_;
   std::size_t panel_blocks_;
@@ -74,7 +75,7 @@ class PanelFeed {
   std::vector<Neighbour> ring_;
   std::map<std::size_t, Puller> pullers_;  // by place in the ring
   Reassembly reassembly_;
-  PendingPulls asks_;
+  PendingPulls pulls_;
   std::map<std::size_t, Panel> panels_;
   std::deque<std::size_t> reading_;
   std::size_t current_ = 0;

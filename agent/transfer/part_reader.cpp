@@ -22,7 +22,7 @@ PartReader::PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings s
     : source_(std::move(source)),
       own_(std::move(own)),
       settings_(std::move(settings)),
-      chunking_{.piece_bytes = settings_.piece_bytes, .block_bytes = source_.block_bytes()},
+      chunking_{.piece_bytes = settings_.piece_bytes, .object_bytes = source_.block_bytes()},
       prompt_(source_.surviving),
       reassembly_(chunking_),
       sum_(source_.precision) {
@@ -35,9 +35,9 @@ PartReader::PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings s
 }
 
 std::size_t PartReader::look_further_ahead(std::size_t spare_bytes) {
-  const std::size_t more = std::min(std::min(spare_bytes, ahead_bytes) / chunking_.block_bytes, ahead_max - ahead_);
+  const std::size_t more = std::min(std::min(spare_bytes, ahead_bytes) / chunking_.object_bytes, ahead_max - ahead_);
   ahead_ += more;
-  return more * chunking_.block_bytes;
+  return more * chunking_.object_bytes;
 }
 
 std::optional<Bytes> PartReader::take() {
@@ -56,7 +56,7 @@ std::optional<Bytes> PartReader::take() {
     if (!is_copy) sum_.add(begun_[added_].weight, block);
   }
   if (!is_copy) {
-    block = Bytes::allocate(chunking_.block_bytes);
+    block = Bytes::allocate(chunking_.object_bytes);
     sum_.write_to(block);
   }
   wanted_.pop_front();
@@ -64,8 +64,9 @@ std::optional<Bytes> PartReader::take() {
   return block;
 }
 
-void PartReader::receive(const std::string& from, const Give& give, const Bytes& payload, Instant now) {
-  const auto puller = std::ranges::find(pullers_, from, [](const auto& held) { return held.second.peer(); });
+void PartReader::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
+  const auto puller =
+      std::ranges::find_if(pullers_, [&](const auto& held) { return held.second.expects(from, answer); });
   if (puller == pullers_.end()) return;
   const std::size_t holder = puller->first;
   const auto place = [&](BlockId block) {
@@ -74,13 +75,13 @@ void PartReader::receive(const std::string& from, const Give& give, const Bytes&
     require(source_.surviving.layout.holder_of[block] == holder, "blocks from their holder");
     return found->second.bytes;
   };
-  if (!give.lacks)
-    reassembly_.accept(give.pieces, payload, place, [&](BlockId block) { fetched_.at(block).is_whole = true; });
-  puller->second.note(give, now);
+  if (answer.state == Pieces::State::delivered)
+    reassembly_.accept(answer.pieces, payload, place, [&](BlockId block) { fetched_.at(block).is_whole = true; });
+  puller->second.note(answer, now);
   bytes_received_ += payload.size();
-  if (give.lacks && !give.is_damage) lose(holder);
-  for (const Piece& piece : give.pieces) {
-    if (give.is_damage && !place(piece.block).empty()) lose(holder, piece.block);
+  if (answer.state == Pieces::State::lacking) lose(holder);
+  for (const Piece& piece : answer.pieces) {
+    if (answer.state == Pieces::State::damaged && !place(piece.object).empty()) lose(holder, piece.object);
   }
   if (silent_.erase(holder) > 0) reconsider();
 }
@@ -107,15 +108,15 @@ void PartReader::step(Instant now, Outbox& outbox) {
   std::map<std::size_t, std::vector<BlockId>> by_holder;
   for (const BlockId block : blocks) {
     Fetched& fetched = fetched_[block];
-    if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(chunking_.block_bytes);
+    if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(chunking_.object_bytes);
     if (fetched.is_whole) continue;
     const std::size_t holder = source_.surviving.layout.holder_of[block];
     by_holder[holder].push_back(block);
-    const Ask form{.job = settings_.job, .part = source_.part, .piece_bytes = chunking_.piece_bytes, .pieces = {}};
-    const Puller& puller = pullers_.try_emplace(holder, source_.holders[holder], form, chunking_).first->second;
-    if (puller.silence(now) > timing::holder_silence_max) failure_ = "it has no answer from " + puller.peer();
+    const Pull form{settings_.job, Content::stored_blocks, source_.part, chunking_.piece_bytes};
+    const Puller& puller = pullers_.try_emplace(holder, member_called(source_.holders[holder]), form).first->second;
+    if (puller.silence(now) > timing::holder_silence_max) failure_ = "it has no answer from " + source_.holders[holder];
   }
-  for (auto& [holder, puller] : pullers_) puller.ask(by_holder[holder], reassembly_, now, outbox);
+  for (auto& [holder, puller] : pullers_) puller.pull(by_holder[holder], reassembly_, now, outbox);
 }
 
 Instant PartReader::wake_at() const {

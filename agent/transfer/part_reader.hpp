@@ -35,7 +35,7 @@ class PartReader {
   void want(std::size_t index) { wanted_.push_back(index); }
   [[nodiscard]] std::optional<Bytes> take();
 
-  void receive(const std::string& from, const Give& give, const Bytes& payload, Instant now);
+  void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now);
   void suspect(const std::string& holder, bool is_suspect);  // of being lost, on the sink's word
   void step(Instant now, Outbox& outbox);
 

@@ -8,83 +8,70 @@
 namespace prorata {
 namespace {
 
-Give answer_to(const Ask& ask, std::vector<Piece> pieces = {}) {
-  return {.job = ask.job, .stock = ask.stock, .sequence = ask.sequence, .pieces = std::move(pieces)};
-}
-
-void give_piece(const Ask& ask, const std::string& to, const Chunking& chunking, Piece piece, const Bytes& object,
-                Outbox& outbox) {
-  const Extent extent = chunking.extent(piece);
-  outbox.send_to_member(to, answer_to(ask, {piece}), object.slice(extent.offset, extent.size));
+void serve_piece(const Pull& pull, const Recipient& to, Piece piece, const Bytes& object, Outbox& outbox) {
+  const ByteRange range = Chunking{pull.piece_bytes, object.size()}.range(piece);
+  outbox.send(to, answer_to(pull, {piece}), object.slice(range.offset, range.size));
 }
 
 }  // namespace
 
-void give_blocks(const Ask& ask, const std::string& to, Shard* shard, Outbox& outbox) {
-  if (shard == nullptr) {
-    say_lacking(ask, ask.pieces, to, outbox);
-    return;
-  }
-  if (ask.pieces.empty()) outbox.send_to_member(to, answer_to(ask));
-  const Chunking chunking{.piece_bytes = ask.piece_bytes, .block_bytes = shard->block_bytes()};
-  for (const Piece& piece : ask.pieces) {
-    if (piece.index == 0 ? shard->verify(piece.block) : shard->has(piece.block)) {
-      give_piece(ask, to, chunking, piece, shard->block(piece.block), outbox);
-      continue;
+void serve_blocks(const Pull& pull, const Recipient& to, Shard& shard, Outbox& outbox) {
+  if (pull.pieces.empty()) outbox.send(to, answer_to(pull));
+  for (const Piece& piece : pull.pieces) {
+    const BlockId block(piece.object);
+    if (piece.index == 0 ? shard.verify(block) : shard.has(block)) {
+      serve_piece(pull, to, piece, shard.block(block), outbox);
+    } else {
+      outbox.send(to, answer_to(pull, {piece}, Pieces::State::damaged));
     }
-    Give answer = answer_to(ask, {piece});
-    answer.lacks = answer.is_damage = true;
-    outbox.send_to_member(to, std::move(answer));
   }
 }
 
-void say_lacking(const Ask& ask, std::vector<Piece> pieces, const std::string& to, Outbox& outbox) {
-  Give answer = answer_to(ask, std::move(pieces));
-  answer.lacks = true;
-  outbox.send_to_member(to, std::move(answer));
+void serve_object(const Pull& pull, const Recipient& to, const Bytes& object, Outbox& outbox) {
+  for (const Piece& piece : pull.pieces) serve_piece(pull, to, piece, object, outbox);
 }
 
-void PendingPulls::add(const std::string& from, const Ask& ask) {
-  require(ask.piece_bytes == chunking_.piece_bytes, "pieces of the job's size");
-  for (const Piece& piece : ask.pieces) static_cast<void>(chunking_.extent(piece));
-  if (held_.size() < held_max) held_.push_back({.from = from, .ask = ask});
+void PendingPulls::add(const Recipient& from, const Pull& pull) {
+  require(pull.piece_bytes == chunking_.piece_bytes, "pieces of the job's size");
+  for (const Piece& piece : pull.pieces) static_cast<void>(chunking_.range(piece));
+  if (pending_.size() < pending_max) pending_.emplace_back(from, pull);
 }
 
 void PendingPulls::serve(const std::function<Bytes(Piece)>& object_with, Outbox& outbox) {
-  std::set<std::string> waiting;
-  for (Held& held : held_) {
-    std::vector<Piece>& pieces = held.ask.pieces;
-    if (pieces.empty()) {
-      if (waiting.contains(held.from)) held.ask.sequence = 0;  // a sign of life, which says nothing of losses
-      outbox.send_to_member(held.from, answer_to(held.ask));
+  std::set<Recipient> waiting;
+  for (auto& [from, pull] : pending_) {
+    if (pull.pieces.empty()) {
+      if (waiting.contains(from)) pull.sequence = 0;  // or the peer would take what it waits for to be lost
+      outbox.send(from, answer_to(pull));
     }
-    while (!pieces.empty() && !waiting.contains(held.from)) {
-      if (const Bytes object = object_with(pieces.front()); object.empty()) {
-        waiting.insert(held.from);
+    while (!pull.pieces.empty() && !waiting.contains(from)) {
+      if (const Bytes object = object_with(pull.pieces.front()); object.empty()) {
+        waiting.insert(from);
       } else {
-        give_piece(held.ask, held.from, chunking_, pieces.front(), object, outbox);
-        pieces.erase(pieces.begin());
+        serve_piece(pull, from, pull.pieces.front(), object, outbox);
+        pull.pieces.erase(pull.pieces.begin());
       }
     }
   }
-  std::erase_if(held_, [](const Held& held) { return held.ask.pieces.empty(); });
+  std::erase_if(pending_, [](const auto& pending) { return pending.second.pieces.empty(); });
 }
 
-void PendingPulls::refuse(const std::function<bool(BlockId)>& is_lacking, Outbox& outbox) {
-  for (auto& [from, ask] : held_) {
+void PendingPulls::refuse(const std::function<bool(ObjectId)>& is_lacking, Outbox& outbox) {
+  for (auto& [from, pull] : pending_) {
     const auto lacking =
-        std::ranges::stable_partition(ask.pieces, [&](const Piece& piece) { return !is_lacking(piece.block); });
+        std::ranges::stable_partition(pull.pieces, [&](const Piece& piece) { return !is_lacking(piece.object); });
     if (lacking.empty()) continue;
-    Ask out_of_turn = ask;
-    out_of_turn.sequence = 0;
-    say_lacking(out_of_turn, {lacking.begin(), lacking.end()}, from, outbox);
-    ask.pieces.erase(lacking.begin(), lacking.end());
+    Pieces answer = answer_to(pull, {lacking.begin(), lacking.end()}, Pieces::State::lacking);
+    answer.sequence = 0;
+    outbox.send(from, std::move(answer));
+    pull.pieces.erase(lacking.begin(), lacking.end());
   }
 }
 
-bool PendingPulls::wants(BlockId block) const {
-  return std::ranges::any_of(
-      held_, [&](const Held& held) { return std::ranges::count(held.ask.pieces, block, &Piece::block) > 0; });
+bool PendingPulls::wants(ObjectId object) const {
+  return std::ranges::any_of(pending_, [&](const auto& pending) {
+    return std::ranges::count(pending.second.pieces, object, &Piece::object) > 0;
+  });
 }
 
 }  // namespace prorata

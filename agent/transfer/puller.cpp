@@ -1,25 +1,28 @@
 #include "agent/transfer/puller.hpp"
 
-#include "agent/timing.hpp"
-
 namespace prorata {
 
-void Puller::ask(std::span<const BlockId> wanted, const Reassembly& reassembly, Instant now, Outbox& outbox) {
-  if (now < may_ask_at_) return;
-  if (requests_.empty()) heard_at_ = now;
-  may_ask_at_ = {};
-  Ask question = form_;
-  question.pieces = requests_.add(wanted, reassembly, outbox.last_sequence + 1);
-  if (question.pieces.empty() && now < wake_at()) return;
-  question.sequence = ++outbox.last_sequence;
-  ask_again_at_ = now + timing::pull_period;
-  outbox.send_to_member(peer_, std::move(question));
+void Puller::pull(std::span<const ObjectId> wanted, const Reassembly& reassembly, Instant now, Outbox& outbox) {
+  if (now < paused_until_) return;
+  if (window_.empty()) heard_at_ = now;
+  paused_until_ = {};
+  Pull next = form_;
+  next.pieces = window_.add(wanted, reassembly, outbox.last_sequence + 1);
+  if (next.pieces.empty() && now < wake_at()) return;
+  next.sequence = ++outbox.last_sequence;
+  // A silent agent must be noticed soon, so that the job can go round it. There is no way round a sink.
+  pull_again_at_ = now + (std::holds_alternative<Contact>(peer_) ? timing::pull_period : timing::job_tick);
+  outbox.send(peer_, std::move(next));
 }
 
-void Puller::note(const Give& give, Instant now) {
+bool Puller::expects(const Sender& from, const Pieces& answer) const {
+  return answer.content == form_.content && (peer_ == Recipient(from.id) || peer_ == member_called(from.name));
+}
+
+void Puller::note(const Pieces& answer, Instant now) {
   heard_at_ = now;
-  requests_.settle(give.pieces, give.sequence);
-  if (give.lacks) may_ask_at_ = ask_again_at_ = now + timing::pull_pause_if_lacking;
+  window_.settle(answer);
+  if (answer.state != Pieces::State::delivered) paused_until_ = pull_again_at_ = now + timing::pull_pause_if_lacking;
 }
 
 }  // namespace prorata

@@ -1,40 +1,40 @@
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "agent/outbox.hpp"
+#include "agent/timing.hpp"
 #include "wire/transfer.hpp"
 
 namespace prorata {
 
-// The asking end of a transfer from one other agent.
+// The pulling end of a transfer from one peer, which is a sink or another agent.
 class Puller {
  public:
-  // `form` is an Ask without pieces.
-  Puller(std::string peer, Ask form, Chunking chunking)
-      : peer_(std::move(peer)), form_(std::move(form)), requests_(chunking) {}
+  // `form` is a Pull without pieces.
+  Puller(Recipient peer, Pull form) : peer_(std::move(peer)), form_(std::move(form)) {}
 
-  // For pieces that `assembly` lacks, of objects that are wanted in this order.
-  void ask(std::span<const BlockId> wanted, const Reassembly& reassembly, Instant now, Outbox& outbox);
-  void note(const Give& give, Instant now);
+  // Pulls pieces that `reassembly` lacks, of objects that are wanted in this order.
+  void pull(std::span<const ObjectId> wanted, const Reassembly& reassembly, Instant now, Outbox& outbox);
 
-  [[nodiscard]] const std::string& peer() const { return peer_; }
+  // Says whether the answer is for this transfer.
+  [[nodiscard]] bool expects(const Sender& from, const Pieces& answer) const;
+  void note(const Pieces& answer, Instant now);
+
+  [[nodiscard]] bool is_full() const { return window_.is_full(); }
+  // For how long the peer has left pulls unanswered. Time in which nothing was pulled does not count.
   [[nodiscard]] Duration silence(Instant now) const {
-    // Only for as long as it has been asking.
-    return requests_.empty() ? Duration{} : std::min(now, ask_again_at_) - heard_at_;
+    return window_.empty() ? Duration{} : std::min(now, pull_again_at_) - heard_at_;
   }
   [[nodiscard]] Instant wake_at() const {
-    return requests_.empty() && may_ask_at_ == Instant{} ? never : ask_again_at_;
+    return window_.empty() && paused_until_ == Instant{} ? never : pull_again_at_;
   }
 
  private:
-  std::string peer_;
-  Ask form_;
-  Requests requests_;
+  Recipient peer_;
+  Pull form_;
+  PullWindow window_;
   Instant heard_at_;
-  Instant ask_again_at_;
-  Instant may_ask_at_;  // after the peer has lacked something; it may only be a moment behind
+  Instant pull_again_at_;
+  Instant paused_until_;  // after the peer has lacked something
 };
 
 }  // namespace prorata

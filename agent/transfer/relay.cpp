@@ -1,42 +1,41 @@
 #include "agent/transfer/relay.hpp"
 
-#include "agent/timing.hpp"
-
 namespace prorata {
-Relay::Relay(const Open& open, Chunking chunking) : asks_(chunking) {
-  if (!open.upstream) return;
-  const Ask form{
-      .job = open.receipt.job, .stock = Stock::x, .part = {}, .piece_bytes = chunking.piece_bytes, .pieces = {}};
-  puller_.emplace(open.upstream->name, form, chunking);
-  patience_ = from_seconds(open.upstream->patience);
+
+Relay::Relay(Stamp job, std::optional<Upstream> upstream, Download& download, Bytes x)
+    : download_(download),
+      x_(std::move(x)),
+      pulls_(download.reassembly().chunking()),
+      upstream_(upstream.value_or(Upstream{})) {
+  const std::size_t piece_bytes = download.reassembly().chunking().piece_bytes;
+  if (upstream) puller_.emplace(member_called(upstream->name), Pull{job, Content::x, job, piece_bytes});
 }
 
-bool Relay::receive(const std::string& from, const Give& give, Instant now) {
-  if (!puller_ || from != puller_->peer()) return false;
-  puller_->note(give, now);
-  if (!give.lacks) present_at_ = now;
-  if (give.lacks || give.pieces.empty()) return false;
-  if (++pieces_ % 2 == 0) deadline_ = now + patience_;
-  return true;
+void Relay::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
+  if (!puller_ || !puller_->expects(from, answer)) return;
+  puller_->note(answer, now);
+  if (answer.state != Pieces::State::delivered) return;
+  present_at_ = now;
+  if (!answer.pieces.empty() && ++pieces_ % 2 == 0) deadline_ = now + from_seconds(upstream_.patience);
+  download_.accept(answer.pieces, payload);
 }
 
-void Relay::fetch(bool is_wanted, const Reassembly& reassembly, Instant now, Outbox& outbox) {
+void Relay::step(bool is_wanted, Instant now, Outbox& outbox) {
+  if (download_.has(0)) puller_.reset();
+  pulls_.serve([&](Piece piece) { return download_.has(0) || download_.reassembly().has(piece) ? x_ : Bytes(); },
+               outbox);
   if (!puller_ || (!is_wanted && deadline_ == never)) return;
   if (deadline_ == never) {
-    deadline_ = now + patience_;
+    deadline_ = now + from_seconds(upstream_.patience);
     present_at_ = now;
   }
+  // The patience follows the links' speeds and may be long, so an agent that is silent or lacks the job gets less.
   if (now < deadline_ && now - present_at_ < timing::relay_absence_max) {
-    puller_->ask(std::span(&attachment, 1), reassembly, now, outbox);
+    puller_->pull(single_object, download_.reassembly(), now, outbox);
     return;
   }
-  outbox.note(Level::info, puller_->peer() + " lags as a relay, so the rest of X comes from the sink");
+  outbox.note(Level::info, upstream_.name + " lags as a relay, so the rest of X comes from the sink");
   puller_.reset();
-}
-
-void Relay::serve(const Bytes& object, bool is_whole, const Reassembly& reassembly, Outbox& outbox) {
-  if (is_whole) puller_.reset();
-  asks_.serve([&](Piece piece) { return is_whole || reassembly.has(piece) ? object : Bytes(); }, outbox);
 }
 
 }  // namespace prorata

@@ -1,36 +1,34 @@
 #pragma once
 
-#include <optional>
-
+#include "agent/transfer/download.hpp"
 #include "agent/transfer/pull_server.hpp"
-#include "agent/transfer/puller.hpp"
 
 namespace prorata {
 
-// An agent's place in the chain along which a job's attachment is passed on, piece by piece as it arrives.
+// An agent's place in the chain along which X is passed on, piece by piece as it arrives.
 class Relay {
  public:
-  Relay(const Open& open, Chunking chunking);
+  // `x` is filled through `download`.
+  Relay(Stamp job, std::optional<Upstream> upstream, Download& download, Bytes x);
 
-  void receive(const std::string& from, const Ask& ask) { asks_.add(from, ask); }
+  void receive(const Recipient& from, const Pull& pull) { pulls_.add(from, pull); }
+  void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now);
 
-  // Says whether its pieces are to be taken.
-  [[nodiscard]] bool receive(const std::string& from, const Give& give, Instant now);
-
-  // Turns to the sink for good if the upstream agent lags.
-  void fetch(bool is_wanted, const Reassembly& reassembly, Instant now, Outbox& outbox);
-  void serve(const Bytes& object, bool is_whole, const Reassembly& reassembly, Outbox& outbox);
+  // Serves the agents downstream, and pulls from the one upstream. If that lags, the agent turns to the sink for good.
+  void step(bool is_wanted, Instant now, Outbox& outbox);
 
   [[nodiscard]] bool has_upstream() const { return puller_.has_value(); }
-  [[nodiscard]] bool is_awaited() const { return asks_.wants(attachment); }
+  [[nodiscard]] bool is_awaited() const { return pulls_.wants(0); }
   [[nodiscard]] Instant wake_at() const { return puller_ ? std::min(puller_->wake_at(), deadline_) : never; }
 
  private:
-  PendingPulls asks_;
+  Download& download_;
+  Bytes x_;
+  PendingPulls pulls_;
+  Upstream upstream_;
   std::optional<Puller> puller_;
-  Duration patience_{};
-  Instant deadline_ = never;
-  Instant present_at_;
+  Instant deadline_ = never;  // for the next two pieces
+  Instant present_at_;        // when the upstream agent last showed that it has the job
   std::size_t pieces_ = 0;
 };
 

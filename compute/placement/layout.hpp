@@ -33,6 +33,9 @@ struct Layout {
   [[nodiscard]] std::size_t slot_of(BlockId block) const { return block % code.slots(); }
   [[nodiscard]] bool is_parity(BlockId block) const { return slot_of(block) >= code.k; }
 
+  [[nodiscard]] bool is_held_by(BlockId block, std::size_t holder) const {
+    return block < blocks() && holder_of[block] == holder;
+  }
   [[nodiscard]] BlockId block_at(std::size_t stripe, std::size_t slot) const {
     return static_cast<BlockId>((stripe * code.slots()) + slot);
   }

@@ -15,6 +15,7 @@ namespace prorata {
 namespace {
 
 using ListPoll = Poll<List, Listing>;
+using CommitPoll = Poll<CommitRequest, CommitReply>;
 
 // What the agents that know the newest entry for a name say about it.
 struct Tally {
@@ -64,6 +65,14 @@ std::map<std::string, Tally> weigh(const ListPoll& poll) {
   return by_name;
 }
 
+Tally weigh(const CommitPoll& poll) {
+  Tally tally;
+  for (const std::optional<CommitReply>& reply : poll.answers()) {
+    if (reply && reply->current) tally.add(*reply->current);
+  }
+  return tally;
+}
+
 // A majority that names the same usable version need not wait for an agent that may be frozen.
 bool is_conclusive(const Session& session, const ListPoll& poll, const std::string& name) {
   const Tally tally = weigh(poll)[name];
@@ -92,12 +101,12 @@ std::optional<LookupResult> result_in(const ListPoll& poll, const std::string& n
 
 // An entry with parts has been prepared on its holders' disks. Any other needs one disk at least, from which it
 // spreads.
-void require_durable(const Session& session, const ListPoll& poll, const Entry& entry) {
+void require_durable(const Session& session, const CommitPoll& poll, const Entry& entry) {
   std::string troubles;
   for (std::size_t node = 0; node < poll.answers().size(); ++node) {
-    const std::optional<Listing>& listing = poll.answers()[node];
-    if (listing && listing->is_on_disk) return;
-    if (listing && !listing->disk_trouble.empty()) troubles += session.describe(node, listing->disk_trouble);
+    const std::optional<CommitReply>& reply = poll.answers()[node];
+    if (reply && reply->is_on_disk) return;
+    if (reply && !reply->disk_trouble.empty()) troubles += session.describe(node, reply->disk_trouble);
   }
   if (troubles.empty()) return;
   throw ClusterError(
@@ -156,11 +165,11 @@ Task<LookupResult> find_matrix(Session& session, std::string name, Lookup lookup
 }
 
 Task<bool> prepare(Session& session, const Entry& entry) {
-  ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::prepare, .entry = entry});
+  CommitPoll poll(session, {.request = {}, .phase = CommitRequest::Phase::prepare, .entry = entry});
   const Instant deadline = session.now() + timing::busy_max;
   for (const std::string& holder : holders_of(entry)) {
     const std::size_t node = session.find(holder).value_or(0);  // the uploads have gone to it
-    const std::optional<Listing>& answer = poll.answers()[node];
+    const std::optional<CommitReply>& answer = poll.answers()[node];
     while (!answer && !session.is_lost(node, poll.request()) && session.now() < deadline) co_await poll.next();
     if (!answer || !answer->has_prepared) co_return false;
   }
@@ -170,14 +179,14 @@ Task<bool> prepare(Session& session, const Entry& entry) {
 Task<std::optional<int>> publish(Session& session, const Entry& entry) {
   const auto whole = static_cast<int>(parity_of(entry));
   for (bool is_first = true;; is_first = false) {
-    ListPoll poll(session, {.request = {}, .name = entry.name, .verb = Verb::commit, .entry = entry});
+    CommitPoll poll(session, {.request = {}, .phase = CommitRequest::Phase::commit, .entry = entry});
     const auto is_whole = [&] {
-      const Tally tally = weigh(poll)[entry.name];
+      const Tally tally = weigh(poll);
       return !entry.parts.empty() && tally.entry.rank() == entry.rank() && tally.can_lose() >= whole;
     };
     while (!poll.has_heard_all(timing::poll_patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
     poll.require_an_answer();
-    const Tally tally = weigh(poll)[entry.name];
+    const Tally tally = weigh(poll);
     if (entry.parts.empty()) require_durable(session, poll, entry);
     if (tally.entry.rank() > entry.rank()) co_return whole;  // it has had its moment, and lost a race
     if (tally.entry.rank() == entry.rank() && (tally.can_lose() >= whole || !is_first)) co_return tally.can_lose();

@@ -7,16 +7,25 @@
 
 namespace prorata {
 
-void CommitCoordinator::add(Manifest manifest, const Assignment& holders, decltype(JobSpec::blocks) from) {
+void CommitCoordinator::add(Manifest manifest, const Assignment& holders, std::variant<Encoder*, SourcePart> from) {
   const Bytes encoded = encode_manifest(manifest);
-  const Layout& layout = manifests_.emplace_back(std::move(manifest)).layout;
+  const Manifest& kept = manifests_.emplace_back(std::move(manifest));
+  const Layout& layout = kept.layout;
+  Encoder* encoder = std::holds_alternative<Encoder*>(from) ? std::get<Encoder*>(from) : nullptr;
+  const auto spec_for = [&kept, from = std::move(from), bytes = encoded.size()](std::size_t holder) -> JobSpec {
+    const ShardShape shape = shape_of(kept.layout, holder, kept.metadata);
+    if (const auto* source = std::get_if<SourcePart>(&from)) return RelayoutSpec{shape, bytes, *source};
+    return UploadSpec{shape, bytes};
+  };
+  const std::size_t piece_bytes =
+      encoder != nullptr ? session_.settings().piece_bytes : session_.settings().peer_piece_bytes();
   const OpenJob& job = jobs_.emplace_back(
-      session_, upload_spec(session_, Action::store, layout, holders.nodes, std::move(from), encoded));
+      session_, JobPlan{Holders::at(session_, layout, holders.nodes), spec_for, piece_bytes, encoded, encoder});
   parts_.push_back({.id = job.id(),
                     .manifest_bytes = encoded.size(),
                     .manifest_hash = hash_of(encoded.span()),
                     .code = layout.code,
-                    .holders = job.spec().names,
+                    .holders = job.holders().names,
                     .shares = holders.claims()});
 }
 
@@ -28,7 +37,7 @@ Task<bool> CommitCoordinator::fill(const char* phase) {
       job.refresh();
       if (std::ranges::any_of(job.progress.paces, &Pace::lost)) co_return false;
       job.publish_due();
-      for (std::size_t holder = 0; holder < job.spec().layout.holders; ++holder) {
+      for (std::size_t holder = 0; holder < job.holders().layout.holders; ++holder) {
         is_done = is_done && job.is_done(holder);
         fraction = std::min(fraction, job.fraction_done(holder));
       }

@@ -18,8 +18,8 @@ class CommitCoordinator {
 
   explicit CommitCoordinator(Session& session) : session_(session) {}
 
-  // `holders` are those of the manifest's layout.
-  void add(Manifest manifest, const Assignment& holders, decltype(JobSpec::blocks) from);
+  // Adds a part, whose blocks come from an encoder or from another layout. `holders` are those of its own layout.
+  void add(Manifest manifest, const Assignment& holders, std::variant<Encoder*, SourcePart> from);
 
   // Whether all holders have all their blocks, on disk if they have one.
   Task<bool> fill(const char* phase);

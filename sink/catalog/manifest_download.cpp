@@ -9,13 +9,16 @@
 namespace prorata {
 namespace {
 
-class AttachmentDownload {
+// Small pieces show soon that a holder is answering, even on a slow link.
+constexpr std::size_t download_piece_bytes = 32 * kibibyte;
+
+class ObjectDownload {
  public:
-  AttachmentDownload(Session& session, const Attachment& wanted)
+  ObjectDownload(Session& session, const HeldObject& wanted)
       : session_(session),
         wanted_(wanted),
         bytes_(Bytes::allocate(wanted.bytes)),
-        download_(cut_of_manifest(wanted.bytes)) {
+        reassembly_({download_piece_bytes, wanted.bytes}) {
     for (const std::string& name : wanted.holders) {
       if (const std::optional<std::size_t> node = session.find(name)) sources_.push_back(*node);
     }
@@ -36,7 +39,7 @@ class AttachmentDownload {
       if (!session_.is_lost(sources_.front())) patience = std::min(2 * patience, timing::download_turn_max);
       sources_.push_back(sources_.front());
       sources_.pop_front();
-      download_.requests.clear();
+      window_.clear();
       turn_began = session_.now();
     }
     for (const std::size_t node : sources_) losses += session_.describe(node, session_.trouble_of(node));
@@ -45,28 +48,31 @@ class AttachmentDownload {
 
  private:
   void ask() {
-    std::vector<Piece> pieces = download_.request(std::span(&attachment, 1), ++sequence_);
+    std::vector<Piece> pieces = window_.add(single_object, reassembly_, ++sequence_);
     if (pieces.empty()) return;
-    session_.send(sources_.front(), Pull{.job = wanted_.id, .sequence = sequence_, .pieces = std::move(pieces)});
+    session_.send(sources_.front(),
+                  Pull{wanted_.id, wanted_.content, wanted_.id, download_piece_bytes, sequence_, std::move(pieces)});
   }
 
   void drop(std::size_t node, const std::string& why, std::string& losses) {
     if (std::erase(sources_, node) > 0) losses += session_.describe(node, why);
-    download_.requests.clear();
+    window_.clear();
   }
 
   // Returns whether the letter brought the download nearer to an end.
   bool take(const NodeMessage& incoming, std::string& losses) {
     if (std::ranges::count(sources_, incoming.node) == 0) return false;
-    if (const auto* refusal = incoming.as<Refusal>(); refusal != nullptr && refusal->job == wanted_.id) {
-      drop(incoming.node, refusal->text, losses);
+    const auto* answer = incoming.as<Pieces>();
+    if (answer == nullptr || answer->job != wanted_.id || is_complete_) return false;
+    if (answer->state != Pieces::State::delivered) {
+      drop(incoming.node, "it does not hold its blocks any more", losses);
       return true;
     }
-    const auto* delivery = incoming.as<Pieces>();
-    if (delivery == nullptr || delivery->job != wanted_.id || is_complete_) return false;
     try {
-      download_.accept(
-          *delivery, incoming.message.payload, [&](BlockId) { return bytes_; }, [&](BlockId) { is_complete_ = true; });
+      reassembly_.accept(
+          answer->pieces, incoming.message.payload, [&](ObjectId) { return bytes_; },
+          [&](ObjectId) { is_complete_ = true; });
+      window_.settle(*answer);
       require(!is_complete_ || !wanted_.hash || hash_of(bytes_.span()) == wanted_.hash,
               "a manifest that matches its hash");
     } catch (const Malformed&) {
@@ -77,9 +83,10 @@ class AttachmentDownload {
   }
 
   Session& session_;
-  const Attachment& wanted_;
+  const HeldObject& wanted_;
   Bytes bytes_;
-  Download download_;
+  Reassembly reassembly_;
+  PullWindow window_;
   std::deque<std::size_t> sources_;
   std::uint64_t sequence_ = 0;
   bool is_complete_ = false;
@@ -87,8 +94,8 @@ class AttachmentDownload {
 
 }  // namespace
 
-Task<std::optional<Bytes>> download(Session& session, const Attachment& wanted, std::string& losses) {
-  AttachmentDownload transfer(session, wanted);
+Task<std::optional<Bytes>> download(Session& session, const HeldObject& wanted, std::string& losses) {
+  ObjectDownload transfer(session, wanted);
   std::optional<Bytes> bytes = co_await transfer.run(losses);
   co_return bytes;
 }
@@ -96,7 +103,7 @@ Task<std::optional<Bytes>> download(Session& session, const Attachment& wanted, 
 Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& entry, std::size_t part,
                                                 std::string& losses) {
   const Part& stored = entry.parts.at(part);
-  const Attachment wanted{
+  const HeldObject wanted{
       .id = stored.id, .bytes = stored.manifest_bytes, .hash = stored.manifest_hash, .holders = stored.holders};
   const std::optional<Bytes> bytes = co_await download(session, wanted, losses);
   if (!bytes) co_return std::nullopt;

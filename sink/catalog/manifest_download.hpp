@@ -7,16 +7,17 @@
 
 namespace prorata {
 
-// What agents keep beside the blocks of a part or a job.
-struct Attachment {
+// The manifest of a stored part, or the evidence of a SUMMA job.
+struct HeldObject {
   Stamp id;
+  Content content = Content::manifest;
   std::size_t bytes = 0;
   std::optional<std::uint64_t> hash;
   std::vector<std::string> holders;
 };
 
 // Fetches it from whichever of its holders can give it. If none can, `losses` says why.
-Task<std::optional<Bytes>> download(Session& session, const Attachment& wanted, std::string& losses);
+Task<std::optional<Bytes>> download(Session& session, const HeldObject& wanted, std::string& losses);
 
 // Likewise for the manifest of one of the entry's parts. Throws Malformed if it does not suit the entry.
 Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& entry, std::size_t part,

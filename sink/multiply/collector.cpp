@@ -20,8 +20,8 @@ Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHisto
     : session_(session),
       job_(job),
       decoder_(decoder),
-      layout_(job.spec().layout),
-      chunking_{.piece_bytes = job.piece_bytes(), .block_bytes = decoder.block_bytes()},
+      layout_(job.holders().layout),
+      chunking_{.piece_bytes = job.piece_bytes(), .object_bytes = decoder.block_bytes()},
       reassembly_(chunking_),
       tracker_(layout_, std::move(history)),
       holders_(layout_.holders, {.told = {}, .last_result = session.now()}),
@@ -33,7 +33,7 @@ Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
   Instant last_in_company = session_.now();
   job_.refresh();
   while (!decoder_.is_complete()) {
-    session_.activity = {.phase = job_.spec().action == Action::fetch ? "fetching" : "computing",
+    session_.activity = {.phase = job_.progress.wanted == Wanted::originals ? "fetching" : "computing",
                          .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
     co_await exchange();
     if (are_others_idle == nullptr || !*are_others_idle) last_in_company = session_.now();
@@ -45,33 +45,24 @@ Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
     }
   }
   const Outcome outcome = co_await check();
-  if (outcome == Outcome::checked) job_.ending = ending();
+  if (outcome == Outcome::checked) job_.summarise(decoder_.blocks_rebuilt());
   co_return outcome;
 }
 
 void Collector::add_to(Report& report) const {
   report.rows_rebuilt += decoder_.rows_rebuilt();
   for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<std::size_t>& node = job_.spec().nodes[holder];
+    const std::optional<std::size_t>& node = job_.holders().nodes[holder];
     if (!node) continue;
     report.agents[*node].rows_computed += holders_[holder].rows;
     report.agents[*node].seconds += to_seconds(holders_[holder].last_result - started_);
   }
   if (verdict_.faulty) {
-    note_faulty(report, job_.spec().names[*verdict_.faulty]);
+    note_faulty(report, job_.holders().names[*verdict_.faulty]);
   } else if (verdict_.is_mended) {
     report.warnings.emplace_back(
         "an agent returned slightly wrong numbers, which were replaced from parity; the check cannot tell which");
   }
-}
-
-JobSummary Collector::ending() const {
-  JobSummary ending{.seconds = job_.progress.elapsed, .rebuilt = {}};
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::size_t blocks = decoder_.blocks_rebuilt()[holder];
-    if (blocks > 0) ending.rebuilt.push_back({.holder = job_.spec().names[holder], .blocks = blocks});
-  }
-  return ending;
 }
 
 // A batch shows nothing until it ends, and groups that keep pace end theirs at about the same time. So this one gets
@@ -98,11 +89,11 @@ Task<void> Collector::exchange() {
   job_.refresh();
   for (const NodeMessage& incoming : messages) {
     if (const std::optional<std::size_t> holder = job_.take(incoming)) {
-      take(*holder, *incoming.as<Pieces>(), incoming.message.payload);
+      take(*holder, *incoming.as<Results>(), incoming.message.payload);
     }
-    const auto holder = std::ranges::find(job_.spec().nodes, incoming.node);
-    if (holder != job_.spec().nodes.end())
-      tracker_.note_idle(static_cast<std::size_t>(holder - job_.spec().nodes.begin()));
+    const auto holder = std::ranges::find(job_.holders().nodes, incoming.node);
+    if (holder != job_.holders().nodes.end())
+      tracker_.note_idle(static_cast<std::size_t>(holder - job_.holders().nodes.begin()));
   }
   job_.progress.arrived = decoder_.arrived();
   job_.refresh();
@@ -137,10 +128,8 @@ Task<Outcome> Collector::audit() {
   co_return is_doubtful ? Outcome::doubtful : Outcome::checked;
 }
 
-void Collector::take(std::size_t holder, const Pieces& results, const Bytes& payload) {
-  const auto is_its_block = [&](const Piece& piece) {
-    return piece.block < layout_.blocks() && layout_.holder_of[piece.block] == holder;
-  };
+void Collector::take(std::size_t holder, const Results& results, const Bytes& payload) {
+  const auto is_its_block = [&](const Piece& piece) { return layout_.is_held_by(BlockId(piece.object), holder); };
   if (!std::ranges::all_of(results.pieces, is_its_block)) return;
   try {
     reassembly_.accept(
@@ -154,12 +143,12 @@ void Collector::take(std::size_t holder, const Pieces& results, const Bytes& pay
   Holder& state = holders_[holder];
   std::size_t delivered = 0;
   for (const Piece& piece : results.pieces) {
-    if (piece.index + 1 < chunking_.count(piece.block) || counted_[piece.block]) continue;
-    counted_[piece.block] = true;
+    if (piece.index + 1 < chunking_.count() || counted_[piece.object]) continue;
+    counted_[piece.object] = true;
     ++delivered;
-    state.rows += layout_.rows_of(piece.block).count;
+    state.rows += layout_.rows_of(piece.object).count;
     state.last_result = session_.now();
-    std::erase(state.told, piece.block);
+    std::erase(state.told, piece.object);
   }
   if (delivered > 0) tracker_.note_delivery(holder, delivered, job_.progress.elapsed);
 }

@@ -41,13 +41,12 @@ class Collector {
     Instant last_result;
   };
 
-  [[nodiscard]] JobSummary ending() const;
   [[nodiscard]] bool is_late(Instant last_in_company) const;
   [[nodiscard]] bool is_far_from_done() const;
   Task<void> exchange();
   Task<Outcome> check();
   Task<Outcome> audit();
-  void take(std::size_t holder, const Pieces& results, const Bytes& payload);
+  void take(std::size_t holder, const Results& results, const Bytes& payload);
   Instant publish_receipts();
   [[nodiscard]] std::vector<double> finishes_as_told() const;
   [[nodiscard]] bool may_have_news(std::size_t holder, std::span<const double> finishes) const;

@@ -7,6 +7,7 @@
 #include "compute/placement/grid.hpp"
 #include "sink/multiply/collector.hpp"
 #include "sink/multiply/panel_job.hpp"
+#include "sink/multiply/relay_plan.hpp"
 #include "sink/multiply/report_sum.hpp"
 #include "sink/runtime/links.hpp"
 #include "sink/runtime/operands.hpp"

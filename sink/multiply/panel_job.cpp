@@ -10,6 +10,7 @@
 #include "compute/coding/non_finite.hpp"
 #include "prorata/error.hpp"
 #include "sink/multiply/collector.hpp"
+#include "sink/multiply/relay_plan.hpp"
 #include "sink/runtime/operands.hpp"
 #include "sink/runtime/timing.hpp"
 
@@ -85,10 +86,8 @@ Task<void> PanelJob::wave(Start start) {
     start.encoder = &own.emplace(std::move(scanned));
   }
   Encoder& encoder = *start.encoder;
-  JobSpec spec = upload_spec(session_, Action::multiply, layout, assignment.nodes, &encoder, x_bytes);
-  spec.relay = plan_relay(session_, spec.nodes, assignment.claims(), x_bytes.size());
-  spec.arithmetic = arithmetic_;
-  OpenJob job(session_, std::move(spec));
+  OpenJob job(session_, plan_multiply(session_, Holders::at(session_, layout, assignment.nodes), assignment.claims(),
+                                      &encoder, x_bytes, arithmetic_));
   const auto expect = [&](std::span<const Checksums> of_a) {
     return Expectation::of_product(of_a, scaled_.matrix, arithmetic_, 0);
   };
@@ -98,6 +97,7 @@ Task<void> PanelJob::wave(Start start) {
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice);
   if (outcome == Outcome::doubtful) {
     arithmetic_ = Arithmetic::extended;
+    co_return;
   }
 
   // Rows are kept only if they pass a check of their own.
@@ -114,8 +114,8 @@ void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {
   last_losses_ = job.describe_lost();
   excluded_.merge(job.refusers());
   std::vector<std::string> lost;
-  for (std::size_t holder = 0; holder < job.spec().names.size(); ++holder) {
-    if (job.progress.paces[holder].lost) lost.push_back(job.spec().names[holder]);
+  for (std::size_t holder = 0; holder < job.holders().names.size(); ++holder) {
+    if (job.progress.paces[holder].lost) lost.push_back(job.holders().names[holder]);
   }
   if (lost.empty()) return;
   report_.warnings.push_back(

@@ -76,4 +76,19 @@ std::optional<RelayPlan> plan_relay(const Session& session, std::span<const std:
   return plan;
 }
 
+JobPlan plan_multiply(const Session& session, Holders holders, std::span<const double> shares,
+                      std::variant<Stamp, Encoder*> blocks, const Bytes& x, Arithmetic arithmetic) {
+  const std::optional<RelayPlan> relay = plan_relay(session, holders.nodes, shares, x.size());
+  Encoder* encoder = std::holds_alternative<Encoder*>(blocks) ? std::get<Encoder*>(blocks) : nullptr;
+  auto spec_for = [=, &layout = holders.layout](std::size_t holder) {
+    return MultiplySpec{.blocks = encoder != nullptr ? JobBlocks(shape_of(layout, holder, encoder->metadata()))
+                                                     : std::get<Stamp>(blocks),
+                        .x_bytes = x.size(),
+                        .arithmetic = arithmetic,
+                        .upstream = relay ? relay->upstreams[holder] : std::nullopt};
+  };
+  return {std::move(holders), std::move(spec_for), relay ? relay->piece_bytes : session.settings().piece_bytes, x,
+          encoder};
+}
+
 }  // namespace prorata

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "sink/runtime/session.hpp"
+#include "sink/runtime/open_job.hpp"
 
 namespace prorata {
 
@@ -18,5 +18,9 @@ struct RelayPlan {
 // those from the largest shares to the smallest. Nothing if the sink had better send X to each itself.
 std::optional<RelayPlan> plan_relay(const Session& session, std::span<const std::optional<std::size_t>> nodes,
                                     std::span<const double> shares, std::size_t x_bytes);
+
+// A job that multiplies by `x`, relayed if that pays. `blocks` is a stored part, or the encoder of new blocks.
+JobPlan plan_multiply(const Session& session, Holders holders, std::span<const double> shares,
+                      std::variant<Stamp, Encoder*> blocks, const Bytes& x, Arithmetic arithmetic);
 
 }  // namespace prorata

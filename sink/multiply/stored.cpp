@@ -35,7 +35,7 @@ Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool tran
 
   co_await part.load();
   const ScaledColumns scaled = scale_columns(x, entry.precision);
-  Product product = co_await part.run(scaled.matrix);
+  Product product = co_await part.multiply(scaled.matrix);
   note_overflow(product.report, unscale(product.matrix, part.metadata().exponents, scaled.exponents), entry.precision);
 
   add_terms_of_a(product.matrix, part.metadata().special_entries, x);
@@ -51,8 +51,7 @@ Task<Product> get(Session& session, Stored& stored) {
   if (entry.parts.empty()) co_return empty_product(session, entry.precision, entry.rows, entry.columns);
   StoredPart part(session, stored, false);
   co_await part.load();
-  const Matrix no_operand;
-  Product product = co_await part.run(no_operand);
+  Product product = co_await part.fetch();
   const std::vector<Exponent> unscaled_columns(entry.columns);
   note_overflow(product.report, unscale(product.matrix, part.metadata().exponents, unscaled_columns), entry.precision);
   with_element_type(entry.precision, [&]<typename T> {

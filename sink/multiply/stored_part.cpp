@@ -11,6 +11,7 @@
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/manifest_download.hpp"
 #include "sink/multiply/collector.hpp"
+#include "sink/multiply/relay_plan.hpp"
 #include "sink/multiply/report_sum.hpp"
 #include "sink/runtime/links.hpp"
 #include "sink/runtime/poll.hpp"
@@ -46,10 +47,10 @@ Task<void> StoredPart::load() {
   known_ = &*slot;
 }
 
-Task<Product> StoredPart::run(const Matrix& x, Arithmetic arithmetic) {
+Task<Product> StoredPart::multiply(const Matrix& x, Arithmetic arithmetic) {
   if (x.columns > stored_.columns_max) co_await reconsider_width();
   std::optional<Product> whole;
-  if (x.columns <= stored_.columns_max) whole = co_await run_at_once(x, arithmetic);
+  if (x.columns <= stored_.columns_max) whole = co_await multiply_at_once(x, arithmetic);
   if (whole) co_return std::move(*whole);
 
   const Matrix result = allocate_matrix(x.precision, known_->manifest.layout.rows, x.columns);
@@ -58,13 +59,25 @@ Task<Product> StoredPart::run(const Matrix& x, Arithmetic arithmetic) {
     const std::size_t count = std::min(stored_.columns_max, x.columns - done);
     const Matrix panel =
         copy_of({.matrix = part_of(x.view(), {.rows = {0, x.rows}, .first_column = done, .columns = count})});
-    const std::optional<Product> part = co_await run_at_once(panel, arithmetic);
+    const std::optional<Product> part = co_await multiply_at_once(panel, arithmetic);
     if (!part) continue;
     place(result, 0, done, part->matrix.view());
     reports.add(part->report, real(count) / real(x.columns));
     done += count;
   }
   co_return Product{.matrix = result, .report = reports.total()};
+}
+
+Task<Product> StoredPart::fetch() {
+  for (;;) {
+    JobPlan plan{holders(), [id = part().id](std::size_t /*holder*/) { return FetchSpec{id}; },
+                 session_.settings().piece_bytes};
+    const Expectation expectation = Expectation::of_fetch(metadata().checksums, metadata().precision, metadata().noise);
+    PaceHistory history;
+    Attempt attempt = co_await collect(std::move(plan), Wanted::originals, expectation, history);
+    if (attempt.outcome == Outcome::checked) co_return std::move(attempt.product);
+    co_await follow_or_fail(attempt);
+  }
 }
 
 // A shortage of memory may have passed, so the holders are asked what they have now before X is cut into panels again.
@@ -83,21 +96,34 @@ Task<void> StoredPart::reconsider_width() {
   }
 }
 
-Task<std::optional<Product>> StoredPart::run_at_once(const Matrix& x, Arithmetic arithmetic) {
+Task<std::optional<Product>> StoredPart::multiply_at_once(const Matrix& x, Arithmetic arithmetic) {
   co_await measure_links(session_, bytes_of(x).size());
   for (;;) {
-    Failure failure;
-    std::optional<Product> product = co_await attempt(x, arithmetic, failure);
-    if (product || x.columns > stored_.columns_max) co_return product;
-    if (failure.outcome == Outcome::doubtful) {
-      arithmetic = Arithmetic::extended;
-      continue;
+    // Paces carry over only between products that take equally long.
+    const bool is_usual = arithmetic == Arithmetic::native;
+    PaceHistory history = is_usual && known_->history_columns == x.columns ? known_->history : PaceHistory();
+    JobPlan plan = plan_multiply(session_, holders(), part().shares, part().id, bytes_of(x), arithmetic);
+    const Expectation expectation = Expectation::of_product(metadata().checksums, x, arithmetic, metadata().noise);
+    Attempt attempt = co_await collect(std::move(plan), Wanted::soonest, expectation, history);
+    if (x.columns > 1 && attempt.lacked_memory) stored_.columns_max = divide_up(x.columns, 2);
+    if (attempt.outcome == Outcome::checked) {
+      if (is_usual) std::tie(known_->history, known_->history_columns) = std::pair(std::move(history), x.columns);
+      co_return std::move(attempt.product);
     }
-    const bool has_moved = co_await follow();
-    if (has_moved) continue;
-    if (failure.outcome == Outcome::wrong_and_lost) throw ClusterError(wrong_numbers_advice + failure.losses);
-    fail(failure.losses);
+    if (x.columns > stored_.columns_max) co_return std::nullopt;
+    if (attempt.outcome == Outcome::doubtful) {
+      arithmetic = Arithmetic::extended;
+    } else {
+      co_await follow_or_fail(attempt);
+    }
   }
+}
+
+Task<void> StoredPart::follow_or_fail(const Attempt& failed) {
+  const bool has_moved = co_await follow();
+  if (has_moved) co_return;
+  if (failed.outcome == Outcome::wrong_and_lost) throw ClusterError(wrong_numbers_advice + failed.losses);
+  fail(failed.losses);
 }
 
 Task<Matrix> StoredPart::signs_of_columns(const std::vector<std::size_t>& columns) {
@@ -110,7 +136,8 @@ Task<Matrix> StoredPart::signs_of_columns(const std::vector<std::size_t>& column
       for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
     });
   }
-  const Product picked = co_await run(picker);
+  Task<Product> picking = are_few ? multiply(picker) : fetch();
+  const Product picked = co_await picking;
   const double noise =
       ((picked.report.rows_rebuilt > 0 ? 128 : 0) + metadata().noise) * epsilon_of(metadata().precision);
   const Matrix signs = allocate_matrix(Precision::float64, columns.size(), picked.matrix.rows);
@@ -135,15 +162,10 @@ Task<bool> StoredPart::follow() {
 
 std::string StoredPart::title() const { return (index_ == 1 ? "the transpose of " : "") + quote(stored_.entry.name); }
 
-JobSpec StoredPart::spec(Action action, Bytes attached) const {
-  JobSpec spec{.action = action,
-               .layout = known_->manifest.layout,
-               .nodes = {},
-               .names = part().holders,
-               .blocks = part().id,
-               .attachment = std::move(attached)};
-  for (const std::string& name : spec.names) spec.nodes.push_back(session_.find(name));
-  return spec;
+void StoredPart::note_shares(Report& report) const {
+  for (std::size_t holder = 0; holder < part().holders.size(); ++holder) {
+    if (const auto node = session_.find(part().holders[holder])) report.agents[*node].share = part().shares[holder];
+  }
 }
 
 void StoredPart::fail(const std::string& losses) const {
@@ -171,38 +193,24 @@ Task<bool> StoredPart::find_newer_layout() {
   co_return true;
 }
 
-Task<std::optional<Product>> StoredPart::attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure) {
-  const bool is_fetch = !x.data;
-  const Layout& layout = known_->manifest.layout;
-  JobSpec job_spec = spec(is_fetch ? Action::fetch : Action::multiply, bytes_of(x));
-  job_spec.relay = plan_relay(session_, job_spec.nodes, part().shares, job_spec.attachment.size());
-  job_spec.arithmetic = arithmetic;
-  OpenJob job(session_, std::move(job_spec), is_fetch ? Wanted::originals : Wanted::soonest);
-  Decoder decoder(layout, known_->weights,
-                  is_fetch ? Expectation::of_fetch(metadata().checksums, metadata().precision, metadata().noise)
-                           : Expectation::of_product(metadata().checksums, x, arithmetic, metadata().noise));
-  // Paces carry over only between products that take equally long.
-  const bool is_usual_work = arithmetic == Arithmetic::native;
-  Collector collector(session_, job, decoder,
-                      is_usual_work && known_->history_columns == x.columns ? known_->history : PaceHistory());
+// Brings `history` up to date.
+Task<StoredPart::Attempt> StoredPart::collect(JobPlan plan, Wanted wanted, const Expectation& expectation,
+                                              PaceHistory& history) {
+  OpenJob job(session_, std::move(plan), wanted);
+  Decoder decoder(known_->manifest.layout, known_->weights, expectation);
+  Collector collector(session_, job, decoder, history);
   const Outcome outcome = co_await collector.run(timing::holder_return_wait);
-  if (x.columns > 1 && !job.refusers(Refusal::Reason::no_memory).empty()) stored_.columns_max = divide_up(x.columns, 2);
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice + job.describe_lost());
+  Attempt attempt{.outcome = outcome, .lacked_memory = !job.refusers(Refusal::Reason::no_memory).empty()};
   if (outcome != Outcome::checked) {
-    failure = {.losses = job.describe_lost(), .outcome = outcome};
-    co_return std::nullopt;
+    attempt.losses = job.describe_lost();
+    co_return attempt;
   }
-  if (is_usual_work) {
-    known_->history = collector.history();
-    known_->history_columns = x.columns;
-  }
-
-  Product product{.matrix = decoder.product(), .report = empty_report(session_)};
-  collector.add_to(product.report);
-  for (std::size_t holder = 0; holder < layout.holders; ++holder) {
-    if (const auto node = job.spec().nodes[holder]) product.report.agents[*node].share = part().shares[holder];
-  }
-  co_return product;
+  history = collector.history();
+  attempt.product = {.matrix = decoder.product(), .report = empty_report(session_)};
+  collector.add_to(attempt.product.report);
+  note_shares(attempt.product.report);
+  co_return attempt;
 }
 
 }  // namespace prorata

@@ -18,9 +18,11 @@ class StoredPart {
   // Comes before all else.
   Task<void> load();
 
-  // The scaled matrix times `x`, or itself if `x` is empty; checked.
-  // An X that is too large for the holders goes in panels of its columns.
-  Task<Product> run(const Matrix& x, Arithmetic arithmetic = Arithmetic::native);
+  // The scaled matrix times `x`, checked. An X that is too large for the holders goes in panels of its columns.
+  Task<Product> multiply(const Matrix& x, Arithmetic arithmetic = Arithmetic::native);
+
+  // The scaled matrix itself, checked.
+  Task<Product> fetch();
 
   // Some columns of the matrix, one to a row, right in sign and finiteness only.
   Task<Matrix> signs_of_columns(const std::vector<std::size_t>& columns);
@@ -34,19 +36,24 @@ class StoredPart {
   [[nodiscard]] PartCache& known() const { return *known_; }
   [[nodiscard]] const MatrixMetadata& metadata() const { return known_->manifest.metadata; }
   [[nodiscard]] std::string title() const;
-  [[nodiscard]] JobSpec spec(Action action, Bytes attached) const;
+  [[nodiscard]] Holders holders() const { return Holders::called(session_, known_->manifest.layout, part().holders); }
+  void note_shares(Report& report) const;
 
  private:
-  struct Failure {
-    std::string losses;
-    Outcome outcome = Outcome::lost_blocks;
+  // One job on the present layout.
+  struct Attempt {
+    Outcome outcome = Outcome::checked;
+    Product product{};  // if it was checked
+    std::string losses{};
+    bool lacked_memory = false;
   };
 
   [[noreturn]] void fail(const std::string& losses) const;
   Task<bool> find_newer_layout();
   Task<void> reconsider_width();
-  Task<std::optional<Product>> run_at_once(const Matrix& x, Arithmetic arithmetic);  // nothing if it is too wide
-  Task<std::optional<Product>> attempt(const Matrix& x, Arithmetic arithmetic, Failure& failure);
+  Task<std::optional<Product>> multiply_at_once(const Matrix& x, Arithmetic arithmetic);  // nothing if it is too wide
+  Task<Attempt> collect(JobPlan plan, Wanted wanted, const Expectation& expectation, PaceHistory& history);
+  Task<void> follow_or_fail(const Attempt& failed);
 
   Session& session_;
   Stored& stored_;

@@ -7,29 +7,38 @@
 #include <vector>
 
 #include "compute/coding/encoder.hpp"
-#include "sink/multiply/relay_plan.hpp"
 #include "sink/runtime/session.hpp"
 
 namespace prorata {
 
-struct JobSpec {
-  Action action = Action::multiply;
+// Who holds the blocks of a layout.
+struct Holders {
   const Layout& layout;
-  std::vector<std::optional<std::size_t>> nodes;     // by holder; none if the cluster file lacks it
-  std::vector<std::string> names;                    // by holder
-  std::variant<Stamp, Encoder*, SourcePart> blocks;  // a stored part, or where new blocks come from
-  Bytes attachment;
-  std::optional<RelayPlan> relay{};
-  std::optional<SourcePart> right{};  // this and the next: of a summa job
-  std::size_t panel_blocks = 0;
-  Arithmetic arithmetic = Arithmetic::native;
+  std::vector<std::optional<std::size_t>> nodes;  // by holder; none if the cluster file lacks it
+  std::vector<std::string> names;                 // by holder
+
+  static Holders called(const Session& session, const Layout& layout, std::vector<std::string> names);
+  static Holders at(const Session& session, const Layout& layout, std::span<const std::size_t> nodes);
+};
+
+inline ShardShape shape_of(const Layout& layout, std::size_t holder, const MatrixMetadata& metadata) {
+  return {.layout = layout, .holder = holder, .precision = metadata.precision, .depth = metadata.checksums.size()};
+}
+
+// All that a sink needs to open a job of any kind, and to serve its pulls.
+struct JobPlan {
+  Holders holders;
+  std::function<JobSpec(std::size_t holder)> spec_for;
+  std::size_t piece_bytes = 0;
+  Bytes input{};               // the JobInput
+  Encoder* encoder = nullptr;  // which makes the new blocks, if the sink supplies any
 };
 
 // The sink's side of one job with its holders: opens it, serves their pulls, keeps the lease, and closes it
 // when destroyed. What to do with results is the caller's business.
 class OpenJob {
  public:
-  OpenJob(Session& session, JobSpec spec, Wanted wanted = Wanted::soonest);
+  OpenJob(Session& session, JobPlan plan, Wanted wanted = Wanted::soonest);
   OpenJob(const OpenJob&) = delete;
   OpenJob& operator=(const OpenJob&) = delete;
   ~OpenJob();
@@ -45,12 +54,15 @@ class OpenJob {
   void publish_due();
   [[nodiscard]] bool is_receipt_due(std::size_t holder) const;
 
+  // Has the Close tell the agents' monitors that the product passed, and how many blocks of each holder were rebuilt.
+  void summarise(std::span<const std::size_t> blocks_rebuilt = {});
+
   // Leaves the job to the agents, as for an upload that is about to be published.
   void release() { is_released_ = true; }
 
   [[nodiscard]] Stamp id() const { return id_; }
-  [[nodiscard]] const JobSpec& spec() const { return spec_; }
-  [[nodiscard]] std::size_t piece_bytes() const;
+  [[nodiscard]] const Holders& holders() const { return plan_.holders; }
+  [[nodiscard]] std::size_t piece_bytes() const { return plan_.piece_bytes; }
 
   // What a holder has last said of its part of a store or summa job.
   [[nodiscard]] bool is_done(std::size_t holder) const { return holders_[holder].is_done; }
@@ -63,13 +75,12 @@ class OpenJob {
   [[nodiscard]] std::string describe_lost() const;
 
   Progress progress;
-  std::optional<JobSummary> ending;  // goes out with the Close
 
  private:
   struct Holder {
     std::uint64_t incarnation = 0;
     std::uint64_t acknowledged = 0;
-    std::uint64_t latest_pull = 0;
+    std::uint64_t latest_status = 0;
     std::optional<Instant> opened_at;
     Instant receipt_due;
     bool is_done = false;
@@ -80,21 +91,18 @@ class OpenJob {
   void send_open(std::size_t holder, std::size_t node);
   [[nodiscard]] Receipt receipt_for(std::size_t holder);
   void serve(std::size_t holder, std::size_t node, const Pull& pull);
-  void note_damage(std::size_t holder, std::span<const BlockId> blocks);
+  void note(std::size_t holder, const JobStatus& status);
   void note(std::size_t holder, std::size_t node, const Refusal& refusal);
 
   Session& session_;
-  JobSpec spec_;
+  JobPlan plan_;
   Stamp id_;
   Instant started_;
   Instant moved_at_;
   std::vector<Holder> holders_;
   std::uint64_t last_sequence_ = 0;
+  std::shared_ptr<const telemetry::JobSummary> summary_;
   bool is_released_ = false;
 };
-
-// For a job on new blocks, whose holders are these nodes.
-JobSpec upload_spec(const Session& session, Action action, const Layout& layout, std::span<const std::size_t> nodes,
-                    decltype(JobSpec::blocks) from, Bytes attached);
 
 }  // namespace prorata

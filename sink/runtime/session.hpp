@@ -29,6 +29,9 @@ struct SinkSettings {
   std::uint64_t file_digest = 0;
   std::uint64_t keys_digest = 0;
   std::vector<std::vector<std::uint64_t>> start_digests{};  // by node, if there is a cluster file
+
+  // Pieces that pass between agents are smaller, so that a silent agent can be told from a slow link.
+  [[nodiscard]] std::size_t peer_piece_bytes() const { return std::min(piece_bytes, piece_bytes_max / 4); }
 };
 
 // The path from this sink to one node.

@@ -90,18 +90,19 @@ class Summa {
     const Stamp seed = session_.new_stamp();
     SummaCheck check(a_.metadata(), b_.metadata(), Random(seed.time).next() ^ seed.sink);
     const Matrix probes = check.probes();
-    const Product probed_b = co_await b_.run(probes, Arithmetic::extended);
+    const Product probed_b = co_await b_.multiply(probes, Arithmetic::extended);
     const Matrix through_b = check.take_probed_b(probed_b.matrix);
-    const Product probed_a = co_await a_.run(through_b, Arithmetic::extended);
+    const Product probed_a = co_await a_.multiply(through_b, Arithmetic::extended);
     check.take_probed_a(probed_a.matrix);
 
     StatusPoll poll(session_, {});
     co_await poll.hear_all(timing::hint_patience);
-    JobSpec spec = a_.spec(Action::summa, check.inputs());
-    const SourcePart right = whole_source(b_.part(), b_.known().manifest);
-    spec.panel_blocks = panel_blocks(spec, right, poll);
-    spec.right = right;
-    SummaCollector ring(session_, std::move(spec), check);
+    const Bytes inputs = check.inputs();
+    SummaSpec spec{a_.part().id, inputs.size(), whole_source(b_.part(), b_.known().manifest), a_.part().holders};
+    spec.panel_blocks = panel_blocks(spec, poll);
+    JobPlan plan{a_.holders(), [spec](std::size_t /*holder*/) { return spec; }, session_.settings().peer_piece_bytes(),
+                 inputs};
+    SummaCollector ring(session_, std::move(plan), check);
     bool is_done = co_await ring.run();
     was_computed_ = is_done || ring.has_lost_results();
     lacked_memory_ = !ring.job().refusers(Refusal::Reason::no_memory).empty();
@@ -110,17 +111,14 @@ class Summa {
     if (is_done) is_done = co_await store(ring, check, losses);
     if (!is_done) co_return false;
 
-    ring.job().ending = JobSummary{.seconds = ring.job().progress.elapsed, .rebuilt = {}};
+    ring.job().summarise();
     ring.add_to(made_.report);
     warn_of_faint_rows(check);
     warn_of_huge_rows(check);
     for (const Product* probed : {&probed_a, &probed_b}) {
       for (const std::string& name : probed->report.faulty) note_faulty(made_.report, name);
     }
-    for (std::size_t holder = 0; holder < a_.part().holders.size(); ++holder) {
-      if (const auto node = ring.job().spec().nodes[holder])
-        made_.report.agents[*node].share = a_.part().shares[holder];
-    }
+    a_.note_shares(made_.report);
     co_return true;
   }
 
@@ -153,7 +151,7 @@ class Summa {
     const Headroom headroom{.part = a_.index(),
                             .per_block = layout.block_rows * summa_row_bytes(depth, right.depth, precision),
                             .fixed = SummaInputs::bytes_for(depth, right.depth, precision) + of_checksums +
-                                     (RingPlan::panels_held * panel_bytes) +
+                                     (SummaSpec::panels_held * panel_bytes) +
                                      (SourcePart::working_blocks * right.block_bytes())};
     try {
       co_await make_room(session_, a_.entry().name, a_.entry().tolerate, headroom);
@@ -166,18 +164,20 @@ class Summa {
   }
 
   // As tall as is of use, if every holder has the memory.
-  [[nodiscard]] std::size_t panel_blocks(const JobSpec& spec, const SourcePart& right, const StatusPoll& poll) const {
+  [[nodiscard]] std::size_t panel_blocks(const SummaSpec& spec, const StatusPoll& poll) const {
+    const SourcePart& right = spec.source;
+    const Holders holders = a_.holders();
     const std::size_t row_bytes = right.depth * size_of(a_.metadata().precision);
     std::size_t bytes = panel_bytes_max;
-    for (std::size_t holder = 0; holder < spec.nodes.size(); ++holder) {
-      const std::optional<std::size_t>& node = spec.nodes[holder];
+    for (std::size_t holder = 0; holder < holders.nodes.size(); ++holder) {
+      const std::optional<std::size_t>& node = holders.nodes[holder];
       const std::optional<Status> status = node ? poll.answers()[*node] : std::nullopt;
       if (!status) continue;
-      const std::size_t result = spec.layout.blocks_of(holder).size() * spec.layout.block_rows *
+      const std::size_t result = holders.layout.blocks_of(holder).size() * holders.layout.block_rows *
                                  summa_row_bytes(right.surviving.layout.rows, right.depth, a_.metadata().precision);
-      const std::size_t spare = minus_or_zero(
-          status->room, result + spec.attachment.size() + (SourcePart::working_blocks * right.block_bytes()));
-      bytes = std::min(bytes, spare / (RingPlan::panels_held + 1));
+      const std::size_t spare =
+          minus_or_zero(status->room, result + spec.inputs_bytes + (SourcePart::working_blocks * right.block_bytes()));
+      bytes = std::min(bytes, spare / (SummaSpec::panels_held + 1));
     }
     const Layout& layout = right.surviving.layout;
     // With fewer panels than holders, some would be the head of none.
@@ -230,7 +230,7 @@ class Summa {
 
   // Those that passed, and those that were merely too slow, with A's shares and the room that they have now.
   Task<Assignment> holders_of_result(SummaCollector& ring, StatusPoll& poll) {
-    const std::vector<std::optional<std::size_t>>& nodes = ring.job().spec().nodes;
+    const std::vector<std::optional<std::size_t>>& nodes = ring.job().holders().nodes;
     co_await poll.hear_all(timing::holder_status_patience);
     Assignment holders;
     const std::size_t passed = ring.holders_passed();
@@ -251,7 +251,7 @@ class Summa {
 
   // Blocks that must move anyway can also go to agents that hold nothing of A.
   void add_other_agents(Assignment& holders, SummaCollector& ring, const StatusPoll& poll) const {
-    const std::vector<std::optional<std::size_t>>& of_a = ring.job().spec().nodes;
+    const std::vector<std::optional<std::size_t>>& of_a = ring.job().holders().nodes;
     for (std::size_t node = 0; node < session_.size(); ++node) {
       const std::optional<Status>& status = poll.answers()[node];
       if (!status) holders.silent.push_back(node);

@@ -7,12 +7,12 @@
 #include "sink/runtime/timing.hpp"
 
 namespace prorata {
-SummaCollector::SummaCollector(Session& session, JobSpec spec, SummaCheck& check)
+SummaCollector::SummaCollector(Session& session, JobPlan plan, SummaCheck& check)
     : session_(session),
       check_(check),
-      job_(session, std::move(spec)),
+      job_(session, std::move(plan)),
       started_(session.now()),
-      verdicts_(job_.spec().layout.holders),
+      verdicts_(job_.holders().layout.holders),
       seconds_(verdicts_.size()) {}
 
 Task<bool> SummaCollector::run() {
@@ -48,30 +48,30 @@ Task<void> SummaCollector::keep_open() {
 }
 
 SourcePart SummaCollector::result() const {
-  const JobSpec& spec = job_.spec();
+  const Holders& holders = job_.holders();
   SourcePart source{.part = job_.id(),
-                    .surviving = {.layout = spec.layout, .held = {}},
-                    .holders = spec.names,
+                    .surviving = {.layout = holders.layout, .held = {}},
+                    .holders = holders.names,
                     .precision = check_.precision(),
                     .depth = check_.columns()};
-  for (BlockId block = 0; block < spec.layout.blocks(); ++block) source.surviving.held.push_back(is_right(block));
+  for (BlockId block = 0; block < holders.layout.blocks(); ++block) source.surviving.held.push_back(is_right(block));
   return source;
 }
 
 void SummaCollector::add_to(Report& report) const {
-  const JobSpec& spec = job_.spec();
-  for (BlockId block = 0; block < spec.layout.blocks(); ++block) {
-    const std::size_t holder = spec.layout.holder_of[block];
-    const std::size_t rows = spec.layout.rows_of(block).count;
-    if (const std::optional<std::size_t>& node = spec.nodes[holder]; node && is_right(block)) {
+  const Holders& holders = job_.holders();
+  for (BlockId block = 0; block < holders.layout.blocks(); ++block) {
+    const std::size_t holder = holders.layout.holder_of[block];
+    const std::size_t rows = holders.layout.rows_of(block).count;
+    if (const std::optional<std::size_t>& node = holders.nodes[holder]; node && is_right(block)) {
       report.agents[*node].rows_computed += rows;
       report.agents[*node].seconds = seconds_[holder];
-    } else if (!spec.layout.is_parity(block)) {
+    } else if (!holders.layout.is_parity(block)) {
       report.rows_rebuilt += rows;
     }
   }
   for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
-    if (verdicts_[holder] == Verdict::wrong) note_faulty(report, spec.names[holder]);
+    if (verdicts_[holder] == Verdict::wrong) note_faulty(report, holders.names[holder]);
   }
 }
 
@@ -81,7 +81,7 @@ std::size_t SummaCollector::holders_passed() const {
 
 void SummaCollector::close_unfinished() {
   for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
-    const std::optional<std::size_t>& node = job_.spec().nodes[holder];
+    const std::optional<std::size_t>& node = job_.holders().nodes[holder];
     if (node && !has_passed(holder)) session_.send(*node, Close{job_.id()});
   }
 }
@@ -110,13 +110,14 @@ void SummaCollector::judge(std::size_t holder) {
 }
 
 Task<SummaCollector::Verdict> SummaCollector::examine(std::size_t holder) {
-  const Layout& layout = job_.spec().layout;
+  const Layout& layout = job_.holders().layout;
   const std::size_t rows = layout.blocks_of(holder).size() * layout.block_rows;
-  Attachment wanted{.id = job_.id(),
+  HeldObject wanted{.id = job_.id(),
+                    .content = Content::summa_evidence,
                     .bytes = SummaEvidence::bytes_for(rows, check_.columns(), check_.precision()),
                     .hash = {},
                     .holders = {}};
-  wanted.holders.push_back(job_.spec().names[holder]);
+  wanted.holders.push_back(job_.holders().names[holder]);
   std::string losses;
   const std::optional<Bytes> evidence = co_await download(session_, wanted, losses);
   if (!evidence) co_return Verdict::gone;
@@ -124,7 +125,7 @@ Task<SummaCollector::Verdict> SummaCollector::examine(std::size_t holder) {
 }
 
 bool SummaCollector::is_right(BlockId block) const {
-  return has_passed(job_.spec().layout.holder_of[block]) && !job_.progress.damaged.contains(block);
+  return has_passed(job_.holders().layout.holder_of[block]) && !job_.progress.damaged.contains(block);
 }
 
 bool SummaCollector::may_yet_pass(std::size_t holder) const {

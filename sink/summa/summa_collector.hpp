@@ -15,7 +15,7 @@ namespace prorata {
 // The sink's side of a summa job: it waits for the holders to finish, and tests the evidence of each.
 class SummaCollector {
  public:
-  SummaCollector(Session& session, JobSpec spec, SummaCheck& check);
+  SummaCollector(Session& session, JobPlan plan, SummaCheck& check);
 
   // Until every stripe has enough blocks that passed, and no further holder is about to finish. Says whether it got
   // there.

@@ -51,9 +51,7 @@ Open open_of(std::uint64_t time, std::size_t blocks, std::size_t columns, std::s
                       .holders = 1,
                       .holder_of = decltype(Layout::holder_of)(blocks)};
   return {
-      .action = Action::multiply,
-      .blocks = ShardShape{.layout = layout, .depth = 1},
-      .attachment_bytes = 8 * columns,
+      .spec = MultiplySpec{.blocks = ShardShape{.layout = layout, .depth = 1}, .x_bytes = 8 * columns},
       .piece_bytes = piece_bytes,
       .receipt = {.job = {.time = time, .sink = 7}, .progress = {.arrived = std::vector<bool>(blocks), .paces = {{}}}}};
 }
@@ -65,9 +63,10 @@ TEST_CASE("a client cannot speak as a node, and both keep to their own jobs") {
   CHECK_FALSE(guarded.accepts({.name = "", .id = 2}, Farewell{}));
   CHECK_FALSE(guarded.accepts(guarded.sink, guarded.gossip(0, 1, 1)));
   CHECK_FALSE(guarded.accepts(guarded.sink, CatalogUpdate{}));
-  CHECK_FALSE(guarded.accepts(guarded.sink, Ask{}));
-  CHECK_FALSE(
-      guarded.accepts(guarded.sink, List{.request = {0, 7}, .name = "", .verb = Verb::withhold, .entry = Entry{}}));
+  CHECK_FALSE(guarded.accepts(guarded.sink, Pull{.job = {}, .content = Content::stored_blocks, .owner = {}}));
+  CHECK_FALSE(guarded.accepts(guarded.sink, Pieces{.job = {1, 8}, .pieces = {}}));
+  CHECK_FALSE(guarded.accepts(guarded.sink,
+                              CommitRequest{.request = {0, 7}, .phase = CommitRequest::Phase::fence, .entry = {}}));
   CHECK_FALSE(guarded.accepts(guarded.b, Close{{.time = 1, .sink = 7}}));
   CHECK_FALSE(guarded.accepts(guarded.sink, Close{{.time = 1, .sink = 8}}));
   CHECK(guarded.accepts(guarded.sink, Close{{.time = 1, .sink = 7}}));

@@ -20,8 +20,10 @@ void InvariantChecker::inspect(std::size_t agent, const Agent::Effects& effects)
         if (entry.revision != Stamp{}) revisions_.insert(entry.revision);
       }
     }
-    const auto* give = std::get_if<Give>(&message.body);
-    if (give != nullptr && give->stock != Stock::blocks && !message.payload.empty()) ++pieces_passed_on_;
+    const auto* pieces = std::get_if<Pieces>(&message.body);
+    if (pieces != nullptr && !message.sender.name.empty() &&
+        (pieces->content == Content::x || pieces->content == Content::summa_panels) && !message.payload.empty())
+      ++pieces_passed_on_;
     const auto* gossip = std::get_if<Gossip>(&message.body);
     if (gossip == nullptr) continue;
     has_standing_news = has_standing_news || !gossip->job;

@@ -38,7 +38,7 @@ TEST_CASE("the picture shows the ratios closing in, and a new agreement only on 
   stage.up();
   stage.run_for(3s);
   const Picture picture = stage.picture();
-  CHECK(picture.agents[0].links.at(0).round_trip.value_or(0) == doctest::Approx(2.1e-3).epsilon(1e-4));
+  CHECK(picture.agents[0].links.at(0).round_trip() == doctest::Approx(2.1e-3).epsilon(1e-4));
   const AgreementPicture& standing = picture.agreements.at(0);
   REQUIRE(standing.curves.size() == 5);
   CHECK(standing.settled);
@@ -80,7 +80,8 @@ TEST_CASE("an agent that dies in mid-job keeps its lane, with its rebuilt blocks
   REQUIRE(job.lanes.size() == 4);
   CHECK_FALSE(job.lanes[2].batches.empty());
   CHECK(std::ranges::max_element(job.lanes, {}, &Lane::blocks_rebuilt)->agent == 2);
-  CHECK(std::ranges::any_of(job.lanes[0].batches, [](const BatchRecord& batch) { return batch.parity_blocks > 0; }));
+  CHECK(std::ranges::any_of(job.lanes[0].batches,
+                            [](const telemetry::BatchRecord& batch) { return batch.parity_blocks() > 0; }));
   test::check_mentions(text_of(draw_screen(after, {})),
                        {"3 of 4 up, settled", "n2 is down", "3 agents: lost n2", "among 3 agents"});
 }

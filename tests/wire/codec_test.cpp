@@ -21,16 +21,17 @@ Message round_trip(const Message& message) { return decode_text(encode(message, 
 
 Open sample_open() {
   const Layout layout{.rows = 3, .block_rows = 2, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
-  return {.action = Action::multiply,
-          .blocks = ShardShape{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5},
-          .attachment_bytes = 20,
-          .piece_bytes = 64,
-          .receipt = {.job = {9, 8},
-                      .sequence = 2,
-                      .acknowledged = 1,
-                      .progress = {.arrived = {true, false, false, true},
-                                   .paces = {{1, 2, 3, false}, {4, 5, 6, true}},
-                                   .elapsed = 0.5}}};
+  return {
+      .spec =
+          MultiplySpec{.blocks = ShardShape{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5},
+                       .x_bytes = 20},
+      .piece_bytes = 64,
+      .receipt = {
+          .job = {9, 8},
+          .sequence = 2,
+          .acknowledged = 1,
+          .progress = {
+              .arrived = {true, false, false, true}, .paces = {{1, 2, 3, false}, {4, 5, 6, true}}, .elapsed = 0.5}}};
 }
 
 }  // namespace
@@ -47,7 +48,7 @@ TEST_CASE("a frame of protocol version 1 is refused, with both versions named") 
 TEST_CASE("an Open keeps its layout and its receipt") {
   const Open sent = sample_open();
   const Open got = std::get<Open>(round_trip(from_ada(sent)).body);
-  CHECK(std::get<ShardShape>(got.blocks).layout == std::get<ShardShape>(sent.blocks).layout);
+  CHECK(std::get<ShardShape>(blocks_of(got.spec)).layout == std::get<ShardShape>(blocks_of(sent.spec)).layout);
   CHECK(got.receipt.progress.arrived == sent.receipt.progress.arrived);
   CHECK(got.receipt.progress.paces[1].lost);
   CHECK(got.receipt.progress.paces[1].overdue == 6);
@@ -73,7 +74,7 @@ TEST_CASE("a damaged payload is caught by its hash") {
 TEST_CASE("values that no sound peer sends are refused") {
   const auto gossip = [](Mass total) { return Gossip{.view = {}, .job = {}, .push = {.total = total, .range = {}}}; };
   Open clashing = sample_open();
-  std::get<ShardShape>(clashing.blocks).layout.holder_of[1] = 0;
+  std::get<ShardShape>(std::get<MultiplySpec>(clashing.spec).blocks).layout.holder_of[1] = 0;
   const std::vector<Body> bodies{gossip({.work = -1}),
                                  gossip({.rate = std::numeric_limits<double>::quiet_NaN()}),
                                  Close{{.time = UINT64_MAX, .sink = 1}},
@@ -95,7 +96,8 @@ TEST_CASE("a header with any bytes changed is either refused or valid") {
     try {
       const Message message = decode_text(header);
       const auto* open = std::get_if<Open>(&message.body);
-      const auto* upload = open != nullptr ? std::get_if<ShardShape>(&open->blocks) : nullptr;
+      const JobBlocks blocks = open != nullptr ? blocks_of(open->spec) : JobBlocks();
+      const auto* upload = std::get_if<ShardShape>(&blocks);
       REQUIRE((upload == nullptr || upload->layout.is_valid()));
     } catch (const Error&) {
       ++refused;
@@ -104,35 +106,37 @@ TEST_CASE("a header with any bytes changed is either refused or valid") {
   CHECK(refused > 1000);
 }
 
-TEST_CASE("blocks never follow an attachment of odd length in one payload, where they would be misaligned") {
-  const Chunking chunking{.piece_bytes = 64, .block_bytes = 8, .attachment_bytes = 3};
-  const std::vector<PieceGroup> groups = pack(chunking, std::vector<Piece>{{attachment, 0}, {1, 0}, {2, 0}});
+TEST_CASE("pieces are packed into messages of at most one piece's size") {
+  const std::vector<PieceGroup> groups =
+      Chunking{.piece_bytes = 64, .object_bytes = 24}.pack(std::vector<Piece>{{1, 0}, {2, 0}, {3, 0}});
   REQUIRE(groups.size() == 2);
-  CHECK(groups[1].bytes == 16);
+  CHECK(groups[0].bytes == 48);
+  CHECK(groups[1].pieces == std::vector<Piece>{{3, 0}});
 }
 
 TEST_CASE("a download keeps to its window, and asks again for what a later answer shows to be lost") {
-  const Chunking chunking{.piece_bytes = 8, .block_bytes = 80};
-  Download download(chunking);
+  const Chunking chunking{.piece_bytes = 8, .object_bytes = 80};
+  Reassembly reassembly(chunking);
+  PullWindow window;
   const Bytes source = Bytes::own(std::string(72, 'a') + "the end!");
   Bytes target = Bytes::allocate(80);
   int completions = 0;
   const auto answer = [&](std::uint64_t sequence, const std::vector<Piece>& pieces) {
     for (const Piece& piece : pieces) {
-      download.accept(
-          {.job = {}, .sequence = sequence, .pieces = {piece}}, source.slice(chunking.extent(piece).offset, 8),
-          [&](BlockId) { return target; }, [&](BlockId) { ++completions; });
+      reassembly.accept(
+          std::span(&piece, 1), source.slice(chunking.range(piece).offset, 8), [&](ObjectId) { return target; },
+          [&](ObjectId) { ++completions; });
+      window.settle({.job = {}, .sequence = sequence, .pieces = {piece}});
     }
   };
-  const std::vector<BlockId> wanted{0};
-  std::vector<Piece> first = download.request(wanted, 1);
-  REQUIRE(first.size() == Requests::pieces_in_flight);
-  CHECK(download.request(wanted, 2).empty());
+  std::vector<Piece> first = window.add(single_object, reassembly, 1);
+  REQUIRE(first.size() == PullWindow::pieces_in_flight);
+  CHECK(window.add(single_object, reassembly, 2).empty());
   first.erase(first.begin() + 3);
   answer(1, first);
-  answer(3, download.request(wanted, 3));
+  answer(3, window.add(single_object, reassembly, 3));
   CHECK(completions == 0);
-  CHECK(download.request(wanted, 4) == std::vector<Piece>{{0, 3}});
+  CHECK(window.add(single_object, reassembly, 4) == std::vector<Piece>{{0, 3}});
   answer(4, {{0, 3}});
   CHECK(completions == 1);
   CHECK(std::ranges::equal(target.span(), source.span()));

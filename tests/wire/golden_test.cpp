@@ -8,6 +8,7 @@
 #include <set>
 
 #include "wire/codec.hpp"
+#include "wire/telemetry.pb.h"
 
 namespace prorata {
 namespace {
@@ -69,19 +70,15 @@ std::map<std::string, Body> samples() {
                       .lacking = {"A"},
                       .disk_trouble = "full",
                       .excess_bytes = 103};
-  const JobSummary ending{.seconds = 1.5, .rebuilt = {{"bob", 3}}};
-  const Observations observations{
-      .recent_work = 1e6,
-      .links = {{"bob", 0.125}},
-      .traces = {{.view = view, .job = job, .pass = 2, .age = 0.5, .settled = true, .points = {{1, 0.25}, {2, 0.375}}}},
-      .jobs = {{.id = job,
-                .title = "put A",
-                .age = 2.5,
-                .is_open = true,
-                .progress = 0.5,
-                .batches = {{0.25, 0.75, 3, 1, true}},
-                .ending = ending}},
-      .events = {{.sequence = 3, .age = 4.5, .level = Level::warning, .text = "lost bob"}}};
+  auto summary = std::make_shared<telemetry::JobSummary>();
+  summary->set_seconds(1.5);
+  summary->add_rebuilt()->set_holder("bob");
+  auto observations = std::make_shared<telemetry::Observations>();
+  observations->set_recent_work(1e6);
+  observations->add_links()->set_to("bob");
+  observations->add_traces()->add_points()->set_round(1);
+  observations->add_jobs()->add_batches()->set_end(0.75);
+  observations->add_events()->set_text("lost bob");
   const Receipt receipt{.job = job,
                         .sequence = 2,
                         .acknowledged = 1,
@@ -97,73 +94,49 @@ std::map<std::string, Body> samples() {
                   .answers = Instant(2s),
                   .peers = 3,
                   .roster_digest = 4};
-  return {
-      {"Heartbeat", Heartbeat{.beat = beat, .catalog_digest = 5, .standing = gossip}},
-      {"View", View{.id = view, .members = {{"ada", "ada:1", 7}, {"bob", "bob:2", 8}}, .links = {{1}, {0}}}},
-      {"Gossip", gossip},
-      {"Farewell", Farewell{}},
-      {"CatalogUpdate", CatalogUpdate{.entries = {entry, tombstone}}},
-      {"Probe", Probe{job}},
-      {"Status", status},
-      {"Inspect", Inspect{.request = job, .reopen = 2}},
-      {"Inspection", Inspection{.request = job, .status = status, .observations = observations}},
-      {"Echo", Echo{job}},
-      {"Propose", Propose{.request = job,
-                          .demand = 1e9,
-                          .kind = WorkKind::vector32,
-                          .ignores_backlog = true,
-                          .traffic = Traffic{1e8, 1e6, 0.5}}},
-      {"Bid", Bid{.request = job,
-                  .view = view,
-                  .members = 2,
-                  .room = 100,
-                  .standing_weight = 1.5,
-                  .backlog = 0.25,
-                  .pass = 3,
-                  .claim = Claim{1e6, 1e3},
-                  .rate = 1e9,
-                  .finish = 0.75}},
-      {"List", List{.request = job, .name = "A", .verb = Verb::commit, .entry = entry}},
-      {"Listing", Listing{.request = job,
-                          .entries = {{entry, {{true, false}, {}}, 0.5}},
-                          .has_prepared = true,
-                          .is_on_disk = true,
-                          .disk_trouble = "full"}},
-      {"Open-multiply", Open{.action = Action::multiply,
-                             .blocks = upload,
-                             .attachment_bytes = 20,
-                             .piece_bytes = 64,
-                             .receipt = receipt,
-                             .upstream = Upstream{"bob", 0.5},
-                             .arithmetic = Arithmetic::extended}},
-      {"Open-fetch", Open{.action = Action::fetch, .blocks = part.id, .piece_bytes = 64, .receipt = receipt}},
-      {"Open-store", Open{.action = Action::store,
-                          .blocks = upload,
-                          .attachment_bytes = 70,
-                          .piece_bytes = 64,
-                          .receipt = receipt,
-                          .source = source}},
-      {"Open-summa", Open{.action = Action::summa,
-                          .blocks = part.id,
-                          .attachment_bytes = 352,
-                          .piece_bytes = 64,
-                          .receipt = receipt,
-                          .source = source,
-                          .ring = RingPlan{{"ada", "bob"}, 2}}},
-      {"Receipt", receipt},
-      {"Pull", Pull{.job = job,
-                    .sequence = 4,
-                    .pieces = pieces,
-                    .is_done = true,
-                    .progress = 0.5,
-                    .has_worked = true,
-                    .damaged = {2}}},
-      {"Pieces", Pieces{.job = job, .sequence = 4, .pieces = pieces, .wants_receipt = true}},
-      {"Ask",
-       Ask{.job = job, .stock = Stock::panels, .part = part.id, .piece_bytes = 64, .sequence = 4, .pieces = pieces}},
-      {"Give", Give{.job = job, .stock = Stock::x, .sequence = 4, .pieces = pieces, .lacks = true, .is_damage = true}},
-      {"Close", Close{.job = job, .ending = ending}},
-      {"Refusal", Refusal{.job = job, .reason = Refusal::Reason::no_disk, .text = "full"}}};
+  return {{"Heartbeat", Heartbeat{.beat = beat, .catalog_digest = 5, .standing = gossip}},
+          {"View", View{.id = view, .members = {{"ada", "ada:1", 7}, {"bob", "bob:2", 8}}, .links = {{1}, {0}}}},
+          {"Gossip", gossip},
+          {"Farewell", Farewell{}},
+          {"CatalogUpdate", CatalogUpdate{.entries = {entry, tombstone}}},
+          {"Probe", Probe{job}},
+          {"Status", status},
+          {"Inspect", Inspect{.request = job, .reopen = 2}},
+          {"Inspection", Inspection{.request = job, .status = status, .observations = observations}},
+          {"Echo", Echo{job}},
+          {"Propose", Propose{.request = job,
+                              .demand = 1e9,
+                              .kind = WorkKind::vector32,
+                              .ignores_backlog = true,
+                              .traffic = Traffic{1e8, 1e6, 0.5}}},
+          {"Bid", Bid{.request = job,
+                      .view = view,
+                      .members = 2,
+                      .room = 100,
+                      .standing_weight = 1.5,
+                      .backlog = 0.25,
+                      .pass = 3,
+                      .claim = Claim{1e6, 1e3},
+                      .rate = 1e9,
+                      .finish = 0.75}},
+          {"List", List{.request = job, .name = "A"}},
+          {"Listing", Listing{.request = job, .entries = {{entry, {{true, false}, {}}, 0.5}}}},
+          {"CommitRequest", CommitRequest{.request = job, .phase = CommitRequest::Phase::commit, .entry = entry}},
+          {"CommitReply", CommitReply{job, Listed{entry, {{true, false}, {}}, 0.5}, true, true, "full"}},
+          {"Open-multiply", Open{MultiplySpec{upload, 20, Arithmetic::extended, Upstream{"bob", 0.5}}, 64, receipt}},
+          {"Open-multiply-stored", Open{MultiplySpec{part.id, 20}, 64, receipt}},
+          {"Open-fetch", Open{FetchSpec{part.id}, 64, receipt}},
+          {"Open-upload", Open{UploadSpec{upload, 70}, 64, receipt}},
+          {"Open-relayout", Open{RelayoutSpec{upload, 70, source}, 64, receipt}},
+          {"Open-summa", Open{SummaSpec{part.id, 352, source, {"ada", "bob"}, 2}, 64, receipt}},
+          {"Receipt", receipt},
+          {"JobStatus",
+           JobStatus{.job = job, .sequence = 4, .is_done = true, .progress = 0.5, .has_worked = true, .damaged = {2}}},
+          {"Results", Results{.job = job, .sequence = 4, .pieces = pieces, .wants_receipt = true}},
+          {"Pull", Pull{job, Content::summa_panels, part.id, 64, 4, pieces}},
+          {"Pieces", Pieces{job, Content::x, 4, pieces, Pieces::State::damaged}},
+          {"Close", Close{.job = job, .summary = summary}},
+          {"Refusal", Refusal{.job = job, .reason = Refusal::Reason::no_disk, .text = "full"}}};
 }
 
 std::string hex_of(const std::string& frame) {
@@ -191,7 +164,7 @@ TEST_CASE("every kind of message is written as its golden frame, and loses nothi
     CHECK_MESSAGE(encode(decode(std::as_bytes(std::span(frame)), payload, "lab"), "lab") == frame, name);
     kinds.insert(body.index());
   }
-  CHECK(kinds.size() == std::variant_size_v<Body>);
+  CHECK(kinds.size() == std::variant_size_v<BodyVariant>);
 }
 
 TEST_CASE("enumerators keep the numbers that they have on the wire") {
@@ -200,9 +173,11 @@ TEST_CASE("enumerators keep the numbers that they have on the wire") {
   CHECK(numbers_of(Arithmetic::native, Arithmetic::extended) == std::vector{0, 1});
   CHECK(numbers_of(Wanted::soonest, Wanted::originals, Wanted::all) == std::vector{0, 1, 2});
   CHECK(numbers_of(Level::info, Level::notice, Level::warning) == std::vector{0, 1, 2});
-  CHECK(numbers_of(Stock::blocks, Stock::panels, Stock::x) == std::vector{0, 1, 2});
-  CHECK(numbers_of(Verb::look, Verb::prepare, Verb::commit, Verb::withhold) == std::vector{0, 1, 2, 3});
-  CHECK(numbers_of(Action::multiply, Action::fetch, Action::store, Action::summa) == std::vector{0, 1, 2, 3});
+  CHECK(numbers_of(Content::new_blocks, Content::stored_blocks, Content::x, Content::manifest, Content::summa_inputs,
+                   Content::summa_panels, Content::summa_evidence) == std::vector{0, 1, 2, 3, 4, 5, 6});
+  CHECK(numbers_of(Pieces::State::delivered, Pieces::State::lacking, Pieces::State::damaged) == std::vector{0, 1, 2});
+  CHECK(numbers_of(CommitRequest::Phase::prepare, CommitRequest::Phase::commit, CommitRequest::Phase::fence) ==
+        std::vector{0, 1, 2});
   CHECK(numbers_of(WorkKind::matrix64, WorkKind::matrix32, WorkKind::vector64, WorkKind::vector32) ==
         std::vector{0, 1, 2, 3});
   CHECK(numbers_of(Reason::incompatible, Reason::unknown_job, Reason::busy, Reason::unable, Reason::no_memory,

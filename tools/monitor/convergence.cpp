@@ -1,7 +1,5 @@
 #include "tools/monitor/convergence.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -14,21 +12,16 @@ namespace {
 
 struct Witness {
   std::size_t agent = 0;
-  const Trace* trace = nullptr;
+  const telemetry::Trace* trace = nullptr;
 };
-
-std::string id_of(const Trace& trace) {
-  const Stamp job = trace.job.value_or(Stamp{});
-  return fmt::format("{}.{:x}.{}.{:x}.{}", trace.view.epoch, trace.view.author, job.time, job.sink, trace.pass);
-}
 
 // An agent's older standing agreement is over, but jobs overlap, so each of those may be the one to show.
 std::map<std::string, std::vector<Witness>> candidates(std::span<const AgentTraces> by_agent, bool for_job) {
   std::map<std::string, std::vector<Witness>> by_id;
   for (std::size_t agent = 0; agent < by_agent.size(); ++agent) {
     for (auto trace = by_agent[agent].traces.rbegin(); trace != by_agent[agent].traces.rend(); ++trace) {
-      if (trace->job.has_value() != for_job || trace->points.empty()) continue;
-      by_id[id_of(*trace)].push_back({.agent = agent, .trace = &*trace});
+      if (trace->is_for_job() != for_job || trace->points().empty()) continue;
+      by_id[trace->id()].push_back({.agent = agent, .trace = &*trace});
       if (!for_job) break;
     }
   }
@@ -63,7 +56,7 @@ std::optional<AgreementPicture> picture_agreement(std::span<const AgentTraces> b
   if (by_id.empty()) return std::nullopt;
   const auto is_current = [&](const Witness& witness) { return by_agent[witness.agent].are_current; };
   const auto merit = [&](const auto& entry) {
-    return std::pair(std::ranges::count_if(entry.second, is_current), -entry.second.front().trace->age);
+    return std::pair(std::ranges::count_if(entry.second, is_current), -entry.second.front().trace->age());
   };
   const auto& [id, witnesses] = *std::ranges::max_element(by_id, {}, merit);
 
@@ -72,15 +65,16 @@ std::optional<AgreementPicture> picture_agreement(std::span<const AgentTraces> b
   AgreementPicture picture{.id = id, .is_for_job = for_job, .settled = true, .curves = {}, .spread = {}};
   double agreed = 0;  // once they have settled, the mean is what each of them has
   for (const auto& [agent, trace] : witnesses) {
-    picture.settled = picture.settled && trace->settled;
-    picture.age = std::max(picture.age, trace->age);
-    picture.rounds = std::max(picture.rounds, trace->points.back().round);
-    agreed += trace->points.back().ratio / real(witnesses.size());
+    picture.settled = picture.settled && trace->settled();
+    picture.age = std::max(picture.age, trace->age());
+    picture.rounds = std::max(picture.rounds, trace->points().rbegin()->round());
+    agreed += trace->points().rbegin()->ratio() / real(witnesses.size());
   }
   for (const auto& [agent, trace] : witnesses) {
     Curve& curve = picture.curves.emplace_back(Curve{.agent = agent, .points = {}});
-    for (const auto& [round, ratio] : trace->points) {
-      curve.points.push_back({.round = real(round), .value = std::isfinite(ratio / agreed) ? ratio / agreed : 0});
+    for (const telemetry::Trace::Point& point : trace->points()) {
+      const double value = point.ratio() / agreed;
+      curve.points.push_back({.round = real(point.round()), .value = std::isfinite(value) ? value : 0});
     }
   }
   picture.spread = spread_of(picture.curves);

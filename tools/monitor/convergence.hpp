@@ -8,7 +8,7 @@
 namespace prorata::monitor {
 
 struct AgentTraces {
-  std::vector<Trace> traces;
+  std::vector<telemetry::Trace> traces;
   bool are_current = false;  // or else from before the agent stopped answering
 };
 

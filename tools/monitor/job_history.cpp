@@ -1,13 +1,11 @@
 #include "tools/monitor/job_history.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace prorata::monitor {
 
-void JobHistory::note(const std::string& agent, const JobRecord& record, double time) {
-  Job& job = jobs_.try_emplace(record.id, Job{.started = time - record.age, .records = {}}).first->second;
+void JobHistory::note(const std::string& agent, const telemetry::JobRecord& record, double time) {
+  Job& job = jobs_.try_emplace(record.id(), Job{.started = time - record.age(), .records = {}}).first->second;
   job.records[agent] = record;
 }
 
@@ -26,39 +24,39 @@ std::vector<JobPicture> JobHistory::pictures(std::span<const AgentPicture> agent
   return pictures;
 }
 
-JobPicture JobHistory::picture_of(Stamp id, const Job& job, std::span<const AgentPicture> agents) {
-  JobPicture picture{.id = fmt::format("{}.{:x}", id.time, id.sink),
-                     .title = job.records.begin()->second.title,
+JobPicture JobHistory::picture_of(const std::string& id, const Job& job, std::span<const AgentPicture> agents) {
+  JobPicture picture{.id = id,
+                     .title = job.records.begin()->second.title(),
                      .state = JobState::ended,
                      .started = job.started,
                      .lanes = {}};
-  const JobSummary* ending = nullptr;
+  const telemetry::JobSummary* summary = nullptr;
   for (const auto& [agent, record] : job.records) {
-    if (record.ending) ending = &*record.ending;
+    if (record.has_summary()) summary = &record.summary();
   }
   for (std::size_t agent = 0; agent < agents.size(); ++agent) {
     const std::string& name = agents[agent].status.name;
     Lane lane{.agent = agent, .batches = {}};
-    if (ending != nullptr) {
-      const auto rebuilt = std::ranges::find(ending->rebuilt, name, &JobSummary::Rebuilt::holder);
-      if (rebuilt != ending->rebuilt.end()) lane.blocks_rebuilt = rebuilt->blocks;
+    if (summary != nullptr) {
+      const auto rebuilt = std::ranges::find(summary->rebuilt(), name, &telemetry::JobSummary::Rebuilt::holder);
+      if (rebuilt != summary->rebuilt().end()) lane.blocks_rebuilt = rebuilt->blocks();
     }
     const auto found = job.records.find(name);
     if (found != job.records.end()) {
-      const JobRecord& record = found->second;
-      lane.batches = record.batches;
-      picture.progress = std::max(picture.progress, record.progress);
-      if (!record.batches.empty()) picture.seconds = std::max(picture.seconds, record.batches.back().end);
-      if (record.is_open && agents[agent].state < State::silent) {
+      const telemetry::JobRecord& record = found->second;
+      lane.batches.assign(record.batches().begin(), record.batches().end());
+      picture.progress = std::max(picture.progress, record.progress());
+      if (!lane.batches.empty()) picture.seconds = std::max(picture.seconds, lane.batches.back().end());
+      if (record.is_open() && agents[agent].state < State::silent) {
         picture.state = JobState::running;
-        picture.seconds = std::max(picture.seconds, record.age);
+        picture.seconds = std::max(picture.seconds, record.age());
       }
     }
     if (found != job.records.end() || lane.blocks_rebuilt > 0) picture.lanes.push_back(std::move(lane));
   }
-  if (ending != nullptr) {
+  if (summary != nullptr) {
     picture.state = JobState::done;
-    picture.seconds = ending->seconds;
+    picture.seconds = summary->seconds();
     picture.progress = 1;
   }
   return picture;

@@ -14,7 +14,7 @@ class JobHistory {
  public:
   static constexpr std::size_t kept_max = 16;
 
-  void note(const std::string& agent, const JobRecord& record, double time);
+  void note(const std::string& agent, const telemetry::JobRecord& record, double time);
   void forget_old_jobs();
 
   // A job counts as running only on the word of an agent that still answers.
@@ -23,12 +23,12 @@ class JobHistory {
  private:
   struct Job {
     double started = 0;
-    std::map<std::string, JobRecord> records;  // by agent
+    std::map<std::string, telemetry::JobRecord> records;  // by agent
   };
 
-  static JobPicture picture_of(Stamp id, const Job& job, std::span<const AgentPicture> agents);
+  static JobPicture picture_of(const std::string& id, const Job& job, std::span<const AgentPicture> agents);
 
-  std::map<Stamp, Job> jobs_;
+  std::map<std::string, Job> jobs_;  // by id
 };
 
 }  // namespace prorata::monitor

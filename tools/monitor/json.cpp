@@ -7,16 +7,16 @@ namespace {
 
 Json to_json(const Point& point) { return {point.round, point.value}; }
 
-Json to_json(const OutLink& link) {
-  return {{"to", link.to}, {"round_trip", link.round_trip ? Json(*link.round_trip) : Json()}};
+Json to_json(const telemetry::OutLink& link) {
+  return {{"to", link.to()}, {"round_trip", link.has_round_trip() ? Json(link.round_trip()) : Json()}};
 }
 
-Json to_json(const BatchRecord& batch) {
-  return {{"start", batch.start},
-          {"end", batch.end},
-          {"data_blocks", batch.data_blocks},
-          {"parity_blocks", batch.parity_blocks},
-          {"finished", batch.is_finished}};
+Json to_json(const telemetry::BatchRecord& batch) {
+  return {{"start", batch.start()},
+          {"end", batch.end()},
+          {"data_blocks", batch.data_blocks()},
+          {"parity_blocks", batch.parity_blocks()},
+          {"finished", batch.is_finished()}};
 }
 
 Json to_json(const EventPicture& event) {

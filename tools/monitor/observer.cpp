@@ -77,19 +77,20 @@ void Observer::note(double time, Level level, std::string text, const std::strin
 
 void Observer::take_answer(Known& known, const AgentStatus& status, const Inspection& answer, double time) {
   if (looks_ > 0 && known.picture.state == State::down) note(time, Level::notice, status.name + " is up");
-  const Observations& seen = answer.observations;
-  known.picture = {
-      .status = status, .state = answer.status.settled ? State::settled : State::agreeing, .links = seen.links};
-  known.traces = seen.traces;
-  known.recent_work = seen.recent_work;
-  for (const JobRecord& record : seen.jobs) jobs_.note(status.name, record, time);
-  for (const Event& event : seen.events) {
+  const telemetry::Observations& seen = *answer.observations;
+  known.picture = {.status = status,
+                   .state = answer.status.settled ? State::settled : State::agreeing,
+                   .links = {seen.links().begin(), seen.links().end()}};
+  known.traces.assign(seen.traces().begin(), seen.traces().end());
+  known.recent_work = seen.recent_work();
+  for (const telemetry::JobRecord& record : seen.jobs()) jobs_.note(status.name, record, time);
+  for (const telemetry::Event& event : seen.events()) {
     // An agent that has restarted numbers its events from 1 again.
-    const double happened = time - event.age;
-    if (event.sequence <= known.last_event && happened < known.last_event_time + same_event_seconds) continue;
-    known.last_event = event.sequence;
+    const double happened = time - event.age();
+    if (event.sequence() <= known.last_event && happened < known.last_event_time + same_event_seconds) continue;
+    known.last_event = event.sequence();
     known.last_event_time = happened;
-    note(happened, event.level, event.text, status.name);
+    note(happened, static_cast<Level>(event.level()), event.text(), status.name);
   }
 }
 

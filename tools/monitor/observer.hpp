@@ -25,7 +25,7 @@ class Observer {
  private:
   struct Known {
     AgentPicture picture;
-    std::vector<Trace> traces;
+    std::vector<telemetry::Trace> traces;
     double recent_work = 0;
     std::uint64_t last_event = 0;
     double last_event_time = 0;

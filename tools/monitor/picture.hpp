@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "prorata/reports.hpp"
-#include "wire/observations.hpp"
+#include "wire/stamp.hpp"
+#include "wire/telemetry.hpp"
+#include "wire/telemetry.pb.h"
 
 // All that the monitors show of a cluster at one moment. Times of day are seconds since 1970.
 namespace prorata::monitor {
@@ -18,7 +20,7 @@ const char* name_of(State state);
 struct AgentPicture {
   AgentStatus status;  // of a silent agent, as it last was
   State state = State::down;
-  std::vector<OutLink> links;
+  std::vector<telemetry::OutLink> links;
   double work_share = 0;  // its part of the work done lately
 };
 
@@ -45,7 +47,7 @@ struct AgreementPicture {
 // One agent's row in a job's timeline.
 struct Lane {
   std::size_t agent = 0;
-  std::vector<BatchRecord> batches;
+  std::vector<telemetry::BatchRecord> batches;
   std::size_t blocks_rebuilt = 0;
 };
 

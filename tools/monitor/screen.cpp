@@ -25,10 +25,10 @@ enum class Columns : std::uint8_t { load, block_times, all };
 
 std::string clock_time(double time) { return fmt::format("{:%T}", fmt::localtime(static_cast<std::time_t>(time))); }
 
-std::string round_trips(const std::vector<OutLink>& links) {
+std::string round_trips(const std::vector<telemetry::OutLink>& links) {
   std::vector<double> times;
-  for (const OutLink& link : links) {
-    if (link.round_trip) times.push_back(*link.round_trip * 1e3);
+  for (const telemetry::OutLink& link : links) {
+    if (link.has_round_trip()) times.push_back(link.round_trip() * 1e3);
   }
   if (times.empty()) return "-";
   const auto [least, most] = std::ranges::minmax(times);

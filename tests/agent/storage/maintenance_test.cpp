@@ -62,8 +62,8 @@ TEST_CASE("an entry that only a lost holder committed is committed by the rest, 
   DurableLab lab;
   lab.a = test::random_matrix(lab.random, Precision::float64, DurableLab::rows, DurableLab::depth);
   lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
-    const auto* list = std::get_if<List>(&message.body);
-    if (list == nullptr || list->verb != Verb::commit || from != lab.sink) return;
+    const auto* request = std::get_if<CommitRequest>(&message.body);
+    if (request == nullptr || request->phase != CommitRequest::Phase::commit || from != lab.sink) return;
     lab.separate({4, lab.sink});
   };
   CHECK_THROWS_AS(lab.put_a(), ClusterError);

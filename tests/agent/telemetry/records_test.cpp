@@ -2,6 +2,7 @@
 
 #include "agent/telemetry/trace_log.hpp"
 #include "agent/telemetry/work_meter.hpp"
+#include "wire/telemetry.pb.h"
 
 namespace prorata {
 
@@ -28,21 +29,24 @@ TEST_CASE("a long agreement's trace is thinned evenly, and keeps both its ends")
   Gossip gossip;
   for (gossip.push.round = 1; gossip.push.round <= 1002; ++gossip.push.round)
     log.note(gossip, real(gossip.push.round), {});
-  const std::vector<Trace::Point> points = log.traces({}).at(0).points;
+  telemetry::Observations seen;
+  log.add_to(seen, {});
+  const auto& points = seen.traces(0).points();
   CHECK(points.size() <= TraceLog::points_max);
-  CHECK(points.at(0).round == 1);
-  CHECK(points.at(100).round == 801);
-  CHECK(points.back().ratio == 1002);
+  CHECK(points.at(0).round() == 1);
+  CHECK(points.at(100).round() == 801);
+  CHECK(points.rbegin()->ratio() == 1002);
 }
 
 TEST_CASE("a stream of jobs does not push the standing agreement's trace out") {
   TraceLog log;
   log.note({}, 1, {});
   for (std::uint64_t job = 1; job <= 10; ++job) log.note({.view = {}, .job = Stamp{job, 1}, .push = {}}, 1, {});
-  const std::vector<Trace> traces = log.traces({});
-  REQUIRE(traces.size() == 3);
-  CHECK_FALSE(traces.front().job);
-  CHECK(traces.back().job == Stamp{10, 1});
+  telemetry::Observations seen;
+  log.add_to(seen, {});
+  REQUIRE(seen.traces_size() == 3);
+  CHECK_FALSE(seen.traces(0).is_for_job());
+  CHECK(seen.traces(2).id() == "0.0.10.1.0");
 }
 
 }  // namespace prorata

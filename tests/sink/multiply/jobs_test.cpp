@@ -184,8 +184,8 @@ TEST_CASE("a job waits longer for a slow agreement while agents have a backlog")
 TEST_CASE("a put does not wait for a holder that is cut off and cannot hear it, though it can still speak") {
   Lab lab({1, 1, 1, 1});
   lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
-    const auto* pull = std::get_if<Pull>(&message.body);
-    if (from != 0 || pull == nullptr || !pull->is_done) return;
+    const auto* status = std::get_if<JobStatus>(&message.body);
+    if (from != 0 || status == nullptr || !status->is_done) return;
     for (std::size_t other = 1; other <= lab.sink; ++other) lab.set_blocked(other, 0, true);
   };
   const Duration started = lab.now();
@@ -264,7 +264,7 @@ TEST_CASE("a commit that is held up until the leases run out destroys nothing") 
   Lab lab({1, 1, 1});
   lab.put_a();
   lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
-    lab.network.delay = std::holds_alternative<List>(message.body) ? 6s : 200us;
+    lab.network.delay = std::holds_alternative<CommitRequest>(message.body) ? 6s : 200us;
   };
   const std::shared_ptr<Stored> old = lab.stored;
   CHECK_THROWS_AS(lab.put_a(), ClusterError);
@@ -332,8 +332,8 @@ TEST_CASE("a put whose sink dies after telling one agent takes effect everywhere
   lab.put_a();
   lab.a = test::random_matrix(lab.random, Precision::float64, Lab::rows, Lab::depth);
   lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
-    const auto* list = std::get_if<List>(&message.body);
-    if (list == nullptr || list->verb != Verb::commit) return;
+    const auto* request = std::get_if<CommitRequest>(&message.body);
+    if (request == nullptr || request->phase != CommitRequest::Phase::commit) return;
     for (const std::size_t other : {1U, 2U, 3U}) {
       for (const std::size_t cut_off : {std::size_t{0}, from}) lab.set_blocked(cut_off, other, true);
     }

@@ -141,7 +141,7 @@ TEST_CASE("every kind of product says so when it overflows, and only then") {
   for (const auto& [precision, huge] : {std::pair(single, 1e20), std::pair(Precision::float64, 1e155)}) {
     Cluster cluster;
     const Matrix a =
-        matrix_of(precision, 6, 4, [huge = huge](std::size_t row, std::size_t) { return row < 2 ? huge : 1; });
+        matrix_of(precision, 6, 4, [top = huge](std::size_t row, std::size_t) { return row < 2 ? top : 1; });
     const Matrix x = constant_matrix(precision, 4, 3, huge);
     const std::shared_ptr<Stored> left = cluster.stored("A", a);
     const NewMatrix made = cluster.times(*left, *cluster.stored("B", x));

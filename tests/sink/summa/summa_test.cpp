@@ -81,10 +81,10 @@ TEST_CASE("a word from before a holder was done, which arrives after it, does no
   const Layout layout{.rows = 1, .block_rows = 1, .code = {.k = 1, .r = 0}, .holders = 1, .holder_of = {0}};
   mill.call(mill.sink, [&](Session& session) -> Task<void> {
     const std::vector<std::size_t> nodes(1);
-    OpenJob job(session, upload_spec(session, Action::summa, layout, nodes, Stamp{}, {}));
+    OpenJob job(session, {Holders::at(session, layout, nodes), {}});
     const auto is_done_after = [&](std::uint64_t incarnation, std::uint64_t sequence, bool is_done) {
-      const Pull pull{.job = job.id(), .sequence = sequence, .pieces = {}, .is_done = is_done};
-      job.take({.node = 0, .message = {.sender = {"n0", incarnation}, .clock = 0, .body = pull, .payload = {}}});
+      const JobStatus status{.job = job.id(), .sequence = sequence, .is_done = is_done};
+      job.take({.node = 0, .message = {.sender = {"n0", incarnation}, .clock = 0, .body = status, .payload = {}}});
       return job.is_done(0);
     };
     CHECK(is_done_after(1, 8, true));
@@ -98,18 +98,19 @@ TEST_CASE("B goes round the ring, no agent holds all of it, and no matrix passes
   constexpr std::size_t matrix_bytes = Mill::side * Mill::side * 8;
   Mill mill(8, 1, matrix_bytes * 9 / 10);
   mill.put_both();
-  std::map<Stock, std::size_t> between_agents;
+  std::map<Content, std::size_t> between_agents;
   std::size_t through_sink = 0;
   mill.on_send = [&](std::size_t from, std::size_t to, const Message& message) {
-    if (const auto* give = std::get_if<Give>(&message.body)) between_agents[give->stock] += message.payload.size();
+    if (const auto* pieces = std::get_if<Pieces>(&message.body))
+      between_agents[pieces->content] += message.payload.size();
     if (from == mill.sink || to == mill.sink) through_sink += message.payload.size();
   };
   const NewMatrix made = mill.product();
   CHECK(made.report.rows_rebuilt == 0);
   CHECK(made.stored->info.can_lose == 1);
   CHECK(through_sink < Mill::side * probe_count * 8 * 8 * 6);  // a few sets of probes for each agent
-  CHECK(between_agents[Stock::panels] > 6 * matrix_bytes);
-  CHECK(between_agents[Stock::blocks] < matrix_bytes * 3 / 2);
+  CHECK(between_agents[Content::summa_panels] > 6 * matrix_bytes);
+  CHECK(between_agents[Content::stored_blocks] < matrix_bytes * 3 / 2);
 
   mill.crash(2);  // C's parity was computed, not encoded
   CHECK(test::error_beside_all_of_b(mill.fetched(*made.stored), mill.a.view(), mill.b.view()) <= 64);
@@ -132,7 +133,7 @@ TEST_CASE("a dead, frozen or slow agent does not hold the ring up, and its block
   std::size_t jobs = 0;
   mill.on_send = [&](std::size_t /*from*/, std::size_t to, const Message& message) {
     const auto* open = std::get_if<Open>(&message.body);
-    jobs += to == 0 && open != nullptr && open->action == Action::summa ? 1U : 0U;
+    jobs += to == 0 && open != nullptr && std::holds_alternative<SummaSpec>(open->spec) ? 1U : 0U;
   };
   const NewMatrix made = mill.product();
   CHECK(jobs == 1);

@@ -152,19 +152,19 @@ class Cluster {
     return from_seconds(std::min(seconds, to_seconds(for_good)));
   }
 
-  [[nodiscard]] double real_bytes(std::size_t from, const Message& message) const {
+  [[nodiscard]] double real_bytes(const Message& message) const {
     const double numbers = real(message.payload.size() / sizeof(double));
+    if (std::holds_alternative<Results>(message.body)) return numbers * trial_.result_row_bytes();
     const auto* pieces = std::get_if<Pieces>(&message.body);
-    if (pieces == nullptr || pieces->pieces.empty() || pieces->pieces.front().block == attachment)
-      return numbers * trial_.x_bytes();
-    return numbers * (from < trial_.nodes() ? trial_.result_row_bytes() : trial_.row_bytes());
+    return numbers *
+           (pieces != nullptr && pieces->content == Content::new_blocks ? trial_.row_bytes() : trial_.x_bytes());
   }
 
   Duration time_message(std::size_t from, std::size_t to, const Message& message, Duration latency) {
     if (const auto* open = std::get_if<Open>(&message.body)) note_layout(*open);
     if (!began_ || lane_of(message) == Lane::control) return latency;
     const auto pipe = [&](std::size_t process) { return std::min(process, trial_.nodes()); };
-    const double carried = Pipe::carry(pipes_out_[pipe(from)], pipes_in_[pipe(to)], real_bytes(from, message), now());
+    const double carried = Pipe::carry(pipes_out_[pipe(from)], pipes_in_[pipe(to)], real_bytes(message), now());
     // A connection keeps its order, which the transfers count on.
     Duration& last = last_arrivals_[{from, to}];
     last = std::max(last, world_.now() + latency + from_seconds(std::min(carried - now(), to_seconds(for_good))));
@@ -172,7 +172,8 @@ class Cluster {
   }
 
   void note_layout(const Open& open) {
-    const auto* upload = std::get_if<ShardShape>(&open.blocks);
+    const JobBlocks blocks = blocks_of(open.spec);
+    const auto* upload = std::get_if<ShardShape>(&blocks);
     if (upload == nullptr) return;
     const Code& code = upload->layout.code;
     run_.storage += real(code.slots()) / real(code.k);

@@ -1,4 +1,4 @@
-#include "wire/roles.hpp"
+#include "wire/messages.hpp"
 
 #include <algorithm>
 
@@ -12,13 +12,22 @@ bool is_one_of(const Body& body) {
   return (std::holds_alternative<Kinds>(body) || ...);
 }
 
-// Not for a Pull, with which any sink may read the manifest that another has stored.
-std::optional<Stamp> job_acted_on(const Body& body) {
+// Whether only a node may send it.
+bool is_for_nodes_only(const Body& body) {
+  if (const auto* pull = std::get_if<Pull>(&body)) return !is_pulled_by_sinks(pull->content);
+  if (const auto* request = std::get_if<CommitRequest>(&body)) return request->phase == CommitRequest::Phase::fence;
+  return is_one_of<Heartbeat, View, Gossip, Farewell, CatalogUpdate>(body);
+}
+
+// The job whose sink alone may send this message. Any sink may pull a manifest, and any node may answer a Pull.
+std::optional<Stamp> job_acted_on(const Message& message) {
+  const Body& body = message.body;
   if (const auto* proposal = std::get_if<Propose>(&body)) return proposal->request;
-  if (const auto* list = std::get_if<List>(&body); list != nullptr && list->entry) return list->request;
+  if (const auto* request = std::get_if<CommitRequest>(&body)) return request->request;
   if (const auto* open = std::get_if<Open>(&body)) return open->receipt.job;
   if (const auto* receipt = std::get_if<Receipt>(&body)) return receipt->job;
-  if (const auto* pieces = std::get_if<Pieces>(&body)) return pieces->job;
+  if (const auto* pieces = std::get_if<Pieces>(&body); pieces != nullptr && message.sender.name.empty())
+    return pieces->job;
   if (const auto* close = std::get_if<Close>(&body)) return close->job;
   return std::nullopt;
 }
@@ -27,8 +36,7 @@ struct HighestCounter {
   std::uint64_t operator()(const Gossip& gossip) const { return gossip.pass; }
   std::uint64_t operator()(const View& view) const { return view.id.epoch; }
   std::uint64_t operator()(const Entry& entry) const { return std::max(entry.version.time, entry.revision.time); }
-  std::uint64_t operator()(const List& list) const { return list.entry ? (*this)(*list.entry) : 0; }
-
+  std::uint64_t operator()(const CommitRequest& request) const { return (*this)(request.entry); }
   std::uint64_t operator()(const Heartbeat& heartbeat) const {
     return std::max(heartbeat.beat.view.epoch, heartbeat.standing ? heartbeat.standing->pass : 0);
   }
@@ -44,17 +52,27 @@ struct HighestCounter {
 
 }  // namespace
 
+Body::Body() = default;
+Body::Body(const Body& other) = default;
+Body::Body(Body&& other) noexcept = default;
+Body& Body::operator=(const Body& other) = default;
+Body& Body::operator=(Body&& other) noexcept = default;
+Body::~Body() = default;
+
+// Only a sink can dial, so whatever a sink asks for matrix data with must go on the bulk lane too.
+Lane lane_of(const Message& message) {
+  const bool is_sinks_pull = is_one_of<Pull>(message.body) && message.sender.name.empty();
+  return is_sinks_pull || is_one_of<Open, Echo, Pieces, Results>(message.body) ? Lane::bulk : Lane::control;
+}
+
 void require_fitting_sender(const Message& message) {
   const Body& body = message.body;
-  const bool is_between_agents = is_one_of<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Ask, Give>(body);
-  const auto* list = std::get_if<List>(&body);
-  const bool is_from_node =
-      is_between_agents || message.is_for_sink || (list != nullptr && list->verb == Verb::withhold);
-  require(!is_from_node || !message.sender.name.empty(), "messages between agents from nodes alone");
-  const std::optional<Stamp> job = message.is_for_sink ? std::nullopt : job_acted_on(body);
+  require(!message.sender.name.empty() || (!is_for_nodes_only(body) && !message.is_for_sink),
+          "messages between agents from nodes alone");
+  const std::optional<Stamp> job = message.is_for_sink ? std::nullopt : job_acted_on(message);
   require(!job || job->sink == message.sender.id, "a job of the sender's own");
   // A version that is ahead of every clock could never be replaced.
-  if (is_one_of<List, CatalogUpdate>(body)) {
+  if (is_one_of<CommitRequest, CatalogUpdate>(body)) {
     require(std::visit(HighestCounter{}, body) <= message.clock, "a version that its sender's clock has reached");
   }
 }

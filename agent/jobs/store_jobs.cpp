@@ -1,8 +1,9 @@
-#include "agent/jobs/relayout_job.hpp"
+#include "agent/jobs/store_jobs.hpp"
 
 #include <algorithm>
 
 #include "agent/timing.hpp"
+#include "wire/codec.hpp"
 
 namespace prorata {
 namespace {
@@ -25,15 +26,34 @@ RowRange ingredients_of(const Layout& layout, BlockId block) {
 
 }  // namespace
 
-std::size_t Mover::bytes_to_make(const ShardShape& upload, const PartReader& reader) {
-  std::vector<BlockId> blocks = upload.layout.blocks_of(upload.holder);
-  std::erase_if(blocks, [&](BlockId block) { return own_twin(upload.layout, block, reader).has_value(); });
-  return saturating_product({blocks.size(), upload.block_bytes()});
+UploadJob::UploadJob(const JobSetup& setup, const UploadSpec& /*spec*/)
+    : StoreJob(setup),
+      blocks_(
+          id_, Content::new_blocks, {setup.open.piece_bytes, shard_->block_bytes()},
+          {shard_->blocks().begin(), shard_->blocks().end()},
+          [this](ObjectId block) { return shard_->block(BlockId(block)); },
+          [this](ObjectId block) { shard_->take_hash(BlockId(block)); }) {}
+
+void UploadJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbox& outbox) {
+  input_download_.pull(single_object, now, outbox);
+  blocks_.pull(shard_->blocks(), now, outbox);
 }
 
-Mover::Mover(std::shared_ptr<Shard> shard, PartReader reader)
-    : shard_(std::move(shard)), reader_(std::move(reader)), sum_(shard_->shape().precision) {
-  const Layout& layout = shard_->shape().layout;
+MemoryNeeds RelayoutJob::needs(const JobSetup& setup, const RelayoutSpec& spec) {
+  const ShardShape& shape = setup.shape;
+  const Layout& old = spec.source.surviving.layout;
+  require(old.rows == shape.layout.rows && old.block_rows == shape.layout.block_rows &&
+              spec.source.depth == shape.depth && spec.source.precision == shape.precision,
+          "a source of the same matrix");
+  std::vector<BlockId> blocks = shape.layout.blocks_of(shape.holder);
+  std::erase_if(blocks, [&](BlockId block) { return own_twin(shape.layout, block, setup.reader()).has_value(); });
+  return {.kept = saturating_product({blocks.size(), shape.block_bytes()}),
+          .least_working = blocks.empty() ? 0 : saturating_product({SourcePart::working_blocks, shape.block_bytes()})};
+}
+
+RelayoutJob::RelayoutJob(const JobSetup& setup, const RelayoutSpec& /*spec*/)
+    : StoreJob(setup), reader_(setup.reader()), sum_(shape().precision) {
+  const Layout& layout = shape().layout;
   for (const BlockId block : shard_->blocks()) {
     if (const std::optional<BlockId> twin = own_twin(layout, block, reader_)) {
       shard_->borrow(block, reader_.own(), *twin);
@@ -46,12 +66,15 @@ Mover::Mover(std::shared_ptr<Shard> shard, PartReader reader)
   }
 }
 
-bool Mover::step(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
-  if (verify_some()) {
+void RelayoutJob::transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
+  input_download_.pull(single_object, now, outbox);
+  if (!to_verify_.empty()) {
+    verify_some();
+    note_agent_worked();
     wake_at_ = now;
-    return true;
+    return;
   }
-  if (to_make_.empty()) return false;
+  if (to_make_.empty()) return;
   const double allowed = std::max(busy_rate.value_or(0) / work_per_byte, bytes_per_second_min);
   wake_at_ = turn_began_ + std::max(4 * timing::relayout_turn,
                                     from_seconds(real(reader_.bytes_received() - bytes_before_turn_) / allowed));
@@ -59,7 +82,7 @@ bool Mover::step(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
     turn_began_ = now;
     bytes_before_turn_ = reader_.bytes_received();
   }
-  if (now >= turn_began_ + timing::relayout_turn) return false;
+  if (now >= turn_began_ + timing::relayout_turn) return;
   std::size_t taken = 0;
   for (; taken < bytes_at_a_time; taken += shard_->block_bytes()) {
     const std::optional<Bytes> data = reader_.take();
@@ -68,18 +91,19 @@ bool Mover::step(std::optional<double> busy_rate, Instant now, Outbox& outbox) {
   }
   reader_.step(now, outbox);
   wake_at_ = taken > 0 ? std::optional(now) : std::nullopt;
-  return taken > 0;
+  if (taken > 0) note_agent_worked();
 }
 
-std::optional<std::string> Mover::failure() const {
+std::optional<std::string> RelayoutJob::failure() const {
   return has_borrowed_damage_ ? "a block that it was to keep is damaged" : reader_.failure();
 }
 
-Instant Mover::wake_at() const { return blocks_left() == 0 ? never : wake_at_.value_or(reader_.wake_at()); }
+Instant RelayoutJob::wake_at() const {
+  return std::min(Job::wake_at(), blocks_left() == 0 ? never : wake_at_.value_or(reader_.wake_at()));
+}
 
-// A new layout counts as whole, so it must not take over a block that has gone bad. Returns whether any was verified.
-bool Mover::verify_some() {
-  if (to_verify_.empty()) return false;
+// A new layout counts as whole, so it must not take over a block that has gone bad.
+void RelayoutJob::verify_some() {
   for (std::size_t bytes = 0; !to_verify_.empty() && bytes < bytes_at_a_time; bytes += shard_->block_bytes()) {
     const auto [block, twin] = to_verify_.front();
     has_borrowed_damage_ = !reader_.own()->verify(twin);
@@ -87,11 +111,10 @@ bool Mover::verify_some() {
     shard_->set_hash(block, reader_.own()->hash(twin));
     to_verify_.pop_front();
   }
-  return true;
 }
 
-void Mover::add(const Bytes& data) {
-  const Layout& layout = shard_->shape().layout;
+void RelayoutJob::add(const Bytes& data) {
+  const Layout& layout = shape().layout;
   const BlockId block = to_make_.front();
   if (const std::size_t count = ingredients_of(layout, block).count; count == 1) {
     std::ranges::copy(data.span(), shard_->block(block).data());

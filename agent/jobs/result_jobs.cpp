@@ -1,0 +1,165 @@
+#include "agent/jobs/result_jobs.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "agent/jobs/batch_size.hpp"
+#include "base/limits.hpp"
+#include "wire/codec.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::size_t result_pieces_max = std::size_t{1} << 16;  // in the window, since each takes bookkeeping
+
+std::size_t result_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
+  return saturating_product({shape.layout.block_rows, spec.x_bytes / shape.depth});
+}
+
+std::size_t new_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
+  return std::holds_alternative<ShardShape>(spec.blocks) ? shape.bytes() : 0;
+}
+
+MemoryNeeds needs_for_results(const JobSetup& setup, std::size_t kept, std::size_t result_bytes) {
+  require(result_bytes / setup.open.piece_bytes <= result_pieces_max, "pieces that are large enough for the results");
+  return {.kept = kept, .least_working = result_bytes};
+}
+
+}  // namespace
+
+ResultJob::ResultJob(const JobSetup& setup, std::size_t result_bytes)
+    : Job(setup),
+      chunking_{setup.open.piece_bytes, result_bytes},
+      window_bytes_(std::min(working_bytes_, (result_pieces_max + 1) * setup.open.piece_bytes)) {}
+
+double ResultJob::progress() const {
+  const Layout& layout = shape().layout;
+  std::vector<std::size_t> useful(layout.stripes());
+  for (BlockId block = 0; block < arrived_.size(); ++block) {
+    std::size_t& count = useful[layout.stripe_of(block)];
+    if (arrived_[block] && count < layout.code.k) ++count;
+  }
+  return real(std::reduce(useful.begin(), useful.end())) / real(layout.stripes() * layout.code.k);
+}
+
+void ResultJob::follow(const Receipt& receipt) {
+  arrived_ = receipt.progress.arrived;
+  order_ = std::move(work_orders(shape().layout, receipt.progress)[shape().holder]);
+  // A block that is acknowledged and yet still in the order was lost on the way, and is due again.
+  std::erase_if(sent_, [&](const auto& sent) { return sent.second <= receipt.acknowledged; });
+  unacknowledged_.erase(unacknowledged_.begin(), unacknowledged_.upper_bound(receipt.acknowledged));
+}
+
+// An empty message follows the results on their connection, so its acknowledgement shows which of them were lost.
+void ResultJob::tick(Outbox& outbox) {
+  if (unacknowledged_.empty()) return;
+  outbox.send(id_.sink, Results{.job = id_, .sequence = ++outbox.last_sequence, .pieces = {}, .wants_receipt = true});
+}
+
+void ResultJob::send_results(std::span<const BlockId> blocks, const Bytes& results, Outbox& outbox) {
+  std::vector<Piece> pieces;
+  for (const BlockId block : blocks) {
+    for (std::uint32_t index = 0; index < chunking_.count(); ++index) pieces.push_back({block, index});
+  }
+  for (std::size_t offset = 0; PieceGroup & group : chunking_.pack(pieces)) {
+    const std::uint64_t sequence = ++outbox.last_sequence;
+    for (const Piece& piece : group.pieces) sent_[piece.object] = sequence;
+    unacknowledged_[sequence] = group.bytes;
+    const bool is_last = offset + group.bytes == results.size();
+    const bool wants_receipt = is_last && unacknowledged_bytes() > window_bytes_ / 4 && !blocks_to_do().empty();
+    outbox.send(id_.sink, Results{id_, sequence, std::move(group.pieces), wants_receipt},
+                results.slice(offset, group.bytes));
+    offset += group.bytes;
+  }
+}
+
+std::vector<BlockId> ResultJob::blocks_to_do() const {
+  const std::set<BlockId> computing(computing_.begin(), computing_.end());
+  std::vector<BlockId> blocks = order_;
+  std::erase_if(
+      blocks, [&](BlockId block) { return sent_.contains(block) || computing.contains(block) || !shard_->has(block); });
+  return blocks;
+}
+
+std::size_t ResultJob::unacknowledged_bytes() const {
+  std::size_t total = 0;
+  for (const auto& [sequence, sent_bytes] : unacknowledged_) total += sent_bytes;
+  return total;
+}
+
+MemoryNeeds FetchJob::needs(const JobSetup& setup, const FetchSpec& /*spec*/) {
+  return needs_for_results(setup, 0, setup.shape.block_bytes());
+}
+
+void FetchJob::transfer(std::optional<double> /*busy_rate*/, Instant /*now*/, Outbox& outbox) {
+  for (const BlockId block : blocks_to_do()) {
+    if (unacknowledged_bytes() + chunking_.object_bytes > window_bytes_) break;
+    send_results(std::span(&block, 1), shard_->block(block), outbox);
+  }
+}
+
+MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) {
+  const std::size_t column_bytes = setup.shape.depth * size_of(setup.shape.precision);
+  require(spec.x_bytes % column_bytes == 0 && spec.x_bytes / column_bytes <= limits::dimension,
+          "an X that suits the blocks");
+  return needs_for_results(setup, new_bytes_of(setup.shape, spec), result_bytes_of(setup.shape, spec));
+}
+
+MultiplyJob::MultiplyJob(const JobSetup& setup, const MultiplySpec& spec)
+    : ResultJob(setup, result_bytes_of(setup.shape, spec)),
+      x_{input_.share(), shape().precision, shape().depth, spec.x_bytes / (shape().depth * size_of(shape().precision))},
+      arithmetic_(spec.arithmetic),
+      new_bytes_(new_bytes_of(setup.shape, spec)),
+      blocks_(id_, Content::new_blocks, {setup.open.piece_bytes, shard_->block_bytes()},
+              {shard_->blocks().begin(), new_bytes_ > 0 ? shard_->blocks().end() : shard_->blocks().begin()},
+              [this](ObjectId block) { return shard_->block(BlockId(block)); }),
+      relay_(id_, spec.upstream, input_download_, input_) {}
+
+bool MultiplyJob::serve(const Recipient& to, const Pull& pull, Outbox& /*outbox*/) {
+  if (pull.content == Content::x) relay_.receive(to, pull);
+  return pull.content == Content::x;
+}
+
+void MultiplyJob::take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
+  relay_.receive(from, answer, payload, now);
+  blocks_.receive(from, answer, payload, now);
+}
+
+void MultiplyJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbox& outbox) {
+  const bool needs_x = !order_.empty() || relay_.is_awaited();  // it can wait until there is work, here or downstream
+  relay_.step(needs_x, now, outbox);
+  if (relay_.has_upstream()) return;  // blocks would crowd X off the sink's link
+  input_download_.pull(std::span(single_object).first(needs_x ? 1 : 0), now, outbox);
+  if (!input_download_.is_window_full()) blocks_.pull(order_, now, outbox);
+}
+
+std::optional<Batch> MultiplyJob::start_batch(const RateModel& rates) {
+  std::vector<BlockId> blocks = has_input() ? blocks_to_do() : std::vector<BlockId>();
+  if (blocks.empty()) return std::nullopt;
+  const Layout& layout = shape().layout;
+  const BatchSize size = batch_size(blocks.size(), layout.block_rows, x_.rows, x_.columns, x_.precision, rates);
+  // Half the window at most, so that one batch is computed while the one before it travels.
+  const std::size_t wanted = std::clamp<std::size_t>(window_bytes_ / 2 / chunking_.object_bytes, 1, size.wanted);
+  std::erase_if(blocks, [&](BlockId block) { return !blocks_.has(block); });
+  if (blocks.size() < std::min(size.least, wanted)) return std::nullopt;
+  blocks.resize(std::min(blocks.size(), wanted));
+  if (unacknowledged_bytes() + (blocks.size() * chunking_.object_bytes) > window_bytes_) return std::nullopt;
+
+  std::ranges::sort(blocks, {}, [&](BlockId block) { return std::pair(layout.is_parity(block), block); });
+  Batch batch = shard_->batch(blocks, x_, allocate_matrix(x_.precision, blocks.size() * layout.block_rows, x_.columns));
+  batch.arithmetic = arithmetic_;
+  computing_ = std::move(blocks);
+  return batch;
+}
+
+void MultiplyJob::finish_batch(const Batch& batch, Outbox& outbox) {
+  send_results(std::exchange(computing_, {}), bytes_of(batch.result), outbox);
+}
+
+// The work order leaves out the blocks that other holders are expected to cover.
+double MultiplyJob::seconds_left(const RateModel& rates) const {
+  return real(blocks_to_do().size()) * work_of(shape().layout.block_rows, x_.rows, x_.columns) /
+         rates.rate(work_kind(x_.precision, x_.columns));
+}
+
+}  // namespace prorata

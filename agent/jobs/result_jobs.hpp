@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+
+#include "agent/jobs/job.hpp"
+#include "agent/transfer/relay.hpp"
+
+namespace prorata {
+
+// A job that returns a result for each block. It works in the order that follows from the latest receipt, and keeps
+// the bytes that the sink has not acknowledged within a window.
+class ResultJob : public Job {
+ public:
+  [[nodiscard]] double progress() const override;  // of the whole job, on all holders
+
+ protected:
+  ResultJob(const JobSetup& setup, std::size_t result_bytes);  // of one block
+
+  void follow(const Receipt& receipt) override;
+  void tick(Outbox& outbox) override;
+  void send_results(std::span<const BlockId> blocks, const Bytes& results, Outbox& outbox);
+
+  [[nodiscard]] std::vector<BlockId> blocks_to_do() const;
+  [[nodiscard]] std::size_t unacknowledged_bytes() const;
+
+  Chunking chunking_;  // of the results
+  std::size_t window_bytes_;
+  std::vector<BlockId> order_;
+
+ private:
+  std::vector<bool> arrived_;
+  std::map<ObjectId, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
+  std::map<std::uint64_t, std::size_t> unacknowledged_;  // bytes, by sequence number
+};
+
+class FetchJob final : public ResultJob {
+ public:
+  static MemoryNeeds needs(const JobSetup& setup, const FetchSpec& spec);
+  FetchJob(const JobSetup& setup, const FetchSpec& /*spec*/) : ResultJob(setup, setup.shape.block_bytes()) {}
+
+  void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
+  [[nodiscard]] std::size_t bytes() const override { return working_bytes_; }
+};
+
+// Multiplies stored blocks by X, or new ones as they come in.
+class MultiplyJob final : public ResultJob {
+ public:
+  static MemoryNeeds needs(const JobSetup& setup, const MultiplySpec& spec);
+  MultiplyJob(const JobSetup& setup, const MultiplySpec& spec);
+
+  bool serve(const Recipient& to, const Pull& pull, Outbox& outbox) override;
+  void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
+  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates) override;
+  void finish_batch(const Batch& batch, Outbox& outbox) override;
+
+  [[nodiscard]] Instant wake_at() const override { return std::min(Job::wake_at(), relay_.wake_at()); }
+  [[nodiscard]] double seconds_left(const RateModel& rates) const override;
+  [[nodiscard]] std::size_t bytes() const override { return working_bytes_ + input_.size() + new_bytes_; }
+
+ private:
+  void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override;
+
+  Matrix x_;
+  Arithmetic arithmetic_;
+  std::size_t new_bytes_;  // of blocks that are not stored
+  Download blocks_;
+  Relay relay_;
+};
+
+}  // namespace prorata

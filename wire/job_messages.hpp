@@ -1,0 +1,222 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compute/placement/surviving_blocks.hpp"
+#include "compute/placement/work_order.hpp"
+#include "wire/stamp.hpp"
+#include "wire/telemetry.hpp"
+
+// The messages of a job, and of the transfers that serve it. messages.hpp has all others.
+namespace prorata {
+
+// One holder's blocks of a coded matrix.
+struct ShardShape {
+  Layout layout;
+  std::size_t holder = 0;
+  Precision precision = Precision::float64;
+  std::size_t depth = 0;  // the matrix's columns
+
+  [[nodiscard]] std::size_t block_bytes() const {
+    return saturating_product({layout.block_rows, depth, size_of(precision)});
+  }
+  [[nodiscard]] std::size_t bytes() const {
+    return saturating_product({layout.blocks_of(holder).size(), block_bytes()});
+  }
+  bool operator==(const ShardShape&) const = default;
+};
+
+// A coded matrix that is on the agents already, for a job to read there.
+struct SourcePart {
+  static constexpr std::size_t working_blocks = 8;  // the least memory that reading and combining its blocks takes
+
+  Stamp part;
+  SurvivingBlocks surviving;
+  std::vector<std::string> holders;
+  Precision precision = Precision::float64;
+  std::size_t depth = 0;
+
+  [[nodiscard]] std::size_t block_bytes() const {
+    return saturating_product({surviving.layout.block_rows, depth, size_of(precision)});
+  }
+};
+
+// The agent from which to get X, in place of the sink.
+struct Upstream {
+  std::string name;
+  double patience = 0;  // seconds, for any two further pieces
+};
+
+// The blocks that a job works on: those of a stored part, or new ones.
+using JobBlocks = std::variant<Stamp, ShardShape>;
+
+// Return blocks times X.
+struct MultiplySpec {
+  JobBlocks blocks;
+  std::size_t x_bytes = 0;
+  Arithmetic arithmetic = Arithmetic::native;
+  std::optional<Upstream> upstream{};
+};
+
+// Return stored blocks as they are.
+struct FetchSpec {
+  Stamp blocks;
+};
+
+// Take in blocks from the sink, and keep them once an entry names them.
+struct UploadSpec {
+  ShardShape blocks;
+  std::size_t manifest_bytes = 0;
+};
+
+// Likewise, but make the blocks from another layout of the same matrix.
+struct RelayoutSpec {
+  ShardShape blocks;
+  std::size_t manifest_bytes = 0;
+  SourcePart source;
+};
+
+// Multiply stored blocks by the stored matrix `source`, and keep the result for a relayout job to take.
+struct SummaSpec {
+  static constexpr std::size_t panels_held = 5;  // by each holder
+
+  Stamp blocks;
+  std::size_t inputs_bytes = 0;  // of the SummaInputs
+  SourcePart source;
+  std::vector<std::string> ring;  // the holders of `blocks`, who pass the panels of `source` on
+  std::size_t panel_blocks = 1;
+};
+
+using JobSpec = std::variant<MultiplySpec, FetchSpec, UploadSpec, RelayoutSpec, SummaSpec>;
+
+inline JobBlocks blocks_of(const JobSpec& spec) {
+  return std::visit([](const auto& kind) { return JobBlocks(kind.blocks); }, spec);
+}
+
+// What a transfer moves.
+enum class Content : std::uint8_t {
+  new_blocks = 0,     // from the sink, which encodes them
+  stored_blocks = 1,  // of a stored part or a SUMMA job's result, from their holder
+  x = 2,              // from the sink or a relay
+  manifest = 3,       // from the sink to a new holder, or from a holder to a sink
+  summa_inputs = 4,
+  summa_panels = 5,
+  summa_evidence = 6,
+};
+
+constexpr bool is_pulled_by_sinks(Content content) {
+  return content == Content::manifest || content == Content::summa_evidence;
+}
+
+// What a job needs from its sink besides blocks. It has no bytes if the job needs nothing.
+struct JobInput {
+  Content content = Content::x;
+  std::size_t bytes = 0;
+};
+
+inline JobInput input_of(const JobSpec& spec) {
+  if (const auto* multiply = std::get_if<MultiplySpec>(&spec)) return {Content::x, multiply->x_bytes};
+  if (const auto* upload = std::get_if<UploadSpec>(&spec)) return {Content::manifest, upload->manifest_bytes};
+  if (const auto* relayout = std::get_if<RelayoutSpec>(&spec)) return {Content::manifest, relayout->manifest_bytes};
+  if (const auto* summa = std::get_if<SummaSpec>(&spec)) return {Content::summa_inputs, summa->inputs_bytes};
+  return {};
+}
+
+// From the sink: how the job stands. It also renews the job's lease.
+struct Receipt {
+  Stamp job;
+  std::uint64_t sequence = 0;
+  std::uint64_t acknowledged = 0;  // the highest Results::sequence seen from the addressee
+  Progress progress;
+};
+
+// Starts a job. Its payload is the whole JobInput if that is small, and otherwise empty.
+struct Open {
+  JobSpec spec;
+  std::size_t piece_bytes = 0;
+  Receipt receipt;
+};
+
+// From an agent: its sign of life for a job.
+struct JobStatus {
+  Stamp job;
+  std::uint64_t sequence = 0;
+  bool is_done = false;            // a job that keeps its blocks has them all, and on disk if they are to be stored
+  double progress = 0;             // towards that
+  bool has_worked = false;         // on any job, since the last status
+  std::vector<BlockId> damaged{};  // its stored blocks that fail their hashes, and that it will not deliver
+};
+
+// Numbers the objects of one Content: blocks by their BlockId, panels in order, and a single object as 0.
+using ObjectId = std::uint32_t;
+
+// The bytes of an object from index * piece_bytes onward.
+struct Piece {
+  ObjectId object = 0;
+  std::uint32_t index = 0;
+
+  auto operator<=>(const Piece&) const = default;
+};
+
+// What an agent sends its sink unasked: the results of blocks. Its payload is the pieces, end to end.
+struct Results {
+  Stamp job;
+  std::uint64_t sequence = 0;
+  std::vector<Piece> pieces;
+  bool wants_receipt = false;
+};
+
+// Asks a sink or an agent for pieces. An empty one asks only for an answer, which shows what was lost before it.
+struct Pull {
+  static constexpr std::size_t pieces_max = 64;  // that an agent serves at once
+
+  Stamp job;  // for which the pieces are wanted
+  Content content = Content::new_blocks;
+  Stamp owner;  // the job or stored part that has them
+  std::size_t piece_bytes = 0;
+  std::uint64_t sequence = 0;
+  std::vector<Piece> pieces{};
+};
+
+// Answers a Pull, under its sequence number. Whatever was pulled under a lower number and has not arrived is lost. An
+// answer that overtakes earlier ones has the number 0. Its payload is the pieces, end to end, if they are delivered.
+struct Pieces {
+  enum class State : std::uint8_t {
+    delivered = 0,
+    lacking = 1,  // the sender does not have them
+    damaged = 2,  // their blocks fail their hashes; the sender may have others
+  };
+
+  Stamp job;
+  Content content = Content::new_blocks;
+  std::uint64_t sequence = 0;
+  std::vector<Piece> pieces;
+  State state = State::delivered;
+};
+
+struct Close {
+  Stamp job;
+  std::shared_ptr<const telemetry::JobSummary> summary{};  // for monitors, if the product passed its check
+};
+
+struct Refusal {
+  enum class Reason : std::uint8_t {
+    incompatible = 0,  // another cluster or protocol version
+    unknown_job = 1,   // send the Open again
+    busy = 2,          // earlier jobs have the memory, or the disk is at work; try again
+    unable = 3,        // for good
+    no_memory = 4,     // for good, because the job is too large for the agent's budget
+    no_disk = 5,       // for good, because its state directory cannot be written
+  };
+
+  Stamp job;
+  Reason reason = Reason::unable;
+  std::string text;
+};
+
+}  // namespace prorata
