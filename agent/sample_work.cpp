@@ -22,7 +22,7 @@ Matrix whole_numbers(Precision precision, std::size_t rows, std::size_t columns)
 
 Batch sample_batch(Precision precision, std::size_t rows, std::size_t depth, std::size_t columns) {
   return {.blocks = {bytes_of(whole_numbers(precision, rows, depth))},
-          .block_rows = rows,
+          .format = {precision, rows, depth},
           .x = whole_numbers(precision, depth, columns),
           .result = zero_matrix(precision, rows, columns)};
 }

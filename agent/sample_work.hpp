@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
 
 namespace prorata {
 

@@ -7,8 +7,8 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
-# -O3 is kept for the loops over matrix entries. In the rest it only makes the build slower.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# Of what -O3 adds, only vectorised loops make this code faster. The rest makes the build slower.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ftree-vectorize -DNDEBUG")
 
 # No -march: one binary runs on every machine of a cluster, and OpenBLAS picks its kernel on each.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -fno-semantic-interposition)
@@ -31,7 +31,7 @@ if(PRORATA_SANITIZE)
   add_link_options(-fsanitize=${PRORATA_SANITIZE})
 endif()
 
-# Sets the optimisation level of a target in a release build: 3 for numerical loops, 1 for code that runs once a command.
+# Sets the optimisation level of a target in a release build: 1 for code that is not on the path of a product.
 function(prorata_optimise target level)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
 endfunction()

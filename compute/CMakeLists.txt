@@ -1,5 +1,4 @@
 prorata_library(compute
   SOURCES */*.cpp
   USES base
-  PRIVATE Eigen3::Eigen PkgConfig::OpenBLAS
-  OPTIMISE 3)
+  PRIVATE Eigen3::Eigen PkgConfig::OpenBLAS)

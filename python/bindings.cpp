@@ -92,7 +92,7 @@ Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, c
       left.view(), right.view(), memory > 0 ? memory : usable_memory() / 2, [&](const Tile& tile) {
         const std::ptrdiff_t first =
             part_of(to, {.rows = {tile.first_row, 0}, .first_column = tile.first_column}).first;
-        copy_to(tile.values, result.element(first), to.row_stride, to.column_stride);
+        copy_to({tile.values}, result.element(first), to.row_stride, to.column_stride);
       });
 }
 

@@ -1,9 +1,3 @@
-prorata_library(launch
-  SOURCES launch/*.cpp
-  USES daemon
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads
-  OPTIMISE 1)
-
 # embed_page(NAME SCRIPTS...) makes NAME_page.cpp from NAME/page.
 function(embed_page name)
   set(here ${CMAKE_CURRENT_SOURCE_DIR})
@@ -30,36 +24,24 @@ prorata_library(picture
   USES sink
   OPTIMISE 1)
 
-prorata_library(monitor
-  SOURCES monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
-  GENERATED ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp
-  USES picture
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses Threads::Threads
-  OPTIMISE 1)
-
-prorata_library(sim SOURCES simulator/engine/*.cpp USES agent)
-
 prorata_library(simulator
-  SOURCES simulator/studies/*.cpp
-  USES sim
-  PRIVATE Boost::headers Threads::Threads)
-
-prorata_library(report
-  SOURCES simulator/*.cpp
-  GENERATED ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
-  USES formats monitor simulator
-  PRIVATE nlohmann_json::nlohmann_json
+  SOURCES simulator/engine/*.cpp simulator/studies/*.cpp
+  USES agent
+  PRIVATE Boost::headers Threads::Threads
   OPTIMISE 1)
 
-prorata_library(cli
+# All that only the command uses. One library, because JSON is slow to compile.
+prorata_library(commands
   SOURCES cli/*_command.cpp cli/*_commands.cpp cli/input_watch.cpp cli/interactive.cpp cli/operands.cpp cli/output.cpp
-          cli/result_file.cpp
-  USES daemon launch report solvers
-  PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog
+          cli/result_file.cpp launch/*.cpp monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
+          simulator/*.cpp
+  GENERATED ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
+  USES daemon picture simulator solvers
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses spdlog::spdlog Threads::Threads
   OPTIMISE 1)
 
 add_executable(prorata_program cli/main.cpp cli/no_blas_pool.cpp)
 prorata_optimise(prorata_program 1)
-target_link_libraries(prorata_program PRIVATE prorata_cli CLI11::CLI11 fmt::fmt)
+target_link_libraries(prorata_program PRIVATE prorata_commands CLI11::CLI11 fmt::fmt)
 target_compile_definitions(prorata_program PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(prorata_program PROPERTIES OUTPUT_NAME prorata RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -213,9 +213,9 @@ Receipt read(const proto::Receipt& in) {
                                .paces = {},
                                .elapsed = read_amount(in.elapsed()),
                                .wanted = read_enum(in.wanted(), Wanted::all)}};
-  for (const BlockId block : in.damaged()) {
+  for (const std::uint32_t block : in.damaged()) {
     require(block < receipt.progress.arrived.size(), "damaged blocks of the job's layout");
-    receipt.progress.damaged.insert(block);
+    receipt.progress.damaged.emplace(block);
   }
   const std::vector<bool> lost = read(in.lost());
   const auto holders = static_cast<int>(lost.size());

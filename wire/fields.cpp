@@ -121,7 +121,7 @@ ShardShape read(const proto::ShardShape& in) {
   require(in.holder() < in.layout().holders(), "one of the layout's holders");
   require(in.depth() >= 1 && in.depth() <= limits::dimension, "a depth within the limit");
   return {.layout = read(in.layout()),
-          .holder = in.holder(),
+          .holder = HolderId(in.holder()),
           .precision = read_enum(in.precision(), Precision::float32),
           .depth = in.depth()};
 }

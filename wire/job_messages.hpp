@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "compute/blocks/block_kind.hpp"
 #include "compute/placement/surviving_blocks.hpp"
 #include "compute/placement/work_order.hpp"
 #include "wire/stamp.hpp"
@@ -18,13 +19,12 @@ namespace prorata {
 // One holder's blocks of a coded matrix.
 struct ShardShape {
   Layout layout;
-  std::size_t holder = 0;
+  HolderId holder = 0;
   Precision precision = Precision::float64;
   std::size_t depth = 0;  // the matrix's columns
 
-  [[nodiscard]] std::size_t block_bytes() const {
-    return saturating_product({layout.block_rows, depth, size_of(precision)});
-  }
+  [[nodiscard]] BlockFormat format() const { return {precision, layout.block_rows, depth}; }
+  [[nodiscard]] std::size_t block_bytes() const { return format().bytes(); }
   [[nodiscard]] std::size_t bytes() const {
     return saturating_product({layout.blocks_of(holder).size(), block_bytes()});
   }
@@ -37,13 +37,12 @@ struct SourcePart {
 
   Stamp part;
   SurvivingBlocks surviving;
-  std::vector<std::string> holders;
+  ByHolder<std::string> holders;
   Precision precision = Precision::float64;
   std::size_t depth = 0;
 
-  [[nodiscard]] std::size_t block_bytes() const {
-    return saturating_product({surviving.layout.block_rows, depth, size_of(precision)});
-  }
+  [[nodiscard]] BlockFormat format() const { return {precision, surviving.layout.block_rows, depth}; }
+  [[nodiscard]] std::size_t block_bytes() const { return format().bytes(); }
 };
 
 // The agent from which to get X, in place of the sink.
@@ -88,7 +87,7 @@ struct SummaSpec {
   Stamp blocks;
   std::size_t inputs_bytes = 0;  // of the SummaInputs
   SourcePart source;
-  std::vector<std::string> ring;  // the holders of `blocks`, who pass the panels of `source` on
+  ByHolder<std::string> ring;  // the holders of `blocks`, who pass the panels of `source` on
   std::size_t panel_blocks = 1;
 };
 

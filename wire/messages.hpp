@@ -44,8 +44,8 @@ struct Part {
   std::size_t manifest_bytes = 0;
   std::uint64_t manifest_hash = 0;
   Code code;
-  std::vector<std::string> holders;
-  std::vector<double> shares;  // by holder: those that the layout was made from
+  ByHolder<std::string> holders;
+  ByHolder<double> shares;  // those that the layout was made from
 
   bool operator==(const Part&) const = default;
 };

@@ -8,7 +8,8 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
+#include "compute/kernels/blas.hpp"
 
 namespace prorata {
 namespace {

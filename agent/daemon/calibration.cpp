@@ -9,13 +9,14 @@
 #include "agent/daemon/workers.hpp"
 #include "agent/sample_work.hpp"
 #include "base/numbers.hpp"
+#include "compute/kernels/blas.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
 namespace {
 
 bool is_right(const Batch& batch) {
-  const MatrixView a = row_major(batch.blocks.front().data(), batch.x.precision, batch.block_rows, batch.x.rows);
+  const MatrixView a = row_major(batch.blocks.front().data(), batch.x.precision, batch.format.rows, batch.x.rows);
   return with_element_type(a.precision, [&]<typename T> {
     for (std::size_t row = 0; row < a.rows; ++row) {
       std::vector<T> sums(batch.x.columns);

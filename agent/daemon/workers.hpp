@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
 
 namespace prorata {
 

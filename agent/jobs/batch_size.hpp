@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "base/numbers.hpp"
+#include "compute/blocks/block_kind.hpp"
 #include "consensus/rate_model.hpp"
 
 namespace prorata {
@@ -17,18 +18,18 @@ struct BatchSize {
   std::size_t most = 1;
 };
 
-inline BatchSize batch_size(std::size_t blocks_left, std::size_t block_rows, std::size_t depth, std::size_t columns,
-                            Precision precision, const RateModel& rates) {
+inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, std::size_t columns,
+                            const RateModel& rates) {
   constexpr double shortest_seconds = 10e-3;         // at full speed; a result message costs about 0.1 ms
   constexpr double longest_seconds = 0.5;            // a batch cannot be cancelled, and shows no progress
   constexpr std::size_t rows_to_repay_packing = 96;  // each BLAS call packs all of X
 
-  const WorkKind kind = work_kind(precision, columns);
-  const double block_work = work_of(block_rows, depth, columns);
+  const WorkKind kind = work_kind(format.precision, columns);
+  const double block_work = work_of(format.entries(), 1, columns);
   const auto blocks_in = [&](double work) {
     return static_cast<std::size_t>(std::min(work / block_work, real(blocks_left)));
   };
-  const std::size_t least = std::max(divide_up(std::min(columns, rows_to_repay_packing), block_rows),
+  const std::size_t least = std::max(divide_up(std::min(columns, rows_to_repay_packing), format.rows),
                                      blocks_in(shortest_seconds * rates.rate_at_start(kind)));
   const std::size_t most = std::max(least, blocks_in(longest_seconds * rates.observed_rate(kind)));
   const std::size_t wanted = std::clamp(divide_up(blocks_left, 2), least, most);

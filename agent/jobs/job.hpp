@@ -6,7 +6,7 @@
 
 #include "agent/transfer/download.hpp"
 #include "agent/transfer/part_reader.hpp"
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
 
 namespace prorata {
 

@@ -137,7 +137,7 @@ std::optional<Batch> MultiplyJob::start_batch(const RateModel& rates) {
   std::vector<BlockId> blocks = has_input() ? blocks_to_do() : std::vector<BlockId>();
   if (blocks.empty()) return std::nullopt;
   const Layout& layout = shape().layout;
-  const BatchSize size = batch_size(blocks.size(), layout.block_rows, x_.rows, x_.columns, x_.precision, rates);
+  const BatchSize size = batch_size(blocks.size(), shape().format(), x_.columns, rates);
   // Half the window at most, so that one batch is computed while the one before it travels.
   const std::size_t wanted = std::clamp<std::size_t>(window_bytes_ / 2 / chunking_.object_bytes, 1, size.wanted);
   std::erase_if(blocks, [&](BlockId block) { return !blocks_.has(block); });
@@ -158,7 +158,7 @@ void MultiplyJob::finish_batch(const Batch& batch, Outbox& outbox) {
 
 // The work order leaves out the blocks that other holders are expected to cover.
 double MultiplyJob::seconds_left(const RateModel& rates) const {
-  return real(blocks_to_do().size()) * work_of(shape().layout.block_rows, x_.rows, x_.columns) /
+  return real(blocks_to_do().size()) * work_of(shape().format().entries(), 1, x_.columns) /
          rates.rate(work_kind(x_.precision, x_.columns));
 }
 

@@ -28,7 +28,7 @@ class ResultJob : public Job {
   std::vector<BlockId> order_;
 
  private:
-  std::vector<bool> arrived_;
+  ByBlock<bool> arrived_;
   std::map<ObjectId, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
   std::map<std::uint64_t, std::size_t> unacknowledged_;  // bytes, by sequence number
 };

@@ -42,9 +42,7 @@ void UploadJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbo
 MemoryNeeds RelayoutJob::needs(const JobSetup& setup, const RelayoutSpec& spec) {
   const ShardShape& shape = setup.shape;
   const Layout& old = spec.source.surviving.layout;
-  require(old.rows == shape.layout.rows && old.block_rows == shape.layout.block_rows &&
-              spec.source.depth == shape.depth && spec.source.precision == shape.precision,
-          "a source of the same matrix");
+  require(old.rows == shape.layout.rows && spec.source.format() == shape.format(), "a source of the same matrix");
   std::vector<BlockId> blocks = shape.layout.blocks_of(shape.holder);
   std::erase_if(blocks, [&](BlockId block) { return own_twin(shape.layout, block, setup.reader()).has_value(); });
   return {.kept = saturating_product({blocks.size(), shape.block_bytes()}),
@@ -52,7 +50,7 @@ MemoryNeeds RelayoutJob::needs(const JobSetup& setup, const RelayoutSpec& spec) 
 }
 
 RelayoutJob::RelayoutJob(const JobSetup& setup, const RelayoutSpec& /*spec*/)
-    : StoreJob(setup), reader_(setup.reader()), sum_(shape().precision) {
+    : StoreJob(setup), reader_(setup.reader()) {
   const Layout& layout = shape().layout;
   for (const BlockId block : shard_->blocks()) {
     if (const std::optional<BlockId> twin = own_twin(layout, block, reader_)) {
@@ -119,9 +117,10 @@ void RelayoutJob::add(const Bytes& data) {
   if (const std::size_t count = ingredients_of(layout, block).count; count == 1) {
     std::ranges::copy(data.span(), shard_->block(block).data());
   } else {
-    sum_.add(layout.code.coefficient(layout.slot_of(block), added_), data);
+    const Combiner& combiner = *shape().format().kind().combiner();
+    sum_.add(layout.code.coefficient(layout.slot_of(block), SlotId(added_)), combiner, data.span());
     if (++added_ < count) return;
-    sum_.write_to(shard_->block(block));
+    sum_.write_to(combiner, shard_->block(block).span());
   }
   shard_->take_hash(block);
   added_ = 0;

@@ -77,14 +77,14 @@ std::optional<Batch> SummaJob::start_batch(const RateModel& rates) {
   const std::size_t block_rows = shape().layout.block_rows;
   const std::span left = std::span(shard_->blocks()).subspan(blocks_done_);
   const std::size_t most =
-      batch_size(left.size(), block_rows, rows.count, panel->columns, panel->precision, rates).most;
+      batch_size(left.size(), {panel->precision, block_rows, rows.count}, panel->columns, rates).most;
   const std::span blocks = left.first(divide_up(left.size(), divide_up(left.size(), most)));
   computing_.assign(blocks.begin(), blocks.end());
   const RowRange made{.first = blocks_done_ * block_rows, .count = blocks.size() * block_rows};
   // The result's blocks lie end to end, and the batch keeps all of them alive.
   const std::shared_ptr<void> first(result_, result_->block(blocks.front()).data());
   Batch batch = shard_->batch(blocks, *panel, {first, panel->precision, made.count, panel->columns});
-  batch.panel = {.first_row = rows.first, .depth = shape().depth, .sums = sums_.data ? rows_of(sums_, made) : Matrix()};
+  batch.panel = {.first_row = rows.first, .sums = sums_.data ? rows_of(sums_, made) : Matrix()};
   return batch;
 }
 

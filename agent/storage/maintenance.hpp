@@ -5,13 +5,13 @@
 #include <string>
 
 #include "agent/storage/commit_participant.hpp"
-#include "config/cluster.hpp"
+#include "agent/storage/repair_scheduler.hpp"
 #include "sink/runtime/session.hpp"
 
 namespace prorata {
 
-// The sink inside an agent. It settles entries that were prepared and then left in doubt, and on the first members of
-// the view it also repairs and rebalances. It works in rounds, each with the members as they were at its start.
+// The sink inside an agent. It settles commits that their own sink has left in doubt. On the first two members of the
+// view it also carries out what the RepairScheduler decides. It works in rounds, each with the members at its start.
 class Maintenance {
  public:
   // The second one waits much longer, so it acts only where the first does not.
@@ -29,39 +29,14 @@ class Maintenance {
 
   [[nodiscard]] Instant wake_at() const { return wake_at_; }
 
-  // By name, as of its last round: how many more holders a matrix could lose, at least. Empty while it is not on duty.
-  [[nodiscard]] const std::map<std::string, int>& margins() const { return margins_; }
+  [[nodiscard]] const std::map<std::string, int>& margins() const { return scheduler_.margins(); }
 
  private:
-  using Statuses = std::map<std::string, Status>;  // by node
-
-  enum class Need : std::uint8_t {
-    none,
-    repair,
-    relief,  // a holder stores more than its memory budget allows
-    newcomer,
-    drift,
-  };
-
-  // What it has seen of one matrix.
-  struct Case {
-    Entry::Rank rank;
-    Need need = Need::none;
-    Instant since;
-    Duration backoff{};
-    std::size_t room = 0;  // on all agents together, when that was last raised
-  };
-
-  void follow(const View& view);
   [[nodiscard]] bool has_work() const;
   void begin_round(const View& view, std::uint64_t logical_time);
   Task<void> round(Session& session);
   Task<void> settle(Session& session, Entry entry);
-  Task<void> tend(Session& session, std::string name, Need need);
-  [[nodiscard]] std::optional<std::string> most_urgent(const Statuses& statuses);
-  [[nodiscard]] Need need_of(const Entry& entry, const Statuses& statuses);
-  [[nodiscard]] std::optional<Duration> wait_for(Need need) const;
-  [[nodiscard]] bool has_been_absent_for(const std::string& node, Duration time) const;
+  Task<void> lay_out_again(Session& session, std::string name, bool is_repair);
   [[nodiscard]] bool is_in_doubt(const Prepared& prepared) const;
 
   Member self_;
@@ -69,14 +44,10 @@ class Maintenance {
   Store& store_;
   CommitParticipant& commits_;
   Outbox& outbox_;
-  Instant started_;
+  RepairScheduler scheduler_;
   Instant now_;
   std::optional<ViewId> view_;
   std::size_t own_index_ = 0;
-  std::map<std::string, Instant> seen_until_;  // by node; never, for a member
-  std::map<std::string, Case> cases_;          // by name
-  std::map<std::string, int> margins_;
-  std::size_t room_ = 0;  // on all agents together, as of its last round
   Instant round_at_;
   Instant wake_at_ = never;
   std::optional<Session> session_;

@@ -48,7 +48,7 @@ Bytes Shard::block(BlockId block) const {
 }
 
 Batch Shard::batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const {
-  Batch made{.blocks = {}, .block_rows = shape_.layout.block_rows, .x = std::move(x), .result = std::move(result)};
+  Batch made{.blocks = {}, .format = shape_.format(), .x = std::move(x), .result = std::move(result)};
   for (const BlockId id : blocks) made.blocks.push_back(block(id));
   return made;
 }

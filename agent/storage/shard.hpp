@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
 #include "wire/messages.hpp"
 
 namespace prorata {
@@ -63,7 +63,7 @@ class Shard {
 
   ShardShape shape_;
   std::vector<BlockId> blocks_;
-  std::vector<std::uint32_t> position_by_stripe_;
+  ByStripe<std::uint32_t> position_by_stripe_;
   std::vector<Bytes> places_;              // by position
   std::map<std::size_t, Bytes> borrowed_;  // likewise
   std::weak_ptr<const Shard> lender_;

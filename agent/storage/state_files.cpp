@@ -97,12 +97,15 @@ void restore_shard(const SavedFile& file, Restored& restored) {
     require(file.name == shard_file(head.part), "the blocks that its name says");
     auto shard = std::make_shared<Shard>(head.shape, Shard::Life::lasting);
     shard->manifest = head.manifest;
+    const BlockFormat format = head.shape.format();
     std::size_t damaged = 0;
     for (std::size_t position = 0; position < head.hashes.size(); ++position) {
       const BlockId block = shard->blocks()[position];
       const std::span place = shard->block(block).span();
       shard->set_hash(block, head.hashes[position]);
-      if (read_block(file, body.size(), position, head.hashes[position], place)) continue;
+      if (read_block(file, body.size(), position, head.hashes[position], place) &&
+          format.kind().is_valid(format, shard->block(block)))
+        continue;
       std::ranges::fill(place, std::byte{0});
       shard->mark_damaged(block);
       ++damaged;

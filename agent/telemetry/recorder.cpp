@@ -43,8 +43,8 @@ void Recorder::note_batch_end(const Batch& batch, Duration took, Instant now) {
   if (!is_batch_of_a_job_) return;
   jobs_.note_batch_end(now);
   const Matrix& x = batch.x;
-  meter_.note_batch(work_kind(x.precision, x.columns), batch.blocks.size(), batch.block_rows,
-                    work_of(batch.block_rows, x.rows, x.columns), to_seconds(took), now);
+  meter_.note_batch(work_kind(x.precision, x.columns), batch.blocks.size(), batch.format.rows,
+                    work_of(batch.format.rows, x.rows, x.columns), to_seconds(took), now);
 }
 
 void Recorder::add_to(telemetry::Observations& observations, Instant now) const {

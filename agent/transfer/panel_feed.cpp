@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "agent/timing.hpp"
+#include "compute/blocks/block_sum.hpp"
 
 namespace prorata {
 namespace {
@@ -13,16 +14,16 @@ constexpr std::size_t ahead = SummaSpec::panels_held - 3;
 constexpr std::size_t bypass_length = 4;  // in panels
 constexpr std::size_t panel_bytes_at_a_time = 4 * mebibyte;
 
-void scale_rows(const Matrix& from, std::span<const double> factors, const Matrix& to) {
-  with_element_type(from.precision, [&]<typename From> {
-    with_element_type(to.precision, [&]<typename To> {
-      for (std::size_t row = 0; row < to.rows; ++row) {
-        const From* values = from.elements<From>() + (row * to.columns);
-        std::transform(values, values + to.columns, to.elements<To>() + (row * to.columns),
-                       [factor = factors[row]](double value) { return static_cast<To>(factor * value); });
-      }
-    });
-  });
+// Writes the first rows of a block, each times its factor, as dense rows of `precision`.
+void scale_rows(const BlockFormat& format, const Bytes& block, std::span<const double> factors, Precision precision,
+                std::span<std::byte> out) {
+  std::vector<double> values(format.columns);
+  const std::size_t row_bytes = format.columns * size_of(precision);
+  for (std::size_t row = 0; row < factors.size(); ++row) {
+    format.kind().expand(format, block, {{row, 1}, 0, format.columns}, values.data());
+    for (double& value : values) value *= factors[row];
+    dense_combiner(precision).store(values.data(), out.subspan(row * row_bytes, row_bytes));
+  }
 }
 
 }  // namespace
@@ -44,7 +45,7 @@ PanelFeed::PanelFeed(Pull form, const SummaSpec& spec, const ShardShape& left, P
       pulls_(chunking_),
       started_(now) {
   for (const std::string& name : spec.ring) ring_.push_back({.name = name});
-  for (const std::uint32_t holder : left.layout.holder_of) ring_[holder].has_blocks = true;
+  for (const HolderId holder : left.layout.holder_of) ring_[holder].has_blocks = true;
   if (!ring_[self_].has_blocks) current_ = count_;
 }
 
@@ -67,7 +68,7 @@ void PanelFeed::receive(const Sender& from, const Pieces& answer, const Bytes& p
 }
 
 void PanelFeed::note_lost(std::span<const Pace> paces) {
-  for (std::size_t place = 0; place < ring_.size(); ++place) {
+  for (HolderId place = 0; place < ring_.size(); ++place) {
     if (std::exchange(ring_[place].is_lost, paces[place].lost) != paces[place].lost)
       reader_.suspect(ring_[place].name, paces[place].lost);
   }
@@ -104,9 +105,9 @@ RowRange PanelFeed::rows_of_panel(std::size_t index) const {
 }
 
 // Never beyond the panel's head, so that no two agents wait for each other.
-std::optional<std::size_t> PanelFeed::upstream_for(std::size_t index) const {
-  for (std::size_t place = self_; index > 0 && place != index % ring_.size();) {
-    place = (place + ring_.size() - 1) % ring_.size();
+std::optional<HolderId> PanelFeed::upstream_for(std::size_t index) const {
+  for (HolderId place = self_; index > 0 && place != index % ring_.size();) {
+    place = HolderId((place + ring_.size() - 1) % ring_.size());
     const Neighbour& neighbour = ring_[place];
     if (neighbour.has_blocks && !neighbour.is_lost && !neighbour.is_silent && index >= neighbour.bypassed_until)
       return place;
@@ -133,13 +134,13 @@ void PanelFeed::watch_upstream(Instant now) {
   const Instant since = starving_since_.value_or(now);
   starving_since_ = since;
   if (now - since <= (2 * reading_time_) + timing::peer_patience) return;
-  if (const std::optional<std::size_t> slow = upstream_for(current_))
+  if (const std::optional<HolderId> slow = upstream_for(current_))
     ring_[*slow].bypassed_until = current_ + (2 * bypass_length);
   read_here(current_);
 }
 
 void PanelFeed::fetch(Instant now, Outbox& outbox) {
-  std::map<std::size_t, std::vector<ObjectId>> wanted;  // by place
+  std::map<HolderId, std::vector<ObjectId>> wanted;  // by place
   for (std::size_t index = current_; index < std::min(count_, current_ + ahead + 2); ++index) {
     if (!panels_.contains(index)) {
       if (index > current_ + ahead && !pulls_.wants(static_cast<ObjectId>(index))) break;
@@ -147,7 +148,7 @@ void PanelFeed::fetch(Instant now, Outbox& outbox) {
       panels_[index].bytes = Bytes::allocate(chunking_.object_bytes);
     }
     if (panels_[index].is_whole || panels_[index].is_read_here) continue;
-    if (const std::optional<std::size_t> place = upstream_for(index)) {
+    if (const std::optional<HolderId> place = upstream_for(index)) {
       wanted[*place].push_back(static_cast<ObjectId>(index));
       pullers_.try_emplace(*place, member_called(ring_[*place].name), form_);
     } else {
@@ -176,9 +177,8 @@ void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
     Panel& panel = panels_.at(reading_.front());
     const RowRange rows = rows_of_panel(reading_.front());
     const std::size_t count = std::min(source.surviving.layout.block_rows, rows.count - panel.rows_read);
-    scale_rows(
-        {block->share(), source.precision, count, source.depth}, factors.subspan(rows.first + panel.rows_read, count),
-        {panel.bytes.slice(panel.rows_read * row_bytes, count * row_bytes).share(), precision_, count, source.depth});
+    scale_rows(source.format(), *block, factors.subspan(rows.first + panel.rows_read, count), precision_,
+               panel.bytes.span().subspan(panel.rows_read * row_bytes));
     panel.rows_read += count;
     if (panel.rows_read < rows.count) continue;
     std::ranges::fill(panel.bytes.span().subspan(rows.count * row_bytes), std::byte{0});

@@ -58,7 +58,7 @@ class PanelFeed {
   };
 
   [[nodiscard]] RowRange rows_of_panel(std::size_t index) const;
-  [[nodiscard]] std::optional<std::size_t> upstream_for(std::size_t index) const;
+  [[nodiscard]] std::optional<HolderId> upstream_for(std::size_t index) const;
   [[nodiscard]] Bytes object_with(Piece piece) const;
   void watch_upstream(Instant now);
   void fetch(Instant now, Outbox& outbox);
@@ -68,12 +68,12 @@ class PanelFeed {
   PartReader reader_;
   Pull form_;
   Precision precision_;
-  std::size_t self_;
+  HolderId self_;
   std::size_t panel_blocks_;
   std::size_t count_;
   Chunking chunking_;
-  std::vector<Neighbour> ring_;
-  std::map<std::size_t, Puller> pullers_;  // by place in the ring
+  ByHolder<Neighbour> ring_;
+  std::map<HolderId, Puller> pullers_;  // by place in the ring
   Reassembly reassembly_;
   PendingPulls pulls_;
   std::map<std::size_t, Panel> panels_;

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t ahead_max = 16;
 constexpr std::size_t ahead_bytes = 8 * mebibyte;
 
-bool is_of(const Shard& shard, const SourcePart& source, std::optional<std::size_t> holder) {
+bool is_of(const Shard& shard, const SourcePart& source, std::optional<HolderId> holder) {
   return holder && shard.shape() == ShardShape{source.surviving.layout, *holder, source.precision, source.depth};
 }
 
@@ -24,10 +24,8 @@ PartReader::PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings s
       settings_(std::move(settings)),
       chunking_{.piece_bytes = settings_.piece_bytes, .object_bytes = source_.block_bytes()},
       prompt_(source_.surviving),
-      reassembly_(chunking_),
-      sum_(source_.precision) {
-  const auto found = std::ranges::find(source_.holders, settings_.self);
-  if (found != source_.holders.end()) self_ = static_cast<std::size_t>(found - source_.holders.begin());
+      reassembly_(chunking_) {
+  self_ = source_.holders.find(settings_.self);
   if (own_ && !is_of(*own_, source_, self_)) own_.reset();
   if (!self_ || own_) return;
   const auto is_counted_on = [&](BlockId block) -> bool { return source_.surviving.held[block]; };
@@ -53,11 +51,11 @@ std::optional<Bytes> PartReader::take() {
   for (; added_ < begun_.size(); ++added_) {
     block = at_hand(begun_[added_].block);
     if (block.empty()) return std::nullopt;
-    if (!is_copy) sum_.add(begun_[added_].weight, block);
+    if (!is_copy) sum_.add(begun_[added_].weight, *source_.format().kind().combiner(), block.span());
   }
   if (!is_copy) {
     block = Bytes::allocate(chunking_.object_bytes);
-    sum_.write_to(block);
+    sum_.write_to(*source_.format().kind().combiner(), block.span());
   }
   wanted_.pop_front();
   added_ = 0;
@@ -68,29 +66,31 @@ void PartReader::receive(const Sender& from, const Pieces& answer, const Bytes& 
   const auto puller =
       std::ranges::find_if(pullers_, [&](const auto& held) { return held.second.expects(from, answer); });
   if (puller == pullers_.end()) return;
-  const std::size_t holder = puller->first;
-  const auto place = [&](BlockId block) {
+  const HolderId holder = puller->first;
+  const auto place = [&](ObjectId object) {
+    const BlockId block(object);
     const auto found = fetched_.find(block);
     if (found == fetched_.end() || found->second.is_whole) return Bytes();
     require(source_.surviving.layout.holder_of[block] == holder, "blocks from their holder");
     return found->second.bytes;
   };
   if (answer.state == Pieces::State::delivered)
-    reassembly_.accept(answer.pieces, payload, place, [&](BlockId block) { fetched_.at(block).is_whole = true; });
+    reassembly_.accept(answer.pieces, payload, place,
+                       [&](ObjectId block) { fetched_.at(BlockId(block)).is_whole = true; });
   puller->second.note(answer, now);
   bytes_received_ += payload.size();
   if (answer.state == Pieces::State::lacking) lose(holder);
   for (const Piece& piece : answer.pieces) {
-    if (answer.state == Pieces::State::damaged && !place(piece.object).empty()) lose(holder, piece.object);
+    if (answer.state == Pieces::State::damaged && !place(piece.object).empty()) lose(holder, BlockId(piece.object));
   }
   if (silent_.erase(holder) > 0) reconsider();
 }
 
 void PartReader::suspect(const std::string& holder, bool is_suspect) {
-  const auto index = static_cast<std::size_t>(std::ranges::find(source_.holders, holder) - source_.holders.begin());
-  if (index == source_.holders.size() || index == self_) return;
-  silent_.erase(index);
-  if (is_suspect) silent_.insert(index);
+  const std::optional<HolderId> index = source_.holders.find(holder);
+  if (!index || index == self_) return;
+  silent_.erase(*index);
+  if (is_suspect) silent_.insert(*index);
   reconsider();
 }
 
@@ -105,12 +105,12 @@ void PartReader::step(Instant now, Outbox& outbox) {
     if (is_spent) reassembly_.forget(fetched.first);
     return is_spent;
   });
-  std::map<std::size_t, std::vector<BlockId>> by_holder;
+  std::map<HolderId, std::vector<ObjectId>> by_holder;
   for (const BlockId block : blocks) {
     Fetched& fetched = fetched_[block];
     if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(chunking_.object_bytes);
     if (fetched.is_whole) continue;
-    const std::size_t holder = source_.surviving.layout.holder_of[block];
+    const HolderId holder = source_.surviving.layout.holder_of[block];
     by_holder[holder].push_back(block);
     const Pull form{settings_.job, Content::stored_blocks, source_.part, chunking_.piece_bytes};
     const Puller& puller = pullers_.try_emplace(holder, member_called(source_.holders[holder]), form).first->second;
@@ -146,7 +146,7 @@ std::vector<BlockId> PartReader::upcoming() const {
 }
 
 Bytes PartReader::at_hand(BlockId block) {
-  if (const std::size_t holder = source_.surviving.layout.holder_of[block]; holder == self_) {
+  if (const HolderId holder = source_.surviving.layout.holder_of[block]; holder == self_) {
     if (own_ && own_->verify(block)) return own_->block(block);
     lose(holder, block);
     return {};
@@ -156,7 +156,7 @@ Bytes PartReader::at_hand(BlockId block) {
 }
 
 // Does without all of a holder's blocks, or `only` one that is damaged.
-void PartReader::lose(std::size_t holder, std::optional<BlockId> only) {
+void PartReader::lose(HolderId holder, std::optional<BlockId> only) {
   if (std::ranges::count(lost_, source_.holders[holder]) == 0) lost_.push_back(source_.holders[holder]);
   if (settings_.patience && only) source_.surviving.held[*only] = false;
   if (settings_.patience && !only) source_.surviving.lose(holder);
@@ -168,7 +168,7 @@ void PartReader::lose(std::size_t holder, std::optional<BlockId> only) {
 void PartReader::reconsider() {
   if (!settings_.patience) return;
   prompt_ = source_.surviving;
-  for (const std::size_t holder : silent_) prompt_.lose(holder);
+  for (const HolderId holder : silent_) prompt_.lose(holder);
 }
 
 }  // namespace prorata

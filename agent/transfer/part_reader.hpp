@@ -54,18 +54,18 @@ class PartReader {
   [[nodiscard]] std::optional<std::vector<Term>> terms_of(std::size_t index) const;
   [[nodiscard]] std::vector<BlockId> upcoming() const;
   [[nodiscard]] Bytes at_hand(BlockId block);
-  void lose(std::size_t holder, std::optional<BlockId> only = {});
+  void lose(HolderId holder, std::optional<BlockId> only = {});
   void reconsider();
 
   SourcePart source_;
   std::shared_ptr<Shard> own_;
   Settings settings_;
-  std::optional<std::size_t> self_;  // as a holder
+  std::optional<HolderId> self_;  // as a holder
   Chunking chunking_;
   std::size_t ahead_ = 2;   // blocks that are on their way or wait to be used
   SurvivingBlocks prompt_;  // the source without its silent holders
-  std::set<std::size_t> silent_;
-  std::map<std::size_t, Puller> pullers_;  // by holder
+  std::set<HolderId> silent_;
+  std::map<HolderId, Puller> pullers_;
   Reassembly reassembly_;
   std::map<BlockId, Fetched> fetched_;
   std::deque<std::size_t> wanted_;

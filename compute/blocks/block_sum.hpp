@@ -1,39 +1,32 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
 #include <vector>
 
-#include "compute/kernels/elements.hpp"
+#include "compute/blocks/block_kind.hpp"
 
 namespace prorata {
 
-// A weighted sum of blocks, kept in float64 and rounded once.
+inline const Combiner& dense_combiner(Precision precision) { return *BlockFormat{precision}.kind().combiner(); }
+
+// A weighted sum of blocks, or of the same run of entries in each. It is kept in float64 and rounded once.
 class BlockSum {
  public:
-  explicit BlockSum(Precision precision) : precision_(precision) {}
-
-  void add(double weight, const Bytes& block) {
-    with_element_type(precision_, [&]<typename T> {
-      sums_.resize(block.size() / sizeof(T));
-      const T* values = block.as<T>();
-      for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i] += weight * values[i];
-    });
+  // A term that is shorter than the others ends in zeros.
+  void add(double weight, const Combiner& of, std::span<const std::byte> entries) {
+    sums_.resize(std::max(sums_.size(), entries.size() / of.entry_bytes()));
+    of.add(weight, entries, sums_.data());
   }
 
   // Starts afresh afterwards. With no terms it writes zeros.
-  void write_to(const Bytes& block) {
-    with_element_type(precision_, [&]<typename T> {
-      sums_.resize(block.size() / sizeof(T));
-      std::ranges::transform(sums_, block.as<T>(), [](double sum) { return static_cast<T>(sum); });
-    });
+  void write_to(const Combiner& of, std::span<std::byte> entries) {
+    sums_.resize(entries.size() / of.entry_bytes());
+    of.store(sums_.data(), entries);
     clear();
   }
 
   void clear() { sums_.clear(); }
 
  private:
-  Precision precision_;
   std::vector<double> sums_;
 };
 

@@ -27,22 +27,22 @@ using Square = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowM
 
 }  // namespace
 
-double Code::coefficient(std::size_t slot, std::size_t data) const {
+double Code::coefficient(SlotId slot, SlotId data) const {
   if (slot < k) return slot == data ? 1 : 0;
   if (r == 1) return 1;
   return (r == 2 ? double_parity.at(slot - k) : triple_parity.at(slot - k)).at(data) / 64.0;
 }
 
-std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const std::size_t> at_hand) {
+std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const SlotId> at_hand) {
   invariant(at_hand.size() == code.k);
   if (std::ranges::max(at_hand) < code.k) return {};
   const auto k = static_cast<Eigen::Index>(code.k);
   const Square generator = Square::NullaryExpr(k, k, [&](Eigen::Index row, Eigen::Index column) {
-    return code.coefficient(at_hand[static_cast<std::size_t>(row)], static_cast<std::size_t>(column));
+    return code.coefficient(at_hand[static_cast<std::size_t>(row)], SlotId(column));
   });
   const Square inverse = generator.partialPivLu().inverse();
   std::vector<DecodingRow> decodings;
-  for (std::size_t slot = 0; slot < code.k; ++slot) {
+  for (SlotId slot = 0; slot < code.k; ++slot) {
     if (std::ranges::count(at_hand, slot) > 0) continue;
     const auto weights = inverse.row(static_cast<Eigen::Index>(slot));
     // A block's own error grows with its size, which is at most the sum of its coefficients.

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "base/index.hpp"
+
 namespace prorata {
 
 // A systematic erasure code over the reals. Slots 0 to k-1 of a stripe hold data, the next r parity,
@@ -18,14 +20,14 @@ struct Code {
   [[nodiscard]] std::size_t slots() const { return k + r; }
 
   // How much of the data in slot `data` goes into the block in `slot`.
-  [[nodiscard]] double coefficient(std::size_t slot, std::size_t data) const;
+  [[nodiscard]] double coefficient(SlotId slot, SlotId data) const;
 
   bool operator==(const Code&) const = default;
 };
 
 // One lost data slot, as a weighted sum of the k slots at hand.
 struct DecodingRow {
-  std::size_t slot = 0;
+  SlotId slot = 0;
   std::vector<double> weights;
 
   // Its rounding error, at worst, over that of a block computed directly.
@@ -33,6 +35,6 @@ struct DecodingRow {
 };
 
 // The recipes for the data slots that are not among the k slots `at_hand`.
-std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const std::size_t> at_hand);
+std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const SlotId> at_hand);
 
 }  // namespace prorata

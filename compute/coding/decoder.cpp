@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/invariant.hpp"
+#include "compute/blocks/block_sum.hpp"
 
 namespace prorata {
 namespace {
@@ -41,7 +42,7 @@ Bytes Decoder::place_for(BlockId block) {
 void Decoder::accept(BlockId block) {
   invariant(wants(block));
   arrived_[block] = true;
-  const std::size_t stripe = layout_.stripe_of(block);
+  const StripeId stripe = layout_.stripe_of(block);
   slots_[stripe].push_back(layout_.slot_of(block));
   if (slots_[stripe].size() != layout_.code.k) return;
   decode(stripe, slots_[stripe]);
@@ -59,7 +60,7 @@ std::vector<RowRange> Decoder::decoded_rows() const {
 
 std::size_t Decoder::blocks_in_use() const {
   std::size_t blocks = 0;
-  for (const std::vector<std::size_t>& slots : slots_) blocks += std::min(slots.size(), layout_.code.k);
+  for (const std::vector<SlotId>& slots : slots_) blocks += std::min(slots.size(), layout_.code.k);
   return blocks;
 }
 
@@ -71,9 +72,9 @@ void Decoder::begin_audit() {
 
 Decoder::Verdict Decoder::conclude_audit() {
   const Excess first = excess();
-  std::vector<std::pair<double, std::size_t>> passing;  // Excess::over_usual without a holder, and that holder
+  std::vector<std::pair<double, HolderId>> passing;  // Excess::over_usual without a holder, and that holder
   bool tried_all = true;
-  for (std::size_t holder = 0; holder < layout_.holders; ++holder) {
+  for (HolderId holder = 0; holder < layout_.holders; ++holder) {
     const std::optional<Excess> without = decode_without(holder);
     tried_all = tried_all && without.has_value();
     if (without && without->over_possible <= 1) passing.emplace_back(without->over_usual, holder);
@@ -97,9 +98,9 @@ Bytes Decoder::rows_for(const Matrix& matrix, BlockId data) const {
   return bytes_of(rows_of(matrix, {.first = layout_.rows_of(data).first, .count = layout_.block_rows}));
 }
 
-void Decoder::decode(std::size_t stripe, std::span<const std::size_t> at_hand) {
+void Decoder::decode(StripeId stripe, std::span<const SlotId> at_hand) {
   const std::vector<DecodingRow> decodings = decoding_rows(layout_.code, at_hand);
-  for (std::size_t slot = 0; slot < layout_.code.k; ++slot) {
+  for (SlotId slot = 0; slot < layout_.code.k; ++slot) {
     const BlockId block = layout_.block_at(stripe, slot);
     const RowRange rows = layout_.rows_of(block);
     if (rows.count == 0) break;
@@ -118,35 +119,28 @@ void Decoder::decode(std::size_t stripe, std::span<const std::size_t> at_hand) {
   }
 }
 
-void Decoder::rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const DecodingRow& decoding) {
-  with_element_type(product_.precision, [&]<typename T> {
-    std::vector<const T*> sources;
-    for (const std::size_t slot : at_hand) sources.push_back(place_for(layout_.block_at(stripe, slot)).as<T>());
-    T* out = rows_for(product_, layout_.block_at(stripe, decoding.slot)).as<T>();
-    const std::size_t elements = layout_.block_rows * product_.columns;
-    std::array<double, 256> sums{};  // in float64 for either precision
-    for (std::size_t done = 0; done < elements; done += sums.size()) {
-      const std::size_t count = std::min(sums.size(), elements - done);
-      std::fill_n(sums.begin(), count, 0);
-      for (std::size_t source = 0; source < sources.size(); ++source) {
-        const double weight = decoding.weights[source];
-        for (std::size_t i = 0; i < count; ++i) sums[i] += weight * sources[source][done + i];
-      }
-      for (std::size_t i = 0; i < count; ++i) out[done + i] = static_cast<T>(sums[i]);
-    }
-  });
+void Decoder::rebuild(StripeId stripe, std::span<const SlotId> at_hand, const DecodingRow& decoding) {
+  constexpr std::size_t bytes_in_cache = 8 * kibibyte;
+  const Combiner& combiner = dense_combiner(product_.precision);
+  std::vector<Bytes> sources(at_hand.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = place_for(layout_.block_at(stripe, at_hand[i]));
+  const Bytes out = rows_for(product_, layout_.block_at(stripe, decoding.slot));
+  for (BlockSum sum; const auto [offset, size] : split({0, out.size()}, bytes_in_cache)) {
+    for (std::size_t i = 0; i < sources.size(); ++i)
+      sum.add(decoding.weights[i], combiner, sources[i].span().subspan(offset, size));
+    sum.write_to(combiner, out.span().subspan(offset, size));
+  }
 }
 
 // Decodes everything again from the blocks that arrived first, with `holder`'s replaced by later ones. Keeping
 // the others as they were keeps a wrong block in use unless it is `holder`'s. None if blocks are lacking.
-std::optional<Excess> Decoder::decode_without(std::optional<std::size_t> holder) {
+std::optional<Excess> Decoder::decode_without(std::optional<HolderId> holder) {
   check_ = Check(expectation_);
   rows_decoded_ = rows_rebuilt_ = 0;
   std::ranges::fill(blocks_rebuilt_, 0);
-  for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
-    std::vector<std::size_t> at_hand = slots_[stripe];
-    std::erase_if(at_hand,
-                  [&](std::size_t slot) { return layout_.holder_of[layout_.block_at(stripe, slot)] == holder; });
+  for (StripeId stripe = 0; stripe < layout_.stripes(); ++stripe) {
+    std::vector<SlotId> at_hand = slots_[stripe];
+    std::erase_if(at_hand, [&](SlotId slot) { return layout_.holder_of[layout_.block_at(stripe, slot)] == holder; });
     if (at_hand.size() < layout_.code.k) return std::nullopt;
     decode(stripe, std::span(at_hand).first(layout_.code.k));
   }

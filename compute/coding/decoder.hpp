@@ -15,9 +15,9 @@ namespace prorata {
 class Decoder {
  public:
   struct Verdict {
-    Excess excess;                        // of the product as it now stands
-    bool is_mended = false;               // some holder's blocks have been replaced
-    std::optional<std::size_t> faulty{};  // set only if erasing that holder, and no other, passes the check
+    Excess excess;                     // of the product as it now stands
+    bool is_mended = false;            // some holder's blocks have been replaced
+    std::optional<HolderId> faulty{};  // set only if erasing that holder, and no other, passes the check
   };
 
   // `weights` are by row, and must outlive the decoder.
@@ -32,13 +32,13 @@ class Decoder {
   [[nodiscard]] Bytes place_for(BlockId block);
   void accept(BlockId block);
 
-  [[nodiscard]] const std::vector<bool>& arrived() const { return arrived_; }
+  [[nodiscard]] const ByBlock<bool>& arrived() const { return arrived_; }
   [[nodiscard]] bool is_complete() const { return decoded_stripes_ == layout_.stripes(); }
   [[nodiscard]] std::vector<RowRange> decoded_rows() const;
   [[nodiscard]] std::size_t blocks_in_use() const;  // of the k that each stripe needs
   [[nodiscard]] std::size_t rows_decoded() const { return rows_decoded_; }
   [[nodiscard]] std::size_t rows_rebuilt() const { return rows_rebuilt_; }
-  [[nodiscard]] const std::vector<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }  // by holder
+  [[nodiscard]] const ByHolder<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }  // by holder
 
   // How far the rows decoded so far are from what is expected of just them; by default, of the whole product.
   [[nodiscard]] Excess excess(const Expectation& expected) const { return check_.excess(expected); }
@@ -53,22 +53,22 @@ class Decoder {
  private:
   [[nodiscard]] bool is_auditing() const { return received_.data != product_.data; }
   [[nodiscard]] Bytes rows_for(const Matrix& matrix, BlockId data) const;
-  void decode(std::size_t stripe, std::span<const std::size_t> at_hand);
-  void rebuild(std::size_t stripe, std::span<const std::size_t> at_hand, const DecodingRow& decoding);
-  [[nodiscard]] std::optional<Excess> decode_without(std::optional<std::size_t> holder);
+  void decode(StripeId stripe, std::span<const SlotId> at_hand);
+  void rebuild(StripeId stripe, std::span<const SlotId> at_hand, const DecodingRow& decoding);
+  [[nodiscard]] std::optional<Excess> decode_without(std::optional<HolderId> holder);
 
   const Layout& layout_;
   std::span<const Checksums> weights_;
   Expectation expectation_;
-  Matrix product_;             // with padding
-  Matrix received_;            // data results: product_ itself, until an audit needs them kept apart
-  std::vector<Bytes> parity_;  // by block, allocated on demand
-  std::vector<bool> arrived_;
-  std::vector<std::vector<std::size_t>> slots_;  // by stripe, in order of arrival
+  Matrix product_;         // with padding
+  Matrix received_;        // data results: product_ itself, until an audit needs them kept apart
+  ByBlock<Bytes> parity_;  // allocated on demand
+  ByBlock<bool> arrived_;
+  ByStripe<std::vector<SlotId>> slots_;  // in order of arrival
   std::size_t decoded_stripes_ = 0;
   std::size_t rows_decoded_ = 0;
   std::size_t rows_rebuilt_ = 0;
-  std::vector<std::size_t> blocks_rebuilt_ = std::vector<std::size_t>(layout_.holders);
+  ByHolder<std::size_t> blocks_rebuilt_ = ByHolder<std::size_t>(layout_.holders);
   Check check_;
 };
 

@@ -28,16 +28,14 @@ Encoder::Encoder(RowSelection source, Precision precision, std::uint64_t checksu
 
 bool Encoder::scan_more() {
   const std::size_t columns = source_.matrix.columns;
-  for (std::size_t seen = 0; metadata_.exponents.size() < source_.rows(); seen += panel_.size()) {
-    if (seen >= scan_slice_elements) return true;
-    const std::size_t first = metadata_.exponents.size();
-    const std::size_t count = std::min(panel_rows(columns), source_.rows() - first);
-    panel_.resize(count * columns);
-    gather(source_, {.rows = {first, count}, .columns = columns}, panel_.data());
-    for (std::size_t row = 0; row < count; ++row)
-      scan_row(first + row, std::span(panel_).subspan(row * columns, columns));
-    sum_.add(weights().subspan(first, count), panel_.data(), Precision::float64);
-  }
+  const std::size_t done = metadata_.exponents.size();
+  const std::size_t slice = divide_up(scan_slice_elements, panel_rows(columns) * columns) * panel_rows(columns);
+  for_each_panel(source_, {done, std::min(slice, source_.rows() - done)}, [&](RowRange rows, std::span<double> panel) {
+    for (std::size_t row = 0; row < rows.count; ++row)
+      scan_row(rows.first + row, panel.subspan(row * columns, columns));
+    sum_.add(weights().subspan(rows.first, rows.count), panel.data(), Precision::float64);
+  });
+  if (metadata_.exponents.size() < source_.rows()) return true;
   metadata_.checksums = sum_.sums();
   return false;
 }
@@ -48,13 +46,13 @@ void Encoder::scan_row(std::size_t row, std::span<double> values) {
   const std::size_t known = special_entries.size();
   const Exponent exponent = metadata_.exponents.emplace_back(measure_line(values, special_entries));
   if (special_entries.size() > known) drop_non_finite(values);
-  const Scale scale(exponent);
+  const Scale by(exponent);
 
   // An entry that scaling rounds is nothing beside its row's norm, but `get` owes the user its bits.
   with_element_type(metadata_.precision, [&]<typename T> {
     if (exponent <= 0 || !has_tiny(values, std::ldexp(double{std::numeric_limits<T>::min()}, exponent))) return;
     for (std::size_t column = 0; column < values.size(); ++column) {
-      const auto held = static_cast<T>(scale(values[column]));
+      const auto held = static_cast<T>(by(values[column]));
       if (std::ldexp(double{held}, exponent) != values[column])
         special_entries.push_back({.column = column, .value = values[column]});
     }
@@ -63,67 +61,60 @@ void Encoder::scan_row(std::size_t row, std::span<double> values) {
   for (SpecialEntry& special : added) special.row = row;
   std::ranges::sort(added, {}, &SpecialEntry::column);
 
-  for (double& value : values) value = scale(value);
+  for (double& value : values) value = by(value);
 }
 
-void Encoder::load_scaled(const Rectangle& part) {
+void Encoder::scale(std::size_t first_row, std::size_t columns, std::span<double> values) const {
+  if (!metadata_.special_entries.empty()) drop_non_finite(values);
+  for (std::size_t row = 0; row * columns < values.size(); ++row) {
+    const Scale by(metadata_.exponents[first_row + row]);
+    for (double& value : values.subspan(row * columns, columns)) value = by(value);
+  }
+}
+
+// Leaves `part` of a data block in panel_, without any rows of padding. Its rows count from the block's first.
+void Encoder::load_scaled(const Layout& layout, BlockId data, Rectangle part) {
+  const RowRange rows = layout.rows_of(data);
+  part.rows = {rows.first + part.rows.first, std::min(part.rows.count, minus_or_zero(rows.count, part.rows.first))};
   panel_.resize(part.rows.count * part.columns);
   gather(source_, part, panel_.data());
-  if (!metadata_.special_entries.empty()) drop_non_finite(panel_);
-  for (std::size_t row = 0; row < part.rows.count; ++row) {
-    const Scale scale(metadata_.exponents[part.rows.first + row]);
-    for (double& value : std::span(panel_).subspan(row * part.columns, part.columns)) value = scale(value);
-  }
-}
-
-// Leaves `part` of the block, whose rows count from the block's first, in combined_.
-void Encoder::combine(const Layout& layout, BlockId block, const Rectangle& part) {
-  const auto load_from = [&](BlockId data) {
-    const RowRange rows = layout.rows_of(data);
-    Rectangle present = part;
-    present.rows = {.first = rows.first + part.rows.first,
-                    .count = std::min(part.rows.count, minus_or_zero(rows.count, part.rows.first))};
-    load_scaled(present);
-  };
-  if (!layout.is_parity(block)) {
-    load_from(block);
-    combined_.swap(panel_);
-    combined_.resize(part.rows.count * part.columns, 0);
-    return;
-  }
-  combined_.assign(part.rows.count * part.columns, 0);
-  for (std::size_t slot = 0; slot < layout.code.k; ++slot) {
-    load_from(layout.block_at(layout.stripe_of(block), slot));
-    const double coefficient = layout.code.coefficient(layout.slot_of(block), slot);
-    for (std::size_t i = 0; i < panel_.size(); ++i) combined_[i] += coefficient * panel_[i];
-  }
+  scale(part.rows.first, part.columns, panel_);
 }
 
 void Encoder::encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out) {
   invariant(metadata_.exponents.size() == layout.rows);
   const std::size_t columns = source_.matrix.columns;
-  with_element_type(metadata_.precision, [&]<typename T> {
-    T* to = reinterpret_cast<T*>(out.data());
-    const std::size_t end = (offset + out.size()) / sizeof(T);
-    for (std::size_t next = offset / sizeof(T); next < end; next += combined_.size()) {
-      Rectangle part{.rows = {next / columns, 1}, .first_column = next % columns};
-      part.columns = std::min(columns - part.first_column, end - next);
-      if (part.columns == columns) part.rows.count = std::min(panel_rows(columns), (end - next) / columns);
-      combine(layout, block, part);
-      to = std::ranges::transform(combined_, to, [](double value) { return static_cast<T>(value); }).out;
+  const Combiner& combiner = dense_combiner(metadata_.precision);
+  const std::size_t end = (offset + out.size()) / combiner.entry_bytes();
+  for (std::size_t next = offset / combiner.entry_bytes(); next < end;) {
+    Rectangle part{.rows = {next / columns, 1}, .first_column = next % columns};
+    part.columns = std::min(columns - part.first_column, end - next);
+    if (part.columns == columns) part.rows.count = std::min(panel_rows(columns), (end - next) / columns);
+    const std::size_t entries = part.rows.count * part.columns;
+    const std::span to = out.subspan((next * combiner.entry_bytes()) - offset, entries * combiner.entry_bytes());
+    next += entries;
+    if (!layout.is_parity(block)) {
+      load_scaled(layout, block, part);
+      panel_.resize(entries, 0);
+      combiner.store(panel_.data(), to);
+      continue;
     }
-  });
+    for (SlotId slot = 0; slot < layout.code.k; ++slot) {
+      load_scaled(layout, layout.block_at(layout.stripe_of(block), slot), part);
+      parity_.add(layout.code.coefficient(layout.slot_of(block), slot), dense_combiner(Precision::float64),
+                  std::as_bytes(std::span(panel_)));
+    }
+    parity_.write_to(combiner, to);
+  }
 }
 
-std::vector<Checksums> Encoder::checksums_of(std::span<const RowRange> ranges) {
-  const std::size_t columns = source_.matrix.columns;
-  WeightedSum sum(columns);
+std::vector<Checksums> Encoder::checksums_of(std::span<const RowRange> ranges) const {
+  WeightedSum sum(source_.matrix.columns);
   for (const RowRange& range : ranges) {
-    for (std::size_t done = 0; done < range.count; done += panel_rows(columns)) {
-      const RowRange rows{.first = range.first + done, .count = std::min(panel_rows(columns), range.count - done)};
-      load_scaled({.rows = rows, .columns = columns});
-      sum.add(weights().subspan(rows.first, rows.count), panel_.data(), Precision::float64);
-    }
+    for_each_panel(source_, range, [&](RowRange rows, std::span<double> panel) {
+      scale(rows.first, source_.matrix.columns, panel);
+      sum.add(weights().subspan(rows.first, rows.count), panel.data(), Precision::float64);
+    });
   }
   return sum.sums();
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "compute/blocks/block_sum.hpp"
 #include "compute/coding/checksum.hpp"
 #include "compute/coding/scaling.hpp"
 #include "compute/placement/layout.hpp"
@@ -37,19 +38,19 @@ class Encoder {
   void encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out);
 
   // The checksums of just these rows.
-  [[nodiscard]] std::vector<Checksums> checksums_of(std::span<const RowRange> ranges);
+  [[nodiscard]] std::vector<Checksums> checksums_of(std::span<const RowRange> ranges) const;
 
  private:
   void scan_row(std::size_t row, std::span<double> values);
-  void load_scaled(const Rectangle& part);
-  void combine(const Layout& layout, BlockId block, const Rectangle& part);
+  void scale(std::size_t first_row, std::size_t columns, std::span<double> values) const;
+  void load_scaled(const Layout& layout, BlockId data, Rectangle part);
 
   RowSelection source_;
   MatrixMetadata metadata_;
   std::vector<Checksums> weights_;
   WeightedSum sum_;
   std::vector<double> panel_;
-  std::vector<double> combined_;
+  BlockSum parity_;
 };
 
 }  // namespace prorata

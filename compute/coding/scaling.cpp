@@ -20,21 +20,9 @@ Exponent exponent_of_norm(double sum_of_squares, int shift = 0) {
   return static_cast<Exponent>(exponent_of(std::sqrt(sum_of_squares)) + shift);
 }
 
-// Calls `action(rows, values)` on successive panels of `x`.
-template <typename Action>
-void for_each_panel(const MatrixView& x, Action action) {
-  const std::size_t step = std::min(panel_rows(x.columns), x.rows);
-  std::vector<double> panel(step * x.columns);
-  for (std::size_t first = 0; first < x.rows; first += step) {
-    const RowRange rows{.first = first, .count = std::min(step, x.rows - first)};
-    gather({.matrix = x}, {.rows = rows, .columns = x.columns}, panel.data());
-    action(rows, std::span(panel.data(), rows.count * x.columns));
-  }
-}
-
 void measure_columns(const MatrixView& x, ScaledColumns& scaled) {
   std::vector<double> sums(x.columns);
-  for_each_panel(x, [&](RowRange rows, std::span<const double> panel) {
+  for_each_panel({x}, {0, x.rows}, [&](RowRange rows, std::span<const double> panel) {
     for (std::size_t row = 0; row < rows.count; ++row) {
       const double* values = &panel[row * x.columns];
       for (std::size_t column = 0; column < x.columns; ++column) sums[column] += values[column] * values[column];
@@ -121,7 +109,7 @@ ScaledColumns scale_columns(const MatrixView& x, Precision precision) {
   ScaledColumns scaled{.matrix = allocate_matrix(precision, x.rows, x.columns), .exponents = {}, .special_entries = {}};
   measure_columns(x, scaled);
   const std::vector<Scale> scales(scaled.exponents.begin(), scaled.exponents.end());
-  for_each_panel(x, [&](RowRange rows, std::span<double> panel) {
+  for_each_panel({x}, {0, x.rows}, [&](RowRange rows, std::span<double> panel) {
     if (!scaled.special_entries.empty()) drop_non_finite(panel);
     with_element_type(precision, [&]<typename T> {
       for (std::size_t row = 0; row < rows.count; ++row) {

@@ -130,7 +130,7 @@ Bytes SummaCheck::inputs() const {
   return bytes;
 }
 
-bool SummaCheck::accepts(const Layout& layout, std::size_t holder, const Bytes& evidence,
+bool SummaCheck::accepts(const Layout& layout, HolderId holder, const Bytes& evidence,
                          const std::set<BlockId>& damaged) {
   const std::vector<BlockId> blocks = layout.blocks_of(holder);
   if (blocks.empty()) return true;
@@ -200,7 +200,7 @@ double SummaCheck::error_of_block(const Layout& layout, BlockId block, const Mat
   std::vector<Probed> errors(probed.rows);
   gather({.matrix = probed.view()}, {.rows = {0, errors.size()}, .columns = probe_count}, errors.front().data());
   double size = 0;
-  for (std::size_t slot = 0; slot < layout.code.k; ++slot) {
+  for (SlotId slot = 0; slot < layout.code.k; ++slot) {
     const double coefficient = layout.code.coefficient(layout.slot_of(block), slot);
     const RowRange rows = layout.rows_of(layout.block_at(layout.stripe_of(block), slot));
     size += coefficient * coefficient;

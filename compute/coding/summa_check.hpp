@@ -75,7 +75,7 @@ class SummaCheck {
 
   // Whether a holder's blocks and checksums are right, to within rounding. Blocks that it has reported as damaged are
   // not looked at.
-  [[nodiscard]] bool accepts(const Layout& layout, std::size_t holder, const Bytes& evidence,
+  [[nodiscard]] bool accepts(const Layout& layout, HolderId holder, const Bytes& evidence,
                              const std::set<BlockId>& damaged);
 
   // Of C, once some evidence has been accepted. Nothing if its entries are far beyond the range of float64.

@@ -44,6 +44,13 @@ void gather_as(const RowSelection& source, const Rectangle& part, double* out) {
 
 }  // namespace
 
+std::vector<RowRange> split(RowRange whole, std::size_t most) {
+  std::vector<RowRange> ranges;
+  for (std::size_t done = 0; done < whole.count; done += most)
+    ranges.push_back({whole.first + done, std::min(most, whole.count - done)});
+  return ranges;
+}
+
 void gather(const RowSelection& source, const Rectangle& part, double* out) {
   with_element_type(source.matrix.precision, [&]<typename T> { gather_as<T>(source, part, out); });
 }
@@ -58,6 +65,17 @@ std::size_t panel_rows(std::size_t columns) {
   constexpr std::size_t in_cache = std::size_t{1} << 15;
   constexpr std::size_t too_wide = std::size_t{1} << 20;
   return columns > too_wide ? 1 : std::max<std::size_t>(8, in_cache / std::max<std::size_t>(columns, 1));
+}
+
+void for_each_panel(const RowSelection& source, RowRange rows,
+                    const std::function<void(RowRange, std::span<double>)>& action) {
+  const std::size_t columns = source.matrix.columns;
+  std::vector<double> values;
+  for (const RowRange panel : split(rows, panel_rows(columns))) {
+    values.resize(panel.count * columns);
+    gather(source, {.rows = panel, .columns = columns}, values.data());
+    action(panel, values);
+  }
 }
 
 Matrix allocate_matrix(Precision precision, std::size_t rows, std::size_t columns) {
@@ -86,19 +104,10 @@ Matrix rows_of(const Matrix& matrix, RowRange rows) {
   return {.data = bytes.share(), .precision = matrix.precision, .rows = rows.count, .columns = matrix.columns};
 }
 
-Matrix copy_of(const RowSelection& source) {
-  const std::size_t columns = source.matrix.columns;
-  Matrix copy = allocate_matrix(source.matrix.precision, source.rows(), columns);
-  const std::size_t step = panel_rows(columns);
-  std::vector<double> panel(step * columns);
-  for (std::size_t first = 0; first < copy.rows; first += step) {
-    const std::size_t count = std::min(step, copy.rows - first);
-    gather(source, {.rows = {first, count}, .columns = columns}, panel.data());
-    with_element_type(copy.precision, [&]<typename T> {
-      std::transform(panel.data(), panel.data() + (count * columns), copy.elements<T>() + (first * columns),
-                     [](double value) { return static_cast<T>(value); });
-    });
-  }
+Matrix copy_of(const MatrixView& source, std::span<const std::size_t> chosen_rows) {
+  const RowSelection rows{source, chosen_rows};
+  Matrix copy = allocate_matrix(source.precision, rows.rows(), source.columns);
+  copy_to(rows, copy.data.get(), static_cast<std::ptrdiff_t>(source.columns));
   return copy;
 }
 
@@ -110,26 +119,27 @@ MatrixView part_of(const MatrixView& matrix, const Rectangle& part) {
   return view;
 }
 
-void copy_to(const MatrixView& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride) {
-  const std::size_t step = panel_rows(source.columns);
-  std::vector<double> panel(std::min(step, source.rows) * source.columns);
-  for (std::size_t first = 0; first < source.rows; first += step) {
-    const std::size_t count = std::min(step, source.rows - first);
-    gather({.matrix = source}, {.rows = {first, count}, .columns = source.columns}, panel.data());
-    with_element_type(source.precision, [&]<typename T> {
-      for (std::size_t row = 0; row < count; ++row) {
-        T* to = static_cast<T*>(target) + (static_cast<std::ptrdiff_t>(first + row) * row_stride);
-        const double* from = &panel[row * source.columns];
-        for (std::ptrdiff_t column = 0; std::cmp_less(column, source.columns); ++column)
+MatrixView columns_of(const MatrixView& matrix, std::size_t first, std::size_t count) {
+  return part_of(matrix, {{0, matrix.rows}, first, count});
+}
+
+void copy_to(const RowSelection& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride) {
+  for_each_panel(source, {0, source.rows()}, [&](RowRange rows, std::span<const double> panel) {
+    const std::size_t columns = source.matrix.columns;
+    with_element_type(source.matrix.precision, [&]<typename T> {
+      for (std::size_t row = 0; row < rows.count; ++row) {
+        T* to = static_cast<T*>(target) + (static_cast<std::ptrdiff_t>(rows.first + row) * row_stride);
+        const double* from = panel.data() + (row * columns);
+        for (std::ptrdiff_t column = 0; std::cmp_less(column, columns); ++column)
           to[column * column_stride] = static_cast<T>(from[column]);
       }
     });
-  }
+  });
 }
 
 void place(const Matrix& target, std::size_t first_row, std::size_t first_column, const MatrixView& source) {
   const std::size_t offset = ((first_row * target.columns) + first_column) * size_of(target.precision);
-  copy_to(source, target.elements<std::byte>() + offset, static_cast<std::ptrdiff_t>(target.columns));
+  copy_to({source}, target.elements<std::byte>() + offset, static_cast<std::ptrdiff_t>(target.columns));
 }
 
 }  // namespace prorata

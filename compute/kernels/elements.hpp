@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "prorata/matrix.hpp"
@@ -41,6 +43,9 @@ struct RowRange {
   std::size_t count = 0;
 };
 
+// Consecutive ranges of at most `most` that cover `whole`.
+std::vector<RowRange> split(RowRange whole, std::size_t most);
+
 struct Rectangle {
   RowRange rows;
   std::size_t first_column = 0;
@@ -64,18 +69,23 @@ double element_at(const MatrixView& matrix, std::size_t row, std::size_t column)
 // How many rows to gather at once: few enough to stay in cache, yet whole cache lines of a column-major source.
 std::size_t panel_rows(std::size_t columns);
 
+// Gathers `rows` of the source a panel at a time, and calls `action` with each panel's rows and values.
+void for_each_panel(const RowSelection& source, RowRange rows,
+                    const std::function<void(RowRange, std::span<double>)>& action);
+
 // Both throw InputError if the machine cannot hold the matrix.
 Matrix allocate_matrix(Precision precision, std::size_t rows, std::size_t columns);
 Matrix zero_matrix(Precision precision, std::size_t rows, std::size_t columns);
 
 Bytes bytes_of(const Matrix& matrix);
 Matrix rows_of(const Matrix& matrix, RowRange rows);  // shares the elements
-Matrix copy_of(const RowSelection& source);
+Matrix copy_of(const MatrixView& source, std::span<const std::size_t> chosen_rows = {});
 
 MatrixView part_of(const MatrixView& matrix, const Rectangle& part);
+MatrixView columns_of(const MatrixView& matrix, std::size_t first, std::size_t count);
 
 // Writes `source` to elements of its own precision, whose strides are given.
-void copy_to(const MatrixView& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride = 1);
+void copy_to(const RowSelection& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride = 1);
 void place(const Matrix& target, std::size_t first_row, std::size_t first_column, const MatrixView& source);
 
 }  // namespace prorata

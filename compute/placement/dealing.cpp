@@ -21,17 +21,17 @@ class Dealer {
     }
   }
 
-  std::vector<std::uint32_t> deal() {
-    std::vector<std::uint32_t> holder_of;
+  ByBlock<HolderId> deal() {
+    ByBlock<HolderId> holder_of;
     for (; stripe_ < stripes_; ++stripe_) {
-      std::vector<std::size_t> partners = choose_partners();
+      std::vector<HolderId> partners = choose_partners();
       move_parity_last(partners);
-      for (std::size_t slot = 0; slot < partners.size(); ++slot) {
+      for (SlotId slot = 0; slot < partners.size(); ++slot) {
         Hand& hand = hands_[partners[slot]];
         --(slot < code_.k ? hand.data_left : hand.parity_left);
-        holder_of.push_back(static_cast<std::uint32_t>(partners[slot]));
+        holder_of.push_back(partners[slot]);
       }
-      for (std::size_t slot = code_.k; slot < partners.size(); ++slot) {
+      for (SlotId slot(code_.k); slot < partners.size(); ++slot) {
         for (std::size_t data = 0; data < code_.k; ++data) ++covered_[partners[data]][partners[slot]];
       }
     }
@@ -54,9 +54,9 @@ class Dealer {
   // Those who lag most, with some chance mixed in so that partners change. The sets that can fill a stripe
   // are the bases of a matroid, so a greedy pick that starts with the holders who need every remaining
   // stripe finds one, and leaves a remainder that can be dealt too.
-  std::vector<std::size_t> choose_partners() {
-    std::vector<std::pair<double, std::size_t>> by_urgency;
-    for (std::size_t holder = 0; holder < hands_.size(); ++holder) {
+  std::vector<HolderId> choose_partners() {
+    std::vector<std::pair<double, HolderId>> by_urgency;
+    for (HolderId holder = 0; holder < hands_.size(); ++holder) {
       const Hand& hand = hands_[holder];
       const std::size_t left = hand.data_left + hand.parity_left;
       if (left == 0) continue;
@@ -65,7 +65,7 @@ class Dealer {
                               holder);
     }
     std::ranges::sort(by_urgency, std::greater<>());
-    std::vector<std::size_t> partners;
+    std::vector<HolderId> partners;
     std::size_t data_only = 0;
     std::size_t parity_only = 0;
     for (const auto& [urgency, holder] : by_urgency) {
@@ -78,21 +78,21 @@ class Dealer {
     return partners;
   }
 
-  void move_parity_last(std::vector<std::size_t>& partners) const {
-    std::vector<std::pair<double, std::size_t>> by_fitness;
+  void move_parity_last(std::vector<HolderId>& partners) const {
+    std::vector<std::pair<double, HolderId>> by_fitness;
     by_fitness.reserve(partners.size());
-    for (const std::size_t holder : partners) by_fitness.emplace_back(fitness_for_parity(holder, partners), holder);
+    for (const HolderId holder : partners) by_fitness.emplace_back(fitness_for_parity(holder, partners), holder);
     std::ranges::sort(by_fitness);
     std::ranges::transform(by_fitness, partners.begin(), [](const auto& ranked) { return ranked.second; });
   }
 
   // High for a holder that is behind with its parity, and has covered less than its part of these partners.
-  [[nodiscard]] double fitness_for_parity(std::size_t holder, std::span<const std::size_t> partners) const {
+  [[nodiscard]] double fitness_for_parity(HolderId holder, std::span<const HolderId> partners) const {
     const Hand& hand = hands_[holder];
     if (hand.parity_left == 0) return -infinity;
     if (hand.data_left == 0) return infinity;
     double fitness = lag(hand.parity, hand.parity_left);
-    for (const std::size_t partner : partners) {
+    for (const HolderId partner : partners) {
       if (partner == holder) continue;
       const Hand& other = hands_[partner];
       const double part = real(code_.r * hand.parity) / real((code_.r * stripes_) - other.parity);
@@ -104,15 +104,14 @@ class Dealer {
   Code code_;
   std::size_t stripes_;
   std::size_t stripe_ = 0;
-  std::vector<Hand> hands_;
+  ByHolder<Hand> hands_;
   std::vector<std::vector<double>> covered_;  // [i][j]: stripes with i's data and j's parity
   Random random_{0};
 };
 
 }  // namespace
 
-std::vector<std::uint32_t> deal(const Code& code, std::span<const std::size_t> data,
-                                std::span<const std::size_t> parity) {
+ByBlock<HolderId> deal(const Code& code, std::span<const std::size_t> data, std::span<const std::size_t> parity) {
   return Dealer(code, data, parity).deal();
 }
 

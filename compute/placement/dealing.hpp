@@ -15,7 +15,6 @@ namespace prorata {
 //
 // Each holder's blocks are spread evenly over the stripes, and the parity that covers them over the other
 // holders, so that any tail of anyone's work can be shared out in proportion.
-std::vector<std::uint32_t> deal(const Code& code, std::span<const std::size_t> data,
-                                std::span<const std::size_t> parity);
+ByBlock<HolderId> deal(const Code& code, std::span<const std::size_t> data, std::span<const std::size_t> parity);
 
 }  // namespace prorata

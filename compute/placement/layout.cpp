@@ -37,7 +37,7 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
 
 }  // namespace
 
-std::vector<BlockId> Layout::blocks_of(std::size_t holder) const {
+std::vector<BlockId> Layout::blocks_of(HolderId holder) const {
   std::vector<BlockId> held;
   for (BlockId block = 0; block < blocks(); ++block) {
     if (holder_of[block] == holder) held.push_back(block);
@@ -53,7 +53,7 @@ bool Layout::is_valid() const {
   if (blocks() != divide_up(rows, block_rows * code.k) * code.slots()) return false;
   std::vector<std::size_t> last_stripe(holders, stripes());
   for (BlockId block = 0; block < blocks(); ++block) {
-    const std::size_t holder = holder_of[block];
+    const HolderId holder = holder_of[block];
     if (holder >= holders || last_stripe[holder] == stripe_of(block)) return false;
     last_stripe[holder] = stripe_of(block);
   }

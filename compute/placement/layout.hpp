@@ -14,9 +14,6 @@
 
 namespace prorata {
 
-// A block's number: stripe * (k + r) + slot.
-using BlockId = std::uint32_t;
-
 // How a matrix's rows are cut into blocks and stripes, and who holds each block. Holders are numbered from
 // 0, and none has two blocks of one stripe. The last stripe is padded with rows of zeros.
 struct Layout {
@@ -24,36 +21,38 @@ struct Layout {
   std::size_t block_rows = 1;
   Code code;
   std::size_t holders = 0;
-  std::vector<std::uint32_t> holder_of;  // by block
+  ByBlock<HolderId> holder_of;
 
   [[nodiscard]] std::size_t blocks() const { return holder_of.size(); }
   [[nodiscard]] std::size_t stripes() const { return blocks() / code.slots(); }
   [[nodiscard]] std::size_t padded_rows() const { return stripes() * code.k * block_rows; }
-  [[nodiscard]] std::size_t stripe_of(BlockId block) const { return block / code.slots(); }
-  [[nodiscard]] std::size_t slot_of(BlockId block) const { return block % code.slots(); }
+  [[nodiscard]] StripeId stripe_of(BlockId block) const { return StripeId(block / code.slots()); }
+  [[nodiscard]] SlotId slot_of(BlockId block) const { return SlotId(block % code.slots()); }
   [[nodiscard]] bool is_parity(BlockId block) const { return slot_of(block) >= code.k; }
 
-  [[nodiscard]] bool is_held_by(BlockId block, std::size_t holder) const {
+  [[nodiscard]] bool is_held_by(BlockId block, HolderId holder) const {
     return block < blocks() && holder_of[block] == holder;
   }
-  [[nodiscard]] BlockId block_at(std::size_t stripe, std::size_t slot) const {
+  [[nodiscard]] BlockId block_at(StripeId stripe, SlotId slot) const {
     return static_cast<BlockId>((stripe * code.slots()) + slot);
   }
 
   // Data blocks also have an index, in the order of their rows, which is the same in every layout of a matrix.
   [[nodiscard]] std::size_t data_count() const { return divide_up(rows, block_rows); }  // without mere padding
-  [[nodiscard]] BlockId data_block(std::size_t index) const { return block_at(index / code.k, index % code.k); }
+  [[nodiscard]] BlockId data_block(std::size_t index) const {
+    return block_at(StripeId(index / code.k), SlotId(index % code.k));
+  }
   [[nodiscard]] std::size_t index_of(BlockId data) const { return (stripe_of(data) * code.k) + slot_of(data); }
 
   // The matrix's rows in a data block, without padding. For parity, those of the stripe's first block.
   [[nodiscard]] RowRange rows_of(BlockId block) const {
-    const std::size_t slot = is_parity(block) ? 0 : slot_of(block);
+    const SlotId slot = is_parity(block) ? SlotId() : slot_of(block);
     const std::size_t first = ((stripe_of(block) * code.k) + slot) * block_rows;
     return {.first = first, .count = std::min(block_rows, minus_or_zero(rows, first))};
   }
 
   // A holder's data blocks in order, then its parity blocks in order.
-  [[nodiscard]] std::vector<BlockId> blocks_of(std::size_t holder) const;
+  [[nodiscard]] std::vector<BlockId> blocks_of(HolderId holder) const;
 
   [[nodiscard]] bool is_valid() const;
   bool operator==(const Layout&) const = default;

@@ -32,14 +32,14 @@ PaceTracker::PaceTracker(const Layout& layout, PaceHistory history)
   usual_lateness_ = jitters_tolerated * lower_median(std::move(jitters));
 }
 
-void PaceTracker::expect(std::size_t holder, std::size_t blocks, double now) {
+void PaceTracker::expect(HolderId holder, std::size_t blocks, double now) {
   Holder& state = holders_[holder];
   if (state.last_expected == 0) state.since = now;
   state.expected = blocks;
   if (blocks > 0) state.last_expected = blocks;
 }
 
-void PaceTracker::note_delivery(std::size_t holder, std::size_t blocks, double now) {
+void PaceTracker::note_delivery(HolderId holder, std::size_t blocks, double now) {
   Holder& state = holders_[holder];
   state.record.seconds += now - state.since;
   state.record.blocks += real(blocks);
@@ -47,14 +47,14 @@ void PaceTracker::note_delivery(std::size_t holder, std::size_t blocks, double n
   state.last_expected = state.expected = minus_or_zero(state.expected, blocks);
 }
 
-void PaceTracker::note_idle(std::size_t holder) {
+void PaceTracker::note_idle(HolderId holder) {
   Holder& state = holders_[holder];
   if (state.expected == 0) state.last_expected = 0;
 }
 
-void PaceTracker::estimate(std::vector<Pace>& paces, double now) const {
+void PaceTracker::estimate(ByHolder<Pace>& paces, double now) const {
   const double job_seconds = typical_job_seconds();
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     const Holder& state = holders_[holder];
     const double seconds = state.record.seconds + history_[holder].seconds + (weight_of_guess * job_seconds);
     const double blocks =
@@ -77,7 +77,7 @@ void PaceTracker::estimate(std::vector<Pace>& paces, double now) const {
 
 PaceHistory PaceTracker::history(double now) const {
   PaceHistory history;
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     const Holder& state = holders_[holder];
     const PaceRecord& past = history_[holder];
     const double seconds = state.record.seconds + (state.last_expected > 0 ? now - state.since : 0);
@@ -95,7 +95,7 @@ PaceHistory PaceTracker::history(double now) const {
 // The median time that the holders who have delivered anything need for their own data.
 double PaceTracker::typical_job_seconds() const {
   std::vector<double> seconds;
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     const Holder& state = holders_[holder];
     const double blocks = state.record.blocks + history_[holder].blocks;
     if (blocks < 0.5) continue;

@@ -13,7 +13,7 @@ struct PaceRecord {
   double blocks = 0;
   double jitter = 0;  // by how many seconds its last delivery of a job typically misses its forecast
 };
-using PaceHistory = std::vector<PaceRecord>;
+using PaceHistory = ByHolder<PaceRecord>;
 
 // Estimates each holder's Pace from when its blocks arrive, and from earlier jobs of the same size.
 // Times are seconds since the job began.
@@ -23,13 +23,13 @@ class PaceTracker {
   PaceTracker(const Layout& layout, PaceHistory history);
 
   // The holder now knows of this many blocks to deliver.
-  void expect(std::size_t holder, std::size_t blocks, double now);
-  void note_delivery(std::size_t holder, std::size_t blocks, double now);
+  void expect(HolderId holder, std::size_t blocks, double now);
+  void note_delivery(HolderId holder, std::size_t blocks, double now);
 
   // A holder from which nothing is expected has shown that it is alive.
-  void note_idle(std::size_t holder);
+  void note_idle(HolderId holder);
 
-  void estimate(std::vector<Pace>& paces, double now) const;
+  void estimate(ByHolder<Pace>& paces, double now) const;
   [[nodiscard]] PaceHistory history(double now) const;
 
  private:
@@ -44,7 +44,7 @@ class PaceTracker {
 
   [[nodiscard]] double typical_job_seconds() const;
 
-  std::vector<Holder> holders_;
+  ByHolder<Holder> holders_;
   PaceHistory history_;
   double usual_lateness_ = 0;
 };

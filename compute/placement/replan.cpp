@@ -10,7 +10,7 @@
 namespace prorata {
 namespace {
 
-constexpr std::uint32_t vacant = UINT32_MAX;
+constexpr HolderId vacant(UINT32_MAX);
 
 // Starts from where the blocks are, and hands over those that are lost or beyond their holder's quota.
 class Reassignment {
@@ -22,7 +22,7 @@ class Reassignment {
     layout_.holder_of.assign(divide_up(layout_.data_count(), code.k) * code.slots(), vacant);
     // In a random order, so that what one holder gives up is spread over all of its stripes.
     stripes_.resize(layout_.stripes());
-    std::iota(stripes_.begin(), stripes_.end(), 0);
+    std::iota(stripes_.begin(), stripes_.end(), StripeId());
     Random random(0);
     for (std::size_t left = stripes_.size(); left > 1; --left)
       std::swap(stripes_[left - 1], stripes_[random.below(left)]);
@@ -31,7 +31,7 @@ class Reassignment {
   std::optional<Replan> run() {
     std::vector<std::size_t> most = rooms();
     for (BlockId block = 0; block < layout_.blocks(); ++block) {
-      if (const std::uint32_t keeper = keeper_of(block); keeper != vacant) ++most[keeper];
+      if (const HolderId keeper = keeper_of(block); keeper != vacant) ++most[keeper];
     }
     for (std::size_t& blocks : most) blocks = std::min(blocks, layout_.stripes());
     for (std::size_t i = 0; i < request_.blocks_max.size(); ++i) most[i] = std::min(most[i], request_.blocks_max[i]);
@@ -39,13 +39,13 @@ class Reassignment {
       return std::nullopt;
 
     seat({.first = 0, .count = layout_.code.k}, most);
-    for (std::size_t holder = 0; holder < most.size(); ++holder) most[holder] -= quotas_[holder];
+    for (HolderId holder = 0; holder < most.size(); ++holder) most[holder] -= quotas_[holder];
     seat({.first = layout_.code.k, .count = layout_.code.r}, most);
 
     Replan plan{.layout = layout_, .moved = 0};
     std::vector<std::size_t> left = rooms();
     for (BlockId block = 0; block < layout_.blocks(); ++block) {
-      const std::uint32_t holder = layout_.holder_of[block];
+      const HolderId holder = layout_.holder_of[block];
       if (holder == vacant || (holder != keeper_of(block) && left[holder]-- == 0)) return std::nullopt;
       plan.moved += holder != keeper_of(block) ? 1U : 0U;
     }
@@ -62,25 +62,25 @@ class Reassignment {
   }
 
   // Who has it already.
-  [[nodiscard]] std::uint32_t keeper_of(BlockId block) const {
+  [[nodiscard]] HolderId keeper_of(BlockId block) const {
     const std::optional<BlockId> twin = request_.old.twin_of(layout_, block);
     const auto keeper = twin ? request_.successor[request_.old.layout.holder_of[*twin]] : std::nullopt;
-    return static_cast<std::uint32_t>(keeper.value_or(vacant));
+    return keeper.value_or(vacant);
   }
 
-  [[nodiscard]] bool is_in(std::size_t stripe, std::size_t holder) const {
+  [[nodiscard]] bool is_in(StripeId stripe, HolderId holder) const {
     return std::ranges::count(std::span(layout_.holder_of).subspan(layout_.block_at(stripe, 0), layout_.code.slots()),
                               holder) > 0;
   }
 
   [[nodiscard]] bool is_spare(BlockId block) const {
-    const std::uint32_t holder = layout_.holder_of[block];
+    const HolderId holder = layout_.holder_of[block];
     return holder == vacant || counts_[holder] > quotas_[holder];
   }
 
-  void give(BlockId block, std::size_t holder) {
+  void give(BlockId block, HolderId holder) {
     if (layout_.holder_of[block] != vacant) --counts_[layout_.holder_of[block]];
-    layout_.holder_of[block] = static_cast<std::uint32_t>(holder);
+    layout_.holder_of[block] = holder;
     ++counts_[holder];
   }
 
@@ -88,17 +88,17 @@ class Reassignment {
     quotas_ = apportion(layout_.stripes() * slots.count, offers_, most);
     counts_.assign(offers_.size(), 0);
     blocks_.clear();
-    for (std::size_t slot = slots.first; slot < slots.first + slots.count; ++slot) {
-      for (const std::size_t stripe : stripes_) blocks_.push_back(layout_.block_at(stripe, slot));
+    for (SlotId slot(slots.first); slot < slots.first + slots.count; ++slot) {
+      for (const StripeId stripe : stripes_) blocks_.push_back(layout_.block_at(stripe, slot));
     }
     for (const BlockId block : blocks_) {
-      const std::uint32_t keeper = keeper_of(block);
+      const HolderId keeper = keeper_of(block);
       if (keeper != vacant && !is_in(layout_.stripe_of(block), keeper)) give(block, keeper);
     }
     std::ranges::stable_partition(blocks_, [&](BlockId block) { return layout_.holder_of[block] == vacant; });
     for (const bool spares_parity : {true, false}) {
       for (const BlockId block : blocks_) {
-        const std::optional<std::size_t> taker = is_spare(block) ? neediest(block, spares_parity) : std::nullopt;
+        const std::optional<HolderId> taker = is_spare(block) ? neediest(block, spares_parity) : std::nullopt;
         if (taker) give(block, *taker);
       }
     }
@@ -109,14 +109,14 @@ class Reassignment {
   }
 
   // With `spares_parity`, not one who would then have to give up its parity block of that stripe.
-  [[nodiscard]] std::optional<std::size_t> neediest(BlockId block, bool spares_parity) const {
-    const std::size_t stripe = layout_.stripe_of(block);
-    std::vector<std::uint32_t> spared;
-    for (std::size_t slot = layout_.code.k; spares_parity && slot < layout_.code.slots(); ++slot)
+  [[nodiscard]] std::optional<HolderId> neediest(BlockId block, bool spares_parity) const {
+    const StripeId stripe = layout_.stripe_of(block);
+    std::vector<HolderId> spared;
+    for (SlotId slot(layout_.code.k); spares_parity && slot < layout_.code.slots(); ++slot)
       spared.push_back(keeper_of(layout_.block_at(stripe, slot)));
-    const auto need = [&](std::size_t holder) { return minus_or_zero(quotas_[holder], counts_[holder]); };
-    std::optional<std::size_t> best;
-    for (std::size_t holder = 0; holder < offers_.size(); ++holder) {
+    const auto need = [&](HolderId holder) { return minus_or_zero(quotas_[holder], counts_[holder]); };
+    std::optional<HolderId> best;
+    for (HolderId holder = 0; holder < offers_.size(); ++holder) {
       if (need(holder) > (best ? need(*best) : 0) && !is_in(stripe, holder) && std::ranges::count(spared, holder) == 0)
         best = holder;
     }
@@ -128,9 +128,9 @@ class Reassignment {
   bool pass_through_a_third(BlockId block) {
     // NOLINTNEXTLINE(readability-use-anyofallof): the loop acts on what it finds
     for (const BlockId other : blocks_) {
-      const std::uint32_t third = layout_.holder_of[other];
+      const HolderId third = layout_.holder_of[other];
       if (third == vacant || is_in(layout_.stripe_of(block), third)) continue;
-      const std::optional<std::size_t> taker = neediest(other, false);
+      const std::optional<HolderId> taker = neediest(other, false);
       if (!taker) continue;
       give(other, *taker);
       give(block, third);
@@ -141,9 +141,9 @@ class Reassignment {
 
   // Where the data has come to lie can leave no way to meet the quotas of parity.
   void seat_beyond_quota(BlockId block, std::span<const std::size_t> most) {
-    const auto fitness = [&](std::size_t holder) { return offers_[holder].claim / real(counts_[holder] + 1); };
-    std::optional<std::size_t> best;
-    for (std::size_t holder = 0; holder < offers_.size(); ++holder) {
+    const auto fitness = [&](HolderId holder) { return offers_[holder].claim / real(counts_[holder] + 1); };
+    std::optional<HolderId> best;
+    for (HolderId holder = 0; holder < offers_.size(); ++holder) {
       if (counts_[holder] >= most[holder] || is_in(layout_.stripe_of(block), holder)) continue;
       if (!best || fitness(holder) > fitness(*best)) best = holder;
     }
@@ -153,7 +153,7 @@ class Reassignment {
   const ReplanRequest& request_;
   std::span<const Offer> offers_;
   Layout layout_;
-  std::vector<std::size_t> stripes_;
+  std::vector<StripeId> stripes_;
   std::vector<BlockId> blocks_;  // this and the next two are of the slots being seated
   std::vector<std::size_t> quotas_;
   std::vector<std::size_t> counts_;
@@ -187,7 +187,7 @@ double imbalance_of(const Layout& layout, std::span<const double> claims) {
   for (std::size_t index = 0; index < layout.data_count(); ++index)
     ++blocks[layout.holder_of[layout.data_block(index)]];
   double latest = 0;
-  for (std::size_t holder = 0; holder < layout.holders; ++holder) {
+  for (HolderId holder = 0; holder < layout.holders; ++holder) {
     if (blocks[holder] > 0) latest = std::max(latest, blocks[holder] / claims[holder]);
   }
   return latest / real(layout.data_count());

@@ -10,8 +10,8 @@
 namespace prorata {
 
 struct ReplanRequest {
-  const SurvivingBlocks& old;                             // which has not lost too much
-  std::span<const std::optional<std::size_t>> successor;  // by old holder: its number among the offers
+  const SurvivingBlocks& old;                          // which has not lost too much
+  std::span<const std::optional<HolderId>> successor;  // by old holder: its number among the offers
   std::size_t block_bytes = 0;
   std::size_t tolerate = 0;
   std::span<const std::size_t> blocks_max{};  // by offer: the most that it may hold afterwards; empty for no limit

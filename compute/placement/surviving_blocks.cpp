@@ -5,9 +5,9 @@
 namespace prorata {
 namespace {
 
-std::vector<std::size_t> slots_held(const SurvivingBlocks& surviving, std::size_t stripe) {
-  std::vector<std::size_t> slots;
-  for (std::size_t slot = 0; slot < surviving.layout.code.slots(); ++slot) {
+std::vector<SlotId> slots_held(const SurvivingBlocks& surviving, StripeId stripe) {
+  std::vector<SlotId> slots;
+  for (SlotId slot = 0; slot < surviving.layout.code.slots(); ++slot) {
     if (surviving.held[surviving.layout.block_at(stripe, slot)]) slots.push_back(slot);
   }
   return slots;
@@ -17,22 +17,22 @@ std::vector<std::size_t> slots_held(const SurvivingBlocks& surviving, std::size_
 
 int SurvivingBlocks::can_lose() const {
   std::size_t fewest = layout.code.slots();
-  for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe)
+  for (StripeId stripe = 0; stripe < layout.stripes(); ++stripe)
     fewest = std::min(fewest, slots_held(*this, stripe).size());
   return static_cast<int>(fewest) - static_cast<int>(layout.code.k);
 }
 
-void SurvivingBlocks::lose(std::size_t holder) {
+void SurvivingBlocks::lose(HolderId holder) {
   for (const BlockId block : layout.blocks_of(holder)) held[block] = false;
 }
 
-std::optional<std::vector<Term>> SurvivingBlocks::terms_of(std::size_t index, std::optional<std::size_t> near) const {
+std::optional<std::vector<Term>> SurvivingBlocks::terms_of(std::size_t index, std::optional<HolderId> near) const {
   std::vector<Term> terms;
   if (index >= layout.data_count()) return terms;
   const BlockId block = layout.data_block(index);
-  const std::size_t stripe = layout.stripe_of(block);
-  std::vector<std::size_t> slots = slots_held(*this, stripe);
-  for (const std::size_t slot : slots) {
+  const StripeId stripe = layout.stripe_of(block);
+  std::vector<SlotId> slots = slots_held(*this, stripe);
+  for (const SlotId slot : slots) {
     const BlockId copy = layout.block_at(stripe, slot);
     if (layout.code.k == 1 && layout.holder_of[copy] == near) return std::vector{Term{copy}};
   }
@@ -54,8 +54,8 @@ std::size_t SurvivingBlocks::data_lost() const {
 
 double SurvivingBlocks::rebuilding_noise() const {
   double worst = 0;
-  for (std::size_t stripe = 0; layout.code.k > 1 && stripe < layout.stripes(); ++stripe) {
-    std::vector<std::size_t> slots = slots_held(*this, stripe);
+  for (StripeId stripe = 0; layout.code.k > 1 && stripe < layout.stripes(); ++stripe) {
+    std::vector<SlotId> slots = slots_held(*this, stripe);
     slots.resize(layout.code.k);
     for (const DecodingRow& decoding : decoding_rows(layout.code, slots))
       worst = std::max(worst, decoding.amplification);

@@ -18,15 +18,15 @@ struct Term {
 // What is left of a coded matrix: its layout, and which blocks their holders still have.
 struct SurvivingBlocks {
   Layout layout;
-  std::vector<bool> held;  // by block
+  ByBlock<bool> held;
 
   // Further holders that it could lose; negative if it has lost too many.
   [[nodiscard]] int can_lose() const;
-  void lose(std::size_t holder);
+  void lose(HolderId holder);
 
   // The data block of that index as a sum of blocks that are held, always in the same order. No terms stand for
   // zeros, and nothing for a stripe that has lost too much. Of plain copies, `near`'s own is used.
-  [[nodiscard]] std::optional<std::vector<Term>> terms_of(std::size_t index, std::optional<std::size_t> near) const;
+  [[nodiscard]] std::optional<std::vector<Term>> terms_of(std::size_t index, std::optional<HolderId> near) const;
 
   [[nodiscard]] std::size_t data_lost() const;
 

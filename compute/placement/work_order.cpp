@@ -8,16 +8,16 @@
 namespace prorata {
 namespace {
 
-using Orders = std::vector<std::vector<BlockId>>;
+using Orders = ByHolder<std::vector<BlockId>>;
 
 // Whether the block is still to come, if its holder is asked for it.
 bool is_open(const Progress& progress, BlockId block) {
   return !progress.arrived[block] && !progress.damaged.contains(block);
 }
 
-std::size_t blocks_needed(const Layout& layout, const Progress& progress, std::size_t stripe) {
+std::size_t blocks_needed(const Layout& layout, const Progress& progress, StripeId stripe) {
   std::size_t arrived = 0;
-  for (std::size_t slot = 0; slot < layout.code.slots(); ++slot) {
+  for (SlotId slot = 0; slot < layout.code.slots(); ++slot) {
     if (progress.arrived[layout.block_at(stripe, slot)]) ++arrived;
   }
   return minus_or_zero(layout.code.k, arrived);
@@ -29,22 +29,22 @@ class Forecast {
  public:
   Forecast(const Layout& layout, const Progress& progress)
       : layout_(layout), progress_(progress), queues_(layout.holders), is_planned_(layout.blocks()) {
-    for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe) queue_data(stripe);
+    for (StripeId stripe = 0; stripe < layout.stripes(); ++stripe) queue_data(stripe);
   }
 
   Orders run() && {
-    std::priority_queue<std::pair<double, std::size_t>> latest_first;
-    for (std::size_t holder = 0; holder < queues_.size(); ++holder) latest_first.emplace(finish_of(holder), holder);
+    std::priority_queue<std::pair<double, HolderId>> latest_first;
+    for (HolderId holder = 0; holder < queues_.size(); ++holder) latest_first.emplace(finish_of(holder), holder);
     while (!latest_first.empty()) {
       const auto [finish, holder] = latest_first.top();
       latest_first.pop();
       if (finish != finish_of(holder) || (progress_.wanted == Wanted::originals && finish < infinity)) continue;
-      if (const std::optional<std::size_t> helper = hand_over(holder, finish)) {
-        for (const std::size_t changed : {holder, *helper}) latest_first.emplace(finish_of(changed), changed);
+      if (const std::optional<HolderId> helper = hand_over(holder, finish)) {
+        for (const HolderId changed : {holder, *helper}) latest_first.emplace(finish_of(changed), changed);
       }
     }
     Orders orders;
-    for (std::size_t holder = 0; holder < queues_.size(); ++holder) orders.push_back(order_of(holder));
+    for (HolderId holder = 0; holder < queues_.size(); ++holder) orders.push_back(order_of(holder));
     return orders;
   }
 
@@ -58,19 +58,20 @@ class Forecast {
     std::vector<BlockId> data;  // in incomplete stripes, planned or not
     std::vector<BlockId> parity;
     std::size_t planned = 0;
-    std::map<std::size_t, std::vector<Substitute>> substitutes;  // by who holds the parity; the tail comes last
+    std::map<HolderId, std::vector<Substitute>> substitutes;  // by who holds the parity; the tail comes last
   };
 
-  [[nodiscard]] double finish_of(std::size_t holder, std::size_t more = 0) const {
+  [[nodiscard]] double finish_of(HolderId holder, std::size_t more = 0) const {
     return progress_.expected_at(holder, queues_[holder].planned + more);
   }
 
   // Plans as many of the stripe's data blocks as it needs, on the holders who would be first.
-  void queue_data(std::size_t stripe) {
+  void queue_data(StripeId stripe) {
     const std::size_t needed = blocks_needed(layout_, progress_, stripe);
     if (needed == 0) return;
     missing_.clear();
-    for (BlockId block = layout_.block_at(stripe, 0); block < layout_.block_at(stripe, layout_.code.k); ++block) {
+    for (BlockId block = layout_.block_at(stripe, 0); block < layout_.block_at(stripe, SlotId(layout_.code.k));
+         ++block) {
       if (!is_open(progress_, block)) continue;
       missing_.push_back(block);
       queues_[layout_.holder_of[block]].data.push_back(block);
@@ -84,9 +85,10 @@ class Forecast {
   }
 
   // In place of a damaged data block, plans the parity block whose holder would be first.
-  void queue_parity(std::size_t stripe) {
+  void queue_parity(StripeId stripe) {
     std::optional<BlockId> best;
-    for (BlockId block = layout_.block_at(stripe, layout_.code.k); block < layout_.block_at(stripe + 1, 0); ++block) {
+    for (BlockId block = layout_.block_at(stripe, SlotId(layout_.code.k));
+         block < layout_.block_at(StripeId(stripe + 1), 0); ++block) {
       if (!is_open(progress_, block) || is_planned_[block]) continue;
       if (!best || finish_of(layout_.holder_of[block], 1) < finish_of(layout_.holder_of[*best], 1)) best = block;
     }
@@ -102,7 +104,7 @@ class Forecast {
 
   void find_substitutes(Queue& queue) const {
     for (const BlockId data : queue.data) {
-      for (std::size_t slot = layout_.code.k; slot < layout_.code.slots(); ++slot) {
+      for (SlotId slot(layout_.code.k); slot < layout_.code.slots(); ++slot) {
         const BlockId parity = layout_.block_at(layout_.stripe_of(data), slot);
         if (is_open(progress_, parity)) queue.substitutes[layout_.holder_of[parity]].push_back({data, parity});
       }
@@ -110,19 +112,19 @@ class Forecast {
   }
 
   // Returns who took a block off `holder`, if anyone would clearly beat `finish`.
-  std::optional<std::size_t> hand_over(std::size_t holder, double finish) {
+  std::optional<HolderId> hand_over(HolderId holder, double finish) {
     // Lateness counts half as much against a helper, so that in time even one that is late itself is tried.
-    const auto done_at = [&](std::size_t helper) { return finish_of(helper, 1) - progress_.paces[helper].overdue; };
-    const auto could_help = [&](std::size_t helper) {
+    const auto done_at = [&](HolderId helper) { return finish_of(helper, 1) - progress_.paces[helper].overdue; };
+    const auto could_help = [&](HolderId helper) {
       return helper != holder && is_clearly_sooner(done_at(helper), finish);
     };
     Queue& queue = queues_[holder];
     if (queue.substitutes.empty()) {
       bool could_any = false;
-      for (std::size_t helper = 0; helper < queues_.size() && !could_any; ++helper) could_any = could_help(helper);
+      for (HolderId helper = 0; helper < queues_.size() && !could_any; ++helper) could_any = could_help(helper);
       if (could_any) find_substitutes(queue);
     }
-    std::optional<std::size_t> best;
+    std::optional<HolderId> best;
     for (auto& [helper, left] : queue.substitutes) {
       while (!left.empty() && (!is_planned_[left.back().data] || is_planned_[left.back().parity])) left.pop_back();
       if (!left.empty() && could_help(helper) && (!best || done_at(helper) < done_at(*best))) best = helper;
@@ -137,7 +139,7 @@ class Forecast {
   }
 
   // A holder keeps one block, and one thought lost keeps all, or they could never show that they are back.
-  [[nodiscard]] std::vector<BlockId> order_of(std::size_t holder) const {
+  [[nodiscard]] std::vector<BlockId> order_of(HolderId holder) const {
     const Queue& queue = queues_[holder];
     std::vector<BlockId> order = queue.data;
     if (!progress_.paces[holder].lost) std::erase_if(order, [&](BlockId block) { return !is_planned_[block]; });
@@ -148,14 +150,14 @@ class Forecast {
 
   const Layout& layout_;
   const Progress& progress_;
-  std::vector<Queue> queues_;
-  std::vector<bool> is_planned_;  // by block
+  ByHolder<Queue> queues_;
+  ByBlock<bool> is_planned_;  // by block
   std::vector<BlockId> missing_;
 };
 
 }  // namespace
 
-double Progress::expected_at(std::size_t holder, std::size_t blocks) const {
+double Progress::expected_at(HolderId holder, std::size_t blocks) const {
   const Pace& pace = paces[holder];
   if (pace.lost) return infinity;
   const double on_time = pace.since + (real(blocks) * pace.per_block);
@@ -172,9 +174,9 @@ Orders work_orders(const Layout& layout, const Progress& progress) {
 }
 
 bool can_complete(const Layout& layout, const Progress& progress) {
-  for (std::size_t stripe = 0; stripe < layout.stripes(); ++stripe) {
+  for (StripeId stripe = 0; stripe < layout.stripes(); ++stripe) {
     std::size_t possible = 0;
-    for (std::size_t slot = 0; slot < layout.code.slots(); ++slot) {
+    for (SlotId slot = 0; slot < layout.code.slots(); ++slot) {
       const BlockId block = layout.block_at(stripe, slot);
       const bool may_come = is_open(progress, block) && !progress.paces[layout.holder_of[block]].lost;
       if (progress.arrived[block] || may_come) ++possible;

@@ -26,14 +26,14 @@ enum class Wanted : std::uint8_t {
 
 // What the sink publishes about a job.
 struct Progress {
-  std::vector<bool> arrived;  // by block
-  std::vector<Pace> paces;    // by holder
+  ByBlock<bool> arrived;
+  ByHolder<Pace> paces;
   double elapsed = 0;
   Wanted wanted = Wanted::soonest;
   std::set<BlockId> damaged{};  // blocks that their holders cannot deliver, since they fail their hashes
 
   // When a holder should have delivered its next `blocks` blocks. The later it is already, the later yet.
-  [[nodiscard]] double expected_at(std::size_t holder, std::size_t blocks) const;
+  [[nodiscard]] double expected_at(HolderId holder, std::size_t blocks) const;
 };
 
 // Parity that only just beats the data is mostly computed in vain, so it must lead by a margin.
@@ -45,7 +45,7 @@ constexpr bool is_clearly_sooner(double time, double than) { return time * 1.02 
 //
 // Every agent derives its own line from the receipt; the sink derives them only to tell whether a receipt
 // would be news.
-std::vector<std::vector<BlockId>> work_orders(const Layout& layout, const Progress& progress);
+ByHolder<std::vector<BlockId>> work_orders(const Layout& layout, const Progress& progress);
 
 // Whether every stripe can still get k sound blocks from holders that are not lost.
 bool can_complete(const Layout& layout, const Progress& progress);

@@ -33,7 +33,7 @@ struct Tally {
     for (std::size_t part = 0; part < std::min(blocks.size(), listed.stripes.size()); ++part) {
       const std::vector<bool>& held = listed.stripes[part];
       blocks[part].resize(std::max(blocks[part].size(), held.size()));
-      for (std::size_t stripe = 0; stripe < held.size(); ++stripe) blocks[part][stripe] += held[stripe] ? 1U : 0U;
+      for (StripeId stripe = 0; stripe < held.size(); ++stripe) blocks[part][stripe] += held[stripe] ? 1U : 0U;
     }
   }
 
@@ -91,7 +91,7 @@ std::optional<LookupResult> result_in(const ListPoll& poll, const std::string& n
   const Tally tally = weigh(poll)[name];
   if (tally.witnesses == 0) return std::nullopt;
   LookupResult result{.entry = tally.entry, .info = tally.info(), .stripes = {}};
-  for (std::size_t node = 0; node < poll.answers().size(); ++node) {
+  for (NodeId node = 0; node < poll.answers().size(); ++node) {
     const std::optional<Listing>& listing = poll.answers()[node];
     if (listing && !listing->entries.empty() && listing->entries.front().entry == result.entry)
       result.stripes[node] = listing->entries.front().stripes;
@@ -103,7 +103,7 @@ std::optional<LookupResult> result_in(const ListPoll& poll, const std::string& n
 // spreads.
 void require_durable(const Session& session, const CommitPoll& poll, const Entry& entry) {
   std::string troubles;
-  for (std::size_t node = 0; node < poll.answers().size(); ++node) {
+  for (NodeId node = 0; node < poll.answers().size(); ++node) {
     const std::optional<CommitReply>& reply = poll.answers()[node];
     if (reply && reply->is_on_disk) return;
     if (reply && !reply->disk_trouble.empty()) troubles += session.describe(node, reply->disk_trouble);
@@ -168,7 +168,7 @@ Task<bool> prepare(Session& session, const Entry& entry) {
   CommitPoll poll(session, {.request = {}, .phase = CommitRequest::Phase::prepare, .entry = entry});
   const Instant deadline = session.now() + timing::busy_max;
   for (const std::string& holder : holders_of(entry)) {
-    const std::size_t node = session.find(holder).value_or(0);  // the uploads have gone to it
+    const NodeId node = session.find(holder).value_or(0);  // the uploads have gone to it
     const std::optional<CommitReply>& answer = poll.answers()[node];
     while (!answer && !session.is_lost(node, poll.request()) && session.now() < deadline) co_await poll.next();
     if (!answer || !answer->has_prepared) co_return false;

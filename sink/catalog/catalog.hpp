@@ -16,7 +16,7 @@ namespace prorata {
 struct LookupResult {
   Entry entry;
   MatrixInfo info;
-  std::map<std::size_t, std::vector<std::vector<bool>>> stripes;  // by node and part: where it holds a block
+  std::map<NodeId, std::vector<std::vector<bool>>> stripes;  // by node and part: where it holds a block
 };
 
 enum class Lookup : std::uint8_t {

@@ -12,7 +12,7 @@ void CommitCoordinator::add(Manifest manifest, const Assignment& holders, std::v
   const Manifest& kept = manifests_.emplace_back(std::move(manifest));
   const Layout& layout = kept.layout;
   Encoder* encoder = std::holds_alternative<Encoder*>(from) ? std::get<Encoder*>(from) : nullptr;
-  const auto spec_for = [&kept, from = std::move(from), bytes = encoded.size()](std::size_t holder) -> JobSpec {
+  const auto spec_for = [&kept, from = std::move(from), bytes = encoded.size()](HolderId holder) -> JobSpec {
     const ShardShape shape = shape_of(kept.layout, holder, kept.metadata);
     if (const auto* source = std::get_if<SourcePart>(&from)) return RelayoutSpec{shape, bytes, *source};
     return UploadSpec{shape, bytes};
@@ -37,7 +37,7 @@ Task<bool> CommitCoordinator::fill(const char* phase) {
       job.refresh();
       if (std::ranges::any_of(job.progress.paces, &Pace::lost)) co_return false;
       job.publish_due();
-      for (std::size_t holder = 0; holder < job.holders().layout.holders; ++holder) {
+      for (HolderId holder = 0; holder < job.holders().layout.holders; ++holder) {
         is_done = is_done && job.is_done(holder);
         fraction = std::min(fraction, job.fraction_done(holder));
       }
@@ -71,14 +71,14 @@ std::string CommitCoordinator::losses() const {
   return " the holders had stopped waiting for this client";
 }
 
-std::set<std::size_t> CommitCoordinator::refusers(std::optional<Refusal::Reason> reason) const {
-  std::set<std::size_t> nodes;
+std::set<NodeId> CommitCoordinator::refusers(std::optional<Refusal::Reason> reason) const {
+  std::set<NodeId> nodes;
   for (const OpenJob& job : jobs_) nodes.merge(job.refusers(reason));
   return nodes;
 }
 
 Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std::size_t columns,
-                                         std::set<std::size_t> excluded) {
+                                         std::set<NodeId> excluded) {
   // It is worth waiting longer for than a one-shot job's.
   const Proposal proposal{.message = {.request = {}, .demand = work_of(rows, columns, 1), .kind = {}},
                           .grace = timing::lasting_grace,

@@ -31,7 +31,7 @@ class CommitCoordinator {
 
   // After a failure
   [[nodiscard]] std::string losses() const;
-  [[nodiscard]] std::set<std::size_t> refusers(std::optional<Refusal::Reason> reason = {}) const;
+  [[nodiscard]] std::set<NodeId> refusers(std::optional<Refusal::Reason> reason = {}) const;
 
  private:
   Session& session_;
@@ -42,6 +42,6 @@ class CommitCoordinator {
 
 // The allotment for a layout that will last, of a matrix of this size.
 Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std::size_t columns,
-                                         std::set<std::size_t> excluded);
+                                         std::set<NodeId> excluded);
 
 }  // namespace prorata

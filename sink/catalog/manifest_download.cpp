@@ -20,7 +20,7 @@ class ObjectDownload {
         bytes_(Bytes::allocate(wanted.bytes)),
         reassembly_({download_piece_bytes, wanted.bytes}) {
     for (const std::string& name : wanted.holders) {
-      if (const std::optional<std::size_t> node = session.find(name)) sources_.push_back(*node);
+      if (const std::optional<NodeId> node = session.find(name)) sources_.push_back(*node);
     }
   }
 
@@ -42,7 +42,7 @@ class ObjectDownload {
       window_.clear();
       turn_began = session_.now();
     }
-    for (const std::size_t node : sources_) losses += session_.describe(node, session_.trouble_of(node));
+    for (const NodeId node : sources_) losses += session_.describe(node, session_.trouble_of(node));
     co_return std::nullopt;
   }
 
@@ -54,7 +54,7 @@ class ObjectDownload {
                   Pull{wanted_.id, wanted_.content, wanted_.id, download_piece_bytes, sequence_, std::move(pieces)});
   }
 
-  void drop(std::size_t node, const std::string& why, std::string& losses) {
+  void drop(NodeId node, const std::string& why, std::string& losses) {
     if (std::erase(sources_, node) > 0) losses += session_.describe(node, why);
     window_.clear();
   }
@@ -87,7 +87,7 @@ class ObjectDownload {
   Bytes bytes_;
   Reassembly reassembly_;
   PullWindow window_;
-  std::deque<std::size_t> sources_;
+  std::deque<NodeId> sources_;
   std::uint64_t sequence_ = 0;
   bool is_complete_ = false;
 };

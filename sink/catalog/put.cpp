@@ -38,7 +38,7 @@ Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, Matr
 
 Task<int> store(Session& session, Stored& stored, MatrixView a) {
   std::vector<Encoder> encoders = co_await scan_parts(session, stored.entry, a);
-  std::set<std::size_t> excluded;
+  std::set<NodeId> excluded;
   std::string losses;
   for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
     Assignment assignment = co_await agree_on_lasting_shares(session, a.rows, a.columns, excluded);

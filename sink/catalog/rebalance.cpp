@@ -26,7 +26,7 @@ std::vector<double> claims_of(const Session& session, const Assignment& assignme
                               std::span<const std::string> holders) {
   std::vector<double> claims;
   for (const std::string& name : holders) {
-    const std::optional<std::size_t> holder = assignment.holder_at(session.find(name));
+    const std::optional<HolderId> holder = assignment.holder_at(session.find(name));
     claims.push_back(holder ? assignment.offers[*holder].claim : 0);
   }
   return claims;
@@ -47,7 +47,7 @@ class Relayout {
       : session_(session), found_(std::move(found)), tolerate_(tolerate), headroom_(headroom), coordinator_(session) {}
 
   // Nothing if it failed in a way that another attempt may get round.
-  Task<std::optional<Rebalanced>> run(Motive motive, std::set<std::size_t>& excluded) {
+  Task<std::optional<Rebalanced>> run(Motive motive, std::set<NodeId>& excluded) {
     Entry entry = found_.entry;
     Rebalanced done{.matrix = found_.info, .warnings = {}};
     if (entry.parts.empty()) co_return done;
@@ -105,7 +105,7 @@ class Relayout {
 
   [[nodiscard]] const std::vector<bool>& stripes_of(const std::string& holder, std::size_t part) const {
     static const std::vector<bool> none;
-    const auto found = found_.stripes.find(session_.find(holder).value_or(SIZE_MAX));
+    const auto found = found_.stripes.find(session_.find(holder).value_or(NodeId(UINT32_MAX)));
     return found == found_.stripes.end() ? none : found->second.at(part);
   }
 
@@ -118,7 +118,7 @@ class Relayout {
   [[nodiscard]] SourcePart source_of(std::size_t index, const Manifest& manifest) const {
     SourcePart source = whole_source(found_.entry.parts[index], manifest);
     const Layout& layout = manifest.layout;
-    for (std::size_t holder = 0; holder < layout.holders; ++holder) {
+    for (HolderId holder = 0; holder < layout.holders; ++holder) {
       const std::vector<bool>& stripes = stripes_of(source.holders[holder], index);
       for (const BlockId block : layout.blocks_of(holder))
         source.surviving.held[block] = stripes.size() == layout.stripes() && stripes[layout.stripe_of(block)];
@@ -165,7 +165,7 @@ class Relayout {
 
 Task<Rebalanced> lay_out_again(Session& session, std::string name, std::size_t tolerate, Motive motive,
                                std::optional<Headroom> headroom) {
-  std::set<std::size_t> excluded;
+  std::set<NodeId> excluded;
   std::string losses;
   for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
     LookupResult found = co_await find_matrix(session, name, Lookup::thorough);
@@ -190,7 +190,7 @@ Task<Rebalanced> make_room(Session& session, std::string name, std::size_t toler
 
 bool has_drifted(std::span<const double> then, std::span<const double> now) {
   double misplaced = 0;
-  for (std::size_t holder = 0; holder < then.size(); ++holder) {
+  for (HolderId holder = 0; holder < then.size(); ++holder) {
     if (then[holder] > overload_max * now[holder]) return true;
     misplaced += std::max(then[holder] - now[holder], 0.0);
   }
@@ -214,14 +214,15 @@ Move plan_move(const Session& session, const SourcePart& source, const MatrixMet
         minus_or_zero(SourcePart::working_blocks * source.block_bytes() * parts, offer.room / 7);
     offer.room = minus_or_zero(minus_or_zero(offer.room, working) / parts, reserved);
   }
-  std::vector<std::optional<std::size_t>> successor(source.holders.size());
+  ByHolder<std::optional<HolderId>> successor(source.holders.size());
   std::ranges::transform(source.holders, successor.begin(),
                          [&](const std::string& name) { return assignment.holder_at(session.find(name)); });
 
   std::vector<std::size_t> blocks_max;
-  for (std::size_t offer = 0; headroom && offer < offers.size(); ++offer) {
-    const auto holder = static_cast<std::size_t>(std::ranges::find(successor, offer) - successor.begin());
-    const std::size_t if_empty = assignment.offers[offer].room + (old.blocks_of(holder).size() * source.block_bytes());
+  for (HolderId offer = 0; headroom && offer < offers.size(); ++offer) {
+    const std::optional<HolderId> holder = successor.find(offer);
+    const std::size_t if_empty =
+        assignment.offers[offer].room + ((holder ? old.blocks_of(*holder).size() : 0) * source.block_bytes());
     blocks_max.push_back(minus_or_zero(if_empty, headroom->fixed + reserved) /
                          (source.block_bytes() + headroom->per_block));
   }

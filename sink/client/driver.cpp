@@ -88,7 +88,7 @@ void Driver::take_events(Instant deadline) {
   }
 }
 
-void Driver::deliver(std::size_t node, Frames& frames) {
+void Driver::deliver(NodeId node, Frames& frames) {
   try {
     session_.receive({.node = node, .message = decode(frames.header.span(), std::move(frames.payload), cluster_name_)});
   } catch (const Incompatible& error) {

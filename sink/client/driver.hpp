@@ -44,12 +44,12 @@ class Driver {
   void cancel();
   void send(const std::vector<NodeMessage>& messages);
   void take_events(Instant deadline);
-  void deliver(std::size_t node, Frames& frames);
+  void deliver(NodeId node, Frames& frames);
 
   std::unique_ptr<LocalCluster> local_;
   pid_t process_;
   std::string cluster_name_;
-  std::map<Contact, std::size_t> node_at_;
+  std::map<Contact, NodeId> node_at_;
   CallQueue calls_;
   Network network_;
   Session session_;

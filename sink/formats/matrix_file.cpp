@@ -32,7 +32,7 @@ Array drop_columns(Array array, const std::vector<std::string>& drop) {
   for (const std::size_t column : kept) numbers[column] = array.name_of_column(column);
   kept = without_dropped(std::move(kept), numbers, drop);
   if (kept.empty()) throw InputError("--drop: that leaves no column; drop fewer");
-  const Matrix copy = copy_of({.matrix = array.view.transposed(), .chosen = kept});
+  const Matrix copy = copy_of(array.view.transposed(), kept);
   array.view = copy.view().transposed();
   array.owner = copy.data;
   for (const std::size_t column : kept) array.names.push_back(numbers[column]);

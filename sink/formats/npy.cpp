@@ -133,13 +133,11 @@ NpyTileWriter::NpyTileWriter(AtomicFile& file, Precision precision, std::size_t 
 
 void NpyTileWriter::write(const Tile& tile) {
   const MatrixView& values = tile.values;
-  const std::size_t step = panel_rows(values.columns);
-  for (std::size_t first = 0; first < values.rows; first += step) {
-    const RowRange rows{.first = first, .count = std::min(step, values.rows - first)};
-    const Matrix panel = copy_of({.matrix = part_of(values, {.rows = rows, .columns = values.columns})});
+  for (const RowRange rows : split({0, values.rows}, panel_rows(values.columns))) {
+    const Matrix panel = copy_of(part_of(values, {.rows = rows, .columns = values.columns}));
     const std::size_t at_once = values.columns == columns_ ? rows.count : 1;
     for (std::size_t row = 0; row < rows.count; row += at_once) {
-      const std::size_t element = ((tile.first_row + first + row) * columns_) + tile.first_column;
+      const std::size_t element = ((tile.first_row + rows.first + row) * columns_) + tile.first_column;
       file_.write_at(header_bytes_ + (element * size_of(values.precision)),
                      bytes_of(rows_of(panel, {row, at_once})).span());
     }

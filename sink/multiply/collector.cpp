@@ -51,8 +51,8 @@ Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
 
 void Collector::add_to(Report& report) const {
   report.rows_rebuilt += decoder_.rows_rebuilt();
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<std::size_t>& node = job_.holders().nodes[holder];
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<NodeId>& node = job_.holders().nodes[holder];
     if (!node) continue;
     report.agents[*node].rows_computed += holders_[holder].rows;
     report.agents[*node].seconds += to_seconds(holders_[holder].last_result - started_);
@@ -69,10 +69,9 @@ void Collector::add_to(Report& report) const {
 // a grace, which is over early once each of its holders has ended one.
 bool Collector::is_late(Instant last_in_company) const {
   const Duration grace = (last_in_company - started_) / 10;
-  const auto may_deliver_soon = [&](std::size_t holder) {
-    return !job_.progress.paces[holder].lost && holders_[holder].last_result < last_in_company - grace;
-  };
-  const bool is_awaited = std::ranges::any_of(std::views::iota(std::size_t{0}, holders_.size()), may_deliver_soon);
+  bool is_awaited = false;
+  for (HolderId holder = 0; holder < holders_.size(); ++holder)
+    is_awaited |= !job_.progress.paces[holder].lost && holders_[holder].last_result < last_in_company - grace;
   return session_.now() - last_in_company > (is_awaited ? grace : Duration{});
 }
 
@@ -88,12 +87,10 @@ Task<void> Collector::exchange() {
   const std::vector<NodeMessage> messages = co_await session_.wait_until(wake_at);
   job_.refresh();
   for (const NodeMessage& incoming : messages) {
-    if (const std::optional<std::size_t> holder = job_.take(incoming)) {
+    if (const std::optional<HolderId> holder = job_.take(incoming)) {
       take(*holder, *incoming.as<Results>(), incoming.message.payload);
     }
-    const auto holder = std::ranges::find(job_.holders().nodes, incoming.node);
-    if (holder != job_.holders().nodes.end())
-      tracker_.note_idle(static_cast<std::size_t>(holder - job_.holders().nodes.begin()));
+    if (const std::optional<HolderId> holder = job_.holders().nodes.find(incoming.node)) tracker_.note_idle(*holder);
   }
   job_.progress.arrived = decoder_.arrived();
   job_.refresh();
@@ -128,14 +125,14 @@ Task<Outcome> Collector::audit() {
   co_return is_doubtful ? Outcome::doubtful : Outcome::checked;
 }
 
-void Collector::take(std::size_t holder, const Results& results, const Bytes& payload) {
+void Collector::take(HolderId holder, const Results& results, const Bytes& payload) {
   const auto is_its_block = [&](const Piece& piece) { return layout_.is_held_by(BlockId(piece.object), holder); };
   if (!std::ranges::all_of(results.pieces, is_its_block)) return;
   try {
     reassembly_.accept(
         results.pieces, payload,
-        [&](BlockId block) { return decoder_.wants(block) ? decoder_.place_for(block) : Bytes(); },
-        [&](BlockId block) { decoder_.accept(block); });
+        [&](ObjectId block) { return decoder_.wants(BlockId(block)) ? decoder_.place_for(BlockId(block)) : Bytes(); },
+        [&](ObjectId block) { decoder_.accept(BlockId(block)); });
   } catch (const Malformed&) {
     return;  // as good as lost, so the agent will send it again
   }
@@ -143,12 +140,13 @@ void Collector::take(std::size_t holder, const Results& results, const Bytes& pa
   Holder& state = holders_[holder];
   std::size_t delivered = 0;
   for (const Piece& piece : results.pieces) {
-    if (piece.index + 1 < chunking_.count() || counted_[piece.object]) continue;
-    counted_[piece.object] = true;
+    const BlockId block(piece.object);
+    if (piece.index + 1 < chunking_.count() || counted_[block]) continue;
+    counted_[block] = true;
     ++delivered;
-    state.rows += layout_.rows_of(piece.object).count;
+    state.rows += layout_.rows_of(block).count;
     state.last_result = session_.now();
-    std::erase(state.told, piece.object);
+    std::erase(state.told, block);
   }
   if (delivered > 0) tracker_.note_delivery(holder, delivered, job_.progress.elapsed);
 }
@@ -157,9 +155,9 @@ void Collector::take(std::size_t holder, const Results& results, const Bytes& pa
 Instant Collector::publish_receipts() {
   Progress& progress = job_.progress;
   tracker_.estimate(progress.paces, progress.elapsed);
-  std::vector<std::vector<BlockId>> orders;
+  ByHolder<std::vector<BlockId>> orders;
   std::vector<double> finishes;
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     const bool is_due = job_.is_receipt_due(holder);
     if (!is_due && finishes.empty()) finishes = finishes_as_told();
     if (!is_due && !may_have_news(holder, finishes)) continue;
@@ -178,8 +176,8 @@ Instant Collector::publish_receipts() {
 // When each stripe will be complete if the holders go on with the orders that they have; 0 if it is already.
 std::vector<double> Collector::finishes_as_told() const {
   const Progress& progress = job_.progress;
-  std::vector<double> due(layout_.blocks(), infinity);
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+  ByBlock<double> due(layout_.blocks(), infinity);
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     const std::vector<BlockId>& told = holders_[holder].told;
     for (std::size_t place = 0; place < told.size(); ++place)
       due[told[place]] = progress.expected_at(holder, place + 1);
@@ -188,7 +186,7 @@ std::vector<double> Collector::finishes_as_told() const {
     if (progress.arrived[block]) due[block] = 0;
   }
   std::vector<double> finishes;
-  for (std::size_t stripe = 0; stripe < layout_.stripes(); ++stripe) {
+  for (StripeId stripe = 0; stripe < layout_.stripes(); ++stripe) {
     const std::span slots = std::span(due).subspan(layout_.block_at(stripe, 0), layout_.code.slots());
     std::ranges::sort(slots);
     finishes.push_back(slots[progress.wanted == Wanted::all ? slots.size() - 1 : layout_.code.k - 1]);
@@ -201,7 +199,7 @@ bool Collector::is_worth_telling(BlockId block, std::span<const double> finishes
   return is_clearly_sooner(job_.progress.expected_at(layout_.holder_of[block], 1), finishes[layout_.stripe_of(block)]);
 }
 
-bool Collector::may_have_news(std::size_t holder, std::span<const double> finishes) const {
+bool Collector::may_have_news(HolderId holder, std::span<const double> finishes) const {
   const Progress& progress = job_.progress;
   const Holder& state = holders_[holder];
   if (progress.paces[holder].lost) return false;

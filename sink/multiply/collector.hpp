@@ -46,10 +46,10 @@ class Collector {
   Task<void> exchange();
   Task<Outcome> check();
   Task<Outcome> audit();
-  void take(std::size_t holder, const Results& results, const Bytes& payload);
+  void take(HolderId holder, const Results& results, const Bytes& payload);
   Instant publish_receipts();
   [[nodiscard]] std::vector<double> finishes_as_told() const;
-  [[nodiscard]] bool may_have_news(std::size_t holder, std::span<const double> finishes) const;
+  [[nodiscard]] bool may_have_news(HolderId holder, std::span<const double> finishes) const;
   [[nodiscard]] bool is_worth_telling(BlockId block, std::span<const double> finishes) const;
 
   Session& session_;
@@ -59,9 +59,9 @@ class Collector {
   Chunking chunking_;
   Reassembly reassembly_;
   PaceTracker tracker_;
-  std::vector<Holder> holders_;
-  std::vector<bool> counted_;  // by block
-  Decoder::Verdict verdict_;   // of the audit, if there was one
+  ByHolder<Holder> holders_;
+  ByBlock<bool> counted_;
+  Decoder::Verdict verdict_;  // of the audit, if there was one
   Instant started_;
 };
 

@@ -48,7 +48,7 @@ class Tiling {
       for (std::size_t row = 0, rows = 0; row < a_.rows; row += rows) rows = co_await multiply_tile(row, column);
     }
     Report report = reports_.total();
-    for (std::size_t holder = 0; holder < first_.nodes.size(); ++holder)
+    for (HolderId holder = 0; holder < first_.nodes.size(); ++holder)
       report.agents[first_.nodes[holder]].share = first_.offers[holder].claim;
     co_return report;
   }
@@ -68,8 +68,7 @@ class Tiling {
   [[nodiscard]] std::size_t column_bytes() const { return x_.rows * size_of(precision_); }
 
   [[nodiscard]] MatrixView panel_at(std::size_t column) const {
-    return part_of(x_,
-                   {.rows = {0, x_.rows}, .first_column = column, .columns = std::min(width_, x_.columns - column)});
+    return columns_of(x_, column, std::min(width_, x_.columns - column));
   }
 
   // Half of the memory is for rows of A, as read and as coded, and for their results, their parity's and copies of
@@ -106,7 +105,7 @@ class Tiling {
     std::list<Running> running;
     for (std::size_t done = 0; const Group& group : groups) {
       running.emplace_back(
-          session_, a, part_of(x, {.rows = {0, x.rows}, .first_column = done, .columns = group.columns}), column + done,
+          session_, a, columns_of(x, done, group.columns), column + done,
           PanelJob::Start{assignment.among(group.members), encoder ? &*encoder : nullptr, &are_some_idle});
       done += group.columns;
       co_await session_.yield();  // so that this group can start while the next one's X is scaled
@@ -129,7 +128,7 @@ class Tiling {
     const SinkSettings& settings = session_.settings();
     const std::size_t x_bytes = x.columns * column_bytes();
     const std::vector<double> claims = assignment.claims();
-    const std::vector<std::optional<std::size_t>> nodes(assignment.nodes.begin(), assignment.nodes.end());
+    const ByHolder<std::optional<NodeId>> nodes(assignment.nodes.begin(), assignment.nodes.end());
     // Each group is sent all of A. So where the sink's link is what binds, one group and a relay do better.
     const bool may_split = x_bytes >= 4 * settings.piece_bytes && !plan_relay(session_, nodes, claims, x_bytes);
     GridRequest request{.a_bytes = real(a.rows * column_bytes()),
@@ -138,8 +137,7 @@ class Tiling {
                         .members_min = may_split ? settings.tolerate + 1 : claims.size()};
     std::vector<Group> groups = group_by_claims(request, claims);
     const auto fits = [&](const Group& group) {
-      const LayoutRequest rows =
-          one_shot_request(a.rows, part_of(x, {.rows = {0, x.rows}, .columns = group.columns}), precision_);
+      const LayoutRequest rows = one_shot_request(a.rows, columns_of(x, 0, group.columns), precision_);
       return rows_for_a_wave(session_, assignment.among(group.members), rows, group.columns * column_bytes()) == a.rows;
     };
     if (groups.size() == 1 || std::ranges::all_of(groups, fits)) return groups;

@@ -114,7 +114,7 @@ void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {
   last_losses_ = job.describe_lost();
   excluded_.merge(job.refusers());
   std::vector<std::string> lost;
-  for (std::size_t holder = 0; holder < job.holders().names.size(); ++holder) {
+  for (HolderId holder = 0; holder < job.holders().names.size(); ++holder) {
     if (job.progress.paces[holder].lost) lost.push_back(job.holders().names[holder]);
   }
   if (lost.empty()) return;

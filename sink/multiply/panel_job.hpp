@@ -43,7 +43,7 @@ class PanelJob {
   ScaledColumns scaled_;
   Arithmetic arithmetic_ = Arithmetic::native;
   std::size_t overflowed_ = 0;  // entries
-  std::set<std::size_t> excluded_;
+  std::set<NodeId> excluded_;
   std::vector<SpecialEntry> special_in_a_;
   std::vector<std::size_t> missing_;  // rows; a wave is of the first so many
   Matrix result_;

@@ -13,8 +13,8 @@ constexpr double speed_if_unmeasured = 1e7;
 constexpr double relay_gain_min = 1.25;
 
 struct Station {
-  std::size_t holder = 0;
-  std::size_t node = 0;
+  HolderId holder = 0;
+  NodeId node = 0;
   double speed = 0;
   std::size_t depth = 0;
 };
@@ -33,15 +33,15 @@ double patience_for(const Station& station, std::size_t piece_bytes) {
 
 }  // namespace
 
-std::optional<RelayPlan> plan_relay(const Session& session, std::span<const std::optional<std::size_t>> nodes,
+std::optional<RelayPlan> plan_relay(const Session& session, const ByHolder<std::optional<NodeId>>& nodes,
                                     std::span<const double> shares, std::size_t x_bytes) {
   const SinkSettings& settings = session.settings();
   if (settings.relaying == Relaying::off || x_bytes < settings.piece_bytes) return std::nullopt;
   const bool is_forced = settings.relaying == Relaying::on;
   std::vector<Station> relays;
   std::vector<Station> doubtful;  // they may be frozen
-  for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
-    const std::optional<std::size_t>& node = nodes[holder];
+  for (HolderId holder = 0; holder < nodes.size(); ++holder) {
+    const std::optional<NodeId>& node = nodes[holder];
     if (!node) continue;
     const double speed = settings.measures_links || !is_forced ? session.links[*node].speed : speed_if_unmeasured;
     (speed > 0 && !session.is_lost(*node) ? relays : doubtful)
@@ -80,7 +80,7 @@ JobPlan plan_multiply(const Session& session, Holders holders, std::span<const d
                       std::variant<Stamp, Encoder*> blocks, const Bytes& x, Arithmetic arithmetic) {
   const std::optional<RelayPlan> relay = plan_relay(session, holders.nodes, shares, x.size());
   Encoder* encoder = std::holds_alternative<Encoder*>(blocks) ? std::get<Encoder*>(blocks) : nullptr;
-  auto spec_for = [=, &layout = holders.layout](std::size_t holder) {
+  auto spec_for = [=, &layout = holders.layout](HolderId holder) {
     return MultiplySpec{.blocks = encoder != nullptr ? JobBlocks(shape_of(layout, holder, encoder->metadata()))
                                                      : std::get<Stamp>(blocks),
                         .x_bytes = x.size(),

@@ -57,8 +57,7 @@ Task<Product> StoredPart::multiply(const Matrix& x, Arithmetic arithmetic) {
   ReportSum reports;
   for (std::size_t done = 0; done < x.columns;) {
     const std::size_t count = std::min(stored_.columns_max, x.columns - done);
-    const Matrix panel =
-        copy_of({.matrix = part_of(x.view(), {.rows = {0, x.rows}, .first_column = done, .columns = count})});
+    const Matrix panel = copy_of(columns_of(x.view(), done, count));
     const std::optional<Product> part = co_await multiply_at_once(panel, arithmetic);
     if (!part) continue;
     place(result, 0, done, part->matrix.view());
@@ -70,7 +69,7 @@ Task<Product> StoredPart::multiply(const Matrix& x, Arithmetic arithmetic) {
 
 Task<Product> StoredPart::fetch() {
   for (;;) {
-    JobPlan plan{holders(), [id = part().id](std::size_t /*holder*/) { return FetchSpec{id}; },
+    JobPlan plan{holders(), [id = part().id](HolderId /*holder*/) { return FetchSpec{id}; },
                  session_.settings().piece_bytes};
     const Expectation expectation = Expectation::of_fetch(metadata().checksums, metadata().precision, metadata().noise);
     PaceHistory history;
@@ -88,7 +87,7 @@ Task<void> StoredPart::reconsider_width() {
       (metadata().checksums.size() + known_->manifest.layout.block_rows) * size_of(metadata().precision);
   stored_.columns_max = SIZE_MAX;
   for (const std::string& holder : part().holders) {
-    const std::optional<std::size_t> node = session_.find(holder);
+    const std::optional<NodeId> node = session_.find(holder);
     const std::optional<Status> status = node ? poll.answers()[*node] : std::nullopt;
     if (!status) continue;
     const std::size_t fitting = (status->room + working_reserve(status->memory_budget)) / column_bytes;
@@ -163,7 +162,7 @@ Task<bool> StoredPart::follow() {
 std::string StoredPart::title() const { return (index_ == 1 ? "the transpose of " : "") + quote(stored_.entry.name); }
 
 void StoredPart::note_shares(Report& report) const {
-  for (std::size_t holder = 0; holder < part().holders.size(); ++holder) {
+  for (HolderId holder = 0; holder < part().holders.size(); ++holder) {
     if (const auto node = session_.find(part().holders[holder])) report.agents[*node].share = part().shares[holder];
   }
 }

@@ -24,7 +24,7 @@ class ProposalGuard {
   ProposalGuard(const ProposalGuard&) = delete;
   ProposalGuard& operator=(const ProposalGuard&) = delete;
   ~ProposalGuard() {
-    for (std::size_t node = 0; node < session_.size(); ++node) session_.send(node, Close{request_});
+    for (NodeId node = 0; node < session_.size(); ++node) session_.send(node, Close{request_});
   }
 
  private:
@@ -96,7 +96,8 @@ Assignment assignment_from(const Session& session, const BidPoll& poll, const Pr
                     format_count(poll.count(), "agent")));
   }
 
-  for (std::size_t node = 0, bidder = 0; node < session.size(); ++node) {
+  std::size_t bidder = 0;
+  for (NodeId node = 0; node < session.size(); ++node) {
     const std::optional<Bid>& bid = poll.answers()[node];
     if (!bid) {
       assignment.silent.push_back(node);
@@ -119,9 +120,8 @@ std::vector<double> Assignment::claims() const {
   return all;
 }
 
-std::optional<std::size_t> Assignment::holder_at(std::optional<std::size_t> node) const {
-  const auto found = std::ranges::find(nodes, node);
-  return found == nodes.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - nodes.begin()));
+std::optional<HolderId> Assignment::holder_at(std::optional<NodeId> node) const {
+  return node ? nodes.find(*node) : std::nullopt;
 }
 
 void Assignment::normalise() {
@@ -132,7 +132,7 @@ void Assignment::normalise() {
 
 void Assignment::drop_full_agents(std::size_t least, std::size_t needed) {
   std::vector<std::size_t> kept;
-  for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
+  for (HolderId holder = 0; holder < nodes.size(); ++holder) {
     if (offers[holder].room > least) kept.push_back(holder);
   }
   if (kept.size() >= needed) *this = among(kept);
@@ -140,9 +140,9 @@ void Assignment::drop_full_agents(std::size_t least, std::size_t needed) {
 
 Assignment Assignment::among(std::span<const std::size_t> holders) const {
   Assignment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent};
-  for (const std::size_t holder : holders) {
-    part.nodes.push_back(nodes[holder]);
-    part.offers.push_back(offers[holder]);
+  for (const std::size_t member : holders) {
+    part.nodes.push_back(nodes[HolderId(member)]);
+    part.offers.push_back(offers[HolderId(member)]);
   }
   part.normalise();
   return part;
@@ -152,7 +152,7 @@ void Assignment::warn_of_silent_nodes(const Session& session) {
   if (silent.empty()) return;
   std::vector<std::string> names;
   names.reserve(silent.size());
-  for (const std::size_t node : silent) names.push_back(quote(session.settings().nodes[node].name));
+  for (const NodeId node : silent) names.push_back(quote(session.settings().nodes[node].name));
   warnings.push_back(fmt::format(
       "left out {}, which did not answer; the agents move blocks to a node that returns, or run 'prorata rebalance'",
       join(names)));
@@ -169,7 +169,7 @@ void Assignment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
 Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal) {
   session.activity = {.phase = "agreeing"};
   BidPoll poll(session, proposal.message);
-  poll.tailor = [&](std::size_t node, Propose& message) {
+  poll.tailor = [&](NodeId node, Propose& message) {
     message.traffic = session.links[node].speed > 0 ? proposal.message.traffic : std::nullopt;
     if (message.traffic) message.traffic->link = session.links[node].speed;
   };
@@ -189,12 +189,12 @@ Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest req
   if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
     std::string rooms;
     std::size_t missing = shortfall->bytes;
-    for (std::size_t holder = 0; holder < assignment.offers.size(); ++holder) {
+    for (HolderId holder = 0; holder < assignment.offers.size(); ++holder) {
       const std::size_t room = assignment.offers[holder].room;
       missing += minus_or_zero(reserved, room / parts);
       rooms += session.describe(assignment.nodes[holder], format_bytes(room) + " free");
     }
-    for (const std::size_t node : assignment.silent)
+    for (const NodeId node : assignment.silent)
       rooms += session.describe(node, "left out, since " + session.trouble_of(node));
     throw ClusterError(fmt::format(
         "the agents' memory is {} short for a matrix of {} with 'tolerate: {}'; raise the nodes' "

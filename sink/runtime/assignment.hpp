@@ -13,13 +13,13 @@ namespace prorata {
 
 // Who takes how much of a job, by the agents' own word.
 struct Assignment {
-  std::vector<std::size_t> nodes;  // by holder
-  std::vector<Offer> offers;       // by holder; the claims sum to 1
+  ByHolder<NodeId> nodes;
+  ByHolder<Offer> offers;  // the claims sum to 1
   std::vector<std::string> warnings;
-  std::vector<std::size_t> silent{};  // nodes that were asked, and did not answer
+  std::vector<NodeId> silent{};  // nodes that were asked, and did not answer
 
   [[nodiscard]] std::vector<double> claims() const;
-  [[nodiscard]] std::optional<std::size_t> holder_at(std::optional<std::size_t> node) const;
+  [[nodiscard]] std::optional<HolderId> holder_at(std::optional<NodeId> node) const;
   void normalise();
 
   // Leaves out agents with no more room than `least`, unless fewer than `needed` remain, for then memory is short.
@@ -35,8 +35,8 @@ struct Assignment {
 
 struct Proposal {
   Propose message;
-  Duration grace{};                // how long to wait for an agreement before using the standing shares
-  std::set<std::size_t> excluded;  // nodes that are to get nothing
+  Duration grace{};           // how long to wait for an agreement before using the standing shares
+  std::set<NodeId> excluded;  // nodes that are to get nothing
 };
 
 // Has the agents agree on a demand, and collects their claims.

@@ -11,11 +11,11 @@ namespace {
 constexpr double too_fast_to_time = 1e12;
 
 // Those of `nodes` that answer, giving the rest a few times as long as the first took.
-Task<std::set<std::size_t>> echo(Session& session, std::set<std::size_t> nodes, Bytes payload) {
+Task<std::set<NodeId>> echo(Session& session, std::set<NodeId> nodes, Bytes payload) {
   const Stamp request = session.new_stamp();
   const Instant started = session.now();
-  for (const std::size_t node : nodes) session.send(node, Echo{request}, payload);
-  std::set<std::size_t> answered;
+  for (const NodeId node : nodes) session.send(node, Echo{request}, payload);
+  std::set<NodeId> answered;
   for (Instant deadline = started + timing::echo_max; !nodes.empty() && session.now() < deadline;) {
     const std::vector<NodeMessage> messages = co_await session.wait_until(deadline);
     for (const NodeMessage& incoming : messages) {
@@ -24,21 +24,21 @@ Task<std::set<std::size_t>> echo(Session& session, std::set<std::size_t> nodes, 
       answered.insert(incoming.node);
       deadline = std::min(deadline, session.now() + (4 * (session.now() - started)) + timing::echo_slack);
     }
-    std::erase_if(nodes, [&](std::size_t node) { return answered.contains(node) || session.is_lost(node, request); });
+    std::erase_if(nodes, [&](NodeId node) { return answered.contains(node) || session.is_lost(node, request); });
   }
   co_return answered;
 }
 
-Task<std::optional<Duration>> round_trip(Session& session, std::size_t node, Bytes payload) {
+Task<std::optional<Duration>> round_trip(Session& session, NodeId node, Bytes payload) {
   const Instant started = session.now();
-  std::set<std::size_t> nodes;
+  std::set<NodeId> nodes;
   nodes.insert(node);
-  const std::set<std::size_t> answered = co_await echo(session, nodes, payload);
+  const std::set<NodeId> answered = co_await echo(session, nodes, payload);
   co_return answered.empty() ? std::nullopt : std::optional(session.now() - started);
 }
 
 // With ever longer probes, so that a slow link gets a short one.
-Task<void> measure(Session& session, std::size_t node, Bytes longest) {
+Task<void> measure(Session& session, NodeId node, Bytes longest) {
   const Bytes nothing;
   const std::optional<Duration> latency = co_await round_trip(session, node, nothing);
   for (std::size_t part = 16; latency && part >= 1; part /= 4) {
@@ -60,8 +60,8 @@ Task<void> measure_links(Session& session, std::size_t bytes) {
   const SinkSettings& settings = session.settings();
   if (!settings.measures_links || bytes < settings.piece_bytes) co_return;
   const std::size_t probe_bytes = std::clamp<std::size_t>(bytes / (8 * session.size()), 1, 4 * settings.piece_bytes);
-  std::set<std::size_t> due;
-  for (std::size_t node = 0; node < session.size(); ++node) {
+  std::set<NodeId> due;
+  for (NodeId node = 0; node < session.size(); ++node) {
     LinkRecord& link = session.links[node];
     if (session.now() < link.expires && probe_bytes / 4 < link.too_short) continue;
     link = {.expires = session.now() + timing::silent_link_lifetime};
@@ -71,8 +71,8 @@ Task<void> measure_links(Session& session, std::size_t bytes) {
   session.activity = {.phase = "timing the links"};
   const Bytes nothing;
   const Bytes zeros = Bytes::own(std::string(probe_bytes, '\0'));
-  const std::set<std::size_t> awake = co_await echo(session, due, nothing);
-  for (const std::size_t node : awake) co_await measure(session, node, zeros);
+  const std::set<NodeId> awake = co_await echo(session, due, nothing);
+  for (const NodeId node : awake) co_await measure(session, node, zeros);
 }
 
 }  // namespace prorata

@@ -28,9 +28,9 @@ Holders Holders::called(const Session& session, const Layout& layout, std::vecto
   return holders;
 }
 
-Holders Holders::at(const Session& session, const Layout& layout, std::span<const std::size_t> nodes) {
+Holders Holders::at(const Session& session, const Layout& layout, std::span<const NodeId> nodes) {
   Holders holders{.layout = layout, .nodes = {nodes.begin(), nodes.end()}, .names = {}};
-  for (const std::size_t node : nodes) holders.names.push_back(session.settings().nodes[node].name);
+  for (const NodeId node : nodes) holders.names.push_back(session.settings().nodes[node].name);
   return holders;
 }
 
@@ -47,15 +47,15 @@ OpenJob::OpenJob(Session& session, JobPlan plan, Wanted wanted)
       holders_(holders().layout.holders) {}
 
 OpenJob::~OpenJob() {
-  for (const std::optional<std::size_t>& node : holders().nodes) {
+  for (const std::optional<NodeId>& node : holders().nodes) {
     if (node && !is_released_) session_.send(*node, Close{.job = id_, .summary = summary_});
   }
 }
 
-std::optional<std::size_t> OpenJob::take(const NodeMessage& incoming) {
-  const auto holder =
-      static_cast<std::size_t>(std::ranges::find(holders().nodes, incoming.node) - holders().nodes.begin());
-  if (job_of(incoming) != id_ || holder == holders_.size()) return std::nullopt;
+std::optional<HolderId> OpenJob::take(const NodeMessage& incoming) {
+  const std::optional<HolderId> found = holders().nodes.find(incoming.node);
+  if (job_of(incoming) != id_ || !found) return std::nullopt;
+  const HolderId holder = *found;
   Holder& state = holders_[holder];
   if (std::exchange(state.incarnation, incoming.message.sender.id) != incoming.message.sender.id)
     state.acknowledged = state.latest_status = 0;
@@ -78,15 +78,15 @@ void OpenJob::refresh() {
                                    to_seconds(timing::stall_max) / 60));
   }
   progress.elapsed = to_seconds(session_.now() - started_);
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<std::size_t>& node = holders().nodes[holder];
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<NodeId>& node = holders().nodes[holder];
     progress.paces[holder].lost = !node || holders_[holder].refusal || session_.is_lost(*node);
   }
 }
 
-void OpenJob::publish(std::size_t holder) {
+void OpenJob::publish(HolderId holder) {
   holders_[holder].receipt_due = session_.now() + timing::job_tick;
-  const std::optional<std::size_t>& node = holders().nodes[holder];
+  const std::optional<NodeId>& node = holders().nodes[holder];
   if (!node || holders_[holder].refusal) return;
   if (holders_[holder].opened_at) {
     session_.send(*node, receipt_for(holder));
@@ -96,7 +96,7 @@ void OpenJob::publish(std::size_t holder) {
 }
 
 void OpenJob::publish_due() {
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     if (is_receipt_due(holder)) publish(holder);
   }
 }
@@ -104,7 +104,7 @@ void OpenJob::publish_due() {
 void OpenJob::summarise(std::span<const std::size_t> blocks_rebuilt) {
   auto summary = std::make_shared<telemetry::JobSummary>();
   summary->set_seconds(progress.elapsed);
-  for (std::size_t holder = 0; holder < blocks_rebuilt.size(); ++holder) {
+  for (HolderId holder = 0; holder < blocks_rebuilt.size(); ++holder) {
     if (blocks_rebuilt[holder] == 0) continue;
     telemetry::JobSummary::Rebuilt& rebuilt = *summary->add_rebuilt();
     rebuilt.set_holder(holders().names[holder]);
@@ -113,19 +113,19 @@ void OpenJob::summarise(std::span<const std::size_t> blocks_rebuilt) {
   summary_ = std::move(summary);
 }
 
-bool OpenJob::is_receipt_due(std::size_t holder) const { return session_.now() >= holders_[holder].receipt_due; }
+bool OpenJob::is_receipt_due(HolderId holder) const { return session_.now() >= holders_[holder].receipt_due; }
 
 Progress OpenJob::progress_at_best() const {
   Progress best = progress;
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder)
+  for (HolderId holder = 0; holder < holders_.size(); ++holder)
     best.paces[holder].lost = !holders().nodes[holder] || holders_[holder].refusal;
   return best;
 }
 
-std::set<std::size_t> OpenJob::refusers(std::optional<Refusal::Reason> reason) const {
-  std::set<std::size_t> nodes;
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<std::size_t>& node = holders().nodes[holder];
+std::set<NodeId> OpenJob::refusers(std::optional<Refusal::Reason> reason) const {
+  std::set<NodeId> nodes;
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<NodeId>& node = holders().nodes[holder];
     const std::optional<Refusal>& refusal = holders_[holder].refusal;
     if (node && refusal && refusal->reason == reason.value_or(refusal->reason)) nodes.insert(*node);
   }
@@ -134,8 +134,8 @@ std::set<std::size_t> OpenJob::refusers(std::optional<Refusal::Reason> reason) c
 
 std::string OpenJob::describe_lost() const {
   std::string text;
-  for (std::size_t holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<std::size_t>& node = holders().nodes[holder];
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
+    const std::optional<NodeId>& node = holders().nodes[holder];
     const auto is_its = [&](BlockId block) { return holders().layout.holder_of[block] == holder; };
     if (!progress.paces[holder].lost) {
       const auto damaged = static_cast<std::size_t>(std::ranges::count_if(progress.damaged, is_its));
@@ -149,7 +149,7 @@ std::string OpenJob::describe_lost() const {
   return text;
 }
 
-void OpenJob::send_open(std::size_t holder, std::size_t node) {
+void OpenJob::send_open(HolderId holder, NodeId node) {
   // An agent that is behind pulls it instead, or copies would pile up on a slow link.
   const bool is_inline =
       plan_.input.size() <= session_.settings().inline_bytes && !holders_[holder].opened_at && !session_.awaits(node);
@@ -158,12 +158,12 @@ void OpenJob::send_open(std::size_t holder, std::size_t node) {
                 is_inline ? plan_.input : Bytes());
 }
 
-Receipt OpenJob::receipt_for(std::size_t holder) {
+Receipt OpenJob::receipt_for(HolderId holder) {
   return {
       .job = id_, .sequence = ++last_sequence_, .acknowledged = holders_[holder].acknowledged, .progress = progress};
 }
 
-void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
+void OpenJob::serve(HolderId holder, NodeId node, const Pull& pull) {
   const Layout& layout = holders().layout;
   Encoder* encoder = pull.content == Content::new_blocks ? plan_.encoder : nullptr;
   const Chunking chunking{piece_bytes(),
@@ -191,7 +191,7 @@ void OpenJob::serve(std::size_t holder, std::size_t node, const Pull& pull) {
   }
 }
 
-void OpenJob::note(std::size_t holder, const JobStatus& status) {
+void OpenJob::note(HolderId holder, const JobStatus& status) {
   Holder& state = holders_[holder];
   if (status.has_worked) moved_at_ = session_.now();
   if (status.sequence <= state.latest_status) return;
@@ -205,7 +205,7 @@ void OpenJob::note(std::size_t holder, const JobStatus& status) {
   }
 }
 
-void OpenJob::note(std::size_t holder, std::size_t node, const Refusal& refusal) {
+void OpenJob::note(HolderId holder, NodeId node, const Refusal& refusal) {
   Holder& state = holders_[holder];
   state.is_done = false;
   if (refusal.reason == Refusal::Reason::busy) {

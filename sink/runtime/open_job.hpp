@@ -14,21 +14,21 @@ namespace prorata {
 // Who holds the blocks of a layout.
 struct Holders {
   const Layout& layout;
-  std::vector<std::optional<std::size_t>> nodes;  // by holder; none if the cluster file lacks it
-  std::vector<std::string> names;                 // by holder
+  ByHolder<std::optional<NodeId>> nodes;  // by holder; none if the cluster file lacks it
+  ByHolder<std::string> names;
 
   static Holders called(const Session& session, const Layout& layout, std::vector<std::string> names);
-  static Holders at(const Session& session, const Layout& layout, std::span<const std::size_t> nodes);
+  static Holders at(const Session& session, const Layout& layout, std::span<const NodeId> nodes);
 };
 
-inline ShardShape shape_of(const Layout& layout, std::size_t holder, const MatrixMetadata& metadata) {
+inline ShardShape shape_of(const Layout& layout, HolderId holder, const MatrixMetadata& metadata) {
   return {.layout = layout, .holder = holder, .precision = metadata.precision, .depth = metadata.checksums.size()};
 }
 
 // All that a sink needs to open a job of any kind, and to serve its pulls.
 struct JobPlan {
   Holders holders;
-  std::function<JobSpec(std::size_t holder)> spec_for;
+  std::function<JobSpec(HolderId holder)> spec_for;
   std::size_t piece_bytes = 0;
   Bytes input{};               // the JobInput
   Encoder* encoder = nullptr;  // which makes the new blocks, if the sink supplies any
@@ -44,15 +44,15 @@ class OpenJob {
   ~OpenJob();
 
   // Deals with a letter that concerns this job. If that brings results, returns whose they are.
-  std::optional<std::size_t> take(const NodeMessage& incoming);
+  std::optional<HolderId> take(const NodeMessage& incoming);
 
   // Brings the clock and the lost holders in `progress` up to date. Throws ClusterError if the job has stalled.
   void refresh();
 
   // Sends `progress` to a holder; the first time, as the Open.
-  void publish(std::size_t holder);
+  void publish(HolderId holder);
   void publish_due();
-  [[nodiscard]] bool is_receipt_due(std::size_t holder) const;
+  [[nodiscard]] bool is_receipt_due(HolderId holder) const;
 
   // Has the Close tell the agents' monitors that the product passed, and how many blocks of each holder were rebuilt.
   void summarise(std::span<const std::size_t> blocks_rebuilt = {});
@@ -65,13 +65,13 @@ class OpenJob {
   [[nodiscard]] std::size_t piece_bytes() const { return plan_.piece_bytes; }
 
   // What a holder has last said of its part of a store or summa job.
-  [[nodiscard]] bool is_done(std::size_t holder) const { return holders_[holder].is_done; }
-  [[nodiscard]] double fraction_done(std::size_t holder) const { return holders_[holder].progress; }
+  [[nodiscard]] bool is_done(HolderId holder) const { return holders_[holder].is_done; }
+  [[nodiscard]] double fraction_done(HolderId holder) const { return holders_[holder].progress; }
 
   // `progress`, with only those lost who will not come back in this job.
   [[nodiscard]] Progress progress_at_best() const;
 
-  [[nodiscard]] std::set<std::size_t> refusers(std::optional<Refusal::Reason> reason = {}) const;  // nodes
+  [[nodiscard]] std::set<NodeId> refusers(std::optional<Refusal::Reason> reason = {}) const;  // nodes
   [[nodiscard]] std::string describe_lost() const;
 
   Progress progress;
@@ -88,18 +88,18 @@ class OpenJob {
     std::optional<Refusal> refusal;
   };
 
-  void send_open(std::size_t holder, std::size_t node);
-  [[nodiscard]] Receipt receipt_for(std::size_t holder);
-  void serve(std::size_t holder, std::size_t node, const Pull& pull);
-  void note(std::size_t holder, const JobStatus& status);
-  void note(std::size_t holder, std::size_t node, const Refusal& refusal);
+  void send_open(HolderId holder, NodeId node);
+  [[nodiscard]] Receipt receipt_for(HolderId holder);
+  void serve(HolderId holder, NodeId node, const Pull& pull);
+  void note(HolderId holder, const JobStatus& status);
+  void note(HolderId holder, NodeId node, const Refusal& refusal);
 
   Session& session_;
   JobPlan plan_;
   Stamp id_;
   Instant started_;
   Instant moved_at_;
-  std::vector<Holder> holders_;
+  ByHolder<Holder> holders_;
   std::uint64_t last_sequence_ = 0;
   std::shared_ptr<const telemetry::JobSummary> summary_;
   bool is_released_ = false;

@@ -31,7 +31,7 @@ class Poll {
   Task<void> next(Instant deadline = never) {
     if (session_.now() >= ask_at_) {
       ask_at_ = session_.now() + timing::question_period;
-      for (std::size_t node = 0; node < answers_.size(); ++node) {
+      for (NodeId node = 0; node < answers_.size(); ++node) {
         if (tailor) tailor(node, question_);
         if (!is_final(answers_[node])) session_.send(node, question_);
       }
@@ -47,7 +47,7 @@ class Poll {
 
   [[nodiscard]] bool has_heard_all(Duration patience) const {
     if (!first_answer_ || is_put_off()) return false;
-    for (std::size_t node = 0; node < answers_.size(); ++node) {
+    for (NodeId node = 0; node < answers_.size(); ++node) {
       if (!answers_[node] && !session_.is_lost(node, request())) return session_.now() >= *first_answer_ + patience;
     }
     return true;
@@ -59,22 +59,21 @@ class Poll {
   void require_an_answer() const {
     if (first_answer_) return;
     std::string tried;
-    for (std::size_t node = 0; node < answers_.size(); ++node)
-      tried += session_.describe(node, session_.trouble_of(node));
+    for (NodeId node = 0; node < answers_.size(); ++node) tried += session_.describe(node, session_.trouble_of(node));
     throw ClusterError("no agent could be reached; start them with 'prorata up', or check the addresses:" + tried);
   }
 
   [[nodiscard]] const Question& question() const { return question_; }
   [[nodiscard]] Duration age() const { return session_.now() - started_; }
   [[nodiscard]] Stamp request() const { return question_.request; }
-  [[nodiscard]] const std::vector<std::optional<Answer>>& answers() const { return answers_; }
+  [[nodiscard]] const ByNode<std::optional<Answer>>& answers() const { return answers_; }
   [[nodiscard]] std::optional<Instant> first_answer() const { return first_answer_; }
 
   [[nodiscard]] std::size_t count() const {
     return static_cast<std::size_t>(std::ranges::count_if(answers_, &std::optional<Answer>::has_value));
   }
 
-  std::function<void(std::size_t node, Question&)> tailor;  // if the question differs from node to node
+  std::function<void(NodeId node, Question&)> tailor;  // if the question differs from node to node
 
  private:
   // A bid can be overtaken by a further pass, so it is asked for until the poll ends.
@@ -100,8 +99,8 @@ class Poll {
 
   Session& session_;
   Question question_;
-  std::vector<std::optional<Answer>> answers_;
-  std::map<std::size_t, Instant> busy_at_;  // by node
+  ByNode<std::optional<Answer>> answers_;
+  std::map<NodeId, Instant> busy_at_;  // by node
   Instant started_;
   Instant ask_at_;
   std::optional<Instant> first_answer_;

@@ -33,7 +33,7 @@ void Session::receive(NodeMessage incoming) {
   if (starting_ || !waiting_.empty()) inbox_.push_back(std::move(incoming));
 }
 
-void Session::note_trouble(std::size_t node, std::string trouble) {
+void Session::note_trouble(NodeId node, std::string trouble) {
   peers_[node] = {.asked = {}, .trouble = std::move(trouble), .trouble_at = logical_time_};
 }
 
@@ -72,7 +72,7 @@ Session::Wait Session::wait_until(Instant deadline) {
   return Wait(*this);
 }
 
-void Session::send(std::size_t node, Body body, Bytes payload) {
+void Session::send(NodeId node, Body body, Bytes payload) {
   if (!peers_[node].asked && !std::holds_alternative<Close>(body)) peers_[node].asked = now_;
   outbox_.push_back({.node = node,
                      .message = {.sender = {.name = "", .id = settings_.id},
@@ -81,21 +81,21 @@ void Session::send(std::size_t node, Body body, Bytes payload) {
                                  .payload = std::move(payload)}});
 }
 
-std::optional<std::size_t> Session::find(const std::string& name) const {
+std::optional<NodeId> Session::find(const std::string& name) const {
   const auto found = std::ranges::find(settings_.nodes, name, &Member::name);
   if (found == settings_.nodes.end()) return std::nullopt;
-  return static_cast<std::size_t>(found - settings_.nodes.begin());
+  return NodeId(found - settings_.nodes.begin());
 }
 
-bool Session::is_lost(std::size_t node, Stamp since) const {
+bool Session::is_lost(NodeId node, Stamp since) const {
   const Peer& peer = peers_[node];
   return (peer.trouble && peer.trouble_at >= since.time) ||
          (peer.asked && now_ - *peer.asked > timing::node_silence_max);
 }
 
-std::string Session::trouble_of(std::size_t node) const { return peers_[node].trouble.value_or("it does not answer"); }
+std::string Session::trouble_of(NodeId node) const { return peers_[node].trouble.value_or("it does not answer"); }
 
-std::string Session::describe(std::size_t node, const std::string& trouble) const {
+std::string Session::describe(NodeId node, const std::string& trouble) const {
   return fmt::format("\n  {} at {}: {}", settings_.nodes[node].name, settings_.nodes[node].address, trouble);
 }
 

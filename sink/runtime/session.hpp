@@ -18,7 +18,7 @@ namespace prorata {
 
 struct SinkSettings {
   std::uint64_t id = 0;
-  std::vector<Member> nodes;
+  ByNode<Member> nodes;
   std::size_t tolerate = 0;
   std::size_t piece_bytes = piece_bytes_max;
   std::size_t inline_bytes = piece_bytes / 4;  // up to which X travels with the Open, which saves a round trip
@@ -28,7 +28,7 @@ struct SinkSettings {
   bool measures_links = false;  // there are none to measure on one machine
   std::uint64_t file_digest = 0;
   std::uint64_t keys_digest = 0;
-  std::vector<std::vector<std::uint64_t>> start_digests{};  // by node, if there is a cluster file
+  ByNode<std::vector<std::uint64_t>> start_digests{};  // if there is a cluster file
 
   // Pieces that pass between agents are smaller, so that a silent agent can be told from a slow link.
   [[nodiscard]] std::size_t peer_piece_bytes() const { return std::min(piece_bytes, piece_bytes_max / 4); }
@@ -43,7 +43,7 @@ struct LinkRecord {
 
 // A message to or from a node, which goes by its place in the cluster file.
 struct NodeMessage {
-  std::size_t node = 0;
+  NodeId node = 0;
   Message message;
 
   template <typename Kind>
@@ -67,7 +67,7 @@ class Session {
   // For the driver
 
   void receive(NodeMessage incoming);
-  void note_trouble(std::size_t node, std::string trouble);
+  void note_trouble(NodeId node, std::string trouble);
   void catch_up(std::uint64_t logical_time) { logical_time_ = std::max(logical_time_, logical_time); }
 
   // `operation` runs in the following steps, until it is done or destroyed; then call end().
@@ -101,7 +101,7 @@ class Session {
   [[nodiscard]] Wait yield() { return wait_until(now_); }
   void hurry() { wake_at_ = now_; }  // has every waiting task look again at once
 
-  void send(std::size_t node, Body body, Bytes payload = {});
+  void send(NodeId node, Body body, Bytes payload = {});
 
   // Gives the observer a last chance to cancel the operation, before what this step sends has gone out.
   void checkpoint() { checkpoint_ = activity; }
@@ -112,17 +112,17 @@ class Session {
   [[nodiscard]] Instant now() const { return now_; }
   [[nodiscard]] const SinkSettings& settings() const { return settings_; }
   [[nodiscard]] std::size_t size() const { return peers_.size(); }
-  [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
+  [[nodiscard]] std::optional<NodeId> find(const std::string& name) const;
 
   // Whether the node is unreachable or has long been silent. That only ever costs speed or ends a job in an error.
   // A link that failed before the stamp `since` was made does not count, for it may work by now.
-  [[nodiscard]] bool is_lost(std::size_t node, Stamp since = {}) const;
-  [[nodiscard]] bool awaits(std::size_t node) const { return peers_[node].asked.has_value(); }
-  [[nodiscard]] std::string trouble_of(std::size_t node) const;
-  [[nodiscard]] std::string describe(std::size_t node, const std::string& trouble) const;
+  [[nodiscard]] bool is_lost(NodeId node, Stamp since = {}) const;
+  [[nodiscard]] bool awaits(NodeId node) const { return peers_[node].asked.has_value(); }
+  [[nodiscard]] std::string trouble_of(NodeId node) const;
+  [[nodiscard]] std::string describe(NodeId node, const std::string& trouble) const;
 
   Activity activity;
-  std::vector<LinkRecord> links;  // by node
+  ByNode<LinkRecord> links;
 
  private:
   struct Peer {
@@ -132,7 +132,7 @@ class Session {
   };
 
   SinkSettings settings_;
-  std::vector<Peer> peers_;
+  ByNode<Peer> peers_;
   AwakeClock clock_;
   Instant now_;
   std::uint64_t logical_time_ = 0;

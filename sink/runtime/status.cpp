@@ -17,12 +17,12 @@ namespace prorata {
 namespace {
 
 using StatusPoll = Poll<Probe, Status>;
-using Answers = std::vector<std::optional<Status>>;  // by node
+using Answers = ByNode<std::optional<Status>>;
 
 bool is_settled(const Session& session, const Answers& by_node) {
   std::vector<std::string> answered;
   std::vector<const Status*> answers;
-  for (std::size_t node = 0; node < session.size(); ++node) {
+  for (NodeId node = 0; node < session.size(); ++node) {
     const std::optional<Status>& answer = by_node[node];
     if (!answer) continue;
     answered.push_back(session.settings().nodes[node].name);
@@ -37,7 +37,7 @@ bool is_settled(const Session& session, const Answers& by_node) {
 }
 
 // The keys of this sink's file that the node's agent cannot take by rereading the file.
-std::vector<std::string> keys_needing_restart(const SinkSettings& settings, std::size_t node, const Status& status) {
+std::vector<std::string> keys_needing_restart(const SinkSettings& settings, NodeId node, const Status& status) {
   if (node >= settings.start_digests.size()) return {};
   return prorata::keys_needing_restart(status.start_digests, settings.start_digests[node]);
 }
@@ -60,7 +60,7 @@ std::vector<std::string> differences(const Session& session, const Answers& by_n
   std::map<std::vector<std::string>, std::vector<std::string>> to_restart;  // nodes, by the keys that have changed
   std::vector<std::string> with_other_keys;
   std::set<std::string> unlisted;
-  for (std::size_t node = 0; node < session.size(); ++node) {
+  for (NodeId node = 0; node < session.size(); ++node) {
     const std::optional<Status>& answer = by_node[node];
     if (!answer) continue;
     const std::string& name = session.settings().nodes[node].name;
@@ -109,7 +109,7 @@ std::vector<std::string> ailments(const std::string& name, const Status& status)
 ClusterStatus summarise(const Session& session, const Answers& by_node) {
   ClusterStatus cluster{
       .settled = is_settled(session, by_node), .agents = {}, .warnings = differences(session, by_node)};
-  for (std::size_t node = 0; node < session.size(); ++node) {
+  for (NodeId node = 0; node < session.size(); ++node) {
     if (const std::optional<Status>& status = by_node[node])
       std::ranges::move(ailments(session.settings().nodes[node].name, *status), std::back_inserter(cluster.warnings));
     const std::optional<Status>& answer = by_node[node];
@@ -135,27 +135,27 @@ ClusterStatus summarise(const Session& session, const Answers& by_node) {
 }
 
 // By node. No names stand for all.
-std::vector<bool> nodes_among(const Session& session, const std::vector<std::string>& names) {
-  std::vector<bool> is_named(session.size(), names.empty());
+ByNode<bool> nodes_among(const Session& session, const std::vector<std::string>& names) {
+  ByNode<bool> is_named(session.size(), names.empty());
   for (const std::string& name : names) {
-    const std::optional<std::size_t> node = session.find(name);
+    const std::optional<NodeId> node = session.find(name);
     if (!node) throw InputError(fmt::format("the cluster file has no node {}", quote(name)));
     is_named[*node] = true;
   }
   return is_named;
 }
 
-bool is_any_missing(const Answers& by_node, const std::vector<bool>& is_awaited) {
-  for (std::size_t node = 0; node < by_node.size(); ++node) {
+bool is_any_missing(const Answers& by_node, const ByNode<bool>& is_awaited) {
+  for (NodeId node = 0; node < by_node.size(); ++node) {
     if (is_awaited[node] && !by_node[node]) return true;
   }
   return false;
 }
 
-std::string why_unsettled(const Session& session, const Answers& by_node, const std::vector<bool>& is_awaited) {
+std::string why_unsettled(const Session& session, const Answers& by_node, const ByNode<bool>& is_awaited) {
   std::string down;
   std::string apart;
-  for (std::size_t node = 0; node < session.size(); ++node) {
+  for (NodeId node = 0; node < session.size(); ++node) {
     const std::optional<Status>& answer = by_node[node];
     if (!answer) {
       if (is_awaited[node]) down += session.describe(node, session.trouble_of(node));
@@ -186,7 +186,7 @@ Task<ClusterStatus> status(Session& session) {
 
 Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::vector<std::string> names) {
   session.activity = {.phase = "waiting for the agents"};
-  const std::vector<bool> is_awaited = nodes_among(session, names);
+  const ByNode<bool> is_awaited = nodes_among(session, names);
   const Instant deadline = session.now() + timeout;
   for (;;) {
     StatusPoll poll(session, {});
@@ -217,7 +217,7 @@ Task<Snapshot> look(Session& session, std::optional<std::uint64_t> reopen) {
   Snapshot seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
   Answers statuses;
   for (const std::optional<Inspection>& answer : seen.inspections) {
-    seen.is_lost.push_back(!answer && session.is_lost(statuses.size()));
+    seen.is_lost.push_back(!answer && session.is_lost(NodeId(statuses.size())));
     statuses.push_back(answer ? std::optional(answer->status) : std::nullopt);
   }
   seen.status = summarise(session, statuses);

@@ -13,8 +13,8 @@ Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::
 // One look for a monitor, which never fails.
 struct Snapshot {
   ClusterStatus status;
-  std::vector<std::optional<Inspection>> inspections;  // by node
-  std::vector<bool> is_lost;                           // by node; one that is not, and has not answered, is late
+  ByNode<std::optional<Inspection>> inspections;
+  ByNode<bool> is_lost;  // one that is not, and has not answered, is late
   std::vector<MatrixInfo> matrices{};
 };
 

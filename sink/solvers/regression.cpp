@@ -6,9 +6,9 @@
 
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "sink/client/temporary_matrix.hpp"
 #include "sink/solvers/design.hpp"
 #include "sink/solvers/solvers.hpp"
-#include "wire/net/identity.hpp"
 
 namespace prorata {
 namespace {
@@ -23,23 +23,12 @@ class Scratch {
   Scratch(Client& client, const Eigen::MatrixXd& a, Fit& fit)
       : client_(client),
         fit_(fit),
+        temporary_(client, "regress", fit.warnings),
         stored_(client.put(
-            fmt::format("regress-{:016x}", fresh_identity()),
+            temporary_.name(),
             row_major(a.data(), static_cast<std::size_t>(a.cols()), static_cast<std::size_t>(a.rows())).transposed(),
             true)) {
     note(stored_.warnings());
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  ~Scratch() {
-    client_.observe(nullptr);  // which may be what has interrupted us
-    try {
-      client_.remove(stored_.info().name);
-    } catch (const std::exception&) {
-      fit_.warnings.push_back(
-          fmt::format("could not remove the stored matrix; run 'prorata rm {}'", stored_.info().name));
-    }
   }
 
   Eigen::VectorXd times(const Eigen::VectorXd& vector, bool is_transposed) {
@@ -59,6 +48,7 @@ class Scratch {
 
   Client& client_;
   Fit& fit_;
+  TemporaryMatrix temporary_;
   StoredMatrix stored_;
 };
 

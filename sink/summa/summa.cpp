@@ -100,7 +100,7 @@ class Summa {
     const Bytes inputs = check.inputs();
     SummaSpec spec{a_.part().id, inputs.size(), whole_source(b_.part(), b_.known().manifest), a_.part().holders};
     spec.panel_blocks = panel_blocks(spec, poll);
-    JobPlan plan{a_.holders(), [spec](std::size_t /*holder*/) { return spec; }, session_.settings().peer_piece_bytes(),
+    JobPlan plan{a_.holders(), [spec](HolderId /*holder*/) { return spec; }, session_.settings().peer_piece_bytes(),
                  inputs};
     SummaCollector ring(session_, std::move(plan), check);
     bool is_done = co_await ring.run();
@@ -169,8 +169,8 @@ class Summa {
     const Holders holders = a_.holders();
     const std::size_t row_bytes = right.depth * size_of(a_.metadata().precision);
     std::size_t bytes = panel_bytes_max;
-    for (std::size_t holder = 0; holder < holders.nodes.size(); ++holder) {
-      const std::optional<std::size_t>& node = holders.nodes[holder];
+    for (HolderId holder = 0; holder < holders.nodes.size(); ++holder) {
+      const std::optional<NodeId>& node = holders.nodes[holder];
       const std::optional<Status> status = node ? poll.answers()[*node] : std::nullopt;
       if (!status) continue;
       const std::size_t result = holders.layout.blocks_of(holder).size() * holders.layout.block_rows *
@@ -230,12 +230,12 @@ class Summa {
 
   // Those that passed, and those that were merely too slow, with A's shares and the room that they have now.
   Task<Assignment> holders_of_result(SummaCollector& ring, StatusPoll& poll) {
-    const std::vector<std::optional<std::size_t>>& nodes = ring.job().holders().nodes;
+    const ByHolder<std::optional<NodeId>>& nodes = ring.job().holders().nodes;
     co_await poll.hear_all(timing::holder_status_patience);
     Assignment holders;
     const std::size_t passed = ring.holders_passed();
-    for (std::size_t holder = 0; holder < nodes.size(); ++holder) {
-      const std::optional<std::size_t>& node = nodes[holder];
+    for (HolderId holder = 0; holder < nodes.size(); ++holder) {
+      const std::optional<NodeId>& node = nodes[holder];
       if (!node || ring.was_wrong(holder)) continue;
       const bool is_needed = ring.has_passed(holder) || passed <= session_.settings().tolerate;
       const std::optional<Status>& status = poll.answers()[*node];
@@ -251,8 +251,8 @@ class Summa {
 
   // Blocks that must move anyway can also go to agents that hold nothing of A.
   void add_other_agents(Assignment& holders, SummaCollector& ring, const StatusPoll& poll) const {
-    const std::vector<std::optional<std::size_t>>& of_a = ring.job().holders().nodes;
-    for (std::size_t node = 0; node < session_.size(); ++node) {
+    const ByHolder<std::optional<NodeId>>& of_a = ring.job().holders().nodes;
+    for (NodeId node = 0; node < session_.size(); ++node) {
       const std::optional<Status>& status = poll.answers()[node];
       if (!status) holders.silent.push_back(node);
       if (!status || std::ranges::count(of_a, node) > 0) continue;

@@ -20,7 +20,7 @@ Task<bool> SummaCollector::run() {
   for (Instant last_possible = session_.now(); session_.now() - last_possible < timing::holder_return_wait;) {
     co_await exchange();
     double fraction = 0;
-    for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
+    for (HolderId holder = 0; holder < verdicts_.size(); ++holder) {
       fraction += job_.fraction_done(holder) / real(verdicts_.size());
       judge(holder);
     }
@@ -61,16 +61,16 @@ SourcePart SummaCollector::result() const {
 void SummaCollector::add_to(Report& report) const {
   const Holders& holders = job_.holders();
   for (BlockId block = 0; block < holders.layout.blocks(); ++block) {
-    const std::size_t holder = holders.layout.holder_of[block];
+    const HolderId holder = holders.layout.holder_of[block];
     const std::size_t rows = holders.layout.rows_of(block).count;
-    if (const std::optional<std::size_t>& node = holders.nodes[holder]; node && is_right(block)) {
+    if (const std::optional<NodeId>& node = holders.nodes[holder]; node && is_right(block)) {
       report.agents[*node].rows_computed += rows;
       report.agents[*node].seconds = seconds_[holder];
     } else if (!holders.layout.is_parity(block)) {
       report.rows_rebuilt += rows;
     }
   }
-  for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
+  for (HolderId holder = 0; holder < verdicts_.size(); ++holder) {
     if (verdicts_[holder] == Verdict::wrong) note_faulty(report, holders.names[holder]);
   }
 }
@@ -80,8 +80,8 @@ std::size_t SummaCollector::holders_passed() const {
 }
 
 void SummaCollector::close_unfinished() {
-  for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
-    const std::optional<std::size_t>& node = job_.holders().nodes[holder];
+  for (HolderId holder = 0; holder < verdicts_.size(); ++holder) {
+    const std::optional<NodeId>& node = job_.holders().nodes[holder];
     if (node && !has_passed(holder)) session_.send(*node, Close{job_.id()});
   }
 }
@@ -98,7 +98,7 @@ Task<void> SummaCollector::exchange() {
   job_.refresh();
 }
 
-void SummaCollector::judge(std::size_t holder) {
+void SummaCollector::judge(HolderId holder) {
   if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // what it computes anew has not passed
   if (verdicts_[holder] != Verdict::pending) return;
   if (job_.is_done(holder) && !examinations_.contains(holder))
@@ -109,7 +109,7 @@ void SummaCollector::judge(std::size_t holder) {
   }
 }
 
-Task<SummaCollector::Verdict> SummaCollector::examine(std::size_t holder) {
+Task<SummaCollector::Verdict> SummaCollector::examine(HolderId holder) {
   const Layout& layout = job_.holders().layout;
   const std::size_t rows = layout.blocks_of(holder).size() * layout.block_rows;
   HeldObject wanted{.id = job_.id(),
@@ -128,14 +128,14 @@ bool SummaCollector::is_right(BlockId block) const {
   return has_passed(job_.holders().layout.holder_of[block]) && !job_.progress.damaged.contains(block);
 }
 
-bool SummaCollector::may_yet_pass(std::size_t holder) const {
+bool SummaCollector::may_yet_pass(HolderId holder) const {
   return verdicts_[holder] == Verdict::pending && !job_.progress.paces[holder].lost;
 }
 
 // To rebuild a holder's blocks costs traffic and rounding, so one that is nearly done is given a little longer.
 bool SummaCollector::is_any_worth_waiting_for(Instant enough_at) const {
   const Duration waited = session_.now() - enough_at;
-  for (std::size_t holder = 0; holder < verdicts_.size(); ++holder) {
+  for (HolderId holder = 0; holder < verdicts_.size(); ++holder) {
     const bool is_near = job_.fraction_done(holder) >= 0.8 && waited < timing::job_tick + ((enough_at - started_) / 5);
     if (may_yet_pass(holder) && (waited < timing::job_tick || is_near)) return true;
   }

@@ -25,10 +25,10 @@ class SummaCollector {
   Task<void> keep_open();
 
   [[nodiscard]] SourcePart result() const;  // with the blocks that passed
-  [[nodiscard]] bool has_passed(std::size_t holder) const { return verdicts_[holder] == Verdict::right; }
-  [[nodiscard]] bool was_wrong(std::size_t holder) const { return verdicts_[holder] == Verdict::wrong; }
+  [[nodiscard]] bool has_passed(HolderId holder) const { return verdicts_[holder] == Verdict::right; }
+  [[nodiscard]] bool was_wrong(HolderId holder) const { return verdicts_[holder] == Verdict::wrong; }
   [[nodiscard]] std::size_t holders_passed() const;
-  void discard(std::size_t holder) { verdicts_[holder] = Verdict::gone; }  // as when it has restarted
+  void discard(HolderId holder) { verdicts_[holder] = Verdict::gone; }  // as when it has restarted
   void close_unfinished();
   void add_to(Report& report) const;
 
@@ -40,19 +40,19 @@ class SummaCollector {
   enum class Verdict : std::uint8_t { pending, right, wrong, gone };
 
   Task<void> exchange();
-  void judge(std::size_t holder);
-  Task<Verdict> examine(std::size_t holder);
+  void judge(HolderId holder);
+  Task<Verdict> examine(HolderId holder);
   [[nodiscard]] bool is_right(BlockId block) const;
-  [[nodiscard]] bool may_yet_pass(std::size_t holder) const;
+  [[nodiscard]] bool may_yet_pass(HolderId holder) const;
   [[nodiscard]] bool is_any_worth_waiting_for(Instant enough_at) const;
 
   Session& session_;
   SummaCheck& check_;
   OpenJob job_;
   Instant started_;
-  std::vector<Verdict> verdicts_;  // this and the next: by holder
-  std::vector<double> seconds_;
-  std::map<std::size_t, Spawned<Verdict>> examinations_;
+  ByHolder<Verdict> verdicts_;  // this and the next: by holder
+  ByHolder<double> seconds_;
+  std::map<HolderId, Spawned<Verdict>> examinations_;
 };
 
 }  // namespace prorata

@@ -59,7 +59,8 @@ struct Arrival {
     const std::uint64_t hash = payload.empty() ? 0 : hash_of(payload);
     const Bytes mended = Bytes::own(std::string(header).append(1, '\x31').append(bytes_of_value(hash)));
     try {
-      return NodeMessage{.node = node % nodes, .message = decode(mended.span(), Bytes::own(payload), cluster_name)};
+      return NodeMessage{.node = NodeId(node % nodes),
+                         .message = decode(mended.span(), Bytes::own(payload), cluster_name)};
     } catch (const Error&) {
       return std::nullopt;
     }

@@ -32,7 +32,7 @@ bool overwrite(const Matrix& block, const Matrix& with) {
 }  // namespace
 
 void Liar::tamper(const Batch& batch) {
-  const Matrix honest = copy_of({.matrix = any_block(batch).view()});
+  const Matrix honest = copy_of(any_block(batch).view());
   const std::size_t lie = random_.below(counts_.size());
   if (random_.chance(0.5) && tell(static_cast<Lie>(lie), batch)) ++counts_.at(lie);
   earlier_[bytes_of(honest).size()] = honest;
@@ -47,7 +47,7 @@ bool Liar::tell(Lie lie, const Batch& batch) {
   }
   if (lie == Lie::swapped_blocks) {
     const Matrix other = any_block(batch);
-    const Matrix before = copy_of({.matrix = block.view()});
+    const Matrix before = copy_of(block.view());
     return overwrite(block, other) && overwrite(other, before);
   }
   const std::size_t row = random_.below(block.rows);
@@ -59,7 +59,7 @@ bool Liar::tell(Lie lie, const Batch& batch) {
 
 Matrix Liar::any_block(const Batch& batch) {
   return rows_of(batch.result,
-                 {.first = random_.below(batch.blocks.size()) * batch.block_rows, .count = batch.block_rows});
+                 {.first = random_.below(batch.blocks.size()) * batch.format.rows, .count = batch.format.rows});
 }
 
 }  // namespace prorata::test

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/random.hpp"
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
 
 namespace prorata::test {
 

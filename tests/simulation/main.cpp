@@ -8,7 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
+#include "compute/kernels/blas.hpp"
 #include "tests/simulation/scenario.hpp"
 
 namespace {

@@ -1,7 +1,8 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
-#include "compute/kernels/kernel.hpp"
+#include "compute/blocks/batch.hpp"
+#include "compute/kernels/blas.hpp"
 
 int main(int argc, char** argv) {
   prorata::use_single_threaded_blas();

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "compute/blocks/batch.hpp"
 #include "compute/coding/decoder.hpp"
 #include "compute/coding/encoder.hpp"
-#include "compute/kernels/kernel.hpp"
 #include "tests/support/matrices.hpp"
 
 namespace prorata::test {
@@ -22,9 +22,9 @@ class Pipeline {
     }
     expectation_ = Expectation::of_product(encoder_.metadata().checksums, x_.matrix, arithmetic, 0);
     for (BlockId block = 0; block < divide_up(a.rows, block_rows * code.k) * code.slots(); ++block) {
-      layout.holder_of.push_back(static_cast<BlockId>(layout.slot_of(block)));
+      layout.holder_of.emplace_back(block % code.slots());
       Batch batch{.blocks = {Bytes::allocate(block_rows * encoder_.row_bytes())},
-                  .block_rows = block_rows,
+                  .format = {a.precision, block_rows, a.columns},
                   .x = x_.matrix,
                   .result = allocate_matrix(a.precision, block_rows, x.columns),
                   .arithmetic = arithmetic};

@@ -9,6 +9,7 @@
 #include "compute/kernels/elements.hpp"
 #include "config/machine.hpp"
 #include "config/units.hpp"
+#include "sink/client/temporary_matrix.hpp"
 #include "sink/formats/npy.hpp"
 #include "sink/formats/npy_header.hpp"
 #include "sink/multiply/report_sum.hpp"
@@ -17,7 +18,6 @@
 #include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/result_file.hpp"
-#include "wire/net/identity.hpp"
 
 namespace prorata::cli {
 namespace {
@@ -62,16 +62,6 @@ void require_disk_space(const Output& output, std::size_t bytes) {
   if (bytes <= available) return;
   throw InputError(fmt::format("{}: the result needs {}, and its disk has {} free; free some space or write elsewhere",
                                output.name, format_bytes(bytes), format_bytes(available)));
-}
-
-bool is_there(Client& client, const std::string& name) {
-  client.observe(nullptr);  // which would end this too, after Ctrl-C
-  try {
-    client.open(name);
-  } catch (const Error&) {
-    return false;
-  }
-  return true;
 }
 
 class Multiplication {
@@ -154,23 +144,23 @@ class Multiplication {
       return;
     }
     require_room_to_fetch("the product", precision_, shape_, "store it with -o @NAME");
-    const std::string name = fmt::format("tmp-{:016x}", fresh_identity());
-    bool was_stored = false;
     // The stored product outlives a failed write to a file, but `| head` must not leave it behind.
     const bool may_end_by_sigpipe = !output_->file.can_seek();
     Matrix fetched;
-    try {
-      const StoredProduct product = client.multiply(a, b, name, {.a = options_.transpose});
-      was_stored = true;
+    {
+      TemporaryMatrix temporary(client, "tmp", report_.warnings);
+      const StoredProduct product = client.multiply(a, b, temporary.name(), {.a = options_.transpose});
       report_ = product.report;
-      fetched = client.get(product.matrix).matrix;
-      if (!may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched, shape_);
-    } catch (...) {
-      if (was_stored || is_there(client, name))  // Ctrl-C may have come during the commit
-        warn(std::vector{fmt::format("the product stays on the cluster as {}; get or remove it", quote(name))});
-      throw;
+      try {
+        fetched = client.get(product.matrix).matrix;
+        if (!may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched, shape_);
+      } catch (...) {
+        temporary.keep();
+        warn(std::vector{
+            fmt::format("the product stays on the cluster as {}; get or remove it", quote(temporary.name()))});
+        throw;
+      }
     }
-    client.remove(name);
     if (may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched, shape_);
   }
 
@@ -187,9 +177,8 @@ class Multiplication {
     deliver_in_waves(client, rows, x.view.columns, [&](std::size_t memory, const Take& take) {
       const std::size_t width = std::max<std::size_t>(1, memory / memory_for(rows, 1, x.view.rows));
       ReportSum reports;
-      for (std::size_t done = 0; done < x.view.columns; done += width) {
-        const std::size_t count = std::min(width, x.view.columns - done);
-        const Product part = times(part_of(x.view, {.rows = {0, x.view.rows}, .first_column = done, .columns = count}));
+      for (const auto [done, count] : split({0, x.view.columns}, width)) {
+        const Product part = times(columns_of(x.view, done, count));
         take({.first_row = 0, .first_column = done, .values = part.matrix.view()});
         release_pages(x.owner);
         reports.add(part.report, real(count) / real(x.view.columns));

@@ -23,7 +23,7 @@ Picture Observer::take(const Snapshot& look, double time) {
   std::vector<AgentTraces> traces;
   std::vector<double> work;
   double all_work = 0;
-  for (std::size_t node = 0; node < look.status.agents.size(); ++node) {
+  for (NodeId node = 0; node < look.status.agents.size(); ++node) {
     const AgentStatus& status = look.status.agents[node];
     Known& known = listed[status.name] = std::move(known_[status.name]);
     if (const std::optional<Inspection>& answer = look.inspections[node]) {
@@ -38,7 +38,7 @@ Picture Observer::take(const Snapshot& look, double time) {
   known_ = std::move(listed);
   note_settling(look, time);
 
-  for (std::size_t node = 0; node < work.size() && all_work > 0; ++node)
+  for (NodeId node = 0; node < work.size() && all_work > 0; ++node)
     picture.agents[node].work_share = work[node] / all_work;
   for (const bool for_job : {false, true}) {
     if (auto agreement = picture_agreement(traces, for_job)) picture.agreements.push_back(std::move(*agreement));

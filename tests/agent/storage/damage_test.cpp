@@ -31,7 +31,7 @@ class FailingLab : public test::DurableLab {
   // One data block on every agent, each in a stripe of its own.
   void damage_all_agents() const {
     std::set<std::size_t> stripes;
-    for (std::size_t holder = 0; holder < layout.holders; ++holder) {
+    for (HolderId holder = 0; holder < layout.holders; ++holder) {
       const std::vector<BlockId> blocks = layout.blocks_of(holder);
       damage(
           *std::ranges::find_if(blocks, [&](BlockId block) { return stripes.insert(layout.stripe_of(block)).second; }));
@@ -74,12 +74,12 @@ TEST_CASE("damage and the loss of an agent are added up stripe by stripe") {
 
 TEST_CASE("a stripe with too many damaged blocks ends a product at once, naming their holders") {
   FailingLab lab;
-  for (const BlockId block : {0U, 1U}) lab.damage(block);
+  for (const BlockId block : {0, 1}) lab.damage(block);
   CHECK(lab.listed().state == MatrixState::lost);
   const Duration started = lab.now();
   const std::string message = test::message_of<ClusterError>([&] { lab.stored_product(); });
   CHECK(lab.now() - started < 500ms);
-  for (const BlockId block : {0U, 1U}) {
+  for (const BlockId block : {0, 1}) {
     const std::string name = sim::World::name_of(lab.layout.holder_of[block]);
     test::check_mentions(message, {(name + ":1: it holds 1 damaged block").c_str()});
   }
@@ -104,7 +104,7 @@ TEST_CASE("a matrix with a damaged block on every agent serves as either operand
 }
 
 TEST_CASE("a repair neither builds on a block that has gone bad unnoticed, nor keeps it") {
-  for (std::size_t slot = 1; slot < 4; ++slot) {
+  for (SlotId slot = 1; slot < 4; ++slot) {
     FailingLab lab(2);
     lab.crash(lab.layout.holder_of[0]);
     lab.flip_bit(lab.layout.block_at(0, slot));

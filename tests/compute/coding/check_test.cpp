@@ -158,7 +158,7 @@ TEST_CASE("the check sees an error of ten times its threshold, and not one of a 
         epsilon_of(precision) *
         (precision == Precision::float32 ? 256 * 2.2 : (64 + (8 * std::sqrt(100))) * std::sqrt(400));
     for (const double factor : {0.1, 10.0, std::numeric_limits<double>::quiet_NaN()}) {
-      for (BlockId block = 0; block < 400; block += 57) {
+      for (BlockId block = 0; block < 400; block = BlockId(block + 57)) {
         const Pipeline pipeline(a, x, {.k = 4, .r = 0}, 1);
         pipeline.add_error(block, factor * threshold);
         Decoder decoder = pipeline.decoder();
@@ -176,7 +176,7 @@ TEST_CASE("an audit names the one holder that is wrong, in data or in parity, an
   for (const Code code : {Code{1, 1}, Code{3, 1}, Code{4, 2}}) {
     for (std::size_t liar = 0; liar < code.slots(); ++liar) {
       const Pipeline pipeline(a, x, code, 2);
-      pipeline.add_error(pipeline.layout.block_at(2, liar), 1e-6);
+      pipeline.add_error(pipeline.layout.block_at(2, SlotId(liar)), 1e-6);
       Decoder decoder = pipeline.decoder();
       pipeline.deliver(decoder, 1U << liar);
       pipeline.deliver(decoder, everyone);

@@ -60,8 +60,8 @@ TEST_CASE("no erasure pattern amplifies errors by more than the documented facto
   const std::array<double, 4> documented{1, 15, 39, 70};
   for (const Code& code : all_codes()) {
     for (const unsigned survivors : survivor_sets(code)) {
-      std::vector<std::size_t> slots;
-      for (std::size_t slot = 0; slot < code.slots(); ++slot) {
+      std::vector<SlotId> slots;
+      for (SlotId slot = 0; slot < code.slots(); ++slot) {
         if (((survivors >> slot) & 1) != 0) slots.push_back(slot);
       }
       for (const DecodingRow& decoding : decoding_rows(code, slots))
@@ -90,10 +90,12 @@ TEST_CASE("a batch of scattered blocks gives the same product on any number of t
   for (const std::size_t columns : {1U, 3U, 40U}) {
     const Matrix a = random_matrix(random, Precision::float64, 30, 11);
     const std::vector<std::size_t> rows{3, 4, 5, 6, 7, 8, 21, 22, 23, 12, 13, 14};
-    Batch batch{
-        .blocks = {}, .block_rows = 3, .x = random_matrix(random, Precision::float64, 11, columns), .result = {}};
+    Batch batch{.blocks = {},
+                .format = {Precision::float64, 3, 11},
+                .x = random_matrix(random, Precision::float64, 11, columns),
+                .result = {}};
     for (std::size_t i = 0; i < rows.size(); i += 3) batch.blocks.push_back(bytes_of(rows_of(a, {rows[i], 3})));
-    const Matrix chosen = copy_of({.matrix = a.view(), .chosen = rows});
+    const Matrix chosen = copy_of(a.view(), rows);
     for (const std::size_t threads : {1U, 5U, 64U}) {
       batch.result =
           constant_matrix(Precision::float64, rows.size(), columns, std::numeric_limits<double>::quiet_NaN());
@@ -110,7 +112,7 @@ TEST_CASE("the error of a float32 product does not grow with its depth, even whe
       const Matrix x = constant_matrix(Precision::float32, depth, columns, 0.7);
       for (const Arithmetic arithmetic : {Arithmetic::native, Arithmetic::extended}) {
         const Batch batch{.blocks = {bytes_of(a)},
-                          .block_rows = a.rows,
+                          .format = {a.precision, a.rows, a.columns},
                           .x = x,
                           .result = allocate_matrix(Precision::float32, a.rows, columns),
                           .arithmetic = arithmetic};
@@ -126,7 +128,7 @@ TEST_CASE("float64 sums cover every tile of a float32 result, also when they are
   const Matrix a = random_matrix(random, Precision::float32, 515, 5);
   const Matrix x = random_matrix(random, Precision::float32, 5, 1030);
   Batch batch{.blocks = {bytes_of(a)},
-              .block_rows = a.rows,
+              .format = {a.precision, a.rows, a.columns},
               .x = x,
               .result = zero_matrix(Precision::float32, a.rows, x.columns),
               .arithmetic = Arithmetic::extended};
@@ -137,7 +139,7 @@ TEST_CASE("float64 sums cover every tile of a float32 result, also when they are
   const Matrix sums = constant_matrix(Precision::float64, a.rows, x.columns, 9);
   for (const RowRange panel : {RowRange{0, 3}, RowRange{3, 2}}) {
     batch.x = rows_of(x, panel);
-    batch.panel = Batch::Panel{.first_row = panel.first, .depth = x.rows, .sums = sums};
+    batch.panel = Batch::Panel{.first_row = panel.first, .sums = sums};
     for (const Rectangle& piece : split_batch(batch, 3)) multiply(batch, piece);
   }
   CHECK(scaled_error(batch.result, a.view(), x.view()) <= 0.5);

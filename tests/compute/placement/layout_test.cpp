@@ -73,7 +73,7 @@ TEST_CASE("layouts keep their invariants for 1 to 64 agents, speed ratios to 100
     REQUIRE(layout.code.r == std::min(tolerate, offers.size() - 1));
     REQUIRE(layout.padded_rows() - rows < layout.code.k * layout.block_rows);
     for (std::size_t i = 0; i < offers.size(); ++i)
-      REQUIRE(layout.blocks_of(i).size() * layout.block_rows * 8 <= offers[i].room);
+      REQUIRE(layout.blocks_of(HolderId(i)).size() * layout.block_rows * 8 <= offers[i].room);
     check_proportions(layout, offers);
   }
   CHECK(fitting > 600);
@@ -117,8 +117,9 @@ TEST_CASE("the loss of any agent spreads over the others nearly in proportion") 
     const Layout layout = plan(offers_of(speeds), 1);
     for (std::size_t lost = 0; lost < speeds.size(); ++lost) {
       std::vector<std::size_t> work = data_counts(layout);
-      for (const BlockId block : layout.blocks_of(lost)) {
-        if (!layout.is_parity(block)) ++work[layout.holder_of[layout.block_at(layout.stripe_of(block), layout.code.k)]];
+      for (const BlockId block : layout.blocks_of(HolderId(lost))) {
+        if (!layout.is_parity(block))
+          ++work[layout.holder_of[layout.block_at(layout.stripe_of(block), SlotId(layout.code.k))]];
       }
       const double ideal =
           real(layout.stripes() * layout.code.k) / (std::reduce(speeds.begin(), speeds.end()) - speeds[lost]);

@@ -28,10 +28,10 @@ SurvivingBlocks laid_out(const std::vector<double>& claims, std::size_t tolerate
 // The first `lost` holders are gone, and the rest come first among the offers. A block takes one byte.
 std::optional<Replan> without(SurvivingBlocks old, std::size_t lost, std::span<const Offer> offers,
                               std::size_t tolerate) {
-  std::vector<std::optional<std::size_t>> successor(old.layout.holders);
-  for (std::size_t holder = 0; holder < successor.size(); ++holder) {
+  std::vector<std::optional<HolderId>> successor(old.layout.holders);
+  for (HolderId holder = 0; holder < successor.size(); ++holder) {
     if (holder < lost) old.lose(holder);
-    if (holder >= lost) successor[holder] = holder - lost;
+    if (holder >= lost) successor[holder] = HolderId(holder - lost);
   }
   return replan({.old = old, .successor = successor, .block_bytes = 1, .tolerate = tolerate}, offers);
 }

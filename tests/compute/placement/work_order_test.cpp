@@ -15,12 +15,12 @@ struct Table {
       : layout{.rows = 8, .block_rows = 1, .code = {.k = 2, .r = r}, .holders = 2 + r, .holder_of = {}},
         progress{.arrived = std::vector<bool>(4 * (2 + r)), .paces = std::vector<Pace>(2 + r, {.per_block = 1})} {
     for (std::size_t block = 0; block < progress.arrived.size(); ++block)
-      layout.holder_of.push_back(static_cast<BlockId>(block % (2 + r)));
-    for (std::size_t holder = 2; holder < layout.holders; ++holder)
+      layout.holder_of.emplace_back(block % (2 + r));
+    for (HolderId holder = 2; holder < layout.holders; ++holder)
       progress.paces[holder].since = 4;  // busy as long as the others
   }
 
-  [[nodiscard]] Blocks order(std::size_t holder) const { return work_orders(layout, progress)[holder]; }
+  [[nodiscard]] Blocks order(HolderId holder) const { return work_orders(layout, progress)[holder]; }
 
   Layout layout;
   Progress progress;

@@ -80,7 +80,7 @@ TEST_CASE("a word from before a holder was done, which arrives after it, does no
   Mill mill(3);
   const Layout layout{.rows = 1, .block_rows = 1, .code = {.k = 1, .r = 0}, .holders = 1, .holder_of = {0}};
   mill.call(mill.sink, [&](Session& session) -> Task<void> {
-    const std::vector<std::size_t> nodes(1);
+    const std::vector<NodeId> nodes(1);
     OpenJob job(session, {Holders::at(session, layout, nodes), {}});
     const auto is_done_after = [&](std::uint64_t incarnation, std::uint64_t sequence, bool is_done) {
       const JobStatus status{.job = job.id(), .sequence = sequence, .is_done = is_done};

@@ -261,7 +261,7 @@ void World::transmit(std::size_t from, std::size_t to, const Message& message) {
   if (!receiver.agent && !receiver.session) {
     if (!receiver.refuses || !processes_[from].session) return;
     post(from, 2 * network.delay,
-         [this, from, to] { processes_[from].session->note_trouble(to, "nothing accepts connections there"); });
+         [this, from, to] { processes_[from].session->note_trouble(NodeId(to), "nothing accepts connections there"); });
     return;
   }
   if (random_.chance(network.loss)) return;
@@ -313,7 +313,7 @@ void World::hand_over(std::size_t from, std::size_t to, Message message) {
   if (const Process& receiver = processes_[to]; receiver.agent) {
     receiver.agent->receive(message, clock_of(to));
   } else {
-    receiver.session->receive({.node = from, .message = std::move(message)});
+    receiver.session->receive({.node = NodeId(from), .message = std::move(message)});
   }
 }
 

@@ -1,0 +1,123 @@
+#include "agent/storage/repair_scheduler.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "agent/timing.hpp"
+#include "base/limits.hpp"
+#include "sink/catalog/catalog.hpp"
+#include "sink/catalog/rebalance.hpp"
+
+namespace prorata {
+
+void RepairScheduler::follow(const View& view, bool is_on_duty) {
+  for (auto& [node, until] : seen_until_) until = std::min(until, now_);
+  for (const Member& member : view.members) seen_until_[member.name] = never;
+  while (seen_until_.size() > 2 * limits::nodes)
+    seen_until_.erase(std::ranges::min_element(seen_until_, {}, [](const auto& seen) { return seen.second; }));
+  for (auto& [name, seen] : cases_) seen.backoff = {};  // what failed may work with these members
+  if (is_on_duty) return;
+  cases_.clear();
+  margins_.clear();
+}
+
+// A new layout opens a new case, so the backoff counts only if the attempt changed nothing.
+void RepairScheduler::note_attempt(const std::string& name) {
+  Case& seen = cases_[name];
+  seen.backoff = std::clamp(2 * seen.backoff, timing::repair_backoff_min, timing::repair_backoff_max);
+  seen.room = room_;
+  seen.since = now_;
+}
+
+void RepairScheduler::correct_margin(const MatrixInfo& matrix) {
+  if (margins_.contains(matrix.name)) margins_[matrix.name] = matrix.can_lose;
+}
+
+std::optional<RepairScheduler::Need> RepairScheduler::need_of(const std::string& name) const {
+  return cases_.contains(name) && store_.entries().contains(name) ? std::optional(cases_.at(name).need) : std::nullopt;
+}
+
+bool RepairScheduler::is_confirming_a_repair() const {
+  return std::ranges::any_of(cases_, [&](const auto& named) {
+    return named.second.need == Need::repair && now_ < named.second.since + timing::repair_confirmation;
+  });
+}
+
+std::optional<std::string> RepairScheduler::most_urgent(const Statuses& statuses, bool is_deputy) {
+  std::map<std::string, Case> cases;
+  std::optional<std::string> chosen;
+  margins_.clear();
+  room_ = 0;
+  for (const auto& [node, status] : statuses) room_ += status.room;
+  const auto urgency = [&](const std::string& name) { return std::pair(cases.at(name).need, margins_.at(name)); };
+  for (const auto& [name, entry] : store_.entries()) {
+    if (entry.parts.empty()) continue;
+    Case& before = cases_[name];
+    if (room_ > before.room) before.backoff = {};  // what failed for want of memory may work now
+    const Need need = assess(entry, statuses);
+    const bool is_same = before.rank == entry.rank() && before.need == need;
+    const Duration backoff = before.rank == entry.rank() && need != Need::drift ? before.backoff : Duration{};
+    const Case& seen = cases[name] =
+        is_same ? before
+                : Case{.rank = entry.rank(), .need = need, .since = now_, .backoff = backoff, .room = before.room};
+    const std::optional<Duration> wait = wait_for(need);
+    const bool is_due =
+        wait && now_ >= seen.since + *wait + seen.backoff + (!is_deputy ? Duration{} : timing::deputy_wait + *wait);
+    if (is_due && (!chosen || urgency(name) < urgency(*chosen))) chosen = name;
+  }
+  cases_ = std::move(cases);
+  return chosen;
+}
+
+RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses& statuses) {
+  const Part& part = entry.parts.front();  // whose holders include the transpose's
+  std::vector<double> shares;
+  int margin = static_cast<int>(parity_of(entry));
+  bool is_any_gone = false;  // for good
+  for (const std::string& holder : part.holders) {
+    const auto found = statuses.find(holder);
+    const bool is_present = found != statuses.end();
+    if (is_present && std::ranges::count(found->second.lacking, entry.name) == 0) {
+      if (found->second.settled) shares.push_back(found->second.share);
+      continue;
+    }
+    --margin;
+    is_any_gone =
+        is_any_gone || is_present || (settings_.repair_after && has_been_absent_for(holder, *settings_.repair_after));
+  }
+  margins_[entry.name] = std::max(margin, -1);
+
+  const std::size_t possible = std::min(std::max(settings_.tolerate, entry.tolerate), statuses.size() - 1);
+  const bool is_whole = std::cmp_equal(margin, parity_of(entry));
+  const bool wants_parity = settings_.repair_after && std::cmp_less(margin, possible);
+  if (!is_whole) return wants_parity && is_any_gone ? Need::repair : Need::none;
+
+  const Case& before = cases_[entry.name];
+  const double total = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= total;
+  const bool are_agreeing = shares.size() < part.holders.size();
+  const bool is_adrift = are_agreeing ? before.need == Need::drift : has_drifted(part.shares, shares);
+  const Need growth = statuses.size() > part.holders.size() ? Need::newcomer : Need::none;
+  const auto is_overfull = [&](const std::string& holder) { return statuses.at(holder).excess_bytes > 0; };
+  const Need change = std::ranges::any_of(part.holders, is_overfull) ? Need::relief : growth;
+  const Need other = wants_parity ? Need::repair : change;
+  // A need that has been tried in vain, as for a newcomer without room, must not hide a straggler.
+  const bool is_other_first = other != Need::none && before.need != Need::drift && before.backoff == Duration{};
+  return is_adrift && !is_other_first ? Need::drift : other;
+}
+
+std::optional<Duration> RepairScheduler::wait_for(Need need) const {
+  if (need == Need::repair || need == Need::relief) return timing::repair_confirmation;
+  if (need == Need::drift) return settings_.rebalance_after;
+  if (need != Need::newcomer || !settings_.rebalance_after) return std::nullopt;
+  return std::min({timing::newcomer_wait_max, *settings_.rebalance_after, settings_.repair_after.value_or(1h)});
+}
+
+bool RepairScheduler::has_been_absent_for(const std::string& node, Duration time) const {
+  const auto seen = seen_until_.find(node);
+  // An agent that has just started must first have had time to meet the others.
+  const Instant until = seen == seen_until_.end() ? started_ + timing::roll_call_max : seen->second;
+  return until != never && now_ - until >= time;
+}
+
+}  // namespace prorata

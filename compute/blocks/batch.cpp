@@ -1,0 +1,26 @@
+#include "compute/blocks/batch.hpp"
+
+#include <algorithm>
+
+namespace prorata {
+
+std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
+  const Rectangle whole{.rows = {0, batch.result.rows}, .columns = batch.result.columns};
+  const bool by_rows = whole.rows.count >= whole.columns;
+  const std::size_t length = by_rows ? whole.rows.count : whole.columns;
+  parts = std::min(parts, length);
+  std::vector<Rectangle> pieces(parts, whole);
+  for (std::size_t part = 0; part < parts; ++part) {
+    const std::size_t first = length * part / parts;
+    const std::size_t count = (length * (part + 1) / parts) - first;
+    if (by_rows) {
+      pieces[part].rows = {.first = first, .count = count};
+    } else {
+      pieces[part].first_column = first;
+      pieces[part].columns = count;
+    }
+  }
+  return pieces;
+}
+
+}  // namespace prorata
