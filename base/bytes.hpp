@@ -19,7 +19,7 @@ class Bytes {
   // Uninitialised and aligned for any element. Large ranges take no memory until they are written.
   static Bytes allocate(std::size_t size);
 
-  // Ranges that lie end to end, yet each of which gives its memory back when it is let go.
+  // `count` adjacent ranges of `size` bytes. In a large row, each range frees its own pages when it is dropped.
   static std::vector<Bytes> allocate_row(std::size_t count, std::size_t size);
 
   static Bytes own(std::string text);

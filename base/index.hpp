@@ -8,8 +8,8 @@
 
 namespace prorata {
 
-// A number that counts one kind of thing. It converts to a plain number, but it can be made only explicitly or from a
-// literal, and indices of different kinds cannot be compared. So passing a node for a holder does not compile.
+// A strongly typed index. It converts to a plain number, but is made only explicitly or from an int literal, and
+// indices with different tags cannot be compared. So passing a NodeId for a HolderId does not compile.
 template <typename Tag>
 class Index {
  public:

@@ -15,7 +15,7 @@ inline constexpr std::size_t blocks = std::size_t{1} << 18;
 inline constexpr std::size_t frame_bytes = 16 * mebibyte;
 inline constexpr std::size_t connections = 8192;  // counted as an agent's open descriptors
 inline constexpr std::size_t stored_names = 1024;
-inline constexpr std::size_t catalog_names = 4 * stored_names;  // the sides of a partition can each store that many
+inline constexpr std::size_t catalog_names = 4 * stored_names;  // both sides of a partition may store stored_names
 inline constexpr std::size_t special_entries = std::size_t{1} << 24;
 
 }  // namespace prorata::limits

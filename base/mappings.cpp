@@ -31,7 +31,7 @@ class Mapping {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool suits(std::size_t size) const { return size <= capacity_ && 3 * size >= 2 * size_; }
 
-  // Holds no pages beyond the span.
+  // Returns the first `size` bytes, and frees the pages beyond them.
   std::span<std::byte> resize(std::size_t size) {
     const std::span all(static_cast<std::byte*>(start_), capacity_);
     const std::size_t in_huge_pages = size - (size % huge_page);
@@ -49,13 +49,13 @@ class Mapping {
   std::size_t size_ = 0;
 };
 
-// Mappings move between lists, so that none is made or unmapped under the lock.
+// A list, so that splicing moves a Mapping and no mmap() or munmap() happens under the lock of Spares.
 using Mappings = std::list<Mapping>;
 
-// Never waits for its lock, which a thread that a fork() left behind may hold.
+// The cache of freed mappings. It only tries its lock: after a fork(), the holder may be a thread that is gone.
 class Spares {
  public:
-  // The one that suits best, or else none, and then as much is let go as the caller is about to map.
+  // Returns the spare closest to `size`. If none can be reused, unmaps `size` bytes of spares and returns nothing.
   Mappings take(std::size_t size, bool may_reuse) {
     Mappings taken;
     Mappings dropped;
@@ -113,7 +113,7 @@ Spares& spares() {
 
 struct Loan {
   Loan(std::size_t size, bool may_reuse) : mapping(spares().take(size, may_reuse)) {
-    // Shares differ a little from job to job, so a later one may need more.
+    // A mapping that may become a spare reserves 1.5 * size, because shares vary and a later job may need more.
     if (mapping.empty()) mapping.emplace_back(size + (size <= spare_bytes_max ? size / 2 : 0));
   }
   Loan(const Loan&) = delete;

@@ -12,14 +12,14 @@ namespace prorata {
 inline constexpr std::size_t mapped_bytes_min = 4 * mebibyte;
 inline constexpr std::size_t spare_bytes_max = 256 * mebibyte;
 
-// Takes no memory until it is written.
+// A new mapping, which takes no memory until it is written.
 Bytes map_fresh(std::size_t size);
 
-// A spare one if there is one of about that size.
+// Reuses a spare mapping of about `size` bytes if there is one.
 Bytes map_or_reuse(std::size_t size);
 
-// The kernel clears every fresh page, which is a tenth of the work in a stream of one-shot products. So a process
-// may keep this much of what it frees; none at first. Spares give way to a fresh mapping, and so raise no peak.
+// Keeps up to `bytes` of freed mappings for reuse (none by default): clearing fresh pages is a tenth of the work in a
+// stream of one-shot products. Spares are unmapped to make room for a fresh mapping, so peak memory does not rise.
 void keep_spare_mappings(std::size_t bytes);
 
 void discard_whole_pages(void* start, std::size_t size);

@@ -16,7 +16,7 @@ constexpr std::size_t divide_up(std::size_t total, std::size_t part) {
 
 constexpr std::size_t minus_or_zero(std::size_t from, std::size_t taken) { return from > taken ? from - taken : 0; }
 
-// A size from untrusted factors. Saturates far above any memory, yet low enough to add a few.
+// Multiplies untrusted sizes. Saturates at 2^60: far above any memory, yet a sum of a few results cannot overflow.
 constexpr std::size_t saturating_product(std::initializer_list<std::size_t> factors) {
   constexpr std::size_t ceiling = std::size_t{1} << 60;
   std::size_t product = 1;

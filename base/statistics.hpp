@@ -15,7 +15,7 @@ inline double quantile(std::span<const double> sorted, double fraction) {
   return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)], place - real(below));
 }
 
-// Beyond this from the nearer quartile, a value is an outlier.
+// Tukey's fence: a value that is further than this outside the quartiles is an outlier.
 constexpr double outlier_reach(double q1, double q3) { return 1.5 * (q3 - q1); }
 
 }  // namespace prorata

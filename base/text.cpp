@@ -26,7 +26,7 @@ std::size_t printable_prefix(std::string_view text) {
     if ((next & 0xc0) != 0x80) return 0;
     point = (point << 6) | (static_cast<unsigned char>(next) & 0x3fU);
   }
-  constexpr std::array<char32_t, 3> least{0xa0, 0x800, 0x10000};  // below: controls or overlong forms
+  constexpr std::array<char32_t, 3> least{0xa0, 0x800, 0x10000};  // by length; below are controls and overlong forms
   const bool surrogate = point >= 0xd800 && point <= 0xdfff;
   return point >= least.at(length - 2) && point <= 0x10ffff && !surrogate ? length : 0;
 }

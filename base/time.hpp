@@ -6,7 +6,7 @@
 
 namespace prorata {
 
-// Protocol logic only ever receives these as arguments; the I/O shells read the clock.
+// Protocol logic receives the time as an argument; only the I/O shells read the clock.
 using Instant = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 using namespace std::chrono_literals;
@@ -19,8 +19,8 @@ constexpr Duration from_seconds(double seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
 }
 
-// Time during which this process was running. One that was frozen must not wake up and blame its
-// peers for the silence, so a gap between two readings counts for `longest_gap` at most.
+// A clock that counts only the time during which this process ran. A process that was frozen must not wake up and blame
+// its peers for the silence, so a gap between two readings counts for `longest_gap` at most.
 class AwakeClock {
  public:
   static constexpr Duration longest_gap = 600ms;

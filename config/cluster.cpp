@@ -29,7 +29,7 @@ const Value& required(const Value& node, std::string_view key, std::string_view 
   return *value;
 }
 
-// It becomes an argument of ssh, which may hand it on to a shell in a ProxyCommand.
+// Allows only plain characters, because ssh may hand the destination on to a shell in a ProxyCommand.
 std::string parse_ssh_destination(const std::string& text) {
   const auto is_plain = [](unsigned char letter) {
     return letter < 0x80 && (std::isalnum(letter) != 0 ||

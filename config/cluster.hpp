@@ -29,7 +29,7 @@ struct NodeConfig {
 
 enum class Relaying : std::uint8_t { if_it_pays, on, off };
 
-// How agents look after stored matrices. No time stands for never.
+// How agents maintain stored matrices. An empty duration means never.
 struct MaintenanceSettings {
   std::size_t tolerate = 0;
   std::optional<Duration> repair_after;
@@ -48,7 +48,7 @@ struct ClusterConfig {
   std::optional<Duration> scrub_every = 20s;
   std::optional<std::filesystem::path> keys;  // the folder
   bool insecure = false;
-  bool ignores_backlog = false;  // this and the next: for sinks alone
+  bool ignores_backlog = false;  // only sinks use `ignores_backlog` and `relaying`
   Relaying relaying = Relaying::if_it_pays;
   std::vector<NodeConfig> nodes;
   Overlay overlay;
@@ -56,7 +56,7 @@ struct ClusterConfig {
 
   [[nodiscard]] const NodeConfig* find(const std::string& node) const;
 
-  // By its name, or by that escaped as a systemd instance. Throws InputError, with the nearest name.
+  // Finds a node by its name, plain or escaped as a systemd instance. Throws InputError, with the nearest name.
   [[nodiscard]] const NodeConfig& node_called(const std::string& word) const;
 
   [[nodiscard]] std::vector<std::string> node_names() const;
@@ -65,7 +65,7 @@ struct ClusterConfig {
     return {tolerate, repair_after, rebalance_after, scrub_every};
   }
 
-  // Of all that matters to agents. Comments, spelling, and where one machine finds its keys or the others do not.
+  // A hash of the settings that agents act on. It ignores comments, spelling, the keys' path and `ssh` destinations.
   [[nodiscard]] std::uint64_t digest() const;
 
   // Throws InputError if an agent would listen beyond loopback with neither keys nor the file's consent.
@@ -73,7 +73,7 @@ struct ClusterConfig {
 };
 
 OverlayKind parse_overlay_kind(const std::string& text);  // throws InputError
-std::string parse_name(const std::string& text);          // likewise
+std::string parse_name(const std::string& text);          // throws InputError
 
 // Both throw InputError with file, line and remedy.
 ClusterConfig load_cluster(const std::filesystem::path& path);

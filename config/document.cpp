@@ -16,11 +16,12 @@
 namespace prorata {
 namespace {
 
-constexpr std::size_t file_bytes_max = mebibyte;  // its scanner may hold every token of a line at once
-constexpr std::size_t values_max = 100'000;       // as written; yaml-cpp takes half a kilobyte for each
+constexpr std::size_t file_bytes_max = mebibyte;  // yaml-cpp may hold every token of a line at once
+constexpr std::size_t values_max = 100'000;       // before expansion; yaml-cpp takes 0.5 kB for each
 constexpr std::size_t depth_max = 32;
 constexpr std::size_t expanded_bytes_max = 64 * mebibyte;  // aliases can multiply a small file
 
+// Converts yaml-cpp's nodes to Values, expanding aliases and merges within the limits above.
 class Expander {
  public:
   explicit Expander(const std::string& file_name) : file_(std::make_shared<std::string>(printable(file_name))) {}
@@ -88,7 +89,7 @@ class Expander {
   std::size_t bytes_ = 0;
 };
 
-// yaml-cpp reports these as some other error, or takes them for part of a key or value.
+// Refuses indenting tabs and no-break spaces, which yaml-cpp misreports or takes for part of a key or value.
 void refuse_false_spaces(const std::string& text, const Expander& expander) {
   std::istringstream lines(text);
   YAML::Mark mark;

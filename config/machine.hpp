@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <optional>
 
-// What the machine allows this process.
 namespace prorata {
 
 struct CgroupLimits {
@@ -15,7 +14,7 @@ struct CgroupLimits {
 // The tightest limits on this process's cgroup and its ancestors, version 1 or 2, read below `root`.
 CgroupLimits read_cgroup_limits(const std::filesystem::path& root = "/");
 
-// The cores that CPU affinity and the cgroup's quota allow, as they are and rounded up.
+// The cores that CPU affinity and the cgroup's quota allow: as a fraction, and rounded up.
 double usable_cpu();
 std::size_t usable_cores();
 

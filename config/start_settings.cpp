@@ -21,7 +21,7 @@ constexpr std::array<StartSetting, 6> start_settings{{
     {"threads", [](const NodeConfig& node) { return std::to_string(node.threads.value_or(0)); }},
     {"cpu_limit", [](const NodeConfig& node) { return fmt::format("{}", node.cpu_limit); }},
     {"metrics", [](const NodeConfig& node) { return node.metrics ? node.metrics->text() : ""; }},
-    // Its value can change at once, but only an agent that started without one has measured its own speed.
+    // A new `capacity` applies at once, but an agent measures its own speed only if it starts without one.
     {"capacity", [](const NodeConfig& node) { return std::string(node.capacity ? "declared" : "measured"); }},
 }};
 

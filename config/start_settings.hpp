@@ -7,13 +7,13 @@
 
 #include "config/cluster.hpp"
 
-// The keys of a node that its agent takes only when it starts, such as `cpu_limit`.
 namespace prorata {
 
-// One digest for each such key. Agents send these, so a new key must come after all the others.
+// One digest for each key of a node that its agent reads only at start, such as `cpu_limit`. Agents send these digests,
+// so a new key must come after all the others.
 std::vector<std::uint64_t> start_digests(const NodeConfig& node);
 
-// The keys in which two results of start_digests() differ. Those that either lacks are taken to be the same.
+// The keys in which two results of start_digests() differ. A key that either result lacks counts as unchanged.
 std::vector<std::string> keys_needing_restart(std::span<const std::uint64_t> running,
                                               std::span<const std::uint64_t> wanted);
 

@@ -18,7 +18,7 @@ std::size_t parse_size(std::string_view text);
 Duration parse_duration(std::string_view text);          // "60s", "5 min"; a bare number is seconds
 double parse_gigaflops(std::string_view text);           // "40", "1.5 TFLOP/s"
 double parse_fraction(std::string_view text);            // "0.5", "50%"; above 0 and at most 1
-double parse_ratio(std::string_view text, double most);  // likewise, but from 0 to `most`
+double parse_ratio(std::string_view text, double most);  // "0.5", "50%"; from 0 to `most`
 double parse_bandwidth(std::string_view text);           // "1Gbit/s", "100 MB/s"; in bytes a second
 
 }  // namespace prorata

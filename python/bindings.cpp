@@ -1,4 +1,4 @@
-// The thin layer under the Python package: buffers in, buffers out. python/prorata gives it NumPy's manners.
+// The thin layer under the Python package: buffers in, buffers out. python/prorata adds the NumPy interface.
 
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -52,7 +52,7 @@ class Borrowed {
   }
 
  private:
-  // As in NumPy, only addresses that are used count.
+  // As in NumPy, the stride of an axis of length 1 does not matter, and an empty array is always aligned.
   [[nodiscard]] bool is_aligned() const {
     const auto is_axis_aligned = [&](std::size_t axis) {
       return info_.shape[axis] == 1 || info_.strides[axis] % info_.itemsize == 0;

@@ -41,14 +41,14 @@ class Exiting : public std::exception {};
 
 void check_for_interruption(const Activity& /*activity*/) {
   if (has_interpreter_exited) throw Exiting();
-  // Only the main thread runs signal handlers. Another must not ask for the GIL in the middle of a call, for it would
-  // keep its turn for ever if the interpreter were finalizing.
+  // Only the main thread runs signal handlers. Another thread must not ask for the GIL in mid-call: if the interpreter
+  // were finalizing, it would block for ever and keep other threads out of the client.
   if (gettid() != getpid()) return;
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
-// Runs after the interpreter's last Python code. Calls of daemon threads get the time to cancel their jobs, and to
+// Runs after the interpreter's last Python code. Gives the calls of daemon threads time to cancel their jobs, and to
 // leave the library before exit() destroys its static objects.
 void end_remaining_calls() {
   has_interpreter_exited = true;

@@ -4,7 +4,6 @@
 
 #include "prorata/client.hpp"
 
-// How long calls get along with the Python interpreter: its lock, its signal handlers and its exit.
 namespace prorata::python {
 
 // Releases the GIL for as long as it lives. Unlike pybind11's gil_scoped_release, it is safe on a daemon thread that
@@ -20,7 +19,7 @@ class WithoutGil {
   PyThreadState* thread_;
 };
 
-// Has the client's calls run Python's signal handlers, and end when the interpreter has exited.
+// Makes the client's calls run Python's signal handlers, and end when the interpreter has exited.
 Client interruptible(Client client);
 
 // From now on, the calls of other threads on this client raise SystemExit, which ends a thread without a message.

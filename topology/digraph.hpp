@@ -21,17 +21,17 @@ std::optional<Gap> find_gap(const Digraph& graph);
 
 // The longest of all shortest paths in a strongly connected graph.
 std::size_t diameter(const Digraph& graph);
-std::size_t eccentricity(const Digraph& graph, std::size_t source);  // the longest shortest path from there
+std::size_t eccentricity(const Digraph& graph, std::size_t source);  // the longest shortest path from `source`
 
-// What lies beyond a node's links when the absent are looked through.
+// The nodes that a source reaches directly or through absent nodes alone, split by whether they are present.
 struct Frontier {
-  std::vector<std::size_t> absent;   // reachable by passing through absent nodes alone
-  std::vector<std::size_t> present;  // where those paths, and the node's own links, end
+  std::vector<std::size_t> absent;
+  std::vector<std::size_t> present;
 };
 Frontier look_through_absent(const Digraph& graph, const std::vector<bool>& present, std::size_t source);
 
-// The graph of the present nodes, renumbered in order, in which the in-neighbours of an absent node adopt
-// its out-neighbours. This keeps a strongly connected graph so.
+// The graph of the present nodes, renumbered in order, in which the in-neighbours of an absent node adopt its
+// out-neighbours. A strongly connected graph stays strongly connected.
 Digraph route_around(const Digraph& graph, const std::vector<bool>& present);
 
 }  // namespace prorata

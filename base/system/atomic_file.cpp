@@ -31,7 +31,7 @@ std::optional<int> own_descriptor(const fs::path& path) {
   return fs::equivalent(path.parent_path(), "/proc/self/fd", missing) ? std::optional(number) : std::nullopt;
 }
 
-// The end of a chain of links, which unlike that of fs::canonical need not exist.
+// The end of a chain of symbolic links. Unlike with fs::canonical, that file need not exist.
 fs::path follow_links(fs::path path) {
   for (int count = 0; count < links_max && !own_descriptor(path); ++count) {
     std::error_code not_a_link;
@@ -42,7 +42,7 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
-// It is random because process and thread ids repeat between containers and hosts that share a folder.
+// The name is random because process and thread ids repeat between containers and hosts that share a folder.
 std::string temporary_name() {
   std::random_device entropy;
   return fmt::format(".prorata-{:08x}{:08x}.part", entropy(), entropy());
@@ -76,7 +76,7 @@ AtomicFile::AtomicFile(const fs::path& path, mode_t permissions) : path_(follow_
                                system_error_text(error), remedy));
 }
 
-// Opening its path again would lose the position and the append mode that the shell has set for `>` or `>>`.
+// Duplicates the descriptor: reopening its path would lose the position and append mode of a shell's `>` or `>>`.
 void AtomicFile::open_own_descriptor(int number) {
   const int flags = fcntl(number, F_GETFL);
   struct stat status{};
@@ -122,7 +122,7 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::write_at(std::size_t offset, std::span<const std::byte> bytes) {
-  write("");  // which notes start_
+  write("");  // sets start_
   if (lseek(file_.get(), start_.value_or(0) + static_cast<off_t>(offset), SEEK_SET) < 0) fail();
   write(bytes);
 }

@@ -12,20 +12,18 @@
 
 namespace prorata {
 
-// A file that takes its name only once it is whole. Until then, and if this process dies, what has that name stays.
-//
-// A symbolic link stays a link, and the file that it leads to is replaced or made. A device, a pipe or a descriptor of
-// this process (/dev/stdout, /dev/fd/N) cannot be replaced, so it is written directly.
+// A file that gets its name only at commit(). Until then, and if this process dies, any old file of that name stays. A
+// symbolic link stays a link, and its target is replaced or made. A device, a pipe or a descriptor of this process
+// (/dev/stdout, /dev/fd/N) cannot be replaced, so it is written directly.
 class AtomicFile {
  public:
-  // Throws InputError if it could not be written there, so make it before the work that fills it.
-  // A file that is there already keeps its own permissions.
+  // Throws InputError if `path` is not writable, so construct it before the work. An old file keeps its permissions.
   explicit AtomicFile(const std::filesystem::path& path, mode_t permissions = 0666);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile() { discard(); }
 
-  // Whether a file of that name is one that a process left unfinished when it died.
+  // Whether `name` is that of a temporary file, which a process that died may have left.
   static bool is_leftover(std::string_view name) { return name.starts_with(".prorata-") && name.ends_with(".part"); }
 
   void write(std::span<const std::byte> bytes);
@@ -40,7 +38,7 @@ class AtomicFile {
   [[nodiscard]] bool can_seek() const { return can_seek_; }
   [[nodiscard]] bool is_standard_output() const { return is_standard_output_; }
   [[nodiscard]] bool is_terminal() const;
-  [[nodiscard]] std::optional<std::size_t> free_bytes() const;  // on its disk, if that tells
+  [[nodiscard]] std::optional<std::size_t> free_bytes() const;  // on its disk, if the file system reports it
 
  private:
   void open_own_descriptor(int number);

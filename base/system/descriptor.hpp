@@ -6,7 +6,7 @@
 
 namespace prorata {
 
-// Owns a file descriptor. A negative one is none.
+// Owns a file descriptor, or none if the number is negative.
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}

@@ -11,24 +11,22 @@
 
 namespace prorata {
 
-// A file's contents, for reading only: mapped if it is a regular file, and otherwise read to its end.
-// Throws InputError.
+// A file's read-only contents: mapped if it is a regular file, and otherwise read to its end. Throws InputError.
 Bytes read_file(const std::filesystem::path& path);
 Bytes read_standard_input();
 
-// If `contents` are those of a mapped file, gives back the memory of what has been read. They stay readable.
+// If `contents` are a mapped file, frees the pages that have been read. They stay readable.
 void release_pages(const std::shared_ptr<const void>& contents);
 
-// A mapping shows what another program writes to the file, and zeros after a truncation within a page. So if `contents`
-// are those of a mapped file, call this after reading them. It throws InputError unless the file is as it was, or has
-// only been appended to.
+// Call after reading `contents`: a mapping shows other programs' writes, and zeros after a truncation within a page.
+// Throws InputError if `contents` are a mapped file that has changed, other than by being appended to.
 void require_unchanged(const std::shared_ptr<const void>& contents);
 
 // For files that must be small. Throws InputError, also if there are more than `bytes_max`.
 std::string read_text_file(const std::filesystem::path& path, std::size_t bytes_max);
 std::string read_standard_input(std::size_t bytes_max);
 
-// A file without a name, from its start. Throws Error.
+// An anonymous file in memory that holds `contents`, positioned at its start. Throws Error.
 Descriptor memory_file(std::string_view contents = {});
 std::string contents_of(const Descriptor& file);
 

@@ -48,7 +48,7 @@ pid_t spawn(std::vector<std::string> words, const std::vector<int>& descriptors,
       posix_spawn_file_actions_adddup2(&files, source, target++);
     }
   }
-  posix_spawn_file_actions_addclosefrom_np(&files, target);  // or it would hold open what our own caller reads
+  posix_spawn_file_actions_addclosefrom_np(&files, target);  // or the child would hold our caller's pipes open
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, flags);

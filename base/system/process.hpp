@@ -25,13 +25,13 @@ pid_t spawn_agent(std::vector<std::string> words, const std::vector<int>& descri
 // Waits for a child to end, and returns its exit status as a shell would.
 int reap(pid_t child);
 
-// Any process, in a way that cannot come to mean another when its id is used again.
+// A handle (pidfd) on any process. Unlike a pid, it cannot come to mean another process.
 class Process {
  public:
   explicit Process(pid_t id);
 
   [[nodiscard]] pid_t id() const { return id_; }
-  bool signal(int number) const;  // NOLINT(modernize-use-nodiscard): false if that is not permitted
+  bool signal(int number) const;  // NOLINT(modernize-use-nodiscard): false if not permitted
   [[nodiscard]] bool ends_within(Duration limit) const;
 
  private:
@@ -57,7 +57,7 @@ class RunningCommand {
   [[nodiscard]] Finished finish() const;
 
  private:
-  // These are files in memory. Unlike pipes they never fill up, and a daemon that inherits them cannot make us wait.
+  // Files in memory, not pipes: they never fill up, and a daemon that inherits them cannot make us wait.
   Descriptor output_;
   Descriptor errors_;
   Process child_;

@@ -8,8 +8,7 @@
 
 namespace prorata {
 
-// The place of `word` among `names`, in which case matters only if two names differ by nothing else.
-// Throws InputError, with `flag` and the nearest name.
+// The index of `word` in `names`, ignoring case if that is unambiguous. Throws InputError, citing `flag`.
 std::size_t find_column(std::span<const std::string> names, const std::string& word, std::string_view flag);
 
 // `columns` without those that `drop` gives by name, or else by number from 1.

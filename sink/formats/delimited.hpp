@@ -12,10 +12,10 @@ namespace prorata {
 // Reads rows of numbers as people and spreadsheets save them. Throws InputError with line, column and flag.
 Array parse_delimited(std::string_view text, ReadOptions options);
 
-// A row to a line, and nothing else.
+// Writes one row to a line, with no header.
 void write_delimited(AtomicFile& file, const MatrixView& matrix, char delimiter);
 
-// In quotes, and such that no spreadsheet takes it for a formula.
+// `text` as a quoted cell, escaped so that no spreadsheet takes it for a formula.
 std::string text_cell(std::string_view text);
 
 }  // namespace prorata

@@ -18,7 +18,7 @@ std::string rejoined(const Record& record) {
   return text;
 }
 
-// Whether the commas between its cells could be part of one number instead.
+// Whether the commas between the cells of `record` could be part of one number instead.
 bool may_be_one_number(const Record& record, char decimal) {
   const auto follows_comma_directly = [](const Cell& left, const Cell& right) {
     return left.text.end() + 1 == right.text.begin();
@@ -27,7 +27,7 @@ bool may_be_one_number(const Record& record, char decimal) {
          read_number(rejoined(record), decimal);
 }
 
-// No list of numbers is written with these, as in "3,05" and "-0,5".
+// Whether a zero, as in "3,05" or "-0,5", suggests one number: nobody lists 05 or -0 as a value.
 bool has_telltale_zero(const Record& record) {
   const auto is_padded = [](const Cell& cell) {
     return cell.text.starts_with('0') && is_digits(cell.text.substr(1, 1));
@@ -35,7 +35,7 @@ bool has_telltale_zero(const Record& record) {
   return record.at(0) == "-0" || std::any_of(record.cells.begin() + 1, record.cells.end(), is_padded);
 }
 
-// The fraction of cells that are numbers, or none if no row is split at all. Titles come first, so do not count.
+// The fraction of cells that are numbers, or none if no row is split. Skips the first half, which may hold titles.
 std::optional<double> fitness(const std::vector<Record>& sample, char delimiter) {
   double numbers = 0;
   double filled = 0;

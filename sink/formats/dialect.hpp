@@ -8,19 +8,19 @@
 #include "sink/formats/read_options.hpp"
 #include "sink/formats/records.hpp"
 
-// What separates cells and marks decimals. Where the text does not tell, these throw InputError.
+// Detects the delimiter and the decimal mark. Where the text is ambiguous, these throw InputError.
 namespace prorata {
 
-// The one that leaves most cells numbers.
+// The delimiter with which the most cells are numbers.
 char find_delimiter(std::string_view text, const ReadOptions& options);
 
-// For rows split at commas with no header to confirm it: "1,5" may be one number. `title` is what stands above them.
+// Warns or throws if headerless rows split at commas may each be one number, as "1,5" may. `title` is above them.
 void weigh_commas(std::span<const Record> rows, const Record* title, std::vector<std::string>& warnings);
 
-// Likewise for spaces, which are far more likely to separate.
+// Warns if rows split at spaces may each be one number, as "1 500" may. That is too unlikely for an error.
 void weigh_spaces(std::span<const Record> rows, std::vector<std::string>& warnings);
 
-// By the first cell in `columns` that is a number with one mark and not with the other.
+// The decimal mark, from the first cell in `columns` that is a number with one mark and not with the other.
 char find_decimal(Records rows, char delimiter, std::span<const std::size_t> columns);
 
 }  // namespace prorata

@@ -115,7 +115,7 @@ std::string describe(const ForeignFormat& format) {
   return fmt::format("it is {}, which prorata does not read; {}", format.name, format.remedy);
 }
 
-// By the names of its members, which are listed at its end.
+// Tells zip-based formats apart by the names of the archive's members, which are listed at its end.
 ForeignFormat kind_of_zip(std::string_view contents) {
   const std::string_view listing = contents.substr(contents.size() - std::min(contents.size(), 4 * kibibyte));
   const auto lists = [&](std::string_view name) { return listing.find(name) != std::string_view::npos; };

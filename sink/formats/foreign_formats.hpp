@@ -7,13 +7,13 @@
 // Well-known formats that are not read. Recognising them lets a message name the format and a way to convert it.
 namespace prorata {
 
-// By the file's signature. Throws InputError.
+// Throws InputError if `contents` begin with the signature of such a format.
 void refuse_foreign_binary(std::string_view contents);
 
-// For JSON, XML, LIBSVM and Harwell-Boeing, whose numbers could pass for a table. Throws InputError.
+// Throws InputError for JSON, XML, LIBSVM and Harwell-Boeing, whose numbers could pass for a table.
 void refuse_foreign_text(std::string_view text);
 
-// What to say if `text` is ARFF. That is not refused outright, since its rows often read as a table under a title.
+// A warning if `text` is ARFF, which is not refused outright since its rows often read as a table under a title.
 std::optional<std::string> remark_on_arff(std::string_view text);
 
 }  // namespace prorata

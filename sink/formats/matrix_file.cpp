@@ -22,7 +22,7 @@
 namespace prorata {
 namespace {
 
-// For the formats whose columns go by their numbers.
+// Applies --drop to .npy and Matrix Market files, whose columns have only numbers.
 Array drop_columns(Array array, const std::vector<std::string>& drop) {
   if (drop.empty()) return array;
   if (array.view.rows == 0) throw InputError("--drop: it has no rows to drop anything from; leave the flag out");
@@ -39,9 +39,8 @@ Array drop_columns(Array array, const std::vector<std::string>& drop) {
   return array;
 }
 
-// Text that is in none of the other formats that are read.
 Array parse_table(std::string_view text, const ReadOptions& options, std::string_view file_name) {
-  // With either flag, the user has said that it is a table.
+  // --delimiter or --skip-lines says that the text is a table, so no other format is suspected.
   if (options.delimiter || options.skip_lines > 0) return parse_delimited(text, options);
   refuse_foreign_text(text);
   const std::optional<std::string> arff = remark_on_arff(text);

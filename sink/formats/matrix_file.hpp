@@ -15,10 +15,10 @@ namespace prorata {
 // The bytes of a file, or of standard input for "-". Throws InputError.
 Bytes read_input(const std::string& path);
 
-// The matrix in `contents`, which read_input(path) gave. They tell the format. Throws InputError.
+// Parses the `contents` that read_input(path) gave, telling the format from the bytes. Throws InputError.
 Array read_matrix(const std::string& path, const Bytes& contents, const ReadOptions& options);
 
-// The same, but its messages lack the file's name.
+// As read_matrix(), but errors and warnings lack the file's name.
 Array parse_matrix(const Bytes& contents, const ReadOptions& options, std::string_view file_name = "");
 
 std::string describe_input(const std::string& path);  // for messages

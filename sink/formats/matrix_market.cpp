@@ -15,8 +15,7 @@
 namespace prorata {
 namespace {
 
-// From "MatrixMarket" on; empty if there is no banner. One in the wrong place counts, or the entries would pass for a
-// table.
+// The text from "MatrixMarket" on, or empty. A misplaced banner counts, or the entries would pass for a table.
 std::string_view from_banner(std::string_view text) {
   const std::string start = lower_case(text.substr(0, kibibyte));
   const std::size_t at = std::min(start.find("%matrixmarket"), start.find("%% matrixmarket"));
@@ -83,7 +82,7 @@ class Reader {
  private:
   [[nodiscard]] std::size_t indices() const { return banner_.is_vector ? 1 : 2; }
 
-  // Of the part of `column` that an array stores.
+  // The first row of `column` that the array format stores: a symmetric matrix has only its lower triangle.
   [[nodiscard]] std::size_t first_row(std::size_t column) const {
     if (banner_.mirror == 0) return 0;
     return column + (banner_.mirror < 0 ? 1 : 0);
@@ -177,7 +176,7 @@ class Reader {
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;
   Matrix matrix_;
-  std::set<bool> triangles_;  // that have entries
+  std::set<bool> triangles_;  // the sides of the diagonal on which entries were seen
   std::size_t rounded_ = 0;
 };
 

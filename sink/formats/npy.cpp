@@ -78,7 +78,7 @@ ElementType element_type_of(const std::string& code, bool is_swapped) {
   throw InputError(fmt::format("it holds elements of type {}; save array.astype(float) instead", quote(code)));
 }
 
-// Returns its size.
+// Returns the header's size in bytes.
 std::size_t write_header(AtomicFile& file, Precision precision, const std::vector<std::size_t>& shape) {
   const std::string header = format_npy_header(fmt::format("{}f{}", native_order, size_of(precision)), shape);
   file.write(header);

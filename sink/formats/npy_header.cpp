@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 
-// Reads the little of Python's syntax that a header uses.
+// Parses the subset of Python's dictionary syntax that a .npy header uses.
 class DictionaryReader {
  public:
   explicit DictionaryReader(std::string_view text) : rest_(text) {}

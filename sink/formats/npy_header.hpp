@@ -14,7 +14,7 @@ struct NpyHeader {
   std::size_t data_offset = 0;
 };
 
-bool is_npy(std::string_view file);  // or the start of one
+bool is_npy(std::string_view file);  // also true if the file ends within the magic string
 
 // Reads format versions 1 to 3 from the start of a file. Throws InputError, without the file's name.
 NpyHeader parse_npy_header(std::string_view file);

@@ -19,19 +19,19 @@ inline bool is_number(std::string_view text) { return read_number(text, '.') || 
 bool is_beyond_range(std::string_view text);
 inline constexpr std::string_view beyond_range = "a number beyond the range of float64, which ends near 1.8e308";
 
-// Such as "(1.50)" or "1.50-". These are not read, because brackets may also mark a standard error. One without a
-// decimal mark does not count, since "(1)" and "65-" are common as headings.
+// Such as "(1.50)" or "1.50-", which read_number refuses because brackets may also mark a standard error. A decimal
+// mark is required, since "(1)" and "65-" are common as headings.
 bool is_accounting_negative(std::string_view text);
 
 bool is_digits(std::string_view text);  // one or more, and nothing else
 
-// Whether `text` is an integer that `value`, its reading, only comes close to.
+// Whether `text` is an integer that had to be rounded to give `value`.
 bool is_rounded_integer(std::string_view text, double value);
 
 // The fewest digits that read back exactly. There is always a point or an exponent, so no reader has to guess.
 void append_number(std::string& text, double value);
 
-// Every element in that way, row by row, with `delimiter` between those of a row and a line end after it.
+// Writes each element as append_number() does, one row to a line, with `delimiter` between elements.
 void write_numbers(AtomicFile& file, const MatrixView& matrix, char delimiter);
 
 }  // namespace prorata

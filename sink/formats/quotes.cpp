@@ -12,7 +12,7 @@ struct QuotePair {
   std::string_view closing;
 };
 
-// Where two begin alike, the longer comes first.
+// Where one opening mark is a prefix of another, the longer comes first.
 constexpr auto quote_pairs = std::to_array<QuotePair>({{R"("")", R"("")"},
                                                        {R"(\")", R"(\")"},
                                                        {"\"", "\""},
@@ -39,7 +39,7 @@ void remove_pair(std::string& name, const QuotePair& pair) {
   for (std::size_t at = 0; (at = inside.find(closing, at)) != std::string::npos; at += closing.size()) {
     const std::string_view after = std::string_view(inside).substr(at + closing.size());
     if (after.starts_with(closing)) {
-      inside.erase(at, closing.size());  // doubled, to stand for itself
+      inside.erase(at, closing.size());  // a doubled mark stands for one
     } else if (after.starts_with(' ')) {
       return;
     }
@@ -50,7 +50,7 @@ void remove_pair(std::string& name, const QuotePair& pair) {
 }  // namespace
 
 std::string_view closing_quote_for(std::string_view text) {
-  // Nearly every cell is a number, and this spares those the search.
+  // Nearly every cell is a number, which skips the search.
   if (text.empty() || (text.front() >= '+' && text.front() <= '9') || text.front() == '"') return "";
   for (const auto& [opening, closing] : quote_pairs) {
     if (text.starts_with(opening) && !opening.starts_with("''")) return closing;

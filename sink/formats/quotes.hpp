@@ -3,10 +3,9 @@
 #include <string>
 #include <string_view>
 
-// The quotation marks that programs and word processors put round names, beyond the plain double ones of CSV.
 namespace prorata {
 
-// The mark that closes the quotation with which `text` begins; empty if it begins with none.
+// If `text` begins with a quotation mark other than CSV's plain ", the mark that closes it; otherwise empty.
 std::string_view closing_quote_for(std::string_view text);
 
 // `name` without the quotation marks that enclose all of it, however many layers there are.

@@ -14,7 +14,7 @@ inline constexpr char no_delimiter = '\n';  // a line is one cell
 
 enum class TotalRows : std::uint8_t { keep, drop };
 
-// What the user has settled about a file. Each field but the last is a flag of the command, which errors name.
+// The user's choices for reading a file. Each field but `is_for_fit` is a command-line flag, which errors name.
 struct ReadOptions {
   std::optional<char> delimiter{};  // a space stands for any run of spaces and tabs
   std::optional<char> decimal{};
@@ -28,8 +28,8 @@ struct ReadOptions {
   std::size_t expand_to = 4096 * mebibyte;  // the most that gzip or a sparse matrix may grow to
   std::optional<TotalRows> total_rows{};
 
-  // Row names and totals can be meant as part of a matrix, but never as observations. So for a fit they are left out
-  // where there is no doubt about them, and otherwise they only get a warning.
+  // Row names and totals can be part of a matrix, but are never observations. So for a fit they are left out where
+  // there is no doubt about them, and otherwise they only get a warning.
   bool is_for_fit = false;
 };
 

@@ -14,7 +14,7 @@
 namespace prorata {
 namespace {
 
-constexpr std::size_t cells_max = std::size_t{1} << 24;  // in a record, each of which takes 24 bytes
+constexpr std::size_t cells_max = std::size_t{1} << 24;  // per record; a Cell takes 24 bytes
 
 std::string_view without_padding(std::string_view text) {
   constexpr std::string_view no_break_space = "\u00a0";
@@ -77,7 +77,7 @@ std::vector<Record> Records::sample() const {
   return records;
 }
 
-// Not a spreadsheet's error value, a column that is called "#", or a row with a label such as "% growth".
+// A leading # or % starts a comment, except in "#N/A" and its kin, a column called "#" or a label like "% growth".
 bool Records::is_at_comment() const {
   if (!rest_.starts_with('#') && !rest_.starts_with('%')) return false;
   const std::string_view line = rest_.substr(0, rest_.find_first_of("\r\n"));
@@ -121,8 +121,8 @@ bool Records::take_quoted(Cell& cell) {
   return true;
 }
 
-// Quotes of another style keep a delimiter inside the cell too, if they close at the end of a cell on the same line.
-// They stay in its text, since '007' is how some programs mark a label that only looks like a number.
+// The length of a quotation in other marks than ", which may contain the delimiter if it ends a cell on this line; or
+// 0. The marks stay in the text, since '007' is how some programs mark a label that only looks like a number.
 std::size_t Records::length_in_other_quotes() const {
   const std::string_view closing = closing_quote_for(rest_);
   if (closing.empty()) return 0;

@@ -25,14 +25,14 @@ struct Record {
   [[noreturn]] void refuse(std::size_t column, std::string_view why) const;
 };
 
-// Cuts text into records of cells, passing over comments and empty rows. A copy goes on from the same place.
+// A cursor that cuts text into records of cells, skipping comments and empty rows. Copy it to look ahead.
 class Records {
  public:
   Records(std::string_view text, char delimiter, std::size_t skip_lines = 0);
 
   bool next(Record& record);
 
-  // Enough of what follows to tell its form from.
+  // The next records, up to 200, from which to detect the table's form. The cursor does not move.
   [[nodiscard]] std::vector<Record> sample() const;
 
   [[nodiscard]] std::string_view rest() const { return rest_; }

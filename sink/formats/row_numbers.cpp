@@ -13,7 +13,7 @@ namespace prorata {
 namespace {
 
 constexpr std::size_t named_rows_min = 3;    // with fewer, distinct integers are no sign of anything
-constexpr std::size_t unnamed_rows_min = 5;  // likewise for 1, 2, 3 under any other heading
+constexpr std::size_t unnamed_rows_min = 5;  // with fewer, a count 1, 2, 3 under another heading may be chance
 
 // In lower case and without ASCII punctuation, so that "Row No." is "rowno" and "#" is empty.
 std::string letters_of(std::string_view name) {

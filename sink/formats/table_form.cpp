@@ -23,12 +23,12 @@ std::string name_in(const Cell& cell) {
   return without_quotes(std::move(name));
 }
 
-// A number, even one that will be refused. Taking its row for a header would lose that row without a word.
+// Includes numbers that will be refused later, or their row would be taken for a header and silently lost.
 bool is_numeric(std::string_view cell) {
   return is_number(cell) || is_beyond_range(cell) || is_accounting_negative(cell);
 }
 
-// Whether its cells from `first` on are 0, 1, 2 and so on, as pandas calls columns that have no names.
+// Whether the cells from `first` on are 0, 1, 2 and so on, as pandas calls columns that have no names.
 bool counts_from_zero(const Record& record, std::size_t first) {
   for (std::size_t column = first; column < record.cells.size(); ++column) {
     if (record.at(column) != std::to_string(column - first)) return false;
@@ -40,7 +40,7 @@ bool is_year(const Cell& cell) {
   return cell.text.size() == 4 && is_digits(cell.text) && cell.text >= "1800" && cell.text <= "2200";
 }
 
-// Such as "$10.50" or "5%", which is data that we cannot read, and no label.
+// Such as "$10.50" or "5%": data that we cannot read, and not a label.
 bool is_amount(std::string_view cell) {
   for (const std::string_view sign : {"$", "%", "€", "£", "¥"}) {
     if (cell.starts_with(sign)) cell.remove_prefix(sign.size());
@@ -49,6 +49,7 @@ bool is_amount(std::string_view cell) {
   return is_number(trim(cell));
 }
 
+// Implements find_form(). The later half of the sample shows which columns hold numbers and which hold words.
 class FormFinder {
  public:
   FormFinder(std::span<const Record> sample, char delimiter, const ReadOptions& options)
@@ -95,7 +96,7 @@ class FormFinder {
     return std::ranges::any_of(record.cells, is_numeric, &Cell::text);
   }
 
-  // The first word outside the columns that hold nothing else.
+  // The column of the first word in `record`, not counting columns that hold only words.
   [[nodiscard]] std::optional<std::size_t> stray_word(const Record& record) const {
     for (std::size_t column = 0; column < record.cells.size(); ++column) {
       const bool is_text = column < has_words_.size() && has_words_[column] && !has_numbers_[column];
@@ -126,7 +127,7 @@ class FormFinder {
     return record.filled() >= std::min<std::size_t>(row.filled(), 2) || (record.at(0).empty() && !row.at(0).empty());
   }
 
-  // Though its names are numbers: pandas' own over its index, or quoted where the data is not.
+  // Whether a row of numbers is a header: pandas' ",0,1,2" above its index, or quoted integers above unquoted data.
   [[nodiscard]] static bool is_plainly_header(const Record& record, const Record& row) {
     if (record.at(0).empty() && counts_from_zero(record, 1)) return !row.at(0).empty();
     return std::ranges::all_of(record.cells, &Cell::is_quoted) && !row.cells.back().is_quoted &&
@@ -136,7 +137,7 @@ class FormFinder {
 
   void find_header() {
     const auto data = std::ranges::find_if(sample_, [&](const Record& record) { return is_data(record); });
-    if (data == sample_.end()) {  // a header alone; or else the reader will name the first word among numbers
+    if (data == sample_.end()) {  // a lone header; or read_rows() will refuse the first word among numbers
       form_.has_header = !has_number(sample_.front());
       form_.first_row = form_.has_header ? 1 : 0;
       return;
@@ -148,7 +149,7 @@ class FormFinder {
       ++form_.first_row;
       return;
     }
-    // What lies between the header and the first sound row is data too, and will be refused.
+    // Searches upwards for the header. Faulty rows below it count as data, so that read_rows() refuses them.
     for (std::size_t above = form_.first_row; above > 0; --above) {
       const Record& record = sample_[above - 1];
       const bool is_beyond_header =
@@ -193,7 +194,7 @@ class FormFinder {
         fmt::format("reading line {} as numbers, though {}; if so, give --header yes", rows.front().line, doubt));
   }
 
-  // Spreadsheets keep blank columns on either side of a table.
+  // The width without the blank columns that spreadsheets keep on the right. Those on the left go in form_.margin.
   std::size_t find_width() {
     const auto is_blank = [&](std::size_t column) {
       return header_.at(column).empty() &&

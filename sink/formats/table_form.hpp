@@ -24,8 +24,8 @@ struct TableForm {
 // A blank, one of the usual words such as NA, or one of `options.missing`.
 bool is_missing(std::string_view cell, const ReadOptions& options);
 
-// Tells titles, the header and an index from the data, by the first records. `comment` is the one above them, where
-// numpy.savetxt puts names. Throws InputError where they do not tell.
+// Tells titles, the header and an index from the data, by the first records. `comment` is the comment line above them,
+// where numpy.savetxt puts names. Throws InputError if the records are ambiguous.
 TableForm find_form(std::span<const Record> sample, std::span<const Cell> comment, char delimiter,
                     const ReadOptions& options);
 

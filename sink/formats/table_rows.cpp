@@ -25,6 +25,7 @@ std::string listing(std::vector<std::string> items, std::string_view separator =
   return join(items, separator);
 }
 
+// Converts records to rows of numbers, and words the error for a cell that cannot be read.
 class RowReader {
  public:
   RowReader(const Records& rows, const TableForm& form, char decimal, const ReadOptions& options)
@@ -59,7 +60,7 @@ class RowReader {
     return true;
   }
 
-  // Such as "Total", in a column that is not data; or empty.
+  // The record's label, such as "Total", in a column that is not data; or empty.
   [[nodiscard]] std::string_view summary_label(const Record& record) const {
     for (const std::size_t column : label_columns_) {
       if (is_summary_label(record.at(column))) return record.at(column);
@@ -77,7 +78,7 @@ class RowReader {
     return false;
   }
 
-  // For a row that cannot be read, whose label may also stand in a first column of numbers, such as years.
+  // As summary_label(), but in an unreadable row the label may also be in a first column of numbers, such as years.
   [[nodiscard]] std::string_view label_of_unreadable(const Record& record) const {
     const std::string_view first = record.at(form_.margin);
     return is_summary_label(first) && record.line != first_line_ ? first : summary_label(record);
@@ -173,7 +174,7 @@ class RowReader {
                        format_count(faults.size(), "other column"), listing(places), listing(flags, " "));
   }
 
-  const Records& rows_;  // which stands after the record that is being read
+  const Records& rows_;  // positioned after the record that is being read
   const TableForm& form_;
   char decimal_;
   const ReadOptions& options_;
@@ -201,7 +202,7 @@ void remove_rows(Matrix& matrix, std::span<const SummaryRow> summaries) {
   matrix.rows -= summaries.size();
 }
 
-// Leaves out those of `summaries` that `options` say to, and returns warnings about all. `dropped` are out already.
+// Removes the `summaries` that `options` say to. Returns warnings about them all, and about those already `dropped`.
 std::vector<std::string> settle_summaries(Matrix& matrix, std::span<const SummaryRow> summaries,
                                           std::vector<SummaryRow> dropped, const ReadOptions& options) {
   std::vector<SummaryRow> kept;
@@ -240,7 +241,7 @@ Array read_rows(Records rows, const TableForm& form, char decimal, const ReadOpt
   std::size_t blanks_within = 0;
   std::vector<SummaryRow> summaries;
   std::size_t last_line = 0;
-  // The bound holds unless another program is rewriting the file, which the caller then reports.
+  // Rows exceed rows_max only if another program is rewriting the file, which the caller then reports.
   for (Record record; matrix.rows < rows_max && rows.next(record);) {
     blanks_within = rows.rows_of_blanks() - blanks_above;
     if (!reader.read(record, matrix.elements<double>() + (matrix.rows * matrix.columns))) continue;

@@ -19,7 +19,6 @@ namespace {
 constexpr double labelled_margin = 1e-2;
 constexpr double unlabelled_margin = 1e-3;
 
-// The sum and the range of some cells.
 struct Tally {
   double count = 0;
   double sum = 0;
@@ -47,7 +46,6 @@ std::span<const double> row_of(const Matrix& table, std::size_t row) {
   return {table.elements<double>() + (row * table.columns), table.columns};
 }
 
-// A Tally for each column.
 struct Tallies {
   explicit Tallies(std::size_t count) : columns(count) {}
 
@@ -55,7 +53,7 @@ struct Tallies {
     for (std::size_t column = 0; column < row.size(); ++column) columns[column].add(row[column]);
   }
 
-  // Zeros and constant columns agree with anything, so they do not count.
+  // The number of columns whose sum `row` holds. Zeros here, like constant columns in are_means(), prove nothing.
   [[nodiscard]] std::size_t sums_in(std::span<const double> row, double margin) const {
     std::size_t count = 0;
     for (std::size_t at = 0; at < row.size(); ++at)
@@ -100,7 +98,7 @@ void check_arithmetic(const Matrix& table, std::span<SummaryRow> labelled) {
   }
 }
 
-// One column may disagree, as one that numbers the rows does.
+// Whether the last row holds sums or means. One column need not sum up, since it may number the rows.
 bool ends_with_totals(const Matrix& table) {
   if (table.rows < (table.columns == 1 ? 6U : 4U)) return false;
   Tallies above(table.columns);
@@ -162,7 +160,7 @@ std::vector<SummaryRow> find_summary_rows(const Matrix& table, std::vector<Summa
   if (!labelled.empty()) check_arithmetic(table, labelled);
   std::size_t foot = table.rows;  // the first of the labelled rows that end the table
   for (auto summary = labelled.rbegin(); summary != labelled.rend() && summary->row + 1 == foot; ++summary) --foot;
-  // If most rows have such a label, the table is one of statistics, and they are its data.
+  // If most rows have a summary label, the table is one of statistics, and those rows are its data.
   const bool has_data = 2 * labelled.size() <= table.rows;
   std::erase_if(labelled, [&](const SummaryRow& summary) {
     const bool is_at_edge = has_data && (summary.row == 0 || summary.row >= foot);

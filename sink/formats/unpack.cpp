@@ -67,7 +67,7 @@ std::optional<std::string> converted(std::string_view text, const char* encoding
   return result;
 }
 
-// By its mark, or else by the zero half of the first two characters.
+// UTF-16 or UTF-32 by the byte-order mark, or UTF-16 by the zero bytes of the first two characters; else null.
 const char* wide_encoding_of(std::string_view text) {
   if (text.starts_with("\xff\xfe\0\0"sv) || text.starts_with("\0\0\xfe\xff"sv)) return "UTF-32";
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return "UTF-16";
@@ -82,7 +82,7 @@ const char* wide_encoding_of(std::string_view text) {
 
 Bytes gunzipped(const Bytes& contents, std::size_t bytes_max) {
   if (!contents.text().starts_with(gzip_magic)) return contents;
-  // Twice, so that a refusal costs no memory and the rest no more than it needs.
+  // The first pass only measures, so that a refusal costs no memory and the buffer has the exact size.
   std::size_t size = 0;
   inflate_all(contents.text(), [&](std::span<const std::byte> chunk) {
     size += chunk.size();

@@ -69,7 +69,7 @@ Design::Column standardise(std::string name, Eigen::Ref<Eigen::VectorXd> values)
     values.setZero();
     return {.name = std::move(name), .mean = least};
   }
-  // A power of two first, so that no sum overflows. A second mean takes out the rounding error of the first.
+  // Dividing by a power of two keeps sums from overflowing. The second sweep removes the first mean's rounding error.
   const double unit = std::ldexp(1.0, std::ilogb(size));
   values /= unit;
   double mean = 0;
@@ -90,7 +90,7 @@ double noise_of(const Design& design, std::size_t feature) {
   return std::min(1e-13 + (epsilon_of(Precision::float64) * offset), 1e-4);
 }
 
-// Columns that are equal up to sign have equally long projections on any line, so sorting by one brings them together.
+// Groups columns that are equal up to sign. Sorting by the length of a random projection makes them neighbours.
 std::vector<std::vector<std::size_t>> groups_of_equals(const Design& design) {
   Random random(1);
   const Eigen::VectorXd line =
@@ -111,7 +111,7 @@ std::vector<std::vector<std::size_t>> groups_of_equals(const Design& design) {
   return groups;
 }
 
-// Only the most exact of them is kept, or the solver would fit the difference between their roundings.
+// Keeps only the most exact column of each group, or the solver would fit the difference between their roundings.
 void merge_duplicates(Design& design) {
   for (const std::vector<std::size_t>& group : groups_of_equals(design)) {
     const std::size_t kept =

@@ -16,7 +16,7 @@ struct Design {
     double mean = 0;
     double spread = 0;           // the norm once it is centred; 0 for a constant, which is left as zeros
     Eigen::Index solved_in = 0;  // the column of `a` that stands for it and its duplicates
-    double part = 0;             // of that one's coefficient
+    double part = 0;             // its signed share of that column's coefficient
   };
 
   Column target;

@@ -18,6 +18,7 @@ constexpr double descent_tolerance = 1e-10;
 constexpr std::size_t iterations_max = 10'000;
 constexpr double worrying_condition = 1e8;
 
+// The design matrix, stored on the cluster for as long as this object lives.
 class Scratch {
  public:
   Scratch(Client& client, const Eigen::MatrixXd& a, Fit& fit)

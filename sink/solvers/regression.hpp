@@ -40,10 +40,10 @@ struct Fit {
 // Least squares with an intercept, of one column of a table on all the others.
 class Regression {
  public:
-  // Finds all that is wrong with the table, and keeps a copy. Throws InputError.
+  // Validates the table and keeps a standardised copy. Throws InputError.
   Regression(const Array& table, const std::string& target, bool skip_incomplete);
 
-  // Stores the matrix and its transpose under a name of its own, which is removed however the call ends.
+  // Stores the matrix and its transpose under a temporary name, which is removed however the call ends.
   [[nodiscard]] Fit fit(Client& client, const FitOptions& options) const;
 
  private:

@@ -13,7 +13,7 @@ namespace {
 
 using Eigen::VectorXd;
 
-// A direction that A shrinks by more than this is rounding noise, and a step along it would be as well.
+// LSQR stops at a direction that A shrinks by more than this factor: a step along it would be rounding noise.
 constexpr double condition_max = 1e12;
 
 double normalise(VectorXd& vector) {
@@ -22,7 +22,7 @@ double normalise(VectorXd& vector) {
   return norm;
 }
 
-// Rounding lets LSQR find the same directions again and again. Kept apart, they number at most A's columns.
+// Reorthogonalises LSQR's directions, which rounding would repeat. Orthogonal ones number at most A's columns.
 class Basis {
  public:
   void remove_from(VectorXd& vector) const {
@@ -65,7 +65,7 @@ void run_lsqr(const LeastSquares& problem, VectorXd u, const Stopping& stopping,
 
     const double rho = std::hypot(rho_bar, beta);
     const double condition = w.norm() * norm / rho;
-    // Below the tolerance, a direction that is far flatter than those so far comes from rounding too.
+    // Once within the tolerance, a direction that doubles the condition estimate is taken for rounding noise too.
     if (condition >= (solution.has_converged ? 2 * solution.condition : condition_max)) {
       solution.has_converged = true;
       return;
@@ -83,7 +83,7 @@ void run_lsqr(const LeastSquares& problem, VectorXd u, const Stopping& stopping,
   }
 }
 
-// By power iteration, so from below. Descent is stable as long as it is over half of the truth.
+// norm(A)^2 by power iteration, which underestimates. Descent is stable if the estimate is over half the truth.
 double squared_norm_of(const LeastSquares& problem) {
   Random random(1);
   VectorXd v = VectorXd::NullaryExpr(problem.columns, [&] { return random.gaussian(); });
@@ -99,7 +99,7 @@ double squared_norm_of(const LeastSquares& problem) {
 
 Solution solve_by_lsqr(const LeastSquares& problem, const Stopping& stopping) {
   Solution solution{.x = VectorXd::Zero(problem.columns), .residual = problem.b.norm()};
-  // When the fit is nearly exact, what a run leaves undone is small beside b but not beside the residual.
+  // Iterative refinement: in a nearly exact fit, the error of one run is small beside b but not beside the residual.
   for (VectorXd residual = problem.b;;) {
     run_lsqr(problem, residual, stopping, solution);
     residual = problem.b - problem.times(solution.x);

@@ -6,7 +6,6 @@
 #include "tests/support/matrices.hpp"
 #include "tools/simulator/engine/world.hpp"
 
-// The draws that every kind of scenario makes.
 namespace prorata::test {
 
 inline double log_uniform(Random& random, double low, double high) {

@@ -9,8 +9,8 @@
 namespace prorata::test {
 namespace {
 
-// An entry that changes by very little may rightly pass the check, and yet be beyond the bound that products are held
-// to. So a lie is told only if every entry that it changes is far off.
+// A tiny change to an entry may rightly pass the sink's check, yet exceed the error bound that Workload demands. So a
+// lie is told only if every entry that it changes is far off.
 bool differ_plainly(const Matrix& left, const Matrix& right) {
   if (left.precision != right.precision || left.columns != right.columns) return false;
   bool differ = false;

@@ -18,7 +18,7 @@ class Liar {
  public:
   explicit Liar(std::uint64_t seed) : random_(seed) {}
 
-  void tamper(const Batch& batch);  // half of the time
+  void tamper(const Batch& batch);  // lies half of the time
 
   [[nodiscard]] const LieCounts& counts() const { return counts_; }
 

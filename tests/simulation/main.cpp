@@ -1,5 +1,3 @@
-// usage: simulate_faults FIRST_SEED COUNT [--trace]
-
 #include <fmt/core.h>
 
 #include <cstdio>
@@ -16,7 +14,7 @@ namespace {
 
 using prorata::test::Tally;
 
-// A run of this many seeds meets everything that is counted. If it does not, the seeds no longer test that.
+// A run of this many seeds must raise every count above 0, or the seeds no longer test that event.
 constexpr std::uint64_t seeds_to_meet_all = 300;
 
 std::vector<std::pair<const char*, std::size_t>> counts_of(const Tally& tally) {

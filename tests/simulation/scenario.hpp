@@ -25,11 +25,9 @@ struct Tally {
 
 Tally tally_of(const Workload& workload, const InvariantChecker& checker, const sim::World& world);
 
-// One seed picks a cluster, its sinks' work and its faults. Safety is checked throughout; then everything is
-// healed, and the cluster must settle, work and end up empty. Throws if any of that fails.
-//
-// Even seeds keep their faults within what prorata promises to survive, and so allow no error at all.
-// Every eighth is a StorageScenario.
+// One seed picks a cluster, its sinks' work and its faults. Safety is checked throughout; then everything is healed,
+// and the cluster must settle, work and end up empty. Throws if any of that fails. Even seeds keep their faults within
+// what prorata promises to survive, and so allow no error at all. Every eighth seed runs a StorageScenario.
 Tally run_scenario(std::uint64_t seed, bool is_traced = false);
 
 }  // namespace prorata::test

@@ -77,7 +77,7 @@ Tally StorageScenario::run() {
 }
 
 void StorageScenario::chapter() {
-  // In a short one, the disaster often falls into the middle of a commit.
+  // In a short chapter, the disaster often falls into the middle of a commit.
   const Duration length = from_seconds(log_uniform(random_, 0.03, 3));
   world_.network = random_network(random_, 0.03);
   std::vector<std::size_t> sinks(random_.below(4));
@@ -123,7 +123,7 @@ void StorageScenario::strike(Duration length) {
   world_.run_for(length + lasts);
 }
 
-// Each stays away, or comes back with a disk that is blank or damaged.
+// Crashes some agents. Each stays away, or comes back with a disk that is blank or damaged.
 void StorageScenario::lose_some(Duration when) {
   std::vector<std::size_t> victims = living();
   const std::size_t count = std::min(random_.between(1, tolerate_), margin());
@@ -240,7 +240,7 @@ Task<void> StorageScenario::audit(Session& session) {
   if (living().size() == world_.agents()) unsettled_.clear();
 }
 
-// Different sinks race. A sink's acknowledged write ends its earlier ones, and what was there before the chapter.
+// Any sink may win the race. An acknowledged write rules out that sink's earlier writes and the value in values_.
 std::set<std::size_t> StorageScenario::allowed_for(const std::string& name) const {
   std::set<std::size_t> allowed;
   std::set<std::size_t> acknowledged;  // sinks

@@ -20,7 +20,7 @@ class StorageScenario {
   Tally run();
 
  private:
-  static constexpr std::size_t nothing = 0;  // where a matrix's rows would stand for it
+  static constexpr std::size_t nothing = 0;  // a matrix is identified by its number of rows; 0 means removed
 
   struct Write {
     std::size_t sink = 0;
@@ -53,9 +53,9 @@ class StorageScenario {
   std::size_t auditor_;
   std::size_t blocks_rotted_ = 0;
   std::size_t files_rotted_ = 0;
-  std::map<std::string, std::size_t> values_;  // at the end of the last chapter
-  std::vector<Write> writes_;                  // of this one
-  std::vector<Write> unsettled_;               // earlier ones, that an agent which is still down may know of
+  std::map<std::string, std::size_t> values_;  // by name, at the end of the last chapter
+  std::vector<Write> writes_;                  // of the current chapter
+  std::vector<Write> unsettled_;               // earlier unacknowledged writes, which an agent that is down may hold
 };
 
 }  // namespace prorata::test

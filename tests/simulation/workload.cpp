@@ -29,7 +29,7 @@ bool is_finite(const Matrix& matrix) {
 Task<void> Workload::one_shot(Session& session) {
   const Precision precision = any_precision(random_);
   const std::size_t depth = random_.between(1, 8);
-  const bool is_square = random_.chance(0.3);  // and so split both ways
+  const bool is_square = random_.chance(0.3);  // so that the job may be split both ways
   const Matrix a = operand(precision, random_.between(1, is_square ? 20 : 60), depth);
   const Matrix x = operand(precision, depth, random_.between(1, is_square ? 20 : 5));
   Product product{.matrix = allocate_matrix(precision, a.rows, x.columns), .report = {}};

@@ -19,10 +19,10 @@ class Workload {
   Task<void> one_shot(Session& session);
   Task<void> put(Session& session, std::string name) { return put(session, std::move(name), new_matrix()); }
   Task<void> put(Session& session, std::string name, std::size_t rows);
-  std::size_t new_matrix();                            // returns its rows, by which it is known
+  std::size_t new_matrix();                            // returns its number of rows, which identifies it
   Task<void> use(Session& session, std::string name);  // a few products, or a get
 
-  // Stores a right operand for that matrix; and multiplies the two among the agents, and uses the result.
+  // put_partner stores a right operand for `name`; multiply_by_partner checks their product among the agents.
   Task<void> put_partner(Session& session, std::string name);
   Task<void> multiply_by_partner(Session& session, std::string name);
 
@@ -45,7 +45,7 @@ class Workload {
   Task<void> pick_one(Session& session);
 
   Random random_;
-  std::map<std::size_t, Matrix> put_by_rows_;  // no two have the same number, so that identifies a version
+  std::map<std::size_t, Matrix> put_by_rows_;  // every matrix has its own number of rows
   std::map<std::size_t, Matrix> partners_;     // by the rows of the left operand
   std::size_t results_ = 0;
 };

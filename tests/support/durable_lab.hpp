@@ -9,7 +9,7 @@
 
 namespace prorata::test {
 
-// A Lab whose agents have disks and look after stored matrices, with `a` stored as "A".
+// A Lab whose agents have disks and run maintenance, with `a` stored as "A".
 class DurableLab : public Lab {
  public:
   explicit DurableLab(std::vector<double> shares = {1, 1, 1, 1, 1}, std::size_t tolerate = 1,

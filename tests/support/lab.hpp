@@ -8,7 +8,7 @@
 
 namespace prorata::test {
 
-// A cluster that is up, with operands whose product takes it one second.
+// A running simulated cluster, with operands `a` and `x` whose product takes it one second.
 class Lab : public Stage {
  public:
   static constexpr std::size_t rows = 1536;
@@ -45,7 +45,6 @@ class Lab : public Stage {
       bytes += agent(index) != nullptr ? agent(index)->status().memory_used : 0;
     return bytes;
   }
-  // From now on agents have disks, and look after what is stored.
   void restart_with_maintenance(Duration repair_after = 2s) {
     maintenance = {.tolerate = 0, .repair_after = repair_after, .rebalance_after = 10s};
     for (const std::size_t index : everyone_but()) disks[index] = {};

@@ -12,7 +12,6 @@ namespace prorata::test {
 // Gaussian, with each row scaled by a power of ten of up to `decades` either way.
 Matrix random_matrix(Random& random, Precision precision, std::size_t rows, std::size_t columns, double decades = 0);
 
-// Entry (i, j) is value(i, j).
 Matrix matrix_of(Precision precision, std::size_t rows, std::size_t columns,
                  const std::function<double(std::size_t, std::size_t)>& value);
 Matrix constant_matrix(Precision precision, std::size_t rows, std::size_t columns, double value);
@@ -23,7 +22,7 @@ void set_element(const Matrix& matrix, std::size_t row, std::size_t column, doub
 // zero bound or a non-finite entry, the product must match them exactly, or this is infinite.
 double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView& x);
 
-// Likewise over eps * norm(A_i) * norm(B), the Frobenius norm, for finite operands.
+// The largest |error_ij| / (eps * norm(A_i) * norm(B)), with the Frobenius norm of B, for finite operands.
 double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const MatrixView& b);
 
 // Strongly connected, with one-way links.

@@ -28,7 +28,7 @@ class Pipeline {
                   .x = x_.matrix,
                   .result = allocate_matrix(a.precision, block_rows, x.columns),
                   .arithmetic = arithmetic};
-      // In two pieces that meet in mid-row.
+      // Encodes in two pieces that meet in mid-row.
       const std::span<std::byte> bytes = batch.blocks.front().span();
       const std::size_t chunking = bytes.size() / 24 * 8;
       encoder_.encode(layout, block, 0, bytes.first(chunking));
@@ -40,7 +40,7 @@ class Pipeline {
 
   [[nodiscard]] Decoder decoder() const { return {layout, encoder_.weights(), expectation_}; }
 
-  // `holders` has a bit for each.
+  // Delivers the results of each holder i whose bit i is set in `holders`.
   void deliver(Decoder& decoder, unsigned holders) const {
     for (BlockId block = 0; block < layout.blocks(); ++block) {
       if (((holders >> layout.holder_of[block]) & 1) == 0 || !decoder.wants(block)) continue;

@@ -13,7 +13,6 @@ namespace prorata::test {
 // A simulated cluster for tests that script one story.
 class Stage : public sim::World {
  public:
-  // Machines that know their own speed.
   explicit Stage(const std::vector<double>& speeds, OverlayKind overlay = OverlayKind::exponential)
       : World(machines_of(speeds), generate_overlay(overlay, speeds.size()), 1) {}
 

@@ -17,7 +17,7 @@
 namespace prorata::cli {
 namespace {
 
-// The other end closes however the parent dies, even by SIGKILL.
+// Ends the agent with its parent: the pipe on standard input closes however the parent dies, even by SIGKILL.
 void exit_when_input_ends() {
   std::thread([] {
     for (char byte = 0; read(STDIN_FILENO, &byte, 1) > 0 || errno == EINTR;) errno = 0;
@@ -25,7 +25,7 @@ void exit_when_input_ends() {
   }).detach();
 }
 
-// The level as the journal reads it from the start of a line.
+// Writes the log level as the syslog priority that the journal reads from the start of a line.
 class SyslogPriority : public spdlog::custom_flag_formatter {
  public:
   void format(const spdlog::details::log_msg& line, const std::tm& /*time*/, spdlog::memory_buf_t& out) override {
@@ -63,7 +63,7 @@ void agent(const Options& options) {
   if (options.state == "") throw InputError("--state-dir is empty; name a folder, or leave the flag out");
 
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // a log reader that has gone is no reason to stop
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // nor is a file that may not grow
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // nor is a limit on file size
   set_up_log(node, options.attached);
   if (options.attached) exit_when_input_ends();
   run_agent(std::move(cluster), {.node = node,

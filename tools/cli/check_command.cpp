@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t rounds_max = 20'000;
 
-// At a millisecond a round, more than this would use up a job's grace.
+// At 1 ms a round, more rounds would use up the time that a job waits for its own agreement.
 constexpr std::size_t slow_rounds = 400;
 
 }  // namespace

@@ -8,7 +8,7 @@
 // One function for each command. They report failure by throwing.
 namespace prorata::cli {
 
-// As typed. For multiply, a value that begins with "A=" or "X=" is for that operand alone.
+// The reading flags, unparsed. For multiply, a value that begins with "A=" or "X=" is for that operand alone.
 struct ReadFlags {
   using Values = std::vector<std::string>;
 
@@ -56,7 +56,6 @@ struct Options {
   std::optional<std::size_t> repetitions;
   char** argv = nullptr;
 
-  // Throws InputError if there is none.
   [[nodiscard]] const std::string& cluster_file() const;
 };
 

@@ -14,7 +14,7 @@ namespace prorata::cli {
 // For as long as anything holds `contents`, a SIGBUS from reading them names the file and exits with status 2.
 void watch_input(const std::string& name, const Bytes& contents);
 
-// That exit runs no destructors, so it has to know the output to discard. Pass nullptr before `file` is destroyed.
+// Names the output to discard on that SIGBUS, whose exit runs no destructors. Pass nullptr before `file` dies.
 void discard_on_truncation(const AtomicFile* file);
 
 // Throws InputError if a watched file that is still in use has changed.

@@ -43,7 +43,7 @@ Interactive::Interactive(Client& client) : client_(client) {
   catch_interruptions();
   client_.observe([this](const Activity& activity) {
     throw_if_interrupted();
-    // By then the inputs have been read and checked, and a later change does no harm.
+    // By the commit the inputs have been read and checked, and a later change does no harm.
     if (std::string_view(activity.phase) != "committing") require_inputs_unchanged();
     if (!has_reported_) line_.show(activity);
   });

@@ -15,11 +15,11 @@ class StatusLine {
   StatusLine& operator=(const StatusLine&) = delete;
   ~StatusLine();
 
-  void show(const std::string& text);  // unless it has only just shown something
+  void show(const std::string& text);  // does nothing within 40 ms of the last update
   void show(const Activity& activity);
 
  private:
-  Instant shown_;  // the epoch until it has
+  Instant shown_;  // when the line was last shown; the epoch if never
 };
 
 // While this lives, the client's calls show their progress, and Ctrl-C or SIGTERM cancels them by an exception, so that
@@ -31,7 +31,7 @@ class Interactive {
   Interactive& operator=(const Interactive&) = delete;
   ~Interactive() { client_.observe(nullptr); }
 
-  // For a run of many short calls: shown from now on in place of their own progress.
+  // Shows `text`, and from now on hides the calls' own progress. For a run of many short calls.
   void report(const std::string& text);
 
  private:
@@ -40,7 +40,7 @@ class Interactive {
   bool has_reported_ = false;
 };
 
-// From now on Ctrl-C and SIGTERM only take note.
+// From now on Ctrl-C and SIGTERM only make is_interrupted() true.
 void catch_interruptions();
 bool is_interrupted();
 void throw_if_interrupted();

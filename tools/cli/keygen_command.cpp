@@ -32,7 +32,7 @@ bool write_new(const fs::path& path, const Key& key, Half half) {
   return file.commit_unless_taken();
 }
 
-// Returns what was found or done. A secret without its public file has been revoked, and is never listed again.
+// Makes a missing key pair and says what it did. A secret without its public file was revoked, and stays so.
 std::string provide(const fs::path& folder, const KeyHolder& holder) {
   const fs::path secret = folder / holder.file_name(Half::secret_key);
   const fs::path listed = folder / holder.file_name(Half::public_key);

@@ -81,7 +81,7 @@ void up(const Options& options) {
   const ClusterConfig cluster = load_cluster(options.cluster_file());
   cluster.require_consent_to_exposure();
   warn(cluster.warnings);
-  Client client = Client::connect(options.cluster_file());  // first, since it fails for want of a key
+  Client client = Client::connect(options.cluster_file());  // first, so that a missing key starts no agent
   const std::vector<NodeOutcome> results = carry_out(launch::Order::start, cluster, options);
   require_success(results, "start", options.json);
   std::optional<ClusterStatus> status;
@@ -91,7 +91,7 @@ void up(const Options& options) {
     std::ranges::transform(results, awaited.begin(), [](const NodeOutcome& result) { return result.node->name; });
     status = client.wait_until_settled(options.wait_seconds.value_or(default_wait_seconds), awaited);
   } catch (const ClusterError&) {
-    print_outcomes(results, std::nullopt, options.json);  // they say where the logs are
+    print_outcomes(results, std::nullopt, options.json);  // the outcomes say where the logs are
     throw;
   }
   print_outcomes(results, status, options.json);

@@ -56,7 +56,7 @@ std::size_t memory_of(const Options& options) {
   }
 }
 
-// Better now than after hours of waves.
+// Fails before the work, rather than after hours of waves.
 void require_disk_space(const Output& output, std::size_t bytes) {
   const std::size_t available = output.file.free_bytes().value_or(bytes);
   if (bytes <= available) return;
@@ -64,6 +64,7 @@ void require_disk_space(const Output& output, std::size_t bytes) {
                                output.name, format_bytes(bytes), format_bytes(available)));
 }
 
+// One `prorata multiply`. It picks the method by which operands are stored and whether the product fits in memory.
 class Multiplication {
  public:
   using Take = std::function<void(const Tile&)>;
@@ -144,7 +145,8 @@ class Multiplication {
       return;
     }
     require_room_to_fetch("the product", precision_, shape_, "store it with -o @NAME");
-    // The stored product outlives a failed write to a file, but `| head` must not leave it behind.
+    // If writing to a file fails, the product stays stored. A pipe is written after the removal, so that the SIGPIPE of
+    // `| head` leaves nothing behind.
     const bool may_end_by_sigpipe = !output_->file.can_seek();
     Matrix fetched;
     {
@@ -204,7 +206,7 @@ class Multiplication {
     });
   }
 
-  // Operands are there as read and as sent; a result with its parity, and with copies of both.
+  // Operands count twice (as read and as sent), and the result four times (itself, its parity and a copy of each).
   [[nodiscard]] std::size_t memory_for(std::size_t rows, std::size_t columns, std::size_t operand_elements) const {
     return std::min(saturating_product({2, operand_elements, sizeof(double)}), SIZE_MAX / 2) +
            std::min(saturating_product({4, rows, columns, size_of(precision_)}), SIZE_MAX / 2);
@@ -246,7 +248,7 @@ class Multiplication {
 
   const Options& options_;
   std::size_t memory_;
-  std::optional<Output> output_;  // this and the next two: unless it is a stored matrix
+  std::optional<Output> output_;  // output_, a_ and x_ are each empty for a stored matrix (@NAME)
   std::optional<Array> a_;
   std::optional<Array> x_;
   Shape shape_;

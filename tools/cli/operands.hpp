@@ -15,19 +15,18 @@ namespace prorata::cli {
 // Prints the reader's warnings. `role` is "A" or "X" where there are two operands.
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role = "");
 
-// The same for a table whose rows are observations.
+// As load_operand(), for a table to fit; see ReadOptions::is_for_fit.
 Array load_observations(const std::string& path, const ReadFlags& flags);
 
 using Shape = std::vector<std::size_t>;
 Shape shape_of(const Array& array);
 
-// Of a stored matrix, with or without its @.
+// The name of a stored matrix without its leading @, if it has one.
 std::string bare_name(const std::string& name);
 
-// A name can move between looking it up and using it.
+// Runs `use` again on NotFound, because a `put` can replace a matrix between its lookup and its use.
 void retry_if_replaced(const std::function<void()>& use);
 
-// Refuses @NAME.
 void require_file(const std::string& word, std::string_view role);
 
 void require_one_place_to_run(const Options& options);

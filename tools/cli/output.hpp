@@ -29,7 +29,6 @@ void print_list(std::span<const MatrixInfo> matrices, bool as_json);
 void print_rebalanced(const Rebalanced& done, bool as_json);
 void print_removed(const std::string& name, bool as_json);
 
-// On standard error.
 void warn(std::span<const std::string> warnings);
 
 }  // namespace prorata::cli

@@ -17,14 +17,14 @@ void require_other_file(const std::string& output, const std::string& input);
 // If `file` is standard output, whatever else the command prints goes to standard error from now on.
 void reserve_standard_output_for(const AtomicFile& file);
 
-// The file for a matrix. It is made before the work, so that a bad name is found first.
+// The file for a resulting matrix. Construct it before the work, so that a bad path fails early.
 struct Output {
   explicit Output(const std::string& word);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output();
 
-  void commit();  // unless the user has interrupted
+  void commit();  // throws if the user has interrupted
 
   Format format;
   AtomicFile file;

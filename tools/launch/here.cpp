@@ -26,7 +26,7 @@ fs::path path_of_folder(const ClusterConfig& cluster, const NodeConfig& node) {
   return fs::absolute(base) / "prorata" / fmt::format("{:.40}-{}", escape_name(node.name), agent_id(cluster, node));
 }
 
-// In a cluster with a name it does not depend on the node's address, which may change.
+// In a named cluster the folder does not depend on the node's address, so stored blocks survive a change of address.
 fs::path state_folder_for(const ClusterConfig& cluster, const NodeConfig& node) {
   const fs::path folder = path_of_folder(cluster, node);
   if (cluster.name.empty()) return folder / "state";
@@ -43,8 +43,8 @@ bool serves(const Unit& unit, const ClusterConfig& cluster, const NodeConfig& no
   }
 }
 
-// This changes while a starting agent reads its state directory. The first line of /proc/PID/io counts the bytes that
-// it has read, but only its own user may see that; its log grows too, unless the disk is full.
+// Text that changes while a starting agent reads its state directory: the bytes read, from /proc/PID/io, and the log's
+// size. Both are needed: only the agent's own user may see the first, and a full disk stops the second.
 std::string progress_of(const Process& agent, const fs::path& log) {
   std::string bytes_read;
   std::ifstream counters(fmt::format("/proc/{}/io", agent.id()));
@@ -53,6 +53,7 @@ std::string progress_of(const Process& agent, const fs::path& log) {
   return fmt::format("{} {}", bytes_read, fs::file_size(log, ignored));
 }
 
+// Starts, reloads or stops one node's agent on this machine, through its systemd Unit or directly.
 class Launcher {
  public:
   Launcher(const ClusterConfig& cluster, const NodeConfig& node, const KeepAlive& keep_alive)
@@ -137,7 +138,7 @@ class Launcher {
     StallTimer timer(timing::start_stall_max);
     while (!timer.has_stalled(progress_of(agent, log))) {
       const bool has_ended = agent.ends_within(timing::process_poll_period);
-      // It may be another `up`'s agent, to which this one has lost the port.
+      // The running agent may be that of a concurrent `up`, to which `agent` has lost the port.
       if (const std::optional<Process> running = Presence::find(id_))
         return Outcome{.state = "started", .detail = remark_, .pid = running->id(), .log = printable(log.string())};
       if (has_ended) return std::nullopt;

@@ -8,8 +8,7 @@
 
 namespace prorata::launch {
 
-// Where an agent that is started without systemd has its log, and its copies of files from another machine.
-// It is made if need be, for this user alone.
+// Makes and returns the private folder for the log and copied files of an agent that is started without systemd.
 std::filesystem::path folder_for(const ClusterConfig& cluster, const NodeConfig& node);
 
 // Starts or stops a node's agent on this machine: through systemd if the unit is installed and reads a file of this

@@ -7,7 +7,6 @@ namespace prorata::launch {
 
 enum class Order : std::uint8_t { start, stop };
 
-// What came of an order for one node.
 struct Outcome {
   bool failed = false;
   std::string state;   // such as "started" or "not running"

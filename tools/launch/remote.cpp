@@ -33,7 +33,7 @@ std::string shell_quoted(std::string_view text) {
   return word + "'";
 }
 
-// The same path as here if there is one, as on a shared file system, and otherwise the one on PATH.
+// Runs prorata at the same path as here if that exists there, as on a shared file system, and otherwise from PATH.
 std::string remote_command() {
   return fmt::format(R"(sh -c 'test -x "$1" && exec "$1" obey; exec prorata obey' sh {})",
                      shell_quoted(own_program().string()));
@@ -81,7 +81,7 @@ Outcome carry_out_request(const Json& request, const KeepAlive& keep_alive) {
 
 }  // namespace
 
-// One connection that has not logged in yet. Making it waits until there are few enough others.
+// Counts one connection that has not logged in yet. The constructor waits while there are logins_at_once_max.
 class Ssh::Login {
  public:
   explicit Login(Ssh& ssh) : ssh_(ssh) {

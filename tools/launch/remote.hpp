@@ -38,8 +38,8 @@ class Ssh {
 // Throws Error.
 Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeConfig& node, Ssh& ssh);
 
-// The last line that `prorata obey` prints for the request on its standard input. Until then it calls `keep_alive`
-// every few seconds, which must print something.
+// Carries out `request` at the remote end, and returns the Outcome as the line for `prorata obey` to print. Meanwhile
+// it calls `keep_alive` every few seconds, which must print something.
 std::string obey(const std::string& request, const KeepAlive& keep_alive);
 
 }  // namespace prorata::launch

@@ -2,7 +2,6 @@
 
 #include "base/time.hpp"
 
-// The periods and time-outs of `up` and `down`.
 namespace prorata::timing {
 
 // How long an agent may show no progress while it starts. The start as a whole has no limit, because the agent first

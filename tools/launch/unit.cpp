@@ -24,8 +24,7 @@ Finished attempt(std::vector<std::string> words, Duration limit) {
   }
 }
 
-// Runs a command that waits for a job of systemd's. While the agent reads its state directory, it keeps changing the
-// unit's status text.
+// Runs a command that waits for a systemd job. Progress is the unit's status text, which a loading agent updates.
 Finished await_job(std::vector<std::string> words, const std::string& unit, const KeepAlive& keep_alive) {
   try {
     const RunningCommand command(std::move(words));

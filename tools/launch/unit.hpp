@@ -14,8 +14,8 @@ class Unit {
   // None if systemd is not running, or the unit is not installed.
   static std::optional<Unit> installed_for(const std::string& node);
 
-  // Has systemd start, reload or stop it, through `sudo -n` if need be. It waits for as long as the agent reports
-  // progress. Throws Error, with the journal's last lines.
+  // Has systemd start, reload or stop the unit, through `sudo -n` if need be, and waits for as long as the agent
+  // reports progress. Throws Error, with the journal's last lines.
   void tell(const std::string& verb, const KeepAlive& keep_alive) const;
 
   [[nodiscard]] const std::string& name() const { return name_; }

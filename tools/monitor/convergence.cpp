@@ -15,7 +15,7 @@ struct Witness {
   const telemetry::Trace* trace = nullptr;
 };
 
-// An agent's older standing agreement is over, but jobs overlap, so each of those may be the one to show.
+// Traces by agreement id: only each agent's latest standing agreement, but all of its jobs', since jobs overlap.
 std::map<std::string, std::vector<Witness>> candidates(std::span<const AgentTraces> by_agent, bool for_job) {
   std::map<std::string, std::vector<Witness>> by_id;
   for (std::size_t agent = 0; agent < by_agent.size(); ++agent) {
@@ -28,7 +28,7 @@ std::map<std::string, std::vector<Witness>> candidates(std::span<const AgentTrac
   return by_id;
 }
 
-// Between its points, an agent is taken to hold the ratio that it last had.
+// The highest curve minus the lowest, by round. Between its points, a curve keeps its last value.
 std::vector<Point> spread_of(const std::vector<Curve>& curves) {
   std::set<double> rounds;
   for (const Curve& curve : curves) {
@@ -63,7 +63,7 @@ std::optional<AgreementPicture> picture_agreement(std::span<const AgentTraces> b
   if (std::ranges::none_of(witnesses, is_current)) return std::nullopt;
 
   AgreementPicture picture{.id = id, .is_for_job = for_job, .settled = true, .curves = {}, .spread = {}};
-  double agreed = 0;  // once they have settled, the mean is what each of them has
+  double agreed = 0;  // the mean of the last ratios, which are all equal once settled
   for (const auto& [agent, trace] : witnesses) {
     picture.settled = picture.settled && trace->settled();
     picture.age = std::max(picture.age, trace->age());

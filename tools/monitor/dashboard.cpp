@@ -13,7 +13,7 @@
 namespace prorata::monitor {
 namespace {
 
-// A page from elsewhere can have its own name resolve to loopback, and so read what is served there.
+// Guards against DNS rebinding: a foreign page can have its own name resolve to loopback, and so read our answers.
 bool is_local_name(const std::string& host) {
   try {
     const bool has_port = host.find(':') != std::string::npos && !host.ends_with(']');

@@ -9,7 +9,7 @@ void JobHistory::note(const std::string& agent, const telemetry::JobRecord& reco
   job.records[agent] = record;
 }
 
-// One that is in fact still running comes back with the next look.
+// A forgotten job that is still running comes back with the next Snapshot.
 void JobHistory::forget_old_jobs() {
   const auto start_of = [](const auto& entry) { return entry.second.started; };
   while (jobs_.size() > kept_max) jobs_.erase(std::ranges::min_element(jobs_, {}, start_of));

@@ -17,7 +17,7 @@ class JobHistory {
   void note(const std::string& agent, const telemetry::JobRecord& record, double time);
   void forget_old_jobs();
 
-  // A job counts as running only on the word of an agent that still answers.
+  // A job counts as running only if an agent that still answers says so.
   [[nodiscard]] std::vector<JobPicture> pictures(std::span<const AgentPicture> agents) const;
 
  private:

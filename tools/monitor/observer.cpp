@@ -11,7 +11,7 @@
 namespace prorata::monitor {
 namespace {
 
-// Agents that log the same within this many seconds have seen one event.
+// Agents that log the same text within this many seconds have seen one event.
 constexpr double same_event_seconds = 2;
 
 }  // namespace

@@ -11,7 +11,7 @@
 
 namespace prorata::monitor {
 
-// Turns a series of looks into pictures. It knows agents by name, so the cluster file may change between looks.
+// Turns a series of Snapshots into Pictures. It knows agents by name, so the cluster file may change in between.
 class Observer {
  public:
   static constexpr std::size_t events_max = 200;
@@ -19,7 +19,7 @@ class Observer {
   [[nodiscard]] Picture take(const Snapshot& look, double time);
   void note(double time, Level level, std::string text, const std::string& witness = "");
 
-  // Of the standing agreement, when it last was settled.
+  // The last pass of the standing agreement that was seen settled.
   [[nodiscard]] std::optional<std::uint64_t> settled_pass() const { return settled_pass_; }
 
  private:

@@ -2,10 +2,10 @@
 
 #include <string_view>
 
-// The dashboard's one page. cmake/EmbedPage.cmake makes it from the files in page/, and defines these.
+// The dashboard's page. cmake/EmbedPage.cmake defines these functions from the files in tools/monitor/page.
 namespace prorata::monitor {
 
 std::string_view page();
-std::string_view page_policy();  // admits the page's own script and style, by their hashes, and nothing else
+std::string_view page_policy();  // the Content-Security-Policy: only the page's own script and style, by hash
 
 }  // namespace prorata::monitor

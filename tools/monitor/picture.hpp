@@ -18,7 +18,7 @@ enum class State : std::uint8_t { settled, agreeing, silent, down };
 const char* name_of(State state);
 
 struct AgentPicture {
-  AgentStatus status;  // of a silent agent, as it last was
+  AgentStatus status;  // for a silent agent, the last one known
   State state = State::down;
   std::vector<telemetry::OutLink> links;
   double work_share = 0;  // its part of the work done lately
@@ -31,7 +31,7 @@ struct Point {
 
 struct Curve {
   std::size_t agent = 0;
-  std::vector<Point> points;  // its ratio over the agreed one
+  std::vector<Point> points;  // the agent's ratio divided by the agreed ratio
 };
 
 struct AgreementPicture {
@@ -75,7 +75,7 @@ struct EventPicture {
 };
 
 struct Picture {
-  std::uint64_t looks = 0;  // 0 before the first
+  std::uint64_t looks = 0;  // the number of Snapshots taken so far
   double time = 0;
   std::string cluster;
   bool settled = false;

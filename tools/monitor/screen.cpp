@@ -53,7 +53,7 @@ Row row_of(const AgentPicture& agent, Columns columns) {
   return row;
 }
 
-// A heading, then a line for each agent. Names give way if it would be wider than `width`.
+// A heading, then a line for each agent. Names are clipped if the table would be wider than `width`.
 Lines agent_table(const Picture& picture, Columns columns, std::size_t width) {
   std::vector<Row> rows{{"agent", "state"}};
   if (columns != Columns::block_times)
@@ -177,7 +177,7 @@ struct Heights {
   std::size_t events = 0;
 };
 
-// Hands out lines in the order in which they matter.
+// Divides the screen's `lines` among the sections, the most important first.
 Heights share_out(std::size_t lines, std::size_t table_wanted, std::size_t matrices, bool has_plot) {
   Heights heights;
   const auto grow = [&](std::size_t& height, std::size_t least, std::size_t most) {

@@ -26,7 +26,7 @@ struct Viewpoint {
   bool shows_block_times = false;    // in place of other columns, where there is no room for all
   bool shows_job_agreement = false;  // in place of the standing one
   bool has_unicode = true;
-  double revealed = 1;  // of the agreement's rounds, as it is replayed
+  double revealed = 1;  // the fraction of the agreement's rounds that the replay has reached
 
   [[nodiscard]] const AgreementPicture* agreement_in(const Picture& picture) const;
 };

@@ -31,7 +31,7 @@ void TextPlot::draw(std::span<const Point> points, double last_round) {
   const auto in_dots = [&](const Point& point) {
     const double down = (bounds_.top - point.value) / (bounds_.top - bounds_.bottom);
     return Point{.round = (point.round - bounds_.left) / (bounds_.right - bounds_.left) * (real(2 * width_) - 1),
-                 .value = std::clamp(down, -4.0, 5.0) * (real(4 * height_) - 1)};  // far enough out to look upright
+                 .value = std::clamp(down, -4.0, 5.0) * (real(4 * height_) - 1)};  // so far out, a line looks vertical
   };
   for (std::size_t i = 0; i < points.size() && points[i].round <= last_round; ++i) {
     join(in_dots(points[minus_or_zero(i, 1)]), in_dots(points[i]));

@@ -65,7 +65,7 @@ void show(const Screen& screen, std::size_t width) {
   refresh();
 }
 
-// Then every read would fail at once, for ever.
+// After a hang-up every getch() would fail at once, and the loop in run_top() would spin for ever.
 bool has_terminal_gone() {
   pollfd input{.fd = STDIN_FILENO, .events = 0, .revents = 0};
   return poll(&input, 1, 0) > 0;

@@ -19,7 +19,7 @@ double time_of_day() {
 fs::file_time_type last_change(const ClusterConfig& cluster) {
   std::error_code error;
   if (!fs::is_regular_file(cluster.path, error))
-    return {};  // a pipe cannot be read again, and an editor may be at work
+    return {};  // a pipe cannot be reread, and an editor may be replacing the file
   return std::max(fs::last_write_time(cluster.path, error),
                   fs::last_write_time(cluster.keys.value_or(cluster.path), error));
 }

@@ -15,20 +15,20 @@ class Driver;
 
 namespace prorata::monitor {
 
-// Keeps looking at a cluster from a thread of its own, and follows changes to the cluster file.
+// Takes a Snapshot of a cluster every `look_period`, on a thread of its own. It follows changes to the cluster file.
 class Watcher {
  public:
   static constexpr Duration look_period = 500ms;
 
-  // Throws what connecting does.
+  // Throws if the Driver cannot be set up, as for a missing key.
   explicit Watcher(ClusterConfig cluster);
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
   ~Watcher();
 
-  // The latest. Both rethrow what has ended the thread.
+  // The latest Picture. Both functions rethrow any exception that has ended the thread.
   [[nodiscard]] std::shared_ptr<const Picture> picture() const;
-  [[nodiscard]] std::shared_ptr<const Picture> first_picture() const;  // waits for one look
+  [[nodiscard]] std::shared_ptr<const Picture> first_picture() const;  // waits for the first Snapshot
 
   // Has the agents run the standing agreement once more. It is the one thing that a monitor can make them do.
   void agree_again();

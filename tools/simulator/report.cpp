@@ -109,7 +109,7 @@ std::string format_report(const Json& summary, std::span<const Finding> findings
   }
   const Json contents{
       {"title", summary.at("title")}, {"table", table_of(summary)}, {"remarks", remarks_on(summary)}, {"plots", plots}};
-  std::string data;  // in which no name can end the element that holds it
+  std::string data;  // with '<' escaped, so that no name can close the <script> element
   for (const char letter : monitor::json_text(contents)) data += letter == '<' ? "\\u003c" : std::string(1, letter);
   std::string text(page());
   constexpr std::string_view place = R"(id="data">)";

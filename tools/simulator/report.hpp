@@ -9,12 +9,12 @@
 
 namespace prorata::simulator {
 
-// One page with the table and plots, which needs nothing else.
+// A self-contained HTML page with the table and plots.
 std::string format_report(const monitor::Json& summary, std::span<const Finding> findings);
 
 // CSV with a row for each job, and for each traced step of an agreement.
 void write_traces(AtomicFile& file, std::span<const Finding> findings);
 
-std::string_view page();  // which cmake/EmbedPage.cmake makes from the files in page/
+std::string_view page();  // cmake/EmbedPage.cmake defines it from the files in tools/simulator/page
 
 }  // namespace prorata::simulator

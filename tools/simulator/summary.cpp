@@ -27,8 +27,7 @@ std::vector<Sample> samples_of(const Finding& finding, std::optional<double> int
   return samples;
 }
 
-// Every node gets all of X through the sink's link. Beyond this many nodes like these, that takes longer than their
-// computing does.
+// The node count beyond which the sink's link, which carries all of X to every node, takes longer than computing.
 Json sink_bottleneck(const Case& setting, const JobShape& job) {
   if (setting.sink_bandwidth == infinity) return nullptr;
   double rows_per_second = 0;

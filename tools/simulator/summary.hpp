@@ -10,13 +10,13 @@
 
 namespace prorata::simulator {
 
-// The seconds of a finding's jobs that were completed, in order; with `interval`, only of those that arrived at it.
+// The sorted seconds of the completed jobs; with `interval`, only of the phases with that mean arrival interval.
 std::vector<double> sorted_delays(const Finding& finding, std::optional<double> interval = {});
 
 // One result for each finding, and a further one for each of its arrival rates if there are several.
 monitor::Json summarise(const Scenario& scenario, std::span<const Finding> findings);
 
-// The same for people: a heading, then a row for each result.
+// The summary as a table: a heading, then a row for each result.
 std::vector<Row> table_of(const monitor::Json& summary);
 std::vector<std::string> remarks_on(const monitor::Json& summary);
 

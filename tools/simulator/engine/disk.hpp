@@ -20,7 +20,7 @@ struct Disk {
   [[nodiscard]] Restored load() const;
   std::optional<std::string> carry_out(const DiskOrder& order);  // returns why it failed
 
-  // As when the power fails: the order is done, or not, or worse than a real directory allows, leaves a torn file.
+  // A power failure during `order`: it is done, or not, or leaves a torn file, which is worse than a real disk allows.
   void interrupt(const DiskOrder& order, Random& random);
 
   void damage(const std::string& file, Random& random);

@@ -9,7 +9,6 @@
 #include "base/random.hpp"
 #include "base/time.hpp"
 
-// The core of every simulation: events in virtual time, and what links do to messages.
 namespace prorata::sim {
 
 struct NetworkConditions {
@@ -24,7 +23,7 @@ struct NetworkConditions {
   }
 };
 
-// Events of one time come in the order in which they were added.
+// A queue of events in virtual time. Simultaneous events come in the order in which they were added.
 template <typename Event>
 class Timeline {
  public:
@@ -33,7 +32,7 @@ class Timeline {
     std::ranges::push_heap(heap_, is_later);
   }
 
-  // Moves time on to the next event, or to `end` if there is none until then.
+  // Returns the next event and moves time on to it. If there is none until `end`, moves time on to `end`.
   std::optional<Event> next(Duration end) {
     if (heap_.empty() || heap_.front().when > end) {
       now_ = end;

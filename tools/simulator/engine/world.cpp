@@ -188,13 +188,13 @@ void World::step(std::size_t process) {
 
 void World::step_agent(std::size_t index) {
   Agent& agent = *processes_[index].agent;
-  // Each machine's calendar is a second further off.
+  // Agent i's time of day is i seconds ahead, so that no two agree.
   if (!costs)
     agent.note_time_of_day(std::chrono::floor<std::chrono::microseconds>(now()) + std::chrono::seconds(index));
   Agent::Effects effects = agent.step(clock_of(index));
   if (on_step) on_step(index, effects);
   for (const auto& [to, message] : effects.send) {
-    // Otherwise it is for the steward of an agent that is not in the view, to which there is no route.
+    // An unknown recipient is the maintenance sink of an agent outside the view, to which there is no route.
     if (process_of_.contains(to)) transmit(index, process_of_.at(to), message);
   }
   for (DiskOrder& order : effects.disk) {
@@ -303,7 +303,7 @@ void World::deliver(std::size_t from, std::size_t to, const Bytes& header, const
     message = decode(header.span(), payload, "simulated");
   } catch (const Malformed&) {
     if (is_corrupt) return;
-    throw;  // a sound peer sent it
+    throw;  // the message was intact, so the codec or its sender has a bug
   }
   invariant(!is_corrupt);
   hand_over(from, to, std::move(*message));

@@ -26,7 +26,7 @@ struct Machine {
   std::size_t memory = 64 * mebibyte;
 };
 
-// For a world that is only about time. Its matrices are zeros that nobody multiplies, and its messages are not encoded.
+// Timings for a World that simulates only time: its matrices are zeros, never multiplied, and nothing is encoded.
 struct Costs {
   std::function<Duration(std::size_t agent, std::size_t sink, std::size_t rows)> of_batch;
   std::function<Duration(std::size_t from, std::size_t to, const Message&, Duration latency)> of_message;
@@ -44,12 +44,12 @@ class World {
   void start(std::size_t agent);
   void start_all();
   std::size_t add_sink(std::size_t tolerate, std::size_t piece_bytes = piece_bytes_max);
-  std::size_t add_sink(SinkSettings settings);  // whose id and nodes it fills in
+  std::size_t add_sink(SinkSettings settings);  // overwrites settings.id and settings.nodes
 
   // Queues an operation on a sink. What it throws comes out of run_until().
   void submit(std::size_t sink, Operation operation);
 
-  // Ends a process without a word. If `refuses`, a sink that then dials it learns so at once.
+  // Kills a process. If `refuses`, a sink that then dials it learns so at once.
   void crash(std::size_t process, bool refuses = true);
   void stop(std::size_t agent);                                              // as SIGTERM does
   void reread(std::size_t agent, const std::vector<std::size_t>& left_out);  // a cluster file without those nodes
@@ -59,7 +59,7 @@ class World {
   void unblock_all() { blocked_.clear(); }
   void at(Duration after, std::function<void()> action);
 
-  // Runs until `condition` holds, and returns true, or else for `limit`.
+  // Runs until `condition` holds, for `limit` at most. Returns whether it holds.
   bool run_until(const std::function<bool()>& condition, Duration limit);
   void run_for(Duration length);
 
@@ -70,7 +70,7 @@ class World {
   [[nodiscard]] bool is_busy(std::size_t sink) const { return !processes_[sink].operations.empty(); }
   [[nodiscard]] std::uint64_t history_hash() const { return history_hash_; }
 
-  // Whether these agents have finished one agreement, whose members are exactly they.
+  // Whether these agents have settled in the same agreement, which has no other members.
   [[nodiscard]] bool have_settled(const std::vector<std::size_t>& indices) const;
 
   static std::string name_of(std::size_t agent);
@@ -91,14 +91,14 @@ class World {
     std::unique_ptr<Session> session;
     std::deque<Operation> operations;
     std::optional<Task<void>> task;  // of the first operation
-    std::uint64_t life = 0;          // events for an earlier one are void
+    std::uint64_t life = 0;          // raised by a crash, which voids the events posted before
     Duration clock_offset{};         // no two clocks agree
     bool is_paused = false;
     bool refuses = true;
     std::vector<std::function<void()>> inbox;
     std::optional<Duration> step_at;
     std::array<Duration, 2> link_free_at{};            // outwards and inwards
-    std::array<std::deque<DiskOrder>, 2> disk_queues;  // the first of each is under way
+    std::array<std::deque<DiskOrder>, 2> disk_queues;  // small and bulk orders; each front is under way
   };
 
   [[nodiscard]] Instant clock_of(std::size_t process) const {

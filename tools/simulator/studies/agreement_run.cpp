@@ -53,7 +53,7 @@ class AgreementRun::State {
 
   struct Member {
     WaterFilling filling;
-    std::vector<bool> is_on_its_way;  // by link. A further copy of a push would change nothing, so it is only counted
+    std::vector<bool> is_on_its_way;  // by link: `latest` was sent and not lost, so its repeats are only counted
     std::shared_ptr<const Sent> latest{};
     Repeats repeats{};
     std::size_t rounds = 0;
@@ -67,7 +67,7 @@ class AgreementRun::State {
     if (has_news) note_round(agent);
     if (member.repeats.is_due(has_news, Instant(timeline_.now()))) send(agent);
     if (std::exchange(member.has_alarm, true)) return;
-    // One alarm at a time keeps the timeline short. No repeat is due sooner than the first one after news.
+    // One alarm per agent keeps the timeline short. News can make a repeat due in push_repeat_min, so it rings by then.
     timeline_.add(std::min(member.repeats.next().time_since_epoch(), timeline_.now() + timing::push_repeat_min),
                   {.link = {.to = static_cast<std::uint32_t>(agent)}, .sent = nullptr});
   }
@@ -108,14 +108,14 @@ class AgreementRun::State {
   std::vector<Member> agents_;
   sim::Timeline<Event> timeline_;
   std::uint64_t latest_pass_ = 0;
-  std::size_t settled_ = 0;  // in that pass
+  std::size_t settled_ = 0;  // agents that have a claim in latest_pass_
   Agreed agreed_;
 };
 
 AgreementRun::AgreementRun(const Overlay& overlay, sim::NetworkConditions network, double tolerance)
     : links_(overlay.links.size()),
       in_degrees_(overlay.links.size()),
-      // A generated overlay looks the same from every node.
+      // A generated overlay looks the same from every node, so one node's eccentricity is the diameter.
       diameter_(overlay.kind == OverlayKind::custom ? prorata::diameter(overlay.links)
                                                     : eccentricity(overlay.links, 0)),
       network_(network),

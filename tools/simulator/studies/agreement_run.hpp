@@ -17,7 +17,7 @@ struct Agreed {
   std::vector<double> claims{};
 };
 
-// One negotiation among any number of agents, with the agent's own state machine and repeats and nothing else of it.
+// Simulates one water-filling among any number of agents, with only the agent's WaterFilling and Repeats.
 class AgreementRun {
  public:
   static constexpr std::size_t rounds_max = 20'000;
@@ -35,7 +35,7 @@ class AgreementRun {
 
   struct Link {
     std::uint32_t to = 0;
-    std::uint32_t in_link = 0;  // its number there
+    std::uint32_t in_link = 0;  // the link's index among the in-links of `to`
   };
 
   std::vector<std::vector<Link>> links_;

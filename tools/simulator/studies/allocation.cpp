@@ -7,7 +7,7 @@
 namespace prorata::simulator {
 namespace {
 
-// The paper's a and 1/u. Any other distribution is taken for the one with the same least time and mean.
+// A shifted exponential: the paper's a, and its 1/u as `tail`. Other distributions are fitted by least time and mean.
 struct Worker {
   explicit Worker(const Durations& durations) : a(durations.least()), tail(std::max(0.0, durations.mean() - a)) {}
 
@@ -30,7 +30,7 @@ struct Worker {
   double tail;
 };
 
-// When the rows that are expected to have arrived first suffice: their equation 12, by bisection.
+// The earliest time at which the expected delivered rows reach job.needed: the paper's equation 12, by bisection.
 double expected_end(std::span<const Worker> workers, std::span<const double> starts, const Queued& job) {
   double low = 0;
   double high = 0;

@@ -10,7 +10,7 @@
 // Zhang et al.'s loads for nodes that return all of their rows or none. Times are seconds from now.
 namespace prorata::simulator {
 
-// Finds each stake's claim, in any way.
+// Computes each stake's claim, by formula or by consensus.
 using Divide = std::function<std::vector<double>(std::span<const Stake>)>;
 
 // Their Theorem 1, given when each node can start. It is the split that prorata's agents agree on, with the rate
@@ -18,11 +18,10 @@ using Divide = std::function<std::vector<double>(std::span<const Stake>)>;
 std::vector<double> theorem_1_loads(std::span<const Durations> nodes, std::span<const double> starts, double rows,
                                     const Divide& divide);
 
-// A job that is not complete.
 struct Queued {
-  double needed = 0;          // further rows
+  double needed = 0;          // rows still needed to complete the job
   std::vector<double> loads;  // by node; 0 once it has delivered
-  std::vector<double> left;   // of those, still to compute
+  std::vector<double> left;   // by node: the rows of its load still to compute
 };
 
 // The recursion of their Algorithm 1: when each node can start, if every job is cancelled as soon as it is complete.

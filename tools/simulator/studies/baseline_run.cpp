@@ -69,7 +69,7 @@ class Baseline {
 
   [[nodiscard]] bool cancels() const { return scheme_.kind != Kind::queue_based; }
 
-  // When the node has X, and its part of A unless that is stored.
+  // Returns when the node has received X, and its `rows` of A unless A is stored.
   double supply(std::size_t node, double rows) {
     const double bytes = trial_.x_bytes() + (trial_.shape.is_stored ? 0 : rows * trial_.row_bytes());
     return Pipe::carry(sink_out_, links_in_[node], bytes, now_) + delay_;
@@ -98,7 +98,7 @@ class Baseline {
     return deliveries;
   }
 
-  // Returns when the job is complete.
+  // Returns the time at which the job is complete.
   double play(const Plan& plan, Sample& sample) {
     Past past{.rows = real(trial_.jobs[job_].rows), .end = infinity, .stints = {}};
     std::vector<double> arrived(plan.needed.size());
@@ -121,7 +121,7 @@ class Baseline {
     return end;
   }
 
-  // As StarPU does: a node that is free takes the next row, unless the others are expected to finish all before it.
+  // As in StarPU, a free node takes the next row, unless the others are expected to finish all rows before it would.
   double play_dynamically(std::size_t rows) {
     using Turn = std::pair<double, std::size_t>;
     std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
@@ -190,7 +190,7 @@ class Baseline {
 
   void note_cost(const Plan& plan, double rows) {
     ++planned_;
-    // Any node may get any row in dynamic allocation, so that is sent when it is needed and nothing is held twice.
+    // Dynamic allocation has no tasks. It sends each row when it is needed, so it stores the matrix exactly once.
     if (plan.tasks.empty()) run_.storage += 1;
     for (std::size_t node = 0; node < plan.tasks.size(); ++node) run_.storage += plan.rows_of(node) / rows;
     run_.survives = std::min(run_.survives, plan.survives());
@@ -206,7 +206,7 @@ class Baseline {
   std::optional<AgreementRun> consensus_;
   std::deque<Past> pasts_;  // for the schemes that look at queues
   std::size_t job_ = 0;
-  double now_ = 0;  // its arrival
+  double now_ = 0;  // the arrival time of job_
   std::size_t planned_ = 0;
   Run run_;
 };

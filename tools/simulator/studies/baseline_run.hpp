@@ -4,7 +4,7 @@
 
 namespace prorata::simulator {
 
-// A baseline, as its paper has it: a master that knows and decides everything at once, and nodes that serve jobs in
+// Runs a baseline as its paper has it: a master that knows and decides everything at once, and nodes that serve jobs in
 // order. Only matrix data takes time on the links, and nothing is lost on them.
 Run run_baseline(Trial trial, const Scheme& scheme, const Pulse& pulse);
 

@@ -15,7 +15,7 @@ constexpr Duration start_limit = 10min;
 constexpr Duration for_good = 24h * 365;
 
 std::vector<sim::Machine> machines_of(const Trial& trial, const Scheme& scheme) {
-  // A capacity is in terms of matrix work, and the stand-ins are vectors.
+  // A pinned capacity is a rate for matrix work, but the stand-in products are vector work; `factor` converts.
   const double factor = scheme.learns ? 1 : RateModel::pinned(1).rate(WorkKind::vector64);
   std::vector<sim::Machine> machines(trial.nodes());
   std::ranges::transform(trial.durations, machines.begin(), [&](const Durations& durations) {
@@ -26,7 +26,7 @@ std::vector<sim::Machine> machines_of(const Trial& trial, const Scheme& scheme) 
   return machines;
 }
 
-// Pieces of as many rows as the real ones, so that uploads are pulled in the same steps.
+// Scales pieces to hold as many stand-in rows as real pieces hold real rows, so that uploads take the same steps.
 SinkSettings sink_settings(const Trial& trial, const Scheme& scheme) {
   const SinkSettings usual;
   const double row_bytes = std::max(trial.shape.is_stored ? 0 : trial.row_bytes(), trial.result_row_bytes());
@@ -78,7 +78,7 @@ class Cluster {
   [[nodiscard]] double now() const { return to_seconds(world_.now() - began_.value_or(world_.now())); }
   [[nodiscard]] MatrixView zeros(std::size_t rows) const { return {.data = &zero_, .rows = rows, .columns = 1}; }
 
-  // On perfect links, and before the clock starts.
+  // Starts the agents and stores the matrix, on perfect links and before the measured time begins.
   void set_up(const Pulse& pulse) {
     std::vector<std::size_t> everyone(trial_.nodes());
     for (std::size_t node = 0; node < everyone.size(); ++node) everyone[node] = node;
@@ -165,7 +165,7 @@ class Cluster {
     if (!began_ || lane_of(message) == Lane::control) return latency;
     const auto pipe = [&](std::size_t process) { return std::min(process, trial_.nodes()); };
     const double carried = Pipe::carry(pipes_out_[pipe(from)], pipes_in_[pipe(to)], real_bytes(message), now());
-    // A connection keeps its order, which the transfers count on.
+    // Bulk messages on one connection keep their order, which transfers rely on.
     Duration& last = last_arrivals_[{from, to}];
     last = std::max(last, world_.now() + latency + from_seconds(std::min(carried - now(), to_seconds(for_good))));
     return last - world_.now();
@@ -190,7 +190,7 @@ class Cluster {
   std::vector<Pipe> pipes_out_;
   std::vector<Pipe> pipes_in_;
   std::map<std::pair<std::size_t, std::size_t>, Duration> last_arrivals_;
-  std::map<std::size_t, int> freezes_;  // that a node is in
+  std::map<std::size_t, int> freezes_;  // by node: how many freezes are in force
   std::optional<Duration> began_;
   std::size_t arrived_ = 0;
   std::size_t dispatched_ = 0;

@@ -15,7 +15,7 @@ namespace {
 
 using Knots = std::vector<Durations::Knot>;
 
-// A list is equally spaced, and a map gives each time under its probability.
+// A list holds equally spaced quantiles, and a map gives each time under its probability.
 Knots read_quantiles(const Value& value, double rows) {
   Knots knots;
   for (const Value& entry : value.children) {
@@ -33,7 +33,7 @@ Knots read_quantiles(const Value& value, double rows) {
   return knots;
 }
 
-// Conditions on not being a slow outlier.
+// The distribution conditioned on not being a slow outlier.
 Knots without_outliers(const Durations& durations) {
   const double fence = durations.at(0.75) + outlier_reach(durations.at(0.25), durations.at(0.75));
   Knots kept;

@@ -8,8 +8,7 @@
 
 namespace prorata::simulator {
 
-// The distribution of the seconds that a node takes for a row: `shift`, plus an exponential tail or a
-// piecewise linear part.
+// The distribution of a node's seconds per row: `shift` plus an exponential tail, or piecewise linear by `knots`.
 struct Durations {
   struct Knot {
     double probability = 0;
@@ -17,7 +16,7 @@ struct Durations {
   };
 
   double shift = 0;
-  double tail = 0;  // its mean
+  double tail = 0;  // the mean of the exponential part
   std::vector<Knot> knots{};
   std::size_t rows_per_draw = 0;  // 0: one draw holds for all of a node's part in a job
 
@@ -26,7 +25,7 @@ struct Durations {
   [[nodiscard]] double least() const { return at(0); }
 };
 
-// As a scenario gives them. Where the shift is a range, each node draws its own in each repetition.
+// Durations as a scenario gives them. Where the shift is a range, each node draws its own in each repetition.
 struct DurationModel {
   Durations least;
   double shift_range = 0;
@@ -39,7 +38,6 @@ struct DurationModel {
 DurationModel read_durations(const Value& value, std::optional<double> row_seconds);
 DurationModel read_block_times(const Value& block_times);  // as in `status --json`
 
-// Above 0.
 double read_seconds(const Value& value);
 
 }  // namespace prorata::simulator

@@ -46,7 +46,7 @@ struct Fault {
   std::size_t node = 0;
   double from = 0;
   double until = infinity;
-  double speed = 0;  // meanwhile, as a fraction
+  double speed = 0;  // between `from` and `until`, as a fraction of the usual
 };
 
 struct Scheme {
@@ -62,8 +62,8 @@ struct Scheme {
     spinner,
     spinner_remapped,
     checksum_grid,
-    one_shot,     // from here on, loads by Theorem 1 of Zhang et al.
-    queue_based,  // from here on, with a look at the queues
+    one_shot,     // this and all later kinds take loads from Theorem 1 of Zhang et al.
+    queue_based,  // this and all later kinds also count the queued jobs
     algorithm_1,
     algorithm_1_by_consensus,
   };
@@ -103,8 +103,7 @@ struct Scenario {
   std::vector<Case> cases;
 };
 
-// Both throw InputError with file, line and remedy. Other files are found relative to `path`; if that is empty, they
-// are refused.
+// Both throw InputError with file, line and remedy. Named files are relative to `path`, and refused if it is empty.
 Scenario load_scenario(const std::filesystem::path& path);
 Scenario parse_scenario(const std::string& text, const std::filesystem::path& path);
 

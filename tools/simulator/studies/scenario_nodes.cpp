@@ -140,7 +140,7 @@ std::optional<std::size_t> read_nodes(const Value& settings, const std::filesyst
   const Value* list = settings.find("nodes");
   const Value* file = settings.find("cluster");
   if (list != nullptr && file != nullptr &&
-      settings.defaults != nullptr) {  // a case's one replaces the scenario's other
+      settings.defaults != nullptr) {  // a case's own key overrides the other, inherited one
     if (list == settings.defaults->find("nodes")) list = nullptr;
     if (file == settings.defaults->find("cluster")) file = nullptr;
   }

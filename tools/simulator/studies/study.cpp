@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t traced_nodes_max = 40;
 
-// As the agent encodes one in mid-agreement, without TCP's and ZeroMQ's framing.
+// The encoded size of a typical push, without TCP's and ZeroMQ's framing.
 double bytes_of_push() {
   const Push push{.round = 50, .total = {1, 1, 1}, .window = 5, .hops = 5, .range = {1, 2}};
   const Gossip gossip{
@@ -54,6 +54,7 @@ AgreementFacts agree(const Case& setting, std::uint64_t seed, bool is_traced, co
   return facts;
 }
 
+// Spreads the repetitions of every case and scheme over threads. A repetition's seed depends only on its number.
 class Study {
  public:
   explicit Study(const Scenario& scenario) : seed_(scenario.seed) {

@@ -17,14 +17,14 @@ struct Step {
   double claim = 0;
 };
 
-// Of an agreement, where a Run has the seconds that it took.
+// What is measured of an agreement, other than its seconds, which are in the Run.
 struct AgreementFacts {
   std::size_t diameter = 0;
-  double rounds = 0;  // these three are means over the repetitions
+  double rounds = 0;  // `rounds` and both `_per_agent` fields are means over the repetitions
   double messages_per_agent = 0;
   double bytes_per_agent = 0;
-  double error = 0;              // the largest difference from an exact claim, over the largest of those
-  std::vector<double> claims{};  // by node, in the first repetition, as is the rest
+  double error = 0;              // the largest error of a claim, divided by the largest exact claim
+  std::vector<double> claims{};  // by node; `claims`, `steps` and `errors` are of the first repetition
   std::vector<Step> steps{};     // of some nodes, if there are many
   std::vector<double> errors{};  // by round, over all nodes
 };
@@ -36,8 +36,7 @@ struct Finding {
   std::optional<AgreementFacts> agreement{};
 };
 
-// Runs every scheme of every case on `threads` threads, whose number changes nothing in the findings. Meanwhile it
-// calls `pulse` on this thread.
+// Runs every scheme of every case. The findings do not depend on `threads`. Calls `pulse` on the calling thread.
 std::vector<Finding> run_study(const Scenario& scenario, std::size_t threads, const Pulse& pulse);
 
 }  // namespace prorata::simulator

@@ -11,18 +11,17 @@
 
 namespace prorata::simulator {
 
-// What became of one job.
 struct Sample {
   double arrival = 0;
   double delay = infinity;  // until it was complete; infinite if it never was
   double coded = 0;         // the fraction of its result that had to be decoded
 };
 
-// Of one scheme in one repetition.
+// The results of one scheme in one repetition.
 struct Run {
   std::vector<Sample> samples;      // by job
   double storage = 0;               // in multiples of the matrix; the mean over the jobs
-  std::size_t survives = SIZE_MAX;  // any so many losses, in every job
+  std::size_t survives = SIZE_MAX;  // how many nodes, whichever they are, every job could lose
 };
 
 // Long runs call this now and then, with how far they are. It may throw to end them.
@@ -33,7 +32,7 @@ class Trial {
  public:
   struct Job {
     std::size_t rows = 0;
-    std::optional<double> gap;  // since the arrival before; none if it arrives when that job ends
+    std::optional<double> gap;  // since the previous arrival; none if it arrives when the previous job ends
   };
 
   Trial(const Case& of_case, std::uint64_t of_seed);
@@ -63,7 +62,7 @@ class Pipe {
  public:
   explicit Pipe(double bandwidth) : bandwidth_(bandwidth) {}
 
-  // When the last byte has gone through both, so that they overlap as they would.
+  // Returns when the last byte has passed both pipes. Sending and receiving overlap.
   static double carry(Pipe& from, Pipe& to, double bytes, double now);
 
  private:
