@@ -14,7 +14,6 @@
 namespace prorata {
 namespace {
 
-// The names of those in `members` who are not in `others`.
 std::vector<std::string> names_not_in(const std::vector<Member>& members, const std::vector<Member>& others) {
   std::vector<std::string> names;
   for (const Member& member : members) {
@@ -71,7 +70,7 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
   read_clock(now);
   const Duration took = now - std::exchange(batch_started_, std::nullopt).value_or(now);
   const Matrix& x = batch.x;
-  if (batch.arithmetic == Arithmetic::native) {  // the rates are for that
+  if (batch.arithmetic == Arithmetic::native) {  // the rates describe native arithmetic only
     settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch.result.rows, x.rows, x.columns),
                             to_seconds(took));
   }
@@ -235,7 +234,7 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   const bool counts_backlog = proposal.kind && !proposal.ignores_backlog;
   Stake stake{.rate = rates.rate(proposal.kind), .backlog = counts_backlog ? backlog() : 0};
   if (const std::optional<Traffic>& traffic = proposal.traffic) {
-    // It cannot start before X is here, nor go faster than its rows come in and its results go out.
+    // The agent cannot start before X has arrived, nor work faster than its link carries rows in and results out.
     stake.backlog = std::max(stake.backlog, traffic->upfront_bytes / traffic->link);
     if (stake.rate * traffic->bytes_per_work > traffic->link) stake.rate = traffic->link / traffic->bytes_per_work;
   }
@@ -268,8 +267,8 @@ void Agent::handle(const Close& close, const Message& /*message*/) {
   recorder_.note(close);
 }
 
-// A running batch counts even if its job has ended, for it cannot be cancelled. One that is overdue is taken to need
-// half as long again.
+// A running batch counts even if its job has ended, because it cannot be cancelled. An overdue batch is assumed to need
+// half of its overrun again.
 double Agent::backlog() const {
   const double spent = to_seconds(real_now_ - batch_started_.value_or(real_now_));
   const double running = batch_started_ ? std::max(batch_seconds_ - spent, (spent - batch_seconds_) / 2) : 0;
@@ -296,7 +295,7 @@ std::vector<Envelope> Agent::take_envelopes() {
   return envelopes;
 }
 
-// Looks members up, by name or as the sinks that their stewards are. Says whether it can be sent.
+// Resolves a recipient that is a member's name, or the sink id of a member's Maintenance. False if the name is gone.
 bool Agent::address(Envelope& envelope) const {
   const std::vector<Member>& members = view().members;
   const auto* sink = std::get_if<std::uint64_t>(&envelope.to);
@@ -318,7 +317,7 @@ std::optional<Batch> Agent::next_batch() {
 void Agent::step_membership() {
   Membership::Output output = membership_.step(now_);
   follow_view();
-  // The view goes first, so that the neighbour can place what follows.
+  // The view is sent first, because a neighbour ignores gossip about a view that it does not have.
   for (const Contact& to : output.announce_to) outbox_.send(to, membership_.view());
   for (auto& [to, beat] : output.beats) {
     const bool is_along_overlay = !beat.asks && !beat.answers;

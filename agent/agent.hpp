@@ -34,7 +34,7 @@ struct AgentSettings {
 // What rereading the cluster file can change.
 struct Revision {
   Roster roster;
-  std::optional<double> capacity;  // work per second; only for an agent that has one already
+  std::optional<double> capacity;  // work per second; only for an agent that started with a declared capacity
   std::size_t memory_budget = 0;
   std::uint64_t file_digest = 0;
   MaintenanceSettings maintenance{};
@@ -47,7 +47,7 @@ class Agent {
   struct Effects {
     std::vector<Envelope> send;
     std::optional<Batch> compute;  // to be handed back to finish_batch()
-    std::vector<DiskOrder> disk;   // likewise to finish_disk_order()
+    std::vector<DiskOrder> disk;   // each to be handed back to finish_disk_order()
     std::vector<LogLine> log;
     Instant wake_at;
   };
@@ -64,14 +64,14 @@ class Agent {
   void count_rejection(const std::string& what, Instant now);
   void revise(Revision revision, Instant now);
 
-  // Keeps stamps from falling behind it, so that writes on agents that have not met are in the order of their clocks.
+  // Raises the logical clock to the time of day, so that writes on agents that have not met are ordered by time.
   void note_time_of_day(std::chrono::microseconds since_epoch);
 
   void note_keys(std::uint64_t digest) { keys_digest_ = digest; }
   void note(Level level, std::string text) { outbox_.note(level, std::move(text)); }
   [[nodiscard]] Effects step(Instant now);
 
-  // The last thing that an agent sends, so that the rest agree again at once.
+  // The messages to send on shutdown, so that the other agents form a new view at once.
   [[nodiscard]] std::vector<Envelope> farewell();
 
   [[nodiscard]] Status status() const;
@@ -131,7 +131,7 @@ class Agent {
   std::uint64_t keys_digest_ = 0;
   std::vector<Member> logged_members_;
   std::optional<Instant> batch_started_;  // in real time, since being stopped is part of being slow
-  double batch_seconds_ = 0;              // as expected
+  double batch_seconds_ = 0;              // the expected duration of the running batch
   Instant last_job_seen_;
   std::uint64_t rejected_messages_ = 0;
   Instant may_warn_at_;

@@ -14,7 +14,7 @@
 namespace prorata {
 namespace {
 
-// An agreement costs every agent a few milliseconds, so the smaller the drift, the longer it must wait.
+// An agreement costs every agent a few milliseconds, so a smaller drift of the rate waits longer for a new one.
 bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resting) {
   if (since_settled < timing::standing_pause_min) return false;
   return drift > 0.2 || (drift > 0.05 && since_settled > timing::standing_pause_if_slight) ||
@@ -67,7 +67,7 @@ void ConsensusRunner::propose(const Propose& proposal, Stake stake, Instant now)
   state->expires = now + timing::proposal_lifetime;
   state->owes_bid = true;
   if (state->instance) return;
-  // The demand enters at one member, which all of them pick alike.
+  // The demand enters at one member, which all members derive from the request's stamp.
   const std::size_t entry = Random(proposal.request.time ^ proposal.request.sink).below(neighbourhood_.members);
   stake.demand = entry == neighbourhood_.own_index ? proposal.demand : 0;
   WaterFilling filling(neighbourhood_.position, stake, job_tolerance);
@@ -123,7 +123,7 @@ Gossip ConsensusRunner::gossip_of(std::optional<Stamp> job, const Instance& inst
   return {.view = neighbourhood_.view, .job = job, .pass = instance.filling.pass(), .push = instance.filling.push()};
 }
 
-// Pushes if that is due. Returns whether there was news.
+// Advances the instance, and sends its push if that is due. Returns whether the push has changed.
 bool ConsensusRunner::advance(std::optional<Stamp> job, Instance& instance, Instant now, Outbox& outbox) {
   bool has_news = false;
   while (instance.filling.advance()) {
@@ -149,9 +149,9 @@ void ConsensusRunner::step_standing(const Condition& condition, Instant now, Out
   const std::optional<Claim> claim = filling.claim();
   if (!has_news || !claim) return;
 
-  standing_.repeats.stop();  // heartbeats carry it from here on
+  standing_.repeats.stop();  // from now on heartbeats carry the settled push
   standing_settled_at_ = now;
-  share_ = std::min(claim->work, 1.0);  // whatever a neighbour says the result is
+  share_ = std::min(claim->work, 1.0);  // clamped, in case a neighbour has flooded a wrong result
   weight_ = share_ * real(neighbourhood_.members);
   if (logged_share_ && std::abs(std::log(share_ / *logged_share_)) < 0.2) return;
   logged_share_ = share_;

@@ -14,13 +14,12 @@
 
 namespace prorata {
 
-// An agent's negotiations over the current view: the standing one, and one for each proposed job.
-// Their messages go only to its out-neighbours, and are taken only from its in-neighbours.
+// Runs an agent's WaterFilling instances over the current view: the standing one, and one for each proposed job. Their
+// messages go only to its out-neighbours, and are accepted only from its in-neighbours.
 class ConsensusRunner {
  public:
   static constexpr std::size_t proposals_max = 256;
 
-  // What the agent is like at the moment.
   struct Condition {
     double rate = 0;  // overall
     std::size_t room = 0;
@@ -36,7 +35,7 @@ class ConsensusRunner {
   void receive(const Sender& sender, const Gossip& gossip, Instant now);
   void propose(const Propose& proposal, Stake stake, Instant now);
   void close(Stamp job) { proposals_.erase(job); }
-  void reopen_standing(std::uint64_t pass);  // if that is the pass that has settled
+  void reopen_standing(std::uint64_t pass);  // opens a new pass, if `pass` is the current one and has settled
   void step(const Condition& condition, Instant now, Outbox& outbox);
 
   [[nodiscard]] Instant wake_at() const;
@@ -64,7 +63,7 @@ class ConsensusRunner {
 
   struct Proposal {
     std::optional<Instance> instance;
-    std::map<std::size_t, Gossip> early;  // by in-link: what came before the proposal itself
+    std::map<std::size_t, Gossip> early;  // by in-link: gossip that arrived before the Propose
     Instant expires;
     bool owes_bid = false;
   };

@@ -11,7 +11,7 @@
 
 namespace prorata {
 
-// A sink, by its id, or a node. A node without an address is a member of the view, if it is still there.
+// A sink, by its id, or a node. A Contact without an address is looked up in the view; if absent, nothing is sent.
 using Recipient = std::variant<std::uint64_t, Contact>;
 
 inline Recipient member_called(std::string name) { return Contact{.name = std::move(name), .address = ""}; }
@@ -28,7 +28,7 @@ struct LogLine {
 
 struct SavedFile;
 
-// Reads a file, and says what is wrong with it, if anything. It is slow, and fit to be called on any thread.
+// Reads a file, and returns what is wrong with it, if anything. It is slow, and may be called on any thread.
 using FileCheck = std::function<std::optional<std::string>(const SavedFile&)>;
 
 // One step on the state directory. Each is atomic, and durable by the time that it is reported done.
@@ -38,18 +38,18 @@ struct DiskOrder {
   Kind kind = Kind::write;
   std::string file;
   std::string from{};                              // of a rename
-  std::function<std::vector<Bytes>()> contents{};  // of a write; slow, and fit to be called on any thread
-  bool is_bulk = false;                            // and so not to hold up the others
-  FileCheck check{};                               // of a verify, which fails with what this says
+  std::function<std::vector<Bytes>()> contents{};  // of a write; slow, and may be called on any thread
+  bool is_bulk = false;                            // runs on its own thread, so as not to delay small orders
+  FileCheck check{};                               // of a verify, which fails with the text that this returns
 };
 
-// Where the parts of an agent leave what they want said or done.
+// Collects the messages, disk orders and log lines of an agent's components, until Agent::step() returns them.
 struct Outbox {
   std::vector<Envelope> envelopes;
   std::vector<DiskOrder> disk;
   std::vector<LogLine> log;
 
-  // Numbers pulls and results. It runs on across jobs, so that one opened anew is not taken for a repeat.
+  // Numbers Pulls and Results. It is shared by all jobs, so that a reopened job's messages are not taken for repeats.
   std::uint64_t last_sequence = 0;
 
   void send(Recipient to, Body body, Bytes payload = {}) {

@@ -9,15 +9,14 @@
 
 namespace prorata {
 
-// A machine under a CPU quota runs short bursts at full speed, so a stream of short products says little about
-// the speed that it can keep up. Before a layout that will last, an agent that has not worked at a stretch lately
-// does so for a moment.
+// Measures the speed that an agent can sustain, before a stored layout is made. A machine under a CPU quota runs short
+// bursts at full speed, so an agent that has not worked continuously of late computes filler batches for a moment.
 class SustainedRateProbe {
  public:
   static constexpr double demand_min = 8e6;  // products of a smaller matrix are all overhead anyway
 
   [[nodiscard]] bool is_due(double demand, Instant now) const { return demand >= demand_min && now >= trusted_until_; }
-  // It ends with a batch, but the sink is not kept waiting for a long one.
+  // The probe ends with a batch, but counts as over after twice its length, so that a long batch cannot delay the sink.
   [[nodiscard]] bool is_running(Instant now) const { return filler_ && now < ends_ + timing::rate_probe_length; }
 
   void start(std::size_t threads, Instant now) {
@@ -32,7 +31,7 @@ class SustainedRateProbe {
     if (took >= timing::rate_probe_length / 2) trusted_until_ = now + std::max(timing::rate_probe_validity, 2 * took);
   }
 
-  // Work for an agent that has none, while the test runs.
+  // The batch to compute while the probe runs, if the agent has no real work.
   [[nodiscard]] const std::optional<Batch>& filler() const { return filler_; }
 
  private:

@@ -7,7 +7,7 @@
 
 namespace prorata {
 
-// Keeps a node that leaves again and again out for a while, so that the rest can settle. The first few
+// Keeps a node that leaves repeatedly out of the view for a while, so that the rest can settle. The first few
 // departures cost nothing; each further one doubles the wait, and the record fades with time.
 class FlapDamper {
  public:

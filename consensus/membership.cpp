@@ -19,7 +19,7 @@ void Membership::receive(const Beat& beat, Instant now) {
   highest_epoch_ = std::max(highest_epoch_, beat.view.epoch);
   if (const auto index = view_.find(beat.sender.name, beat.sender.incarnation)) {
     if (beat.view == view_.id && last_heard_.contains(*index)) last_heard_[*index] = now;
-    // Views spread along the overlay. If a member is still behind at a roll call, that way is cut.
+    // Views spread along the overlay. A member that is still behind at a roll call was not reached that way.
     const bool is_ours_to_tell =
         (roll_call_ && beat.answers) || std::ranges::count(view_.links[own_index_], *index) > 0;
     if (beat.view < view_.id && is_ours_to_tell) output_.announce_to.insert(beat.sender.contact());
@@ -139,7 +139,7 @@ void Membership::send_beats(Instant now) {
   for (const Contact& neighbour : neighbours) output_.beats.push_back({.to = neighbour, .beat = own_beat()});
   if (roll_call_) return;
   for (const Contact& node : absent_nearby_) ask(node, now);
-  // The links take turns at being timed.
+  // Each heartbeat times the round trip of one link, in turn.
   if (!neighbours.empty()) ask(neighbours[beats_sent_++ % std::min(neighbours.size(), timed_links_max)], now);
 }
 
@@ -173,8 +173,8 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   bool overtaken = false;
   for (const auto& [name, answer] : call.answers) {
     const bool ours = answer.view <= view_.id && view_.find(name, answer.sender.incarnation);
-    // Another view joins whole or not at all. Otherwise two nodes that cannot reach each other would take
-    // the rest from one another for ever.
+    // Another view joins whole or not at all. Otherwise two nodes that cannot reach each other would keep pulling the
+    // remaining members into their own views.
     if (!ours && answers_from[answer.view] < answer.peers) continue;
     present.push_back(answer.sender);
     overtaken = overtaken || answer.view > view_.id;
@@ -191,7 +191,7 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   }
   if (now < call.ask_at) return;
   call.ask_at = now + timing::roll_call_period;
-  // A view that seems to be missing someone may just have changed between two answers.
+  // If another view has answered only in part, it may have changed between two answers, so all nodes are asked again.
   const auto must_ask = [&](const Member& node) { return node.name != self_.name && (!all_taken || !answered(node)); };
   for (const Member& member : view_.members) {
     if (must_ask(member)) ask(member.contact(), now);
@@ -202,7 +202,7 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
 }
 
 void Membership::conclude(const RollCall& call, std::vector<Member> present, bool must_announce, Instant now) {
-  // Any sooner, and a member whose file still lists a retired node would keep bringing it back.
+  // Retired nodes are dropped only once all members have our roster, or an outdated member would keep re-adding them.
   const auto has_our_roster = [&](const auto& answer) {
     return retired_.contains(answer.first) || answer.second.roster_digest == roster_digest_;
   };

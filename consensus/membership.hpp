@@ -28,7 +28,7 @@ struct Beat {
 // as a new view. Any number of simultaneous changes thus cost one round of waiting.
 class Membership {
  public:
-  static constexpr std::size_t timed_links_max = 10;  // all that `auto` ever has; each costs a connection back
+  static constexpr std::size_t timed_links_max = 10;  // the most links that `auto` makes; each costs a connection back
 
   struct Addressed {
     Contact to;
@@ -36,7 +36,7 @@ class Membership {
   };
   struct Output {
     std::vector<Addressed> beats;
-    std::set<Contact> announce_to;  // who must get view()
+    std::set<Contact> announce_to;  // the nodes to which view() must be sent
   };
 
   Membership(Member self, Roster roster, Instant now);
@@ -45,17 +45,17 @@ class Membership {
   void receive(const View& view, Instant now);
   [[nodiscard]] Output step(Instant now);
 
-  // A member has said that it is stopping, so there is no need to wait for its silence.
+  // A member has said that it is stopping, so it is dropped without waiting for its silence.
   void note_farewell(const std::string& name, std::uint64_t incarnation, Instant now);
 
-  // The cluster file has changed. A node that it no longer lists stays a member until no other member's does.
+  // Adopts a changed cluster file. A removed node stays a member until no other member's file lists it.
   void follow(Roster roster, Instant now);
 
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] std::size_t own_index() const { return own_index_; }
   [[nodiscard]] bool is_everyone_present() const { return view_.members.size() >= roster_.nodes.size(); }
-  [[nodiscard]] bool has_departed(const Member& member) const;  // with a farewell to this agent
+  [[nodiscard]] bool has_departed(const Member& member) const;  // whether it has sent this agent a farewell
   [[nodiscard]] std::vector<Contact> out_neighbours() const;
   [[nodiscard]] std::optional<Duration> round_trip_to(const std::string& name) const;
 

@@ -13,7 +13,7 @@ constexpr double stretch_seconds = 0.3;
 constexpr double plain_change = 1.5;    // as a factor
 constexpr double prior_seconds = 0.01;  // the weight of what was believed before any observation
 
-// Anything shorter times the call, not the machine.
+// A shorter sample would measure the call's overhead, not the machine.
 constexpr double shortest_sample_seconds = 50e-6;
 
 // Up to this many columns a matrix product takes as long as moving its left operand does.
@@ -75,7 +75,7 @@ RateModel RateModel::pinned(double capacity) {
 void RateModel::observe(WorkKind kind, double work, double seconds) {
   const double expected_seconds = work / rate_at_start(kind);
   if (expected_seconds < shortest_sample_seconds || seconds <= 0) return;
-  // Every kind fades, so one that is no longer practised comes to follow the overall speed.
+  // Every kind fades, so a kind of work that has not run lately comes to follow the overall speed.
   for (Recent& recent : by_kind_) recent.fade(seconds);
   overall_.fade(seconds);
   overall_.add(expected_seconds, seconds);

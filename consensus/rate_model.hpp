@@ -9,9 +9,8 @@
 
 namespace prorata {
 
-// Kinds of work whose speeds differ too much to share a rate: a vector product is bound by memory, a
-// matrix product by arithmetic.
-// The numbers go on the wire.
+// A vector product is bound by memory and a matrix product by arithmetic, so each kind of work has its own rate. The
+// numbers go on the wire.
 enum class WorkKind : std::uint8_t { matrix64 = 0, matrix32 = 1, vector64 = 2, vector32 = 3 };
 inline constexpr std::size_t work_kinds = 4;
 
@@ -20,7 +19,7 @@ WorkKind work_kind(Precision precision, std::size_t columns);
 // The work in a (rows x depth) by (depth x columns) product, in floating-point operations.
 double work_of(std::size_t rows, std::size_t depth, std::size_t columns);
 
-// The same for one BLAS call, with its fixed cost, so that small batches do not make a machine seem slow.
+// work_of() plus the fixed cost of one BLAS call, so that small batches do not make a machine seem slow.
 double work_of_call(std::size_t rows, std::size_t depth, std::size_t columns);
 
 using Rates = std::array<double, work_kinds>;  // work per second, indexed by WorkKind
@@ -30,7 +29,7 @@ class RateModel {
  public:
   explicit RateModel(const Rates& at_start);
 
-  // For a node with a `capacity`, in work per second: it claims by that, whatever it observes.
+  // For a node with a declared `capacity`, in work per second. rate() then ignores all observations.
   static RateModel pinned(double capacity);
 
   void observe(WorkKind kind, double work, double seconds);
@@ -41,13 +40,13 @@ class RateModel {
   // The rate to claim by; without a kind, the overall one, in terms of float64 matrix work.
   [[nodiscard]] double rate(std::optional<WorkKind> kind = std::nullopt) const;
 
-  // The rate to plan this agent's own time by, pinned or not.
+  // The measured rate, even if pinned. The agent sizes its batches by this.
   [[nodiscard]] double observed_rate(WorkKind kind) const;
   [[nodiscard]] double rate_at_start(WorkKind kind) const { return at_start_.at(static_cast<std::size_t>(kind)); }
 
  private:
-  // Recent speed over speed at start-up. It averages over seconds of work, unless the latest stretch is plainly
-  // different, which then stands alone.
+  // Recent speed divided by speed at start-up, averaged over a few seconds of work. If the latest stretch of work
+  // differs plainly from the average, it replaces the average.
   class Recent {
    public:
     void add(double expected_seconds, double seconds);

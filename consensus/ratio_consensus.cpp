@@ -58,7 +58,7 @@ bool RatioConsensus::advance() {
     }
     slowest = std::min(slowest, link.latest.round);
   }
-  // Never more than one round ahead of an in-neighbour, or all mass would drain into a frozen one's links.
+  // Stay within one round of every in-neighbour, or all mass would drain into the links of a frozen agent.
   if (slowest < push_.round) return false;
   push_.round = slowest + 1;
   absorb();
@@ -86,8 +86,8 @@ void RatioConsensus::absorb() {
   widen(held_in_window_, held_ratio());
 }
 
-// The range that a window collects covers every ratio held anywhere during the previous window, and so
-// also the mass still on the links. The true ratio is a weighted mean of those.
+// The stopping rule. The range that a window collects covers every ratio held anywhere during the previous window, and
+// so also the mass still on the links. The true ratio is a weighted mean of those ratios, so it lies in the range.
 void RatioConsensus::advance_window() {
   std::uint64_t hops = position_.diameter;
   for (const InLink& link : in_links_) {
@@ -98,7 +98,7 @@ void RatioConsensus::advance_window() {
       widen(push_.range, theirs.range);
       hops = std::min(hops, theirs.hops + 1);
     } else {
-      push_.range = Range{};  // what it collected in our window is gone
+      push_.range = Range{};  // the neighbour is ahead, so its range for our window is unknown
     }
   }
   push_.hops = hops;

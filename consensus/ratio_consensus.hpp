@@ -21,7 +21,7 @@ struct Range {
   double hi = infinity;
 };
 
-// The one message of an agreement. It is the same on all of an agent's links.
+// The only message of ratio consensus. An agent sends the same Push on all of its out-links.
 struct Push {
   std::uint64_t round = 0;  // orders the pushes and paces the receiver
   Mass total;               // all that was ever sent on this link, so a later push repairs a lost one
@@ -49,7 +49,7 @@ class RatioConsensus {
  public:
   RatioConsensus(Position position, Mass own, double tolerance);
 
-  // Ignores a push that cannot follow from those before it, and then returns false.
+  // Returns false, and ignores the push, if no correct neighbour could have sent it after its earlier ones.
   bool receive(std::size_t in_link, const Push& push);
   [[nodiscard]] bool advance();
 

@@ -36,7 +36,7 @@ struct ViewId {
   auto operator<=>(const ViewId&) const = default;
 };
 
-// Who takes part in agreements, and over which links. An id always stands for the same view.
+// Who takes part in consensus, and over which links. An id always stands for the same view.
 struct View {
   ViewId id;
   std::vector<Member> members;
@@ -54,7 +54,7 @@ struct Roster {
   [[nodiscard]] std::uint64_t digest_of_names() const;  // whatever their order
 };
 
-// The view of `present`, in the roster's order. Those that the roster lacks come last.
+// The view of `present`, in the roster's order. Members that the roster lacks come last.
 View make_view(ViewId id, const Roster& roster, std::vector<Member> present);
 
 }  // namespace prorata

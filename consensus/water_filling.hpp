@@ -14,7 +14,7 @@ inline constexpr double job_tolerance = 1e-3;
 inline constexpr double standing_tolerance = 1e-4;
 inline constexpr double early_tolerance = 0.05;  // finer than any agent knows its backlog
 
-// What one agent brings to a negotiation.
+// One agent's input to water-filling.
 struct Stake {
   double rate = 0;     // work per second
   double backlog = 0;  // seconds of work already queued
@@ -26,25 +26,27 @@ struct Claim {
   double margin = 0;  // by how much `work` may exceed the exact solution
 };
 
-// Where one agent stands in a negotiation that may not have settled.
+// One agent's state in a water-filling that may not have settled.
 struct Estimate {
   double rate = 0;
   double backlog = 0;
-  double finish = 0;  // the ratio that it holds
+  double finish = 0;  // its current estimate of T
 };
 
-// Splits a demand so that all agents would finish together, at a time T found by an RatioConsensus: each claims
-// rate * (T - backlog). One whose backlog outlasts T withdraws and opens a further pass, in which it only
-// relays. So the last pass is the one in which every agent has a claim.
+// Splits a demand so that all agents would finish at the same time T. A run of RatioConsensus finds
+//
+//     T = (demand + sum of rate_i * backlog_i) / sum of rate_i,   and agent i claims rate_i * (T - backlog_i).
+//
+// An agent whose backlog exceeds T withdraws: it opens a further pass, in which its rate is 0 and it only relays.
 class WaterFilling {
  public:
   WaterFilling(Position position, Stake stake, double tolerance);
 
-  // Both as for an RatioConsensus.
+  // receive() and advance() work as in RatioConsensus.
   bool receive(std::size_t in_link, std::uint64_t pass, const Push& push);
   [[nodiscard]] bool advance();
 
-  // Takes effect in the next pass, whoever opens it.
+  // The new stake takes effect in the next pass, whichever agent opens that.
   void revise(Stake stake) { next_stake_ = stake; }
   void open_next_pass() { open_pass(pass_ + 1); }
 
@@ -69,13 +71,12 @@ class WaterFilling {
 // test would hide a broken consensus.
 bool claims_cover(std::span<const Claim> claims, double demand);
 
-// The claims at all agents' own estimates, if those are so close that the errors sum to at most `early_tolerance` of
-// the demand. Whoever sees them all knows that many rounds before the stopping rule can tell the agents. If some are
-// about to withdraw, the others' claims are scaled down, unless further passes might save over `patience` seconds.
+// The claims at the agents' current estimates, if their errors sum to at most `early_tolerance` of the demand. The sink
+// sees all estimates, so it knows this many rounds before the stopping rule fires. If some agents are about to
+// withdraw, the others' claims are scaled down, unless further passes might save over `patience` seconds.
 std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience);
 
-// The rounds that a job's negotiation takes among equal agents on links without delay or loss, found by
-// running it. None if that is more than `rounds_max`.
+// Simulates a job's water-filling among equal agents on perfect links, and counts the rounds, up to `rounds_max`.
 std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max);
 
 }  // namespace prorata

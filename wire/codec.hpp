@@ -23,7 +23,6 @@ class Incompatible : public Error {
   using Error::Error;
 };
 
-// Throws Malformed, naming `what`, unless `holds`.
 void require(bool holds, const char* what);
 
 // The header frame. The payload travels as it is, in a second frame, and the header carries its hash.

@@ -6,24 +6,24 @@
 
 namespace prorata {
 
-// How high a peer's counters may be. Clocks, epochs and passes are adopted and counted on from, so one message from
-// the far future would otherwise use up their range for everybody.
+// Bounds the counters that a peer may send. Receivers adopt clocks, epochs and passes and count on from them, so one
+// message from the far future would otherwise use up their range for everybody.
 class CounterLimit {
  public:
-  // A refusal moves the horizon on as well. So a newcomer to a cluster whose counters really are that high gets
-  // there as messages are repeated, yet it would take a billion messages to reach the end of the range.
+  // A refusal also raises the limit by `step`. So a newcomer catches up with a cluster whose counters really are that
+  // high as messages are repeated, yet it would take a billion messages to reach the end of the range.
   [[nodiscard]] bool admits(std::uint64_t counter) {
     const bool is_near = counter <= limit_;
     limit_ = std::max(limit_, std::min(counter, limit_) + step);
     return is_near;
   }
 
-  // Clients are many and short-lived, so theirs is a fixed distance from the agent's own clock, and a short one.
+  // Clients are many and short-lived, so their limit is a short, fixed distance from the agent's `own` clock.
   [[nodiscard]] static bool admits_from_client(std::uint64_t clock, std::uint64_t own) {
     return clock <= std::max(own, start) + client_step;
   }
 
-  // Where the time of day puts a clock, in microseconds. Even a wild date stays in everybody's horizon.
+  // The logical clock for a time of day. It is clamped so that even a wrong date stays within every peer's limit.
   [[nodiscard]] static std::uint64_t clock_at(std::chrono::microseconds since_epoch) {
     return std::min(static_cast<std::uint64_t>(std::max<std::int64_t>(since_epoch.count(), 0)), start - step);
   }

@@ -92,7 +92,6 @@ void write(const Listed& listed, proto::Listed* out) {
   for (const std::vector<bool>& stripes : listed.stripes) write(stripes, out->add_stripes());
 }
 
-// The fields that Results, Pull and Pieces share.
 auto* write_transfer(const auto& transfer, auto* out) {
   write(transfer.job, out->mutable_job());
   out->set_sequence(transfer.sequence);

@@ -26,7 +26,7 @@ Part read(const proto::Part& in);
 Entry read(const proto::Entry& in);
 ShardShape read(const proto::ShardShape& in);
 
-std::uint64_t read_counter(std::uint64_t value);  // one that is incremented, so must be far from overflow
+std::uint64_t read_counter(std::uint64_t value);  // a counter is incremented, so it must be far from overflow
 double read_amount(double value);                 // finite and not negative
 std::string read_name(const std::string& text);
 std::vector<std::string> read_names(const google::protobuf::RepeatedPtrField<std::string>& in,

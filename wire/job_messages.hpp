@@ -33,7 +33,7 @@ struct ShardShape {
 
 // A coded matrix that is on the agents already, for a job to read there.
 struct SourcePart {
-  static constexpr std::size_t working_blocks = 8;  // the least memory that reading and combining its blocks takes
+  static constexpr std::size_t working_blocks = 8;  // the least memory, in blocks, for reading and combining them
 
   Stamp part;
   SurvivingBlocks surviving;
@@ -48,7 +48,7 @@ struct SourcePart {
 // The agent from which to get X, in place of the sink.
 struct Upstream {
   std::string name;
-  double patience = 0;  // seconds, for any two further pieces
+  double patience = 0;  // seconds to wait for each further two pieces before turning to the sink
 };
 
 // The blocks that a job works on: those of a stored part, or new ones.
@@ -73,7 +73,7 @@ struct UploadSpec {
   std::size_t manifest_bytes = 0;
 };
 
-// Likewise, but make the blocks from another layout of the same matrix.
+// Like UploadSpec, but make the blocks from another layout of the same matrix.
 struct RelayoutSpec {
   ShardShape blocks;
   std::size_t manifest_bytes = 0;
@@ -97,7 +97,6 @@ inline JobBlocks blocks_of(const JobSpec& spec) {
   return std::visit([](const auto& kind) { return JobBlocks(kind.blocks); }, spec);
 }
 
-// What a transfer moves.
 enum class Content : std::uint8_t {
   new_blocks = 0,     // from the sink, which encodes them
   stored_blocks = 1,  // of a stored part or a SUMMA job's result, from their holder
@@ -112,7 +111,7 @@ constexpr bool is_pulled_by_sinks(Content content) {
   return content == Content::manifest || content == Content::summa_evidence;
 }
 
-// What a job needs from its sink besides blocks. It has no bytes if the job needs nothing.
+// What a job needs from its sink besides blocks: X, a manifest or SummaInputs. `bytes` is 0 if it needs nothing.
 struct JobInput {
   Content content = Content::x;
   std::size_t bytes = 0;
@@ -145,10 +144,10 @@ struct Open {
 struct JobStatus {
   Stamp job;
   std::uint64_t sequence = 0;
-  bool is_done = false;            // a job that keeps its blocks has them all, and on disk if they are to be stored
-  double progress = 0;             // towards that
-  bool has_worked = false;         // on any job, since the last status
-  std::vector<BlockId> damaged{};  // its stored blocks that fail their hashes, and that it will not deliver
+  bool is_done = false;            // the job has all blocks that it keeps, on disk if they are to be stored
+  double progress = 0;             // from 0 to 1
+  bool has_worked = false;         // whether the agent has worked on any job since the last status
+  std::vector<BlockId> damaged{};  // stored blocks that fail their hashes, and will not be delivered
 };
 
 // Numbers the objects of one Content: blocks by their BlockId, panels in order, and a single object as 0.
@@ -170,9 +169,9 @@ struct Results {
   bool wants_receipt = false;
 };
 
-// Asks a sink or an agent for pieces. An empty one asks only for an answer, which shows what was lost before it.
+// Asks a sink or an agent for pieces. A Pull without pieces only asks for an answer, which reveals earlier losses.
 struct Pull {
-  static constexpr std::size_t pieces_max = 64;  // that an agent serves at once
+  static constexpr std::size_t pieces_max = 64;  // the most that an agent serves for one Pull
 
   Stamp job;  // for which the pieces are wanted
   Content content = Content::new_blocks;
@@ -182,8 +181,8 @@ struct Pull {
   std::vector<Piece> pieces{};
 };
 
-// Answers a Pull, under its sequence number. Whatever was pulled under a lower number and has not arrived is lost. An
-// answer that overtakes earlier ones has the number 0. Its payload is the pieces, end to end, if they are delivered.
+// Answers a Pull, under its sequence number: pieces that were pulled under a lower number and have not arrived are
+// lost. An answer that overtakes earlier ones has the number 0. The payload is the delivered pieces, end to end.
 struct Pieces {
   enum class State : std::uint8_t {
     delivered = 0,
@@ -208,9 +207,9 @@ struct Refusal {
     incompatible = 0,  // another cluster or protocol version
     unknown_job = 1,   // send the Open again
     busy = 2,          // earlier jobs have the memory, or the disk is at work; try again
-    unable = 3,        // for good
-    no_memory = 4,     // for good, because the job is too large for the agent's budget
-    no_disk = 5,       // for good, because its state directory cannot be written
+    unable = 3,        // final for this job
+    no_memory = 4,     // final: the job is too large for the agent's budget
+    no_disk = 5,       // final: the agent's state directory cannot be written
   };
 
   Stamp job;

@@ -12,7 +12,6 @@ bool is_one_of(const Body& body) {
   return (std::holds_alternative<Kinds>(body) || ...);
 }
 
-// Whether only a node may send it.
 bool is_for_nodes_only(const Body& body) {
   if (const auto* pull = std::get_if<Pull>(&body)) return !is_pulled_by_sinks(pull->content);
   if (const auto* request = std::get_if<CommitRequest>(&body)) return request->phase == CommitRequest::Phase::fence;
@@ -59,7 +58,7 @@ Body& Body::operator=(const Body& other) = default;
 Body& Body::operator=(Body&& other) noexcept = default;
 Body::~Body() = default;
 
-// Only a sink can dial, so whatever a sink asks for matrix data with must go on the bulk lane too.
+// An agent cannot dial a sink, so a sink's Pull goes on the bulk lane to open the connection that the answer needs.
 Lane lane_of(const Message& message) {
   const bool is_sinks_pull = is_one_of<Pull>(message.body) && message.sender.name.empty();
   return is_sinks_pull || is_one_of<Open, Echo, Pieces, Results>(message.body) ? Lane::bulk : Lane::control;

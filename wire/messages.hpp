@@ -35,7 +35,6 @@ struct Heartbeat {
   std::optional<Gossip> standing;  // only along the overlay's links
 };
 
-// The sender is stopping.
 struct Farewell {};
 
 // A coded matrix on the agents: a stored matrix or its transpose.
@@ -45,12 +44,12 @@ struct Part {
   std::uint64_t manifest_hash = 0;
   Code code;
   ByHolder<std::string> holders;
-  ByHolder<double> shares;  // those that the layout was made from
+  ByHolder<double> shares;  // the shares from which the layout was made
 
   bool operator==(const Part&) const = default;
 };
 
-// What a name stands for. Of two entries for one name, the higher rank wins.
+// The catalog's record of one stored name. Of two entries for one name, the higher rank() wins.
 struct Entry {
   std::string name;
   Stamp version;
@@ -58,9 +57,9 @@ struct Entry {
   std::size_t rows = 0;
   std::size_t columns = 0;
   bool removed = false;     // a tombstone
-  std::vector<Part> parts;  // the matrix, then perhaps its transpose; none if it has no entries
+  std::vector<Part> parts;  // the matrix, then perhaps its transpose; none for an empty matrix
   bool has_transpose = false;
-  Stamp revision{};  // of the layout: a repair or a rebalancing keeps the version, and so never revives or undoes one
+  Stamp revision{};          // of the layout; a repair raises this and not `version`, so it never undoes a put or an rm
   std::size_t tolerate = 0;  // as asked for
   bool was_rebuilt = false;
 
@@ -102,18 +101,18 @@ struct Status {
   std::uint64_t rejected_messages = 0;
   std::string kernel;
   std::uint64_t file_digest = 0;               // of the settings that it runs with
-  std::uint64_t keys_digest = 0;               // of those that it admits
+  std::uint64_t keys_digest = 0;               // of the keys that it admits
   std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
   BlockTimes block_times;
-  std::vector<std::string> lacking;  // stored matrices of which it should have blocks that it has not
+  std::vector<std::string> lacking;  // stored matrices whose blocks on this agent are missing or damaged
   std::string disk_trouble{};
-  std::size_t excess_bytes = 0;  // of stored blocks, beyond what its budget allows since that was lowered
+  std::size_t excess_bytes = 0;  // stored bytes beyond its budget, after the budget was lowered
 };
 
 // From a monitor.
 struct Inspect {
   Stamp request;
-  std::optional<std::uint64_t> reopen;  // a pass of the standing agreement, to be followed by another
+  std::optional<std::uint64_t> reopen;  // asks for a new pass of the standing agreement after this one
 };
 
 struct Inspection {
@@ -122,7 +121,7 @@ struct Inspection {
   std::shared_ptr<const telemetry::Observations> observations;
 };
 
-// Times a link: it goes out with a payload, and comes back without.
+// Times a link: the sink sends an Echo with a payload, and the agent returns it without.
 struct Echo {
   Stamp request;
 };
@@ -142,18 +141,18 @@ struct Propose {
   std::optional<Traffic> traffic{};
 };
 
-// Sent whenever it is asked for, and when the agent has its claim.
+// Answers each Propose, and is sent again as soon as the agent has its claim.
 struct Bid {
   Stamp request;
   ViewId view;
   std::size_t members = 0;
   std::size_t room = 0;
-  double standing_weight = 0;  // its standing share over an even one, which compares across views
-  double backlog = 0;          // seconds, as it counts in this negotiation
+  double standing_weight = 0;  // its standing share times `members`, which is comparable across views
+  double backlog = 0;          // seconds, as in its Stake
   std::uint64_t pass = 0;
   std::optional<Claim> claim;
-  double rate = 0;               // as it counts in this pass
-  std::optional<double> finish;  // its estimate of the time that the negotiation seeks
+  double rate = 0;               // as in its Stake for this pass
+  std::optional<double> finish;  // its current estimate of the common finishing time T
 };
 
 struct List {
@@ -188,17 +187,16 @@ struct CommitRequest {
 struct CommitReply {
   Stamp request;
   std::optional<Listed> current{};  // what the name stands for on this agent
-  bool has_prepared = false;        // the request's entry, or knows a later one
+  bool has_prepared = false;        // it has prepared the request's entry, or knows a later one
   bool is_on_disk = false;          // whether `current` would outlive a restart
-  std::string disk_trouble{};       // why it would not
+  std::string disk_trouble{};       // why `current` is not on disk
 };
 
 using BodyVariant = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection,
                                  Echo, Propose, Bid, List, Listing, CommitRequest, CommitReply, Open, Receipt,
                                  JobStatus, Results, Pull, Pieces, Close, Refusal>;
 
-// The special members are defined once, in messages.cpp. Compiling them took seconds in every file that sends a
-// message.
+// The special members are defined once, in messages.cpp, because they take seconds to compile in each file.
 struct Body : BodyVariant {
   using BodyVariant::BodyVariant;
   Body();
@@ -219,10 +217,10 @@ struct Message {
   std::uint64_t clock = 0;  // the highest Stamp::time that the sender knows
   Body body;
   Bytes payload;
-  bool is_for_sink = false;  // an answer to a node that asked as a sink does
+  bool is_for_sink = false;  // an answer to the sink inside an agent (Maintenance)
 };
 
-// Matrix data has connections of its own, so that it never delays anything else.
+// Matrix data has connections of its own, so that it never delays control messages.
 enum class Lane : std::uint8_t { control, bulk };
 
 Lane lane_of(const Message& message);

@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-// telemetry.proto defines these. Its generated header is slow to compile, so only the files that look inside include
-// it.
+// Defined in telemetry.proto, whose generated header is slow to compile and so is included only where needed.
 namespace prorata::telemetry {
 
 class JobRecord;
@@ -12,7 +11,7 @@ class JobSummary;
 class Observations;
 class Trace;
 
-// Each takes over what came from the wire, and makes its texts printable. Throws Malformed at an impossible value.
+// Validates a received message, and makes its texts printable. Throws Malformed at an impossible value.
 std::shared_ptr<const JobSummary> validated(JobSummary summary);
 std::shared_ptr<const Observations> validated(Observations observations);
 

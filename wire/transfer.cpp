@@ -59,7 +59,7 @@ std::vector<Piece> PullWindow::add(std::span<const ObjectId> wanted, const Reass
   std::size_t bytes = 0;
   for (const auto& [piece, under] : pulled_) bytes += chunking.range(piece).size;
   std::vector<Piece> pieces;
-  if (bytes > window / 2) return pieces;  // for fewer and larger pulls
+  if (bytes > window / 2) return pieces;  // wait for half the window to drain, for fewer and larger pulls
   is_full_ = true;
   for (const ObjectId object : wanted) {
     for (Piece piece{.object = object, .index = 0}; piece.index < chunking.count(); ++piece.index) {

@@ -12,7 +12,7 @@ namespace prorata {
 
 inline constexpr std::size_t piece_bytes_max = mebibyte;
 
-// What to want of a Content that is a single object.
+// The list of wanted objects for a Content that has only one, such as X.
 inline constexpr std::array<ObjectId, 1> single_object{0};
 
 struct ByteRange {
@@ -47,7 +47,7 @@ class Reassembly {
  public:
   explicit Reassembly(Chunking chunking) : chunking_(chunking) {}
 
-  // Where an object belongs, or nothing to discard its piece. It is asked again for every piece.
+  // Gives the destination of an object, or empty Bytes to discard the piece. It is called for every piece.
   using Place = std::function<Bytes(ObjectId)>;
   using Completed = std::function<void(ObjectId)>;
 
@@ -64,21 +64,20 @@ class Reassembly {
   std::map<ObjectId, std::vector<bool>> partial_;
 };
 
-// The pieces that have been pulled from one peer and have not come. It bounds their bytes, and finds out which are
-// lost.
+// Tracks the pieces that were pulled from one peer and have not arrived, to bound their bytes and detect losses.
 class PullWindow {
  public:
   static constexpr std::size_t pieces_in_flight = 8;  // of full size
 
-  // The pieces to pull next, under `sequence`, of objects that are wanted in this order.
+  // Chooses the next pieces of the `wanted` objects, in order, and records them as pulled under `sequence`.
   [[nodiscard]] std::vector<Piece> add(std::span<const ObjectId> wanted, const Reassembly& reassembly,
                                        std::uint64_t sequence);
 
   void settle(const Pieces& answer);
-  void clear() { pulled_.clear(); }  // takes all of them to be lost
+  void clear() { pulled_.clear(); }  // treats all outstanding pieces as lost
 
   [[nodiscard]] bool empty() const { return pulled_.empty(); }
-  [[nodiscard]] bool is_full() const { return is_full_; }  // so that add() had to leave out some that were wanted
+  [[nodiscard]] bool is_full() const { return is_full_; }  // whether add() had to leave out wanted pieces
 
  private:
   std::map<Piece, std::uint64_t> pulled_;  // under which sequence number

@@ -40,7 +40,7 @@ void reexecute_for_better_blas(char** argv) {
   const std::optional<std::string> better = better_blas_kernel(blas_kernel_name(), features_of_this_cpu());
   if (!better) return;
   setenv("OPENBLAS_CORETYPE", better->c_str(), 1);
-  // By its real name, which is what `ps` then shows. If that fails, the slow kernel still works, and is logged.
+  // The link is resolved so that `ps` shows the real name. If execv fails, the slow kernel still works, and is logged.
   std::error_code error;
   execv(std::filesystem::read_symlink("/proc/self/exe", error).c_str(), argv);
 }

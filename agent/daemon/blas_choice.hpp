@@ -15,8 +15,8 @@ struct CpuFeatures {
 // OPENBLAS_CORETYPE that suits `cpu`.
 std::optional<std::string> better_blas_kernel(std::string_view chosen, CpuFeatures cpu);
 
-// OpenBLAS reads its settings before main(), so correcting them means executing the program again.
-// Returns if they are right, or if the user has set OPENBLAS_CORETYPE.
+// OpenBLAS reads its settings before main(), so correcting them means executing the program again. Returns only if the
+// kernel is right already, the user has set OPENBLAS_CORETYPE, or the exec fails.
 void reexecute_for_better_blas(char** argv);
 
 }  // namespace prorata

@@ -51,7 +51,7 @@ void test_blas() {
 Rates measure_rates(std::size_t threads, double cores) {
   std::binary_semaphore finished(0);
   Workers workers(threads, 1, [&] { finished.release(); });
-  // By CPU time, because other agents may be starting on the same cores. Real work will show what others take.
+  // Uses CPU time, because other agents may be starting on the same cores. Real batches will reveal lasting contention.
   const auto best_rate = [&](const Batch& batch) {
     double best_seconds = infinity;
     for (int run = 0; run < 6; ++run) {

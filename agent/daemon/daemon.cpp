@@ -180,7 +180,7 @@ class Daemon {
       require(!received.holder || may_speak_as(*received.holder, message.sender),
               "a sender that speaks as its key's holder");
       agent_.receive(message, now());
-      // These answers can be long, so a burst of questions must not pile them up.
+      // The answers to List and Inspect can be long, so each is sent at once, lest a burst of questions pile them up.
       if (std::holds_alternative<List>(message.body) || std::holds_alternative<Inspect>(message.body)) step();
     } catch (const Malformed& error) {
       agent_.count_rejection(fmt::format("a message: {}", error.what()), now());
@@ -280,7 +280,7 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
   for (const std::string& warning : cluster.warnings) spdlog::warn("{}", warning);
   network.watch_signals({SIGTERM, SIGINT, SIGHUP});
   std::optional<Restored> restored;
-  if (state) {  // first, since it can take minutes
+  if (state) {  // before listening, since loading can take minutes
     LoadProgress progress{ServiceManager(!options.is_attached)};
     restored = state->load({.cluster = cluster.name, .node = node.name}, std::ref(progress));
   }

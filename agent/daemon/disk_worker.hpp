@@ -36,7 +36,7 @@ class DiskWorker {
   std::condition_variable_any has_orders_;
   std::array<std::deque<DiskOrder>, 2> queues_;
   std::vector<Finished> finished_;
-  std::vector<std::jthread> threads_;  // last, so that they stop first
+  std::vector<std::jthread> threads_;  // declared last, so that the threads stop before other members are destroyed
 };
 
 }  // namespace prorata

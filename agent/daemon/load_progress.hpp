@@ -13,7 +13,6 @@ class LoadProgress {
  public:
   explicit LoadProgress(ServiceManager service) : service_(service) {}
 
-  // Counts bytes that have just been read.
   void operator()(std::size_t bytes);
 
  private:

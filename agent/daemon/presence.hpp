@@ -9,13 +9,13 @@
 
 namespace prorata {
 
-// Tells this node of this cluster from any other on a machine, in 16 hexadecimal digits.
+// Identifies this node of this cluster among all agents on a machine, in 16 hexadecimal digits.
 std::string agent_id(const ClusterConfig& cluster, const NodeConfig& node);
 
-// Likewise by the file that the agent reads, which still finds it when the node's address has been edited.
+// An id from the cluster file's path, which still finds the agent after the node's address has been edited.
 std::string origin_id(const ClusterConfig& cluster, const NodeConfig& node);
 
-// Like agent_id(), but an agent has it from before it reads its state directory, when it does not serve yet.
+// The id that an agent has already while it reads its state directory, before it serves.
 std::string starting_id(const ClusterConfig& cluster, const NodeConfig& node);
 
 // Lets `up` and `down` find the process of an agent, however it was started. It is an abstract Unix socket that
@@ -24,7 +24,7 @@ class Presence {
  public:
   explicit Presence(const std::string& id);  // throws Error
 
-  // Callers wait for nothing, but would fill the queue in the end.
+  // Accepts and closes pending connections, which would otherwise fill the listen queue.
   void dismiss_callers() const;
 
   // Throws Error if the agent runs where this process cannot see it.

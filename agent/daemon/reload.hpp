@@ -9,10 +9,10 @@ namespace prorata {
 
 struct Reload {
   ClusterConfig cluster;                   // to run with from now on; it lacks the node if that has been removed
-  std::vector<std::string> needs_restart;  // keys that have changed, and that `cluster` has as they were
+  std::vector<std::string> needs_restart;  // changed settings that keep their old values in `cluster`
 };
 
-// What the agent of `node` can take from a changed file. Throws InputError if it must take nothing.
+// The settings that the agent of `node` can adopt from a changed file. Throws InputError if it must adopt none.
 Reload reconcile(const ClusterConfig& running, ClusterConfig changed, const std::string& node);
 
 }  // namespace prorata

@@ -27,7 +27,7 @@ Descriptor open_folder(const fs::path& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-// A power cut must not take the folder itself away.
+// Creates the folder and syncs its parents, so that a power cut cannot remove it.
 std::error_code make_durably(const fs::path& path) {
   std::error_code error;
   fs::path existing = fs::absolute(path, error);
@@ -66,7 +66,7 @@ StateDirectory::StateDirectory(fs::path path) : path_(std::move(path)) {
   take_lock_file(0);
 }
 
-// Without O_CREAT, a file that is missing stays so. NFS grants an exclusive lock only on a file open for writing.
+// Without O_CREAT, a missing lock file is no error. NFS grants an exclusive lock only on a file open for writing.
 void StateDirectory::take_lock_file(int open_flags) {
   lock_ = Descriptor(openat(folder_.get(), lock_file, O_RDWR | O_CLOEXEC | open_flags, 0600));
   if (lock_ ? flock(lock_.get(), LOCK_EX | LOCK_NB) == 0 : errno == ENOENT && open_flags == 0) return;
@@ -151,13 +151,13 @@ void StateDirectory::carry_out(const DiskOrder& order, const std::stop_token& st
                           system_error_text(errno)));
 }
 
-// Not mapped, for a bad sector would then end the process. Only one file is open at a time.
+// Uses pread, not mmap, where a bad sector would kill the process. Only one file is open at a time.
 SavedFile StateDirectory::saved_file(const std::string& name) const {
   std::error_code error;
   const std::size_t size = fs::file_size(path_ / name, error);
   const auto read = [this, name](std::size_t offset, std::span<std::byte> into) {
     const Descriptor file(openat(folder_.get(), name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    // To go on would be to take a sound file for a damaged one, and in time remove it.
+    // Carrying on would mistake a sound file for a damaged one, and eventually remove it.
     if (!file && errno != ENOENT && errno != EIO)
       refuse(fmt::format("cannot read {}: {}; run the agent as the user who owns it", printable(name),
                          system_error_text(errno)));

@@ -13,14 +13,14 @@ namespace prorata {
 // An agent's own folder, which it holds locked.
 class StateDirectory {
  public:
-  // Makes it if need be. Throws InputError, having changed nothing in it, if it is in use or of a newer format.
+  // Creates the folder if needed. Throws InputError, without changing it, if it is in use or of a newer format.
   explicit StateDirectory(std::filesystem::path path);
 
-  // Reads it all, and marks it as `owner`'s. Throws InputError, likewise, if it is somebody else's.
-  // `on_read` is given the size of each piece that has been read.
+  // Reads all files, and marks the directory as `owner`'s. Throws InputError, without changing it, if it belongs to
+  // another node. `on_read` is given the size of each piece that has been read.
   [[nodiscard]] Restored load(const Owner& owner, const std::function<void(std::size_t)>& on_read);
 
-  // On any thread. Throws Error.
+  // May be called on any thread. Throws Error.
   void carry_out(const DiskOrder& order, const std::stop_token& stop = {}) const;
 
  private:

@@ -16,8 +16,7 @@ namespace prorata {
 // The compute threads. They share one batch at a time, each taking a piece of its result.
 class Workers {
  public:
-  // Each thread rests after its piece, so as to work for `cpu_limit` of its time. `on_finish` is called on
-  // whichever thread ends a batch.
+  // Each thread rests after its piece, to work only `cpu_limit` of the time. The last to finish calls `on_finish`.
   Workers(std::size_t threads, double cpu_limit, std::function<void()> on_finish);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
@@ -25,7 +24,7 @@ class Workers {
 
   void start(Batch batch);
 
-  // The batch, once, when it is done. Rethrows what a thread threw.
+  // Returns the batch once it is done, and only once. Rethrows what a thread threw.
   std::optional<Batch> take_finished();
 
  private:
@@ -39,7 +38,7 @@ class Workers {
   std::vector<Rectangle> untaken_;
   std::size_t unfinished_ = 0;
   std::exception_ptr failure_;
-  std::vector<std::jthread> threads_;  // last, so that they stop first
+  std::vector<std::jthread> threads_;  // declared last, so that the threads stop before other members are destroyed
 };
 
 }  // namespace prorata

@@ -10,8 +10,8 @@
 
 namespace prorata {
 
-// How many blocks go into one batch: many at first, for BLAS and the network like big pieces, and few near
-// the end, so that little is lost when someone else gets there first.
+// How many blocks go into one batch: many at first, because BLAS and the network are faster on big pieces, and few near
+// the end, so that little work is wasted when another holder delivers first.
 struct BatchSize {
   std::size_t least = 1;  // below this, overheads show
   std::size_t wanted = 1;

@@ -13,14 +13,13 @@ namespace prorata {
 // The memory that a job asks for, besides its JobInput.
 struct MemoryNeeds {
   std::size_t kept = 0;           // for as long as it runs
-  std::size_t least_working = 0;  // for results on their way, or for reading a source; it can use more
+  std::size_t least_working = 0;  // the least for results in flight, or for reading a source; more helps
 };
 
-// What every kind of job is made from.
 struct JobSetup {
   const Open& open;
   const ShardShape& shape;
-  std::shared_ptr<Shard> shard;      // with `shape`; of new blocks, only once the job is admitted
+  std::shared_ptr<Shard> shard;      // has `shape`; for new blocks, null until the job is admitted
   std::optional<PartReader> source;  // for the kinds that read another part
   std::size_t working_bytes = 0;
   Instant now;
@@ -46,7 +45,7 @@ class Job {
   // Returns false if the job has no such content.
   virtual bool serve(const Recipient& /*to*/, const Pull& /*pull*/, Outbox& /*outbox*/) { return false; }
 
-  // Pulls and sends what is due. `busy_rate` is the agent's speed while it has products to compute.
+  // Pulls and sends what is due. `busy_rate` is the agent's rate if it is busy with products, and otherwise nullopt.
   virtual void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) = 0;
   // Sends a JobStatus if there is news or a tick has passed.
   void report(Instant now, Outbox& outbox);
@@ -68,13 +67,13 @@ class Job {
   [[nodiscard]] virtual Instant wake_at() const { return tick_at_; }
   [[nodiscard]] virtual double seconds_left(const RateModel& /*rates*/) const { return 0; }  // besides a running batch
   [[nodiscard]] virtual std::size_t bytes() const = 0;
-  // Those bytes that no other job can wait for or evict. Only jobs that keep their blocks have any.
+  // The part of bytes() that no other job can wait for or evict. Only jobs that keep their blocks have any.
   [[nodiscard]] virtual std::size_t lasting_bytes() const { return 0; }
 
  protected:
   explicit Job(const JobSetup& setup);
 
-  virtual void follow(const Receipt& /*receipt*/) {}  // one that is newer than all before it
+  virtual void follow(const Receipt& /*receipt*/) {}  // called only for a receipt newer than all earlier ones
   virtual void take(const Sender& /*from*/, const Pieces& /*answer*/, const Bytes& /*payload*/, Instant /*now*/) {}
   virtual void tick(Outbox& /*outbox*/) {}
 

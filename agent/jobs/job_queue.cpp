@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t closed_remembered = 512;
 
-// Enough for batches that repay the packing of X, with the one before still on its way.
+// Enough for the results of a batch that repays packing X, while those of the previous batch are still in flight.
 constexpr std::size_t result_window_min = 16 * mebibyte;
 
 constexpr std::string_view out_of_memory = "its machine has less memory than its 'memory' setting";
@@ -114,7 +114,7 @@ std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbo
   for (auto& [id, job] : jobs_) {
     try {
       if (std::optional<Batch> batch = job->start_batch(rates)) return batch;
-    } catch (const InputError&) {  // for want of memory for the result
+    } catch (const InputError&) {  // no memory for the result
       give_up(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
       break;
     }
@@ -198,8 +198,7 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   }
 }
 
-// A relayout starts over if it loses a holder, so that all copies of a block have the same bits. A product goes round
-// it.
+// A SUMMA job decodes around a lost holder. A relayout fails instead, so that all copies of a block have the same bits.
 std::optional<PartReader> JobQueue::reader_for(const Open& open) {
   const auto* relayout = std::get_if<RelayoutSpec>(&open.spec);
   const auto* summa = std::get_if<SummaSpec>(&open.spec);
@@ -239,16 +238,16 @@ bool JobQueue::reserve_memory(JobSetup& setup, MemoryNeeds needs, Outbox& outbox
   return false;
 }
 
-// Every block that `ls` counts must be able to serve. So a product or a fetch of stored blocks has the working reserve
-// even if the budget has been lowered below what is stored, and one that cannot be made smaller has what it needs.
+// Every block that `ls` counts must be able to serve. So a product or a fetch of stored blocks gets the working reserve
+// even if the budget is now below what is stored. A fetch or a one-column X cannot be split, so it gets `needed`.
 std::size_t JobQueue::budget_for(const JobSetup& setup, std::size_t needed) const {
   if (!setup.shard || setup.source) return memory_budget_;
   const bool is_least = input_of(setup.open.spec).bytes <= setup.shape.depth * size_of(setup.shape.precision);
   return std::max(memory_budget_, store_.bytes() + std::max(working_reserve(), is_least ? needed : 0));
 }
 
-// Evicts later products if that makes room; their sinks open them again. Only ever waiting for earlier jobs
-// keeps two sinks from each holding half of what both need.
+// Evicts later products if that makes room; their sinks open them again. A job thus waits only for earlier jobs, so two
+// sinks cannot deadlock by each holding half of what both need.
 bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget) {
   std::size_t used = memory_used();
   for (const auto& [open, job] : jobs_) blocks += job->shape().layout.blocks();

@@ -12,11 +12,12 @@
 
 namespace prorata {
 
-// An agent's open jobs, in the order of their stamps, within its memory budget.
+// An agent's open jobs, run in the order of their stamps and admitted within its memory budget. A job that does not fit
+// evicts later products or is refused as `busy`. All agents use the same order, so two sinks cannot deadlock.
 class JobQueue {
  public:
   static constexpr std::size_t jobs_max = 256;
-  static constexpr std::size_t blocks_max = 4 * limits::blocks;  // in all jobs; they take memory outside the budget
+  static constexpr std::size_t blocks_max = 4 * limits::blocks;  // in all jobs; bookkeeping is outside the budget
 
   JobQueue(std::string self, std::size_t memory_budget, const Store& store)
       : self_(std::move(self)), memory_budget_(memory_budget), store_(store) {}
@@ -28,27 +29,26 @@ class JobQueue {
   void close(Stamp id);
   void give_up(Stamp id, Refusal::Reason reason, std::string text, Outbox& outbox);
 
-  // The shards of store jobs that have all their blocks. Such a job is done once it is said to be saved.
+  // The shards of store jobs that have all their blocks. note_saved() marks such a job as done.
   [[nodiscard]] Shards whole_uploads() const;
   void note_saved(Stamp id);
 
   void transfer(const RateModel& rates, Instant now, Outbox& outbox);
   void step(Instant now, Outbox& outbox);
 
-  // From the earliest job that is not waiting for anything. One batch runs at a time.
+  // Takes a batch from the earliest job that is not waiting for anything. One batch runs at a time.
   [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Outbox& outbox);
   void finish_batch(const Batch& batch, Outbox& outbox);
 
-  // Stored blocks beyond a smaller budget go on serving until they have been moved, and keep new blocks out.
+  // If the budget shrinks, stored blocks beyond it keep serving until they are moved, and no new blocks are accepted.
   void set_budget(std::size_t memory_budget) { memory_budget_ = memory_budget; }
 
-  // The job with this id, if it is of that kind.
   template <typename Kind = Job>
   [[nodiscard]] Kind* find(Stamp id) const {
     const auto found = jobs_.find(id);
     return found == jobs_.end() ? nullptr : dynamic_cast<Kind*>(found->second.get());
   }
-  [[nodiscard]] std::optional<double> fraction_moved(const Entry& entry) const;  // if it is getting a new layout
+  [[nodiscard]] std::optional<double> fraction_moved(const Entry& entry) const;  // nullopt unless it is being moved
   [[nodiscard]] std::shared_ptr<Shard> shard_of(Stamp id) const;  // a stored part, or a summa job's result
   [[nodiscard]] const Job* computing() const;
   [[nodiscard]] Instant wake_at() const;
@@ -61,7 +61,7 @@ class JobQueue {
     return minus_or_zero(store_.bytes() + working_reserve(), memory_budget_);
   }
 
-  // What a new job's blocks and attachment could have, once running products have ended.
+  // The bytes available for a new job's blocks and input (X or a manifest), once running products have ended.
   [[nodiscard]] std::size_t room() const;
 
  private:

@@ -50,7 +50,7 @@ void ResultJob::follow(const Receipt& receipt) {
   unacknowledged_.erase(unacknowledged_.begin(), unacknowledged_.upper_bound(receipt.acknowledged));
 }
 
-// An empty message follows the results on their connection, so its acknowledgement shows which of them were lost.
+// Sends an empty Results behind the real ones on their connection. Its acknowledgement reveals which of them were lost.
 void ResultJob::tick(Outbox& outbox) {
   if (unacknowledged_.empty()) return;
   outbox.send(id_.sink, Results{.job = id_, .sequence = ++outbox.last_sequence, .pieces = {}, .wants_receipt = true});
@@ -126,7 +126,7 @@ void MultiplyJob::take(const Sender& from, const Pieces& answer, const Bytes& pa
 }
 
 void MultiplyJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbox& outbox) {
-  const bool needs_x = !order_.empty() || relay_.is_awaited();  // it can wait until there is work, here or downstream
+  const bool needs_x = !order_.empty() || relay_.is_awaited();  // X is pulled only once it is needed here or downstream
   relay_.step(needs_x, now, outbox);
   if (relay_.has_upstream()) return;  // blocks would crowd X off the sink's link
   input_download_.pull(std::span(single_object).first(needs_x ? 1 : 0), now, outbox);

@@ -14,7 +14,7 @@ class ResultJob : public Job {
   [[nodiscard]] double progress() const override;  // of the whole job, on all holders
 
  protected:
-  ResultJob(const JobSetup& setup, std::size_t result_bytes);  // of one block
+  ResultJob(const JobSetup& setup, std::size_t result_bytes);  // `result_bytes` is for one block
 
   void follow(const Receipt& receipt) override;
   void tick(Outbox& outbox) override;
@@ -29,7 +29,7 @@ class ResultJob : public Job {
 
  private:
   ByBlock<bool> arrived_;
-  std::map<ObjectId, std::uint64_t> sent_;  // under which sequence number; forgotten once that is acknowledged
+  std::map<ObjectId, std::uint64_t> sent_;               // by block: its sequence number, until that is acknowledged
   std::map<std::uint64_t, std::size_t> unacknowledged_;  // bytes, by sequence number
 };
 

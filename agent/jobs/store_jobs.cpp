@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
 
+// While products run, a relayout moves one byte for this many operations of the agent's rate, so as not to slow them.
 constexpr double work_per_byte = 10 * 60;
 constexpr double bytes_per_second_min = 1e6;
 
@@ -18,7 +19,7 @@ std::optional<BlockId> own_twin(const Layout& layout, BlockId block, const PartR
   return twin && reader.own() && reader.own()->has(*twin) ? twin : std::nullopt;
 }
 
-// Of data, the block itself; of parity, all in its stripe.
+// The indices of the data blocks that `block` is made from: itself, or for parity all k of its stripe.
 RowRange ingredients_of(const Layout& layout, BlockId block) {
   if (!layout.is_parity(block)) return {.first = layout.index_of(block), .count = 1};
   return {.first = layout.stripe_of(block) * layout.code.k, .count = layout.code.k};
@@ -100,7 +101,7 @@ Instant RelayoutJob::wake_at() const {
   return std::min(Job::wake_at(), blocks_left() == 0 ? never : wake_at_.value_or(reader_.wake_at()));
 }
 
-// A new layout counts as whole, so it must not take over a block that has gone bad.
+// Verifies borrowed blocks: a new layout counts as whole, so it must not inherit a damaged block.
 void RelayoutJob::verify_some() {
   for (std::size_t bytes = 0; !to_verify_.empty() && bytes < bytes_at_a_time; bytes += shard_->block_bytes()) {
     const auto [block, twin] = to_verify_.front();

@@ -7,8 +7,7 @@
 
 namespace prorata {
 
-// A job that fills a shard which is to be stored. Its input is the part's manifest. It is done once the shard is on
-// disk.
+// Fills a shard that is to be stored. The job's input is the part's manifest, and it is done once the shard is on disk.
 class StoreJob : public Job {
  public:
   [[nodiscard]] bool is_filled() const { return has_input() && blocks_left() == 0; }
@@ -29,7 +28,6 @@ class StoreJob : public Job {
   bool is_saved_ = false;
 };
 
-// Gets the blocks from the sink.
 class UploadJob final : public StoreJob {
  public:
   static MemoryNeeds needs(const JobSetup& setup, const UploadSpec& /*spec*/) { return {.kept = setup.shape.bytes()}; }
@@ -46,7 +44,7 @@ class UploadJob final : public StoreJob {
   Download blocks_;
 };
 
-// Makes the blocks from those of the old layout, wherever they are. It borrows those that this agent holds already.
+// Makes the blocks from the old layout's, wherever those are. Blocks that this agent already holds are borrowed.
 class RelayoutJob final : public StoreJob {
  public:
   static MemoryNeeds needs(const JobSetup& setup, const RelayoutSpec& spec);
@@ -74,7 +72,7 @@ class RelayoutJob final : public StoreJob {
   BlockSum sum_;
   Instant turn_began_;
   std::size_t bytes_before_turn_ = 0;
-  std::optional<Instant> wake_at_;  // in place of the reader's
+  std::optional<Instant> wake_at_;  // if set, overrides reader_.wake_at()
 };
 
 }  // namespace prorata

@@ -6,8 +6,8 @@
 
 namespace prorata {
 
-// A holder's part in C = A B with both stored. It adds the product of its blocks of A and each panel of B to its blocks
-// of C, parity included. Then it multiplies those by the probes, which gives the evidence that the sink checks.
+// A holder's part in C = A B with both stored. For each panel of B, it adds its blocks of A times the panel to its
+// blocks of C, parity included. Then it multiplies its blocks of C by the probes, as evidence for the sink.
 class SummaJob final : public Job {
  public:
   static MemoryNeeds needs(const JobSetup& setup, const SummaSpec& spec);

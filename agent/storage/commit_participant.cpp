@@ -28,7 +28,7 @@ std::uint64_t CommitParticipant::restore(Restored restored, Instant now) {
   for (const auto& [part, shard] : restored.shards) latest = std::max(latest, part.time);
   for (Entry& entry : restored.prepared) {
     latest = std::max({latest, entry.version.time, entry.revision.time});
-    // It may have promised, before it stopped, not to listen to the sink.
+    // The agent may have fenced the sink before it stopped, and fences are not saved.
     Prepared prepared{.entry = std::move(entry), .shards = {}, .since = now, .is_fenced = true};
     for (const Part& part : prepared.entry.parts) prepared.shards.insert(restored.shards.extract(part.id));
     store_.prepare(std::move(prepared));
@@ -38,7 +38,7 @@ std::uint64_t CommitParticipant::restore(Restored restored, Instant now) {
   std::ranges::sort(restored.entries, {}, &Entry::rank);
   for (const Entry& entry : restored.entries) store_.merge(entry);
   restored_at_ = incomplete_at_ = now;
-  agrees_with_upstream_ = restored.unreadable.empty();  // in case it has none
+  agrees_with_upstream_ = restored.unreadable.empty();  // the default for an agent without an upstream neighbour
   if (!store_.orphans().empty()) {
     restored.complaints.push_back(fmt::format("no entry names {}; the other agents will be asked",
                                               format_count(store_.orphans().size(), "file") + " of blocks"));
@@ -70,7 +70,7 @@ void CommitParticipant::receive(const CommitRequest& request, Instant now) {
   } else if (entry.parts.empty() || (prepared != nullptr && !prepared->is_fenced)) {
     merge(std::span(&entry, 1));
   }
-  const bool is_stuck = writer_ && writer_->is_stuck();  // then it is as good as silent
+  const bool is_stuck = writer_ && writer_->is_stuck();  // with a hung disk, stay silent rather than answer `busy`
   if (questions_.contains(request.request) && !is_stuck) outbox_.refuse(request.request, Refusal::Reason::busy);
   if (questions_.size() < questions_max) questions_.emplace(request.request, request);
 }
@@ -83,8 +83,8 @@ void CommitParticipant::merge(std::span<const Entry> entries) {
   }
 }
 
-// Whatever is news to the upstream neighbour floods the overlay from there. What is news to us comes the same way from
-// downstream.
+// If the digests differ, sends all entries upstream, from where any news floods the overlay. Entries that this agent
+// lacks reach it in the same way, from its downstream neighbour.
 void CommitParticipant::compare(std::uint64_t digest, const Contact& upstream) {
   agrees_with_upstream_ = digest == store_.digest();
   if (agrees_with_upstream_ || !is_flushed()) return;
@@ -162,12 +162,12 @@ void CommitParticipant::answer(const CommitRequest& request) {
       return;
     }
   }
-  // An entry that has been overtaken needs nothing kept.
+  // An entry that a later one has replaced counts as prepared, since nothing needs to be kept for it.
   reply.has_prepared = store_.find_prepared(entry) != nullptr || !store_.is_news(entry);
   if (writer_ && reply.current) {
     const Entry& known = reply.current->entry;
     reply.is_on_disk = writer_->has(entry_file(known));
-    // A full disk takes no tombstone, but needs none once the matrix's files are gone.
+    // A full disk cannot take a tombstone, but needs none once the matrix's files are gone.
     if (!reply.is_on_disk && (!known.removed || writer_->has_leftovers()))
       reply.disk_trouble = writer_->failure_of(entry_file(known)).value_or("");
   }

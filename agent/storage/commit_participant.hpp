@@ -14,16 +14,17 @@
 
 namespace prorata {
 
-// An agent's dealings with the catalog: a holder's part in committing an entry, and the gossip that spreads it.
-// With a state directory, neither reveals an entry before it is on disk.
+// A holder's side of the two-phase commit that a CommitCoordinator leads: `prepare` moves uploaded shards into the
+// Store, `commit` merges the entry, and `fence` shuts the sink out. This class also gossips the catalog. With a state
+// directory, no reply or gossip reveals an entry before it is on disk.
 class CommitParticipant {
  public:
-  static constexpr std::size_t questions_max = 256;  // that wait for the disk; further ones will be asked again
+  static constexpr std::size_t questions_max = 256;  // requests that await the disk; senders repeat any further
 
   CommitParticipant(std::string self, Store& store, JobQueue& jobs, Outbox& outbox)
       : self_(std::move(self)), store_(store), jobs_(jobs), outbox_(outbox) {}
 
-  // Before all else, for an agent with a state directory. Returns the latest logical time in it.
+  // Call this first, if the agent has a state directory. Returns the latest logical time in `restored`.
   std::uint64_t restore(Restored restored, Instant now);
 
   void receive(const CommitRequest& request, Instant now);
@@ -32,7 +33,6 @@ class CommitParticipant {
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void step(const Membership& membership, Instant now);
 
-  // The entry for `name`, or all entries if it is empty.
   [[nodiscard]] std::vector<Listed> list(const std::string& name) const;
   [[nodiscard]] StateWriter* writer() { return writer_ ? &*writer_ : nullptr; }
   [[nodiscard]] std::string disk_trouble() const { return writer_ ? writer_->trouble() : ""; }

@@ -102,7 +102,7 @@ Task<void> Maintenance::round(Session& session) {
         statuses[session.settings().nodes[node].name] = *status;
     }
     if (!statuses.empty()) name = scheduler_.most_urgent(statuses, own_index_ > 0);
-    // A holder that lacks some blocks was counted as lost, and only a listing shows which stripes that concerns.
+    // The scheduler counts a holder that lacks any block as lost. Only a listing shows which stripes are affected.
     if (std::ranges::any_of(statuses, [](const auto& named) { return !named.second.lacking.empty(); })) {
       const std::vector<MatrixInfo> matrices = co_await list_until(session, session.now() + timing::poll_patience);
       for (const MatrixInfo& matrix : matrices) scheduler_.correct_margin(matrix);
@@ -116,7 +116,7 @@ Task<void> Maintenance::round(Session& session) {
                                      is_confirming || !doubts.empty() ? timing::repair_confirmation : 1h);
 }
 
-// Its sink commits an entry only when every holder has prepared it, so that is what the holders go by too.
+// Fences the sink and applies its rule: commit the entry if every holder has prepared it, and otherwise abandon it.
 Task<void> Maintenance::settle(Session& session, Entry entry) {
   store_.fence(entry);
   Poll<CommitRequest, CommitReply> poll(session, {.request = {}, .phase = CommitRequest::Phase::fence, .entry = entry});
@@ -144,8 +144,8 @@ Task<void> Maintenance::settle(Session& session, Entry entry) {
     store_.abandon(entry);
     outbox_.note(Level::notice, fmt::format("dropped an unfinished upload of {}", quote(entry.name)));
   } else if (absent <= parity_of(entry)) {
-    // An absent holder may have committed it. If it came back with that after the rest had moved on, both would be
-    // lost.
+    // An absent holder may have committed the entry. If it came back after the rest had dropped their blocks, both the
+    // old and the new matrix would be lost.
     commits_.merge(std::span(&entry, 1));
   }
 }

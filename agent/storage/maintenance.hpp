@@ -11,10 +11,10 @@
 namespace prorata {
 
 // The sink inside an agent. It settles commits that their own sink has left in doubt. On the first two members of the
-// view it also carries out what the RepairScheduler decides. It works in rounds, each with the members at its start.
+// view it also carries out what the RepairScheduler decides. Each round is one Session with the current members.
 class Maintenance {
  public:
-  // The second one waits much longer, so it acts only where the first does not.
+  // The second scheduler waits much longer, so it acts only if the first does not.
   static constexpr std::size_t schedulers_on_duty = 2;
 
   Maintenance(Member self, MaintenanceSettings maintenance, Store& store, CommitParticipant& commits, Outbox& outbox,

@@ -70,7 +70,7 @@ std::optional<std::string> RepairScheduler::most_urgent(const Statuses& statuses
 }
 
 RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses& statuses) {
-  const Part& part = entry.parts.front();  // whose holders include the transpose's
+  const Part& part = entry.parts.front();  // its holders include those of the transpose
   std::vector<double> shares;
   int margin = static_cast<int>(parity_of(entry));
   bool is_any_gone = false;  // for good
@@ -101,7 +101,7 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
   const auto is_overfull = [&](const std::string& holder) { return statuses.at(holder).excess_bytes > 0; };
   const Need change = std::ranges::any_of(part.holders, is_overfull) ? Need::relief : growth;
   const Need other = wants_parity ? Need::repair : change;
-  // A need that has been tried in vain, as for a newcomer without room, must not hide a straggler.
+  // A need whose attempt has failed, such as a newcomer without room, must not hide a drift of the shares.
   const bool is_other_first = other != Need::none && before.need != Need::drift && before.backoff == Duration{};
   return is_adrift && !is_other_first ? Need::drift : other;
 }

@@ -29,7 +29,7 @@ class RepairScheduler {
   void set_time(Instant now) { now_ = now; }
   void follow(const View& view, bool is_on_duty);
 
-  // Brings its records up to date, and names the matrix that is due, if any. A deputy waits much longer.
+  // Updates cases_ and margins_, and returns the name of the matrix that is due, if any. A deputy waits much longer.
   [[nodiscard]] std::optional<std::string> most_urgent(const Statuses& statuses, bool is_deputy);
   void note_attempt(const std::string& name);
   void correct_margin(const MatrixInfo& matrix);
@@ -42,7 +42,7 @@ class RepairScheduler {
   [[nodiscard]] const std::map<std::string, int>& margins() const { return margins_; }
 
  private:
-  // What it has seen of one matrix.
+  // The scheduler's record of one matrix.
   struct Case {
     Entry::Rank rank;
     Need need = Need::none;

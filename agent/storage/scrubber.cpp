@@ -38,7 +38,7 @@ void Scrubber::step(std::optional<Duration> period, StateWriter* writer, Instant
   report_damage(outbox);
 }
 
-// Gives nothing at the end of the pass.
+// Returns the pass's next portion, or nullopt at its end.
 std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_second, Instant now) const {
   if (!pass.is_running) pass = {.began = now, .is_running = true};
   const auto found = std::find_if(store_.entries().lower_bound(pass.name), store_.entries().end(),
@@ -67,7 +67,7 @@ std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_
   return portion;
 }
 
-// Also that which a repair has come across.
+// Logs newly found damage, including any that a repair has found.
 void Scrubber::report_damage(Outbox& outbox) const {
   for (const auto& [part, shard] : store_.shards()) {
     const std::size_t count = shard->take_new_damage();

@@ -22,7 +22,7 @@ class Scrubber {
 
   Scrubber(const Store& store, Instant now) : store_(store), memory_{.began = now}, disk_{.began = now} {}
 
-  // `period` is the least time between the starts of two passes, or none for no passes. `archive` may be null.
+  // `period` is the least time between the starts of two passes, or none for no passes. `writer` may be null.
   void step(std::optional<Duration> period, StateWriter* writer, Instant now, Outbox& outbox);
 
   [[nodiscard]] Instant wake_at() const { return wake_at_; }
@@ -42,7 +42,7 @@ class Scrubber {
   // The next things to verify: an entry, and some blocks of one of its parts if this agent holds any.
   struct Portion {
     const Entry* entry = nullptr;
-    bool is_first = false;  // of that entry
+    bool is_first = false;  // whether this is the entry's first portion
     Stamp part{};
     std::shared_ptr<Shard> shard{};
     RowRange positions{};

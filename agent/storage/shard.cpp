@@ -67,7 +67,7 @@ void Shard::borrow(BlockId block, const std::shared_ptr<const Shard>& lender, Bl
     return left.second.data() + left.second.size() != right.second.data();
   };
   if (std::ranges::adjacent_find(borrowed_, is_gap) != borrowed_.end()) return;
-  for (const auto& [position, bytes] : borrowed_) places_[position] = bytes;  // they are in line already
+  for (const auto& [position, bytes] : borrowed_) places_[position] = bytes;  // contiguous already: no copy needed
 }
 
 void Shard::tidy_some() {

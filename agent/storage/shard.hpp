@@ -15,9 +15,8 @@
 namespace prorata {
 
 // One holder's blocks of a coded matrix. They lie in work order, so that a batch is mostly one piece of memory.
-//
-// The shard of a new layout borrows what it keeps of the old one's. Once that is gone, it moves those blocks into line
-// one by one, so the two are never in memory whole at once.
+// The shard of a new layout borrows the blocks that it keeps from the old shard, its lender. Once the lender is gone,
+// tidy_some() copies them into place one by one, so the two shards are never in memory whole at once.
 class Shard {
  public:
   enum class Life : std::uint8_t { one_job, lasting };  // only a lasting one is worth freeing block by block
@@ -28,11 +27,10 @@ class Shard {
   [[nodiscard]] const std::vector<BlockId>& blocks() const { return blocks_; }
   [[nodiscard]] std::size_t block_bytes() const { return shape_.block_bytes(); }
   [[nodiscard]] std::size_t bytes() const;      // without those that its lender counts
-  [[nodiscard]] bool has(BlockId block) const;  // and has not found it damaged
+  [[nodiscard]] bool has(BlockId block) const;  // false for a block found to be damaged
   [[nodiscard]] const std::set<BlockId>& damaged() const { return damaged_; }
   [[nodiscard]] Bytes block(BlockId block) const;  // even a damaged one
 
-  // These blocks times `x`, into `result`.
   [[nodiscard]] Batch batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const;
 
   // For each stripe, whether one of its blocks is here.
@@ -43,8 +41,8 @@ class Shard {
   void set_hash(BlockId block, std::uint64_t hash) { hashes_[position_of(block)] = hash; }
   [[nodiscard]] std::uint64_t hash(BlockId block) const { return hashes_[position_of(block)].value_or(0); }
 
-  // Whether the block is here and matches its hash. If it does not, it counts as damaged from now on. A block without
-  // a hash, as in the result of a summa job, gets one.
+  // Whether the block is here and matches its hash; a mismatch marks it as damaged. A block without a hash, as in the
+  // result of a SUMMA job, gets one.
   bool verify(BlockId block);
   void mark_damaged(BlockId block) { damaged_.insert(block); }
 
@@ -65,7 +63,7 @@ class Shard {
   std::vector<BlockId> blocks_;
   ByStripe<std::uint32_t> position_by_stripe_;
   std::vector<Bytes> places_;              // by position
-  std::map<std::size_t, Bytes> borrowed_;  // likewise
+  std::map<std::size_t, Bytes> borrowed_;  // by position
   std::weak_ptr<const Shard> lender_;
   std::shared_ptr<const Shard> kept_lender_;
   std::vector<std::optional<std::uint64_t>> hashes_;  // by position

@@ -33,7 +33,7 @@ std::string_view text_of(const T& value) {
 
 std::string stem_of(Stamp stamp) { return fmt::format("{}-{:016x}", stamp.time, stamp.sink); }
 
-// What follows the stem with which `text` starts, if it does.
+// The rest of `text` after a leading stem_of(), or nullopt if it has none.
 std::optional<std::string_view> after_stem(std::string_view text) {
   constexpr std::size_t hex_digits = 16;
   const std::size_t dash = text.find_first_not_of("0123456789");
@@ -43,14 +43,14 @@ std::optional<std::string_view> after_stem(std::string_view text) {
   return text.substr(hex_digits);
 }
 
-// One stem or two, and then the ending.
+// Whether `name` is one or two stems followed by `ending`.
 bool is_ours(std::string_view name, std::string_view ending) {
   std::optional<std::string_view> rest = after_stem(name);
   if (rest && rest->starts_with('-')) rest = after_stem(rest->substr(1));
   return rest == ending;
 }
 
-// Says whether the block at that position among a file's is all there, and matches its hash.
+// Reads the block at `position` of a shard's file, and returns whether it is complete and matches `hash`.
 bool read_block(const SavedFile& file, std::size_t head_bytes, std::size_t position, std::uint64_t hash,
                 std::span<std::byte> into) {
   const std::size_t offset = sealed_size(head_bytes) + (position * into.size());
@@ -142,7 +142,7 @@ Bytes seal(std::string_view body) {
 std::function<std::vector<Bytes>()> contents_of(Stamp part, const Shard& shard) {
   std::vector<Bytes> blocks(shard.blocks().size());
   std::ranges::transform(shard.blocks(), blocks.begin(), [&](BlockId block) { return shard.block(block); });
-  // The hashes are not taken anew, so a block that has gone bad in memory is known for that on disk too.
+  // The hashes are not recomputed, so a block that has gone bad in memory fails its hash on disk too.
   ShardHead head{.part = part, .shape = shard.shape(), .manifest = shard.manifest, .hashes = {}};
   for (const BlockId block : shard.blocks()) head.hashes.push_back(shard.hash(block));
   return [blocks, head] {
@@ -186,7 +186,7 @@ Restored restore(std::span<const SavedFile> files) {
     if (is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")) restore_entry(file, restored);
     if (!is_ours(file.name, ".blocks")) continue;
     restored.files.insert(file.name);
-    restore_shard(file, restored);  // even if no entry names it, for the other agents may know the one that did
+    restore_shard(file, restored);  // even if no entry here names it, because other agents may know one that does
   }
   return restored;
 }

@@ -31,13 +31,13 @@ std::function<std::vector<Bytes>()> contents_of(Stamp part, const Shard& shard);
 struct SavedFile {
   std::string name;
   std::size_t size = 0;
-  std::function<bool(std::size_t offset, std::span<std::byte> into)> read;  // says whether it got all of that
+  std::function<bool(std::size_t offset, std::span<std::byte> into)> read;  // returns whether it filled `into`
 };
 
 // The sealed body at the start of a file. Throws Malformed if it is damaged, and Incompatible if its format is newer.
 std::string unseal(const SavedFile& file);
 
-// For a file that is in use. The second looks at some of a shard's blocks, and with the first of them at the head too.
+// Checks for the Scrubber. check_of_blocks() reads the blocks at `positions`, and the file's head if they start at 0.
 FileCheck check_of_entry();
 FileCheck check_of_blocks(const Shard& shard, RowRange positions);
 
@@ -45,12 +45,12 @@ struct Restored {
   std::vector<Entry> entries;
   std::vector<Entry> prepared;
   Shards shards;
-  std::set<std::string> files;       // that need not be written again
-  std::set<std::string> unreadable;  // entries, prepared or not
+  std::set<std::string> files;       // the files that need not be written again
+  std::set<std::string> unreadable;  // damaged .entry and .prepared files
   std::vector<std::string> complaints;
 };
 
-// Takes all that passes its checksum. Files of other names are none of its business. Throws Incompatible.
+// Loads all that passes its checksum, and ignores files with foreign names. Throws Incompatible at a newer format.
 Restored restore(std::span<const SavedFile> files);
 
 }  // namespace prorata

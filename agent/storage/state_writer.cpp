@@ -78,7 +78,7 @@ void StateWriter::finish(const DiskOrder& order, const std::optional<std::string
   if (order.kind == DiskOrder::Kind::verify) {
     --verifications_;
     if (std::exchange(is_stuck_, false)) trouble_.clear();
-    // Looking at the whole catalog is slow, and needed only if this file may have held up its own removal.
+    // A rescan of the catalog is slow, and needed only after damage, or if this check may have delayed a removal.
     if (failure || changes_at_verify_ != store_.changes()) look_at_ = now;
     if (!failure) return;
     damaged_.insert(order.file);
@@ -129,8 +129,8 @@ void StateWriter::watch_for_a_hang(Instant now, Outbox& outbox) {
   outbox.note(Level::warning, trouble_);
 }
 
-// A holder commits by a rename, for which even a full disk has room. Any other entry is safe with its holders, so if it
-// cannot be written, what it replaces may go first.
+// A holder commits by a rename, which works even on a full disk. Any other entry is safe on its holders, so if writing
+// it fails, the files that it replaces may be removed first.
 void StateWriter::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
   const std::string file = entry_file(entry);
   const std::string prepared = prepared_file(entry);
@@ -146,7 +146,7 @@ void StateWriter::save_shard(Stamp part, const Shard& shard, Outbox& outbox) {
   bulk_[shard_file(part)] = shard.shape().bytes();
 }
 
-// The new file replaces the damaged one in one step, so what is sound in that stays until then.
+// The new file replaces the damaged one atomically, so the sound blocks in the old file stay until then.
 void StateWriter::rewrite_damaged(Instant now, Outbox& outbox) {
   const auto is_due = [&](const std::string& file) {
     return damaged_.contains(file) && !busy_.contains(file) &&

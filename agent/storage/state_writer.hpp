@@ -18,11 +18,11 @@ class StateWriter {
   StateWriter(const Store& store, std::set<std::string> files, std::set<std::string> unreadable)
       : store_(store), saved_(std::move(files)), unreadable_(std::move(unreadable)) {}
 
-  // `uploads` are whole, and wait to be prepared.
+  // `uploads` are complete shards that wait to be prepared.
   void step(const Shards& uploads, Instant now, Outbox& outbox);
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox);
 
-  // Has a saved file read, unless it is being changed. If it turns out damaged or missing, it is written again.
+  // Orders a check of a saved file, unless it is being changed. A damaged or missing file is written again.
   void verify(const std::string& file, FileCheck check, Outbox& outbox);
   [[nodiscard]] bool is_verifying() const { return verifications_ > 0; }
 
@@ -30,13 +30,13 @@ class StateWriter {
   [[nodiscard]] std::optional<std::string> failure_of(const std::string& file) const;
   [[nodiscard]] bool has_leftovers() const { return !unremoved_.empty(); }
 
-  // The latest failure, until it has been made good or a file of blocks has been written.
+  // The latest failure, until a retry succeeds or a file of blocks has been written.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
-  // Whether the disk has owed an answer for much longer than any that works would.
+  // Whether an order has been pending for much longer than any working disk would take.
   [[nodiscard]] bool is_stuck() const { return is_stuck_; }
 
-  // Whether every entry is on disk, or cannot be put there even with all that it replaces removed.
+  // Whether every entry is on disk, or has failed to be written even after the files that it replaces were removed.
   [[nodiscard]] bool is_flushed() const { return is_flushed_ && changes_seen_ == store_.changes(); }
 
  private:
@@ -57,21 +57,21 @@ class StateWriter {
 
   const Store& store_;
   std::set<std::string> saved_;
-  std::set<std::string> unreadable_;  // kept while there are strays, so that a restart would load those again
-  std::set<std::string> damaged_;     // among the saved
+  std::set<std::string> unreadable_;  // kept while there are orphans, so that a restart would load those again
+  std::set<std::string> damaged_;     // a subset of saved_
   std::set<std::string> busy_;
   std::size_t verifications_ = 0;        // under way
-  std::uint64_t changes_at_verify_ = 0;  // of the store, when the first of those began
+  std::uint64_t changes_at_verify_ = 0;  // store_.changes() when the first running verification began
   std::size_t removals_ = 0;             // under way
   std::map<std::string, Failure> failures_;
   std::map<std::string, Instant> unremoved_;  // when to try again
   std::map<std::string, std::size_t> bulk_;   // the sizes of the files of blocks that are under way
-  Instant answered_at_;                       // or last idle
+  Instant answered_at_;                       // when the disk last answered or was idle
   std::string trouble_;
   bool is_stuck_ = false;
   bool is_flushed_ = false;
 
-  // It looks again only when one of these says so.
+  // step() rescans the store only when it has changed, the uploads have changed, or look_at_ has come.
   std::optional<std::uint64_t> changes_seen_;
   std::set<Stamp> uploads_seen_;
   Instant look_at_;

@@ -7,7 +7,7 @@
 namespace prorata {
 namespace {
 
-// No two entries share a rank.
+// Hashing the rank is enough, since no two entries share one.
 std::uint64_t digest_of(const Entry& entry) {
   std::uint64_t digest = 0;
   for (const std::uint64_t word : {entry.version.time, entry.version.sink, entry.revision.time, entry.revision.sink})

@@ -14,24 +14,23 @@ namespace prorata {
 
 using Shards = std::map<Stamp, std::shared_ptr<Shard>>;  // by part
 
-// An entry that any other holder may have been told to commit by now. So its shards are kept, for however long, until
-// that is known, or a later entry makes it moot.
+// An entry between the two phases of its commit. Another holder may have committed it already, so its shards are kept,
+// without a time limit, until the outcome is known or a later entry replaces it.
 struct Prepared {
   Entry entry;
   Shards shards;
   Instant since;
-  bool is_fenced = false;  // from its sink: the holders settle it among themselves
+  bool is_fenced = false;  // its sink is ignored, and the holders settle the outcome among themselves
 };
 
-// The catalog of stored names, which every agent has whole, and this agent's shards of their parts.
-// Merging entries in any order gives the same catalog.
+// The catalog of stored names, of which every agent has a full copy, and this agent's shards of their parts. merge()
+// keeps the highest-ranked Entry for each name, tombstones included, so merging in any order gives the same catalog.
 class Store {
  public:
   static constexpr std::size_t tombstones_max = 4096;  // beyond that, the oldest are forgotten
   static constexpr std::size_t prepared_max = 256;
 
-  // Returns whether the entry is news. It takes over the shards that were prepared for it, and drops those of the
-  // entries that it outranks.
+  // Returns whether the entry is news. If so, its prepared shards become current, and outranked shards are dropped.
   bool merge(const Entry& entry);
   [[nodiscard]] bool is_news(const Entry& entry) const;
 
@@ -39,23 +38,23 @@ class Store {
   [[nodiscard]] const Prepared* find_prepared(const Entry& entry) const;
   void fence(const Entry& entry);
   void abandon(const Entry& entry);
-  void cancel(Stamp part);  // on its sink's word
+  void cancel(Stamp part);  // on a Close: abandons the prepared entry with this part, unless it is fenced
 
-  // Shards from disk. Whichever no entry has claimed when they are dropped was left over.
+  // Orphans are shards from disk that no entry has claimed yet. merge() may claim them until drop_orphans().
   void keep_orphans(Shards orphans) { orphans_ = std::move(orphans); }
   void drop_orphans();
 
-  // Moves some borrowed blocks into line, and says whether it did.
+  // Calls Shard::tidy_some() on one shard that needs it, and returns whether there was one.
   bool tidy_some();
 
   [[nodiscard]] std::shared_ptr<Shard> shard(Stamp part) const;         // of a part that is current or prepared
-  [[nodiscard]] std::shared_ptr<Shard> shard_in_use(Stamp part) const;  // or else still held by a running job
+  [[nodiscard]] std::shared_ptr<Shard> shard_in_use(Stamp part) const;  // also a dropped one that a job still holds
   [[nodiscard]] bool has_room_for_name(const std::string& name) const;
 
   // The entry for `name`, tombstone or not; or all entries if `name` is empty.
   [[nodiscard]] std::vector<Listed> list(const std::string& name) const;
 
-  // The names of which `holder`, this agent, should have blocks that it has not.
+  // The stored names whose blocks on `holder`, this agent, are missing or damaged.
   [[nodiscard]] std::vector<std::string> lacking(const std::string& holder) const;
 
   [[nodiscard]] const std::map<std::string, Entry>& entries() const { return entries_; }
@@ -64,7 +63,7 @@ class Store {
   [[nodiscard]] const Shards& orphans() const { return orphans_; }
   [[nodiscard]] bool has_matrices() const { return entries_.size() > tombstones_; }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
-  [[nodiscard]] std::uint64_t changes() const { return changes_; }  // counts those that matter to the disk
+  [[nodiscard]] std::uint64_t changes() const { return changes_; }  // counts changes that must reach the disk
   [[nodiscard]] std::size_t bytes() const;
 
  private:

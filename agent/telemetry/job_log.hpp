@@ -16,8 +16,8 @@ namespace prorata {
 // shows as a long batch.
 class JobLog {
  public:
-  static constexpr std::size_t shown_max = 8;  // of open jobs, and again of others
-  static constexpr int batches_max = 128;      // of a job; beyond that, neighbours are merged
+  static constexpr std::size_t shown_max = 8;  // the most open jobs shown, and the most ended ones
+  static constexpr int batches_max = 128;      // for each job; beyond that, adjacent batches are merged
 
   explicit JobLog(const JobQueue& queue) : queue_(queue) {}
 

@@ -11,7 +11,7 @@ class Recorder {
  public:
   Recorder(const JobQueue& queue, const Store& store) : queue_(queue), store_(store), jobs_(queue) {}
 
-  // Each is called once the queue has dealt with it.
+  // Call each of these after the JobQueue has handled the event.
   void note(const Open& open, Instant now);
   void note(const Close& close);
   void note(const LogLine& line, Instant now);

@@ -13,7 +13,7 @@ void TraceLog::note(const Gossip& gossip, double ratio, Instant now) {
   auto& points = *kept.trace->mutable_points();
   const std::uint64_t round = std::max<std::uint64_t>(gossip.push.round, 1);
   const auto is_off_stride = [&](const auto& point) { return (point.round() - 1) % kept.stride != 0; };
-  // The latest point always stands, until the next replaces it. A result that is flooded to us has no round of its own.
+  // The latest point is kept even off the stride, until the next replaces it. A flooded result has no round of its own.
   if (!points.empty() && (is_off_stride(*points.rbegin()) || points.rbegin()->round() >= round)) points.RemoveLast();
   while (points.size() >= points_max) {
     kept.stride *= 2;

@@ -6,8 +6,7 @@
 
 namespace prorata {
 
-// The course of an agent's last few runs of ratio consensus. One lasts only milliseconds, so nobody could watch it
-// live.
+// Records an agent's last few runs of ratio consensus for monitors, since a run is too short to watch live.
 class TraceLog {
  public:
   static constexpr int kept_of_each_kind = 2;  // for the standing shares, and for jobs

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t quantile_steps = 100;
 
-// A long batch stands for many blocks. Each counts once here, so that the mean is the agent's true pace.
+// Each batch is weighted by its work, so that every block counts once and the mean is the agent's true pace.
 std::vector<double> quantiles_by_block(std::span<const std::pair<double, double>> sorted) {
   double total = 0;
   for (const auto& [time, work] : sorted) total += work;

@@ -17,7 +17,7 @@ class Download {
         place_(std::move(place)),
         completed_(std::move(completed)) {}
 
-  // Pulls those of `wanted` that are missing, in that order.
+  // Pulls the objects in `wanted` that are missing, in that order.
   void pull(const auto& wanted, Instant now, Outbox& outbox) {
     std::vector<ObjectId> objects;
     std::ranges::copy_if(wanted, std::back_inserter(objects), [&](ObjectId object) { return !has(object); });

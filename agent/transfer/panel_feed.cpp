@@ -9,7 +9,7 @@
 namespace prorata {
 namespace {
 
-// It fetches this many beyond the current one, and one more if its successor wants that. It keeps the last one too.
+// Panels fetched beyond the current one. The other three held are the current, the previous, and one for a successor.
 constexpr std::size_t ahead = SummaSpec::panels_held - 3;
 constexpr std::size_t bypass_length = 4;  // in panels
 constexpr std::size_t panel_bytes_at_a_time = 4 * mebibyte;
@@ -104,7 +104,7 @@ RowRange PanelFeed::rows_of_panel(std::size_t index) const {
   return {.first = index * height, .count = std::min(height, minus_or_zero(layout.rows, index * height))};
 }
 
-// Never beyond the panel's head, so that no two agents wait for each other.
+// The agent to pull panel `index` from. It is never beyond the panel's head, so no two agents wait for each other.
 std::optional<HolderId> PanelFeed::upstream_for(std::size_t index) const {
   for (HolderId place = self_; index > 0 && place != index % ring_.size();) {
     place = HolderId((place + ring_.size() - 1) % ring_.size());
@@ -159,7 +159,7 @@ void PanelFeed::fetch(Instant now, Outbox& outbox) {
 }
 
 void PanelFeed::read_here(std::size_t index) {
-  // Pieces that came round the ring may be on their way out again, and so must not be written over.
+  // A new buffer, because pieces that came round the ring may be queued for sending, and must not be overwritten.
   panels_[index] = {.bytes = Bytes::allocate(chunking_.object_bytes), .is_read_here = true};
   reassembly_.forget(static_cast<ObjectId>(index));
   reading_.push_back(index);

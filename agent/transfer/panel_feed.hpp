@@ -10,17 +10,15 @@
 
 namespace prorata {
 
-// An agent's place in the ring round which the rows of a stored matrix pass, in panels.
-//
-// Each panel has a head, who reads it from its holders and scales it. Everyone else gets it, piece by piece, from the
-// nearest agent before them that has it. Nobody waits for anybody's computing, nor keeps a panel for their sake: one
-// who is silent, slow or at another place in the product is bypassed, and in the end an agent reads the panel itself.
+// Supplies a SUMMA job with the panels of B, which pass round the ring of A's holders.
+// Each panel has a head, the agent that reads it from B's holders and scales it. Every other agent pulls it from the
+// nearest agent before it in the ring. No agent waits for another's computing, or keeps a panel for it: an upstream
+// agent that is silent, slow or at another panel is bypassed, and as a last resort an agent reads the panel itself.
 class PanelFeed {
  public:
   static std::size_t panel_bytes(const SummaSpec& spec, Precision precision);
 
-  // `form` is a Pull of panels without pieces. `left` is this agent's part of the left operand, whose holders make the
-  // ring.
+  // `form` is a Pull of panels without pieces. `left` is this agent's shard of A.
   PanelFeed(Pull form, const SummaSpec& spec, const ShardShape& left, PartReader reader, Instant now);
 
   void receive(const Recipient& from, const Pull& pull) { pulls_.add(from, pull); }
@@ -54,7 +52,7 @@ class PanelFeed {
     bool has_blocks = false;
     bool is_lost = false;
     bool is_silent = false;
-    std::size_t bypassed_until = 0;  // a panel
+    std::size_t bypassed_until = 0;  // the first panel that may be pulled from it again
   };
 
   [[nodiscard]] RowRange rows_of_panel(std::size_t index) const;
@@ -73,7 +71,7 @@ class PanelFeed {
   std::size_t count_;
   Chunking chunking_;
   ByHolder<Neighbour> ring_;
-  std::map<HolderId, Puller> pullers_;  // by place in the ring
+  std::map<HolderId, Puller> pullers_;
   Reassembly reassembly_;
   PendingPulls pulls_;
   std::map<std::size_t, Panel> panels_;

@@ -46,7 +46,7 @@ std::optional<Bytes> PartReader::take() {
     added_ = 0;
     sum_.clear();
   }
-  const bool is_copy = begun_.size() == 1 && begun_.front().weight == 1;  // whose bits must be kept
+  const bool is_copy = begun_.size() == 1 && begun_.front().weight == 1;  // a copy bypasses sum_ to keep its bits
   Bytes block;
   for (; added_ < begun_.size(); ++added_) {
     block = at_hand(begun_[added_].block);
@@ -155,7 +155,7 @@ Bytes PartReader::at_hand(BlockId block) {
   return found != fetched_.end() && found->second.is_whole ? found->second.bytes : Bytes();
 }
 
-// Does without all of a holder's blocks, or `only` one that is damaged.
+// Gives up on all of a holder's blocks, or on `only` one damaged block.
 void PartReader::lose(HolderId holder, std::optional<BlockId> only) {
   if (std::ranges::count(lost_, source_.holders[holder]) == 0) lost_.push_back(source_.holders[holder]);
   if (settings_.patience && only) source_.surviving.held[*only] = false;

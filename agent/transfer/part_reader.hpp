@@ -22,13 +22,13 @@ class PartReader {
     Stamp job;
     std::string self;
     std::size_t piece_bytes = 0;
-    std::optional<Duration> patience{};  // with a silent holder; none: every reader of a block gets the same bits
+    std::optional<Duration> patience{};  // with a silent holder; nullopt: never bypass, so all readers get equal bits
   };
 
   // `own` is this agent's shard of the source, if it has one.
   PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings settings);
 
-  // Has more blocks on their way at once, and returns how many of these bytes that takes.
+  // Spends up to `spare_bytes` on fetching more blocks at once, and returns how many bytes it used.
   std::size_t look_further_ahead(std::size_t spare_bytes);
 
   // Data blocks go by their index, and are taken in the order in which they were wanted.
@@ -36,7 +36,7 @@ class PartReader {
   [[nodiscard]] std::optional<Bytes> take();
 
   void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now);
-  void suspect(const std::string& holder, bool is_suspect);  // of being lost, on the sink's word
+  void suspect(const std::string& holder, bool is_suspect);  // the sink reports the holder as lost, or as back
   void step(Instant now, Outbox& outbox);
 
   [[nodiscard]] const SourcePart& source() const { return source_; }
@@ -69,7 +69,7 @@ class PartReader {
   Reassembly reassembly_;
   std::map<BlockId, Fetched> fetched_;
   std::deque<std::size_t> wanted_;
-  std::vector<Term> begun_;  // this and the next two: of the first that is wanted
+  std::vector<Term> begun_;  // the terms of wanted_.front(), of which the first added_ are in sum_
   std::size_t added_ = 0;
   BlockSum sum_;
   std::size_t bytes_received_ = 0;

@@ -41,7 +41,7 @@ void PendingPulls::serve(const std::function<Bytes(Piece)>& object_with, Outbox&
   std::set<Recipient> waiting;
   for (auto& [from, pull] : pending_) {
     if (pull.pieces.empty()) {
-      if (waiting.contains(from)) pull.sequence = 0;  // or the peer would take what it waits for to be lost
+      if (waiting.contains(from)) pull.sequence = 0;  // 0, or the peer would count its pending pieces as lost
       outbox.send(from, answer_to(pull));
     }
     while (!pull.pieces.empty() && !waiting.contains(from)) {

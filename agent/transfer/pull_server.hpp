@@ -14,7 +14,7 @@ void serve_blocks(const Pull& pull, const Recipient& to, Shard& shard, Outbox& o
 
 void serve_object(const Pull& pull, const Recipient& to, const Bytes& object, Outbox& outbox);
 
-// Pulls of pieces that are still on their way to this agent. Each peer is answered in order, as its pieces come in.
+// Queues Pulls for pieces that have not reached this agent yet. Each peer is answered in order, as the pieces arrive.
 class PendingPulls {
  public:
   static constexpr std::size_t pending_max = 256;  // further ones will be repeated
@@ -23,7 +23,7 @@ class PendingPulls {
 
   void add(const Recipient& from, const Pull& pull);  // throws Malformed
 
-  // `object_with` gives the object that a piece is part of once that piece is here, and until then nothing.
+  // `object_with` returns the object that contains a piece once that piece is here, and empty Bytes until then.
   void serve(const std::function<Bytes(Piece)>& object_with, Outbox& outbox);
   void refuse(const std::function<bool(ObjectId)>& is_lacking, Outbox& outbox);
 

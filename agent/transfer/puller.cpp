@@ -10,7 +10,7 @@ void Puller::pull(std::span<const ObjectId> wanted, const Reassembly& reassembly
   next.pieces = window_.add(wanted, reassembly, outbox.last_sequence + 1);
   if (next.pieces.empty() && now < wake_at()) return;
   next.sequence = ++outbox.last_sequence;
-  // A silent agent must be noticed soon, so that the job can go round it. There is no way round a sink.
+  // An agent is polled more often than a sink, because a job can bypass a silent agent but not its sink.
   pull_again_at_ = now + (std::holds_alternative<Contact>(peer_) ? timing::pull_period : timing::job_tick);
   outbox.send(peer_, std::move(next));
 }

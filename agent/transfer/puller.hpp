@@ -12,10 +12,9 @@ class Puller {
   // `form` is a Pull without pieces.
   Puller(Recipient peer, Pull form) : peer_(std::move(peer)), form_(std::move(form)) {}
 
-  // Pulls pieces that `reassembly` lacks, of objects that are wanted in this order.
+  // Pulls the pieces that `reassembly` lacks of the `wanted` objects, in order.
   void pull(std::span<const ObjectId> wanted, const Reassembly& reassembly, Instant now, Outbox& outbox);
 
-  // Says whether the answer is for this transfer.
   [[nodiscard]] bool expects(const Sender& from, const Pieces& answer) const;
   void note(const Pieces& answer, Instant now);
 

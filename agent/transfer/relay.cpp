@@ -29,7 +29,7 @@ void Relay::step(bool is_wanted, Instant now, Outbox& outbox) {
     deadline_ = now + from_seconds(upstream_.patience);
     present_at_ = now;
   }
-  // The patience follows the links' speeds and may be long, so an agent that is silent or lacks the job gets less.
+  // upstream_.patience may be long on slow links, so an upstream that is silent or lacks the job has a shorter limit.
   if (now < deadline_ && now - present_at_ < timing::relay_absence_max) {
     puller_->pull(single_object, download_.reassembly(), now, outbox);
     return;

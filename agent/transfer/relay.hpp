@@ -14,7 +14,7 @@ class Relay {
   void receive(const Recipient& from, const Pull& pull) { pulls_.add(from, pull); }
   void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now);
 
-  // Serves the agents downstream, and pulls from the one upstream. If that lags, the agent turns to the sink for good.
+  // Serves the agents downstream, and pulls from the one upstream. If that lags, the rest of X comes from the sink.
   void step(bool is_wanted, Instant now, Outbox& outbox);
 
   [[nodiscard]] bool has_upstream() const { return puller_.has_value(); }

@@ -7,7 +7,7 @@
 
 namespace prorata {
 
-// Some blocks of A, to be multiplied by X in as few calls of a kernel as their places in memory allow.
+// Blocks of A to multiply by X, in as few kernel calls as their places in memory allow.
 struct Batch {
   // In a SUMMA job `x` is only a panel of X's rows. The product with any panel but the first is added to the result.
   struct Panel {
@@ -23,8 +23,7 @@ struct Batch {
   Arithmetic arithmetic = Arithmetic::native;
 };
 
-// Cuts a batch's result into up to `parts` pieces for as many threads. It cuts the longer side, so that the threads
-// repeat the least packing.
+// Cuts the result into up to `parts` pieces, one for each thread, along its longer side so as to repeat least packing.
 std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts);
 
 // Computes one piece of the result on the calling thread. Pieces may be computed concurrently.

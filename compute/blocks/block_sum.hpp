@@ -17,7 +17,7 @@ class BlockSum {
     of.add(weight, entries, sums_.data());
   }
 
-  // Starts afresh afterwards. With no terms it writes zeros.
+  // Writes the sum, or zeros if there are no terms, and then clears it.
   void write_to(const Combiner& of, std::span<std::byte> entries) {
     sums_.resize(entries.size() / of.entry_bytes());
     of.store(sums_.data(), entries);

@@ -35,8 +35,8 @@ std::vector<Run> runs_in(const Batch& batch, RowRange rows, std::size_t row_byte
   return runs;
 }
 
-// Each BLAS call packs all of X anew. Where that costs more than copying short runs together, does so.
-// Returns how many of the runs it merged into `merged`, which then points into `scratch`.
+// Each BLAS call packs all of X anew, so runs with fewer rows than X has `columns` are copied together into `scratch`.
+// Sets `merged` to the run to multiply next, and returns how many of `runs` that covers.
 std::size_t merge_short_runs(std::span<const Run> runs, std::size_t row_bytes, std::size_t columns, Bytes& scratch,
                              Run& merged) {
   std::size_t count = 0;

@@ -12,8 +12,8 @@ namespace {
 
 constexpr double eps32 = epsilon_of(Precision::float32);
 
-// A weighted sum of errors is Gaussian, with the errors' norm as its deviation. One rounding is off by eps / 2 at most,
-// so this many eps are eight deviations.
+// A weighted sum of errors is Gaussian, with the errors' norm as its standard deviation. One rounding is off by at most
+// eps / 2, so 4 eps are eight standard deviations.
 constexpr double per_rounding = 4;
 
 // In units of eps times Expectation::sizes. Random data has errors of about 2 and constant data of up to 80.
@@ -103,7 +103,7 @@ double Check::possible_error(const Expectation& expected, std::size_t column) co
   const double of_rows = std::sqrt(std::max(amplified_rows_, 1.0));
   if (expected.arithmetic == Arithmetic::native)
     return eps32 * ((2 * rounding_of(std::min(expected.depth, float32_run))) + expected.noise) * of_rows;
-  // What is left are the last rounding of each entry, and those of the parity and of repaired rows as they were stored.
+  // Extended arithmetic leaves only each entry's final rounding, and that of stored parity and of repaired rows.
   const double rounded = std::sqrt(squares_[column]) + std::sqrt(rebuilt_rows_) + (expected.noise * of_rows);
   return (eps32 * per_rounding * rounded) + float64_error(expected);
 }
@@ -114,7 +114,7 @@ double Check::usual_error(const Expectation& expected, std::size_t column) const
   return (eps32 * amplification * ((usual_rounding * expected.sizes[column]) + of_noise)) + float64_error(expected);
 }
 
-// Of a product in float64, and so also of the expected checksums of any product.
+// The rounding error of a float64 product. The expected checksums are float64 products, so they always have it.
 double Check::float64_error(const Expectation& expected) const {
   return epsilon_of(Precision::float64) * (rounding_of(expected.depth) + expected.noise) *
          std::sqrt(std::max(amplified_rows_, 1.0));

@@ -8,11 +8,11 @@
 
 namespace prorata {
 
-// The most that rounding explains in one entry of a scaled product, in units of eps, if `terms` are summed in that
-// precision. It grows as the root of their number. The constant is for short sums of like terms, whose errors add up.
+// Bounds, in units of eps, the rounding error of one entry of a scaled product that sums `terms` terms. The bound grows
+// as sqrt(terms), plus a constant for short sums of similar terms, whose errors do not cancel.
 double rounding_of(std::size_t terms);
 
-// What the rows of a scaled product must add up to, and what decides how closely.
+// The checksums that a scaled product must have, and the quantities that set the tolerance.
 struct Expectation {
   Precision precision = Precision::float64;
   Arithmetic arithmetic = Arithmetic::native;
@@ -27,7 +27,7 @@ struct Expectation {
   // For A times `x`, where `of_a` are the checksums of A's columns.
   static Expectation of_product(std::span<const Checksums> of_a, const Matrix& x, Arithmetic arithmetic, double noise);
 
-  // For the stored blocks themselves.
+  // For a fetch, whose result is the stored blocks themselves.
   static Expectation of_fetch(std::span<const Checksums> of_a, Precision precision, double noise);
 };
 
@@ -51,7 +51,7 @@ class Check {
   // `amplification` is 1 for rows that were computed directly, and otherwise that of their DecodingRow.
   void add(std::span<const Checksums> weights, const void* rows, double amplification);
 
-  // `expected` is for the same product as in the constructor, but only for the rows that were added.
+  // `expected` describes the same product as in the constructor, restricted to the rows that were added.
   [[nodiscard]] Excess excess(const Expectation& expected) const;
 
  private:
@@ -64,7 +64,7 @@ class Check {
   std::vector<double> squares_;  // by column, of the entries; kept only for extended float32 arithmetic
   double rows_ = 0;
   double amplified_rows_ = 0;  // every row counts as its amplification squared
-  double rebuilt_rows_ = 0;    // likewise, of the rebuilt rows alone
+  double rebuilt_rows_ = 0;    // the part of amplified_rows_ that was rebuilt from parity
 };
 
 }  // namespace prorata

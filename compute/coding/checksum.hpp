@@ -17,7 +17,7 @@ inline constexpr std::size_t checksum_count = 3;
 // One number for each checksum: the weights of a row, or the weighted sums of a column.
 using Checksums = std::array<double, checksum_count>;
 
-// Independent and Gaussian. With equal or +-1 weights, erasing an innocent agent could cancel an error.
+// The weights are independent Gaussians: with equal or +-1 weights, erasing an innocent agent could cancel an error.
 std::vector<Checksums> checksum_weights(std::uint64_t seed, std::size_t rows);
 
 // Sums weighted rows in float64, with an error that does not grow with their number.
@@ -35,7 +35,7 @@ class WeightedSum {
 
   std::size_t columns_;
   std::size_t pending_rows_ = 0;
-  std::vector<double> pending_;  // the three are checksum_count x columns
+  std::vector<double> pending_;  // pending_, total_ and compensation_ are each checksum_count x columns
   std::vector<double> total_;
   std::vector<double> compensation_;
 };

@@ -9,9 +9,9 @@
 namespace prorata {
 namespace {
 
-// In 64ths, so that both precisions hold them exactly. Reed-Solomon coefficients are hopelessly
-// ill-conditioned over the reals; these come from simulated annealing on the worst amplification over all
-// erasure patterns at k = 8. A smaller k uses the first columns, which makes k = 1 plain copies.
+// Parity coefficients in 64ths, so that both precisions hold them exactly. Reed-Solomon coefficients are hopelessly
+// ill-conditioned over the reals; these come from simulated annealing on the worst amplification over all erasure
+// patterns at k = 8. A smaller k uses the first columns, which makes k = 1 plain copies.
 using Row = std::array<int, Code::data_max>;
 constexpr std::array<Row, 2> double_parity{{
     {64, -67, 34, 139, -36, 99, 119, 115},

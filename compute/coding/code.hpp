@@ -8,8 +8,11 @@
 
 namespace prorata {
 
-// A systematic erasure code over the reals. Slots 0 to k-1 of a stripe hold data, the next r parity,
-// and any k of them give back the data.
+// A systematic erasure code over the reals. A stripe has k data blocks D_j in slots 0 to k-1, then r parity blocks
+//
+//     P_s = sum over j < k of coefficient(s, j) * D_j,
+//
+// and any k of them give back the data. With k = 2 and r = 1, P = D_0 + D_1, so a lost D_0 X is P X - D_1 X.
 struct Code {
   static constexpr std::size_t data_max = 8;
   static constexpr std::size_t parity_max = 3;
@@ -19,7 +22,6 @@ struct Code {
 
   [[nodiscard]] std::size_t slots() const { return k + r; }
 
-  // How much of the data in slot `data` goes into the block in `slot`.
   [[nodiscard]] double coefficient(SlotId slot, SlotId data) const;
 
   bool operator==(const Code&) const = default;
@@ -30,11 +32,11 @@ struct DecodingRow {
   SlotId slot = 0;
   std::vector<double> weights;
 
-  // Its rounding error, at worst, over that of a block computed directly.
+  // The worst-case rounding error of the rebuilt block, relative to that of a block computed directly.
   double amplification = 1;
 };
 
-// The recipes for the data slots that are not among the k slots `at_hand`.
+// One DecodingRow for each data slot that is not among the k slots `at_hand`.
 std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const SlotId> at_hand);
 
 }  // namespace prorata

@@ -9,11 +9,11 @@
 namespace prorata {
 namespace {
 
-// Erasing an innocent holder changes the weight of an error, and can by chance bring a small one under the
-// threshold. With three independent checksums it does not shrink one by this factor.
+// Erasing an innocent holder changes the weight of an error, and can by chance bring a small error under the threshold.
+// With three independent checksums, chance does not shrink an error by this factor.
 constexpr double excess_beyond_chance = 1000;
 
-// A discrepancy that rounding could explain is put down to a holder only if doing without it shrinks that this much.
+// A discrepancy that rounding could explain is blamed on a holder only if erasing the holder shrinks it by this factor.
 constexpr double telling_improvement = 100;
 
 }  // namespace
@@ -132,8 +132,8 @@ void Decoder::rebuild(StripeId stripe, std::span<const SlotId> at_hand, const De
   }
 }
 
-// Decodes everything again from the blocks that arrived first, with `holder`'s replaced by later ones. Keeping
-// the others as they were keeps a wrong block in use unless it is `holder`'s. None if blocks are lacking.
+// Decodes every stripe again from the first k blocks that arrived, skipping `holder`'s. All other blocks stay in use,
+// so a wrong block disappears only if it is `holder`'s. Returns nullopt if some stripe lacks k blocks.
 std::optional<Excess> Decoder::decode_without(std::optional<HolderId> holder) {
   check_ = Check(expectation_);
   rows_decoded_ = rows_rebuilt_ = 0;

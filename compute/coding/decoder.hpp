@@ -10,8 +10,9 @@
 
 namespace prorata {
 
-// Collects the results of blocks, decodes each stripe as soon as k of them are in, and checks the product.
-// If the check fails, an audit takes in the remaining blocks and looks for the holder to do without.
+// Assembles a scaled product from the results of its blocks. A stripe is decoded as soon as any k of its results are
+// in, and its rows go into the Check. If that fails, an audit collects the remaining blocks and decodes without each
+// holder in turn, to find the one that returned wrong numbers.
 class Decoder {
  public:
   struct Verdict {
@@ -35,12 +36,12 @@ class Decoder {
   [[nodiscard]] const ByBlock<bool>& arrived() const { return arrived_; }
   [[nodiscard]] bool is_complete() const { return decoded_stripes_ == layout_.stripes(); }
   [[nodiscard]] std::vector<RowRange> decoded_rows() const;
-  [[nodiscard]] std::size_t blocks_in_use() const;  // of the k that each stripe needs
+  [[nodiscard]] std::size_t blocks_in_use() const;  // counts at most k for each stripe
   [[nodiscard]] std::size_t rows_decoded() const { return rows_decoded_; }
   [[nodiscard]] std::size_t rows_rebuilt() const { return rows_rebuilt_; }
-  [[nodiscard]] const ByHolder<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }  // by holder
+  [[nodiscard]] const ByHolder<std::size_t>& blocks_rebuilt() const { return blocks_rebuilt_; }
 
-  // How far the rows decoded so far are from what is expected of just them; by default, of the whole product.
+  // Checks the rows decoded so far against `expected`, which covers just those rows; by default, the whole product.
   [[nodiscard]] Excess excess(const Expectation& expected) const { return check_.excess(expected); }
   [[nodiscard]] Excess excess() const { return excess(expectation_); }
   [[nodiscard]] Arithmetic arithmetic() const { return expectation_.arithmetic; }

@@ -40,7 +40,7 @@ bool Encoder::scan_more() {
   return false;
 }
 
-// Leaves `values` scaled.
+// Records the row's exponent and special entries, and scales `values` in place.
 void Encoder::scan_row(std::size_t row, std::span<double> values) {
   std::vector<SpecialEntry>& special_entries = metadata_.special_entries;
   const std::size_t known = special_entries.size();
@@ -48,7 +48,7 @@ void Encoder::scan_row(std::size_t row, std::span<double> values) {
   if (special_entries.size() > known) drop_non_finite(values);
   const Scale by(exponent);
 
-  // An entry that scaling rounds is nothing beside its row's norm, but `get` owes the user its bits.
+  // Scaling may round a tiny entry. No product would notice, but `get` must be exact, so it becomes a special entry.
   with_element_type(metadata_.precision, [&]<typename T> {
     if (exponent <= 0 || !has_tiny(values, std::ldexp(double{std::numeric_limits<T>::min()}, exponent))) return;
     for (std::size_t column = 0; column < values.size(); ++column) {
@@ -72,7 +72,7 @@ void Encoder::scale(std::size_t first_row, std::size_t columns, std::span<double
   }
 }
 
-// Leaves `part` of a data block in panel_, without any rows of padding. Its rows count from the block's first.
+// Loads `part` of a data block into panel_, scaled and without padding. `part` counts rows from the block's first.
 void Encoder::load_scaled(const Layout& layout, BlockId data, Rectangle part) {
   const RowRange rows = layout.rows_of(data);
   part.rows = {rows.first + part.rows.first, std::min(part.rows.count, minus_or_zero(rows.count, part.rows.first))};

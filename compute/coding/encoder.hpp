@@ -19,15 +19,16 @@ struct MatrixMetadata {
   std::vector<SpecialEntry> special_entries;  // in row-major order
   std::uint64_t checksum_seed = 0;
   std::vector<Checksums> checksums;  // by column, of the scaled matrix
-  double noise = 0;  // in units of eps: by how much a scaled row may be off what its parity and the checksums say
+  double noise = 0;                  // in eps: how far a scaled row may be from what its parity and the checksums imply
 };
 
-// Makes the blocks of a matrix on demand, straight from the caller's memory.
+// Makes the coded blocks of a matrix A on demand, straight from the caller's memory. A first scan finds the metadata. A
+// data block is then rows of A, each times 2^-exponent, and a parity block is the Code's sum of a stripe's data.
 class Encoder {
  public:
   Encoder(RowSelection source, Precision precision, std::uint64_t checksum_seed);
 
-  // Surveys a few more megabytes, and says whether rows remain. The rest of the class needs all of them.
+  // Scans a few more megabytes, and returns whether rows remain. The other members need a finished scan.
   [[nodiscard]] bool scan_more();
 
   [[nodiscard]] const MatrixMetadata& metadata() const { return metadata_; }
@@ -37,7 +38,6 @@ class Encoder {
   // Writes the bytes of a block from `offset` on; both ends fall between elements.
   void encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out);
 
-  // The checksums of just these rows.
   [[nodiscard]] std::vector<Checksums> checksums_of(std::span<const RowRange> ranges) const;
 
  private:

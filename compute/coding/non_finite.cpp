@@ -19,7 +19,7 @@ void fill_with_nan(T* entries, std::size_t stride, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) entries[i * stride] = std::numeric_limits<T>::quiet_NaN();
 }
 
-// The rows or columns, as `line` says, that have a NaN. Nothing else about them matters.
+// The rows or columns, as `line` selects, that have a NaN. In the product these are all NaN, whatever else they hold.
 std::set<std::size_t> lines_with_nan(std::span<const SpecialEntry> special_entries, std::size_t SpecialEntry::* line) {
   std::set<std::size_t> lines;
   for (const SpecialEntry& special : special_entries) {

@@ -10,13 +10,13 @@
 // to the finished product, which makes each entry that has one what IEEE arithmetic makes it.
 namespace prorata {
 
-// Adds the terms that involve A's patches. `x` is the caller's X.
+// Adds the terms that involve A's special entries. `x` is the caller's X.
 void add_terms_of_a(const Matrix& product, std::span<const SpecialEntry> special_in_a, const MatrixView& x);
 
-// The columns of A that meet an infinity of X, in order. Their signs decide between +inf, -inf and NaN.
+// The indices, ascending, of A's columns that multiply an infinity in X. Their signs decide between +inf, -inf and NaN.
 std::vector<std::size_t> columns_meeting_infinity(std::span<const SpecialEntry> special_in_x);
 
-// Adds the terms that involve X's patches. Row i of `a_columns` is column columns_meeting_infinity()[i] of A.
+// Adds the terms of X's special entries. Row i of `a_columns` is column columns_meeting_infinity()[i] of A.
 void add_terms_of_x(const Matrix& product, std::span<const SpecialEntry> special_in_x, const RowSelection& a_columns);
 
 }  // namespace prorata

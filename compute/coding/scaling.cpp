@@ -47,7 +47,7 @@ void measure_columns(const MatrixView& x, ScaledColumns& scaled) {
 template <typename T>
 std::size_t unscale_as(T* product, std::span<const Exponent> row_exponents,
                        std::span<const Exponent> column_exponents) {
-  // Within this, the two factors multiply to a normal number and the result is rounded only once.
+  // With exponents up to 500, the two factors multiply to a normal number and the result is rounded only once.
   const auto is_moderate = [](Exponent exponent) { return exponent == all_zero || std::abs(exponent) <= 500; };
   const auto factor_of = [](Exponent exponent) { return exponent == all_zero ? 0 : std::ldexp(1.0, exponent); };
   const bool columns_are_moderate = std::ranges::all_of(column_exponents, is_moderate);

@@ -8,23 +8,23 @@
 
 #include "compute/kernels/elements.hpp"
 
-// Rows of A and columns of X are scaled by powers of two to a 2-norm in [0.5, 1) before they meet the code.
-// Otherwise a small row rebuilt beside a large one would be all noise. Entries that are not finite count as
-// zero here, and are kept aside as patches.
+// Rows of A and columns of X are scaled by powers of two to a 2-norm in [0.5, 1) before they meet the code. Otherwise a
+// small row rebuilt beside a large one would be all noise. Entries that are not finite count as zero here, and are kept
+// aside as special entries.
 namespace prorata {
 
 using Exponent = std::int16_t;
 inline constexpr Exponent all_zero = std::numeric_limits<Exponent>::min();
 inline constexpr Exponent exponent_max = 1100;  // in magnitude, of any vector of doubles that we accept
 
-// An entry that the scaled matrix does not hold.
+// An entry that the scaled matrix cannot hold: one that is not finite, or so tiny that scaling would round it.
 struct SpecialEntry {
   std::size_t row = 0;
   std::size_t column = 0;
   double value = 0;
 };
 
-// Multiplies by 2^-exponent, which no single double can do for every exponent.
+// Multiplies by 2^-exponent, in two steps because that factor may be beyond the range of a double.
 class Scale {
  public:
   explicit Scale(Exponent exponent);
@@ -36,13 +36,11 @@ class Scale {
   double second_;
 };
 
-// Replaces entries that are not finite by zero.
 void drop_non_finite(std::span<double> values);
 
-// The e for which 2^-e * line has a norm in [0.5, 1). Appends its non-finite entries to `patches`, as row 0.
+// The e for which 2^-e * line has a norm in [0.5, 1). Appends non-finite entries to `special_entries`, as row 0.
 Exponent measure_line(std::span<const double> line, std::vector<SpecialEntry>& special_entries);
 
-// X, ready to be sent.
 struct ScaledColumns {
   Matrix matrix;
   std::vector<Exponent> exponents;  // by column

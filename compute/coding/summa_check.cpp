@@ -11,14 +11,14 @@
 namespace prorata {
 namespace {
 
-// Rows that cancel further than this stay small, or their rounding errors would be scaled up without end.
+// C is scaled up by at most 2^12, or the rounding errors of rows that cancel would be scaled up without limit.
 constexpr int gain_bits_max = 12;
 
-// For the scatter of a norm that is estimated from a few probes, and for the probes' own products.
+// A safety factor for the scatter of a norm estimated from a few probes, and for the error of the probes' own products.
 constexpr double margin = 4;
 
-// In units of float32's eps. The first is for BLAS's runs of a few hundred like terms, and the second for the probes'
-// products in extended arithmetic, where only rebuilt rows have more than one rounding.
+// In units of float32's eps: rounding_of_runs is for BLAS's runs of a few hundred similar terms; rounding_of_probing is
+// for the probes' products in extended arithmetic, where only rebuilt rows are rounded more than once.
 constexpr double rounding_of_runs = 96;
 constexpr double rounding_of_probing = 32;
 
@@ -27,7 +27,7 @@ Matrix matrix_within(const Bytes& bytes, std::size_t offset, Precision precision
   return {.data = part.share(), .precision = precision, .rows = rows, .columns = probe_count};
 }
 
-// Of a bound on the Frobenius norm.
+// An e such that 2^e bounds the Frobenius norm of a matrix with these row exponents.
 int exponent_of_whole(std::span<const Exponent> rows) {
   const int largest = std::ranges::max(rows);
   if (largest == all_zero) return 0;
@@ -36,7 +36,7 @@ int exponent_of_whole(std::span<const Exponent> rows) {
   return largest + static_cast<int>(std::ceil(std::log2(sum) / 2));
 }
 
-// Unlike std::max, it lets no NaN through.
+// Like std::max, but a NaN counts as infinity.
 double worse(double error, double other) { return std::isnan(other) ? infinity : std::max(error, other); }
 
 }  // namespace
@@ -66,7 +66,7 @@ SummaCheck::SummaCheck(MatrixMetadata a, MatrixMetadata b, std::uint64_t seed)
   for (std::size_t probe = 0; probe < probe_count; ++probe) {
     double sum = 0;
     for (Probed& row : probes_) sum += std::pow(row[probe] = random.gaussian(), 2);
-    // Of norm 1, and the same in either precision.
+    // Each probe has norm 1, and is rounded to float so that both precisions hold the same values.
     for (Probed& row : probes_) row[probe] = static_cast<float>(row[probe] / std::sqrt(sum));
   }
 }
@@ -189,13 +189,13 @@ double SummaCheck::factor_of(std::size_t row) const {
   return b_.exponents[row] == all_zero ? 0 : std::ldexp(1.0, b_.exponents[row] + shift_);
 }
 
-// Of the row that gives these products with the probes.
+// Estimates the norm of a row from its products with the probes.
 double SummaCheck::norm_behind(const Probed& probed) const {
   return std::sqrt(std::inner_product(probed.begin(), probed.end(), probed.begin(), 0.0) * real(probes_.size()) /
                    probe_count);
 }
 
-// The largest norm of a row's error, over the size that its block may have.
+// The largest norm of a row's error in the block, divided by the norm of the block's code coefficients.
 double SummaCheck::error_of_block(const Layout& layout, BlockId block, const Matrix& probed) const {
   std::vector<Probed> errors(probed.rows);
   gather({.matrix = probed.view()}, {.rows = {0, errors.size()}, .columns = probe_count}, errors.front().data());
@@ -214,7 +214,7 @@ double SummaCheck::error_of_block(const Layout& layout, BlockId block, const Mat
   return largest / std::sqrt(size);
 }
 
-// Likewise, over the size of a weighted sum of all rows.
+// The largest norm of a checksum's error, divided by sqrt(rows), the size of a weighted sum of all rows.
 double SummaCheck::error_of_checksums(std::span<const Checksums> checksums) const {
   WeightedSum of_rows(probe_count);
   of_rows.add(checksum_weights(a_.checksum_seed, expected_.size()), expected_.data(), Precision::float64);

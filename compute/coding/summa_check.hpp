@@ -18,8 +18,8 @@ namespace prorata {
 
 inline constexpr std::size_t probe_count = 8;
 
-// Whether holders add up the panels' products in float64, which takes twice the memory of their part of C again.
-// Without that, the rounding of a long float32 product could be as large as its entries, and hide a block of zeros.
+// Whether holders add up the panels' products in float64, which triples the memory for their part of C. Otherwise the
+// rounding of a long float32 product could be as large as its entries, and hide a block of zeros.
 constexpr bool sums_in_float64(Precision precision, std::size_t depth) {
   return precision == Precision::float32 && depth > 4 * float32_run;
 }
@@ -40,16 +40,16 @@ struct SummaInputs {
   static SummaInputs within(const Bytes& bytes, std::size_t depth, std::size_t columns, Precision precision);
 };
 
-// What each holder has to show at the end.
+// What each holder returns to the sink, to prove that its blocks of C are right.
 struct SummaEvidence {
   std::span<Checksums> checksums;  // of all of scaled C, by column
-  Matrix probed;                   // its own blocks of it, times the probes
+  Matrix probed;                   // the holder's own blocks of scaled C, times the probes
 
   static std::size_t bytes_for(std::size_t rows, std::size_t columns, Precision precision);
   static SummaEvidence within(const Bytes& bytes, std::size_t rows, std::size_t columns, Precision precision);
 };
 
-// The sink's part, in the order of its members.
+// The sink's side of that check. The members are called in the order in which they are declared.
 class SummaCheck {
  public:
   SummaCheck(MatrixMetadata a, MatrixMetadata b, std::uint64_t seed);
@@ -57,28 +57,26 @@ class SummaCheck {
   [[nodiscard]] Precision precision() const { return a_.precision; }
   [[nodiscard]] std::size_t columns() const { return probes_.size(); }
 
-  // To be multiplied by scaled B. That product and the next are to use Arithmetic::extended.
+  // The probes V, to be multiplied by scaled B. Both B V and A (B V) must use Arithmetic::extended.
   [[nodiscard]] Matrix probes() const { return probes_in(b_.precision); }
 
-  // From that product, what is to be multiplied by scaled A.
+  // Takes scaled B times V, and returns the matrix to multiply by scaled A.
   [[nodiscard]] Matrix take_probed_b(const Matrix& product);
   void take_probed_a(const Matrix& product);
 
-  // Those that are so small beside their row of A times B that half of their digits may be rounding.
+  // Counts the rows of C that are so small beside |row of A| * |B| that half of their digits may be rounding.
   [[nodiscard]] std::size_t faint_rows() const;
 
-  // Those that may have entries beyond the range of the precision. They are held scaled, so only `get` and later
-  // products can overflow.
+  // Counts the rows of C that may exceed the precision's range. C is held scaled, so only `get` and products overflow.
   [[nodiscard]] std::size_t huge_rows() const;
 
   [[nodiscard]] Bytes inputs() const;
 
-  // Whether a holder's blocks and checksums are right, to within rounding. Blocks that it has reported as damaged are
-  // not looked at.
+  // Whether a holder's evidence is right to within rounding. Blocks in `damaged` are skipped.
   [[nodiscard]] bool accepts(const Layout& layout, HolderId holder, const Bytes& evidence,
                              const std::set<BlockId>& damaged);
 
-  // Of C, once some evidence has been accepted. Nothing if its entries are far beyond the range of float64.
+  // C's metadata, once some evidence has been accepted. Nullopt if C's entries are far beyond the range of float64.
   [[nodiscard]] std::optional<MatrixMetadata> metadata() const;
 
  private:
@@ -94,8 +92,8 @@ class SummaCheck {
   MatrixMetadata a_;
   MatrixMetadata b_;
   std::vector<Probed> probes_;  // by column of B
-  int shift_ = 0;               // of all of C, as a power of two
-  double gain_ = 1;             // by which that exceeds what B's norm alone would allow
+  int shift_ = 0;               // all of C is scaled by 2^shift_
+  double gain_ = 1;             // the part of 2^shift_ beyond what B's norm alone would allow
   std::vector<Exponent> column_exponents_;
   std::vector<Probed> expected_;  // by row of C
   std::vector<Checksums> checksums_;

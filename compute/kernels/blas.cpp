@@ -22,7 +22,6 @@ blasint blas_size(std::size_t size) {
   return static_cast<blasint>(size);
 }
 
-// Calls `action(to, from)` on each pair of corresponding elements.
 void for_each_element(const auto& to, const auto& from, auto action) {
   for (std::size_t row = 0; row < to.rows; ++row) {
     for (std::size_t column = 0; column < to.columns; ++column) action(to.row(row)[column], from.row(row)[column]);

@@ -30,7 +30,7 @@ void blas_product(Strided<const T> a, Strided<const T> x, Strided<T> c, bool add
 void blas_product_in_float64(Strided<const float> a, Strided<const float> x, Strided<float> c, Arithmetic arithmetic,
                              Strided<double> sums, bool adds);
 
-// Tells OpenBLAS to keep to the calling thread. Call it before the first product.
+// Call this before the first product.
 void use_single_threaded_blas();
 
 // The kernel that OpenBLAS chose for this CPU, such as "Haswell".

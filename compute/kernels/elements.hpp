@@ -12,7 +12,6 @@
 
 namespace prorata {
 
-// Calls `action.template operator()<T>()` with the element type of `precision`.
 template <typename Action>
 decltype(auto) with_element_type(Precision precision, Action action) {
   if (precision == Precision::float32) return action.template operator()<float>();
@@ -24,12 +23,11 @@ constexpr double epsilon_of(Precision precision) {
                                          : static_cast<double>(std::numeric_limits<float>::epsilon());
 }
 
-// float32 only if both are.
 constexpr Precision common_precision(Precision left, Precision right) {
   return left == right ? left : Precision::float64;
 }
 
-// How agents compute a float32 product. It makes no difference to one in float64. The numbers go on the wire.
+// How agents compute a float32 product; float64 products ignore this. The numbers go on the wire.
 enum class Arithmetic : std::uint8_t {
   native = 0,    // float32 for runs of up to `float32_run` terms, whose sums are added in float64
   extended = 1,  // float64 throughout, rounded once at the end; two to three times slower
@@ -73,7 +71,7 @@ std::size_t panel_rows(std::size_t columns);
 void for_each_panel(const RowSelection& source, RowRange rows,
                     const std::function<void(RowRange, std::span<double>)>& action);
 
-// Both throw InputError if the machine cannot hold the matrix.
+// allocate_matrix() and zero_matrix() throw InputError if the machine cannot hold the matrix.
 Matrix allocate_matrix(Precision precision, std::size_t rows, std::size_t columns);
 Matrix zero_matrix(Precision precision, std::size_t rows, std::size_t columns);
 
@@ -84,7 +82,7 @@ Matrix copy_of(const MatrixView& source, std::span<const std::size_t> chosen_row
 MatrixView part_of(const MatrixView& matrix, const Rectangle& part);
 MatrixView columns_of(const MatrixView& matrix, std::size_t first, std::size_t count);
 
-// Writes `source` to elements of its own precision, whose strides are given.
+// Copies `source` to `target`, an array of the same precision with the given strides.
 void copy_to(const RowSelection& source, void* target, std::ptrdiff_t row_stride, std::ptrdiff_t column_stride = 1);
 void place(const Matrix& target, std::size_t first_row, std::size_t first_column, const MatrixView& source);
 

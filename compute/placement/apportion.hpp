@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-// From claims to whole numbers of blocks, and to the width of a stripe.
 namespace prorata {
 
 struct Offer {
@@ -12,16 +11,15 @@ struct Offer {
   std::size_t room = 0;  // bytes free for blocks
 };
 
-// Gives each next block to whoever would finish it first (D'Hondt's method), which minimises the latest
-// finish. What the claimants cannot take goes evenly to those who claim nothing. Nobody gets more than `most`.
+// Gives each next block to the agent that would finish it first (D'Hondt's method), which minimises the latest finish.
+// Agent i gets at most most[i]. Blocks that the claimants cannot take go evenly to the agents that claim nothing.
 std::vector<std::size_t> apportion(std::size_t blocks, std::span<const Offer> offers,
                                    std::span<const std::size_t> most);
 
 double largest_share(std::span<const Offer> offers);
 
-// Every k up to `k_max`, the best first. That is the widest at which the largest claimant, with one block a stripe,
-// still gets about its share. Then come wider ones, which need less parity, and then narrower ones, which let a large
-// room make up for a small one.
+// Every k up to `k_max`, best first: the widest at which the largest claimant, with one block a stripe, gets about its
+// share; then wider ones, which need less parity; then narrower ones, which let a large room make up for a small one.
 std::vector<std::size_t> widths_to_try(std::span<const Offer> offers, std::size_t r, std::size_t k_max);
 
 }  // namespace prorata

@@ -46,14 +46,14 @@ class Dealer {
     std::size_t parity_left = 0;
   };
 
-  // By how many blocks a holder would be behind an even spread if this stripe passed it by.
+  // How many blocks a holder would be behind an even spread if it got no block of this stripe.
   [[nodiscard]] double lag(std::size_t total, std::size_t left) const {
     return real(left) - (real(total) * real(stripes_ - stripe_ - 1) / real(stripes_));
   }
 
-  // Those who lag most, with some chance mixed in so that partners change. The sets that can fill a stripe
-  // are the bases of a matroid, so a greedy pick that starts with the holders who need every remaining
-  // stripe finds one, and leaves a remainder that can be dealt too.
+  // Picks the k + r holders that lag most, with some randomness so that partners change. The sets that can fill a
+  // stripe are the bases of a matroid, so a greedy pick that starts with the holders who need every remaining stripe
+  // finds one, and leaves a remainder that can be dealt too.
   std::vector<HolderId> choose_partners() {
     std::vector<std::pair<double, HolderId>> by_urgency;
     for (HolderId holder = 0; holder < hands_.size(); ++holder) {

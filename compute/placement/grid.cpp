@@ -14,13 +14,13 @@ std::vector<Group> group_by_claims(const GridRequest& request, std::span<const d
   std::iota(order.begin(), order.end(), 0);
   const Group everyone{.members = order, .columns = request.columns};
   std::ranges::stable_sort(order, {}, [&](std::size_t agent) { return claims[agent]; });
-  std::vector<double> before(order.size() + 1);  // the claims of the first so many
+  std::vector<double> before(order.size() + 1);  // before[i]: the sum of the i smallest claims
   for (std::size_t i = 0; i < order.size(); ++i) before[i + 1] = before[i] + claims[order[i]];
   const auto edge = [&](std::size_t count) {
     return static_cast<std::size_t>(std::round(before[count] / before.back() * real(request.columns)));
   };
 
-  // The least traffic for the first so many, and where their last group then begins.
+  // best[i]: the least traffic for the first i agents of `order`, and where their last group then begins.
   std::vector<std::pair<double, std::size_t>> best(before.size(), {infinity, 0});
   best[0].first = 0;
   for (std::size_t end = 1; end < best.size(); ++end) {

@@ -19,9 +19,9 @@ struct Group {
   std::size_t columns = 0;
 };
 
-// The groups that make the least traffic, each with columns in proportion to its claims, which sum to 1. A group
-// receives A once and its panel once for each member, so it is best to put like with like.
-// Unless that saves a quarter, all are one group.
+// Splits the agents into the groups that make the least traffic, with columns in proportion to `claims`, which sum to
+// 1. A group receives A once and its panel once for each member, so agents with similar claims belong together. Returns
+// a single group unless splitting saves a quarter of the traffic.
 std::vector<Group> group_by_claims(const GridRequest& request, std::span<const double> claims);
 
 }  // namespace prorata

@@ -15,7 +15,7 @@ constexpr std::size_t blocks_per_room_min = 16;  // so that rounding wastes litt
 
 std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> offers, const Code& code) {
   std::size_t bytes_max = block_bytes_max;
-  // A room that could take next to nothing is not worth smaller blocks for everyone.
+  // A nearly full agent is ignored here, or it would force small blocks on all the others.
   const std::size_t negligible =
       saturating_product({request.rows, request.row_bytes}) / (blocks_per_room_min * offers.size());
   for (const Offer& offer : offers) {
@@ -24,7 +24,7 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
   const std::size_t least = divide_up(request.rows, (limits::blocks / code.slots()) * code.k);
   const std::size_t most = std::max(least, std::min(divide_up(request.rows, blocks_per_agent * offers.size()),
                                                     bytes_max / std::max(request.row_bytes, request.result_row_bytes)));
-  // Padding is computed like any row, so look a little below for a size that needs less of it.
+  // Padding is computed like any row, so try slightly smaller blocks that need less padding.
   const auto padding = [&](std::size_t rows) {
     return (divide_up(request.rows, rows * code.k) * rows * code.k) - request.rows;
   };

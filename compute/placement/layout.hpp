@@ -14,8 +14,11 @@
 
 namespace prorata {
 
-// How a matrix's rows are cut into blocks and stripes, and who holds each block. Holders are numbered from
-// 0, and none has two blocks of one stripe. The last stripe is padded with rows of zeros.
+// How a matrix's rows are cut into blocks and stripes, and who holds each block. Block b is slot b % (k + r) of stripe
+// b / (k + r). No holder has two blocks of one stripe. With 7 rows, block_rows = 2, k = 2 and r = 1:
+//
+//     stripe 0:  block 0 = rows 0-1   block 1 = rows 2-3                   block 2 = parity
+//     stripe 1:  block 3 = rows 4-5   block 4 = row 6 and a row of zeros   block 5 = parity
 struct Layout {
   std::size_t rows = 0;
   std::size_t block_rows = 1;
@@ -38,7 +41,7 @@ struct Layout {
   }
 
   // Data blocks also have an index, in the order of their rows, which is the same in every layout of a matrix.
-  [[nodiscard]] std::size_t data_count() const { return divide_up(rows, block_rows); }  // without mere padding
+  [[nodiscard]] std::size_t data_count() const { return divide_up(rows, block_rows); }  // omits all-padding blocks
   [[nodiscard]] BlockId data_block(std::size_t index) const {
     return block_at(StripeId(index / code.k), SlotId(index % code.k));
   }
@@ -63,7 +66,7 @@ struct LayoutRequest {
   std::size_t row_bytes = 0;
   std::size_t result_row_bytes = 0;
   std::size_t tolerate = 0;
-  std::size_t k_max = Code::data_max;  // from 1 to that
+  std::size_t k_max = Code::data_max;  // from 1 to Code::data_max
 };
 
 struct Shortfall {

@@ -6,12 +6,12 @@
 namespace prorata {
 namespace {
 
-constexpr double history_kept = 0.75;    // from one job to the next
-constexpr double weight_of_guess = 0.1;  // of a job, for the guess that a holder is as punctual as the rest
+constexpr double history_kept = 0.75;    // the weight that history keeps from one job to the next
+constexpr double weight_of_guess = 0.1;  // in jobs: the weight of the prior that a holder is as punctual as the rest
 
 // As for TCP's retransmission timer, lateness counts only beyond this multiple of the usual deviation.
 constexpr double jitters_tolerated = 3;
-constexpr double surprising_miss = 0.25;  // of a job, beyond that
+constexpr double surprising_miss = 0.25;  // of a job's time; a miss this far beyond the usual resets a holder's history
 
 double lower_median(std::vector<double> values) {
   if (values.empty()) return 0;
@@ -64,7 +64,7 @@ void PaceTracker::estimate(ByHolder<Pace>& paces, double now) const {
     pace.since = state.since;
     pace.overdue = 0;
     if (state.last_expected == 0) {
-      // Whoever is idle early has only been lucky, and is not sent after work that others are about to deliver.
+      // A holder that is idle early has only been lucky, and must not take over work that others are about to deliver.
       pace.since = state.record.blocks == 0 && now == 0
                        ? 0
                        : std::max(now, state.record.blocks * pace.per_block) + usual_lateness_;

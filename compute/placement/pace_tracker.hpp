@@ -7,11 +7,10 @@
 
 namespace prorata {
 
-// How one holder has done.
 struct PaceRecord {
-  double seconds = 0;  // spent on
+  double seconds = 0;  // the time that the holder took to deliver `blocks`
   double blocks = 0;
-  double jitter = 0;  // by how many seconds its last delivery of a job typically misses its forecast
+  double jitter = 0;  // the typical error, in seconds, of the forecast for its last delivery in a job
 };
 using PaceHistory = ByHolder<PaceRecord>;
 
@@ -22,11 +21,11 @@ class PaceTracker {
   // `history` is empty, or came from history() on the same layout.
   PaceTracker(const Layout& layout, PaceHistory history);
 
-  // The holder now knows of this many blocks to deliver.
+  // Records that the holder has been told to deliver `blocks` more blocks.
   void expect(HolderId holder, std::size_t blocks, double now);
   void note_delivery(HolderId holder, std::size_t blocks, double now);
 
-  // A holder from which nothing is expected has shown that it is alive.
+  // Records a sign of life from the holder, which counts as idle if nothing is expected of it.
   void note_idle(HolderId holder);
 
   void estimate(ByHolder<Pace>& paces, double now) const;
@@ -39,7 +38,7 @@ class PaceTracker {
     double since = 0;
 
     std::size_t expected = 0;
-    std::size_t last_expected = 0;  // stays when its work is withdrawn, or a frozen holder would seem idle
+    std::size_t last_expected = 0;  // survives the withdrawal of its work, or a frozen holder would seem idle
   };
 
   [[nodiscard]] double typical_job_seconds() const;

@@ -20,7 +20,7 @@ class Reassignment {
     layout_.code = code;
     layout_.holders = offers.size();
     layout_.holder_of.assign(divide_up(layout_.data_count(), code.k) * code.slots(), vacant);
-    // In a random order, so that what one holder gives up is spread over all of its stripes.
+    // Stripes are visited in a random order, so that the blocks which a holder gives up are spread over all of them.
     stripes_.resize(layout_.stripes());
     std::iota(stripes_.begin(), stripes_.end(), StripeId());
     Random random(0);
@@ -53,7 +53,7 @@ class Reassignment {
   }
 
  private:
-  using Slots = RowRange;  // of every stripe: its data, or its parity
+  using Slots = RowRange;  // a range of slots in every stripe: the data, or the parity
 
   [[nodiscard]] std::vector<std::size_t> rooms() const {
     std::vector<std::size_t> blocks(offers_.size());
@@ -61,7 +61,7 @@ class Reassignment {
     return blocks;
   }
 
-  // Who has it already.
+  // The new holder that already has this block's contents, or `vacant`.
   [[nodiscard]] HolderId keeper_of(BlockId block) const {
     const std::optional<BlockId> twin = request_.old.twin_of(layout_, block);
     const auto keeper = twin ? request_.successor[request_.old.layout.holder_of[*twin]] : std::nullopt;
@@ -108,7 +108,7 @@ class Reassignment {
     }
   }
 
-  // With `spares_parity`, not one who would then have to give up its parity block of that stripe.
+  // The eligible holder furthest below its quota. `spares_parity` skips holders that keep parity in the stripe.
   [[nodiscard]] std::optional<HolderId> neediest(BlockId block, bool spares_parity) const {
     const StripeId stripe = layout_.stripe_of(block);
     std::vector<HolderId> spared;
@@ -123,8 +123,8 @@ class Reassignment {
     return best;
   }
 
-  // All who need a block are in its stripe already. So a third holder takes it, and leaves them one of its own.
-  // For data there always is one: a needy holder is missing from some stripe, which has somebody that this one lacks.
+  // If all holders below quota are in `block`'s stripe, a third holder takes `block` and gives them one of its own. For
+  // data this always works: a needy holder is missing from some stripe, and that has a holder which this one lacks.
   bool pass_through_a_third(BlockId block) {
     // NOLINTNEXTLINE(readability-use-anyofallof): the loop acts on what it finds
     for (const BlockId other : blocks_) {
@@ -139,7 +139,7 @@ class Reassignment {
     return false;
   }
 
-  // Where the data has come to lie can leave no way to meet the quotas of parity.
+  // The last resort: the placement of the data can make the parity quotas impossible to meet.
   void seat_beyond_quota(BlockId block, std::span<const std::size_t> most) {
     const auto fitness = [&](HolderId holder) { return offers_[holder].claim / real(counts_[holder] + 1); };
     std::optional<HolderId> best;
@@ -154,12 +154,12 @@ class Reassignment {
   std::span<const Offer> offers_;
   Layout layout_;
   std::vector<StripeId> stripes_;
-  std::vector<BlockId> blocks_;  // this and the next two are of the slots being seated
+  std::vector<BlockId> blocks_;  // of the slots that seat() is filling, as are quotas_ and counts_
   std::vector<std::size_t> quotas_;
   std::vector<std::size_t> counts_;
 };
 
-// A new width regroups every stripe, so the old one stays while it is nearly as good.
+// A new k regroups every stripe, so the old k is tried first while it is nearly as good as the best.
 std::vector<std::size_t> widths_for(const Layout& old, std::span<const Offer> offers, std::size_t r) {
   constexpr double overload_max = 1.15;
   std::vector<std::size_t> widths =

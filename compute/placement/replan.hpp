@@ -10,7 +10,7 @@
 namespace prorata {
 
 struct ReplanRequest {
-  const SurvivingBlocks& old;                          // which has not lost too much
+  const SurvivingBlocks& old;                          // old.can_lose() must not be negative
   std::span<const std::optional<HolderId>> successor;  // by old holder: its number among the offers
   std::size_t block_bytes = 0;
   std::size_t tolerate = 0;
@@ -22,12 +22,12 @@ struct Replan {
   std::size_t moved = 0;  // blocks that their new holder does not have yet
 };
 
-// Another layout of the same data blocks, in proportion to the claims, that leaves as many as it can where they are.
-// What moves must fit the rooms beside all that is held now. If that takes less parity than is asked for, it has less;
-// if even none is too much, there is no layout.
+// A new layout of the same data blocks, in proportion to the claims, that moves as few blocks as it can. Moved blocks
+// must fit the offers' rooms, on top of all that is held now. If they do not, the layout gets less parity than
+// `tolerate`; if they do not fit even without parity, the result is nullopt.
 std::optional<Replan> replan(const ReplanRequest& request, std::span<const Offer> offers);
 
-// How long a product takes by the data blocks alone, over the least possible. Claims are fractions of all.
+// The time of a product by the data blocks alone, divided by the ideal time. `claims` sum to 1.
 double imbalance_of(const Layout& layout, std::span<const double> claims);
 
 }  // namespace prorata

@@ -69,7 +69,7 @@ std::optional<BlockId> SurvivingBlocks::twin_of(const Layout& other, BlockId blo
     return twin < layout.blocks() && held[twin] ? std::optional(twin) : std::nullopt;
   }
   if (other.code != layout.code || !held[block]) return std::nullopt;
-  // Parity that took no part in a rebuild is off by that rebuild's error, which the next one would amplify again.
+  // Parity that took no part in a rebuild is off by that rebuild's error, which the next rebuild would amplify again.
   const bool is_stale = layout.code.k > 1 && layout.code.r > 1 &&
                         slots_held(*this, layout.stripe_of(block)).at(layout.code.k - 1) >= layout.code.k;
   return is_stale ? std::nullopt : std::optional(block);

@@ -20,12 +20,12 @@ struct SurvivingBlocks {
   Layout layout;
   ByBlock<bool> held;
 
-  // Further holders that it could lose; negative if it has lost too many.
+  // How many more holders the matrix could lose; negative if it has lost too many.
   [[nodiscard]] int can_lose() const;
   void lose(HolderId holder);
 
-  // The data block of that index as a sum of blocks that are held, always in the same order. No terms stand for
-  // zeros, and nothing for a stripe that has lost too much. Of plain copies, `near`'s own is used.
+  // Data block `index` as a weighted sum of held blocks, always in the same order. An empty list means a block of
+  // zeros, and nullopt a stripe that has lost too many. With k = 1, the copy on holder `near` is preferred.
   [[nodiscard]] std::optional<std::vector<Term>> terms_of(std::size_t index, std::optional<HolderId> near) const;
 
   [[nodiscard]] std::size_t data_lost() const;
@@ -33,7 +33,7 @@ struct SurvivingBlocks {
   // The most, in units of eps, that rebuilding the lost data adds to the error of a scaled row.
   [[nodiscard]] double rebuilding_noise() const;
 
-  // The block here that `block` of another layout can simply be, if there is one.
+  // The held block that has the same contents as `block` of the layout `other`, if there is one.
   [[nodiscard]] std::optional<BlockId> twin_of(const Layout& other, BlockId block) const;
 };
 

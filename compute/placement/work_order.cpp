@@ -10,7 +10,6 @@ namespace {
 
 using Orders = ByHolder<std::vector<BlockId>>;
 
-// Whether the block is still to come, if its holder is asked for it.
 bool is_open(const Progress& progress, BlockId block) {
   return !progress.arrived[block] && !progress.damaged.contains(block);
 }
@@ -111,9 +110,9 @@ class Forecast {
     }
   }
 
-  // Returns who took a block off `holder`, if anyone would clearly beat `finish`.
+  // Replaces one of `holder`'s data blocks by parity on a helper that would clearly beat `finish`; returns the helper.
   std::optional<HolderId> hand_over(HolderId holder, double finish) {
-    // Lateness counts half as much against a helper, so that in time even one that is late itself is tried.
+    // Lateness counts half as much against a helper, so that in time even a helper that is late itself is tried.
     const auto done_at = [&](HolderId helper) { return finish_of(helper, 1) - progress_.paces[helper].overdue; };
     const auto could_help = [&](HolderId helper) {
       return helper != holder && is_clearly_sooner(done_at(helper), finish);
@@ -138,7 +137,7 @@ class Forecast {
     return best;
   }
 
-  // A holder keeps one block, and one thought lost keeps all, or they could never show that they are back.
+  // Every holder keeps at least one block, and a lost holder keeps all, or it could never show that it is back.
   [[nodiscard]] std::vector<BlockId> order_of(HolderId holder) const {
     const Queue& queue = queues_[holder];
     std::vector<BlockId> order = queue.data;
@@ -151,7 +150,7 @@ class Forecast {
   const Layout& layout_;
   const Progress& progress_;
   ByHolder<Queue> queues_;
-  ByBlock<bool> is_planned_;  // by block
+  ByBlock<bool> is_planned_;
   std::vector<BlockId> missing_;
 };
 

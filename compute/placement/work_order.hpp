@@ -11,13 +11,13 @@ namespace prorata {
 
 // How one holder is getting on, as the sink sees it. Times are seconds since the job began.
 struct Pace {
-  double since = 0;      // when it began what it is working on, or is due to be free
+  double since = 0;      // when it began its current work, or is due to be free
   double per_block = 0;  // 0 while unknown
-  double overdue = 0;    // by how much more than usual it is late
+  double overdue = 0;    // seconds of lateness beyond the usual jitter
   bool lost = false;     // disconnected, or silent for seconds
 };
 
-// The numbers go on the wire.
+// Which blocks the sink wants. The numbers go on the wire.
 enum class Wanted : std::uint8_t {
   soonest = 0,    // any k blocks of each stripe
   originals = 1,  // the data blocks themselves, unless their holder is lost
@@ -32,19 +32,17 @@ struct Progress {
   Wanted wanted = Wanted::soonest;
   std::set<BlockId> damaged{};  // blocks that their holders cannot deliver, since they fail their hashes
 
-  // When a holder should have delivered its next `blocks` blocks. The later it is already, the later yet.
+  // When a holder should have delivered its next `blocks` blocks. A holder that is overdue is expected later still.
   [[nodiscard]] double expected_at(HolderId holder, std::size_t blocks) const;
 };
 
-// Parity that only just beats the data is mostly computed in vain, so it must lead by a margin.
+// Parity that would only just beat the data is mostly computed in vain, so it must lead by 2%.
 constexpr bool is_clearly_sooner(double time, double than) { return time * 1.02 < than; }
 
-// For each holder, the blocks that it should still deliver, in order: its data blocks in stripes that are not
-// complete, then the parity with which it can relieve a holder that would finish later. So a straggler's queue
-// is eaten from the tail while it works from the head, and it leaves alone what others are expected to cover.
-//
-// Every agent derives its own line from the receipt; the sink derives them only to tell whether a receipt
-// would be news.
+// For each holder, the blocks that it should still deliver, in order: its data blocks in incomplete stripes, then the
+// parity with which it can relieve a holder that would finish later. A straggler thus works from the head of its queue,
+// and skips the tail, which others are expected to cover.
+// Each agent derives its own order from the receipt; the sink derives them all to tell whether a receipt would be news.
 ByHolder<std::vector<BlockId>> work_orders(const Layout& layout, const Progress& progress);
 
 // Whether every stripe can still get k sound blocks from holders that are not lost.

@@ -38,7 +38,7 @@ struct Tally {
   }
 
   [[nodiscard]] int can_lose() const {
-    // A matrix without entries lives in the catalog alone.
+    // An empty matrix has no blocks, and survives as long as one agent knows its entry.
     int spare = entry.parts.empty() ? static_cast<int>(witnesses) - 1 : static_cast<int>(Code::parity_max);
     for (std::size_t part = 0; part < blocks.size(); ++part) {
       const std::size_t fewest = blocks[part].empty() ? 0 : std::ranges::min(blocks[part]);
@@ -73,7 +73,7 @@ Tally weigh(const CommitPoll& poll) {
   return tally;
 }
 
-// A majority that names the same usable version need not wait for an agent that may be frozen.
+// Once a majority names the same usable version, there is no need to wait for an agent that may be frozen.
 bool is_conclusive(const Session& session, const ListPoll& poll, const std::string& name) {
   const Tally tally = weigh(poll)[name];
   return 2 * tally.witnesses > session.size() && !tally.entry.removed && tally.can_lose() >= 0;
@@ -99,8 +99,7 @@ std::optional<LookupResult> result_in(const ListPoll& poll, const std::string& n
   return result;
 }
 
-// An entry with parts has been prepared on its holders' disks. Any other needs one disk at least, from which it
-// spreads.
+// Throws unless some disk has recorded an entry without parts. An entry with parts was saved when it was prepared.
 void require_durable(const Session& session, const CommitPoll& poll, const Entry& entry) {
   std::string troubles;
   for (NodeId node = 0; node < poll.answers().size(); ++node) {
@@ -150,7 +149,7 @@ Task<std::optional<LookupResult>> look_up(Session& session, std::string name, Lo
   const auto is_enough = [&] { return lookup == Lookup::quick && is_conclusive(session, poll, name); };
   while (!poll.has_heard_all(timing::poll_patience) && !poll.is_hopeless() && !is_enough()) co_await poll.next();
   poll.require_an_answer();
-  // Those who are merely a little later than the majority may know better, and count towards can_lose.
+  // Nodes that answer just after the majority may know a newer entry, and count towards can_lose.
   const Instant deadline =
       session.now() + std::clamp<Duration>(session.now() - started, timing::lookup_grace_min, timing::poll_patience);
   while (!poll.has_heard_all(timing::poll_patience) && session.now() < deadline) co_await poll.next(deadline);
@@ -168,7 +167,7 @@ Task<bool> prepare(Session& session, const Entry& entry) {
   CommitPoll poll(session, {.request = {}, .phase = CommitRequest::Phase::prepare, .entry = entry});
   const Instant deadline = session.now() + timing::busy_max;
   for (const std::string& holder : holders_of(entry)) {
-    const NodeId node = session.find(holder).value_or(0);  // the uploads have gone to it
+    const NodeId node = session.find(holder).value_or(0);  // always found: the uploads went to this holder
     const std::optional<CommitReply>& answer = poll.answers()[node];
     while (!answer && !session.is_lost(node, poll.request()) && session.now() < deadline) co_await poll.next();
     if (!answer || !answer->has_prepared) co_return false;
@@ -188,10 +187,10 @@ Task<std::optional<int>> publish(Session& session, const Entry& entry) {
     poll.require_an_answer();
     const Tally tally = weigh(poll);
     if (entry.parts.empty()) require_durable(session, poll, entry);
-    if (tally.entry.rank() > entry.rank()) co_return whole;  // it has had its moment, and lost a race
+    if (tally.entry.rank() > entry.rank()) co_return whole;  // a later entry has already replaced this one
     if (tally.entry.rank() == entry.rank() && (tally.can_lose() >= whole || !is_first)) co_return tally.can_lose();
     if (!is_first) co_return std::nullopt;
-    // Holders that would not take it from us take it from a neighbour that did.
+    // Holders that have fenced this sink still accept the entry from a neighbour, so wait for the gossip and ask again.
     for (const Instant again = session.now() + timing::job_tick; session.now() < again;)
       co_await session.wait_until(again);
   }

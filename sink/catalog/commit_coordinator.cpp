@@ -58,7 +58,7 @@ Task<std::optional<int>> CommitCoordinator::commit(Entry& entry) {
   const bool is_prepared = co_await prepare(session_, entry);
   for (OpenJob& job : jobs_) job.refresh();
   if (!is_prepared) co_return std::nullopt;
-  // Once any agent has the entry, the one before it is gone, and no holder may be told to drop the new blocks.
+  // Once any agent commits, the previous entry is gone, so no Close may tell a holder to drop the new blocks.
   for (OpenJob& job : jobs_) job.release();
   const std::optional<int> can_lose = co_await publish(session_, entry);
   co_return can_lose;
@@ -79,7 +79,7 @@ std::set<NodeId> CommitCoordinator::refusers(std::optional<Refusal::Reason> reas
 
 Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std::size_t columns,
                                          std::set<NodeId> excluded) {
-  // It is worth waiting longer for than a one-shot job's.
+  // A stored layout lasts, so the sink waits longer for agreement than in a one-shot job.
   const Proposal proposal{.message = {.request = {}, .demand = work_of(rows, columns, 1), .kind = {}},
                           .grace = timing::lasting_grace,
                           .excluded = std::move(excluded)};

@@ -11,20 +11,21 @@
 
 namespace prorata {
 
-// One try at getting the blocks of an entry's parts to their holders, and then moving its name to them.
+// The sink's side of one attempt at a two-phase commit of an Entry; CommitParticipant is the holders' side. add() opens
+// a job for each part, fill() waits for the holders to get their blocks, and commit() prepares and publishes the entry.
 class CommitCoordinator {
  public:
   static constexpr std::size_t attempts_max = 4;
 
   explicit CommitCoordinator(Session& session) : session_(session) {}
 
-  // Adds a part, whose blocks come from an encoder or from another layout. `holders` are those of its own layout.
+  // Adds a part, whose blocks come from an encoder or from another layout. `holders` belong to the new layout.
   void add(Manifest manifest, const Assignment& holders, std::variant<Encoder*, SourcePart> from);
 
-  // Whether all holders have all their blocks, on disk if they have one.
+  // Waits until all holders have their blocks, on disk if they have one. Returns false if a holder is lost.
   Task<bool> fill(const char* phase);
 
-  // Gives `entry` these parts and publishes it. Returns how many agents it can lose, or nothing if that failed.
+  // Gives `entry` the parts and publishes it. Returns how many agents the matrix can lose, or nullopt on failure.
   Task<std::optional<int>> commit(Entry& entry);
 
   [[nodiscard]] const Manifest& manifest(std::size_t part) const { return manifests_.at(part); }
@@ -40,7 +41,7 @@ class CommitCoordinator {
   std::vector<Part> parts_;
 };
 
-// The allotment for a layout that will last, of a matrix of this size.
+// Has the agents agree on the assignment for a stored matrix of this size.
 Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std::size_t columns,
                                          std::set<NodeId> excluded);
 

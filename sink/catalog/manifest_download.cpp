@@ -59,7 +59,7 @@ class ObjectDownload {
     window_.clear();
   }
 
-  // Returns whether the letter brought the download nearer to an end.
+  // Returns whether the message advanced the download.
   bool take(const NodeMessage& incoming, std::string& losses) {
     if (std::ranges::count(sources_, incoming.node) == 0) return false;
     const auto* answer = incoming.as<Pieces>();

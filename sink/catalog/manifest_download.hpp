@@ -16,14 +16,14 @@ struct HeldObject {
   std::vector<std::string> holders;
 };
 
-// Fetches it from whichever of its holders can give it. If none can, `losses` says why.
+// Fetches `wanted` from any of its holders. If none can deliver, returns nullopt and appends the reasons to `losses`.
 Task<std::optional<Bytes>> download(Session& session, const HeldObject& wanted, std::string& losses);
 
-// Likewise for the manifest of one of the entry's parts. Throws Malformed if it does not suit the entry.
+// download() for the manifest of one of the entry's parts. Throws Malformed if the manifest does not suit the entry.
 Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& entry, std::size_t part,
                                                 std::string& losses);
 
-// A part with all of its blocks.
+// Describes `part` as a source that has lost no blocks.
 SourcePart whole_source(const Part& part, const Manifest& manifest);
 
 }  // namespace prorata

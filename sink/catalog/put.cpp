@@ -57,7 +57,7 @@ Task<int> store(Session& session, Stored& stored, MatrixView a) {
       co_return *can_lose;
     }
     losses = coordinator.losses();
-    if (!coordinator.refusers(Refusal::Reason::no_disk).empty()) break;  // going round it would hide that
+    if (!coordinator.refusers(Refusal::Reason::no_disk).empty()) break;  // a retry would hide the broken disk
     excluded.merge(coordinator.refusers());
   }
   throw ClusterError(fmt::format("{} could not be uploaded, and what was stored stays; at the last attempt:{}",

@@ -14,14 +14,14 @@
 namespace prorata {
 namespace {
 
-// Measured shares wander by about a tenth.
-constexpr double overload_max = 1.3;   // of any one holder
-constexpr double misplaced_max = 0.1;  // of all the work
+// The thresholds of has_drifted(), set above the 10% or so by which measured shares wander.
+constexpr double overload_max = 1.3;   // a holder's old share, divided by its new one
+constexpr double misplaced_max = 0.1;  // the fraction of all work that is on the wrong holder
 
-// A smaller gain in the time of a product is rounding.
+// A smaller speed-up of a product comes only from rounding to whole blocks.
 constexpr double gain_min = 1.01;
 
-// By the holders' names: their claims in `allotment`, and 0 for those that are not in it.
+// The claim in `assignment` of each named holder, or 0 for a holder that is not in it.
 std::vector<double> claims_of(const Session& session, const Assignment& assignment,
                               std::span<const std::string> holders) {
   std::vector<double> claims;
@@ -32,7 +32,7 @@ std::vector<double> claims_of(const Session& session, const Assignment& assignme
   return claims;
 }
 
-// The allotment with each claim replaced by the fraction of the data blocks that its agent holds.
+// The assignment with each claim replaced by the fraction of the data blocks that its agent holds.
 Assignment as_laid_out(Assignment assignment, const Layout& layout) {
   for (Offer& offer : assignment.offers) offer.claim = 0;
   for (std::size_t index = 0; index < layout.data_count(); ++index)
@@ -46,7 +46,7 @@ class Relayout {
   Relayout(Session& session, LookupResult found, std::size_t tolerate, std::optional<Headroom> headroom)
       : session_(session), found_(std::move(found)), tolerate_(tolerate), headroom_(headroom), coordinator_(session) {}
 
-  // Nothing if it failed in a way that another attempt may get round.
+  // Returns nullopt after a failure that another attempt may avoid.
   Task<std::optional<Rebalanced>> run(Motive motive, std::set<NodeId>& excluded) {
     Entry entry = found_.entry;
     Rebalanced done{.matrix = found_.info, .warnings = {}};
@@ -126,7 +126,7 @@ class Relayout {
     return source;
   }
 
-  // Throws if it would do harm.
+  // Whether `layout` is worth moving blocks for. Throws ClusterError if it would make the matrix less safe.
   [[nodiscard]] bool improves(std::size_t index, const Layout& layout, const Assignment& assignment,
                               Motive motive) const {
     const Part& part = found_.entry.parts[index];
@@ -135,7 +135,7 @@ class Relayout {
     for (const SourcePart& source : sources_)
       spare = std::min(spare, static_cast<std::size_t>(source.surviving.can_lose()));
     if (layout.code.r > spare) return true;
-    // Absent holders would drop their blocks when they return, so the new layout must have something to show for it.
+    // Absent holders drop their blocks of a replaced layout when they return, so replacing it must gain parity.
     if (spare < old.layout.code.r || layout.code.r < std::min(spare, tolerate_)) {
       throw ClusterError(fmt::format(
           "{} would gain no parity on the {} that can take it; bring back or add nodes, or raise their 'memory'",
@@ -158,7 +158,7 @@ class Relayout {
   LookupResult found_;
   std::size_t tolerate_;
   std::optional<Headroom> headroom_;
-  std::vector<SourcePart> sources_;  // this and the next: by part
+  std::vector<SourcePart> sources_;  // by part, as is metadata_
   std::vector<MatrixMetadata> metadata_;
   CommitCoordinator coordinator_;
 };
@@ -201,7 +201,7 @@ Move plan_move(const Session& session, const SourcePart& source, const MatrixMet
                std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom) {
   Move move{.manifest = {.layout = source.surviving.layout, .metadata = metadata}};
   move.manifest.metadata.noise = std::hypot(metadata.noise, source.surviving.rebuilding_noise());
-  // At worst the new layout is plain copies. A holder's number takes one byte, or two among many.
+  // Reserve for the largest new manifest: that of plain copies. A HolderId takes one byte, or two from 128 holders on.
   const Layout& old = source.surviving.layout;
   const std::size_t more_blocks = minus_or_zero((old.data_count() + Code::data_max) * (1 + tolerate), old.blocks());
   const std::size_t reserved = encode_manifest(move.manifest).size() + 64 +
@@ -209,7 +209,8 @@ Move plan_move(const Session& session, const SourcePart& source, const MatrixMet
   assignment.drop_full_agents(reserved * parts, 1);
   std::vector<Offer> offers = assignment.offers;
   for (Offer& offer : offers) {
-    // An agent keeps a seventh as much again for working in, which a small one may find too little.
+    // An agent's working reserve is 1/8 of its budget, so at least room / 7. What the relayout needs beyond that to
+    // read blocks comes out of the room.
     const std::size_t working =
         minus_or_zero(SourcePart::working_blocks * source.block_bytes() * parts, offer.room / 7);
     offer.room = minus_or_zero(minus_or_zero(offer.room, working) / parts, reserved);

@@ -9,7 +9,7 @@
 #include "sink/catalog/commit_coordinator.hpp"
 
 // Repair and rebalancing are one operation: a new layout of the same content, whose blocks the agents fetch from each
-// other. A client may lead it, and so may an agent's steward.
+// other. A client leads it, or else an agent's Maintenance.
 namespace prorata {
 
 enum class Motive : std::uint8_t {
@@ -33,7 +33,7 @@ Task<Rebalanced> make_room(Session& session, std::string name, std::size_t toler
 // Whether shares have moved further from those that a layout was made from than noise would take them.
 bool has_drifted(std::span<const double> then, std::span<const double> now);
 
-// A part's next layout, on an allotment that loses the agents that are full. `parts` share the room.
+// A part's next layout. plan_move() drops full agents from `assignment`, and divides each room among `parts` parts.
 struct Move {
   Manifest manifest;
   std::size_t blocks_moved = 0;

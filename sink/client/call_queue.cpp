@@ -49,7 +49,7 @@ void CallQueue::set_observer(Observer observer) {
 }
 
 void CallQueue::notify_observer(const Activity& activity) {
-  std::shared_ptr<const Observer> observer;  // keeps it alive even if it replaces itself
+  std::shared_ptr<const Observer> observer;  // keeps the observer alive even if it replaces itself
   {
     // The wait is short because the other thread's observer may itself be waiting for this thread's call to end.
     std::unique_lock lock(mutex_);

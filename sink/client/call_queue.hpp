@@ -34,10 +34,10 @@ class CallQueue {
     CallQueue& queue_;
   };
 
-  // When this returns, no other thread is running the previous observer, so what that refers to may be destroyed.
+  // When this returns, no other thread is running the previous observer, so whatever it captured may be destroyed.
   void set_observer(Observer observer);
 
-  // Runs the observer, unless another thread stays busy with it.
+  // Runs the observer, unless another thread is still running it after 1 ms.
   void notify_observer(const Activity& activity);
 
  private:
@@ -49,7 +49,7 @@ class CallQueue {
   std::condition_variable changed_;
   std::deque<std::thread::id> callers_;  // the first has the turn
   std::shared_ptr<const Observer> observer_;
-  std::thread::id observing_thread_;  // no thread's, unless an observer is running
+  std::thread::id observing_thread_;  // the default id, unless an observer is running
   const Observer* running_observer_ = nullptr;
 };
 

@@ -66,7 +66,7 @@ void Driver::drive(std::coroutine_handle<> operation) {
 }
 
 void Driver::cancel() {
-  send(session_.end());  // what the task said as it was destroyed cancels its job
+  send(session_.end());  // the destroyed task has queued the Close messages that cancel its jobs
   take_events(now());
 }
 
@@ -94,7 +94,7 @@ void Driver::deliver(NodeId node, Frames& frames) {
   } catch (const Incompatible& error) {
     session_.note_trouble(node, error.what());
   } catch (const Malformed&) {
-    return;  // as good as lost, so it will be sent again
+    return;  // treated as lost, so it will be sent again
   }
 }
 

@@ -12,7 +12,7 @@
 
 namespace prorata {
 
-// Runs a session's operations on real sockets, on the calling thread. Between calls nothing of ours runs.
+// Runs a session's operations on real sockets, on the calling thread. No operation runs between calls.
 class Driver {
  public:
   // Throws ClusterError if the cluster has keys and this client has none.
@@ -35,7 +35,6 @@ class Driver {
 
   [[nodiscard]] bool is_in_own_process() const;
 
-  // As Client::observe().
   void observe(CallQueue::Observer observer);
 
  private:

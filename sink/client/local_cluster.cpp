@@ -45,7 +45,7 @@ LocalCluster::LocalCluster(std::size_t agents, const std::filesystem::path& prog
   const Descriptor agents_end(ends[0]);
   lifeline_ = Descriptor(ends[1]);
   for (const NodeConfig& node : config_.nodes) {
-    // They have sessions of their own, so Ctrl-C interrupts the caller's job without ending its cluster.
+    // Each agent has its own Unix session, so Ctrl-C interrupts the caller's job without ending its cluster.
     children_.ids.push_back(
         spawn_agent({program.string(), "agent", "-c", "/proc/self/fd/3", "--node", node.name, "--attached"},
                     {agents_end.get(), -1, STDERR_FILENO, file.get()}));
@@ -62,7 +62,7 @@ void LocalCluster::require_running() const {
 }
 
 LocalCluster::Children::~Children() {
-  for (const pid_t id : ids) kill(id, SIGKILL);  // they hold nothing that outlives them
+  for (const pid_t id : ids) kill(id, SIGKILL);  // local agents have no state to save
   for (const pid_t id : ids) reap(id);
 }
 

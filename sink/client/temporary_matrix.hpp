@@ -7,8 +7,8 @@
 
 namespace prorata {
 
-// A fresh name for a stored matrix, which is removed when this object goes. That includes a matrix whose commit was
-// interrupted. It clears the client's observer then, because that may be what has ended the work.
+// A fresh name for a stored matrix. The destructor removes the matrix, even one whose commit was interrupted. It first
+// clears the client's observer, which may be what threw, and would interrupt the removal too.
 class TemporaryMatrix {
  public:
   TemporaryMatrix(Client& client, std::string_view prefix, std::vector<std::string>& warnings)

@@ -11,7 +11,7 @@
 namespace prorata {
 namespace {
 
-// Receipts that nobody waits for are at least this far apart: each one wakes three threads on an agent.
+// The least time between receipts that nobody is waiting for, since each one wakes three threads on an agent.
 double receipt_gap(double elapsed) { return std::max(1e-3, elapsed / 32); }
 
 }  // namespace
@@ -65,8 +65,8 @@ void Collector::add_to(Report& report) const {
   }
 }
 
-// A batch shows nothing until it ends, and groups that keep pace end theirs at about the same time. So this one gets
-// a grace, which is over early once each of its holders has ended one.
+// Whether this group lags one that finished at `last_in_company`. A batch shows no progress until it ends, so the group
+// gets a grace of a tenth of the elapsed time, which ends early once each of its holders has delivered recently.
 bool Collector::is_late(Instant last_in_company) const {
   const Duration grace = (last_in_company - started_) / 10;
   bool is_awaited = false;
@@ -75,7 +75,7 @@ bool Collector::is_late(Instant last_in_company) const {
   return session_.now() - last_in_company > (is_awaited ? grace : Duration{});
 }
 
-// Starting over costs an agreement, an upload and the batches under way.
+// Starting over costs an agreement, an upload and the running batches, so it pays only for a long job with much left.
 bool Collector::is_far_from_done() const {
   const double elapsed = job_.progress.elapsed;
   const double done = real(decoder_.blocks_in_use()) / real(layout_.stripes() * layout_.code.k);
@@ -134,7 +134,7 @@ void Collector::take(HolderId holder, const Results& results, const Bytes& paylo
         [&](ObjectId block) { return decoder_.wants(BlockId(block)) ? decoder_.place_for(BlockId(block)) : Bytes(); },
         [&](ObjectId block) { decoder_.accept(BlockId(block)); });
   } catch (const Malformed&) {
-    return;  // as good as lost, so the agent will send it again
+    return;  // treated as lost, so the agent will send it again
   }
   // Blocks that came too late still show how fast their holder is.
   Holder& state = holders_[holder];
@@ -173,7 +173,7 @@ Instant Collector::publish_receipts() {
   return session_.now() + from_seconds(receipt_gap(progress.elapsed));
 }
 
-// When each stripe will be complete if the holders go on with the orders that they have; 0 if it is already.
+// When each stripe will be complete if the holders follow their current work orders; 0 for a complete stripe.
 std::vector<double> Collector::finishes_as_told() const {
   const Progress& progress = job_.progress;
   ByBlock<double> due(layout_.blocks(), infinity);
@@ -194,7 +194,7 @@ std::vector<double> Collector::finishes_as_told() const {
   return finishes;
 }
 
-// Forecasts shift a little with every result. An idle holder hears of that only if it can beat the old plan.
+// Forecasts shift with every result, so an idle holder is told of a block only if it would clearly beat the old plan.
 bool Collector::is_worth_telling(BlockId block, std::span<const double> finishes) const {
   return is_clearly_sooner(job_.progress.expected_at(layout_.holder_of[block], 1), finishes[layout_.stripe_of(block)]);
 }

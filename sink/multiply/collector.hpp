@@ -13,19 +13,20 @@ namespace prorata {
 enum class Outcome : std::uint8_t {
   checked,         // the decoder has a product that passed its check
   doubtful,        // its rounding is unusual, but possible; it must be computed again with Arithmetic::extended
-  abandoned,       // idle agents had better take over what is left
+  abandoned,       // stopped, so that idle agents can take over the remaining rows
   lost_blocks,     // too many holders were lost to finish
   wrong,           // the product failed its check, and no one holder explains it
-  wrong_and_lost,  // likewise, but holders were lost whose blocks might have
+  wrong_and_lost,  // as `wrong`, but the blocks of lost holders might have identified the culprit
 };
 
-// Runs a product or a fetch to its end: feeds results to the decoder, and publishes receipts.
+// Runs a product or a fetch to its end on the sink. It feeds results to the Decoder, estimates the holders' paces, and
+// sends a holder a receipt when one is due or would change its work order. It audits a product that fails the check.
 class Collector {
  public:
   Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {});
 
-  // Gives up once the job has been unable to finish for `patience`, since a lost holder may come back.
-  // While `*are_others_idle`, it also gives up if it is far from done.
+  // Gives up once the job has been unable to finish for `patience`, which gives a lost holder time to come back. While
+  // `*are_others_idle`, also gives up if the job is far from done.
   Task<Outcome> run(Duration patience, const bool* are_others_idle = nullptr);
 
   // Adds this job's figures to a report that lists the session's nodes.
@@ -35,7 +36,7 @@ class Collector {
 
  private:
   struct Holder {
-    std::vector<BlockId> told;  // its work order by the last receipt that it was sent, less what has come since
+    std::vector<BlockId> told;  // its work order as of its last receipt, without the blocks that have arrived since
     double told_at = 0;
     std::size_t rows = 0;
     Instant last_result;
@@ -67,7 +68,6 @@ class Collector {
 
 void note_faulty(Report& report, const std::string& name);
 
-// Warns in the report if any entries of a result overflowed.
 void note_overflow(Report& report, std::size_t entries, Precision precision);
 
 // A report with every node of the session in it, and no work.

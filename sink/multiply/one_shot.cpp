@@ -16,7 +16,7 @@
 namespace prorata {
 namespace {
 
-// Up to this size A is surveyed while the agents agree. A larger one may have to go in waves, each surveyed anew.
+// Up to this size A is scanned while the agents agree. A larger A may have to go in waves, each scanned anew.
 constexpr std::size_t early_scan_bytes_max = 256 * mebibyte;
 
 std::size_t evenly(std::size_t total, std::size_t most) {
@@ -26,7 +26,7 @@ std::size_t evenly(std::size_t total, std::size_t most) {
 // Cuts a product into tiles that fit the sink's memory and the agents', and each tile into panels for groups of agents.
 class Tiling {
  public:
-  // Of the product of `a` and `x` as they are here, which may be the transpose of the one asked for.
+  // Receives a tile of a_ times x_, which is the transpose of the requested product if `is_swapped`.
   using Take = std::function<void(std::size_t first_row, std::size_t first_column, const Matrix& values)>;
 
   // Every agent gets all of its group's X but only a part of A, so the larger operand is the one to code.
@@ -71,13 +71,12 @@ class Tiling {
     return columns_of(x_, column, std::min(width_, x_.columns - column));
   }
 
-  // Half of the memory is for rows of A, as read and as coded, and for their results, their parity's and copies of
-  // both.
+  // The rows of a tile. Half of the memory is for rows of A, raw and coded, their results, parity and copies of both.
   [[nodiscard]] std::size_t height() const {
     return evenly(a_.rows, memory_ / 2 / ((2 * sizeof(double) * x_.rows) + (4 * size_of(precision_) * width_) + 64));
   }
 
-  // Returns its rows.
+  // Returns the number of rows in the tile.
   Task<std::size_t> multiply_tile(std::size_t row, std::size_t column) {
     const MatrixView a = part_of(a_, {.rows = {row, std::min(height(), a_.rows - row)}, .columns = a_.columns});
     const Proposal proposal = one_shot_proposal(session_, a.rows, panel_at(column), precision_);
@@ -129,7 +128,7 @@ class Tiling {
     const std::size_t x_bytes = x.columns * column_bytes();
     const std::vector<double> claims = assignment.claims();
     const ByHolder<std::optional<NodeId>> nodes(assignment.nodes.begin(), assignment.nodes.end());
-    // Each group is sent all of A. So where the sink's link is what binds, one group and a relay do better.
+    // Each group is sent all of A, so if the sink's link is the bottleneck, one group with a relay is faster.
     const bool may_split = x_bytes >= 4 * settings.piece_bytes && !plan_relay(session_, nodes, claims, x_bytes);
     GridRequest request{.a_bytes = real(a.rows * column_bytes()),
                         .x_bytes = real(x_bytes),

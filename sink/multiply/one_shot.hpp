@@ -5,7 +5,7 @@
 #include "prorata/reports.hpp"
 #include "sink/runtime/session.hpp"
 
-// A times X, with both on the sink's side. The operations behind the members of Client with the same names.
+// A times X, with both in the sink's memory. These implement the members of Client with the same names.
 namespace prorata {
 
 Task<Product> multiply(Session& session, MatrixView a, MatrixView x);

@@ -17,7 +17,7 @@
 namespace prorata {
 namespace {
 
-// Beyond one for each node that could die, for agents that keep coming back only to fail again.
+// Fruitless waves allowed beyond one for each node, for agents that keep coming back only to fail again.
 constexpr std::size_t spare_attempts = 4;
 
 }  // namespace
@@ -100,7 +100,7 @@ Task<void> PanelJob::wave(Start start) {
     co_return;
   }
 
-  // Rows are kept only if they pass a check of their own.
+  // The rows of an unfinished wave are kept only if they pass a check of their own.
   const std::vector<RowRange> decoded = decoder.decoded_rows();
   if (outcome == Outcome::checked ||
       (outcome != Outcome::wrong_and_lost && decoder.excess(expect(encoder.checksums_of(decoded))).over_usual <= 1)) {

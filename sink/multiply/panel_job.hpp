@@ -16,11 +16,11 @@ Proposal one_shot_proposal(const Session& session, std::size_t rows, const Matri
 
 LayoutRequest one_shot_request(std::size_t rows, const MatrixView& x, Precision precision);
 
-// A times a panel of X's columns that fits the agents. Its rows go in as many waves as their memory calls for. Those
-// that a wave fails to deliver are agreed on again, so it completes while any one agent lives.
+// Multiplies A by a panel of X's columns that fits the agents, in as many waves of rows as their memory requires. Rows
+// that a wave fails to deliver go into the next wave, so the job completes as long as one agent lives.
 class PanelJob {
  public:
-  // For the first wave, if they are at hand.
+  // What the first wave can reuse, if the caller has it already.
   struct Start {
     std::optional<Assignment> assignment;
     Encoder* encoder = nullptr;  // of all of A
@@ -45,7 +45,7 @@ class PanelJob {
   std::size_t overflowed_ = 0;  // entries
   std::set<NodeId> excluded_;
   std::vector<SpecialEntry> special_in_a_;
-  std::vector<std::size_t> missing_;  // rows; a wave is of the first so many
+  std::vector<std::size_t> missing_;  // rows still to compute; each wave takes a prefix
   Matrix result_;
   Report report_;
   std::string last_losses_;

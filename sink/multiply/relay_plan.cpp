@@ -7,7 +7,7 @@
 namespace prorata {
 namespace {
 
-// Beyond this a link is bound by copying, and to pass X on costs an agent as much as it saves the sink.
+// Above this speed a link is bound by copying, so relaying X costs an agent as much as it saves the sink.
 constexpr double speed_max = 1e9;
 constexpr double speed_if_unmeasured = 1e7;
 constexpr double relay_gain_min = 1.25;
@@ -19,13 +19,13 @@ struct Station {
   std::size_t depth = 0;
 };
 
-// Small enough to fill the chain soon.
+// Relayed pieces are small, so that the chain fills quickly.
 std::size_t piece_bytes_for(const Session& session, std::size_t x_bytes) {
   const std::size_t usual = session.settings().piece_bytes;
   return std::max<std::size_t>(std::clamp(x_bytes / 64, usual / 32, usual / 4) / 8 * 8, 8);
 }
 
-// Those further down wait longer, so that only the first behind a lagging relay turns to the sink.
+// Agents further down the chain wait longer, so that only the first one behind a lagging relay turns to the sink.
 double patience_for(const Station& station, std::size_t piece_bytes) {
   const double piece_seconds = real(piece_bytes) / station.speed;
   return 0.2 + (8 * piece_seconds) + (real(station.depth) * (0.05 + (3 * piece_seconds)));
@@ -39,7 +39,7 @@ std::optional<RelayPlan> plan_relay(const Session& session, const ByHolder<std::
   if (settings.relaying == Relaying::off || x_bytes < settings.piece_bytes) return std::nullopt;
   const bool is_forced = settings.relaying == Relaying::on;
   std::vector<Station> relays;
-  std::vector<Station> doubtful;  // they may be frozen
+  std::vector<Station> doubtful;  // unmeasured or lost, perhaps frozen: these become leaves
   for (HolderId holder = 0; holder < nodes.size(); ++holder) {
     const std::optional<NodeId>& node = nodes[holder];
     if (!node) continue;

@@ -11,11 +11,11 @@ namespace prorata {
 // Who passes X on to whom.
 struct RelayPlan {
   std::size_t piece_bytes = 0;
-  ByHolder<std::optional<Upstream>> upstreams;  // none for those who get it from the sink
+  ByHolder<std::optional<Upstream>> upstreams;  // nullopt for a holder that gets X from the sink
 };
 
-// A chain, or a binary tree if a chain would be too long to fill, from the fastest links to the slowest and within
-// those from the largest shares to the smallest. Nothing if the sink had better send X to each itself.
+// Plans a chain, or a binary tree if a chain would take too long to fill. Fast links come first, and among similar
+// links large shares. Returns nullopt if the sink should send X to each holder itself.
 std::optional<RelayPlan> plan_relay(const Session& session, const ByHolder<std::optional<NodeId>>& nodes,
                                     std::span<const double> shares, std::size_t x_bytes);
 

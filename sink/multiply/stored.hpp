@@ -30,9 +30,9 @@ struct Stored {
   MatrixInfo info;
   std::vector<std::string> warnings;
   std::array<std::optional<PartCache>, 2> parts;  // fetched on first use
-  std::size_t columns_max = SIZE_MAX;             // of X, that its holders had the memory for when last asked
+  std::size_t columns_max = SIZE_MAX;             // the widest X for which the holders last had memory
 
-  // For one that has just been published. Throws ClusterError if it has lost too many already.
+  // Sets `info` once the entry has been published. Throws ClusterError if `can_lose` is negative.
   void conclude(int can_lose);
 };
 

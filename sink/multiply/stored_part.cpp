@@ -79,7 +79,7 @@ Task<Product> StoredPart::fetch() {
   }
 }
 
-// A shortage of memory may have passed, so the holders are asked what they have now before X is cut into panels again.
+// Recomputes columns_max from the holders' free memory, since the shortage that lowered it may have passed.
 Task<void> StoredPart::reconsider_width() {
   Poll<Probe, Status> poll(session_, {});
   co_await poll.hear_all(timing::hint_patience);
@@ -126,7 +126,7 @@ Task<void> StoredPart::follow_or_fail(const Attempt& failed) {
 }
 
 Task<Matrix> StoredPart::signs_of_columns(const std::vector<std::size_t>& columns) {
-  // A few are picked by a product; for many, that would take more than the whole matrix does.
+  // A few columns are selected by multiplying with unit vectors; for many, fetching the whole matrix is cheaper.
   const bool are_few = columns.size() <= picked_columns_max;
   Matrix picker;
   if (are_few) {
@@ -175,7 +175,7 @@ void StoredPart::fail(const std::string& losses) const {
 Task<bool> StoredPart::find_newer_layout() {
   Entry& entry = stored_.entry;
   std::optional<LookupResult> current = co_await look_up(session_, entry.name);
-  // Those who have heard of a change may not be among the first to answer.
+  // The nodes that know of a change may not be among the first to answer.
   if (current && current->info.can_lose >= 0 && current->entry.rank() <= entry.rank())
     current = co_await look_up(session_, entry.name, Lookup::thorough);
   if (!current || current->entry.rank() <= entry.rank()) co_return false;
@@ -192,7 +192,7 @@ Task<bool> StoredPart::find_newer_layout() {
   co_return true;
 }
 
-// Brings `history` up to date.
+// Runs one job, and updates `history` if it succeeds.
 Task<StoredPart::Attempt> StoredPart::collect(JobPlan plan, Wanted wanted, const Expectation& expectation,
                                               PaceHistory& history) {
   OpenJob job(session_, std::move(plan), wanted);

@@ -15,7 +15,7 @@ class StoredPart {
   // Throws InputError if the transpose is wanted and was not stored.
   StoredPart(Session& session, Stored& stored, bool transposed);
 
-  // Comes before all else.
+  // Fetches the manifest unless it is cached. Call this first.
   Task<void> load();
 
   // The scaled matrix times `x`, checked. An X that is too large for the holders goes in panels of its columns.
@@ -27,12 +27,12 @@ class StoredPart {
   // Some columns of the matrix, one to a row, right in sign and finiteness only.
   Task<Matrix> signs_of_columns(const std::vector<std::size_t>& columns);
 
-  // Whether it has another layout by now, which is then loaded. Throws NotFound if this version is gone.
+  // Loads the matrix's newer layout, and returns whether there was one. Throws NotFound if this version is gone.
   Task<bool> follow();
 
   [[nodiscard]] const Part& part() const { return stored_.entry.parts.at(index_); }
   [[nodiscard]] const Entry& entry() const { return stored_.entry; }
-  [[nodiscard]] std::size_t index() const { return index_; }  // of the part
+  [[nodiscard]] std::size_t index() const { return index_; }
   [[nodiscard]] PartCache& known() const { return *known_; }
   [[nodiscard]] const MatrixMetadata& metadata() const { return known_->manifest.metadata; }
   [[nodiscard]] std::string title() const;
@@ -51,7 +51,7 @@ class StoredPart {
   [[noreturn]] void fail(const std::string& losses) const;
   Task<bool> find_newer_layout();
   Task<void> reconsider_width();
-  Task<std::optional<Product>> multiply_at_once(const Matrix& x, Arithmetic arithmetic);  // nothing if it is too wide
+  Task<std::optional<Product>> multiply_at_once(const Matrix& x, Arithmetic arithmetic);  // nullopt if X is too wide
   Task<Attempt> collect(JobPlan plan, Wanted wanted, const Expectation& expectation, PaceHistory& history);
   Task<void> follow_or_fail(const Attempt& failed);
 

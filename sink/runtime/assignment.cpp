@@ -17,7 +17,7 @@ using BidPoll = Poll<Propose, Bid>;
 // An agreement takes some tens of rounds, so on slow links the grace grows with the time of the first answer.
 constexpr int round_trips_of_grace = 20;
 
-// Tells the agents that the negotiation is over, however it ends.
+// Sends Close on destruction, so that the agents drop the water-filling however it ends.
 class ProposalGuard {
  public:
   ProposalGuard(Session& session, Stamp request) : session_(session), request_(request) {}
@@ -54,7 +54,7 @@ std::optional<std::vector<Claim>> agreed_claims(const BidPoll& poll) {
   if (claims.size() == bids.size()) return claims;
   const bool is_lasting = !poll.question().kind;  // a stored layout is worth the wait
   if (is_lasting || estimates.size() < bids.size()) return std::nullopt;
-  // To settle this pass and come as close in the next takes about three times as long again.
+  // Settling this pass and getting as close in the next would take about three times the time spent so far.
   return early_claims(estimates, poll.question().demand, 3 * to_seconds(poll.age()));
 }
 
@@ -67,7 +67,8 @@ bool is_decided(const Session& session, const BidPoll& poll) {
   return rest_are_lost && std::ranges::any_of(bids, counts_on_the_lost);
 }
 
-// While agents have queues the standing shares would be wrong, and waiting costs little, unless it is for a silent one.
+// Extra time to wait for agreement. While agents have backlogs, the standing shares would be wrong and waiting costs
+// little. There is none if a member is silent.
 Duration grace_for_queues(const BidPoll& poll) {
   const std::vector<Bid> bids = bids_in(poll);
   if (std::ranges::any_of(bids, [&](const Bid& bid) { return bid.members > bids.size(); })) return {};
@@ -228,7 +229,7 @@ std::size_t common_room(const Session& session, const Assignment& assignment) {
   double claims = 0;
   for (std::size_t count = 1; count < offers.size(); ++count) {
     claims += offers[count - 1].claim;
-    // One that is all but full is done without, whatever its claim.
+    // A nearly full agent is left out, whatever its claim.
     const bool is_next_of_use = claims < 0.9 && offers[count].room > offers.front().room / 64;
     if (count > session.settings().tolerate && !is_next_of_use) return offers[count - 1].room;
   }

@@ -11,7 +11,7 @@
 
 namespace prorata {
 
-// Who takes how much of a job, by the agents' own word.
+// Which agents take part in a job, and what each has claimed.
 struct Assignment {
   ByHolder<NodeId> nodes;
   ByHolder<Offer> offers;  // the claims sum to 1
@@ -22,7 +22,7 @@ struct Assignment {
   [[nodiscard]] std::optional<HolderId> holder_at(std::optional<NodeId> node) const;
   void normalise();
 
-  // Leaves out agents with no more room than `least`, unless fewer than `needed` remain, for then memory is short.
+  // Drops the agents with at most `least` bytes of room, unless fewer than `needed` would remain.
   void drop_full_agents(std::size_t least, std::size_t needed);
 
   [[nodiscard]] Assignment among(std::span<const std::size_t> holders) const;
@@ -42,9 +42,9 @@ struct Proposal {
 // Has the agents agree on a demand, and collects their claims.
 Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal);
 
-// Lays out one of `parts` matrices that share the room, each holder also needing `reserved` bytes.
-// Drops agents that are full from the allotment, and warns there if the layout survives fewer losses than asked.
-// Throws ClusterError, with the shortfall, if it does not fit.
+// Lays out one of `parts` matrices that share the room, each holder also needing `reserved` bytes. Drops agents that
+// are full from the assignment, and warns there if the layout survives fewer losses than asked. Throws ClusterError,
+// with the shortfall, if it does not fit.
 Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest request, std::size_t reserved,
                std::size_t parts = 1);
 
@@ -52,7 +52,7 @@ Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest req
 std::size_t rows_for_a_wave(const Session& session, const Assignment& assignment, LayoutRequest request,
                             std::size_t reserved);
 
-// The room that the agents with nine tenths of the claims all have.
+// The room that every agent has in the roomiest set of agents that covers 90% of the claims.
 std::size_t common_room(const Session& session, const Assignment& assignment);
 
 }  // namespace prorata

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double too_fast_to_time = 1e12;
 
-// Those of `nodes` that answer, giving the rest a few times as long as the first took.
+// Returns the `nodes` that answer an Echo. After the first answer, the rest get a few times as long as that took.
 Task<std::set<NodeId>> echo(Session& session, std::set<NodeId> nodes, Bytes payload) {
   const Stamp request = session.new_stamp();
   const Instant started = session.now();
@@ -37,7 +37,7 @@ Task<std::optional<Duration>> round_trip(Session& session, NodeId node, Bytes pa
   co_return answered.empty() ? std::nullopt : std::optional(session.now() - started);
 }
 
-// With ever longer probes, so that a slow link gets a short one.
+// Times a link with ever longer probes, and stops early on a slow link.
 Task<void> measure(Session& session, NodeId node, Bytes longest) {
   const Bytes nothing;
   const std::optional<Duration> latency = co_await round_trip(session, node, nothing);

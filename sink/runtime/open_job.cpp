@@ -150,7 +150,7 @@ std::string OpenJob::describe_lost() const {
 }
 
 void OpenJob::send_open(HolderId holder, NodeId node) {
-  // An agent that is behind pulls it instead, or copies would pile up on a slow link.
+  // An agent that has not answered earlier messages must pull the input, or copies would pile up on a slow link.
   const bool is_inline =
       plan_.input.size() <= session_.settings().inline_bytes && !holders_[holder].opened_at && !session_.awaits(node);
   holders_[holder].opened_at = session_.now();
@@ -198,7 +198,7 @@ void OpenJob::note(HolderId holder, const JobStatus& status) {
   state.latest_status = status.sequence;
   state.is_done = status.is_done;
   state.progress = status.progress;
-  // The others must make up for a damaged block with their parity, so all of them hear of it at once.
+  // Other holders must cover a damaged block with their parity, so all of them get a receipt at once.
   for (const BlockId block : status.damaged) {
     if (!holders().layout.is_held_by(block, holder) || !progress.damaged.insert(block).second) continue;
     for (Holder& other : holders_) other.receipt_due = session_.now();
@@ -209,10 +209,10 @@ void OpenJob::note(HolderId holder, NodeId node, const Refusal& refusal) {
   Holder& state = holders_[holder];
   state.is_done = false;
   if (refusal.reason == Refusal::Reason::busy) {
-    moved_at_ = session_.now();  // the next receipt will earn an unknown_job, and that another Open
+    moved_at_ = session_.now();  // the agent answers the next receipt with unknown_job, which triggers a new Open
   } else if (refusal.reason != Refusal::Reason::unknown_job) {
     state.refusal = refusal;
-  } else if (state.opened_at < session_.now() - timing::reopen_period) {  // or else the receipt merely overtook it
+  } else if (state.opened_at < session_.now() - timing::reopen_period) {  // a recent Open may still be on its way
     send_open(holder, node);
   } else {
     state.receipt_due = std::min(state.receipt_due, session_.now() + (timing::reopen_period / 10));

@@ -14,7 +14,7 @@ namespace prorata {
 // Who holds the blocks of a layout.
 struct Holders {
   const Layout& layout;
-  ByHolder<std::optional<NodeId>> nodes;  // by holder; none if the cluster file lacks it
+  ByHolder<std::optional<NodeId>> nodes;  // nullopt if the cluster file lacks the holder
   ByHolder<std::string> names;
 
   static Holders called(const Session& session, const Layout& layout, std::vector<std::string> names);
@@ -34,8 +34,8 @@ struct JobPlan {
   Encoder* encoder = nullptr;  // which makes the new blocks, if the sink supplies any
 };
 
-// The sink's side of one job with its holders: opens it, serves their pulls, keeps the lease, and closes it
-// when destroyed. What to do with results is the caller's business.
+// The sink's side of one job. It sends Open, serves the holders' Pulls, renews the lease with receipts, and sends Close
+// when destroyed. The owner loops over refresh(), publish_due() and take(), and handles any Results.
 class OpenJob {
  public:
   OpenJob(Session& session, JobPlan plan, Wanted wanted = Wanted::soonest);
@@ -43,7 +43,7 @@ class OpenJob {
   OpenJob& operator=(const OpenJob&) = delete;
   ~OpenJob();
 
-  // Deals with a letter that concerns this job. If that brings results, returns whose they are.
+  // Handles a message if it concerns this job. Returns the sending holder if the message is Results.
   std::optional<HolderId> take(const NodeMessage& incoming);
 
   // Brings the clock and the lost holders in `progress` up to date. Throws ClusterError if the job has stalled.
@@ -54,24 +54,24 @@ class OpenJob {
   void publish_due();
   [[nodiscard]] bool is_receipt_due(HolderId holder) const;
 
-  // Has the Close tell the agents' monitors that the product passed, and how many blocks of each holder were rebuilt.
+  // Adds a summary for monitors to the Close: the product passed, with this many blocks of each holder rebuilt.
   void summarise(std::span<const std::size_t> blocks_rebuilt = {});
 
-  // Leaves the job to the agents, as for an upload that is about to be published.
+  // Keeps the destructor from sending Close, as for an upload that is about to be published.
   void release() { is_released_ = true; }
 
   [[nodiscard]] Stamp id() const { return id_; }
   [[nodiscard]] const Holders& holders() const { return plan_.holders; }
   [[nodiscard]] std::size_t piece_bytes() const { return plan_.piece_bytes; }
 
-  // What a holder has last said of its part of a store or summa job.
+  // From the holder's latest JobStatus, in a store or SUMMA job.
   [[nodiscard]] bool is_done(HolderId holder) const { return holders_[holder].is_done; }
   [[nodiscard]] double fraction_done(HolderId holder) const { return holders_[holder].progress; }
 
-  // `progress`, with only those lost who will not come back in this job.
+  // A copy of `progress` in which only the holders that cannot return to this job count as lost.
   [[nodiscard]] Progress progress_at_best() const;
 
-  [[nodiscard]] std::set<NodeId> refusers(std::optional<Refusal::Reason> reason = {}) const;  // nodes
+  [[nodiscard]] std::set<NodeId> refusers(std::optional<Refusal::Reason> reason = {}) const;
   [[nodiscard]] std::string describe_lost() const;
 
   Progress progress;

@@ -14,7 +14,7 @@
 
 namespace prorata {
 
-// Puts one question to every node, again and again, and keeps the latest answer of each.
+// Sends one question to every node, repeats it until answered, and keeps each node's latest answer.
 template <typename Question, typename Answer>
 class Poll {
  public:
@@ -40,7 +40,7 @@ class Poll {
     for (const NodeMessage& incoming : messages) take(incoming);
   }
 
-  // Collects until every node has answered or is lost, giving the silent `patience` from the first answer.
+  // Collects answers until every node has answered or is lost, but only for `patience` after the first answer.
   Task<void> hear_all(Duration patience) {
     while (!has_heard_all(patience) && !is_hopeless()) co_await next();
   }
@@ -53,7 +53,7 @@ class Poll {
     return true;
   }
 
-  // Nobody has answered, though agents that were just starting have had time to.
+  // Whether no node has answered, although even an agent that was just starting has had time to.
   [[nodiscard]] bool is_hopeless() const { return !first_answer_ && !is_put_off() && age() > timing::node_silence_max; }
 
   void require_an_answer() const {
@@ -76,7 +76,7 @@ class Poll {
   std::function<void(NodeId node, Question&)> tailor;  // if the question differs from node to node
 
  private:
-  // A bid can be overtaken by a further pass, so it is asked for until the poll ends.
+  // A further pass can change a Bid, so bids are asked for until the poll ends.
   static bool is_final(const std::optional<Answer>& answer) { return answer && !std::is_same_v<Answer, Bid>; }
 
   [[nodiscard]] bool is_put_off() const {
@@ -100,7 +100,7 @@ class Poll {
   Session& session_;
   Question question_;
   ByNode<std::optional<Answer>> answers_;
-  std::map<NodeId, Instant> busy_at_;  // by node
+  std::map<NodeId, Instant> busy_at_;
   Instant started_;
   Instant ask_at_;
   std::optional<Instant> first_answer_;

@@ -21,11 +21,11 @@ struct SinkSettings {
   ByNode<Member> nodes;
   std::size_t tolerate = 0;
   std::size_t piece_bytes = piece_bytes_max;
-  std::size_t inline_bytes = piece_bytes / 4;  // up to which X travels with the Open, which saves a round trip
+  std::size_t inline_bytes = piece_bytes / 4;  // an X up to this size goes with the Open, saving a round trip
   std::size_t k_max = Code::data_max;
   bool ignores_backlog = false;
   Relaying relaying = Relaying::if_it_pays;
-  bool measures_links = false;  // there are none to measure on one machine
+  bool measures_links = false;  // false if the whole cluster is on one machine
   std::uint64_t file_digest = 0;
   std::uint64_t keys_digest = 0;
   ByNode<std::vector<std::uint64_t>> start_digests{};  // if there is a cluster file
@@ -34,14 +34,14 @@ struct SinkSettings {
   [[nodiscard]] std::size_t peer_piece_bytes() const { return std::min(piece_bytes, piece_bytes_max / 4); }
 };
 
-// The path from this sink to one node.
+// The measured speed of the link from this sink to one node.
 struct LinkRecord {
   double speed = 0;  // in bytes a second; 0 while unknown
   Instant expires;
-  std::size_t too_short = SIZE_MAX;  // the probe, if a longer one would have told more
+  std::size_t too_short = SIZE_MAX;  // the size of the last probe, if that was too short to time the link well
 };
 
-// A message to or from a node, which goes by its place in the cluster file.
+// A message to or from a node. A NodeId is the node's position in the cluster file.
 struct NodeMessage {
   NodeId node = 0;
   Message message;
@@ -52,8 +52,9 @@ struct NodeMessage {
   }
 };
 
-// A sink's state, with no sockets, threads or clock: what it knows of each node, and the one operation that it
-// is running. The client and the simulation drive it alike.
+// A sink's state: what it knows of each node, and the one operation that it is running. An operation is a Task that
+// calls send() and awaits wait_until(). A driver feeds it with receive() and step(), and carries out the Effects.
+// Session has no sockets, threads or clock, so the client, Maintenance and the simulator all run the same code.
 class Session {
  public:
   struct Effects {
@@ -77,7 +78,7 @@ class Session {
 
   // For operations
 
-  // Several tasks may wait at once, and each is given all that comes in.
+  // Several tasks may wait at once, and each receives every incoming message.
   class Wait : public std::suspend_always {
    public:
     explicit Wait(Session& session) : session_(session) {}
@@ -96,10 +97,10 @@ class Session {
     std::vector<NodeMessage> messages_;
   };
 
-  // Gives what has come in, when anything has happened or at the deadline.
+  // Suspends until the next step, at `deadline` at the latest, and gives the messages that have arrived.
   [[nodiscard]] Wait wait_until(Instant deadline);
   [[nodiscard]] Wait yield() { return wait_until(now_); }
-  void hurry() { wake_at_ = now_; }  // has every waiting task look again at once
+  void hurry() { wake_at_ = now_; }  // wakes every waiting task at once
 
   void send(NodeId node, Body body, Bytes payload = {});
 
@@ -114,8 +115,8 @@ class Session {
   [[nodiscard]] std::size_t size() const { return peers_.size(); }
   [[nodiscard]] std::optional<NodeId> find(const std::string& name) const;
 
-  // Whether the node is unreachable or has long been silent. That only ever costs speed or ends a job in an error.
-  // A link that failed before the stamp `since` was made does not count, for it may work by now.
+  // Whether the node is unreachable or has long been silent. A wrong guess costs speed or fails a job, never
+  // correctness. A link failure from before the stamp `since` is ignored, because the link may work again.
   [[nodiscard]] bool is_lost(NodeId node, Stamp since = {}) const;
   [[nodiscard]] bool awaits(NodeId node) const { return peers_[node].asked.has_value(); }
   [[nodiscard]] std::string trouble_of(NodeId node) const;
@@ -126,7 +127,7 @@ class Session {
 
  private:
   struct Peer {
-    std::optional<Instant> asked;  // the first time since it last spoke
+    std::optional<Instant> asked;  // when the oldest unanswered message was sent
     std::optional<std::string> trouble;
     std::uint64_t trouble_at = 0;  // in logical time
   };

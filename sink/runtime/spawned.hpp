@@ -6,7 +6,7 @@
 
 namespace prorata {
 
-// A task that runs beside the one that made it, from now until it is done or destroyed.
+// Runs a task concurrently with its creator, from construction until the task is done or this object is destroyed.
 template <typename T>
 class Spawned {
  public:

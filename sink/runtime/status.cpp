@@ -36,7 +36,7 @@ bool is_settled(const Session& session, const Answers& by_node) {
          });
 }
 
-// The keys of this sink's file that the node's agent cannot take by rereading the file.
+// The settings in this sink's cluster file that differ from the agent's, and that only a restart can change.
 std::vector<std::string> keys_needing_restart(const SinkSettings& settings, NodeId node, const Status& status) {
   if (node >= settings.start_digests.size()) return {};
   return prorata::keys_needing_restart(status.start_digests, settings.start_digests[node]);
@@ -134,7 +134,7 @@ ClusterStatus summarise(const Session& session, const Answers& by_node) {
   return cluster;
 }
 
-// By node. No names stand for all.
+// Marks the named nodes, or all nodes if `names` is empty.
 ByNode<bool> nodes_among(const Session& session, const std::vector<std::string>& names) {
   ByNode<bool> is_named(session.size(), names.empty());
   for (const std::string& name : names) {

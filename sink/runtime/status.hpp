@@ -10,15 +10,15 @@ Task<void> ping(Session& session);
 Task<ClusterStatus> status(Session& session);
 Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::vector<std::string> names);
 
-// One look for a monitor, which never fails.
+// A monitor's view of the cluster at one moment.
 struct Snapshot {
   ClusterStatus status;
   ByNode<std::optional<Inspection>> inspections;
-  ByNode<bool> is_lost;  // one that is not, and has not answered, is late
+  ByNode<bool> is_lost;  // a node that has not answered, but is not lost, is merely late
   std::vector<MatrixInfo> matrices{};
 };
 
-// With `reopen`, that pass of the standing agreement is followed by another.
+// Takes a Snapshot, and never fails. `reopen` is as in Inspect.
 Task<Snapshot> look(Session& session, std::optional<std::uint64_t> reopen);
 
 }  // namespace prorata

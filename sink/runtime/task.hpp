@@ -7,7 +7,6 @@
 
 namespace prorata {
 
-// Where a coroutine keeps what it returns.
 template <typename T>
 struct TaskResult {
   void return_value(T result) { value.emplace(std::move(result)); }
@@ -54,7 +53,7 @@ class [[nodiscard]] Task {
   [[nodiscard]] std::coroutine_handle<> handle() const { return handle_; }
   [[nodiscard]] bool is_done() const { return handle_.done(); }
 
-  // Of a task that is done: its value, or what it threw.
+  // Once the task is done: returns its value, or rethrows its exception.
   T result() {
     promise_type& promise = handle_.promise();
     if (promise.failure) std::rethrow_exception(promise.failure);

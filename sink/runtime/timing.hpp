@@ -10,8 +10,8 @@ inline constexpr Duration hint_patience = 50ms;            // for answers that o
 inline constexpr Duration holder_status_patience = 100ms;  // for the free memory of the holders of a stored product
 inline constexpr Duration monitor_patience = 700ms;
 inline constexpr Duration lookup_grace_min = 20ms;  // for the nodes that are a little later than a majority
-inline constexpr Duration busy_max = 1min;          // for which a node may put its answer off
-inline constexpr Duration busy_validity = 1s;       // of each such excuse
+inline constexpr Duration busy_max = 1min;          // the longest that a node may answer `busy`
+inline constexpr Duration busy_validity = 1s;       // how long one `busy` answer keeps a poll waiting
 inline constexpr Duration settling_poll_period = 40ms;
 
 // How long a sink waits for the agents to agree, before it uses their standing shares.
@@ -20,10 +20,10 @@ inline constexpr Duration lasting_grace = 1500ms;  // for a layout that will be 
 inline constexpr Duration slow_link_grace_max = 2s;
 
 inline constexpr Duration reopen_period = 50ms;     // between two Opens of a job that an agent does not know
-inline constexpr Duration progress_period = 20ms;   // at which it looks at an upload or a SUMMA job
+inline constexpr Duration progress_period = 20ms;   // between two checks on an upload or a SUMMA job
 inline constexpr Duration holder_return_wait = 1s;  // before a job gives up on lost holders
 
-// A manifest is asked of one holder at a time, whose turn doubles because the link may be slow.
+// A manifest is pulled from one holder at a time. Each turn is twice as long as the last, in case the link is slow.
 inline constexpr Duration download_turn_min = 40ms;
 inline constexpr Duration download_turn_max = 1500ms;
 inline constexpr Duration download_silence_max = 2 * node_silence_max;

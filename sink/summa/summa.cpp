@@ -64,7 +64,7 @@ class Summa {
       std::string losses;
       const bool is_stored = co_await try_once(losses);
       if (is_stored) co_return made_;
-      // There is reason to hope for better if an operand has a new layout, or if results were computed and then lost.
+      // Try again if an operand has a new layout, or if results were computed and then lost.
       const bool has_a_moved = co_await a_.follow();
       const bool has_b_moved = co_await b_.follow();
       if (has_a_moved || has_b_moved || (was_computed_ && ++mishaps < CommitCoordinator::attempts_max)) continue;
@@ -122,7 +122,7 @@ class Summa {
     co_return true;
   }
 
-  // Rows of a few entries are small by chance, which is no news.
+  // No warning for a C with few columns, whose rows are often small by chance.
   void warn_of_faint_rows(const SummaCheck& check) {
     const std::size_t rows = check.columns() < probe_count ? 0 : check.faint_rows();
     if (rows == 0) return;
@@ -156,14 +156,14 @@ class Summa {
     try {
       co_await make_room(session_, a_.entry().name, a_.entry().tolerate, headroom);
     } catch (const ClusterError&) {
-      co_return false;  // the caller says who is short of how much
+      co_return false;  // run() reports which holders lack how much memory
     }
     const bool has_moved = co_await a_.follow();
-    co_await b_.follow();  // which may be A
+    co_await b_.follow();  // B may be the same matrix as A
     co_return has_moved;
   }
 
-  // As tall as is of use, if every holder has the memory.
+  // The blocks of B in a panel: enough for BLAS to reach full speed, if every holder has the memory.
   [[nodiscard]] std::size_t panel_blocks(const SummaSpec& spec, const StatusPoll& poll) const {
     const SourcePart& right = spec.source;
     const Holders holders = a_.holders();
@@ -186,7 +186,7 @@ class Summa {
     return std::clamp<std::size_t>(bytes / (layout.block_rows * row_bytes), 1, most);
   }
 
-  // The holders that passed keep their blocks, and rebuild among themselves those of any that did not.
+  // Commits C. Holders that passed the check keep their blocks, and the blocks of all others are rebuilt.
   Task<bool> store(SummaCollector& ring, const SummaCheck& check, std::string& losses) {
     const std::optional<MatrixMetadata> metadata = check.metadata();
     if (!metadata) throw InputError("the product is far too large for floating point; scale one operand down");
@@ -228,7 +228,7 @@ class Summa {
     co_return false;
   }
 
-  // Those that passed, and those that were merely too slow, with A's shares and the room that they have now.
+  // The holders of C: all of A's that answer and were not wrong, with A's shares and their current room.
   Task<Assignment> holders_of_result(SummaCollector& ring, StatusPoll& poll) {
     const ByHolder<std::optional<NodeId>>& nodes = ring.job().holders().nodes;
     co_await poll.hear_all(timing::holder_status_patience);
@@ -266,7 +266,7 @@ class Summa {
   Session& session_;
   StoredPart a_;
   StoredPart b_;
-  bool was_computed_ = false;  // this and the next two: at the latest attempt
+  bool was_computed_ = false;  // was_computed_, was_wrong_ and lacked_memory_ describe the latest attempt
   bool was_wrong_ = false;
   bool lacked_memory_ = false;
   bool has_made_room_ = false;
@@ -280,7 +280,7 @@ Task<NewMatrix> multiply(Session& session, StoredOperand a, StoredOperand b, std
   const MatrixView left = shape_of(a);
   const MatrixView right = shape_of(b);
   require_multipliable(left.rows, left.columns, right);
-  Stored b_itself = b.stored;  // which may be A, and each follows new layouts in its own time
+  Stored b_itself = b.stored;  // a copy, because A and B may be one Stored, and follow new layouts separately
   Summa summa(session, a, {.stored = b_itself, .is_transposed = b.is_transposed}, name);
   NewMatrix made;
   if (a.stored.entry.parts.empty() || b.stored.entry.parts.empty()) {

@@ -99,7 +99,7 @@ Task<void> SummaCollector::exchange() {
 }
 
 void SummaCollector::judge(HolderId holder) {
-  if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // what it computes anew has not passed
+  if (has_passed(holder) && !job_.is_done(holder)) discard(holder);  // a recomputed result has not been checked
   if (verdicts_[holder] != Verdict::pending) return;
   if (job_.is_done(holder) && !examinations_.contains(holder))
     examinations_.try_emplace(holder, session_, examine(holder));
@@ -132,7 +132,7 @@ bool SummaCollector::may_yet_pass(HolderId holder) const {
   return verdicts_[holder] == Verdict::pending && !job_.progress.paces[holder].lost;
 }
 
-// To rebuild a holder's blocks costs traffic and rounding, so one that is nearly done is given a little longer.
+// Rebuilding a holder's blocks costs traffic and rounding, so a holder that is nearly done gets a little longer.
 bool SummaCollector::is_any_worth_waiting_for(Instant enough_at) const {
   const Duration waited = session_.now() - enough_at;
   for (HolderId holder = 0; holder < verdicts_.size(); ++holder) {

@@ -17,11 +17,10 @@ class SummaCollector {
  public:
   SummaCollector(Session& session, JobPlan plan, SummaCheck& check);
 
-  // Until every stripe has enough blocks that passed, and no further holder is about to finish. Says whether it got
-  // there.
+  // Waits until every stripe has k checked blocks and no other holder is nearly done. Returns false if that cannot be.
   Task<bool> run();
 
-  // Holds the agents to their results. It never ends.
+  // Renews the job's lease so that the agents keep their results, until the task is destroyed.
   Task<void> keep_open();
 
   [[nodiscard]] SourcePart result() const;  // with the blocks that passed
@@ -50,7 +49,7 @@ class SummaCollector {
   SummaCheck& check_;
   OpenJob job_;
   Instant started_;
-  ByHolder<Verdict> verdicts_;  // this and the next: by holder
+  ByHolder<Verdict> verdicts_;
   ByHolder<double> seconds_;
   std::map<HolderId, Spawned<Verdict>> examinations_;
 };

@@ -120,7 +120,7 @@ void Dialer::connect_to_next(Instant now, std::vector<NetworkEvent>& events) {
     connect(untried_.front());
     untried_.pop_front();
     due_ = now + timing::handshake_max;
-  } catch (const zmq::error_t& error) {  // as when callers have taken all descriptors for a moment
+  } catch (const zmq::error_t& error) {  // for example when incoming connections have used up all descriptors
     give_up(fmt::format("this process cannot open a connection: {}", error.what()), timing::redial_max, now, events);
   }
 }

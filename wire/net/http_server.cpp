@@ -106,7 +106,7 @@ class HttpServer::Acceptor : public std::enable_shared_from_this<Acceptor> {
     acceptor_.async_accept([self = shared_from_this()](ErrorCode error, Tcp::socket socket) {
       if (!self->acceptor_.is_open()) return;
       if (!error) self->serve(std::move(socket));
-      // An error may be a want of descriptors, which trying again at once would not mend.
+      // The error may be a lack of descriptors, so accept() pauses before it tries again.
       self->pause_.expires_after(error ? 100ms : 0ms);
       self->pause_.async_wait([self](ErrorCode /*cancelled*/) { self->accept(); });
     });

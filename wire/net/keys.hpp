@@ -37,12 +37,12 @@ struct KeyPair {
 
 std::string format_key_file(const Key& key, Half half);
 Key parse_key_file(std::string_view text, Half half);             // throws InputError
-Key read_key_file(const std::filesystem::path& path, Half half);  // likewise, naming the file
+Key read_key_file(const std::filesystem::path& path, Half half);  // its InputError names the file
 
-// The files of one half in a folder, by holder, in the order of their names. None if it cannot be read.
+// The public or the secret key files in a folder, sorted by name. Empty if the folder cannot be read.
 std::vector<std::pair<KeyHolder, std::filesystem::path>> key_files(const std::filesystem::path& folder, Half half);
 
-// Who may connect. What is in doubt is left out, and so shut out: a damaged file, or a key under two names.
+// The public keys that may connect. A damaged file, or a key that appears under two names, is left out.
 class AllowList {
  public:
   AllowList() = default;

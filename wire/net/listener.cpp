@@ -16,7 +16,7 @@ namespace {
 constexpr int incoming_queued_max = 512;
 constexpr int handshake_timeout_ms = 5000;
 
-// A count alone would let a caller who never reads pin a long listing hundreds of times.
+// Long replies are also bounded in bytes, or a caller that never reads could pin hundreds of long listings in memory.
 constexpr std::size_t long_header_bytes = 16 * kibibyte;
 constexpr std::size_t queued_header_bytes_max = 4 * mebibyte;
 
@@ -45,7 +45,7 @@ Listener::Listener(Contexts& contexts, const std::optional<Keys>& keys)
   socket.set(zmq::sockopt::backlog, 1024);
   socket.set(zmq::sockopt::handshake_ivl, handshake_timeout_ms);
   if (!keys) return;
-  // Without a handler CURVE admits any key. Even then nothing would get past take(), for want of a User-Id.
+  // Without a ZAP handler CURVE admits any key, though take() would still refuse its messages for lack of a User-Id.
   handshakes_.emplace(contexts, zmq::socket_type::router).zmq().bind("inproc://zeromq.zap.01");
   socket.set(zmq::sockopt::zap_domain, "prorata");
   socket.set(zmq::sockopt::curve_server, true);
@@ -120,7 +120,7 @@ void Listener::read_monitor(std::vector<NetworkEvent>& events) {
       events.emplace_back(Refused{keys_
                                       ? "a handshake without a key, or with a wrong public key for this node"
                                       : "a handshake that failed; the caller may use keys, which this agent does not"});
-    } else if (report->value >= descriptors_max_) {  // the lowest free number is given out, so it counts them
+    } else if (report->value >= descriptors_max_) {  // descriptors are given out lowest first, so this is a count
       hang_up(report->value);
       events.emplace_back(
           Refused{fmt::format("a connection beyond the limit of {} open descriptors", descriptors_max_)});
@@ -151,7 +151,7 @@ void Listener::take(Socket::Delivery delivery, std::vector<NetworkEvent>& events
   events.emplace_back(std::move(received));
 }
 
-// ZeroMQ has no call for this. By now the number may stand for another connection, which then dials again.
+// ZeroMQ cannot close a single connection, so this shuts its descriptor down. If that was reused, the caller redials.
 void Listener::hang_up(int descriptor) const {
   sockaddr_in6 local{};  // the port is at the same place in either family
   socklen_t size = sizeof(local);

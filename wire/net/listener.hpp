@@ -11,16 +11,16 @@
 
 namespace prorata {
 
-// An agent's one port. With keys it admits only listed ones, and looks at the list again for every message.
+// An agent's listening port. With keys it admits only listed keys, and checks the list again for every message.
 class Listener {
  public:
-  // `keys` may change, but not come or go.
+  // The contents of `keys` may change later, but not whether it has a value.
   Listener(Contexts& contexts, const std::optional<Keys>& keys);
 
   void bind(const Address& numeric);  // throws zmq::error_t
   void poll(std::vector<NetworkEvent>& events);
   void reply(const std::string& route, const Frames& frames);
-  void hang_up_on_the_unlisted();  // and on those who have not shown their key by sending anything
+  void hang_up_on_the_unlisted();  // also on callers whose key is unknown because they have sent nothing yet
 
   [[nodiscard]] bool may_have_input() const;
 

@@ -26,7 +26,7 @@ struct Frames {
   Bytes payload;
 };
 
-// A connection that this process dials. The listener knows it by `route`, or by one of its own if that is empty.
+// A connection that this process dials. The listener knows it by `route`, or makes a route up if that is empty.
 struct Link {
   Contact to;
   std::string route;
@@ -37,7 +37,7 @@ struct Link {
 // The route under which a sink dials, so that an agent can address it with no table to keep.
 std::string route_of_sink(std::uint64_t sink, Lane lane);
 
-// From a link that this process dialled, or else (with a route alone) from one that dialled it.
+// An incoming message. If the peer dialled this process, `link` has only a route.
 struct Received {
   Link link;
   Frames frames;
@@ -46,7 +46,6 @@ struct Received {
   [[nodiscard]] bool is_from_caller() const { return link.to.address.empty(); }
 };
 
-// The listener has turned something away.
 struct Refused {
   std::string what;
 };

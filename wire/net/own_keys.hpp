@@ -6,7 +6,7 @@
 
 #include "wire/net/keys.hpp"
 
-// Which keys a process of this cluster uses. All of these are for a cluster file that names `keys`.
+// Loads the keys of a process, for a cluster file that names `keys`.
 namespace prorata {
 
 inline constexpr std::string_view default_client = "default";
@@ -27,8 +27,8 @@ enum class PreferredSecret : std::uint8_t { systemd_credential, folder_of_keys }
 Keys load_node_keys(const KeyFolder& folder, const std::string& node, PreferredSecret preferred,
                     std::vector<std::string>& warnings);
 
-// As the client that $PRORATA_CLIENT names; or else the only one whose secret is here, or the default one.
-// Throws ClusterError, as for a key that the agents refuse.
+// Loads the keys of the client that $PRORATA_CLIENT names; or else of the only client whose secret is in `folder`, or
+// of the default client. Throws ClusterError, as for a key that the agents refuse.
 Keys load_client_keys(const std::filesystem::path& folder);
 
 }  // namespace prorata

@@ -6,8 +6,7 @@
 
 namespace prorata {
 
-// A free TCP port on loopback. While this lives, the system gives it to nobody who asks for any port, yet a
-// listener that names it can bind it.
+// Reserves a free TCP port on loopback: the system assigns it to nobody else, but a listener that names it can bind it.
 class ReservedPort {
  public:
   ReservedPort();

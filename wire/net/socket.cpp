@@ -81,7 +81,7 @@ Monitor::Monitor(Contexts& contexts, Socket& watched, int events)
   reader_.zmq().connect(endpoint);
 }
 
-// So would a monitor without a reader.
+// A monitor without a reader would block ZeroMQ's I/O thread, so monitoring stops first.
 Monitor::~Monitor() { zmq_socket_monitor(watched_.zmq().handle(), nullptr, 0); }
 
 std::optional<Monitor::Report> Monitor::next() {

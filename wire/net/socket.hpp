@@ -41,7 +41,6 @@ class Socket {
     std::shared_ptr<zmq::message_t> last;  // has the connection's properties
   };
 
-  // The next message, if one is waiting.
   std::optional<Delivery> receive();
 
   [[nodiscard]] bool may_have_input() const { return watch_->may_have_input; }
@@ -59,7 +58,7 @@ class Socket {
   std::shared_ptr<Watch> watch_ = std::make_shared<Watch>();  // the handler may outlive the socket
 };
 
-// Reports what happens to another socket's connections. It must be destroyed first.
+// Reports what happens to another socket's connections. It must be destroyed before that socket.
 class Monitor {
  public:
   struct Report {

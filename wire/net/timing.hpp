@@ -8,8 +8,8 @@ namespace prorata::timing {
 inline constexpr Duration handshake_max = 4s;
 inline constexpr Duration redial_min = 20ms;
 inline constexpr Duration redial_max = 400ms;
-inline constexpr Duration sink_redial_max =
-    50ms;  // shorter, because a user is waiting to learn whether the agent is back
+// Shorter than redial_max, because a user is waiting to learn whether the agent is back.
+inline constexpr Duration sink_redial_max = 50ms;
 inline constexpr Duration resolution_poll_period = 10ms;
 inline constexpr Duration unused_link_lifetime = 30s;
 inline constexpr Duration network_sleep_max = 10s;
