@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "agent/timing.hpp"
-#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
 #include "wire/telemetry.pb.h"

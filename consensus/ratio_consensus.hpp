@@ -44,7 +44,7 @@ struct Position {
 //     sum(work) / sum(rate)  <=  T  <=  (1 + tolerance) * sum(work) / sum(rate).
 //
 // Hand it all pushes that have arrived, call advance(), and send push() to every out-neighbour if that
-// returned true. Send push() again from time to time, in case it was lost. docs/design.md has the proof.
+// returned true. Send push() again from time to time, in case it was lost. docs/consensus.md has the proof.
 class RatioConsensus {
  public:
   RatioConsensus(Position position, Mass own, double tolerance);

@@ -54,11 +54,11 @@ void write(const Entry& entry, proto::Entry* out) {
   }
 }
 
-void write(const ShardShape& upload, proto::ShardShape* out) {
-  write(upload.layout, out->mutable_layout());
-  out->set_holder(upload.holder);
-  out->set_precision(static_cast<std::uint32_t>(upload.precision));
-  out->set_depth(upload.depth);
+void write(const ShardShape& shape, proto::ShardShape* out) {
+  write(shape.layout, out->mutable_layout());
+  out->set_holder(shape.holder);
+  out->set_precision(static_cast<std::uint32_t>(shape.precision));
+  out->set_depth(shape.depth);
 }
 
 Stamp read(const proto::Stamp& in) { return {.time = read_counter(in.time()), .sink = in.author()}; }

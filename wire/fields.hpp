@@ -16,7 +16,7 @@ void write(const ViewId& id, proto::Stamp* out);
 void write(const std::vector<bool>& bits, proto::Bits* out);
 void write(const Layout& layout, proto::Layout* out);
 void write(const Entry& entry, proto::Entry* out);
-void write(const ShardShape& upload, proto::ShardShape* out);
+void write(const ShardShape& shape, proto::ShardShape* out);
 
 Stamp read(const proto::Stamp& in);
 ViewId read_view_id(const proto::Stamp& in);

@@ -45,10 +45,10 @@ Manifest decode_manifest(std::span<const std::byte> bytes) {
   for (std::size_t i = 0; i < checksums.size(); ++i)
     metadata.checksums[i / checksum_count][i % checksum_count] = checksums[i];
 
-  require(in.special_indices_size() == in.special_values_size(), "a value for each patch");
+  require(in.special_indices_size() == in.special_values_size(), "a value for each special entry");
   for (int i = 0; i < in.special_indices_size(); ++i) {
     const std::uint64_t index = in.special_indices(i);
-    require(index / columns < manifest.layout.rows, "patches inside the matrix");
+    require(index / columns < manifest.layout.rows, "special entries inside the matrix");
     metadata.special_entries.push_back(
         {.row = index / columns, .column = index % columns, .value = in.special_values(i)});
   }

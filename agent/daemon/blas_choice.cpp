@@ -8,7 +8,6 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "compute/blocks/batch.hpp"
 #include "compute/kernels/blas.hpp"
 
 namespace prorata {

@@ -11,7 +11,7 @@ namespace prorata {
 // both systemd and `prorata up` wait only for an agent that makes progress.
 class LoadProgress {
  public:
-  explicit LoadProgress(ServiceManager service) : service_(service) {}
+  explicit LoadProgress(ServiceManager service) : service_(std::move(service)) {}
 
   void operator()(std::size_t bytes);
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstddef>
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "config/start_settings.hpp"
 #include "prorata/error.hpp"
 

@@ -8,7 +8,6 @@
 #include <charconv>
 
 #include "base/system/atomic_file.hpp"
-#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
 
@@ -68,13 +67,15 @@ StateDirectory::StateDirectory(fs::path path) : path_(std::move(path)) {
 
 // Without O_CREAT, a missing lock file is no error. NFS grants an exclusive lock only on a file open for writing.
 void StateDirectory::take_lock_file(int open_flags) {
-  lock_ = Descriptor(openat(folder_.get(), lock_file, O_RDWR | O_CLOEXEC | open_flags, 0600));
-  if (lock_ ? flock(lock_.get(), LOCK_EX | LOCK_NB) == 0 : errno == ENOENT && open_flags == 0) return;
-  if (errno == EWOULDBLOCK || errno == EEXIST) refuse(in_use);
+  const int file = openat(folder_.get(), lock_file, O_RDWR | O_CLOEXEC | open_flags, 0600);
+  const int error = file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+  lock_ = Descriptor(file);
+  if (error == 0 || (error == ENOENT && open_flags == 0)) return;
+  if (error == EWOULDBLOCK || error == EEXIST) refuse(in_use);
   refuse(fmt::format(
       "cannot lock its file '{}': {}; give --state-dir a folder that this user can write to, on a file system that "
       "has locks",
-      lock_file, system_error_text(errno)));
+      lock_file, system_error_text(error)));
 }
 
 Restored StateDirectory::load(const Owner& owner, const std::function<void(std::size_t)>& on_read) {

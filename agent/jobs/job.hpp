@@ -24,9 +24,8 @@ struct JobSetup {
   std::size_t working_bytes = 0;
   Instant now;
 
-  [[nodiscard]] const PartReader& reader() const {
-    return source.value();
-  }  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only the kinds with a source call it
+  [[nodiscard]] const PartReader& reader() const { return source.value(); }
 };
 
 // An agent's side of one job. This class keeps the lease, gets the JobInput and reports to the sink. Each kind of

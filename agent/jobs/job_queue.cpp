@@ -53,11 +53,11 @@ void JobQueue::receive(const Receipt& receipt, Instant now, Outbox& outbox) {
   }
 }
 
-void JobQueue::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
+void JobQueue::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) const {
   if (Job* job = find(answer.job)) job->receive(from, answer, payload, now);
 }
 
-void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) {
+void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) const {
   require(pull.pieces.size() <= Pull::pieces_max, "few pieces at a time");
   const Recipient to = is_pulled_by_sinks(pull.content) ? Recipient(from.id) : member_called(from.name);
   const std::shared_ptr<Shard> shard = shard_of(pull.owner);
@@ -89,8 +89,6 @@ Shards JobQueue::whole_uploads() const {
   }
   return uploads;
 }
-
-void JobQueue::note_saved(Stamp id) { find<StoreJob>(id)->note_saved(); }
 
 void JobQueue::transfer(const RateModel& rates, Instant now, Outbox& outbox) {
   if (computing() != nullptr) last_product_at_ = now;

@@ -4,7 +4,6 @@
 #include <deque>
 #include <map>
 #include <optional>
-#include <vector>
 
 #include "agent/jobs/job.hpp"
 #include "agent/storage/store.hpp"
@@ -24,14 +23,13 @@ class JobQueue {
 
   void receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox);
   void receive(const Receipt& receipt, Instant now, Outbox& outbox);
-  void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now);
-  void receive(const Sender& from, const Pull& pull, Outbox& outbox);
+  void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) const;
+  void receive(const Sender& from, const Pull& pull, Outbox& outbox) const;
   void close(Stamp id);
   void give_up(Stamp id, Refusal::Reason reason, std::string text, Outbox& outbox);
 
   // The shards of store jobs that have all their blocks. note_saved() marks such a job as done.
   [[nodiscard]] Shards whole_uploads() const;
-  void note_saved(Stamp id);
 
   void transfer(const RateModel& rates, Instant now, Outbox& outbox);
   void step(Instant now, Outbox& outbox);

@@ -57,9 +57,10 @@ class MultiplyJob final : public ResultJob {
   [[nodiscard]] double seconds_left(const RateModel& rates) const override;
   [[nodiscard]] std::size_t bytes() const override { return working_bytes_ + input_.size() + new_bytes_; }
 
- private:
+ protected:
   void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override;
 
+ private:
   Matrix x_;
   Arithmetic arithmetic_;
   std::size_t new_bytes_;  // of blocks that are not stored

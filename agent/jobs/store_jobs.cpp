@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "agent/timing.hpp"
+#include "base/limits.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr std::size_t bytes_at_a_time = 4 * mebibyte;
-
 // While products run, a relayout moves one byte for this many operations of the agent's rate, so as not to slow them.
+// To send, receive and add a byte costs about 60 operations, and that may take a tenth of the speed.
 constexpr double work_per_byte = 10 * 60;
 constexpr double bytes_per_second_min = 1e6;
 
@@ -83,7 +83,7 @@ void RelayoutJob::transfer(std::optional<double> busy_rate, Instant now, Outbox&
   }
   if (now >= turn_began_ + timing::relayout_turn) return;
   std::size_t taken = 0;
-  for (; taken < bytes_at_a_time; taken += shard_->block_bytes()) {
+  for (; taken < limits::step_bytes; taken += shard_->block_bytes()) {
     const std::optional<Bytes> data = reader_.take();
     if (!data) break;
     add(*data);
@@ -103,7 +103,7 @@ Instant RelayoutJob::wake_at() const {
 
 // Verifies borrowed blocks: a new layout counts as whole, so it must not inherit a damaged block.
 void RelayoutJob::verify_some() {
-  for (std::size_t bytes = 0; !to_verify_.empty() && bytes < bytes_at_a_time; bytes += shard_->block_bytes()) {
+  for (std::size_t bytes = 0; !to_verify_.empty() && bytes < limits::step_bytes; bytes += shard_->block_bytes()) {
     const auto [block, twin] = to_verify_.front();
     has_borrowed_damage_ = !reader_.own()->verify(twin);
     if (has_borrowed_damage_) break;

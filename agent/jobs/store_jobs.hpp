@@ -35,12 +35,13 @@ class UploadJob final : public StoreJob {
 
   void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
 
- private:
+ protected:
   void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override {
     blocks_.receive(from, answer, payload, now);
   }
   [[nodiscard]] std::size_t blocks_left() const override { return blocks_.missing(); }
 
+ private:
   Download blocks_;
 };
 
@@ -56,11 +57,13 @@ class RelayoutJob final : public StoreJob {
   [[nodiscard]] std::optional<std::string> failure() const override;
   [[nodiscard]] Instant wake_at() const override;
 
- private:
+ protected:
   void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override {
     reader_.receive(from, answer, payload, now);
   }
   [[nodiscard]] std::size_t blocks_left() const override { return to_make_.size() + to_verify_.size(); }
+
+ private:
   void verify_some();
   void add(const Bytes& data);
 

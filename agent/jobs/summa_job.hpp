@@ -31,12 +31,13 @@ class SummaJob final : public Job {
     return is_done_ ? result_->bytes() + evidence_.size() + input_.size() : bytes_;
   }
 
- private:
+ protected:
   void follow(const Receipt& receipt) override { feed_.note_lost(receipt.progress.paces); }
   void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override {
     feed_.receive(from, answer, payload, now);
   }
 
+ private:
   std::size_t bytes_;
   std::shared_ptr<Shard> result_;
   PanelFeed feed_;

@@ -128,7 +128,7 @@ void CommitParticipant::save(Instant now) {
   if (writer_) writer_->step(uploads, now, outbox_);
   for (const auto& [part, shard] : uploads) {
     if (!writer_ || writer_->has(shard_file(part))) {
-      jobs_.note_saved(part);
+      jobs_.find<StoreJob>(part)->note_saved();
     } else if (const std::optional<std::string> failure = writer_->failure_of(shard_file(part))) {
       jobs_.give_up(part, Refusal::Reason::no_disk, *failure, outbox_);
     } else if (writer_->is_stuck()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/invariant.hpp"
+#include "base/limits.hpp"
 
 namespace prorata {
 
@@ -71,8 +72,7 @@ void Shard::borrow(BlockId block, const std::shared_ptr<const Shard>& lender, Bl
 }
 
 void Shard::tidy_some() {
-  constexpr std::size_t tidied_at_a_time = 4 * mebibyte;
-  for (std::size_t copied = 0; !borrowed_.empty() && copied < tidied_at_a_time; borrowed_.erase(borrowed_.begin())) {
+  for (std::size_t copied = 0; !borrowed_.empty() && copied < limits::step_bytes; borrowed_.erase(borrowed_.begin())) {
     const auto& [position, bytes] = *borrowed_.begin();
     if (bytes.data() == places_[position].data()) continue;
     std::ranges::copy(bytes.span(), places_[position].data());

@@ -66,7 +66,7 @@ Preamble preamble_of(const SavedFile& file) {
 
 // `read` throws Malformed at any damage.
 template <typename Read>
-FileCheck check_by(Read read) {
+FileCheck check_by(const Read& read) {
   return [read](const SavedFile& file) -> std::optional<std::string> {
     try {
       read(file);
@@ -163,7 +163,7 @@ std::string unseal(const SavedFile& file) {
   return sealed.substr(sizeof(Preamble), preamble.body_bytes);
 }
 
-FileCheck check_of_entry() { return check_by(unseal); }
+FileCheck check_of_entry() { return check_by(&unseal); }
 
 FileCheck check_of_blocks(const Shard& shard, RowRange positions) {
   std::vector<std::pair<std::size_t, std::uint64_t>> hashes;  // with their positions

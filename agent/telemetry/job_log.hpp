@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "agent/jobs/job_queue.hpp"
 #include "base/time.hpp"

@@ -17,7 +17,7 @@ void TraceLog::note(const Gossip& gossip, double ratio, Instant now) {
   if (!points.empty() && (is_off_stride(*points.rbegin()) || points.rbegin()->round() >= round)) points.RemoveLast();
   while (points.size() >= points_max) {
     kept.stride *= 2;
-    points.erase(std::remove_if(points.begin(), points.end(), is_off_stride), points.end());
+    points.erase(std::ranges::remove_if(points, is_off_stride).begin(), points.end());
   }
   points.Add()->set_round(round);
   points.rbegin()->set_ratio(ratio);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "agent/timing.hpp"
+#include "base/limits.hpp"
 #include "compute/blocks/block_sum.hpp"
 
 namespace prorata {
@@ -12,7 +13,6 @@ namespace {
 // Panels fetched beyond the current one. The other three held are the current, the previous, and one for a successor.
 constexpr std::size_t ahead = SummaSpec::panels_held - 3;
 constexpr std::size_t bypass_length = 4;  // in panels
-constexpr std::size_t panel_bytes_at_a_time = 4 * mebibyte;
 
 // Writes the first rows of a block, each times its factor, as dense rows of `precision`.
 void scale_rows(const BlockFormat& format, const Bytes& block, std::span<const double> factors, Precision precision,
@@ -171,7 +171,7 @@ void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
   const SourcePart& source = reader_.source();
   const std::size_t row_bytes = source.depth * size_of(precision_);
   read_on_at_ = never;
-  for (std::size_t taken = 0; taken < panel_bytes_at_a_time; taken += source.block_bytes()) {
+  for (std::size_t taken = 0; taken < limits::step_bytes; taken += source.block_bytes()) {
     const std::optional<Bytes> block = reader_.take();
     if (!block) return;
     Panel& panel = panels_.at(reading_.front());

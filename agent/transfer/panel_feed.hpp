@@ -3,7 +3,6 @@
 #include <deque>
 #include <map>
 #include <optional>
-#include <vector>
 
 #include "agent/transfer/part_reader.hpp"
 #include "agent/transfer/pull_server.hpp"

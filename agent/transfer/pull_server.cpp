@@ -28,6 +28,7 @@ void serve_blocks(const Pull& pull, const Recipient& to, Shard& shard, Outbox& o
 }
 
 void serve_object(const Pull& pull, const Recipient& to, const Bytes& object, Outbox& outbox) {
+  if (pull.pieces.empty()) outbox.send(to, answer_to(pull));
   for (const Piece& piece : pull.pieces) serve_piece(pull, to, piece, object, outbox);
 }
 

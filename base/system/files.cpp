@@ -28,8 +28,9 @@ std::string read_stream(const Descriptor& file, const fs::path& path, std::size_
     const std::size_t size = contents.size();
     contents.resize(size + (64 * kibibyte));
     const ssize_t count = read(file.get(), &contents[size], contents.size() - size);
-    if (count < 0) cannot_read(path);
-    contents.resize(size + static_cast<std::size_t>(count));
+    pollfd watched{.fd = file.get(), .events = POLLIN, .revents = 0};  // a pipe may be non-blocking
+    if (count < 0 && (errno != EAGAIN || poll(&watched, 1, -1) < 0)) cannot_read(path);
+    contents.resize(size + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     if (count == 0) return contents;
   }
   throw InputError(

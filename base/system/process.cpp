@@ -80,7 +80,7 @@ bool are_errors_journalled() {
 
 pid_t spawn_agent(std::vector<std::string> words, const std::vector<int>& descriptors) {
   std::vector<char*> environment;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+  for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     if (!is_addressed_to_this_process(*entry)) environment.push_back(*entry);
   }
   environment.push_back(nullptr);

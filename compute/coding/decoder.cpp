@@ -1,7 +1,6 @@
 #include "compute/coding/decoder.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/invariant.hpp"
 #include "compute/blocks/block_sum.hpp"

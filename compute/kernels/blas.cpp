@@ -2,8 +2,6 @@
 
 #include <cblas.h>
 
-#include <algorithm>
-
 #include "base/invariant.hpp"
 #include "base/limits.hpp"
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <new>
 #include <utility>
-#include <vector>
 
 #include "base/numbers.hpp"
 #include "base/text.hpp"

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "sink/formats/number_text.hpp"
@@ -32,7 +30,7 @@ struct Entries {
 };
 
 // None unless every record is an entry of the same kind, within `rows` and `columns`.
-std::optional<Entries> survey_entries(Records records, double rows, double columns) {
+std::optional<Entries> scan_entries(Records records, double rows, double columns) {
   Entries entries;
   for (Record record; records.next(record); ++entries.count) {
     if (entries.width == 0) entries.width = record.cells.size();
@@ -68,7 +66,7 @@ std::optional<std::string> check_for_missing_banner(std::string_view text, std::
   // The extension is evidence enough to catch a file that is also truncated, or has lost its size line too.
   const bool is_named = has_matrix_market_extension(file_name);
   const std::optional<Entries> entries =
-      is_named ? survey_entries(records, infinity, infinity) : survey_entries(records, rows, columns);
+      is_named ? scan_entries(records, infinity, infinity) : scan_entries(records, rows, columns);
   if (!entries || (entries->width == 1) != (size.cells.size() == 2)) return std::nullopt;
   const bool is_triangle = rows == columns && entries->count == rows * (rows + 1) / 2;
   const bool count_agrees =

@@ -18,7 +18,7 @@ class ReportSum {
     rows_.resize(part.agents.size());
     sum_.seconds += part.seconds;
     rows_rebuilt_ += weight * real(part.rows_rebuilt);
-    for (NodeId node = 0; node < rows_.size(); ++node) {
+    for (std::size_t node = 0; node < rows_.size(); ++node) {
       rows_[node] += weight * real(part.agents[node].rows_computed);
       sum_.agents[node].seconds += part.agents[node].seconds;
       sum_.agents[node].name = part.agents[node].name;
@@ -32,7 +32,7 @@ class ReportSum {
     const auto whole = [](double rows) { return static_cast<std::size_t>(std::ceil(rows * (1 - 1e-12))); };
     Report report = sum_;
     report.rows_rebuilt = whole(rows_rebuilt_);
-    for (NodeId node = 0; node < rows_.size(); ++node) report.agents[node].rows_computed = whole(rows_[node]);
+    for (std::size_t node = 0; node < rows_.size(); ++node) report.agents[node].rows_computed = whole(rows_[node]);
     return report;
   }
 
@@ -45,7 +45,7 @@ class ReportSum {
 
   Report sum_;
   double rows_rebuilt_ = 0;
-  ByNode<double> rows_;
+  std::vector<double> rows_;  // by node
 };
 
 }  // namespace prorata

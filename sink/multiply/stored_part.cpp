@@ -10,7 +10,6 @@
 #include "prorata/error.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/manifest_download.hpp"
-#include "sink/multiply/collector.hpp"
 #include "sink/multiply/relay_plan.hpp"
 #include "sink/multiply/report_sum.hpp"
 #include "sink/runtime/links.hpp"
@@ -135,8 +134,9 @@ Task<Matrix> StoredPart::signs_of_columns(const std::vector<std::size_t>& column
       for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
     });
   }
-  Task<Product> picking = are_few ? multiply(picker) : fetch();
-  const Product picked = co_await picking;
+  Product picked;
+  if (are_few) picked = co_await multiply(picker);
+  if (!are_few) picked = co_await fetch();
   const double noise =
       ((picked.report.rows_rebuilt > 0 ? 128 : 0) + metadata().noise) * epsilon_of(metadata().precision);
   const Matrix signs = allocate_matrix(Precision::float64, columns.size(), picked.matrix.rows);

@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "sink/runtime/timing.hpp"
-#include "wire/codec.hpp"
 #include "wire/telemetry.pb.h"
 
 namespace prorata {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/limits.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 
@@ -30,8 +29,7 @@ void require_matrix_name(const std::string& name) {
 }
 
 Task<Encoder> scan(Session& session, RowSelection rows, Precision precision) {
-  const Stamp stamp = session.new_stamp();
-  Encoder encoder(rows, precision, Random(stamp.time).next() ^ stamp.sink);
+  Encoder encoder(rows, precision, session.new_seed());
   while (encoder.scan_more()) {
     session.activity = {.phase = "reading", .fraction = real(encoder.metadata().exponents.size()) / real(rows.rows())};
     co_await session.yield();

@@ -2,10 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
-#include "sink/runtime/timing.hpp"
 
 namespace prorata {
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/random.hpp"
 #include "base/time.hpp"
 #include "config/cluster.hpp"
 #include "prorata/reports.hpp"
@@ -109,6 +110,7 @@ class Session {
 
   // Later than every stamp that this sink has heard of.
   [[nodiscard]] Stamp new_stamp() { return {.time = ++logical_time_, .sink = settings_.id}; }
+  [[nodiscard]] std::uint64_t new_seed() { return Random(new_stamp().time).next() ^ settings_.id; }
 
   [[nodiscard]] Instant now() const { return now_; }
   [[nodiscard]] const SinkSettings& settings() const { return settings_; }

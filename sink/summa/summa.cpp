@@ -6,7 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 #include "sink/catalog/manifest_download.hpp"
@@ -87,8 +86,7 @@ class Summa {
 
  private:
   Task<bool> try_once(std::string& losses) {
-    const Stamp seed = session_.new_stamp();
-    SummaCheck check(a_.metadata(), b_.metadata(), Random(seed.time).next() ^ seed.sink);
+    SummaCheck check(a_.metadata(), b_.metadata(), session_.new_seed());
     const Matrix probes = check.probes();
     const Product probed_b = co_await b_.multiply(probes, Arithmetic::extended);
     const Matrix through_b = check.take_probed_b(probed_b.matrix);

@@ -2,9 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "compute/coding/summa_check.hpp"
 #include "sink/runtime/open_job.hpp"

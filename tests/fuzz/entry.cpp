@@ -4,7 +4,6 @@
 #include <fstream>
 
 #include "base/system/process.hpp"
-#include "compute/blocks/batch.hpp"
 #include "compute/kernels/blas.hpp"
 #include "tests/fuzz/targets.hpp"
 

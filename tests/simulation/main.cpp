@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "compute/blocks/batch.hpp"
 #include "compute/kernels/blas.hpp"
 #include "tests/simulation/scenario.hpp"
 

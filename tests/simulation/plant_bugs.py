@@ -16,28 +16,32 @@ BUGS = {  # file, sound text, planted text
     "the product is not checked": (
         "sink/multiply/collector.cpp", "if (excess.over_usual <= 1) co_return", "if (excess.over_usual >= 0) co_return"),
     "a lost result is never sent again": (
-        "agent/jobs/job.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
+        "agent/jobs/result_jobs.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
     "a lease never runs out": (
         "agent/jobs/job_queue.cpp", "has_expired(now)", "has_expired(now - 1h)"),
     "the audit blames the next agent": (
-        "compute/coding/decoder.cpp", "std::optional(best)", "std::optional((best + 1) % layout_.holders)"),
+        "compute/coding/decoder.cpp", "std::optional(best)", "std::optional(HolderId((best + 1) % layout_.holders))"),
     "a commit is answered before it is on disk": (
         "agent/storage/commit_participant.cpp", "if (!is_flushed()) return;", ""),
     "a prepared entry is forgotten at a restart": (
         "agent/storage/state_files.cpp", 'is_ours(file.name, ".entry") || is_ours(file.name, ".prepared")',
         'is_ours(file.name, ".entry")'),
     "a stored product is not checked": (
-        "compute/coding/summa_check.cpp", "if (error > threshold()) return false;", "if (threshold() < 0) return false;"),
+        "compute/coding/summa_check.cpp", "if (error > threshold()) return false;",
+        "if (threshold() < 0) return false;"),
     "a repair builds on a block that fails its hash": (
-        "agent/transfer/pull_server.cpp", "piece.index == 0 ? shard->verify(piece.block) : ", ""),
+        "agent/transfer/pull_server.cpp", "piece.index == 0 ? shard.verify(block) : ", ""),
 }
 
 
 def catcher(copy):
     """The first seed or test case that fails."""
-    for target, arguments, mark in (("simulate_faults", ["0", str(SEEDS)], "seed "), ("unit_tests", [], "TEST CASE")):
+    for target, command, mark in (
+        ("simulate_faults", [copy / "build/tests/simulate_faults", "0", str(SEEDS)], "seed "),
+        ("unit_tests", ["ctest", "--test-dir", copy / "build", "--output-on-failure", "-E", "faults"], "TEST CASE"),
+    ):
         subprocess.run([copy / "tools/build", "release", target], check=True, capture_output=True)
-        with subprocess.Popen([copy / "build/tests" / target, *arguments], stdout=subprocess.PIPE, text=True) as test:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as test:
             found = next((line.strip() for line in test.stdout if line.startswith(mark)), None)
             test.terminate()
         if found:

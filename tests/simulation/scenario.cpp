@@ -7,10 +7,7 @@
 #include <numeric>
 
 #include "tests/simulation/chance.hpp"
-#include "tests/simulation/invariant_checker.hpp"
 #include "tests/simulation/storage_scenario.hpp"
-#include "tests/simulation/workload.hpp"
-#include "tests/support/matrices.hpp"
 
 namespace prorata::test {
 namespace {

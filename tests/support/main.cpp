@@ -1,7 +1,6 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
-#include "compute/blocks/batch.hpp"
 #include "compute/kernels/blas.hpp"
 
 int main(int argc, char** argv) {

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -166,3 +167,16 @@ def test_a_file_truncated_during_put_leaves_the_old_matrix(make_cluster, tmp_pat
     assert np.array_equal(np.load(tmp_path / "got.npy"), A)
     cluster.report("rm", "A")
     wait_for(lambda: is_empty(cluster))
+
+
+def test_standard_input_may_be_a_non_blocking_pipe(tmp_path):
+    reading, writing = os.pipe2(os.O_NONBLOCK)
+    command = [PROGRAM, "multiply", "-", *save(tmp_path, x=np.ones(2)), "-o", tmp_path / "c.npy", "--agents", "1"]
+    with running(*command, stdin=reading) as job:
+        os.write(writing, b"1,2\n")
+        wait_for(lambda: not select.select([reading], [], [], 0)[0])  # it has read that, and finds the pipe empty
+        os.write(writing, b"3,4\n")
+        os.close(writing)
+        assert job.wait(60) == 0
+    os.close(reading)
+    assert np.load(tmp_path / "c.npy").tolist() == [3, 7]

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/system/atomic_file.hpp"
-#include "base/system/files.hpp"
 #include "base/table.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"

@@ -1,10 +1,8 @@
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "prorata/client.hpp"
 #include "sink/formats/npy_header.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"

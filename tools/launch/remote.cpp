@@ -6,8 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/system/atomic_file.hpp"
-#include "base/system/files.hpp"
-#include "base/system/process.hpp"
 #include "base/text.hpp"
 #include "config/document.hpp"
 #include "prorata/error.hpp"

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "base/numbers.hpp"
-#include "base/table.hpp"
 #include "base/text.hpp"
 #include "tools/monitor/text_plot.hpp"
 

@@ -9,12 +9,12 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "wire/net/timing.hpp"
 
 namespace prorata {
 namespace {
 
 constexpr int incoming_queued_max = 512;
-constexpr int handshake_timeout_ms = 5000;
 
 // Long replies are also bounded in bytes, or a caller that never reads could pin hundreds of long listings in memory.
 constexpr std::size_t long_header_bytes = 16 * kibibyte;
@@ -43,7 +43,7 @@ Listener::Listener(Contexts& contexts, const std::optional<Keys>& keys)
   configure_tcp(socket, incoming_queued_max);
   socket.set(zmq::sockopt::router_handover, true);  // a peer that dials again replaces its old connection
   socket.set(zmq::sockopt::backlog, 1024);
-  socket.set(zmq::sockopt::handshake_ivl, handshake_timeout_ms);
+  socket.set(zmq::sockopt::handshake_ivl, static_cast<int>(timing::incoming_handshake_max / 1ms));
   if (!keys) return;
   // Without a ZAP handler CURVE admits any key, though take() would still refuse its messages for lack of a User-Id.
   handshakes_.emplace(contexts, zmq::socket_type::router).zmq().bind("inproc://zeromq.zap.01");

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <future>
-#include <string>
 #include <vector>
 
 #include "base/address.hpp"

@@ -6,6 +6,7 @@
 namespace prorata::timing {
 
 inline constexpr Duration handshake_max = 4s;
+inline constexpr Duration incoming_handshake_max = 5s;
 inline constexpr Duration redial_min = 20ms;
 inline constexpr Duration redial_max = 400ms;
 // Shorter than redial_max, because a user is waiting to learn whether the agent is back.

@@ -3,10 +3,7 @@
 #include <algorithm>
 
 #include "agent/storage/state_files.hpp"
-#include "base/text.hpp"
 #include "prorata/error.hpp"
-#include "sink/catalog/rebalance.hpp"
-#include "sink/runtime/status.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/durable_lab.hpp"
 

@@ -1,13 +1,10 @@
 #include "tools/simulator/studies/durations.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/limits.hpp"
 #include "base/statistics.hpp"
-#include "base/text.hpp"
 #include "config/units.hpp"
 
 namespace prorata::simulator {
