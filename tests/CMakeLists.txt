@@ -1,6 +1,6 @@
 find_package(doctest REQUIRED)
 
-prorata_library(test_matrices SOURCES support/matrices.cpp USES compute)
+prorata_library(test_matrices SOURCES support/matrices.cpp USES cpu)
 prorata_library(test_main SOURCES support/main.cpp USES test_matrices PRIVATE doctest::doctest OPTIMISE 1)
 prorata_library(test_support
   SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/invariant_checker.cpp simulation/liar.cpp

@@ -305,11 +305,14 @@ Pull read(const proto::Pull& in) {
 }
 
 Pieces read(const proto::Pieces& in) {
-  return {.job = read(in.job()),
-          .content = read_enum(in.content(), Content::summa_evidence),
-          .sequence = in.sequence(),
-          .pieces = read_pieces(in.pieces()),
-          .state = read_enum(in.state(), Pieces::State::damaged)};
+  Pieces answer{.job = read(in.job()),
+                .content = read_enum(in.content(), Content::summa_evidence),
+                .sequence = in.sequence(),
+                .pieces = read_pieces(in.pieces()),
+                .state = read_enum(in.state(), Pieces::State::damaged)};
+  const bool is_single = answer.content == Content::x || is_pulled_by_sinks(answer.content);
+  for (const Piece& piece : answer.pieces) require(!is_single || piece.object == 0, "pieces of a single object");
+  return answer;
 }
 
 Close read(const proto::Close& in) {

@@ -39,9 +39,16 @@ void validate(JobRecord& job) {
 
 }  // namespace
 
-std::shared_ptr<const JobSummary> validated(JobSummary summary) {
+// An agent keeps the summary and passes it on, so it is copied without any fields that this version does not know.
+std::shared_ptr<const JobSummary> validated(const JobSummary& summary) {
   validate(summary);
-  return std::make_shared<const JobSummary>(std::move(summary));
+  auto known = std::make_shared<JobSummary>();
+  known->set_seconds(summary.seconds());
+  for (const JobSummary::Rebuilt& rebuilt : summary.rebuilt()) {
+    known->add_rebuilt()->set_holder(rebuilt.holder());
+    known->mutable_rebuilt()->rbegin()->set_blocks(rebuilt.blocks());
+  }
+  return known;
 }
 
 std::shared_ptr<const Observations> validated(Observations observations) {

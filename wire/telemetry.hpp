@@ -12,7 +12,7 @@ class Observations;
 class Trace;
 
 // Validates a received message, and makes its texts printable. Throws Malformed at an impossible value.
-std::shared_ptr<const JobSummary> validated(JobSummary summary);
+std::shared_ptr<const JobSummary> validated(const JobSummary& summary);
 std::shared_ptr<const Observations> validated(Observations observations);
 
 }  // namespace prorata::telemetry

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "compute/kernels/blas.hpp"
+#include "compute/kernels/device.hpp"
 
 namespace prorata {
 namespace {

@@ -9,7 +9,7 @@
 #include "agent/daemon/workers.hpp"
 #include "agent/sample_work.hpp"
 #include "base/numbers.hpp"
-#include "compute/kernels/blas.hpp"
+#include "compute/kernels/device.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {

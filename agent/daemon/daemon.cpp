@@ -18,7 +18,7 @@
 #include "base/limits.hpp"
 #include "base/mappings.hpp"
 #include "base/text.hpp"
-#include "compute/kernels/blas.hpp"
+#include "compute/kernels/device.hpp"
 #include "config/machine.hpp"
 #include "config/start_settings.hpp"
 #include "wire/codec.hpp"

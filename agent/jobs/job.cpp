@@ -40,7 +40,7 @@ void Job::receive(const Receipt& receipt, Instant now) {
 }
 
 void Job::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
-  if (from.id == id_.sink) renewed_ = now;
+  if (from.id == id_.sink && answer.content != Content::stored_blocks) renewed_ = now;
   input_download_.receive(from, answer, payload, now);
   take(from, answer, payload, now);
 }

@@ -59,6 +59,8 @@ void JobQueue::receive(const Sender& from, const Pieces& answer, const Bytes& pa
 
 void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) const {
   require(pull.pieces.size() <= Pull::pieces_max, "few pieces at a time");
+  require(!is_pulled_by_sinks(pull.content) || pull.pieces.size() * pull.piece_bytes <= piece_bytes_max,
+          "a small pull");
   const Recipient to = is_pulled_by_sinks(pull.content) ? Recipient(from.id) : member_called(from.name);
   const std::shared_ptr<Shard> shard = shard_of(pull.owner);
   if (shard && pull.content == Content::stored_blocks) {

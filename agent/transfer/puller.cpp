@@ -11,7 +11,7 @@ void Puller::pull(std::span<const ObjectId> wanted, const Reassembly& reassembly
   if (next.pieces.empty() && now < wake_at()) return;
   next.sequence = ++outbox.last_sequence;
   // An agent is polled more often than a sink, because a job can bypass a silent agent but not its sink.
-  pull_again_at_ = now + (std::holds_alternative<Contact>(peer_) ? timing::pull_period : timing::job_tick);
+  pull_again_at_ = now + (std::holds_alternative<Contact>(peer_) ? timing::pull_period : timing::job_tick / 2);
   outbox.send(peer_, std::move(next));
 }
 

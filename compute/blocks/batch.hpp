@@ -27,7 +27,9 @@ struct Batch {
 std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts);
 
 // Computes one piece of the result on the calling thread. Pieces may be computed concurrently.
-inline void multiply(const Batch& batch, const Rectangle& piece) { batch.format.kind().multiply(batch, piece); }
+inline void multiply(const Batch& batch, const Rectangle& piece) {
+  batch.format.kind().multiply(batch, piece, cpu_device());
+}
 inline void multiply(const Batch& batch) { multiply(batch, split_batch(batch, 1).front()); }
 
 }  // namespace prorata

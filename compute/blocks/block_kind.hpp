@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "compute/kernels/elements.hpp"
+#include "compute/kernels/device.hpp"
 
 namespace prorata {
 
@@ -45,10 +45,10 @@ class BlockKind {
   // Writes `part` of the block as row-major doubles. This is the slow, general path for what has no kernel.
   virtual void expand(const BlockFormat& format, const Bytes& block, const Rectangle& part, double* out) const = 0;
 
-  virtual void multiply(const Batch& batch, const Rectangle& piece) const = 0;
+  virtual void multiply(const Batch& batch, const Rectangle& piece, const Device& device) const = 0;
   // Adds the block's transpose times `y` to `sums`. Both matrices are float64.
-  virtual void multiply_transposed(const BlockFormat& format, const Bytes& block, const Matrix& y,
-                                   const Matrix& sums) const;
+  virtual void multiply_transposed(const BlockFormat& format, const Bytes& block, const Matrix& y, const Matrix& sums,
+                                   const Device& device) const;
 
   // Null for a kind whose blocks cannot be added up, and so can only be replicated.
   [[nodiscard]] virtual const Combiner* combiner() const = 0;

@@ -4,7 +4,6 @@
 
 #include "base/numbers.hpp"
 #include "compute/blocks/batch.hpp"
-#include "compute/kernels/blas.hpp"
 
 namespace prorata {
 namespace {
@@ -73,7 +72,7 @@ class DenseBlocks final : public BlockKind, public Combiner {
     gather({.matrix = row_major(block.as<T>(), format.rows, format.columns)}, part, out);
   }
 
-  void multiply(const Batch& batch, const Rectangle& piece) const override {
+  void multiply(const Batch& batch, const Rectangle& piece, const Device& device) const override {
     const std::size_t depth = batch.x.rows;
     const auto x = Strided<const T>{batch.x.elements<T>(), depth, batch.x.columns}.part(
         {{0, depth}, piece.first_column, piece.columns});
@@ -91,12 +90,12 @@ class DenseBlocks final : public BlockKind, public Combiner {
       if constexpr (std::is_same_v<T, float>) {
         const Strided<double> sums{panel.sums.elements<double>(), result.rows, result.columns};
         if (batch.panel ? sums.data != nullptr : depth > float32_run || batch.arithmetic == Arithmetic::extended) {
-          blas_product_in_float64(a, x, result.part(part), batch.arithmetic,
-                                  sums.data != nullptr ? sums.part(part) : sums, panel.first_row > 0);
+          device.product_in_float64(a, x, result.part(part), batch.arithmetic,
+                                    sums.data != nullptr ? sums.part(part) : sums, panel.first_row > 0);
           continue;
         }
       }
-      blas_product(a, x, result.part(part), panel.first_row > 0);
+      device.product(a, x, result.part(part), panel.first_row > 0);
     }
   }
 

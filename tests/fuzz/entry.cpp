@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "base/system/process.hpp"
-#include "compute/kernels/blas.hpp"
+#include "compute/kernels/device.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "compute/kernels/blas.hpp"
+#include "compute/kernels/device.hpp"
 #include "tests/simulation/scenario.hpp"
 
 namespace {

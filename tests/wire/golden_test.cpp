@@ -134,7 +134,7 @@ std::map<std::string, Body> samples() {
            JobStatus{.job = job, .sequence = 4, .is_done = true, .progress = 0.5, .has_worked = true, .damaged = {2}}},
           {"Results", Results{.job = job, .sequence = 4, .pieces = pieces, .wants_receipt = true}},
           {"Pull", Pull{job, Content::summa_panels, part.id, 64, 4, pieces}},
-          {"Pieces", Pieces{job, Content::x, 4, pieces, Pieces::State::damaged}},
+          {"Pieces", Pieces{job, Content::stored_blocks, 4, pieces, Pieces::State::damaged}},
           {"Close", Close{.job = job, .summary = summary}},
           {"Refusal", Refusal{.job = job, .reason = Refusal::Reason::no_disk, .text = "full"}}};
 }

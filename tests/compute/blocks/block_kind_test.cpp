@@ -17,7 +17,7 @@ TEST_CASE("every kind of block expands, multiplies transposed and combines to th
     CHECK_FALSE(kind.is_valid(format, block.slice(0, block.size() - 4)));
 
     const Matrix sums = test::constant_matrix(Precision::float64, 3, 2, 100);
-    kind.multiply_transposed(format, block, test::constant_matrix(Precision::float64, 2, 2, 2), sums);
+    kind.multiply_transposed(format, block, test::constant_matrix(Precision::float64, 2, 2, 2), sums, cpu_device());
     CHECK(std::ranges::equal(std::span(sums.elements<double>(), 6), std::array{110, 110, 114, 114, 118, 118}));
 
     BlockSum sum;

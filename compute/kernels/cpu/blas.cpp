@@ -1,0 +1,111 @@
+#include <cblas.h>
+
+#include "base/invariant.hpp"
+#include "base/limits.hpp"
+#include "compute/kernels/device.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::size_t small_product_max = 1'000'000;  // multiplications
+constexpr std::size_t small_product_panel = 256;
+
+// A tile of float64 sums takes 4 MiB at most, and is large enough to repay the packing of both operands.
+constexpr std::size_t tile_rows = 512;
+constexpr std::size_t tile_columns = 1024;
+
+blasint blas_size(std::size_t size) {
+  invariant(size <= limits::dimension);
+  return static_cast<blasint>(size);
+}
+
+void for_each_element(const auto& to, const auto& from, auto action) {
+  for (std::size_t row = 0; row < to.rows; ++row) {
+    for (std::size_t column = 0; column < to.columns; ++column) action(to.row(row)[column], from.row(row)[column]);
+  }
+}
+
+Strided<const double> widened(Strided<const float> values, std::vector<double>& buffer) {
+  buffer.resize(values.rows * values.columns);
+  for_each_element(Strided<double>{buffer.data(), values.rows, values.columns}, values,
+                   [](double& to, float from) { to = from; });
+  return {buffer.data(), values.rows, values.columns};
+}
+
+template <typename T>
+void blas_product(Strided<const T> a, Strided<const T> x, Strided<T> c, bool adds) {
+  constexpr auto routines = std::get<std::is_same_v<T, float>>(
+      std::tuple(std::pair(&cblas_dgemv, &cblas_dgemm), std::pair(&cblas_sgemv, &cblas_sgemm)));
+  if (x.columns == 1) {
+    // Some OpenBLAS builds multiply the old contents by beta = 0, and those may be NaN.
+    for (std::size_t row = 0; !adds && row < c.rows; ++row) *c.row(row) = 0;
+    routines.first(CblasRowMajor, CblasNoTrans, blas_size(a.rows), blas_size(a.columns), 1, a.data, blas_size(a.stride),
+                   x.data, blas_size(x.stride), 1, c.data, blas_size(c.stride));
+    return;
+  }
+  // On some CPUs OpenBLAS sums a small product in one run, so its error grows with the depth. Panels prevent that.
+  const bool is_small = c.rows * c.columns * a.columns <= small_product_max;
+  for (const RowRange terms : split({0, a.columns}, is_small ? small_product_panel : a.columns)) {
+    routines.second(CblasRowMajor, CblasNoTrans, CblasNoTrans, blas_size(a.rows), blas_size(x.columns),
+                    blas_size(terms.count), 1, a.data + terms.first, blas_size(a.stride), x.row(terms.first),
+                    blas_size(x.stride), terms.first == 0 && !adds ? T{0} : T{1}, c.data, blas_size(c.stride));
+  }
+}
+
+// Adds a x to `sums`, and overwrites `scratch`, which has the same shape.
+void add_in_float64(Strided<const float> a, Strided<const float> x, Strided<float> scratch, Strided<double> sums,
+                    Arithmetic arithmetic) {
+  std::vector<double> wide_a;
+  std::vector<double> wide_x;
+  for (const RowRange terms :
+       split({0, a.columns}, arithmetic == Arithmetic::native ? float32_run : small_product_panel)) {
+    const Strided<const float> some_a = a.part({{0, a.rows}, terms.first, terms.count});
+    const Strided<const float> some_x = x.part({terms, 0, x.columns});
+    if (arithmetic == Arithmetic::native) {
+      blas_product(some_a, some_x, scratch, false);
+      for_each_element(sums, scratch, [](double& sum, float term) { sum += term; });
+    } else {
+      blas_product(widened(some_a, wide_a), widened(some_x, wide_x), sums, true);
+    }
+  }
+}
+
+class Cpu final : public Device {
+ public:
+  void product(Strided<const double> a, Strided<const double> x, Strided<double> c, bool adds) const override {
+    blas_product(a, x, c, adds);
+  }
+  void product(Strided<const float> a, Strided<const float> x, Strided<float> c, bool adds) const override {
+    blas_product(a, x, c, adds);
+  }
+
+  void product_in_float64(Strided<const float> a, Strided<const float> x, Strided<float> c, Arithmetic arithmetic,
+                          Strided<double> sums, bool adds) const override {
+    std::vector<double> own;
+    for (const RowRange rows : split({0, c.rows}, tile_rows)) {
+      for (const RowRange columns : split({0, c.columns}, tile_columns)) {
+        const Rectangle tile{rows, columns.first, columns.count};
+        if (sums.data == nullptr) own.resize(rows.count * columns.count);
+        const Strided<double> total =
+            sums.data != nullptr ? sums.part(tile) : Strided<double>{own.data(), rows.count, columns.count};
+        if (!adds) for_each_element(total, total, [](double& sum, double /*old*/) { sum = 0; });
+        add_in_float64(a.part({rows, 0, a.columns}), x.part({{0, x.rows}, columns.first, columns.count}), c.part(tile),
+                       total, arithmetic);
+        for_each_element(c.part(tile), total, [](float& to, double sum) { to = static_cast<float>(sum); });
+      }
+    }
+  }
+};
+
+}  // namespace
+
+const Device& cpu_device() {
+  static const Cpu cpu;
+  return cpu;
+}
+
+void use_single_threaded_blas() { openblas_set_num_threads(1); }
+
+std::string blas_kernel_name() { return openblas_get_corename(); }
+
+}  // namespace prorata

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "compute/kernels/elements.hpp"
+
+namespace prorata {
+
+// A row-major matrix in place, whose rows are `stride` elements apart.
+template <typename T>
+struct Strided {
+  T* data = nullptr;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::size_t stride = columns;
+
+  [[nodiscard]] T* row(std::size_t index) const { return data + (index * stride); }
+  [[nodiscard]] Strided part(const Rectangle& of) const {
+    return {row(of.rows.first) + of.first_column, of.rows.count, of.columns, stride};
+  }
+};
+
+// Where the arithmetic runs. A BlockKind says what its blocks are, and calls these kernels to multiply them. Each runs
+// on the calling thread, and any number may run at once.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // c = a x, or with `adds`, c += a x.
+  virtual void product(Strided<const double> a, Strided<const double> x, Strided<double> c, bool adds) const = 0;
+  virtual void product(Strided<const float> a, Strided<const float> x, Strided<float> c, bool adds) const = 0;
+
+  // c = a x, with the terms added up in float64. If `sums` has data, it is set to the product, or with `adds` increased
+  // by it, and c becomes that total.
+  virtual void product_in_float64(Strided<const float> a, Strided<const float> x, Strided<float> c,
+                                  Arithmetic arithmetic, Strided<double> sums, bool adds) const = 0;
+};
+
+// These are in a library of their own, which only agents link, so that a client loads no BLAS.
+const Device& cpu_device();
+void use_single_threaded_blas();  // call it before the first product
+std::string blas_kernel_name();   // the one that OpenBLAS chose for this CPU, such as "Haswell"
+
+}  // namespace prorata
