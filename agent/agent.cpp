@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/jobs/batch_size.hpp"
 #include "agent/timing.hpp"
 #include "base/text.hpp"
 #include "wire/codec.hpp"
@@ -70,8 +71,7 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
   const Duration took = now - std::exchange(batch_started_, std::nullopt).value_or(now);
   const Matrix& x = batch.x;
   if (batch.arithmetic == Arithmetic::native) {  // the rates describe native arithmetic only
-    settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch.result.rows, x.rows, x.columns),
-                            to_seconds(took));
+    settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch), to_seconds(took));
   }
   rate_probe_.note_batch(took, now_);
   jobs_.finish_batch(batch, outbox_);
@@ -134,8 +134,7 @@ Agent::Effects Agent::step(Instant now) {
   if (effects.compute) {
     const Matrix& x = effects.compute->x;
     batch_started_ = now;
-    batch_seconds_ = work_of_call(effects.compute->result.rows, x.rows, x.columns) /
-                     settings_.rates.rate(work_kind(x.precision, x.columns));
+    batch_seconds_ = work_of_call(*effects.compute) / settings_.rates.rate(work_kind(x.precision, x.columns));
     recorder_.note_batch_start(now);
   }
   for (const LogLine& line : effects.log) recorder_.note(line, now);
@@ -171,7 +170,8 @@ Status Agent::status() const {
           .block_times = recorder_.meter().block_times(),
           .lacking = store_.lacking(settings_.self.name),
           .disk_trouble = commits_.disk_trouble(),
-          .excess_bytes = jobs_.excess_bytes()};
+          .excess_bytes = jobs_.excess_bytes(),
+          .simd = settings_.simd};
 }
 
 std::vector<Agent::Link> Agent::links() const {

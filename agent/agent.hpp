@@ -29,6 +29,7 @@ struct AgentSettings {
   std::uint64_t file_digest = 0;
   MaintenanceSettings maintenance{};
   std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
+  std::string simd{};
 };
 
 // What rereading the cluster file can change.

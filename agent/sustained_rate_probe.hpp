@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <optional>
 
-#include "agent/sample_work.hpp"
 #include "agent/timing.hpp"
 #include "base/time.hpp"
+#include "compute/blocks/sample_work.hpp"
 
 namespace prorata {
 

@@ -14,11 +14,13 @@ class Random {
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
   std::uint64_t next() {
-    std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+    std::uint64_t bits = state_ += increment;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
     return bits ^ (bits >> 31);
   }
+
+  void skip(std::uint64_t count) { state_ += count * increment; }  // as that many calls of next() would
 
   double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }  // in [0, 1)
   double uniform(double low, double high) { return low + ((high - low) * uniform()); }
@@ -34,6 +36,8 @@ class Random {
   }
 
  private:
+  static constexpr std::uint64_t increment = 0x9e3779b97f4a7c15;
+
   std::uint64_t state_;
 };
 

@@ -19,16 +19,23 @@ constexpr double shortest_sample_seconds = 50e-6;
 // Up to this many columns a matrix product takes as long as moving its left operand does.
 constexpr std::size_t columns_for_free = 16;
 
+// Converting narrow entries takes as long as this many more columns.
+constexpr double columns_for_converting = 2;
+
+// Up to about this many columns, agents use their own kernels and not BLAS.
+constexpr std::size_t thin_columns_max = 32;
+
 // Packing the right operand takes as long as this many more rows.
 constexpr std::size_t rows_for_packing = 12;
 
 // Rates relative to float64 matrix work on a typical core, for nodes that are not measured.
-constexpr Rates typical{1, 2, 0.125, 0.25};
+constexpr Rates typical{1, 2, 0.125, 0.25, 1, 2};
 
 }  // namespace
 
 WorkKind work_kind(Precision precision, std::size_t columns) {
   if (columns == 1) return precision == Precision::float64 ? WorkKind::vector64 : WorkKind::vector32;
+  if (columns <= thin_columns_max) return precision == Precision::float64 ? WorkKind::thin64 : WorkKind::thin32;
   return precision == Precision::float64 ? WorkKind::matrix64 : WorkKind::matrix32;
 }
 
@@ -36,8 +43,16 @@ double work_of(std::size_t rows, std::size_t depth, std::size_t columns) {
   return 2 * real(rows) * real(depth) * real(columns == 1 ? 1 : std::max(columns, columns_for_free));
 }
 
-double work_of_call(std::size_t rows, std::size_t depth, std::size_t columns) {
-  return work_of(rows + (columns == 1 ? 0 : rows_for_packing), depth, columns);
+double work_of(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns) {
+  if (storage == storage_of(precision)) return work_of(rows, depth, columns);
+  const double bytes = real(size_of(storage)) / real(size_of(precision));
+  const double of_vector = std::max(bytes, 1.0 / 4);  // converting the entries bounds the gain
+  const double of_matrix = std::max(real(columns) + columns_for_converting, bytes * real(columns_for_free));
+  return 2 * real(rows) * real(depth) * (columns == 1 ? of_vector : of_matrix);
+}
+
+double work_of_call(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns) {
+  return work_of(storage, precision, rows + (columns == 1 ? 0 : rows_for_packing), depth, columns);
 }
 
 void RateModel::Recent::add(double expected_seconds, double seconds) {

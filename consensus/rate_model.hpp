@@ -11,16 +11,19 @@ namespace prorata {
 
 // A vector product is bound by memory and a matrix product by arithmetic, so each kind of work has its own rate. The
 // numbers go on the wire.
-enum class WorkKind : std::uint8_t { matrix64 = 0, matrix32 = 1, vector64 = 2, vector32 = 3 };
-inline constexpr std::size_t work_kinds = 4;
+enum class WorkKind : std::uint8_t { matrix64 = 0, matrix32 = 1, vector64 = 2, vector32 = 3, thin64 = 4, thin32 = 5 };
+inline constexpr std::size_t work_kinds = 6;
 
 WorkKind work_kind(Precision precision, std::size_t columns);
 
 // The work in a (rows x depth) by (depth x columns) product, in floating-point operations.
 double work_of(std::size_t rows, std::size_t depth, std::size_t columns);
 
+// The same for entries in `storage`. Where memory bounds a product, a narrow entry is less work than a wide one.
+double work_of(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns);
+
 // work_of() plus the fixed cost of one BLAS call, so that small batches do not make a machine seem slow.
-double work_of_call(std::size_t rows, std::size_t depth, std::size_t columns);
+double work_of_call(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns);
 
 using Rates = std::array<double, work_kinds>;  // work per second, indexed by WorkKind
 

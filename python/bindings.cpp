@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "compute/kernels/elements.hpp"
+#include "compute/kernels/storage.hpp"
 #include "config/machine.hpp"
 #include "prorata/client.hpp"
 #include "python/interpreter.hpp"
@@ -21,30 +22,31 @@ namespace {
 using python::interruptible;
 
 // A buffer's format is that of the struct module, where "@", "=" and on this machine "<" all mean native byte order.
-Precision precision_of(std::string_view format) {
+Storage storage_in(std::string_view format) {
   static_assert(std::endian::native == std::endian::little);
   const std::string_view type = format.find_first_of("@=<") == 0 ? format.substr(1) : format;
-  if (type == "d") return Precision::float64;
-  if (type == "f") return Precision::float32;
-  throw InputError("expected float32 or float64 in native byte order, not the format '" + std::string(format) + "'");
+  const std::size_t found =
+      type.size() == 1 ? std::string_view("dfebB").find(type) : std::string_view::npos;  // by Storage
+  if (found != std::string_view::npos) return static_cast<Storage>(found);
+  throw InputError("expected a storage type in native byte order, not the format '" + std::string(format) + "'");
 }
 
 // Holds on to the caller's array, so that it can be read in place without the GIL.
 class Borrowed {
  public:
   explicit Borrowed(const py::buffer& array, bool to_write = false)
-      : info_(array.request(to_write)), precision_(precision_of(info_.format)) {
-    if (info_.ndim != 2 || !is_aligned())
-      throw InputError("expected an aligned two-dimensional array of float32 or float64");
+      : info_(array.request(to_write)), storage_(storage_in(info_.format)) {
+    if (info_.ndim != 2 || !is_aligned()) throw InputError("expected an aligned two-dimensional array");
   }
 
   [[nodiscard]] MatrixView view() const {
     return {.data = info_.ptr,
-            .precision = precision_,
+            .precision = storage_ == Storage::float32 ? Precision::float32 : Precision::float64,
             .rows = static_cast<std::size_t>(info_.shape[0]),
             .columns = static_cast<std::size_t>(info_.shape[1]),
             .row_stride = info_.strides[0] / info_.itemsize,
-            .column_stride = info_.strides[1] / info_.itemsize};
+            .column_stride = info_.strides[1] / info_.itemsize,
+            .storage = storage_};
   }
 
   [[nodiscard]] void* element(std::ptrdiff_t index) const {
@@ -57,12 +59,12 @@ class Borrowed {
     const auto is_axis_aligned = [&](std::size_t axis) {
       return info_.shape[axis] == 1 || info_.strides[axis] % info_.itemsize == 0;
     };
-    return info_.size == 0 || (reinterpret_cast<std::uintptr_t>(info_.ptr) % size_of(precision_) == 0 &&
+    return info_.size == 0 || (reinterpret_cast<std::uintptr_t>(info_.ptr) % size_of(storage_) == 0 &&
                                is_axis_aligned(0) && is_axis_aligned(1));
   }
 
   py::buffer_info info_;
-  Precision precision_;
+  Storage storage_;
 };
 
 py::buffer_info buffer_of(const Product& product) {
@@ -85,7 +87,7 @@ Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, c
   const Borrowed result(out, true);
   const MatrixView to = result.view();
   if (to.rows != left.view().rows || to.columns != right.view().columns ||
-      to.precision != common_precision(left.view().precision, right.view().precision))
+      to.storage != storage_of(common_precision(left.view().precision, right.view().precision)))
     throw InputError("expected an array of the product's shape and type");
   const python::WithoutGil without_gil;
   return client.multiply_in_waves(
@@ -123,6 +125,8 @@ void bind_reports(py::module_& module) {
       .def_readonly("name", &MatrixInfo::name)
       .def_property_readonly("shape", [](const MatrixInfo& info) { return std::pair(info.rows, info.columns); })
       .def_property_readonly("dtype", [](const MatrixInfo& info) { return name_of(info.precision); })
+      .def_property_readonly("storage", [](const MatrixInfo& info) { return name_of(info.storage); })
+      .def_readonly("bytes", &MatrixInfo::bytes)
       .def_readonly("has_transpose", &MatrixInfo::has_transpose)
       .def_readonly("can_lose", &MatrixInfo::can_lose)
       .def_property_readonly("state", [](const MatrixInfo& info) { return name_of(info.state); })
@@ -157,6 +161,7 @@ void bind_reports(py::module_& module) {
       .def_readonly("memory", &AgentStatus::memory_budget)
       .def_readonly("threads", &AgentStatus::threads)
       .def_readonly("kernel", &AgentStatus::kernel)
+      .def_readonly("simd", &AgentStatus::simd)
       .def_readonly("file_differs", &AgentStatus::file_differs)
       .def_readonly("block_times", &AgentStatus::block_times);
   py::class_<ClusterStatus>(module, "ClusterStatus")
@@ -203,10 +208,23 @@ void bind_client(py::module_& module) {
           },
           WithoutGil())
       .def("put",
-           [](Client& client, const std::string& name, const py::buffer& a, bool with_transpose) {
+           [](Client& client, const std::string& name, const py::buffer& a, bool with_transpose, bool is_float32,
+              const std::string& storage) {
              const Borrowed matrix(a);
              const python::WithoutGil without_gil;
-             return client.put(name, matrix.view(), with_transpose);
+             return client.put_as(
+                 name, matrix.view(),
+                 {with_transpose, is_float32 ? Precision::float32 : Precision::float64, storage_in(storage)});
+           })
+      .def("get_as",
+           [](Client& client, const StoredMatrix& a, const py::buffer& out) {
+             const Borrowed result(out, true);
+             const MatrixView to = result.view();
+             if (to.rows != a.info().rows || to.columns != a.info().columns ||
+                 (to.rows > 1 && to.columns > 0 && std::cmp_not_equal(to.row_stride, to.columns)))
+               throw InputError("expected a row-major array of the matrix's shape");
+             const python::WithoutGil without_gil;
+             return client.get_as(a, own_storage(to), result.element(0));
            })
       .def("cancel_other_threads", python::cancel_other_threads, WithoutGil())
       .def("open", &Client::open, WithoutGil())

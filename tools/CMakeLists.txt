@@ -45,3 +45,6 @@ prorata_optimise(prorata_program 1)
 target_link_libraries(prorata_program PRIVATE prorata_commands CLI11::CLI11 fmt::fmt)
 target_compile_definitions(prorata_program PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(prorata_program PROPERTIES OUTPUT_NAME prorata RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(kernel_benchmark bench/kernels.cpp)
+target_link_libraries(kernel_benchmark PRIVATE prorata_cpu prorata_system fmt::fmt)

@@ -131,7 +131,8 @@ Status read(const proto::Status& in) {
           .block_times = read(in.block_times()),
           .lacking = read_names(in.lacking(), limits::catalog_names),
           .disk_trouble = read_text(in.disk_trouble()),
-          .excess_bytes = in.excess_bytes()};
+          .excess_bytes = in.excess_bytes(),
+          .simd = read_text(in.simd())};
 }
 
 Inspect read(const proto::Inspect& in) {
@@ -147,14 +148,14 @@ Inspection read(const proto::Inspection& in) {
 Propose read(const proto::Propose& in) {
   require(in.demand() >= 1 && in.demand() < 1e40, "a possible demand");
   require(
-      !in.has_link() || (in.link() >= 1 && in.link() < 1e15 && in.upfront_bytes() < 1e20 && in.bytes_per_work() <= 8),
+      !in.has_link() || (in.link() >= 1 && in.link() < 1e15 && in.upfront_bytes() < 1e20 && in.bytes_per_work() <= 64),
       "possible traffic");
   const Traffic traffic{.link = in.link(),
                         .upfront_bytes = read_amount(in.upfront_bytes()),
                         .bytes_per_work = read_amount(in.bytes_per_work())};
   return {.request = read(in.request()),
           .demand = in.demand(),
-          .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::vector32)) : std::nullopt,
+          .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::thin32)) : std::nullopt,
           .ignores_backlog = in.ignores_backlog(),
           .traffic = in.has_link() ? std::optional(traffic) : std::nullopt};
 }
@@ -234,7 +235,8 @@ SourcePart read(const proto::SourcePart& in) {
                     .surviving = {.layout = read(in.layout()), .held = read(in.held())},
                     .holders = read_names(in.holders()),
                     .precision = read_enum(in.precision(), Precision::float32),
-                    .depth = in.depth()};
+                    .depth = in.depth(),
+                    .packing = fields::read_packing(in)};
   const Layout& layout = source.surviving.layout;
   require(source.surviving.held.size() == layout.blocks() && source.holders.size() == layout.holders &&
               source.surviving.can_lose() >= 0,
@@ -271,7 +273,7 @@ JobSpec read_spec(const proto::Open& in) {
 
 Open read(const proto::Open& in) {
   Open open{.spec = read_spec(in), .piece_bytes = read_piece_bytes(in.piece_bytes()), .receipt = read(in.receipt())};
-  require(in.has_fetch() || input_of(open.spec).bytes > 0, "an input for the job");
+  require(input_of(open.spec).bytes > 0 || (!in.has_multiply() && !in.has_summa()), "an input for the job");
   return open;
 }
 

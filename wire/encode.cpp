@@ -51,6 +51,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_jobs(status.jobs);
   out->set_rejected_messages(status.rejected_messages);
   out->set_kernel(status.kernel);
+  out->set_simd(status.simd);
   out->set_file_digest(status.file_digest);
   out->set_keys_digest(status.keys_digest);
   out->mutable_start_digests()->Assign(status.start_digests.begin(), status.start_digests.end());
@@ -84,6 +85,7 @@ void write(const SourcePart& source, proto::SourcePart* out) {
   out->mutable_holders()->Assign(source.holders.begin(), source.holders.end());
   out->set_precision(static_cast<std::uint32_t>(source.precision));
   out->set_depth(source.depth);
+  write(source.packing, out->mutable_packing());
 }
 
 void write(const Listed& listed, proto::Listed* out) {

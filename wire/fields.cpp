@@ -27,11 +27,18 @@ void write(const Layout& layout, proto::Layout* out) {
   out->set_block_rows(layout.block_rows);
   out->set_k(layout.code.k);
   out->set_r(layout.code.r);
+  out->set_is_integer(layout.code.is_integer);
   out->set_holders(layout.holders);
   out->mutable_holder_of()->Assign(layout.holder_of.begin(), layout.holder_of.end());
 }
 
+void write(Packing packing, proto::Packing* out) {
+  out->set_storage(static_cast<std::uint32_t>(packing.storage));
+  out->set_shift(static_cast<std::uint32_t>(packing.shift));
+}
+
 void write(const Entry& entry, proto::Entry* out) {
+  write(Packing{entry.storage}, out->mutable_packing());
   out->set_name(entry.name);
   write(entry.version, out->mutable_version());
   out->set_precision(static_cast<std::uint32_t>(entry.precision));
@@ -49,6 +56,9 @@ void write(const Entry& entry, proto::Entry* out) {
     added->set_manifest_hash(part.manifest_hash);
     added->set_k(part.code.k);
     added->set_r(part.code.r);
+    added->set_is_integer(part.code.is_integer);
+    added->set_bytes(part.bytes);
+    added->mutable_manifest_holders()->Assign(part.manifest_holders.begin(), part.manifest_holders.end());
     added->mutable_holders()->Assign(part.holders.begin(), part.holders.end());
     added->mutable_shares()->Assign(part.shares.begin(), part.shares.end());
   }
@@ -59,15 +69,15 @@ void write(const ShardShape& shape, proto::ShardShape* out) {
   out->set_holder(shape.holder);
   out->set_precision(static_cast<std::uint32_t>(shape.precision));
   out->set_depth(shape.depth);
+  write(shape.packing, out->mutable_packing());
 }
 
 Stamp read(const proto::Stamp& in) { return {.time = read_counter(in.time()), .sink = in.author()}; }
 
 ViewId read_view_id(const proto::Stamp& in) { return {.epoch = read_counter(in.time()), .author = in.author()}; }
 
-std::vector<bool> read(const proto::Bits& in) {
-  require(in.count() <= limits::blocks && in.packed().size() == divide_up(in.count(), 8),
-          "a bit set of its stated size");
+std::vector<bool> read(const proto::Bits& in, std::size_t most) {
+  require(in.count() <= most && in.packed().size() == divide_up(in.count(), 8), "a bit set of its stated size");
   std::vector<bool> bits(in.count());
   for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = ((in.packed()[i / 8] >> (i % 8)) & 1) != 0;
   return bits;
@@ -76,7 +86,7 @@ std::vector<bool> read(const proto::Bits& in) {
 Layout read(const proto::Layout& in) {
   Layout layout{.rows = in.rows(),
                 .block_rows = in.block_rows(),
-                .code = {.k = in.k(), .r = in.r()},
+                .code = {.k = in.k(), .r = in.r(), .is_integer = in.is_integer()},
                 .holders = in.holders(),
                 .holder_of = {in.holder_of().begin(), in.holder_of().end()}};
   require(layout.is_valid(), "a valid layout");
@@ -91,9 +101,17 @@ Part read(const proto::Part& in) {
   return {.id = read(in.id()),
           .manifest_bytes = in.manifest_bytes(),
           .manifest_hash = in.manifest_hash(),
-          .code = {.k = in.k(), .r = in.r()},
+          .code = {.k = in.k(), .r = in.r(), .is_integer = in.is_integer()},
           .holders = read_names(in.holders()),
-          .shares = {in.shares().begin(), in.shares().end()}};
+          .shares = {in.shares().begin(), in.shares().end()},
+          .bytes = in.bytes(),
+          .manifest_holders = read_names(in.manifest_holders())};
+}
+
+Packing read(const proto::Packing& in) {
+  const Storage storage = read_enum(in.storage(), Storage::uint8);
+  require(in.shift() <= (size_of(storage) <= 2 ? Packing::shift_max : 0), "a shift that suits the storage");
+  return {.storage = storage, .shift = static_cast<int>(in.shift())};
 }
 
 Entry read(const proto::Entry& in) {
@@ -112,7 +130,8 @@ Entry read(const proto::Entry& in) {
               .has_transpose = in.has_transpose(),
               .revision = read(in.revision()),
               .tolerate = in.tolerate(),
-              .was_rebuilt = in.was_rebuilt()};
+              .was_rebuilt = in.was_rebuilt(),
+              .storage = read_packing(in).storage};
   for (const proto::Part& part : in.parts()) entry.parts.push_back(read(part));
   return entry;
 }
@@ -123,7 +142,8 @@ ShardShape read(const proto::ShardShape& in) {
   return {.layout = read(in.layout()),
           .holder = HolderId(in.holder()),
           .precision = read_enum(in.precision(), Precision::float32),
-          .depth = in.depth()};
+          .depth = in.depth(),
+          .packing = read_packing(in)};
 }
 
 std::uint64_t read_counter(std::uint64_t value) {

@@ -15,14 +15,22 @@ void write(const Stamp& stamp, proto::Stamp* out);
 void write(const ViewId& id, proto::Stamp* out);
 void write(const std::vector<bool>& bits, proto::Bits* out);
 void write(const Layout& layout, proto::Layout* out);
+void write(Packing packing, proto::Packing* out);
 void write(const Entry& entry, proto::Entry* out);
 void write(const ShardShape& shape, proto::ShardShape* out);
 
 Stamp read(const proto::Stamp& in);
 ViewId read_view_id(const proto::Stamp& in);
-std::vector<bool> read(const proto::Bits& in);
+std::vector<bool> read(const proto::Bits& in, std::size_t most = limits::blocks);
 Layout read(const proto::Layout& in);
 Part read(const proto::Part& in);
+Packing read(const proto::Packing& in);
+
+// Of a message with the fields `precision` and `packing`.
+Packing read_packing(const auto& in) {
+  require(in.precision() <= 1, "a known precision");
+  return in.has_packing() ? read(in.packing()) : Packing{static_cast<Storage>(in.precision())};
+}
 Entry read(const proto::Entry& in);
 ShardShape read(const proto::ShardShape& in);
 

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "compute/blocks/block_kind.hpp"
+#include "compute/coding/packing.hpp"
 #include "compute/placement/surviving_blocks.hpp"
 #include "compute/placement/work_order.hpp"
 #include "wire/stamp.hpp"
@@ -22,12 +22,10 @@ struct ShardShape {
   HolderId holder = 0;
   Precision precision = Precision::float64;
   std::size_t depth = 0;  // the matrix's columns
+  Packing packing{storage_of(precision)};
 
-  [[nodiscard]] BlockFormat format() const { return {precision, layout.block_rows, depth}; }
-  [[nodiscard]] std::size_t block_bytes() const { return format().bytes(); }
-  [[nodiscard]] std::size_t bytes() const {
-    return saturating_product({layout.blocks_of(holder).size(), block_bytes()});
-  }
+  [[nodiscard]] BlockFormats formats() const { return {layout, precision, packing, depth}; }
+  [[nodiscard]] std::size_t bytes() const { return formats().bytes_of(layout.blocks_of(holder)); }
   bool operator==(const ShardShape&) const = default;
 };
 
@@ -40,9 +38,12 @@ struct SourcePart {
   ByHolder<std::string> holders;
   Precision precision = Precision::float64;
   std::size_t depth = 0;
+  Packing packing{storage_of(precision)};
 
-  [[nodiscard]] BlockFormat format() const { return {precision, surviving.layout.block_rows, depth}; }
-  [[nodiscard]] std::size_t block_bytes() const { return format().bytes(); }
+  [[nodiscard]] std::size_t working_bytes() const {
+    return saturating_product({working_blocks, formats().parity.bytes()});
+  }
+  [[nodiscard]] BlockFormats formats() const { return {surviving.layout, precision, packing, depth}; }
 };
 
 // The agent from which to get X, in place of the sink.

@@ -6,18 +6,82 @@
 
 namespace prorata {
 
+namespace {
+
+// A manifest has r + 1 copies at least, which must not outgrow a short, wide matrix.
+bool keeps_checksums(const Manifest& manifest) {
+  const MatrixMetadata& metadata = manifest.metadata;
+  const std::size_t column_bytes = metadata.exponents.size() * size_of(metadata.packing.storage);
+  const bool are_small = metadata.columns * sizeof(Checksums) <= 64 * kibibyte ||
+                         2 * (manifest.layout.code.r + 1) * sizeof(Checksums) <= column_bytes;
+  return !metadata.checksums.empty() && are_small;
+}
+
+void write_checksums(std::span<const Checksums> sums, google::protobuf::RepeatedField<double>* out) {
+  for (const Checksums& column : sums) out->Add(column.begin(), column.end());
+}
+
+std::vector<Checksums> read_checksums(const google::protobuf::RepeatedField<double>& in) {
+  require(in.size() % std::ssize(Checksums()) == 0, "whole checksums");
+  std::vector<Checksums> sums(static_cast<std::size_t>(in.size()) / checksum_count);
+  for (std::size_t i = 0; const double sum : in) {
+    sums[i / checksum_count][i % checksum_count] = sum;
+    ++i;
+  }
+  return sums;
+}
+
+std::vector<Exponent> read_exponents(const proto::Manifest& in, Packing packing, std::size_t rows) {
+  std::vector<Exponent> exponents;
+  if (is_integer(packing.storage)) {
+    const std::vector<bool> zero_rows = fields::read(in.zero_rows(), rows);
+    exponents.assign(rows, static_cast<Exponent>(packing.shift));
+    for (std::size_t row = 0; row < zero_rows.size(); ++row)
+      exponents[row] = zero_rows[row] ? all_zero : exponents[row];
+    return exponents;
+  }
+  require(std::cmp_equal(in.exponents_size(), rows), "an exponent for each row");
+  exponents.reserve(rows);
+  for (const std::int32_t exponent : in.exponents()) {
+    if (exponent != all_zero && (exponent < -exponent_max || exponent > exponent_max))
+      throw Malformed("expected exponents in range");
+    exponents.push_back(static_cast<Exponent>(exponent));
+  }
+  return exponents;
+}
+
+}  // namespace
+
 Bytes encode_manifest(const Manifest& manifest) {
   const MatrixMetadata& metadata = manifest.metadata;
   proto::Manifest out;
   fields::write(manifest.layout, out.mutable_layout());
+  fields::write(metadata.packing, out.mutable_packing());
   out.set_precision(static_cast<std::uint32_t>(metadata.precision));
-  out.mutable_exponents()->Assign(metadata.exponents.begin(), metadata.exponents.end());
+  out.set_columns(metadata.columns);
   out.set_noise(metadata.noise);
-  out.set_checksum_seed(metadata.checksum_seed);
-  for (const Checksums& column : metadata.checksums) out.mutable_checksums()->Add(column.begin(), column.end());
+  out.set_checksum_seed(metadata.checksum_seed.value);
+  out.set_has_uniform_weights(!metadata.checksum_seed.is_gaussian);
+  if (!is_integer(metadata.packing.storage)) {
+    out.mutable_exponents()->Assign(metadata.exponents.begin(), metadata.exponents.end());
+  } else if (std::ranges::count(metadata.exponents, all_zero) > 0) {
+    std::vector<bool> zero_rows;
+    for (const Exponent exponent : metadata.exponents) zero_rows.push_back(exponent == all_zero);
+    fields::write(zero_rows, out.mutable_zero_rows());
+  }
+  if (keeps_checksums(manifest)) {
+    write_checksums(metadata.checksums, out.mutable_checksums());
+  } else {
+    write_checksums(
+        metadata.sketch.empty() ? sketch_of(metadata.checksums, metadata.checksum_seed.value) : metadata.sketch,
+        out.mutable_sketch());
+  }
+  const bool has_losses =
+      std::ranges::any_of(metadata.special_entries, [](const SpecialEntry& special) { return special.lost != 0; });
   for (const SpecialEntry& special : metadata.special_entries) {
-    out.add_special_indices((special.row * metadata.checksums.size()) + special.column);
+    out.add_special_indices((special.row * metadata.columns) + special.column);
     out.add_special_values(special.value);
+    if (has_losses) out.add_special_losses(special.lost);
   }
   if (out.ByteSizeLong() > INT_MAX) throw InputError("the matrix is too long or too wide to be stored; split it");
   return Bytes::own(out.SerializeAsString());
@@ -29,28 +93,27 @@ Manifest decode_manifest(std::span<const std::byte> bytes) {
   Manifest manifest{.layout = fields::read(in.layout()), .metadata = {}};
   MatrixMetadata& metadata = manifest.metadata;
   metadata.precision = fields::read_enum(in.precision(), Precision::float32);
+  metadata.packing = fields::read_packing(in);
   metadata.noise = fields::read_amount(in.noise());
-  metadata.checksum_seed = in.checksum_seed();
+  metadata.checksum_seed = {.value = in.checksum_seed(), .is_gaussian = !in.has_uniform_weights()};
+  metadata.exponents = read_exponents(in, metadata.packing, manifest.layout.rows);
+  metadata.checksums = read_checksums(in.checksums());
+  metadata.sketch = read_checksums(in.sketch());
+  const std::size_t columns = metadata.columns = metadata.checksums.empty() ? in.columns() : metadata.checksums.size();
+  require(columns >= 1 && columns <= limits::dimension &&
+              metadata.sketch.size() == (metadata.checksums.empty() ? checksum_count : 0),
+          "checksums for each column, or their sketch");
 
-  for (const std::int32_t exponent : in.exponents()) {
-    require(exponent == all_zero || (exponent >= -exponent_max && exponent <= exponent_max), "exponents in range");
-    metadata.exponents.push_back(static_cast<Exponent>(exponent));
-  }
-  require(metadata.exponents.size() == manifest.layout.rows, "an exponent for each row");
-
-  const std::span checksums(in.checksums().data(), static_cast<std::size_t>(in.checksums_size()));
-  require(!checksums.empty() && checksums.size() % checksum_count == 0, "checksums for each column");
-  const std::size_t columns = checksums.size() / checksum_count;
-  metadata.checksums.resize(columns);
-  for (std::size_t i = 0; i < checksums.size(); ++i)
-    metadata.checksums[i / checksum_count][i % checksum_count] = checksums[i];
-
-  require(in.special_indices_size() == in.special_values_size(), "a value for each special entry");
-  for (int i = 0; i < in.special_indices_size(); ++i) {
+  const int count = in.special_indices_size();
+  require(in.special_values_size() == count && (in.special_losses().empty() || in.special_losses_size() == count),
+          "a value for each special entry");
+  for (int i = 0; i < count; ++i) {
     const std::uint64_t index = in.special_indices(i);
     require(index / columns < manifest.layout.rows, "special entries inside the matrix");
-    metadata.special_entries.push_back(
-        {.row = index / columns, .column = index % columns, .value = in.special_values(i)});
+    metadata.special_entries.push_back({.row = index / columns,
+                                        .column = index % columns,
+                                        .value = in.special_values(i),
+                                        .lost = in.special_losses().empty() ? 0 : in.special_losses(i)});
   }
   return manifest;
 }

@@ -8,7 +8,7 @@
 
 namespace prorata {
 
-// All that a sink needs to use a stored part. Every holder keeps a copy, and none looks inside.
+// All that a sink needs to use a stored part. Its holders keep it, and none looks inside.
 struct Manifest {
   Layout layout;
   MatrixMetadata metadata;

@@ -44,7 +44,9 @@ struct Part {
   std::uint64_t manifest_hash = 0;
   Code code;
   ByHolder<std::string> holders;
-  ByHolder<double> shares;  // the shares from which the layout was made
+  ByHolder<double> shares;                      // the shares from which the layout was made
+  std::size_t bytes = 0;                        // of all its blocks and manifests; unknown, and so 0, in state format 1
+  std::vector<std::string> manifest_holders{};  // empty: all holders
 
   bool operator==(const Part&) const = default;
 };
@@ -62,6 +64,7 @@ struct Entry {
   Stamp revision{};          // of the layout; a repair raises this and not `version`, so it never undoes a put or an rm
   std::size_t tolerate = 0;  // as asked for
   bool was_rebuilt = false;
+  Storage storage = storage_of(precision);
 
   using Rank = std::pair<Stamp, Stamp>;
   [[nodiscard]] Rank rank() const { return {version, revision}; }
@@ -107,6 +110,7 @@ struct Status {
   std::vector<std::string> lacking;  // stored matrices whose blocks on this agent are missing or damaged
   std::string disk_trouble{};
   std::size_t excess_bytes = 0;  // stored bytes beyond its budget, after the budget was lowered
+  std::string simd{};
 };
 
 // From a monitor.

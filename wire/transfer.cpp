@@ -8,16 +8,19 @@
 namespace prorata {
 
 ByteRange Chunking::range(Piece piece) const {
-  require(piece.index < count(), "a piece within its object");
+  require(piece.index < count(piece.object), "a piece within its object");
   const std::size_t offset = piece.index * piece_bytes;
-  return {.offset = offset, .size = std::min(piece_bytes, object_bytes - offset)};
+  return {.offset = offset, .size = std::min(piece_bytes, size_of(piece.object) - offset)};
 }
 
 std::vector<PieceGroup> Chunking::pack(std::span<const Piece> pieces) const {
   std::vector<PieceGroup> groups;
   for (const Piece& piece : pieces) {
     const std::size_t size = range(piece).size;
-    if (groups.empty() || groups.back().bytes + size > piece_bytes) groups.emplace_back();
+    // Parity after narrower data might not be aligned.
+    const bool joins = !groups.empty() && groups.back().bytes + size <= piece_bytes &&
+                       size_of(groups.back().pieces.back().object) == size_of(piece.object);
+    if (!joins) groups.emplace_back();
     groups.back().pieces.push_back(piece);
     groups.back().bytes += size;
   }
@@ -37,8 +40,8 @@ void Reassembly::accept(std::span<const Piece> pieces, const Bytes& payload, con
     const Bytes object = place(piece.object);
     if (object.empty() || has(piece)) continue;
     std::copy_n(from, range.size, object.slice(range.offset, range.size).data());
-    if (chunking_.count() > 1) {
-      std::vector<bool>& held = partial_.try_emplace(piece.object, chunking_.count()).first->second;
+    if (chunking_.count(piece.object) > 1) {
+      std::vector<bool>& held = partial_.try_emplace(piece.object, chunking_.count(piece.object)).first->second;
       held[piece.index] = true;
       if (!held.back() || std::ranges::find(held, false) != held.end()) continue;
       partial_.erase(piece.object);
@@ -62,7 +65,7 @@ std::vector<Piece> PullWindow::add(std::span<const ObjectId> wanted, const Reass
   if (bytes > window / 2) return pieces;  // wait for half the window to drain, for fewer and larger pulls
   is_full_ = true;
   for (const ObjectId object : wanted) {
-    for (Piece piece{.object = object, .index = 0}; piece.index < chunking.count(); ++piece.index) {
+    for (Piece piece{.object = object, .index = 0}; piece.index < chunking.count(object); ++piece.index) {
       if (bytes >= window) return pieces;
       if (reassembly.has(piece) || !pulled_.try_emplace(piece, sequence).second) continue;
       bytes += chunking.range(piece).size;

@@ -26,12 +26,21 @@ struct PieceGroup {
   std::size_t bytes = 0;
 };
 
-// How the objects of one transfer, which all have the same size, are cut into pieces.
+// How the objects of one transfer are cut into pieces.
 struct Chunking {
   std::size_t piece_bytes = piece_bytes_max;
   std::size_t object_bytes = 0;
+  std::size_t parity_bytes = object_bytes;  // of the objects that are parity blocks by `code`; never fewer
+  Code code{};
 
-  [[nodiscard]] std::size_t count() const { return divide_up(object_bytes, piece_bytes); }  // in each object
+  static Chunking of_blocks(std::size_t piece_bytes, const BlockFormats& formats) {
+    return {piece_bytes, formats.data.bytes(), formats.parity.bytes(), formats.code};
+  }
+
+  [[nodiscard]] std::size_t size_of(ObjectId object) const {
+    return object % code.slots() < code.k ? object_bytes : parity_bytes;
+  }
+  [[nodiscard]] std::size_t count(ObjectId object) const { return divide_up(size_of(object), piece_bytes); }
   [[nodiscard]] ByteRange range(Piece piece) const;  // throws Malformed if there is no such piece
   [[nodiscard]] std::vector<PieceGroup> pack(std::span<const Piece> pieces) const;
 };

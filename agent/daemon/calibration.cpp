@@ -7,8 +7,9 @@
 #include <semaphore>
 
 #include "agent/daemon/workers.hpp"
-#include "agent/sample_work.hpp"
+#include "agent/jobs/batch_size.hpp"
 #include "base/numbers.hpp"
+#include "compute/blocks/sample_work.hpp"
 #include "compute/kernels/device.hpp"
 #include "prorata/error.hpp"
 
@@ -16,34 +17,41 @@ namespace prorata {
 namespace {
 
 bool is_right(const Batch& batch) {
-  const MatrixView a = row_major(batch.blocks.front().data(), batch.x.precision, batch.format.rows, batch.x.rows);
-  return with_element_type(a.precision, [&]<typename T> {
-    for (std::size_t row = 0; row < a.rows; ++row) {
-      std::vector<T> sums(batch.x.columns);
-      for (std::size_t inner = 0; inner < a.columns; ++inner) {
-        const auto factor = static_cast<T>(element_at(a, row, inner));
-        for (std::size_t j = 0; j < sums.size(); ++j)
-          sums[j] += factor * batch.x.elements<T>()[(inner * sums.size()) + j];
-      }
-      if (!std::equal(sums.begin(), sums.end(), batch.result.elements<T>() + (row * sums.size()))) return false;
+  std::vector<double> a(batch.format.entries());
+  std::vector<double> x(batch.x.rows * batch.x.columns);
+  batch.format.kind().expand(batch.format, batch.blocks.front(), {{0, batch.format.rows}, 0, batch.x.rows}, a.data());
+  gather({batch.x.view()}, {{0, batch.x.rows}, 0, batch.x.columns}, x.data());
+  for (std::size_t row = 0; row < batch.result.rows; ++row) {
+    std::vector<double> differences(batch.x.columns);
+    gather({batch.result.view()}, {{row, 1}, 0, differences.size()}, differences.data());
+    for (std::size_t inner = 0; inner < batch.x.rows; ++inner) {
+      for (std::size_t j = 0; j < differences.size(); ++j)
+        differences[j] -= a[(row * batch.x.rows) + inner] * x[(inner * differences.size()) + j];
     }
-    return true;
-  });
+    if (std::ranges::count(differences, 0.0) < std::ssize(differences)) return false;
+  }
+  return true;
+}
+
+// Odd sizes reach the kernels' edge cases. A short row goes to BLAS even if X is a vector.
+void test_product(Storage storage, Precision precision, std::size_t depth, std::size_t columns) {
+  const Batch batch = sample_batch(storage, precision, storage == storage_of(precision) ? 67 : 7, depth, columns);
+  multiply(batch);
+  if (is_right(batch)) return;
+  throw Error(fmt::format(
+      "this machine computes wrong {} products ({} entries, {} columns), with OpenBLAS's {} kernel or prorata's "
+      "for {}; set OPENBLAS_CORETYPE to an older kernel, such as Haswell or Nehalem, or test the machine",
+      name_of(precision), name_of(storage), columns, blas_kernel_name(), simd_target_name()));
 }
 
 }  // namespace
 
-void test_blas() {
+void test_kernels() {
   for (const Precision precision : {Precision::float64, Precision::float32}) {
-    for (const std::size_t columns : {1U, 131U}) {
-      // Odd sizes reach the kernels' edge cases, and the depth spans more than one of their panels.
-      const Batch batch = sample_batch(precision, 67, 523, columns);
-      multiply(batch);
-      if (is_right(batch)) continue;
-      throw Error(
-          fmt::format("OpenBLAS's {} kernel computes wrong {} products on this machine; set "
-                      "OPENBLAS_CORETYPE to an older one, such as Haswell or Nehalem",
-                      blas_kernel_name(), name_of(precision)));
+    for (const Storage storage :
+         {Storage::float64, Storage::float32, Storage::float16, Storage::int8, Storage::uint8, Storage::int16}) {
+      for (const std::size_t columns : {1U, 14U, 131U}) test_product(storage, precision, 1031, columns);
+      test_product(storage, precision, 13, 1);
     }
   }
 }
@@ -61,7 +69,7 @@ Rates measure_rates(std::size_t threads, double cores) {
       best_seconds = std::min(best_seconds, static_cast<double>(std::clock() - started + 1) / CLOCKS_PER_SEC);
       workers.take_finished();
     }
-    return cores * work_of_call(batch.result.rows, batch.x.rows, batch.x.columns) / best_seconds;
+    return cores * work_of_call(batch) / best_seconds;
   };
 
   constexpr std::size_t beyond_cache_bytes = 48 * mebibyte;
@@ -69,9 +77,16 @@ Rates measure_rates(std::size_t threads, double cores) {
   Rates rates{};
   for (const Precision precision : {Precision::float64, Precision::float32}) {
     const std::size_t vector_rows = beyond_cache_bytes / vector_depth / size_of(precision);
-    rates.at(static_cast<std::size_t>(work_kind(precision, 1))) =
-        best_rate(sample_batch(precision, vector_rows, vector_depth, 1));
-    rates.at(static_cast<std::size_t>(work_kind(precision, 2))) = best_rate(timing_batch(precision, threads));
+    const auto measure = [&](const Batch& batch) {
+      rates.at(static_cast<std::size_t>(work_kind(precision, batch.x.columns))) = best_rate(batch);
+    };
+    Batch large = sample_batch(storage_of(precision), precision, vector_rows, vector_depth, 1);
+    measure(large);
+    // With 16 columns, memory and arithmetic take about equally long.
+    large.x = sample_batch(storage_of(precision), precision, 1, vector_depth, 16).x;
+    large.result = zero_matrix(precision, vector_rows, 16);
+    measure(large);
+    measure(timing_batch(precision, threads));
   }
   return rates;
 }

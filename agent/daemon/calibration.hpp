@@ -7,7 +7,7 @@
 namespace prorata {
 
 // Compares BLAS with plain loops on every kind of work. Throws Error if they differ.
-void test_blas();
+void test_kernels();
 
 // Times each kind of work for about a tenth of a second in all, for threads that get `cores` between them.
 Rates measure_rates(std::size_t threads, double cores);

@@ -70,7 +70,8 @@ AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) 
           .kernel = blas_kernel_name(),
           .file_digest = cluster.digest(),
           .maintenance = cluster.maintenance(),
-          .start_digests = start_digests(node)};
+          .start_digests = start_digests(node),
+          .simd = simd_target_name()};
 }
 
 ClusterConfig with_options(ClusterConfig cluster, const DaemonOptions& options) {
@@ -285,12 +286,12 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
     restored = state->load({.cluster = cluster.name, .node = node.name}, std::ref(progress));
   }
   listen(network, node);
-  test_blas();
+  test_kernels();
   const AgentSettings settings = settings_of(cluster, node);
-  spdlog::info("{} listens on {} {} keys: {}, OpenBLAS kernel {}, {:.3g} GFLOP/s {}, {} of memory", quote(node.name),
-               node.listen.text(), cluster.keys ? "with" : "without", format_count(settings.threads, "thread"),
-               settings.kernel, settings.rates.rate() / 1e9, node.capacity ? "declared" : "measured",
-               format_bytes(settings.memory_budget));
+  spdlog::info("{} listens on {} {} keys: {}, {} kernels, OpenBLAS kernel {}, {:.3g} GFLOP/s {}, {} of memory",
+               quote(node.name), node.listen.text(), cluster.keys ? "with" : "without",
+               format_count(settings.threads, "thread"), settings.simd, settings.kernel, settings.rates.rate() / 1e9,
+               node.capacity ? "declared" : "measured", format_bytes(settings.memory_budget));
   if (restored) {
     spdlog::info("keeps its state in {}, where it found the blocks of {}",
                  printable(options.state.value_or("").string()), format_count(restored->shards.size(), "stored part"));

@@ -180,7 +180,8 @@ bool StateDirectory::has_sound_format() const {
   std::uint64_t format = 0;
   std::from_chars(text.data() + format_prefix.size(), text.data() + text.size(), format);
   if (format > state_format) refuse_as_newer(fmt::format("it is in format {}", format));
-  return format == state_format;
+  return format >
+         0;  // an older one stays, so that a release that reads it can still be run until a newer file is written
 }
 
 bool StateDirectory::has_sound_owner(const Owner& owner) const {

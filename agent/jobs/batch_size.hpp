@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include "base/numbers.hpp"
-#include "compute/blocks/block_kind.hpp"
+#include "compute/blocks/batch.hpp"
 #include "consensus/rate_model.hpp"
 
 namespace prorata {
@@ -18,14 +18,14 @@ struct BatchSize {
   std::size_t most = 1;
 };
 
-inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, std::size_t columns,
-                            const RateModel& rates) {
+inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, Precision precision,
+                            std::size_t columns, const RateModel& rates) {
   constexpr double shortest_seconds = 10e-3;         // at full speed; a result message costs about 0.1 ms
   constexpr double longest_seconds = 0.5;            // a batch cannot be cancelled, and shows no progress
   constexpr std::size_t rows_to_repay_packing = 96;  // each BLAS call packs all of X
 
-  const WorkKind kind = work_kind(format.precision, columns);
-  const double block_work = work_of(format.entries(), 1, columns);
+  const WorkKind kind = work_kind(precision, columns);
+  const double block_work = work_of(format.storage, precision, format.entries(), 1, columns);
   const auto blocks_in = [&](double work) {
     return static_cast<std::size_t>(std::min(work / block_work, real(blocks_left)));
   };
@@ -35,6 +35,10 @@ inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, 
   const std::size_t wanted = std::clamp(divide_up(blocks_left, 2), least, most);
   const bool would_leave_a_sliver = blocks_left < wanted + divide_up(least, 2);
   return {.least = std::min(least, blocks_left), .wanted = would_leave_a_sliver ? blocks_left : wanted, .most = most};
+}
+
+inline double work_of_call(const Batch& batch) {
+  return work_of_call(batch.format.storage, batch.x.precision, batch.result.rows, batch.x.rows, batch.x.columns);
 }
 
 }  // namespace prorata

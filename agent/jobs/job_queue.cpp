@@ -65,7 +65,7 @@ void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) con
   const std::shared_ptr<Shard> shard = shard_of(pull.owner);
   if (shard && pull.content == Content::stored_blocks) {
     serve_blocks(pull, to, *shard, outbox);
-  } else if (shard && pull.content == Content::manifest) {
+  } else if (shard && pull.content == Content::manifest && !shard->manifest.empty()) {
     serve_object(pull, to, shard->manifest, outbox);
   } else if (Job* job = find(pull.owner); job == nullptr || !job->serve(to, pull, outbox)) {
     outbox.send(to, answer_to(pull, pull.pieces, Pieces::State::lacking));
@@ -204,7 +204,8 @@ std::optional<PartReader> JobQueue::reader_for(const Open& open) {
   const auto* summa = std::get_if<SummaSpec>(&open.spec);
   if (relayout == nullptr && summa == nullptr) return std::nullopt;
   const SourcePart& source = summa != nullptr ? summa->source : relayout->source;
-  require(source.block_bytes() / open.piece_bytes <= Job::pieces_max, "pieces that are large enough for the source");
+  require(source.formats().parity.bytes() / open.piece_bytes <= Job::pieces_max,
+          "pieces that are large enough for the source");
   if (auto* maker = find<SummaJob>(source.part)) maker->keep_only_result();
   const auto patience = summa != nullptr ? std::optional(timing::peer_patience) : std::nullopt;
   return PartReader(source, shard_of(source.part), {open.receipt.job, self_, open.piece_bytes, patience});

@@ -27,9 +27,9 @@ MemoryNeeds needs_for_results(const JobSetup& setup, std::size_t kept, std::size
 
 }  // namespace
 
-ResultJob::ResultJob(const JobSetup& setup, std::size_t result_bytes)
+ResultJob::ResultJob(const JobSetup& setup, Chunking results)
     : Job(setup),
-      chunking_{setup.open.piece_bytes, result_bytes},
+      chunking_(results),
       window_bytes_(std::min(working_bytes_, (result_pieces_max + 1) * setup.open.piece_bytes)) {}
 
 double ResultJob::progress() const {
@@ -59,7 +59,7 @@ void ResultJob::tick(Outbox& outbox) {
 void ResultJob::send_results(std::span<const BlockId> blocks, const Bytes& results, Outbox& outbox) {
   std::vector<Piece> pieces;
   for (const BlockId block : blocks) {
-    for (std::uint32_t index = 0; index < chunking_.count(); ++index) pieces.push_back({block, index});
+    for (std::uint32_t index = 0; index < chunking_.count(block); ++index) pieces.push_back({block, index});
   }
   for (std::size_t offset = 0; PieceGroup & group : chunking_.pack(pieces)) {
     const std::uint64_t sequence = ++outbox.last_sequence;
@@ -88,12 +88,12 @@ std::size_t ResultJob::unacknowledged_bytes() const {
 }
 
 MemoryNeeds FetchJob::needs(const JobSetup& setup, const FetchSpec& /*spec*/) {
-  return needs_for_results(setup, 0, setup.shape.block_bytes());
+  return needs_for_results(setup, 0, setup.shape.formats().parity.bytes());
 }
 
 void FetchJob::transfer(std::optional<double> /*busy_rate*/, Instant /*now*/, Outbox& outbox) {
   for (const BlockId block : blocks_to_do()) {
-    if (unacknowledged_bytes() + chunking_.object_bytes > window_bytes_) break;
+    if (unacknowledged_bytes() + chunking_.size_of(block) > window_bytes_) break;
     send_results(std::span(&block, 1), shard_->block(block), outbox);
   }
 }
@@ -106,11 +106,11 @@ MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) 
 }
 
 MultiplyJob::MultiplyJob(const JobSetup& setup, const MultiplySpec& spec)
-    : ResultJob(setup, result_bytes_of(setup.shape, spec)),
+    : ResultJob(setup, {setup.open.piece_bytes, result_bytes_of(setup.shape, spec)}),
       x_{input_.share(), shape().precision, shape().depth, spec.x_bytes / (shape().depth * size_of(shape().precision))},
       arithmetic_(spec.arithmetic),
       new_bytes_(new_bytes_of(setup.shape, spec)),
-      blocks_(id_, Content::new_blocks, {setup.open.piece_bytes, shard_->block_bytes()},
+      blocks_(id_, Content::new_blocks, Chunking::of_blocks(setup.open.piece_bytes, shape().formats()),
               {shard_->blocks().begin(), new_bytes_ > 0 ? shard_->blocks().end() : shard_->blocks().begin()},
               [this](ObjectId block) { return shard_->block(BlockId(block)); }),
       relay_(id_, spec.upstream, input_download_, input_) {}
@@ -137,7 +137,7 @@ std::optional<Batch> MultiplyJob::start_batch(const RateModel& rates) {
   std::vector<BlockId> blocks = has_input() ? blocks_to_do() : std::vector<BlockId>();
   if (blocks.empty()) return std::nullopt;
   const Layout& layout = shape().layout;
-  const BatchSize size = batch_size(blocks.size(), shape().format(), x_.columns, rates);
+  const BatchSize size = batch_size(blocks.size(), shape().formats().data, x_.precision, x_.columns, rates);
   // Half the window at most, so that one batch is computed while the one before it travels.
   const std::size_t wanted = std::clamp<std::size_t>(window_bytes_ / 2 / chunking_.object_bytes, 1, size.wanted);
   std::erase_if(blocks, [&](BlockId block) { return !blocks_.has(block); });
@@ -146,6 +146,7 @@ std::optional<Batch> MultiplyJob::start_batch(const RateModel& rates) {
   if (unacknowledged_bytes() + (blocks.size() * chunking_.object_bytes) > window_bytes_) return std::nullopt;
 
   std::ranges::sort(blocks, {}, [&](BlockId block) { return std::pair(layout.is_parity(block), block); });
+  blocks.resize(shape().formats().count_alike(blocks));
   Batch batch = shard_->batch(blocks, x_, allocate_matrix(x_.precision, blocks.size() * layout.block_rows, x_.columns));
   batch.arithmetic = arithmetic_;
   computing_ = std::move(blocks);
@@ -158,7 +159,8 @@ void MultiplyJob::finish_batch(const Batch& batch, Outbox& outbox) {
 
 // The work order leaves out the blocks that other holders are expected to cover.
 double MultiplyJob::seconds_left(const RateModel& rates) const {
-  return real(blocks_to_do().size()) * work_of(shape().format().entries(), 1, x_.columns) /
+  return real(blocks_to_do().size()) *
+         work_of(shape().packing.storage, x_.precision, shape().formats().data.entries(), 1, x_.columns) /
          rates.rate(work_kind(x_.precision, x_.columns));
 }
 

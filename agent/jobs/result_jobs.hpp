@@ -14,7 +14,7 @@ class ResultJob : public Job {
   [[nodiscard]] double progress() const override;  // of the whole job, on all holders
 
  protected:
-  ResultJob(const JobSetup& setup, std::size_t result_bytes);  // `result_bytes` is for one block
+  ResultJob(const JobSetup& setup, Chunking results);
 
   void follow(const Receipt& receipt) override;
   void tick(Outbox& outbox) override;
@@ -36,7 +36,8 @@ class ResultJob : public Job {
 class FetchJob final : public ResultJob {
  public:
   static MemoryNeeds needs(const JobSetup& setup, const FetchSpec& spec);
-  FetchJob(const JobSetup& setup, const FetchSpec& /*spec*/) : ResultJob(setup, setup.shape.block_bytes()) {}
+  FetchJob(const JobSetup& setup, const FetchSpec& /*spec*/)
+      : ResultJob(setup, Chunking::of_blocks(setup.open.piece_bytes, setup.shape.formats())) {}
 
   void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
   [[nodiscard]] std::size_t bytes() const override { return working_bytes_; }

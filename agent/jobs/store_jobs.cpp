@@ -30,7 +30,7 @@ RowRange ingredients_of(const Layout& layout, BlockId block) {
 UploadJob::UploadJob(const JobSetup& setup, const UploadSpec& /*spec*/)
     : StoreJob(setup),
       blocks_(
-          id_, Content::new_blocks, {setup.open.piece_bytes, shard_->block_bytes()},
+          id_, Content::new_blocks, Chunking::of_blocks(setup.open.piece_bytes, shape().formats()),
           {shard_->blocks().begin(), shard_->blocks().end()},
           [this](ObjectId block) { return shard_->block(BlockId(block)); },
           [this](ObjectId block) { shard_->take_hash(BlockId(block)); }) {}
@@ -43,11 +43,12 @@ void UploadJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbo
 MemoryNeeds RelayoutJob::needs(const JobSetup& setup, const RelayoutSpec& spec) {
   const ShardShape& shape = setup.shape;
   const Layout& old = spec.source.surviving.layout;
-  require(old.rows == shape.layout.rows && spec.source.format() == shape.format(), "a source of the same matrix");
+  require(old.rows == shape.layout.rows && spec.source.formats().data == shape.formats().data &&
+              spec.source.precision == shape.precision,
+          "a source of the same matrix");
   std::vector<BlockId> blocks = shape.layout.blocks_of(shape.holder);
   std::erase_if(blocks, [&](BlockId block) { return own_twin(shape.layout, block, setup.reader()).has_value(); });
-  return {.kept = saturating_product({blocks.size(), shape.block_bytes()}),
-          .least_working = blocks.empty() ? 0 : saturating_product({SourcePart::working_blocks, shape.block_bytes()})};
+  return {.kept = shape.formats().bytes_of(blocks), .least_working = blocks.empty() ? 0 : spec.source.working_bytes()};
 }
 
 RelayoutJob::RelayoutJob(const JobSetup& setup, const RelayoutSpec& /*spec*/)
@@ -83,7 +84,7 @@ void RelayoutJob::transfer(std::optional<double> busy_rate, Instant now, Outbox&
   }
   if (now >= turn_began_ + timing::relayout_turn) return;
   std::size_t taken = 0;
-  for (; taken < limits::step_bytes; taken += shard_->block_bytes()) {
+  for (; taken < limits::step_bytes; taken += shape().formats().data.bytes()) {
     const std::optional<Bytes> data = reader_.take();
     if (!data) break;
     add(*data);
@@ -103,7 +104,8 @@ Instant RelayoutJob::wake_at() const {
 
 // Verifies borrowed blocks: a new layout counts as whole, so it must not inherit a damaged block.
 void RelayoutJob::verify_some() {
-  for (std::size_t bytes = 0; !to_verify_.empty() && bytes < limits::step_bytes; bytes += shard_->block_bytes()) {
+  for (std::size_t bytes = 0; !to_verify_.empty() && bytes < limits::step_bytes;
+       bytes += shape().formats().data.bytes()) {
     const auto [block, twin] = to_verify_.front();
     has_borrowed_damage_ = !reader_.own()->verify(twin);
     if (has_borrowed_damage_) break;
@@ -118,10 +120,9 @@ void RelayoutJob::add(const Bytes& data) {
   if (const std::size_t count = ingredients_of(layout, block).count; count == 1) {
     std::ranges::copy(data.span(), shard_->block(block).data());
   } else {
-    const Combiner& combiner = *shape().format().kind().combiner();
-    sum_.add(layout.code.coefficient(layout.slot_of(block), SlotId(added_)), combiner, data.span());
+    sum_.add(layout.code.coefficient(layout.slot_of(block), SlotId(added_)), shape().formats().data, data.span());
     if (++added_ < count) return;
-    sum_.write_to(combiner, shard_->block(block).span());
+    sum_.write_to(shape().formats().parity, shard_->block(block).span());
   }
   shard_->take_hash(block);
   added_ = 0;

@@ -27,7 +27,7 @@ MemoryNeeds SummaJob::needs(const JobSetup& setup, const SummaSpec& spec) {
   require(panel_bytes / setup.open.piece_bytes <= pieces_max, "pieces that are large enough for a panel");
   return {.kept = saturating_product({rows_in(a), summa_row_bytes(a.depth, b.depth, a.precision)}) +
                   SummaEvidence::bytes_for(0, b.depth, a.precision) + (SummaSpec::panels_held * panel_bytes),
-          .least_working = saturating_product({SourcePart::working_blocks, b.block_bytes()})};
+          .least_working = b.working_bytes()};
 }
 
 SummaJob::SummaJob(const JobSetup& setup, const SummaSpec& spec)
@@ -75,9 +75,11 @@ std::optional<Batch> SummaJob::start_batch(const RateModel& rates) {
     checksums_.add(inputs_.checksums.subspan(rows.first, rows.count), panel->data.get(), panel->precision);
 
   const std::size_t block_rows = shape().layout.block_rows;
-  const std::span left = std::span(shard_->blocks()).subspan(blocks_done_);
-  const std::size_t most =
-      batch_size(left.size(), {panel->precision, block_rows, rows.count}, panel->columns, rates).most;
+  std::span left = std::span(shard_->blocks()).subspan(blocks_done_);
+  left = left.first(shape().formats().count_alike(left));
+  const std::size_t most = batch_size(left.size(), {shape().packing.storage, block_rows, rows.count}, panel->precision,
+                                      panel->columns, rates)
+                               .most;
   const std::span blocks = left.first(divide_up(left.size(), divide_up(left.size(), most)));
   computing_.assign(blocks.begin(), blocks.end());
   const RowRange made{.first = blocks_done_ * block_rows, .count = blocks.size() * block_rows};

@@ -54,7 +54,7 @@ std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_
     portion.shard = store_.shard(portion.part);
   }
   const std::size_t blocks = portion.shard ? portion.shard->blocks().size() : 0;
-  const std::size_t block_bytes = portion.shard ? portion.shard->block_bytes() : 1;
+  const std::size_t block_bytes = portion.shard ? portion.shard->shape().formats().parity.bytes() : 1;
   portion.positions = {.first = pass.position,
                        .count = std::min(minus_or_zero(blocks, pass.position), divide_up(portion_bytes, block_bytes))};
   pass.position += portion.positions.count;

@@ -11,22 +11,26 @@ Shard::Shard(ShardShape shape, Life life)
     : shape_(std::move(shape)),
       blocks_(shape_.layout.blocks_of(shape_.holder)),
       position_by_stripe_(shape_.layout.stripes()),
-      hashes_(blocks_.size()) {
+      hashes_(blocks_.size()),
+      block_bytes_(shape_.formats().bytes_of(blocks_)) {
   for (std::uint32_t position = 0; position < blocks_.size(); ++position) {
     position_by_stripe_[shape_.layout.stripe_of(blocks_[position])] = position;
   }
-  if (life == Life::lasting) {
-    places_ = Bytes::allocate_row(blocks_.size(), block_bytes());
-    return;
+  const BlockFormats formats = shape_.formats();
+  for (std::span<const BlockId> left = blocks_; !left.empty();) {
+    const std::size_t count = formats.count_alike(left);
+    const std::size_t size = formats.of(left.front()).bytes();
+    left = left.subspan(count);
+    if (life == Life::lasting) {
+      std::ranges::move(Bytes::allocate_row(count, size), std::back_inserter(places_));
+      continue;
+    }
+    const Bytes memory = Bytes::allocate(saturating_product({count, size}));
+    for (std::size_t i = 0; i < count; ++i) places_.push_back(memory.slice(i * size, size));
   }
-  const Bytes memory = Bytes::allocate(shape_.bytes());
-  places_.resize(blocks_.size());
-  for (std::size_t i = 0; i < places_.size(); ++i) places_[i] = memory.slice(i * block_bytes(), block_bytes());
 }
 
-std::size_t Shard::bytes() const {
-  return ((blocks_.size() - (lender_.expired() ? 0 : borrowed_.size())) * block_bytes()) + manifest.size();
-}
+std::size_t Shard::bytes() const { return block_bytes_ - (lender_.expired() ? 0 : borrowed_bytes_) + manifest.size(); }
 
 bool Shard::has(BlockId block) const {
   return shape_.layout.is_held_by(block, shape_.holder) && !damaged_.contains(block);
@@ -49,7 +53,8 @@ Bytes Shard::block(BlockId block) const {
 }
 
 Batch Shard::batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const {
-  Batch made{.blocks = {}, .format = shape_.format(), .x = std::move(x), .result = std::move(result)};
+  Batch made{
+      .blocks = {}, .format = shape_.formats().of(blocks.front()), .x = std::move(x), .result = std::move(result)};
   for (const BlockId id : blocks) made.blocks.push_back(block(id));
   return made;
 }
@@ -62,10 +67,11 @@ std::vector<bool> Shard::stripes() const {
 
 void Shard::borrow(BlockId block, const std::shared_ptr<const Shard>& lender, BlockId lent) {
   borrowed_[position_of(block)] = lender->block(lent);
+  borrowed_bytes_ += lender->block(lent).size();
   lender_ = kept_lender_ = lender;
   if (borrowed_.size() < blocks_.size()) return;
   const auto is_gap = [](const auto& left, const auto& right) {
-    return left.second.data() + left.second.size() != right.second.data();
+    return left.second.size() == right.second.size() && left.second.data() + left.second.size() != right.second.data();
   };
   if (std::ranges::adjacent_find(borrowed_, is_gap) != borrowed_.end()) return;
   for (const auto& [position, bytes] : borrowed_) places_[position] = bytes;  // contiguous already: no copy needed

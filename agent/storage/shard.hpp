@@ -25,12 +25,12 @@ class Shard {
 
   [[nodiscard]] const ShardShape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<BlockId>& blocks() const { return blocks_; }
-  [[nodiscard]] std::size_t block_bytes() const { return shape_.block_bytes(); }
   [[nodiscard]] std::size_t bytes() const;      // without those that its lender counts
   [[nodiscard]] bool has(BlockId block) const;  // false for a block found to be damaged
   [[nodiscard]] const std::set<BlockId>& damaged() const { return damaged_; }
   [[nodiscard]] Bytes block(BlockId block) const;  // even a damaged one
 
+  // They must have the same format.
   [[nodiscard]] Batch batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const;
 
   // For each stripe, whether one of its blocks is here.
@@ -67,6 +67,8 @@ class Shard {
   std::weak_ptr<const Shard> lender_;
   std::shared_ptr<const Shard> kept_lender_;
   std::vector<std::optional<std::uint64_t>> hashes_;  // by position
+  std::size_t block_bytes_;                           // of all its blocks
+  std::size_t borrowed_bytes_ = 0;
   std::set<BlockId> damaged_;
   std::size_t new_damage_ = 0;
 };

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "wire/codec.hpp"
+#include "wire/transfer.hpp"
 
 namespace prorata {
 namespace {
@@ -50,10 +51,10 @@ bool is_ours(std::string_view name, std::string_view ending) {
   return rest == ending;
 }
 
-// Reads the block at `position` of a shard's file, and returns whether it is complete and matches `hash`.
-bool read_block(const SavedFile& file, std::size_t head_bytes, std::size_t position, std::uint64_t hash,
+// Reads the block that lies `offset` bytes behind the head, and returns whether it is complete and matches `hash`.
+bool read_block(const SavedFile& file, std::size_t head_bytes, std::size_t offset, std::uint64_t hash,
                 std::span<std::byte> into) {
-  const std::size_t offset = sealed_size(head_bytes) + (position * into.size());
+  offset += sealed_size(head_bytes);
   return offset + into.size() <= file.size && file.read(offset, into) && hash_of(into) == hash;
 }
 
@@ -97,14 +98,14 @@ void restore_shard(const SavedFile& file, Restored& restored) {
     require(file.name == shard_file(head.part), "the blocks that its name says");
     auto shard = std::make_shared<Shard>(head.shape, Shard::Life::lasting);
     shard->manifest = head.manifest;
-    const BlockFormat format = head.shape.format();
+    const BlockFormats formats = head.shape.formats();
     std::size_t damaged = 0;
-    for (std::size_t position = 0; position < head.hashes.size(); ++position) {
+    for (std::size_t position = 0, offset = 0; position < head.hashes.size(); ++position) {
       const BlockId block = shard->blocks()[position];
       const std::span place = shard->block(block).span();
       shard->set_hash(block, head.hashes[position]);
-      if (read_block(file, body.size(), position, head.hashes[position], place) &&
-          format.kind().is_valid(format, shard->block(block)))
+      if (read_block(file, body.size(), std::exchange(offset, offset + place.size()), head.hashes[position], place) &&
+          formats.of(block).kind().is_valid(formats.of(block), shard->block(block)))
         continue;
       std::ranges::fill(place, std::byte{0});
       shard->mark_damaged(block);
@@ -166,17 +167,22 @@ std::string unseal(const SavedFile& file) {
 FileCheck check_of_entry() { return check_by(&unseal); }
 
 FileCheck check_of_blocks(const Shard& shard, RowRange positions) {
-  std::vector<std::pair<std::size_t, std::uint64_t>> hashes;  // with their positions
+  std::vector<std::pair<ByteRange, std::uint64_t>> hashes;
+  std::size_t offset = shard.shape().formats().bytes_of(std::span(shard.blocks()).first(positions.first));
   for (std::size_t position = positions.first; position < positions.first + positions.count; ++position) {
+    const BlockId block = shard.blocks()[position];
+    const ByteRange range{.offset = offset, .size = shard.block(block).size()};
+    offset += range.size;
     // Writing the file again would not mend a block that is damaged in memory too.
-    if (const BlockId block = shard.blocks()[position]; shard.has(block))
-      hashes.emplace_back(position, shard.hash(block));
+    if (shard.has(block)) hashes.emplace_back(range, shard.hash(block));
   }
-  return check_by([hashes, is_first = positions.first == 0, block_bytes = shard.block_bytes()](const SavedFile& file) {
+  return check_by([hashes, is_first = positions.first == 0,
+                   block_bytes = shard.shape().formats().parity.bytes()](const SavedFile& file) {
     const std::size_t head_bytes = is_first ? unseal(file).size() : preamble_of(file).body_bytes;
     const Bytes block = Bytes::allocate(block_bytes);
-    for (const auto& [position, hash] : hashes)
-      require(read_block(file, head_bytes, position, hash, block.span()), "blocks that match their checksums");
+    for (const auto& [range, hash] : hashes)
+      require(read_block(file, head_bytes, range.offset, hash, block.span().first(range.size)),
+              "blocks that match their checksums");
   });
 }
 

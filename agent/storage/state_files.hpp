@@ -15,7 +15,7 @@
 // any order.
 namespace prorata {
 
-inline constexpr std::uint32_t state_format = 1;
+inline constexpr std::uint32_t state_format = 2;
 
 std::string entry_file(const Entry& entry);
 std::string prepared_file(const Entry& entry);

@@ -134,7 +134,9 @@ void Store::claim_shards(const Entry& entry) {
   if (find_prepared(entry) != nullptr) shards_.merge(prepared_.extract(entry.rank()).mapped().shards);
   for (const Part& part : entry.parts) {
     const auto orphan = orphans_.find(part.id);
-    if (orphan != orphans_.end() && hash_of(orphan->second->manifest.span()) == part.manifest_hash)
+    if (orphan != orphans_.end() &&
+        (orphan->second->manifest.empty() ? !part.manifest_holders.empty()
+                                          : hash_of(orphan->second->manifest.span()) == part.manifest_hash))
       shards_.insert(orphans_.extract(orphan));
     if (shards_.contains(part.id)) shards_.at(part.id)->let_lender_go();
   }

@@ -5,7 +5,6 @@
 
 #include "agent/timing.hpp"
 #include "base/limits.hpp"
-#include "compute/blocks/block_sum.hpp"
 
 namespace prorata {
 namespace {
@@ -13,18 +12,6 @@ namespace {
 // Panels fetched beyond the current one. The other three held are the current, the previous, and one for a successor.
 constexpr std::size_t ahead = SummaSpec::panels_held - 3;
 constexpr std::size_t bypass_length = 4;  // in panels
-
-// Writes the first rows of a block, each times its factor, as dense rows of `precision`.
-void scale_rows(const BlockFormat& format, const Bytes& block, std::span<const double> factors, Precision precision,
-                std::span<std::byte> out) {
-  std::vector<double> values(format.columns);
-  const std::size_t row_bytes = format.columns * size_of(precision);
-  for (std::size_t row = 0; row < factors.size(); ++row) {
-    format.kind().expand(format, block, {{row, 1}, 0, format.columns}, values.data());
-    for (double& value : values) value *= factors[row];
-    dense_combiner(precision).store(values.data(), out.subspan(row * row_bytes, row_bytes));
-  }
-}
 
 }  // namespace
 
@@ -171,14 +158,14 @@ void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
   const SourcePart& source = reader_.source();
   const std::size_t row_bytes = source.depth * size_of(precision_);
   read_on_at_ = never;
-  for (std::size_t taken = 0; taken < limits::step_bytes; taken += source.block_bytes()) {
+  for (std::size_t taken = 0; taken < limits::step_bytes; taken += source.formats().data.bytes()) {
     const std::optional<Bytes> block = reader_.take();
     if (!block) return;
     Panel& panel = panels_.at(reading_.front());
     const RowRange rows = rows_of_panel(reading_.front());
     const std::size_t count = std::min(source.surviving.layout.block_rows, rows.count - panel.rows_read);
-    scale_rows(source.format(), *block, factors.subspan(rows.first + panel.rows_read, count), precision_,
-               panel.bytes.span().subspan(panel.rows_read * row_bytes));
+    expand_rows(source.formats().data, *block, count, factors.subspan(rows.first + panel.rows_read, count), precision_,
+                panel.bytes.span().subspan(panel.rows_read * row_bytes));
     panel.rows_read += count;
     if (panel.rows_read < rows.count) continue;
     std::ranges::fill(panel.bytes.span().subspan(rows.count * row_bytes), std::byte{0});

@@ -13,7 +13,8 @@ constexpr std::size_t ahead_max = 16;
 constexpr std::size_t ahead_bytes = 8 * mebibyte;
 
 bool is_of(const Shard& shard, const SourcePart& source, std::optional<HolderId> holder) {
-  return holder && shard.shape() == ShardShape{source.surviving.layout, *holder, source.precision, source.depth};
+  return holder &&
+         shard.shape() == ShardShape{source.surviving.layout, *holder, source.precision, source.depth, source.packing};
 }
 
 }  // namespace
@@ -22,7 +23,7 @@ PartReader::PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings s
     : source_(std::move(source)),
       own_(std::move(own)),
       settings_(std::move(settings)),
-      chunking_{.piece_bytes = settings_.piece_bytes, .object_bytes = source_.block_bytes()},
+      chunking_(Chunking::of_blocks(settings_.piece_bytes, source_.formats())),
       prompt_(source_.surviving),
       reassembly_(chunking_) {
   self_ = source_.holders.find(settings_.self);
@@ -33,9 +34,9 @@ PartReader::PartReader(SourcePart source, std::shared_ptr<Shard> own, Settings s
 }
 
 std::size_t PartReader::look_further_ahead(std::size_t spare_bytes) {
-  const std::size_t more = std::min(std::min(spare_bytes, ahead_bytes) / chunking_.object_bytes, ahead_max - ahead_);
+  const std::size_t more = std::min(std::min(spare_bytes, ahead_bytes) / chunking_.parity_bytes, ahead_max - ahead_);
   ahead_ += more;
-  return more * chunking_.object_bytes;
+  return more * chunking_.parity_bytes;
 }
 
 std::optional<Bytes> PartReader::take() {
@@ -51,11 +52,11 @@ std::optional<Bytes> PartReader::take() {
   for (; added_ < begun_.size(); ++added_) {
     block = at_hand(begun_[added_].block);
     if (block.empty()) return std::nullopt;
-    if (!is_copy) sum_.add(begun_[added_].weight, *source_.format().kind().combiner(), block.span());
+    if (!is_copy) sum_.add(begun_[added_].weight, source_.formats().of(begun_[added_].block), block.span());
   }
   if (!is_copy) {
     block = Bytes::allocate(chunking_.object_bytes);
-    sum_.write_to(*source_.format().kind().combiner(), block.span());
+    sum_.write_to(source_.formats().data, block.span());
   }
   wanted_.pop_front();
   added_ = 0;
@@ -108,7 +109,7 @@ void PartReader::step(Instant now, Outbox& outbox) {
   std::map<HolderId, std::vector<ObjectId>> by_holder;
   for (const BlockId block : blocks) {
     Fetched& fetched = fetched_[block];
-    if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(chunking_.object_bytes);
+    if (fetched.bytes.empty()) fetched.bytes = Bytes::allocate(chunking_.size_of(block));
     if (fetched.is_whole) continue;
     const HolderId holder = source_.surviving.layout.holder_of[block];
     by_holder[holder].push_back(block);

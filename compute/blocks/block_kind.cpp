@@ -1,13 +1,12 @@
 #include "compute/blocks/block_kind.hpp"
 
 #include "compute/blocks/dense.hpp"
+#include "compute/kernels/storage.hpp"
 
 namespace prorata {
 
-const BlockKind& BlockFormat::kind() const {
-  static const std::array<const BlockKind*, 2> kinds{&dense_blocks<double>(), &dense_blocks<float>()};  // by Precision
-  return *kinds.at(static_cast<std::size_t>(precision));
-}
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): every format is dense so far
+const BlockKind& BlockFormat::kind() const { return dense_blocks(); }
 
 std::size_t BlockFormat::bytes() const { return kind().bytes(*this); }
 
@@ -20,6 +19,17 @@ void BlockKind::multiply_transposed(const BlockFormat& format, const Bytes& bloc
     expand(format, block, {{0, format.rows}, index, 1}, column.data());
     device.product(Strided<const double>{column.data(), 1, format.rows}, {y.elements<double>(), y.rows, y.columns},
                    {sums.elements<double>() + (index * y.columns), 1, y.columns}, true);
+  }
+}
+
+void expand_rows(const BlockFormat& format, const Bytes& block, std::size_t rows, std::span<const double> factors,
+                 Precision precision, std::span<std::byte> out) {
+  std::vector<double> values;
+  for (const RowRange panel : split({0, rows}, factors.empty() ? panel_rows(format.columns) : 1)) {
+    values.resize(panel.count * format.columns);
+    format.kind().expand(format, block, {panel, 0, format.columns}, values.data());
+    store_as(storage_of(precision), values, factors.empty() ? 1 : factors[panel.first],
+             &out[panel.first * format.columns * size_of(precision)]);
   }
 }
 

@@ -11,28 +11,32 @@ struct Batch;
 
 // The type and shape of a matrix's blocks. Layout, transfer, disk and repair see only a block's size and cost.
 struct BlockFormat {
-  Precision precision = Precision::float64;
+  Storage storage = Storage::float64;
   std::size_t rows = 0;
   std::size_t columns = 0;
+  int shift = 0;  // an entry is held as its value times 2^shift, so that a scaled row fits float16 or the integers
 
   [[nodiscard]] const BlockKind& kind() const;
   [[nodiscard]] std::size_t bytes() const;
-  [[nodiscard]] std::size_t entries() const;  // the entries that a product multiplies by each column of X
+  [[nodiscard]] std::size_t entries() const;  // that a product multiplies by each column of X
   bool operator==(const BlockFormat&) const = default;
 };
+
+inline BlockFormat dense_format(Precision precision) { return {.storage = storage_of(precision)}; }
 
 // How blocks are added up into parity, and rebuilt from it. Each function takes any run of whole entries.
 class Combiner {
  public:
   virtual ~Combiner() = default;
 
-  [[nodiscard]] virtual std::size_t entry_bytes() const = 0;
-  virtual void add(double weight, std::span<const std::byte> entries, double* sums) const = 0;
-  virtual void store(const double* values, std::span<std::byte> entries) const = 0;  // rounds to the entry type
+  virtual void add(const BlockFormat& format, double weight, std::span<const std::byte> entries,
+                   double* sums) const = 0;
+  // Rounds `values` into `entries`.
+  virtual void store(const BlockFormat& format, const double* values, std::span<std::byte> entries) const = 0;
 };
 
-// One way to hold a block's entries in bytes, such as dense float32. To add a kind, implement this in files of its own,
-// and list it in BlockFormat::kind().
+// One way to hold a block's entries in bytes. To add a kind, implement this in files of its own, and return it from
+// BlockFormat::kind().
 class BlockKind {
  public:
   virtual ~BlockKind() = default;
@@ -53,5 +57,9 @@ class BlockKind {
   // Null for a kind whose blocks cannot be added up, and so can only be replicated.
   [[nodiscard]] virtual const Combiner* combiner() const = 0;
 };
+
+// Writes a block's first rows as dense entries of `precision`, each row times its factor if there are any.
+void expand_rows(const BlockFormat& format, const Bytes& block, std::size_t rows, std::span<const double> factors,
+                 Precision precision, std::span<std::byte> out);
 
 }  // namespace prorata

@@ -4,8 +4,7 @@
 
 namespace prorata {
 
-// Row-major blocks of float or double, multiplied by BLAS.
-template <typename T>
+// Row-major blocks of any storage type.
 const BlockKind& dense_blocks();
 
 }  // namespace prorata

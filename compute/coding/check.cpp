@@ -61,7 +61,7 @@ Expectation Expectation::of_fetch(std::span<const Checksums> of_a, Precision pre
   return expected;
 }
 
-Check::Check(const Expectation& expectation) : precision_(expectation.precision), sum_(expectation.checksums.size()) {
+Check::Check(const Expectation& expectation) : precision_(expectation.precision), sum_(expectation.columns()) {
   if (precision_ == Precision::float32 && expectation.arithmetic == Arithmetic::extended)
     squares_.resize(expectation.checksums.size());
 }
@@ -81,6 +81,19 @@ void Check::add(std::span<const Checksums> weights, const void* rows, double amp
 
 Excess Check::excess(const Expectation& expected) const {
   const std::vector<Checksums> found = sum_.sums();
+  if (!expected.sketch.empty()) {
+    // Each entry is a sum over all rows of their errors, which have a norm of a few eps, times weights of variance 1.
+    const double possible = 4 * (float64_error(expected) + (epsilon_of(precision_) * per_rounding *
+                                                            (1 + expected.noise) * std::sqrt(amplified_rows_)));
+    const std::vector<Checksums> sketch = sketch_of(found, expected.sketch_seed);
+    double worst = 0;
+    for (std::size_t i = 0; i < checksum_count * checksum_count; ++i) {
+      const double discrepancy = std::abs(sketch[i / checksum_count][i % checksum_count] -
+                                          expected.sketch[i / checksum_count][i % checksum_count]);
+      worst = std::isfinite(discrepancy) ? std::max(worst, discrepancy / possible) : infinity;
+    }
+    return {.over_possible = worst, .over_usual = worst};
+  }
   invariant(found.size() == expected.checksums.size());
   Excess worst;
   for (std::size_t column = 0; column < found.size(); ++column) {

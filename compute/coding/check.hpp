@@ -24,6 +24,12 @@ struct Expectation {
   // entries had random signs. Rounding errors are normally in proportion to this.
   std::vector<double> sizes{};
 
+  // In place of `checksums`, for a fetch of a matrix that has kept only their sketch_of().
+  std::vector<Checksums> sketch{};
+  std::uint64_t sketch_seed = 0;
+
+  [[nodiscard]] std::size_t columns() const { return sketch.empty() ? checksums.size() : depth; }
+
   // For A times `x`, where `of_a` are the checksums of A's columns.
   static Expectation of_product(std::span<const Checksums> of_a, const Matrix& x, Arithmetic arithmetic, double noise);
 
@@ -53,6 +59,7 @@ class Check {
 
   // `expected` describes the same product as in the constructor, restricted to the rows that were added.
   [[nodiscard]] Excess excess(const Expectation& expected) const;
+  [[nodiscard]] std::vector<Checksums> sums() const { return sum_.sums(); }
 
  private:
   [[nodiscard]] double possible_error(const Expectation& expected, std::size_t column) const;

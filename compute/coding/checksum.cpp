@@ -24,16 +24,42 @@ void add_rows(const Checksums* weights, const T* rows, std::size_t columns, doub
   }
 }
 
+void fill_with_weights(std::uint64_t seed, RowRange rows, std::vector<Checksums>& weights) {
+  constexpr std::uint64_t every_other = 0x0000ffff0000ffff;
+  constexpr double to_variance_1 = 1.7320508075688772 / 65536;
+  Random random(seed);
+  random.skip(rows.first * checksum_count);
+  weights.resize(rows.count);
+  for (Checksums& row : weights) {
+    for (double& weight : row) {
+      const std::uint64_t bits = random.next();
+      const std::uint64_t pairs = (bits & every_other) + ((bits >> 16) & every_other);
+      // The half keeps every weight from being exactly zero.
+      weight = (static_cast<std::int32_t>(pairs + (pairs >> 32)) - (2 * 65535.0) + 0.5) * to_variance_1;
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<Checksums> checksum_weights(std::uint64_t seed, std::size_t rows) {
-  Random random(seed);
-  std::vector<Checksums> weights(rows);
-  for (Checksums& row : weights) {
+ChecksumWeights::ChecksumWeights(Seed seed, std::size_t rows) : seed_(seed) {
+  constexpr std::size_t kept_rows_max = std::size_t{1} << 20;
+  if (!seed.is_gaussian) {
+    if (rows <= kept_rows_max) fill_with_weights(seed.value, {0, rows}, kept_);
+    return;
+  }
+  Random random(seed.value);
+  kept_.resize(rows);
+  for (Checksums& row : kept_) {
     // Rounding to float hides the last-digit differences between two machines' log and cos.
     for (double& weight : row) weight = static_cast<float>(random.gaussian());
   }
-  return weights;
+}
+
+std::span<const Checksums> ChecksumWeights::of(RowRange rows, std::vector<Checksums>& buffer) const {
+  if (!kept_.empty()) return std::span(kept_).subspan(rows.first, rows.count);
+  fill_with_weights(seed_.value, rows, buffer);
+  return buffer;
 }
 
 WeightedSum::WeightedSum(std::size_t columns)
@@ -75,6 +101,16 @@ std::vector<Checksums> checksums_of_product(std::span<const Checksums> of_a, con
   invariant(of_a.size() == x.rows);
   WeightedSum sum(x.columns);
   sum.add(of_a, x.data.get(), x.precision);
+  return sum.sums();
+}
+
+std::vector<Checksums> sketch_of(std::span<const Checksums> checksums, std::uint64_t seed) {
+  WeightedSum sum(checksum_count);
+  std::vector<Checksums> weights;
+  for (const RowRange columns : split({0, checksums.size()}, panel_rows(checksum_count))) {
+    fill_with_weights(~seed, columns, weights);
+    sum.add(checksums.subspan(columns.first, columns.count), weights.data(), Precision::float64);
+  }
   return sum.sums();
 }
 

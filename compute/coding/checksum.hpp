@@ -17,8 +17,26 @@ inline constexpr std::size_t checksum_count = 3;
 // One number for each checksum: the weights of a row, or the weighted sums of a column.
 using Checksums = std::array<double, checksum_count>;
 
-// The weights are independent Gaussians: with equal or +-1 weights, erasing an innocent agent could cancel an error.
-std::vector<Checksums> checksum_weights(std::uint64_t seed, std::size_t rows);
+// The random weights of a matrix's rows. They are independent, continuous and of variance 1: with equal or +-1 weights,
+// erasing an innocent agent could cancel an error.
+class ChecksumWeights {
+ public:
+  struct Seed {
+    std::uint64_t value = 0;
+    // State format 1 has Gaussians from one stream. Later weights are each a sum of four uniform numbers, which is ten
+    // times faster, and can be made for any row without those before it.
+    bool is_gaussian = false;
+  };
+
+  ChecksumWeights(Seed seed, std::size_t rows);
+
+  // The result may lie in `buffer`, because the weights of a tall matrix would take more memory than it does.
+  [[nodiscard]] std::span<const Checksums> of(RowRange rows, std::vector<Checksums>& buffer) const;
+
+ private:
+  Seed seed_;
+  std::vector<Checksums> kept_;
+};
 
 // Sums weighted rows in float64, with an error that does not grow with their number.
 class WeightedSum {
@@ -42,5 +60,9 @@ class WeightedSum {
 
 // (W A) X, from the checksums of A's columns.
 std::vector<Checksums> checksums_of_product(std::span<const Checksums> of_a, const Matrix& x);
+
+// The checksums of the checksums: (W A) V for three more columns of random weights V. A short, wide matrix keeps only
+// this, because its checksums would be larger than itself. They can be computed again from its blocks, and verified.
+std::vector<Checksums> sketch_of(std::span<const Checksums> checksums, std::uint64_t seed);
 
 }  // namespace prorata

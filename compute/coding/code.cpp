@@ -23,13 +23,18 @@ constexpr std::array<Row, 3> triple_parity{{
     {64, 24, -79, 38, -53, -41, -12, 55},
 }};
 
+// For integer storage, after a first row of ones. The worst amplification is 66 with r = 2, and 127 with r = 3.
+constexpr std::array<Row, 1> double_integer_parity{{{-5, 2, -2, 7, 4, 10, -9, 14}}};
+constexpr std::array<Row, 2> triple_integer_parity{{{-14, 6, 3, -4, -1, -9, -3, 8}, {7, 10, -5, 3, 12, -3, -8, 1}}};
+
 using Square = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor, Code::data_max, Code::data_max>;
 
 }  // namespace
 
 double Code::coefficient(SlotId slot, SlotId data) const {
   if (slot < k) return slot == data ? 1 : 0;
-  if (r == 1) return 1;
+  if (r == 1 || k == 1 || (is_integer && slot == k)) return 1;
+  if (is_integer) return (r == 2 ? double_integer_parity.at(0) : triple_integer_parity.at(slot - k - 1)).at(data);
   return (r == 2 ? double_parity.at(slot - k) : triple_parity.at(slot - k)).at(data) / 64.0;
 }
 

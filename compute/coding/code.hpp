@@ -19,6 +19,7 @@ struct Code {
 
   std::size_t k = 1;
   std::size_t r = 0;
+  bool is_integer = false;  // then the coefficients are whole numbers, whose sizes add up to 128 at most in each row
 
   [[nodiscard]] std::size_t slots() const { return k + r; }
 

@@ -17,11 +17,11 @@ constexpr double telling_improvement = 100;
 
 }  // namespace
 
-Decoder::Decoder(const Layout& layout, std::span<const Checksums> weights, Expectation expectation)
+Decoder::Decoder(const Layout& layout, const ChecksumWeights& weights, Expectation expectation)
     : layout_(layout),
       weights_(weights),
       expectation_(std::move(expectation)),
-      product_(allocate_matrix(expectation_.precision, layout.padded_rows(), expectation_.checksums.size())),
+      product_(allocate_matrix(expectation_.precision, layout.padded_rows(), expectation_.columns())),
       received_(product_),
       parity_(layout.blocks()),
       arrived_(layout.blocks()),
@@ -113,21 +113,21 @@ void Decoder::decode(StripeId stripe, std::span<const SlotId> at_hand) {
       std::ranges::copy(place_for(block).span(), place.data());
     }
     rows_decoded_ += rows.count;
-    check_.add(weights_.subspan(rows.first, rows.count), place.data(),
+    check_.add(weights_.of(rows, weights_buffer_), place.data(),
                decoding == decodings.end() ? 1 : decoding->amplification);
   }
 }
 
 void Decoder::rebuild(StripeId stripe, std::span<const SlotId> at_hand, const DecodingRow& decoding) {
   constexpr std::size_t bytes_in_cache = 8 * kibibyte;
-  const Combiner& combiner = dense_combiner(product_.precision);
+  const BlockFormat format = dense_format(product_.precision);
   std::vector<Bytes> sources(at_hand.size());
   for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = place_for(layout_.block_at(stripe, at_hand[i]));
   const Bytes out = rows_for(product_, layout_.block_at(stripe, decoding.slot));
   for (BlockSum sum; const auto [offset, size] : split({0, out.size()}, bytes_in_cache)) {
     for (std::size_t i = 0; i < sources.size(); ++i)
-      sum.add(decoding.weights[i], combiner, sources[i].span().subspan(offset, size));
-    sum.write_to(combiner, out.span().subspan(offset, size));
+      sum.add(decoding.weights[i], format, sources[i].span().subspan(offset, size));
+    sum.write_to(format, out.span().subspan(offset, size));
   }
 }
 

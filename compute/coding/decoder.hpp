@@ -22,7 +22,7 @@ class Decoder {
   };
 
   // `weights` are by row, and must outlive the decoder.
-  Decoder(const Layout& layout, std::span<const Checksums> weights, Expectation expectation);
+  Decoder(const Layout& layout, const ChecksumWeights& weights, Expectation expectation);
 
   [[nodiscard]] std::size_t block_bytes() const {
     return layout_.block_rows * product_.columns * size_of(product_.precision);
@@ -44,7 +44,10 @@ class Decoder {
   // Checks the rows decoded so far against `expected`, which covers just those rows; by default, the whole product.
   [[nodiscard]] Excess excess(const Expectation& expected) const { return check_.excess(expected); }
   [[nodiscard]] Excess excess() const { return excess(expectation_); }
+  [[nodiscard]] Precision precision() const { return product_.precision; }
   [[nodiscard]] Arithmetic arithmetic() const { return expectation_.arithmetic; }
+
+  [[nodiscard]] std::vector<Checksums> checksums() const { return check_.sums(); }  // of the rows decoded so far
 
   void begin_audit();
   [[nodiscard]] Verdict conclude_audit();
@@ -59,7 +62,8 @@ class Decoder {
   [[nodiscard]] std::optional<Excess> decode_without(std::optional<HolderId> holder);
 
   const Layout& layout_;
-  std::span<const Checksums> weights_;
+  const ChecksumWeights& weights_;
+  std::vector<Checksums> weights_buffer_;
   Expectation expectation_;
   Matrix product_;         // with padding
   Matrix received_;        // data results: product_ itself, until an audit needs them kept apart

@@ -7,33 +7,43 @@
 
 #include "compute/blocks/block_sum.hpp"
 #include "compute/coding/checksum.hpp"
+#include "compute/coding/packing.hpp"
 #include "compute/coding/scaling.hpp"
-#include "compute/placement/layout.hpp"
+#include "compute/kernels/storage.hpp"
 
 namespace prorata {
 
 // What must be known about a coded matrix, beyond its blocks, to check and unscale its products.
 struct MatrixMetadata {
   Precision precision = Precision::float64;
-  std::vector<Exponent> exponents;            // by row
+  Packing packing{storage_of(precision)};
+  std::size_t columns = 0;
+  std::vector<Exponent> exponents;            // by row; for integers, packing.shift or all_zero
   std::vector<SpecialEntry> special_entries;  // in row-major order
-  std::uint64_t checksum_seed = 0;
-  std::vector<Checksums> checksums;  // by column, of the scaled matrix
-  double noise = 0;                  // in eps: how far a scaled row may be from what its parity and the checksums imply
+  ChecksumWeights::Seed checksum_seed;
+  std::vector<Checksums> checksums;  // by column, of the scaled matrix; empty while only `sketch` is known
+  std::vector<Checksums> sketch{};
+  double noise = 0;  // in eps: how far a scaled row may be from what its parity and the checksums imply
 };
+
+inline BlockFormats formats_of(const Layout& layout, const MatrixMetadata& metadata) {
+  return {layout, metadata.precision, metadata.packing, metadata.columns};
+}
 
 // Makes the coded blocks of a matrix A on demand, straight from the caller's memory. A first scan finds the metadata. A
 // data block is then rows of A, each times 2^-exponent, and a parity block is the Code's sum of a stripe's data.
+// Integer rows must stay whole, so all of them get the exponent of the largest.
 class Encoder {
  public:
-  Encoder(RowSelection source, Precision precision, std::uint64_t checksum_seed);
+  Encoder(RowSelection source, Precision precision, Storage storage, std::uint64_t checksum_seed);
 
-  // Scans a few more megabytes, and returns whether rows remain. The other members need a finished scan.
+  // Scans a few more megabytes, and returns whether rows remain. The other members need a finished scan. Throws
+  // InputError at an entry that the storage type cannot hold.
   [[nodiscard]] bool scan_more();
 
   [[nodiscard]] const MatrixMetadata& metadata() const { return metadata_; }
-  [[nodiscard]] std::span<const Checksums> weights() const { return weights_; }
-  [[nodiscard]] std::size_t row_bytes() const { return source_.matrix.columns * size_of(metadata_.precision); }
+  [[nodiscard]] const ChecksumWeights& weights() const { return weights_; }
+  [[nodiscard]] std::optional<std::string> warning() const { return rounding_.warning(); }
 
   // Writes the bytes of a block from `offset` on; both ends fall between elements.
   void encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out);
@@ -42,12 +52,17 @@ class Encoder {
 
  private:
   void scan_row(std::size_t row, std::span<double> values);
+  void scan_integer_row(std::span<const double> values);
+  void note_rounded_entries(Exponent exponent, std::span<double> values);
   void scale(std::size_t first_row, std::size_t columns, std::span<double> values) const;
   void load_scaled(const Layout& layout, BlockId data, Rectangle part);
 
   RowSelection source_;
   MatrixMetadata metadata_;
-  std::vector<Checksums> weights_;
+  ChecksumWeights weights_;
+  bool is_exact_;  // whether the storage type holds every value that the source can have
+  Rounding rounding_;
+  double largest_square_ = 0;  // of the norms of integer rows
   WeightedSum sum_;
   std::vector<double> panel_;
   BlockSum parity_;

@@ -10,7 +10,7 @@ namespace {
 
 // Adds factor * line to entries that lie `stride` apart.
 template <typename T>
-void add_infinite_terms(T* entries, std::size_t stride, double factor, std::span<const double> line) {
+void add_terms(T* entries, std::size_t stride, double factor, std::span<const double> line) {
   for (std::size_t i = 0; i < line.size(); ++i) entries[i * stride] += static_cast<T>(factor * line[i]);
 }
 
@@ -37,9 +37,11 @@ void add_terms_of_a(const Matrix& product, std::span<const SpecialEntry> special
   with_element_type(product.precision, [&]<typename T> {
     for (const std::size_t row : nan_rows) fill_with_nan(product.elements<T>() + (row * x.columns), 1, x.columns);
     for (const SpecialEntry& special : special_in_a) {
-      if (!std::isinf(special.value) || nan_rows.contains(special.row)) continue;
+      const double missing = std::isinf(special.value) ? special.value : special.lost;
+      if (missing == 0 || nan_rows.contains(special.row)) continue;
       gather({.matrix = x}, {.rows = {special.column, 1}, .columns = x.columns}, line.data());
-      add_infinite_terms(product.elements<T>() + (special.row * x.columns), 1, special.value, line);
+      if (std::isfinite(missing)) drop_non_finite(line);  // add_terms_of_x() has those
+      add_terms(product.elements<T>() + (special.row * x.columns), 1, missing, line);
     }
   });
 }
@@ -65,7 +67,7 @@ void add_terms_of_x(const Matrix& product, std::span<const SpecialEntry> special
       if (nan_columns.contains(special.column)) continue;
       const auto index = static_cast<std::size_t>(std::ranges::lower_bound(meeting, special.row) - meeting.begin());
       gather(a_columns, {.rows = {index, 1}, .columns = product.rows}, line.data());
-      add_infinite_terms(product.elements<T>() + special.column, product.columns, special.value, line);
+      add_terms(product.elements<T>() + special.column, product.columns, special.value, line);
     }
   });
 }

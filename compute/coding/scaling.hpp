@@ -22,6 +22,7 @@ struct SpecialEntry {
   std::size_t row = 0;
   std::size_t column = 0;
   double value = 0;
+  double lost = 0;  // of a finite value: what the block lacks of it, where that matters to products
 };
 
 // Multiplies by 2^-exponent, in two steps because that factor may be beyond the range of a double.

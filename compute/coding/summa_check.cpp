@@ -61,7 +61,7 @@ SummaEvidence SummaEvidence::within(const Bytes& bytes, std::size_t rows, std::s
 }
 
 SummaCheck::SummaCheck(MatrixMetadata a, MatrixMetadata b, std::uint64_t seed)
-    : a_(std::move(a)), b_(std::move(b)), probes_(b_.checksums.size()), shift_(-exponent_of_whole(b_.exponents)) {
+    : a_(std::move(a)), b_(std::move(b)), probes_(b_.columns), shift_(-exponent_of_whole(b_.exponents)) {
   Random random(seed);
   for (std::size_t probe = 0; probe < probe_count; ++probe) {
     double sum = 0;
@@ -151,6 +151,7 @@ bool SummaCheck::accepts(const Layout& layout, HolderId holder, const Bytes& evi
 std::optional<MatrixMetadata> SummaCheck::metadata() const {
   // The error that was seen is also how far C's parity and checksums are from its data.
   MatrixMetadata metadata{.precision = a_.precision,
+                          .columns = columns(),
                           .exponents = a_.exponents,
                           .special_entries = {},
                           .checksum_seed = a_.checksum_seed,
@@ -217,7 +218,9 @@ double SummaCheck::error_of_block(const Layout& layout, BlockId block, const Mat
 // The largest norm of a checksum's error, divided by sqrt(rows), the size of a weighted sum of all rows.
 double SummaCheck::error_of_checksums(std::span<const Checksums> checksums) const {
   WeightedSum of_rows(probe_count);
-  of_rows.add(checksum_weights(a_.checksum_seed, expected_.size()), expected_.data(), Precision::float64);
+  std::vector<Checksums> buffer;
+  of_rows.add(ChecksumWeights(a_.checksum_seed, expected_.size()).of({0, expected_.size()}, buffer), expected_.data(),
+              Precision::float64);
   const std::vector<Checksums> wanted = of_rows.sums();
   const std::vector<Checksums> found = checksums_of_product(checksums, probes_in(Precision::float64));
   double largest = 0;

@@ -20,6 +20,21 @@ struct Strided {
   }
 };
 
+// Rows that lie at equal distances in memory.
+struct RowRun {
+  const std::byte* start = nullptr;
+  std::size_t rows = 0;
+  std::size_t stride = 0;  // in bytes
+};
+
+// Rows of any storage type. An entry stands for itself times `factor`, a power of two.
+struct StoredRows {
+  Storage storage = Storage::float64;
+  std::span<const RowRun> runs;
+  std::size_t columns = 0;
+  double factor = 1;
+};
+
 // Where the arithmetic runs. A BlockKind says what its blocks are, and calls these kernels to multiply them. Each runs
 // on the calling thread, and any number may run at once.
 class Device {
@@ -34,11 +49,20 @@ class Device {
   // by it, and c becomes that total.
   virtual void product_in_float64(Strided<const float> a, Strided<const float> x, Strided<float> c,
                                   Arithmetic arithmetic, Strided<double> sums, bool adds) const = 0;
+
+  // c = a x for an x of few columns. It reads `a` once, in place, and converts as it loads. `x` and `c` are in
+  // `precision`. Returns false, and does nothing, where product() on converted entries would be faster.
+  [[nodiscard]] virtual bool thin_product(const StoredRows& a, Precision precision, Strided<const void> x,
+                                          Strided<void> c, Arithmetic arithmetic) const = 0;
+
+  // Converts the entries of `a` from column `first` on into `out`, whose elements are in `precision`.
+  virtual void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out) const = 0;
 };
 
 // These are in a library of their own, which only agents link, so that a client loads no BLAS.
 const Device& cpu_device();
 void use_single_threaded_blas();  // call it before the first product
 std::string blas_kernel_name();   // the one that OpenBLAS chose for this CPU, such as "Haswell"
+std::string simd_target_name();   // the instruction set that the thin kernels use, such as "AVX2"
 
 }  // namespace prorata

@@ -8,6 +8,7 @@
 
 #include "base/numbers.hpp"
 #include "base/text.hpp"
+#include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
@@ -16,29 +17,6 @@ namespace {
 std::ptrdiff_t index_of(const MatrixView& matrix, std::size_t row, std::size_t column) {
   return matrix.first + (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
          (static_cast<std::ptrdiff_t>(column) * matrix.column_stride);
-}
-
-template <typename T>
-void gather_as(const RowSelection& source, const Rectangle& part, double* out) {
-  const MatrixView& matrix = source.matrix;
-  const std::ptrdiff_t stride = matrix.column_stride;
-  // In short runs, a strided row finds the cache lines that the row above it loaded.
-  const std::size_t run_max = stride == 1 ? part.columns : 8;
-  for (std::size_t done = 0; done < part.columns; done += run_max) {
-    const std::size_t run = std::min(run_max, part.columns - done);
-    for (std::size_t row = 0; row < part.rows.count; ++row) {
-      const std::ptrdiff_t first = index_of(matrix, source.source_row(part.rows.first + row), part.first_column + done);
-      const T* elements = static_cast<const T*>(matrix.data);
-      double* to = out + (row * part.columns) + done;
-      if (matrix.convert != nullptr) {
-        matrix.convert(matrix.data, first, stride, run, to);
-      } else if (stride == 1) {
-        std::copy_n(elements + first, run, to);
-      } else {
-        for (std::size_t i = 0; i < run; ++i) to[i] = elements[first + (static_cast<std::ptrdiff_t>(i) * stride)];
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -51,7 +29,23 @@ std::vector<RowRange> split(RowRange whole, std::size_t most) {
 }
 
 void gather(const RowSelection& source, const Rectangle& part, double* out) {
-  with_element_type(source.matrix.precision, [&]<typename T> { gather_as<T>(source, part, out); });
+  const MatrixView& matrix = source.matrix;
+  const auto load = matrix.convert != nullptr ? matrix.convert : loader_of(own_storage(matrix));
+  const bool is_one_run =
+      source.chosen.empty() && matrix.column_stride == 1 && std::cmp_equal(matrix.row_stride, part.columns);
+  if (is_one_run) {
+    load(matrix.data, index_of(matrix, part.rows.first, part.first_column), 1, part.rows.count * part.columns, out);
+    return;
+  }
+  // In short runs, a strided row finds the cache lines that the row above it loaded.
+  const std::size_t run_max = matrix.column_stride == 1 ? part.columns : 16;
+  for (std::size_t done = 0; done < part.columns; done += run_max) {
+    for (std::size_t row = 0; row < part.rows.count; ++row) {
+      const std::ptrdiff_t first = index_of(matrix, source.source_row(part.rows.first + row), part.first_column + done);
+      load(matrix.data, first, matrix.column_stride, std::min(run_max, part.columns - done),
+           out + (row * part.columns) + done);
+    }
+  }
 }
 
 double element_at(const MatrixView& matrix, std::size_t row, std::size_t column) {

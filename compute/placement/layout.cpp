@@ -17,13 +17,14 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
   std::size_t bytes_max = block_bytes_max;
   // A nearly full agent is ignored here, or it would force small blocks on all the others.
   const std::size_t negligible =
-      saturating_product({request.rows, request.row_bytes}) / (blocks_per_room_min * offers.size());
+      saturating_product({request.rows, request.row_bytes.data}) / (blocks_per_room_min * offers.size());
   for (const Offer& offer : offers) {
     if (offer.room > negligible) bytes_max = std::min(bytes_max, offer.room / blocks_per_room_min);
   }
   const std::size_t least = divide_up(request.rows, (limits::blocks / code.slots()) * code.k);
-  const std::size_t most = std::max(least, std::min(divide_up(request.rows, blocks_per_agent * offers.size()),
-                                                    bytes_max / std::max(request.row_bytes, request.result_row_bytes)));
+  const std::size_t most =
+      std::max(least, std::min(divide_up(request.rows, blocks_per_agent * offers.size()),
+                               bytes_max / std::max(request.row_bytes.of_parity(code), request.result_row_bytes)));
   // Padding is computed like any row, so try slightly smaller blocks that need less padding.
   const auto padding = [&](std::size_t rows) {
     return (divide_up(request.rows, rows * code.k) * rows * code.k) - request.rows;
@@ -61,26 +62,36 @@ bool Layout::is_valid() const {
 }
 
 std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::span<const Offer> offers) {
-  invariant(request.rows > 0 && request.row_bytes > 0 && request.tolerate <= Code::parity_max);
+  invariant(request.rows > 0 && request.row_bytes.data > 0 && request.tolerate <= Code::parity_max);
   invariant(std::ranges::any_of(offers, [](const Offer& offer) { return offer.claim > 0; }));
   const std::size_t r = std::min(request.tolerate, offers.size() - 1);
   const std::size_t k_max = std::min({request.k_max, offers.size() - r, request.rows});
 
   Shortfall shortfall{.bytes = SIZE_MAX};
   for (const std::size_t k : widths_to_try(offers, r, k_max)) {
-    const Code code{.k = k, .r = r};
+    Code code{.k = k, .r = r, .is_integer = request.is_integer};
+    if (request.row_bytes.favours_copies(code, divide_up(request.rows, block_rows_for(request, offers, code))))
+      code.k = 1;
     const std::size_t block_rows = block_rows_for(request, offers, code);
-    const std::size_t block_bytes = saturating_product({block_rows, request.row_bytes});
+    const std::size_t block_bytes = saturating_product({block_rows, request.row_bytes.data});
+    const std::size_t parity_bytes = saturating_product({block_rows, request.row_bytes.of_parity(code)});
     const std::size_t stripes = divide_up(request.rows, block_rows * code.k);
     std::vector<std::size_t> most;
     for (const Offer& offer : offers) most.push_back(std::min(offer.room / block_bytes, stripes));
     const std::size_t missing = minus_or_zero(stripes * code.slots(), std::reduce(most.begin(), most.end()));
     if (missing > 0) {
-      shortfall.bytes = std::min(shortfall.bytes, saturating_product({missing, block_bytes}));
+      shortfall.bytes =
+          std::min(shortfall.bytes, saturating_product({missing, block_bytes}) +
+                                        saturating_product({stripes, code.r, parity_bytes - block_bytes}));
       continue;
     }
     const std::vector<std::size_t> data = apportion(stripes * code.k, offers, most);
-    for (std::size_t agent = 0; agent < offers.size(); ++agent) most[agent] -= data[agent];
+    for (std::size_t agent = 0; agent < offers.size(); ++agent)
+      most[agent] = std::min(stripes - data[agent], (offers[agent].room - (data[agent] * block_bytes)) / parity_bytes);
+    if (const std::size_t unplaced = minus_or_zero(stripes * code.r, std::reduce(most.begin(), most.end()))) {
+      shortfall.bytes = std::min(shortfall.bytes, saturating_product({unplaced, parity_bytes}));
+      continue;
+    }
     const std::vector<std::size_t> parity = apportion(stripes * code.r, offers, most);
     return Layout{.rows = request.rows,
                   .block_rows = block_rows,

@@ -60,12 +60,28 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+// The bytes of one row of a block. Parity may need a wider type than the data, while copies never do.
+struct RowBytes {
+  std::size_t data = 0;
+  std::size_t parity = data;
+
+  [[nodiscard]] std::size_t of_parity(const Code& code) const { return code.k == 1 ? data : parity; }
+
+  // Whether `code` has wide parity, and takes as much room for `blocks` data blocks as copies would.
+  [[nodiscard]] bool favours_copies(const Code& code, std::size_t blocks) const {
+    const double coded =
+        real(divide_up(blocks, code.k)) * ((real(code.k) * real(data)) + (real(code.r) * real(parity)));
+    return parity > data && code.r > 0 && coded >= real(blocks * (1 + code.r)) * real(data);
+  }
+};
+
 struct LayoutRequest {
   std::size_t rows = 0;
-  std::size_t row_bytes = 0;
+  RowBytes row_bytes;
   std::size_t result_row_bytes = 0;
   std::size_t tolerate = 0;
   std::size_t k_max = Code::data_max;  // from 1 to Code::data_max
+  bool is_integer = false;             // as in a Code
 };
 
 struct Shortfall {

@@ -29,25 +29,34 @@ class Reassignment {
   }
 
   std::optional<Replan> run() {
-    std::vector<std::size_t> most = rooms();
+    const std::size_t data_bytes = bytes_of(0);
+    const std::size_t parity_bytes = layout_.block_rows * request_.row_bytes.of_parity(layout_.code);
+    std::vector<std::size_t> capacities = rooms();
     for (BlockId block = 0; block < layout_.blocks(); ++block) {
-      if (const HolderId keeper = keeper_of(block); keeper != vacant) ++most[keeper];
+      if (const HolderId keeper = keeper_of(block); keeper != vacant) capacities[keeper] += bytes_of(block);
     }
-    for (std::size_t& blocks : most) blocks = std::min(blocks, layout_.stripes());
+    std::vector<std::size_t> most(capacities.size());
+    for (std::size_t i = 0; i < most.size(); ++i) most[i] = std::min(capacities[i] / data_bytes, layout_.stripes());
     for (std::size_t i = 0; i < request_.blocks_max.size(); ++i) most[i] = std::min(most[i], request_.blocks_max[i]);
     if (layout_.blocks() > limits::blocks || std::reduce(most.begin(), most.end()) < layout_.blocks())
       return std::nullopt;
 
     seat({.first = 0, .count = layout_.code.k}, most);
-    for (HolderId holder = 0; holder < most.size(); ++holder) most[holder] -= quotas_[holder];
+    for (HolderId holder = 0; holder < most.size(); ++holder)
+      most[holder] = std::min(most[holder] - quotas_[holder],
+                              (capacities[holder] - (quotas_[holder] * data_bytes)) / parity_bytes);
+    if (std::reduce(most.begin(), most.end()) < layout_.stripes() * layout_.code.r) return std::nullopt;
     seat({.first = layout_.code.k, .count = layout_.code.r}, most);
 
     Replan plan{.layout = layout_, .moved = 0};
     std::vector<std::size_t> left = rooms();
     for (BlockId block = 0; block < layout_.blocks(); ++block) {
       const HolderId holder = layout_.holder_of[block];
-      if (holder == vacant || (holder != keeper_of(block) && left[holder]-- == 0)) return std::nullopt;
-      plan.moved += holder != keeper_of(block) ? 1U : 0U;
+      if (holder != vacant && holder == keeper_of(block)) continue;
+      if (holder == vacant || left[holder] < bytes_of(block)) return std::nullopt;
+      left[holder] -= bytes_of(block);
+      plan.moved_bytes += bytes_of(block);
+      ++plan.moved;
     }
     return plan;
   }
@@ -56,9 +65,15 @@ class Reassignment {
   using Slots = RowRange;  // a range of slots in every stripe: the data, or the parity
 
   [[nodiscard]] std::vector<std::size_t> rooms() const {
-    std::vector<std::size_t> blocks(offers_.size());
-    for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = offers_[i].room / request_.block_bytes;
-    return blocks;
+    std::vector<std::size_t> bytes(offers_.size());
+    std::ranges::transform(offers_, bytes.begin(),
+                           [](const Offer& offer) { return std::min(offer.room, SIZE_MAX / 2); });
+    return bytes;
+  }
+
+  [[nodiscard]] std::size_t bytes_of(BlockId block) const {
+    return layout_.block_rows *
+           (layout_.is_parity(block) ? request_.row_bytes.of_parity(layout_.code) : request_.row_bytes.data);
   }
 
   // The new holder that already has this block's contents, or `vacant`.
@@ -176,7 +191,9 @@ std::optional<Replan> replan(const ReplanRequest& request, std::span<const Offer
   invariant(request.old.can_lose() >= 0 && !offers.empty());
   for (std::size_t r = std::min(request.tolerate, offers.size() - 1) + 1; r-- > 0;) {
     for (const std::size_t k : widths_for(request.old.layout, offers, r)) {
-      if (std::optional<Replan> plan = Reassignment(request, offers, {.k = k, .r = r}).run()) return plan;
+      Code code{.k = k, .r = r, .is_integer = request.old.layout.code.is_integer};
+      if (request.row_bytes.favours_copies(code, request.old.layout.data_count())) code.k = 1;
+      if (std::optional<Replan> plan = Reassignment(request, offers, code).run()) return plan;
     }
   }
   return std::nullopt;

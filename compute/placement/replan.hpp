@@ -11,7 +11,7 @@ namespace prorata {
 struct ReplanRequest {
   const SurvivingBlocks& old;                          // old.can_lose() must not be negative
   std::span<const std::optional<HolderId>> successor;  // by old holder: its number among the offers
-  std::size_t block_bytes = 0;
+  RowBytes row_bytes;
   std::size_t tolerate = 0;
   std::span<const std::size_t> blocks_max{};  // by offer: the most that it may hold afterwards; empty for no limit
 };
@@ -19,6 +19,7 @@ struct ReplanRequest {
 struct Replan {
   Layout layout;
   std::size_t moved = 0;  // blocks that their new holder does not have yet
+  std::size_t moved_bytes = 0;
 };
 
 // A new layout of the same data blocks, in proportion to the claims, that moves as few blocks as it can. Moved blocks

@@ -81,6 +81,10 @@ class Client {
   /// Codes and uploads `a`, and then moves `name` to it. Until then the old version stays, so both must fit.
   StoredMatrix put(const std::string& name, const MatrixView& a, bool with_transpose = false);
 
+  /// Like put(), with a choice of types. It warns of the largest change by rounding, and throws InputError, before
+  /// anything is replaced, at an entry that the storage type cannot hold.
+  StoredMatrix put_as(const std::string& name, const MatrixView& a, const PutOptions& options);
+
   /// The current version of `name`. Throws NotFound.
   StoredMatrix open(const std::string& name);
 
@@ -94,8 +98,11 @@ class Client {
   StoredProduct multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
                          Transposed transposed = {});
 
-  /// The stored bits, except that rows which had to be rebuilt agree with them only to rounding.
+  /// The stored values in the matrix's precision. Rebuilt rows are exact for integers, and otherwise to rounding.
   Product get(const StoredMatrix& a);
+
+  /// Like get(), into row-major elements of `type` at `out`. Throws InputError at an entry that `type` cannot hold.
+  Report get_as(const StoredMatrix& a, Storage type, void* out);
 
   std::vector<MatrixInfo> list();
   void remove(const std::string& name);

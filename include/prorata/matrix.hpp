@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace prorata {
 
@@ -11,6 +13,21 @@ enum class Precision : std::uint8_t { float64 = 0, float32 = 1 };
 constexpr std::size_t size_of(Precision precision) { return precision == Precision::float64 ? 8 : 4; }
 
 constexpr const char* name_of(Precision precision) { return precision == Precision::float64 ? "float64" : "float32"; }
+
+/// How the entries of a matrix are held, whatever the Precision of its products. Only parity is held in int16.
+enum class Storage : std::uint8_t { float64 = 0, float32 = 1, float16 = 2, int8 = 3, uint8 = 4, int16 = 5 };
+
+constexpr Storage storage_of(Precision precision) { return static_cast<Storage>(precision); }
+
+constexpr bool is_integer(Storage storage) { return storage >= Storage::int8; }
+
+constexpr std::size_t size_of(Storage storage) {
+  return std::array<std::size_t, 6>{8, 4, 2, 1, 1, 2}.at(static_cast<std::size_t>(storage));
+}
+
+constexpr const char* name_of(Storage storage) {
+  return std::array{"float64", "float32", "float16", "int8", "uint8", "int16"}.at(static_cast<std::size_t>(storage));
+}
 
 /// A matrix in the caller's memory, in any order. Strides count elements and may be zero or negative.
 struct MatrixView {
@@ -28,8 +45,11 @@ struct MatrixView {
 
   std::ptrdiff_t first = 0;  ///< the number of the element at the top left
 
+  /// The type of the elements, if it is not that of `precision`. With `convert`, a type that holds all their values.
+  std::optional<Storage> storage{};
+
   [[nodiscard]] MatrixView transposed() const {
-    return {data, precision, columns, rows, column_stride, row_stride, convert, first};
+    return {data, precision, columns, rows, column_stride, row_stride, convert, first, storage};
   }
 };
 
@@ -44,6 +64,20 @@ inline MatrixView row_major(const double* data, std::size_t rows, std::size_t co
 inline MatrixView row_major(const float* data, std::size_t rows, std::size_t columns) {
   return row_major(data, Precision::float32, rows, columns);
 }
+
+/// For elements of any storage type. They stay narrow on the cluster, and their products are in `precision`.
+inline MatrixView row_major(const void* data, Storage storage, std::size_t rows, std::size_t columns,
+                            Precision precision = Precision::float64) {
+  MatrixView view = row_major(data, precision, rows, columns);
+  view.storage = storage;
+  return view;
+}
+
+struct PutOptions {
+  bool with_transpose = false;
+  std::optional<Precision> dtype{};  ///< of the products; by default the view's precision
+  std::optional<Storage> storage{};  ///< by default the view's own type, if it has one of these, and otherwise `dtype`
+};
 
 /// Some rows and columns of a product.
 struct Tile {

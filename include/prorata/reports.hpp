@@ -55,6 +55,8 @@ struct MatrixInfo {
   bool rebuilt = false;  ///< some of its rows were once rebuilt from parity, and match what was put only to rounding
   MatrixState state = MatrixState::whole;
   double progress = 0;  ///< of a repair or a rebalancing
+  Storage storage = storage_of(precision);
+  std::size_t bytes = 0;  ///< on all agents together, with parity and manifests
 
   [[nodiscard]] bool is_moving() const { return state == MatrixState::repairing || state == MatrixState::rebalancing; }
 };
@@ -98,6 +100,7 @@ struct AgentStatus {
   std::string kernel;         ///< OpenBLAS's
   bool file_differs = false;  ///< it runs with other settings than the client's cluster file has
   BlockTimes block_times;
+  std::string simd{};  ///< the instruction set of its own kernels, such as "AVX2"
 };
 
 struct ClusterStatus {

@@ -1,19 +1,24 @@
 """From what NumPy's matmul accepts to what the library does, and back."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._core import InputError
 
 Array = NDArray[np.floating[Any]]
 
+DTYPES = ("float64", "float32")
+STORAGE_TYPES = (*DTYPES, "float16", "int8", "uint8")
 
-def as_operand(value: ArrayLike, role: str) -> Array:
-    """A vector or matrix of float32 or float64. One that already is, in any order or stride, is not copied."""
+
+def as_operand(value: ArrayLike, role: str) -> NDArray[Any]:
+    """A vector or matrix of a storage type. One that already is, in any order or stride, is not copied."""
     if np.ma.is_masked(value):  # type: ignore[no-untyped-call]
         raise InputError(f"{role} has masked entries; fill them in with .filled()")
     if hasattr(value, "toarray"):
@@ -25,8 +30,26 @@ def as_operand(value: ArrayLike, role: str) -> Array:
         raise InputError(f"{role} has elements of type {array.dtype}; convert it with .astype(float)")
     if array.ndim not in (1, 2):
         raise InputError(f"{role} has shape {array.shape}; reshape it to a matrix or a vector")
-    is_float32 = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    return np.require(array, np.float32 if is_float32 else np.float64, "A")
+    if array.dtype.kind == "b":
+        array = array.view(np.uint8)
+    return np.require(array, array.dtype.name if array.dtype.name in STORAGE_TYPES else np.float64, "A")
+
+
+def product_type(*operands: NDArray[Any]) -> np.dtype[Any]:
+    """float32 if all are, and otherwise float64."""
+    return np.dtype(np.float32 if all(operand.dtype == np.float32 for operand in operands) else np.float64)
+
+
+def as_type(value: DTypeLike, role: str, choices: tuple[str, ...]) -> np.dtype[Any]:
+    try:
+        name = np.dtype(value).name
+    except TypeError:
+        name = repr(value)
+    if name == "bool" and "uint8" in choices:
+        name = "uint8"
+    if name not in choices:
+        raise InputError(f"{role} is {name}; choose from {', '.join(choices)}")
+    return np.dtype(name)
 
 
 def as_columns(x: Array) -> Array:
@@ -44,7 +67,7 @@ def product_shape(a: tuple[int, ...], x: tuple[int, ...]) -> tuple[int, ...]:
 
 def as_output(out: Any, shape: tuple[int, ...], a: Array, x: Array) -> Array:
     """A two-dimensional view of the array, or other buffer, that is to receive a @ x."""
-    dtype = np.result_type(a, x)
+    dtype = product_type(a, x)
     if not isinstance(out, np.ndarray):
         with contextlib.suppress(TypeError, ValueError):  # it is no buffer of numbers, which is reported below
             out = np.asarray(memoryview(out))

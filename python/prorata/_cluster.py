@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core
-from ._arrays import Array, as_columns, as_operand, as_output, product_shape
+from ._arrays import DTYPES, STORAGE_TYPES, Array, as_columns, as_operand, as_output, as_type, product_shape
+from ._arrays import product_type
 from ._connection import Connection
 
 if TYPE_CHECKING:
@@ -92,17 +93,28 @@ class Cluster:
             return self._unwrap(self._call(_core.Client.multiply, *operands), shape)
         if memory is not None and not _MEMORY_MIN <= memory < 2**63:
             raise _core.InputError(f"memory is {memory}; give a number of bytes, {_MEMORY_MIN} or more")
-        result = np.empty(shape, np.result_type(left, right)) if out is None else out
+        result = np.empty(shape, product_type(left, right)) if out is None else out
         target = as_output(result, shape, left, right)
         self._note(self._call(_core.Client.multiply_into, *operands, target, int(memory or 0)))
         return result
 
-    def put(self, name: str, a: ArrayLike, transpose: bool = False) -> StoredMatrix:
-        """Stores `a` under `name`, replacing what was there. With `transpose`, its .T can multiply too."""
+    def put(
+        self, name: str, a: ArrayLike, transpose: bool = False, *, dtype: DTypeLike = None, storage: DTypeLike = None
+    ) -> StoredMatrix:
+        """Stores `a` under `name`, replacing what was there. With `transpose`, its .T can multiply too.
+
+        Products are in `dtype`: by default float32 for a float32 array, and otherwise float64. Entries are held in
+        `storage`: by default the array's own type if that is float64, float32, float16, int8, uint8 or bool.
+        """
         matrix = as_operand(a, "a")
         if matrix.ndim != 2:
             raise _core.InputError(f"a has shape {matrix.shape}; reshape it to a row or a column to store it")
-        handle = self._call(_core.Client.put, name, matrix, transpose)
+        products = product_type(matrix) if dtype is None else as_type(dtype, "dtype", DTYPES)
+        if storage is None:
+            has_own_type = matrix.dtype != np.float64 or np.asarray(a).dtype.kind == "f"
+            storage = matrix.dtype if has_own_type else products
+        held = as_type(storage, "storage", STORAGE_TYPES)
+        handle = self._call(_core.Client.put, name, matrix, transpose, products == np.float32, held.char)
         _warn(handle.warnings)
         return StoredMatrix(self, handle)
 
@@ -188,6 +200,9 @@ class StoredMatrix:
         self.name: str = handle.info.name
         self.shape: tuple[int, int] = (columns, rows) if transposed else (rows, columns)
         self.dtype: np.dtype[Any] = np.dtype(handle.info.dtype)
+        self.storage: np.dtype[Any] = np.dtype(handle.info.storage)
+        self.nbytes: int = handle.info.bytes
+        """What it takes on all agents together, with parity and manifests."""
 
     @property
     def T(self) -> StoredMatrix:
@@ -198,10 +213,14 @@ class StoredMatrix:
     def _can_be_transposed(self) -> bool:
         return self._transposed or self._handle.info.has_transpose
 
-    def get(self) -> Array:
-        """The stored bits, except that rows which had to be rebuilt agree with them only to rounding."""
-        product = self._cluster._call(_core.Client.get, self._handle)
-        matrix = self._cluster._unwrap(product, self._handle.info.shape)
+    def get(self, dtype: DTypeLike = None) -> NDArray[Any]:
+        """The stored values, by default in the matrix's dtype. Rebuilt rows are exact only for integer storage."""
+        if dtype is None:
+            product = self._cluster._call(_core.Client.get, self._handle)
+            matrix = self._cluster._unwrap(product, self._handle.info.shape)
+        else:
+            matrix = np.empty(self._handle.info.shape, as_type(dtype, "dtype", STORAGE_TYPES))
+            self._cluster._note(self._cluster._call(_core.Client.get_as, self._handle, matrix))
         return matrix.T if self._transposed else matrix
 
     @overload

@@ -31,6 +31,8 @@ class MatrixInfo:
     name: str
     shape: tuple[int, int]
     dtype: str
+    storage: str
+    bytes: int
     has_transpose: bool
     can_lose: int
     state: str
@@ -68,6 +70,7 @@ class AgentStatus:
     memory: int
     threads: int
     kernel: str
+    simd: str
     file_differs: bool
     block_times: BlockTimes
 
@@ -91,7 +94,8 @@ class Client:
     def multiply_both_stored(
         self, a: Handle, a_transposed: bool, b: Handle, b_transposed: bool, name: str, /
     ) -> tuple[Handle, Report]: ...
-    def put(self, name: str, a: NDArray[Any], with_transpose: bool, /) -> Handle: ...
+    def put(self, name: str, a: NDArray[Any], with_transpose: bool, is_float32: bool, storage: str, /) -> Handle: ...
+    def get_as(self, a: Handle, out: NDArray[Any], /) -> Report: ...
     def cancel_other_threads(self) -> None: ...
     def open(self, name: str, /) -> Handle: ...
     def get(self, a: Handle, /) -> Product: ...

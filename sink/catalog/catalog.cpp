@@ -113,6 +113,17 @@ void require_durable(const Session& session, const CommitPoll& poll, const Entry
                   quote(entry.name), entry.removed ? "removed" : "stored", troubles));
 }
 
+// State format 1 did not record the bytes of a part, so they are estimated without its padding.
+std::size_t bytes_of(const Entry& entry) {
+  std::size_t bytes = 0;
+  for (const Part& part : entry.parts) {
+    const std::size_t data = entry.rows * entry.columns * size_of(entry.storage);
+    bytes += part.bytes > 0 ? part.bytes
+                            : data + (data / part.code.k * part.code.r) + (part.holders.size() * part.manifest_bytes);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 MatrixInfo info_of(const Entry& entry, int can_lose) {
@@ -125,7 +136,9 @@ MatrixInfo info_of(const Entry& entry, int can_lose) {
           .has_transpose = entry.has_transpose,
           .can_lose = can_lose,
           .rebuilt = entry.was_rebuilt,
-          .state = can_lose < 0 ? MatrixState::lost : if_usable};
+          .state = can_lose < 0 ? MatrixState::lost : if_usable,
+          .storage = entry.storage,
+          .bytes = bytes_of(entry)};
 }
 
 Task<std::vector<MatrixInfo>> list(Session& session) {

@@ -7,12 +7,30 @@
 
 namespace prorata {
 
+namespace {
+
+// The holders that keep a manifest. All do, unless that would add much to the blocks. Then it goes to r + 1 holders of
+// the first stripe, so that a part which has enough blocks left also has its manifest.
+std::vector<HolderId> manifest_holders(const Layout& layout, std::size_t manifest_bytes, std::size_t block_bytes) {
+  const bool is_small = manifest_bytes <= 64 * kibibyte || manifest_bytes * layout.holders <= block_bytes / 64;
+  std::vector<HolderId> holders(is_small ? layout.holders : layout.code.r + 1);
+  for (std::size_t i = 0; i < holders.size(); ++i) holders[i] = is_small ? HolderId(i) : layout.holder_of[BlockId(i)];
+  return holders;
+}
+
+}  // namespace
+
 void CommitCoordinator::add(Manifest manifest, const Assignment& holders, std::variant<Encoder*, SourcePart> from) {
   const Bytes encoded = encode_manifest(manifest);
   const Manifest& kept = manifests_.emplace_back(std::move(manifest));
   const Layout& layout = kept.layout;
   Encoder* encoder = std::holds_alternative<Encoder*>(from) ? std::get<Encoder*>(from) : nullptr;
-  const auto spec_for = [&kept, from = std::move(from), bytes = encoded.size()](HolderId holder) -> JobSpec {
+  const BlockFormats formats = formats_of(layout, kept.metadata);
+  const std::size_t block_bytes =
+      layout.stripes() * ((layout.code.k * formats.data.bytes()) + (layout.code.r * formats.parity.bytes()));
+  const std::vector<HolderId> keepers = manifest_holders(layout, encoded.size(), block_bytes);
+  const auto spec_for = [&kept, from = std::move(from), keepers, size = encoded.size()](HolderId holder) -> JobSpec {
+    const std::size_t bytes = std::ranges::count(keepers, holder) > 0 ? size : 0;
     const ShardShape shape = shape_of(kept.layout, holder, kept.metadata);
     if (const auto* source = std::get_if<SourcePart>(&from)) return RelayoutSpec{shape, bytes, *source};
     return UploadSpec{shape, bytes};
@@ -26,7 +44,10 @@ void CommitCoordinator::add(Manifest manifest, const Assignment& holders, std::v
                     .manifest_hash = hash_of(encoded.span()),
                     .code = layout.code,
                     .holders = job.holders().names,
-                    .shares = holders.claims()});
+                    .shares = holders.claims(),
+                    .bytes = block_bytes + (keepers.size() * encoded.size())});
+  if (keepers.size() == layout.holders) return;
+  for (const HolderId keeper : keepers) parts_.back().manifest_holders.push_back(job.holders().names[keeper]);
 }
 
 Task<bool> CommitCoordinator::fill(const char* phase) {

@@ -103,14 +103,17 @@ Task<std::optional<Bytes>> download(Session& session, const HeldObject& wanted, 
 Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& entry, std::size_t part,
                                                 std::string& losses) {
   const Part& stored = entry.parts.at(part);
-  const HeldObject wanted{
-      .id = stored.id, .bytes = stored.manifest_bytes, .hash = stored.manifest_hash, .holders = stored.holders};
+  const HeldObject wanted{.id = stored.id,
+                          .bytes = stored.manifest_bytes,
+                          .hash = stored.manifest_hash,
+                          .holders = stored.manifest_holders.empty() ? stored.holders : stored.manifest_holders};
   const std::optional<Bytes> bytes = co_await download(session, wanted, losses);
   if (!bytes) co_return std::nullopt;
   Manifest manifest = decode_manifest(bytes->span());
-  const auto shape = std::pair(manifest.layout.rows, manifest.metadata.checksums.size());
+  const auto shape = std::pair(manifest.layout.rows, manifest.metadata.columns);
   require(shape == (part == 1 ? std::pair(entry.columns, entry.rows) : std::pair(entry.rows, entry.columns)) &&
-              manifest.metadata.precision == entry.precision && manifest.layout.holders == stored.holders.size(),
+              manifest.metadata.precision == entry.precision && manifest.metadata.packing.storage == entry.storage &&
+              manifest.layout.holders == stored.holders.size(),
           "a manifest that suits its entry");
   co_return manifest;
 }
@@ -120,7 +123,8 @@ SourcePart whole_source(const Part& part, const Manifest& manifest) {
           .surviving = {.layout = manifest.layout, .held = std::vector<bool>(manifest.layout.blocks(), true)},
           .holders = part.holders,
           .precision = manifest.metadata.precision,
-          .depth = manifest.metadata.checksums.size()};
+          .depth = manifest.metadata.columns,
+          .packing = manifest.metadata.packing};
 }
 
 }  // namespace prorata

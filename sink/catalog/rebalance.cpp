@@ -64,7 +64,7 @@ class Relayout {
       is_worthwhile = is_worthwhile || (headroom_ ? headroom && move.blocks_moved > 0 : is_better);
       done.blocks += move.manifest.layout.blocks();
       done.blocks_moved += move.blocks_moved;
-      done.bytes_moved += move.blocks_moved * source.block_bytes();
+      done.bytes_moved += move.bytes_moved;
       done.blocks_rebuilt += source.surviving.data_lost();
       const Assignment holders = headroom ? as_laid_out(assignment, move.manifest.layout) : assignment;
       coordinator_.add(std::move(move.manifest), holders, source);
@@ -74,7 +74,7 @@ class Relayout {
     const bool is_filled = co_await coordinator_.fill("moving blocks");
     entry.revision = session_.new_stamp();
     entry.tolerate = tolerate_;
-    entry.was_rebuilt = entry.was_rebuilt || done.blocks_rebuilt > 0;
+    entry.was_rebuilt = entry.was_rebuilt || (done.blocks_rebuilt > 0 && !is_integer(entry.storage));
     std::optional<int> can_lose;
     if (is_filled) can_lose = co_await coordinator_.commit(entry);
     excluded.merge(coordinator_.refusers(Refusal::Reason::no_disk));
@@ -200,7 +200,11 @@ bool has_drifted(std::span<const double> then, std::span<const double> now) {
 Move plan_move(const Session& session, const SourcePart& source, const MatrixMetadata& metadata, Assignment& assignment,
                std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom) {
   Move move{.manifest = {.layout = source.surviving.layout, .metadata = metadata}};
-  move.manifest.metadata.noise = std::hypot(metadata.noise, source.surviving.rebuilding_noise());
+  // Rebuilt integers are rounded back to what they were. Rounding to any other narrow type may double the error.
+  const Storage storage = metadata.packing.storage;
+  const double rounding = storage == parity_storage(storage, metadata.precision) ? 1 : 2;
+  if (!is_integer(storage))
+    move.manifest.metadata.noise = std::hypot(metadata.noise, rounding * source.surviving.rebuilding_noise());
   // Reserve for the largest new manifest: that of plain copies. A HolderId takes one byte, or two from 128 holders on.
   const Layout& old = source.surviving.layout;
   const std::size_t more_blocks = minus_or_zero((old.data_count() + Code::data_max) * (1 + tolerate), old.blocks());
@@ -211,8 +215,7 @@ Move plan_move(const Session& session, const SourcePart& source, const MatrixMet
   for (Offer& offer : offers) {
     // An agent's working reserve is 1/8 of its budget, so at least room / 7. What the relayout needs beyond that to
     // read blocks comes out of the room.
-    const std::size_t working =
-        minus_or_zero(SourcePart::working_blocks * source.block_bytes() * parts, offer.room / 7);
+    const std::size_t working = minus_or_zero(source.working_bytes() * parts, offer.room / 7);
     offer.room = minus_or_zero(minus_or_zero(offer.room, working) / parts, reserved);
   }
   ByHolder<std::optional<HolderId>> successor(source.holders.size());
@@ -223,14 +226,14 @@ Move plan_move(const Session& session, const SourcePart& source, const MatrixMet
   for (HolderId offer = 0; headroom && offer < offers.size(); ++offer) {
     const std::optional<HolderId> holder = successor.find(offer);
     const std::size_t if_empty =
-        assignment.offers[offer].room + ((holder ? old.blocks_of(*holder).size() : 0) * source.block_bytes());
+        assignment.offers[offer].room + (holder ? source.formats().bytes_of(old.blocks_of(*holder)) : 0);
     blocks_max.push_back(minus_or_zero(if_empty, headroom->fixed + reserved) /
-                         (source.block_bytes() + headroom->per_block));
+                         (source.formats().parity.bytes() + headroom->per_block));
   }
 
   std::optional<Replan> plan = replan({.old = source.surviving,
                                        .successor = successor,
-                                       .block_bytes = source.block_bytes(),
+                                       .row_bytes = row_bytes_of(storage, metadata.precision, metadata.columns),
                                        .tolerate = tolerate,
                                        .blocks_max = blocks_max},
                                       offers);
@@ -242,6 +245,7 @@ Move plan_move(const Session& session, const SourcePart& source, const MatrixMet
   assignment.warn_if_fragile(plan->layout.code.r, tolerate);
   move.manifest.layout = std::move(plan->layout);
   move.blocks_moved = plan->moved;
+  move.bytes_moved = plan->moved_bytes;
   return move;
 }
 

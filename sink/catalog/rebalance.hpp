@@ -37,6 +37,7 @@ bool has_drifted(std::span<const double> then, std::span<const double> now);
 struct Move {
   Manifest manifest;
   std::size_t blocks_moved = 0;
+  std::size_t bytes_moved = 0;
 };
 Move plan_move(const Session& session, const SourcePart& source, const MatrixMetadata& metadata, Assignment& assignment,
                std::size_t tolerate, std::size_t parts, std::optional<Headroom> headroom = {});

@@ -68,7 +68,11 @@ Report Client::multiply_in_waves(const MatrixView& a, const MatrixView& x, std::
 }
 
 StoredMatrix Client::put(const std::string& name, const MatrixView& a, bool with_transpose) {
-  return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, a, with_transpose); }));
+  return put_as(name, a, {.with_transpose = with_transpose});
+}
+
+StoredMatrix Client::put_as(const std::string& name, const MatrixView& a, const PutOptions& options) {
+  return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, a, options); }));
 }
 
 StoredMatrix Client::open(const std::string& name) {
@@ -93,6 +97,10 @@ StoredProduct Client::multiply(const StoredMatrix& a, const StoredMatrix& b, con
 
 Product Client::get(const StoredMatrix& a) {
   return run_timed(*driver_, [&](Session& session) { return prorata::get(session, *a.stored_); });
+}
+
+Report Client::get_as(const StoredMatrix& a, Storage type, void* out) {
+  return run_timed(*driver_, [&](Session& session) { return prorata::get_as(session, *a.stored_, type, out); });
 }
 
 std::vector<MatrixInfo> Client::list() { return driver_->run(prorata::list); }

@@ -9,6 +9,7 @@
 #include "base/system/paths.hpp"
 #include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
+#include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/columns.hpp"
 #include "sink/formats/delimited.hpp"
@@ -33,7 +34,10 @@ Array drop_columns(Array array, const std::vector<std::string>& drop) {
   kept = without_dropped(std::move(kept), numbers, drop);
   if (kept.empty()) throw InputError("--drop: that leaves no column; drop fewer");
   const Matrix copy = copy_of(array.view.transposed(), kept);
+  const std::optional<Storage> storage = array.view.storage;
   array.view = copy.view().transposed();
+  array.view.storage = storage;  // which still holds all of the values
+  array.view.convert = loader_of(storage_of(copy.precision));
   array.owner = copy.data;
   for (const std::size_t column : kept) array.names.push_back(numbers[column]);
   return array;
@@ -92,8 +96,8 @@ Format output_format(const std::string& path) {
       fmt::format("{}: the output's extension chooses its format; make it .npy, .mtx, .csv or .tsv", printable(path)));
 }
 
-void write_matrix(AtomicFile& file, Format format, const Matrix& matrix, const std::vector<std::size_t>& shape) {
-  const MatrixView view = shape.size() == 1 && matrix.rows == 1 ? matrix.view().transposed() : matrix.view();
+void write_matrix(AtomicFile& file, Format format, const MatrixView& matrix, const std::vector<std::size_t>& shape) {
+  const MatrixView view = shape.size() == 1 && matrix.rows == 1 ? matrix.transposed() : matrix;
   switch (format) {
     case Format::npy: write_npy(file, matrix, shape); break;
     case Format::mtx: write_matrix_market(file, view); break;

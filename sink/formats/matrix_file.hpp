@@ -29,6 +29,6 @@ enum class Format : std::uint8_t { npy, mtx, csv, tsv };
 Format output_format(const std::string& path);
 
 // `shape` is the matrix's, or has the sides of length 1 left out. In text, a vector is one column.
-void write_matrix(AtomicFile& file, Format format, const Matrix& matrix, const std::vector<std::size_t>& shape);
+void write_matrix(AtomicFile& file, Format format, const MatrixView& matrix, const std::vector<std::size_t>& shape);
 
 }  // namespace prorata

@@ -13,6 +13,7 @@
 #include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
+#include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/npy_header.hpp"
 
@@ -20,6 +21,8 @@ namespace prorata {
 namespace {
 
 constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
+
+constexpr std::array<std::string_view, 5> storage_codes{"f8", "f4", "f2", "i1", "u1"};  // by Storage
 
 template <typename T, bool IsSwapped>
 T load(const void* data, std::ptrdiff_t index) {
@@ -79,8 +82,10 @@ ElementType element_type_of(const std::string& code, bool is_swapped) {
 }
 
 // Returns the header's size in bytes.
-std::size_t write_header(AtomicFile& file, Precision precision, const std::vector<std::size_t>& shape) {
-  const std::string header = format_npy_header(fmt::format("{}f{}", native_order, size_of(precision)), shape);
+std::size_t write_header(AtomicFile& file, Storage storage, const std::vector<std::size_t>& shape) {
+  const std::string header = format_npy_header(fmt::format("{}{}", size_of(storage) == 1 ? '|' : native_order,
+                                                           storage_codes.at(static_cast<std::size_t>(storage))),
+                                               shape);
   file.write(header);
   return header.size();
 }
@@ -115,21 +120,24 @@ Array parse_npy(const Bytes& contents) {
   if (header.fortran_order) std::swap(rows, columns);
   const Bytes data = contents.slice(header.data_offset, needed);
   MatrixView view = row_major(data.data(), code == "f4" ? Precision::float32 : Precision::float64, rows, columns);
-  if ((code != "f8" && code != "f4") || is_swapped || header.data_offset % type.size != 0) view.convert = type.convert;
+  const auto* own = std::ranges::find(storage_codes, code == "b1" ? "u1" : code);
+  if (own != storage_codes.end()) view.storage = static_cast<Storage>(own - storage_codes.begin());
+  if (!view.storage || code == "b1" || is_swapped || header.data_offset % type.size != 0) view.convert = type.convert;
   array.warn_of_rounding(type.count_inexact(data));
   array.owner = data.share();
   array.view = header.fortran_order ? view.transposed() : view;
   return array;
 }
 
-void write_npy(AtomicFile& file, const Matrix& matrix, const std::vector<std::size_t>& shape) {
-  write_header(file, matrix.precision, shape);
-  file.write(bytes_of(matrix).span());
+void write_npy(AtomicFile& file, const MatrixView& matrix, const std::vector<std::size_t>& shape) {
+  write_header(file, own_storage(matrix), shape);
+  file.write(std::span(static_cast<const std::byte*>(matrix.data),
+                       matrix.rows * matrix.columns * size_of(own_storage(matrix))));
 }
 
 NpyTileWriter::NpyTileWriter(AtomicFile& file, Precision precision, std::size_t columns,
                              const std::vector<std::size_t>& shape)
-    : file_(file), columns_(columns), header_bytes_(write_header(file, precision, shape)) {}
+    : file_(file), columns_(columns), header_bytes_(write_header(file, storage_of(precision), shape)) {}
 
 void NpyTileWriter::write(const Tile& tile) {
   const MatrixView& values = tile.values;

@@ -10,7 +10,7 @@ namespace prorata {
 Array parse_npy(const Bytes& contents);
 
 // `shape` is the matrix's, or has the sides of length 1 left out.
-void write_npy(AtomicFile& file, const Matrix& matrix, const std::vector<std::size_t>& shape);
+void write_npy(AtomicFile& file, const MatrixView& matrix, const std::vector<std::size_t>& shape);
 
 // Writes a matrix that comes tile by tile, in any order, to a file that can seek.
 class NpyTileWriter {

@@ -15,12 +15,15 @@ double receipt_gap(double elapsed) { return std::max(1e-3, elapsed / 32); }
 
 }  // namespace
 
-Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history)
+Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history,
+                     std::optional<BlockFormats> fetched)
     : session_(session),
       job_(job),
       decoder_(decoder),
       layout_(job.holders().layout),
-      chunking_{.piece_bytes = job.piece_bytes(), .object_bytes = decoder.block_bytes()},
+      fetched_(fetched),
+      chunking_(fetched ? Chunking::of_blocks(job.piece_bytes(), *fetched)
+                        : Chunking{job.piece_bytes(), decoder.block_bytes()}),
       reassembly_(chunking_),
       tracker_(layout_, std::move(history)),
       holders_(layout_.holders, {.told = {}, .last_result = session.now()}),
@@ -124,14 +127,28 @@ Task<Outcome> Collector::audit() {
   co_return is_doubtful ? Outcome::doubtful : Outcome::checked;
 }
 
+Bytes Collector::place_for(BlockId block) {
+  if (!decoder_.wants(block)) return {};
+  if (chunking_.size_of(block) == decoder_.block_bytes()) return decoder_.place_for(block);
+  Bytes& narrow = narrow_[block];
+  if (narrow.empty()) narrow = Bytes::allocate(chunking_.size_of(block));
+  return narrow;
+}
+
+void Collector::accept(BlockId block) {
+  if (const auto narrow = narrow_.extract(block); narrow && fetched_)
+    expand_rows(fetched_->of(block), narrow.mapped(), layout_.block_rows, {}, decoder_.precision(),
+                decoder_.place_for(block).span());
+  decoder_.accept(block);
+}
+
 void Collector::take(HolderId holder, const Results& results, const Bytes& payload) {
   const auto is_its_block = [&](const Piece& piece) { return layout_.is_held_by(BlockId(piece.object), holder); };
   if (!std::ranges::all_of(results.pieces, is_its_block)) return;
   try {
     reassembly_.accept(
-        results.pieces, payload,
-        [&](ObjectId block) { return decoder_.wants(BlockId(block)) ? decoder_.place_for(BlockId(block)) : Bytes(); },
-        [&](ObjectId block) { decoder_.accept(BlockId(block)); });
+        results.pieces, payload, [&](ObjectId block) { return place_for(BlockId(block)); },
+        [&](ObjectId block) { accept(BlockId(block)); });
   } catch (const Malformed&) {
     return;  // treated as lost, so the agent will send it again
   }
@@ -140,7 +157,7 @@ void Collector::take(HolderId holder, const Results& results, const Bytes& paylo
   std::size_t delivered = 0;
   for (const Piece& piece : results.pieces) {
     const BlockId block(piece.object);
-    if (piece.index + 1 < chunking_.count() || counted_[block]) continue;
+    if (piece.index + 1 < chunking_.count(piece.object) || counted_[block]) continue;
     counted_[block] = true;
     ++delivered;
     state.rows += layout_.rows_of(block).count;

@@ -23,7 +23,9 @@ enum class Outcome : std::uint8_t {
 // sends a holder a receipt when one is due or would change its work order. It audits a product that fails the check.
 class Collector {
  public:
-  Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {});
+  // In a fetch, `fetched` are the formats of the blocks, which arrive as they are held.
+  Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {},
+            std::optional<BlockFormats> fetched = {});
 
   // Gives up once the job has been unable to finish for `patience`, which gives a lost holder time to come back. While
   // `*are_others_idle`, also gives up if the job is far from done.
@@ -48,6 +50,8 @@ class Collector {
   Task<Outcome> check();
   Task<Outcome> audit();
   void take(HolderId holder, const Results& results, const Bytes& payload);
+  [[nodiscard]] Bytes place_for(BlockId block);
+  void accept(BlockId block);
   Instant publish_receipts();
   [[nodiscard]] std::vector<double> finishes_as_told() const;
   [[nodiscard]] bool may_have_news(HolderId holder, std::span<const double> finishes) const;
@@ -57,6 +61,8 @@ class Collector {
   OpenJob& job_;
   Decoder& decoder_;
   const Layout& layout_;
+  std::optional<BlockFormats> fetched_;
+  std::map<BlockId, Bytes> narrow_;  // fetched blocks that have yet to be converted
   Chunking chunking_;
   Reassembly reassembly_;
   PaceTracker tracker_;

@@ -79,13 +79,13 @@ class Tiling {
   // Returns the number of rows in the tile.
   Task<std::size_t> multiply_tile(std::size_t row, std::size_t column) {
     const MatrixView a = part_of(a_, {.rows = {row, std::min(height(), a_.rows - row)}, .columns = a_.columns});
-    const Proposal proposal = one_shot_proposal(session_, a.rows, panel_at(column), precision_);
+    const Proposal proposal = one_shot_proposal(session_, a, a.rows, panel_at(column));
     Spawned agreeing(session_, agree_on_shares(session_, proposal));
     std::optional<Encoder> encoder;
     const RowSelection rows{.matrix = a};
     if (a.rows * column_bytes() <= early_scan_bytes_max) {
       co_await session_.yield();
-      Encoder scanned = co_await scan(session_, rows, precision_);
+      Encoder scanned = co_await scan(session_, rows, precision_, one_shot_storage(a, precision_));
       encoder.emplace(std::move(scanned));
     }
     const Assignment assignment = co_await agreeing.join();
@@ -96,7 +96,7 @@ class Tiling {
     const MatrixView x = panel_at(column);
     const std::vector<Group> groups = groups_for(assignment, a, x);
     if (groups.size() > 1 && !encoder) {
-      Encoder scanned = co_await scan(session_, rows, precision_);
+      Encoder scanned = co_await scan(session_, rows, precision_, one_shot_storage(a, precision_));
       encoder.emplace(std::move(scanned));
     }
 
@@ -136,7 +136,7 @@ class Tiling {
                         .members_min = may_split ? settings.tolerate + 1 : claims.size()};
     std::vector<Group> groups = group_by_claims(request, claims);
     const auto fits = [&](const Group& group) {
-      const LayoutRequest rows = one_shot_request(a.rows, columns_of(x, 0, group.columns), precision_);
+      const LayoutRequest rows = one_shot_request(a, a.rows, columns_of(x, 0, group.columns));
       return rows_for_a_wave(session_, assignment.among(group.members), rows, group.columns * column_bytes()) == a.rows;
     };
     if (groups.size() == 1 || std::ranges::all_of(groups, fits)) return groups;

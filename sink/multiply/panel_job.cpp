@@ -22,12 +22,14 @@ constexpr std::size_t spare_attempts = 4;
 
 }  // namespace
 
-Proposal one_shot_proposal(const Session& session, std::size_t rows, const MatrixView& x, Precision precision) {
-  const double element = real(size_of(precision));
-  const Traffic traffic{.upfront_bytes = real(x.rows) * real(x.columns) * element,
-                        .bytes_per_work = real(std::max(x.rows, x.columns)) * element / work_of(1, x.rows, x.columns)};
+Proposal one_shot_proposal(const Session& session, const MatrixView& a, std::size_t rows, const MatrixView& x) {
+  const Precision precision = common_precision(a.precision, x.precision);
+  const LayoutRequest request = one_shot_request(a, rows, x);
+  const double row_work = work_of(one_shot_storage(a, precision), precision, 1, x.rows, x.columns);
+  const Traffic traffic{.upfront_bytes = real(x.rows) * real(request.result_row_bytes),
+                        .bytes_per_work = real(std::max(request.row_bytes.data, request.result_row_bytes)) / row_work};
   return {.message = {.request = {},
-                      .demand = work_of(rows, x.rows, x.columns),
+                      .demand = std::max(real(rows) * row_work, 1.0),
                       .kind = work_kind(precision, x.columns),
                       .ignores_backlog = session.settings().ignores_backlog,
                       .traffic = traffic},
@@ -35,8 +37,13 @@ Proposal one_shot_proposal(const Session& session, std::size_t rows, const Matri
           .excluded = {}};
 }
 
-LayoutRequest one_shot_request(std::size_t rows, const MatrixView& x, Precision precision) {
-  return {.rows = rows, .row_bytes = x.rows * size_of(precision), .result_row_bytes = x.columns * size_of(precision)};
+LayoutRequest one_shot_request(const MatrixView& a, std::size_t rows, const MatrixView& x) {
+  const Precision precision = common_precision(a.precision, x.precision);
+  const Storage storage = one_shot_storage(a, precision);
+  return {.rows = rows,
+          .row_bytes = row_bytes_of(storage, precision, x.rows),
+          .result_row_bytes = x.columns * size_of(precision),
+          .is_integer = is_integer(storage)};
 }
 
 PanelJob::PanelJob(Session& session, const MatrixView& a, const MatrixView& x)
@@ -67,13 +74,13 @@ Task<Product> PanelJob::run(Start start) {
 Task<void> PanelJob::wave(Start start) {
   Assignment assignment = start.assignment.value_or(Assignment{});
   if (!start.assignment) {
-    Proposal proposal = one_shot_proposal(session_, missing_.size(), x_, precision());
+    Proposal proposal = one_shot_proposal(session_, a_, missing_.size(), x_);
     proposal.excluded = excluded_;
     assignment = co_await agree_on_shares(session_, proposal);
   }
   if (assignment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
   const Bytes x_bytes = bytes_of(scaled_.matrix);
-  LayoutRequest request = one_shot_request(missing_.size(), x_, precision());
+  LayoutRequest request = one_shot_request(a_, missing_.size(), x_);
   request.rows = rows_for_a_wave(session_, assignment, request, x_bytes.size());
   const Layout layout = lay_out(session_, assignment, request, x_bytes.size());
   report_.warnings.insert(report_.warnings.end(), assignment.warnings.begin(), assignment.warnings.end());
@@ -82,7 +89,7 @@ Task<void> PanelJob::wave(Start start) {
   std::optional<Encoder> own;
   if (!is_whole || start.encoder == nullptr) {
     const RowSelection rows{.matrix = a_, .chosen = std::span(missing_).first(is_whole ? 0 : request.rows)};
-    Encoder scanned = co_await scan(session_, rows, precision());
+    Encoder scanned = co_await scan(session_, rows, precision(), one_shot_storage(a_, precision()));
     start.encoder = &own.emplace(std::move(scanned));
   }
   Encoder& encoder = *start.encoder;
@@ -139,7 +146,8 @@ void PanelJob::keep(const Matrix& product, std::span<const RowRange> decoded, co
   }
   for (const SpecialEntry& special : metadata.special_entries) {
     if (is_decoded[special.row])
-      special_in_a_.push_back({.row = missing_[special.row], .column = special.column, .value = special.value});
+      special_in_a_.push_back(
+          {.row = missing_[special.row], .column = special.column, .value = special.value, .lost = special.lost});
   }
   std::vector<std::size_t> still_missing;
   for (std::size_t row = 0; row < missing_.size(); ++row) {

@@ -12,9 +12,14 @@
 namespace prorata {
 
 // What agents are asked to agree on for A times X, with both in the sink's memory.
-Proposal one_shot_proposal(const Session& session, std::size_t rows, const MatrixView& x, Precision precision);
+Proposal one_shot_proposal(const Session& session, const MatrixView& a, std::size_t rows, const MatrixView& x);
 
-LayoutRequest one_shot_request(std::size_t rows, const MatrixView& x, Precision precision);
+LayoutRequest one_shot_request(const MatrixView& a, std::size_t rows, const MatrixView& x);
+
+// Narrow entries travel as they are. Others are sent in the precision of the product.
+inline Storage one_shot_storage(const MatrixView& a, Precision precision) {
+  return size_of(own_storage(a)) <= size_of(precision) ? own_storage(a) : storage_of(precision);
+}
 
 // Multiplies A by a panel of X's columns that fits the agents, in as many waves of rows as their memory requires. Rows
 // that a wave fails to deliver go into the next wave, so the job completes as long as one agent lives.

@@ -16,10 +16,10 @@ namespace prorata {
 // What a sink keeps about one part of a stored matrix, so that a product sends nothing but X.
 struct PartCache {
   explicit PartCache(Manifest whole)
-      : manifest(std::move(whole)), weights(checksum_weights(manifest.metadata.checksum_seed, manifest.layout.rows)) {}
+      : manifest(std::move(whole)), weights(manifest.metadata.checksum_seed, manifest.layout.rows) {}
 
   Manifest manifest;
-  std::vector<Checksums> weights;
+  ChecksumWeights weights;
   PaceHistory history;
   std::size_t history_columns = 0;  // of the products that `history` is about
 };
@@ -37,9 +37,10 @@ struct Stored {
 };
 
 // The operations behind the members of Client with the same names.
-Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView a, bool with_transpose);
+Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView a, PutOptions options);
 Task<std::shared_ptr<Stored>> open(Session& session, std::string name);
 Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool transposed);
 Task<Product> get(Session& session, Stored& stored);
+Task<Report> get_as(Session& session, Stored& stored, Storage type, void* out);
 
 }  // namespace prorata

@@ -20,6 +20,7 @@ namespace prorata {
 namespace {
 
 constexpr std::size_t picked_columns_max = 16;
+constexpr double rebuilt_noise_max = 128;  // in eps, of a scaled row
 
 }  // namespace
 
@@ -70,7 +71,15 @@ Task<Product> StoredPart::fetch() {
   for (;;) {
     JobPlan plan{holders(), [id = part().id](HolderId /*holder*/) { return FetchSpec{id}; },
                  session_.settings().piece_bytes};
-    const Expectation expectation = Expectation::of_fetch(metadata().checksums, metadata().precision, metadata().noise);
+    const Precision precision =
+        metadata().packing.storage == Storage::float64 ? Precision::float64 : metadata().precision;
+    // The noise counts in eps of the stored blocks' precision, which is this one.
+    Expectation expectation = Expectation::of_fetch(metadata().checksums, precision, metadata().noise);
+    if (metadata().checksums.empty()) {
+      expectation.depth = metadata().columns;
+      expectation.sketch = metadata().sketch;
+      expectation.sketch_seed = metadata().checksum_seed.value;
+    }
     PaceHistory history;
     Attempt attempt = co_await collect(std::move(plan), Wanted::originals, expectation, history);
     if (attempt.outcome == Outcome::checked) co_return std::move(attempt.product);
@@ -83,7 +92,7 @@ Task<void> StoredPart::reconsider_width() {
   Poll<Probe, Status> poll(session_, {});
   co_await poll.hear_all(timing::hint_patience);
   const std::size_t column_bytes =
-      (metadata().checksums.size() + known_->manifest.layout.block_rows) * size_of(metadata().precision);
+      (metadata().columns + known_->manifest.layout.block_rows) * size_of(metadata().precision);
   stored_.columns_max = SIZE_MAX;
   for (const std::string& holder : part().holders) {
     const std::optional<NodeId> node = session_.find(holder);
@@ -94,9 +103,14 @@ Task<void> StoredPart::reconsider_width() {
   }
 }
 
+Task<void> StoredPart::load_checksums() {
+  if (metadata().checksums.empty()) co_await fetch();
+}
+
 Task<std::optional<Product>> StoredPart::multiply_at_once(const Matrix& x, Arithmetic arithmetic) {
   co_await measure_links(session_, bytes_of(x).size());
   for (;;) {
+    co_await load_checksums();
     // Paces carry over only between products that take equally long.
     const bool is_usual = arithmetic == Arithmetic::native;
     PaceHistory history = is_usual && known_->history_columns == x.columns ? known_->history : PaceHistory();
@@ -129,7 +143,7 @@ Task<Matrix> StoredPart::signs_of_columns(const std::vector<std::size_t>& column
   const bool are_few = columns.size() <= picked_columns_max;
   Matrix picker;
   if (are_few) {
-    picker = zero_matrix(metadata().precision, metadata().checksums.size(), columns.size());
+    picker = zero_matrix(metadata().precision, metadata().columns, columns.size());
     with_element_type(picker.precision, [&]<typename T> {
       for (std::size_t i = 0; i < columns.size(); ++i) picker.elements<T>()[(columns[i] * columns.size()) + i] = 1;
     });
@@ -138,7 +152,7 @@ Task<Matrix> StoredPart::signs_of_columns(const std::vector<std::size_t>& column
   if (are_few) picked = co_await multiply(picker);
   if (!are_few) picked = co_await fetch();
   const double noise =
-      ((picked.report.rows_rebuilt > 0 ? 128 : 0) + metadata().noise) * epsilon_of(metadata().precision);
+      ((picked.report.rows_rebuilt > 0 ? rebuilt_noise_max : 0) + metadata().noise) * epsilon_of(metadata().precision);
   const Matrix signs = allocate_matrix(Precision::float64, columns.size(), picked.matrix.rows);
   const std::span values(signs.elements<double>(), signs.rows * signs.columns);
   gather(
@@ -197,7 +211,10 @@ Task<StoredPart::Attempt> StoredPart::collect(JobPlan plan, Wanted wanted, const
                                               PaceHistory& history) {
   OpenJob job(session_, std::move(plan), wanted);
   Decoder decoder(known_->manifest.layout, known_->weights, expectation);
-  Collector collector(session_, job, decoder, history);
+  MatrixMetadata& known = known_->manifest.metadata;
+  const auto fetched =
+      wanted == Wanted::originals ? std::optional(formats_of(known_->manifest.layout, known)) : std::nullopt;
+  Collector collector(session_, job, decoder, history, fetched);
   const Outcome outcome = co_await collector.run(timing::holder_return_wait);
   if (outcome == Outcome::wrong) throw ClusterError(wrong_numbers_advice + job.describe_lost());
   Attempt attempt{.outcome = outcome, .lacked_memory = !job.refusers(Refusal::Reason::no_memory).empty()};
@@ -206,6 +223,11 @@ Task<StoredPart::Attempt> StoredPart::collect(JobPlan plan, Wanted wanted, const
     co_return attempt;
   }
   history = collector.history();
+  if (known.checksums.empty()) {
+    known.checksums = decoder.checksums();
+    if (decoder.rows_rebuilt() > 0 && !is_integer(known.packing.storage))
+      known.noise = std::hypot(known.noise, rebuilt_noise_max);
+  }
   attempt.product = {.matrix = decoder.product(), .report = empty_report(session_)};
   collector.add_to(attempt.product.report);
   note_shares(attempt.product.report);

@@ -24,6 +24,9 @@ class StoredPart {
   // The scaled matrix itself, checked.
   Task<Product> fetch();
 
+  // A short, wide matrix has no checksums in its manifest, so this fetches it once to compute them.
+  Task<void> load_checksums();
+
   // Some columns of the matrix, one to a row, right in sign and finiteness only.
   Task<Matrix> signs_of_columns(const std::vector<std::size_t>& columns);
 

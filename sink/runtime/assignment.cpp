@@ -200,7 +200,7 @@ Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest req
     throw ClusterError(fmt::format(
         "the agents' memory is {} short for a matrix of {} with 'tolerate: {}'; raise the nodes' "
         "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
-        format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes), request.tolerate, rooms));
+        format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes.data), request.tolerate, rooms));
   }
   auto& layout = std::get<Layout>(plan);
   assignment.warn_if_fragile(layout.code.r, request.tolerate);

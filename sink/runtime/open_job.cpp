@@ -149,12 +149,12 @@ std::string OpenJob::describe_lost() const {
 }
 
 void OpenJob::send_open(HolderId holder, NodeId node) {
+  const JobSpec spec = plan_.spec_for(holder);
   // An agent that has not answered earlier messages must pull the input, or copies would pile up on a slow link.
-  const bool is_inline =
-      plan_.input.size() <= session_.settings().inline_bytes && !holders_[holder].opened_at && !session_.awaits(node);
+  const bool is_inline = input_of(spec).bytes > 0 && plan_.input.size() <= session_.settings().inline_bytes &&
+                         !holders_[holder].opened_at && !session_.awaits(node);
   holders_[holder].opened_at = session_.now();
-  session_.send(node, Open{plan_.spec_for(holder), piece_bytes(), receipt_for(holder)},
-                is_inline ? plan_.input : Bytes());
+  session_.send(node, Open{spec, piece_bytes(), receipt_for(holder)}, is_inline ? plan_.input : Bytes());
 }
 
 Receipt OpenJob::receipt_for(HolderId holder) {
@@ -165,10 +165,11 @@ Receipt OpenJob::receipt_for(HolderId holder) {
 void OpenJob::serve(HolderId holder, NodeId node, const Pull& pull) {
   const Layout& layout = holders().layout;
   Encoder* encoder = pull.content == Content::new_blocks ? plan_.encoder : nullptr;
-  const Chunking chunking{piece_bytes(),
-                          encoder != nullptr ? layout.block_rows * encoder->row_bytes() : plan_.input.size()};
+  const Chunking chunking = encoder != nullptr
+                                ? Chunking::of_blocks(piece_bytes(), formats_of(layout, encoder->metadata()))
+                                : Chunking{piece_bytes(), plan_.input.size()};
   const auto exists = [&](const Piece& piece) {
-    return piece.index < chunking.count() &&
+    return piece.index < chunking.count(piece.object) &&
            (encoder != nullptr ? layout.is_held_by(BlockId(piece.object), holder) : piece.object == 0);
   };
   if (!std::ranges::all_of(pull.pieces, exists)) return;

@@ -22,7 +22,11 @@ struct Holders {
 };
 
 inline ShardShape shape_of(const Layout& layout, HolderId holder, const MatrixMetadata& metadata) {
-  return {.layout = layout, .holder = holder, .precision = metadata.precision, .depth = metadata.checksums.size()};
+  return {.layout = layout,
+          .holder = holder,
+          .precision = metadata.precision,
+          .depth = metadata.columns,
+          .packing = metadata.packing};
 }
 
 // All that a sink needs to open a job of any kind, and to serve its pulls.

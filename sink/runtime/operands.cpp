@@ -28,8 +28,12 @@ void require_matrix_name(const std::string& name) {
       fmt::format("{} cannot name a matrix; use 1 to {} bytes of printable text", quote(name), limits::name_bytes));
 }
 
-Task<Encoder> scan(Session& session, RowSelection rows, Precision precision) {
-  Encoder encoder(rows, precision, session.new_seed());
+void require_storage_type(Storage storage) {
+  if (storage > Storage::uint8) throw InputError("the storage type must be float64, float32, float16, int8 or uint8");
+}
+
+Task<Encoder> scan(Session& session, RowSelection rows, Precision precision, Storage storage) {
+  Encoder encoder(rows, precision, storage, session.new_seed());
   while (encoder.scan_more()) {
     session.activity = {.phase = "reading", .fraction = real(encoder.metadata().exponents.size()) / real(rows.rows())};
     co_await session.yield();

@@ -129,7 +129,8 @@ ClusterStatus summarise(const Session& session, const Answers& by_node) {
                               .rejected_messages = status.rejected_messages,
                               .kernel = status.kernel,
                               .file_differs = answer && status.file_digest != session.settings().file_digest,
-                              .block_times = status.block_times});
+                              .block_times = status.block_times,
+                              .simd = status.simd});
   }
   return cluster;
 }

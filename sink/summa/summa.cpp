@@ -86,6 +86,7 @@ class Summa {
 
  private:
   Task<bool> try_once(std::string& losses) {
+    co_await a_.load_checksums();
     SummaCheck check(a_.metadata(), b_.metadata(), session_.new_seed());
     const Matrix probes = check.probes();
     const Product probed_b = co_await b_.multiply(probes, Arithmetic::extended);
@@ -149,8 +150,7 @@ class Summa {
     const Headroom headroom{.part = a_.index(),
                             .per_block = layout.block_rows * summa_row_bytes(depth, right.depth, precision),
                             .fixed = SummaInputs::bytes_for(depth, right.depth, precision) + of_checksums +
-                                     (SummaSpec::panels_held * panel_bytes) +
-                                     (SourcePart::working_blocks * right.block_bytes())};
+                                     (SummaSpec::panels_held * panel_bytes) + right.working_bytes()};
     try {
       co_await make_room(session_, a_.entry().name, a_.entry().tolerate, headroom);
     } catch (const ClusterError&) {
@@ -173,8 +173,7 @@ class Summa {
       if (!status) continue;
       const std::size_t result = holders.layout.blocks_of(holder).size() * holders.layout.block_rows *
                                  summa_row_bytes(right.surviving.layout.rows, right.depth, a_.metadata().precision);
-      const std::size_t spare =
-          minus_or_zero(status->room, result + spec.inputs_bytes + (SourcePart::working_blocks * right.block_bytes()));
+      const std::size_t spare = minus_or_zero(status->room, result + spec.inputs_bytes + right.working_bytes());
       bytes = std::min(bytes, spare / (SummaSpec::panels_held + 1));
     }
     const Layout& layout = right.surviving.layout;
@@ -284,7 +283,7 @@ Task<NewMatrix> multiply(Session& session, StoredOperand a, StoredOperand b, std
   if (a.stored.entry.parts.empty() || b.stored.entry.parts.empty()) {
     const double zero = 0;  // in either precision
     const MatrixView zeros{&zero, left.precision, left.rows, right.columns, 0, 0};
-    made.stored = co_await put(session, name, zeros, false);
+    made.stored = co_await put(session, name, zeros, {});
     made.report = empty_report(session);
   } else {
     made = co_await summa.run();

@@ -12,7 +12,7 @@ void work_at(RateModel& model, WorkKind kind, double rate, double seconds) {
 }  // namespace
 
 TEST_CASE("the overall rate follows how any kind of work compares with its own start") {
-  RateModel model({40e9, 80e9, 4e9, 8e9});
+  RateModel model({40e9, 80e9, 4e9, 8e9, 30e9, 60e9});
   CHECK(model.rate() == 40e9);
   work_at(model, WorkKind::vector64, 1e9, 1);
   CHECK(model.rate() == doctest::Approx(10e9));
@@ -24,7 +24,7 @@ TEST_CASE("the overall rate follows how any kind of work compares with its own s
 }
 
 TEST_CASE("kinds that are both practised keep their own rates") {
-  RateModel model({40e9, 80e9, 4e9, 8e9});
+  RateModel model({40e9, 80e9, 4e9, 8e9, 30e9, 60e9});
   for (int turn = 0; turn < 10; ++turn) {
     work_at(model, WorkKind::vector64, 1e9, 0.2);
     work_at(model, WorkKind::matrix64, 40e9, 0.2);
@@ -34,7 +34,7 @@ TEST_CASE("kinds that are both practised keep their own rates") {
 }
 
 TEST_CASE("tiny products teach nothing, and a capacity pins what is claimed") {
-  RateModel measured({40e9, 80e9, 4e9, 8e9});
+  RateModel measured({40e9, 80e9, 4e9, 8e9, 30e9, 60e9});
   for (int step = 0; step < 10'000; ++step) measured.observe(WorkKind::matrix64, 100, 1e-4);
   CHECK(measured.rate() == 40e9);
 

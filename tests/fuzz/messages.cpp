@@ -121,14 +121,14 @@ Task<void> tell_story(Session& session, std::uint64_t story) {
     co_await multiply(session, a.view(), wide.view());
   } else if (story > 5) {
     const std::string name = "A";
-    const std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), story == 6);
+    const std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), {.with_transpose = story == 6});
     const StoredOperand left{.stored = *stored};
     const StoredOperand right{.stored = *stored, .is_transposed = true};
     if (story == 6) co_await multiply(session, left, right, name);
     if (story == 7) co_await rebalance(session, name, 2);
   } else {
     const std::string name = "A";
-    std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), story == 2);
+    std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), {.with_transpose = story == 2});
     if (story == 3) stored = co_await open(session, name);
     if (story == 4) co_await get(session, *stored);
     if (story != 4) co_await multiply(session, *stored, x.view(), false);

@@ -17,6 +17,11 @@ namespace {
 
 Precision any_precision(Random& random) { return random.chance(0.3) ? Precision::float32 : Precision::float64; }
 
+Storage any_storage(Random& random, Precision precision) {
+  if (random.chance(0.6)) return storage_of(precision);
+  return std::array{Storage::float32, Storage::float16, Storage::int8, Storage::uint8}.at(random.below(4));
+}
+
 bool is_finite(const Matrix& matrix) {
   for (std::size_t i = 0; i < matrix.rows * matrix.columns; ++i) {
     if (!std::isfinite(element_at(matrix.view(), i / matrix.columns, i % matrix.columns))) return false;
@@ -30,16 +35,18 @@ Task<void> Workload::one_shot(Session& session) {
   const Precision precision = any_precision(random_);
   const std::size_t depth = random_.between(1, 8);
   const bool is_square = random_.chance(0.3);  // so that the job may be split both ways
-  const Matrix a = operand(precision, random_.between(1, is_square ? 20 : 60), depth);
-  const Matrix x = operand(precision, depth, random_.between(1, is_square ? 20 : 5));
+  const Storage storage = any_storage(random_, precision);
+  const Matrix a = operand(storage, precision, random_.between(1, is_square ? 20 : 60), depth);
+  const Matrix x = operand(storage_of(precision), precision, depth, random_.between(1, is_square ? 20 : 5));
   Product product{.matrix = allocate_matrix(precision, a.rows, x.columns), .report = {}};
   const std::function<void(const Tile&)> take = [&](const Tile& tile) {
     place(product.matrix, tile.first_row, tile.first_column, tile.values);
   };
   if (random_.chance(0.15)) {
-    product.report = co_await multiply_in_waves(session, a.view(), x.view(), random_.between(6, 16) * kibibyte, take);
+    product.report =
+        co_await multiply_in_waves(session, view_as(a, storage), x.view(), random_.between(6, 16) * kibibyte, take);
   } else {
-    product = co_await multiply(session, a.view(), x.view());
+    product = co_await multiply(session, view_as(a, storage), x.view());
   }
   inspect(session, product, a.view(), x.view());
 }
@@ -48,12 +55,15 @@ std::size_t Workload::new_matrix() {
   std::size_t rows = random_.between(1, 60);
   while (put_by_rows_.contains(rows)) ++rows;
   const Precision precision = any_precision(random_);
-  put_by_rows_[rows] = operand(precision, rows, random_.between(1, std::clamp<std::size_t>(480 / rows, 8, 24)));
+  storage_by_rows_[rows] = any_storage(random_, precision);
+  put_by_rows_[rows] =
+      operand(storage_by_rows_[rows], precision, rows, random_.between(1, std::clamp<std::size_t>(480 / rows, 8, 24)));
   return rows;
 }
 
 Task<void> Workload::put(Session& session, std::string name, std::size_t rows) {
-  co_await prorata::put(session, name, put_by_rows_.at(rows).view(), random_.chance(0.3));
+  co_await prorata::put(session, name, view_as(put_by_rows_.at(rows), storage_by_rows_.at(rows)),
+                        {.with_transpose = random_.chance(0.3)});
 }
 
 Task<void> Workload::use(Session& session, std::string name) {
@@ -81,7 +91,7 @@ Task<void> Workload::put_partner(Session& session, std::string name) {
       random_matrix(random_, precision, left->info.columns, random_.between(1, 6), random_.chance(0.3) ? 4 : 0);
   const Matrix b = partners_.try_emplace(left->info.rows, fresh).first->second;
   const std::string partner = "partner of " + std::to_string(left->info.rows);
-  co_await prorata::put(session, partner, b.view(), false);
+  co_await prorata::put(session, partner, b.view(), {});
 }
 
 Task<void> Workload::multiply_by_partner(Session& session, std::string name) {
@@ -136,9 +146,11 @@ Task<void> Workload::pick_one(Session& session) {
   }
 }
 
-Matrix Workload::operand(Precision precision, std::size_t rows, std::size_t columns) {
-  Matrix matrix = random_matrix(random_, precision, rows, columns, random_.chance(0.3) ? 8 : 0);
-  if (random_.chance(0.2)) {
+Matrix Workload::operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns) {
+  const bool is_narrow = storage != storage_of(precision);
+  Matrix matrix = is_narrow ? random_entries(random_, storage, precision, rows, columns)
+                            : random_matrix(random_, precision, rows, columns, random_.chance(0.3) ? 8 : 0);
+  if (!is_integer(storage) && random_.chance(0.2)) {
     const std::array specials{0.0, infinity, -infinity, std::numeric_limits<double>::quiet_NaN()};
     const std::size_t at = random_.below(rows * columns);
     set_element(matrix, at / columns, at % columns, specials.at(random_.below(specials.size())));
@@ -156,7 +168,7 @@ void Workload::inspect(const Session& session, const Product& product, const Mat
 
 void Workload::inspect_copy(const Product& product, const Matrix& original, bool was_rebuilt) {
   demand(product.report.faulty.empty(), "an agent was accused of a block that it only stored");
-  if (product.report.rows_rebuilt == 0 && !was_rebuilt) {
+  if ((product.report.rows_rebuilt == 0 && !was_rebuilt) || is_integer(storage_by_rows_.at(original.rows))) {
     demand(std::ranges::equal(bytes_of(product.matrix).span(), bytes_of(original).span()), "get changed some bits");
     return;
   }

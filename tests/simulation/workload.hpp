@@ -39,14 +39,15 @@ class Workload {
   std::size_t rows_rebuilt = 0;
 
  private:
-  Matrix operand(Precision precision, std::size_t rows, std::size_t columns);
+  Matrix operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns);
   void inspect(const Session& session, const Product& product, const MatrixView& a, const MatrixView& x);
   void inspect_copy(const Product& product, const Matrix& original, bool was_rebuilt);
   Task<void> pick_one(Session& session);
 
   Random random_;
   std::map<std::size_t, Matrix> put_by_rows_;  // every matrix has its own number of rows
-  std::map<std::size_t, Matrix> partners_;     // by the rows of the left operand
+  std::map<std::size_t, Storage> storage_by_rows_;
+  std::map<std::size_t, Matrix> partners_;  // by the rows of the left operand
   std::size_t results_ = 0;
 };
 

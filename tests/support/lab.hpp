@@ -26,7 +26,7 @@ class Lab : public Stage {
     return checked(call(sink, [&](Session& session) { return multiply(session, a.view(), x.view()); }));
   }
   void put_a() {
-    stored = call(sink, [&](Session& session) { return put(session, "A", a.view(), false); });
+    stored = call(sink, [&](Session& session) { return put(session, "A", a.view(), {}); });
   }
   Product stored_product() {
     return checked(call(sink, [&](Session& session) { return multiply(session, *stored, x.view(), false); }));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/numbers.hpp"
+#include "compute/kernels/storage.hpp"
 
 namespace prorata::test {
 
@@ -17,6 +18,24 @@ Matrix random_matrix(Random& random, Precision precision, std::size_t rows, std:
       set_element(matrix, row, column, scale * random.gaussian());
   }
   return matrix;
+}
+
+Matrix random_entries(Random& random, Storage storage, Precision precision, std::size_t rows, std::size_t columns) {
+  double scale = 1;
+  return matrix_of(precision, rows, columns, [&](std::size_t /*row*/, std::size_t column) {
+    if (column == 0) scale = std::pow(10, random.uniform(-2, 2));
+    const double sign = storage == Storage::int8 && random.chance(0.5) ? -1 : 1;
+    double value = is_integer(storage) ? sign * random.uniform(80, 128) : scale * random.gaussian();
+    round_to(storage, std::span(&value, 1));
+    return value;
+  });
+}
+
+MatrixView view_as(const Matrix& matrix, Storage storage) {
+  MatrixView view = matrix.view();
+  if (storage != storage_of(matrix.precision)) view.convert = loader_of(storage_of(matrix.precision));
+  view.storage = storage;
+  return view;
 }
 
 Matrix matrix_of(Precision precision, std::size_t rows, std::size_t columns,
@@ -70,7 +89,7 @@ double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const M
       sum += std::pow(static_cast<long double>(element_at(matrix, i / matrix.columns, i % matrix.columns)), 2);
     return std::sqrt(sum);
   };
-  const long double unit = std::max(epsilon_of(a.precision), epsilon_of(b.precision)) * norm_of(b);
+  const long double unit = std::max({epsilon_of(a.precision), epsilon_of(b.precision), epsilon_of(product.precision)}) * norm_of(b);
   double largest = 0;
   for (std::size_t row = 0; row < a.rows; ++row) {
     const long double bound = unit * norm_of(part_of(a, {.rows = {row, 1}, .columns = a.columns}));

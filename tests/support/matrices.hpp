@@ -12,6 +12,12 @@ namespace prorata::test {
 // Gaussian, with each row scaled by a power of ten of up to `decades` either way.
 Matrix random_matrix(Random& random, Precision precision, std::size_t rows, std::size_t columns, double decades = 0);
 
+// Values that `storage` holds. Integers are of about one size, so that all rows have about the same error bound.
+Matrix random_entries(Random& random, Storage storage, Precision precision, std::size_t rows, std::size_t columns);
+
+// The matrix as if its elements were of a type that holds all of its values.
+MatrixView view_as(const Matrix& matrix, Storage storage);
+
 Matrix matrix_of(Precision precision, std::size_t rows, std::size_t columns,
                  const std::function<double(std::size_t, std::size_t)>& value);
 Matrix constant_matrix(Precision precision, std::size_t rows, std::size_t columns, double value);

@@ -16,15 +16,15 @@ class Pipeline {
   Pipeline(const Matrix& a, const Matrix& x, Code code, std::size_t block_rows,
            Arithmetic arithmetic = Arithmetic::native)
       : layout{.rows = a.rows, .block_rows = block_rows, .code = code, .holders = code.slots(), .holder_of = {}},
-        encoder_({.matrix = a.view()}, a.precision, 7),
+        encoder_({.matrix = a.view()}, a.precision, storage_of(a.precision), 7),
         x_(scale_columns(x.view(), a.precision)) {
     while (encoder_.scan_more()) {
     }
     expectation_ = Expectation::of_product(encoder_.metadata().checksums, x_.matrix, arithmetic, 0);
     for (BlockId block = 0; block < divide_up(a.rows, block_rows * code.k) * code.slots(); ++block) {
       layout.holder_of.emplace_back(block % code.slots());
-      Batch batch{.blocks = {Bytes::allocate(block_rows * encoder_.row_bytes())},
-                  .format = {a.precision, block_rows, a.columns},
+      Batch batch{.blocks = {Bytes::allocate(block_rows * a.columns * size_of(a.precision))},
+                  .format = {storage_of(a.precision), block_rows, a.columns},
                   .x = x_.matrix,
                   .result = allocate_matrix(a.precision, block_rows, x.columns),
                   .arithmetic = arithmetic};

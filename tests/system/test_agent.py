@@ -143,7 +143,7 @@ def test_either_lock_on_a_state_directory_is_taken_and_respected(make_cluster, l
         os.close(other)
 
 
-@pytest.mark.parametrize("node, format_line", [("n1", "prorata state 1\n"), ("n0", "prorata state 2\n")])
+@pytest.mark.parametrize("node, format_line", [("n1", "prorata state 1\n"), ("n0", "prorata state 3\n")])
 def test_a_refused_state_directory_gains_no_lock_file(make_cluster, tmp_path, node, format_line):
     folder = shutil.copytree(BUILD.parent / "tests/fixtures/state-1/state0", tmp_path / "old")
     (folder / "format").write_text(format_line)

@@ -132,9 +132,9 @@ def test_a_directory_that_is_in_use_newer_or_anothers_is_refused_untouched(kept)
     before = contents(folder)
     assert "state of node 'n0', not of node 'n1'" in refusal(cluster, "n1", folder)
     assert contents(folder) == before
-    (folder / "format").write_text("prorata state 2\n")
+    (folder / "format").write_text("prorata state 3\n")
     before = contents(folder)
-    assert "format 2" in refusal(cluster, "n0", folder)
+    assert "format 3" in refusal(cluster, "n0", folder)
     assert contents(folder) == before
     assert "cannot keep state there" in refusal(cluster, "n0", cluster.file)
 

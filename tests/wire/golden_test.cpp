@@ -17,13 +17,19 @@ namespace {
 std::map<std::string, Body> samples() {
   const Stamp job{9, 8};
   const ViewId view{4, 5};
-  const Layout layout{.rows = 3, .block_rows = 2, .code = {.k = 1, .r = 1}, .holders = 2, .holder_of = {0, 1, 1, 0}};
-  const ShardShape upload{.layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5};
+  const Layout layout{.rows = 3,
+                      .block_rows = 2,
+                      .code = {.k = 1, .r = 1, .is_integer = true},
+                      .holders = 2,
+                      .holder_of = {0, 1, 1, 0}};
+  const ShardShape upload{
+      .layout = layout, .holder = 1, .precision = Precision::float32, .depth = 5, .packing = {Storage::int8, 9}};
   const SourcePart source{.part = {6, 7},
                           .surviving = {layout, {true, false, true, true}},
                           .holders = {"ada", "bob"},
                           .precision = Precision::float32,
-                          .depth = 6};
+                          .depth = 6,
+                          .packing = {Storage::float16, 16}};
   const Gossip gossip{
       .view = view,
       .job = job,
@@ -32,9 +38,11 @@ std::map<std::string, Body> samples() {
   const Part part{.id = {6, 7},
                   .manifest_bytes = 70,
                   .manifest_hash = 71,
-                  .code = {2, 1},
+                  .code = {2, 1, true},
                   .holders = {"ada", "bob", "cyd"},
-                  .shares = {0.5, 0.375, 0.125}};
+                  .shares = {0.5, 0.375, 0.125},
+                  .bytes = 72,
+                  .manifest_holders = {"ada", "cyd"}};
   const Entry entry{.name = "A",
                     .version = {1, 2},
                     .precision = Precision::float32,
@@ -44,7 +52,8 @@ std::map<std::string, Body> samples() {
                     .has_transpose = true,
                     .revision = {2, 3},
                     .tolerate = 2,
-                    .was_rebuilt = true};
+                    .was_rebuilt = true,
+                    .storage = Storage::uint8};
   const Entry tombstone{.name = "B", .version = {2, 2}, .removed = true, .parts = {}};
   const BlockTimes times{2, 0.125, 0.25, 0.5, 1, 0.75, 96, {0.125, 1}};
   const Status status{.request = job,
@@ -69,7 +78,8 @@ std::map<std::string, Body> samples() {
                       .block_times = times,
                       .lacking = {"A"},
                       .disk_trouble = "full",
-                      .excess_bytes = 103};
+                      .excess_bytes = 103,
+                      .simd = "AVX2"};
   auto summary = std::make_shared<telemetry::JobSummary>();
   summary->set_seconds(1.5);
   summary->add_rebuilt()->set_holder("bob");
@@ -170,6 +180,9 @@ TEST_CASE("every kind of message is written as its golden frame, and loses nothi
 TEST_CASE("enumerators keep the numbers that they have on the wire") {
   using Reason = Refusal::Reason;
   CHECK(numbers_of(Precision::float64, Precision::float32) == std::vector{0, 1});
+  CHECK(numbers_of(Storage::float64, Storage::float32, Storage::float16, Storage::int8, Storage::uint8) ==
+        std::vector{0, 1, 2, 3, 4});
+  CHECK(numbers_of(WorkKind::thin64, WorkKind::thin32) == std::vector{4, 5});
   CHECK(numbers_of(Arithmetic::native, Arithmetic::extended) == std::vector{0, 1});
   CHECK(numbers_of(Wanted::soonest, Wanted::originals, Wanted::all) == std::vector{0, 1, 2});
   CHECK(numbers_of(Level::info, Level::notice, Level::warning) == std::vector{0, 1, 2});

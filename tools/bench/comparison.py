@@ -59,9 +59,10 @@ def trained(client: prorata.Cluster, workload: Workload, a: Array, x: Array) -> 
     if not workload.is_stored:
         work_for(LEARNING_SECONDS, lambda: client.multiply(a, x))
         return lambda: client.multiply(a, x)
-    first = client.put("A", a)
+    storage = "int8" if workload.is_int8 else None
+    first = client.put("A", a, storage=storage)
     work_for(LEARNING_SECONDS, lambda: first @ x)
-    stored = client.put("A", a)
+    stored = client.put("A", a, storage=storage)
     stored @ x
     return lambda: stored @ x
 

@@ -23,10 +23,11 @@ def main() -> None:
     counts = np.diff(edges)  # none for rank 0
 
     is_client = world.rank == 0
-    a, x = workload.operands() if is_client else (np.empty(0), np.empty(workload.x_shape))
-    whole = np.empty((rows if is_client else 0, *workload.x_shape[1:]))
-    own_rows = np.empty((counts[world.rank], depth))
-    own_result = np.empty((counts[world.rank], *workload.x_shape[1:]))
+    dtype = np.float32 if workload.is_int8 else np.float64
+    a, x = workload.operands() if is_client else (np.empty(0), np.empty(workload.x_shape, dtype))
+    whole = np.empty((rows if is_client else 0, *workload.x_shape[1:]), dtype)
+    own_rows = np.empty((counts[world.rank], depth), dtype)
+    own_result = np.empty((counts[world.rank], *workload.x_shape[1:]), dtype)
 
     def scatter() -> None:
         world.Scatterv([a, counts * depth] if is_client else None, own_rows)

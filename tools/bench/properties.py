@@ -15,6 +15,7 @@ from rig.cluster import Cluster
 from rig.processes import cpu_seconds, resident_bytes
 from rig.reference import require_right, scaled_error
 
+from .compact import compact, kernels
 from .comparison import throttled, trained, work_for
 from .large import relay, summa, waves
 from .queues import forecast, queues
@@ -143,6 +144,8 @@ def accuracy() -> Iterator[str]:
 
 PROPERTIES = {
     "kernel": kernel,
+    "kernels": kernels,
+    "compact": compact,
     "shares": shares,
     "slow-machine": slow_machine,
     "swap": swap,

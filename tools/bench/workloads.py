@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 MIB = 1 << 20
 
 # In cores. Each set adds up to one, which leaves the other of two cores to the sink and the governor.
@@ -28,15 +29,21 @@ class Workload:
     products: int
     conditions: tuple[str, ...]
     speeds: tuple[float, ...] = EIGHT_MACHINES
+    is_int8: bool = False  # then prorata holds it as that, while NumPy and MPI have it in float32
 
     def operands(self) -> tuple[Array, Array]:
         generator = np.random.default_rng(1)
+        if self.is_int8:
+            a = generator.integers(0, 3, self.a_shape, np.int8)
+            return a.astype(np.float32), generator.random(self.x_shape, np.float32)
         return generator.random(self.a_shape), generator.random(self.x_shape)
 
 
 WORKLOADS = {
     "batch": Workload((16384, 4096), (4096, 512), True, 5, tuple(CONDITIONS)),
     "step": Workload((8160, 8160), (8160,), True, 100, ("steady", "straggler")),
+    "thin": Workload((32768, 4096), (4096, 8), True, 15, tuple(CONDITIONS)),
+    "bytes": Workload((65536, 4096), (4096, 8), True, 15, tuple(CONDITIONS), is_int8=True),
     "oneshot": Workload((2880, 2880), (2880, 2880), False, 3, ("steady",)),
     "many": Workload((16384, 4096), (4096, 512), True, 5, ("steady", "straggler"), TWO_SPEEDS),
 }

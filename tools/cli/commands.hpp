@@ -44,6 +44,8 @@ struct Options {
   std::string memory;
   std::string name;
   bool transpose = false;
+  std::string dtype;  // empty: the default
+  std::string storage;
   std::size_t agents = 0;
   ReadFlags reading;
   std::string target;

@@ -122,11 +122,20 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   command->add_option("NAME", options.name, "Its name")->required();
   command->add_option("FILE", options.left, file)->required();
   command->add_flag("--transpose", options.transpose, "Also store its transpose");
+  command
+      ->add_option("--dtype", options.dtype,
+                   "The type of its products; float32 for float32 input, and otherwise float64")
+      ->check(CLI::IsMember({"float64", "float32"}));
+  const CLI::IsMember is_storage_type({"float64", "float32", "float16", "int8", "uint8"});
+  command->add_option("--storage", options.storage, "How its entries are held; by default as in the file")
+      ->check(is_storage_type);
   declare_reading(command, options.reading);
 
   command = add("get", "Fetch a stored matrix", get);
   command->add_option("NAME", options.name, "Its name")->required();
   add_output(command)->required();
+  command->add_option("--dtype", options.dtype, "The type of the entries; by default that of its products")
+      ->check(is_storage_type);
 
   add("ls", "List the stored matrices", ls);
   add("rm", "Remove a stored matrix", rm)->add_option("NAME", options.name, "Its name")->required();

@@ -85,7 +85,7 @@ class Multiplication {
     }
     if (output_) output_->commit();
     warn(report_.warnings);
-    print_product(report_, precision_, shape_, output_ ? output_->name : options_.output, options_.json);
+    print_product(report_, storage_of(precision_), shape_, output_ ? output_->name : options_.output, options_.json);
   }
 
  private:
@@ -155,7 +155,7 @@ class Multiplication {
       report_ = product.report;
       try {
         fetched = client.get(product.matrix).matrix;
-        if (!may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched, shape_);
+        if (!may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched.view(), shape_);
       } catch (...) {
         temporary.keep();
         warn(std::vector{
@@ -163,7 +163,7 @@ class Multiplication {
         throw;
       }
     }
-    if (may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched, shape_);
+    if (may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched.view(), shape_);
   }
 
   void multiply_stored(Client& client, const StoredMatrix& a, const Array& x) {
@@ -239,7 +239,7 @@ class Multiplication {
     report_ = product.report;
     precision_ = product.matrix.precision;
     if (output_) {
-      write_matrix(output_->file, output_->format, product.matrix, shape_);
+      write_matrix(output_->file, output_->format, product.matrix.view(), shape_);
     } else {
       std::ranges::copy(client.put(bare_name(options_.output), product.matrix.view()).warnings(),
                         std::back_inserter(report_.warnings));

@@ -43,7 +43,7 @@ void print_check(const ClusterConfig& cluster, const OverlayReport& overlay, boo
 
 void print_status(const ClusterStatus& status, bool as_json) {
   Json agents = Json::array();
-  std::vector<Row> rows{{"agent", "address", "GFLOP/s", "share", "jobs", "memory", "state"}};
+  std::vector<Row> rows{{"agent", "address", "GFLOP/s", "share", "jobs", "memory", "kernels", "state"}};
   std::size_t up = 0;
   for (const AgentStatus& agent : status.agents) {
     agents.push_back(monitor::to_json(agent));
@@ -51,20 +51,20 @@ void print_status(const ClusterStatus& status, bool as_json) {
     rows.push_back(agent.up ? Row{agent.name, agent.address, fmt::format("{:.2f}", agent.capacity),
                                   format_percent(agent.share), std::to_string(agent.jobs),
                                   format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget),
-                                  agent.file_differs ? "up; its file differs" : "up"}
-                            : Row{agent.name, agent.address, "-", "-", "-", "-", "down: " + agent.trouble});
+                                  agent.simd, agent.file_differs ? "up; its file differs" : "up"}
+                            : Row{agent.name, agent.address, "-", "-", "-", "-", "-", "down: " + agent.trouble});
   }
   if (as_json) {
     print_json({{"settled", status.settled}, {"agents", agents}, {"warnings", status.warnings}});
   } else {
-    fmt::print("{}\n{} of {} up, {}\n", format_table("<<>>>><", rows), up, status.agents.size(),
+    fmt::print("{}\n{} of {} up, {}\n", format_table("<<>>>><<", rows), up, status.agents.size(),
                status.settled ? "settled" : "not settled");
   }
   warn(status.warnings);
 }
 
-void print_product(const Report& report, Precision precision, const std::vector<std::size_t>& shape,
-                   const std::string& file, bool as_json) {
+void print_product(const Report& report, Storage type, const std::vector<std::size_t>& shape, const std::string& file,
+                   bool as_json) {
   Json agents = Json::array();
   std::vector<Row> rows{{"agent", "share", "rows", "time"}};
   for (const AgentReport& agent : report.agents) {
@@ -77,7 +77,7 @@ void print_product(const Report& report, Precision precision, const std::vector<
   }
   if (as_json) {
     print_json({{"shape", shape},
-                {"dtype", name_of(precision)},
+                {"dtype", name_of(type)},
                 {"seconds", report.seconds},
                 {"rows_rebuilt", report.rows_rebuilt},
                 {"faulty", report.faulty},
@@ -86,7 +86,7 @@ void print_product(const Report& report, Precision precision, const std::vector<
     return;
   }
   fmt::print("{}\n{}: {} {} in {:.3f} s, checked; {} rebuilt from parity\n", format_table("<>>>", rows),
-             printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")), name_of(precision),
+             printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")), name_of(type),
              report.seconds, format_count(report.rows_rebuilt, "row"));
 }
 
@@ -97,9 +97,12 @@ void print_stored(const MatrixInfo& matrix, std::span<const std::string> warning
     print_json(json);
     return;
   }
-  fmt::print("stored {}: {} x {} {}{}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
-             name_of(matrix.precision), matrix.has_transpose ? " and its transpose" : "",
-             format_count(static_cast<std::size_t>(matrix.can_lose), "agent"));
+  fmt::print(
+      "stored {}: {} x {} {}{}{} in {}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
+      name_of(matrix.storage),
+      matrix.storage == storage_of(matrix.precision) ? "" : fmt::format(" with {} products", name_of(matrix.precision)),
+      matrix.has_transpose ? " and its transpose" : "", format_bytes(matrix.bytes),
+      format_count(static_cast<std::size_t>(matrix.can_lose), "agent"));
 }
 
 void print_list(std::span<const MatrixInfo> matrices, bool as_json) {

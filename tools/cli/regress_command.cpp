@@ -65,7 +65,7 @@ void save(const Fit& fit, Output& output) {
   } else {
     const Matrix values = allocate_matrix(Precision::float64, terms.size(), 1);
     for (std::size_t term = 0; term < terms.size(); ++term) values.elements<double>()[term] = terms[term].second;
-    write_matrix(output.file, output.format, values, {terms.size()});
+    write_matrix(output.file, output.format, values.view(), {terms.size()});
   }
   output.file.commit();
 }

@@ -263,11 +263,12 @@ std::string plain_report(const Picture& picture, double since) {
 }
 
 std::vector<Row> matrix_rows(std::span<const MatrixInfo> matrices) {
-  std::vector<Row> rows{{"name", "shape", "type", "transpose", "can lose", "state", "rebuilt"}};
+  std::vector<Row> rows{{"name", "shape", "type", "storage", "size", "transpose", "can lose", "state", "rebuilt"}};
   for (const MatrixInfo& matrix : matrices) {
     rows.push_back(
         {matrix.name, fmt::format("{} x {}", matrix.rows, matrix.columns), prorata::name_of(matrix.precision),
-         matrix.has_transpose ? "yes" : "no", matrix.can_lose < 0 ? "-" : std::to_string(matrix.can_lose),
+         prorata::name_of(matrix.storage), format_bytes(matrix.bytes), matrix.has_transpose ? "yes" : "no",
+         matrix.can_lose < 0 ? "-" : std::to_string(matrix.can_lose),
          prorata::name_of(matrix.state) + (matrix.is_moving() ? fmt::format(" {:.0f}%", 100 * matrix.progress) : ""),
          matrix.rebuilt ? "yes" : "never"});
   }

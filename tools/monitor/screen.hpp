@@ -44,6 +44,6 @@ std::string plain_report(const Picture& picture, double since);
 
 // A heading, then a row for each matrix.
 std::vector<Row> matrix_rows(std::span<const MatrixInfo> matrices);
-inline constexpr std::string_view matrix_alignment = "<><<><<";
+inline constexpr std::string_view matrix_alignment = "<><<><><<";
 
 }  // namespace prorata::monitor

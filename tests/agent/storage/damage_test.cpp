@@ -92,7 +92,7 @@ TEST_CASE("a matrix with a damaged block on every agent serves as either operand
     const Matrix other = is_left ? test::random_matrix(lab.random, lab.a.precision, FailingLab::depth, 3)
                                  : test::random_matrix(lab.random, lab.a.precision, 8, FailingLab::rows);
     const std::shared_ptr<Stored> b = lab.call(
-        lab.sink, [&, name = std::string("B")](Session& session) { return put(session, name, other.view(), false); });
+        lab.sink, [&, name = std::string("B")](Session& session) { return put(session, name, other.view(), {}); });
     const NewMatrix made = lab.call(lab.sink, [&, name = std::string("C")](Session& session) {
       return multiply(session, {is_left ? *lab.stored : *b}, {is_left ? *b : *lab.stored}, name);
     });

@@ -34,9 +34,8 @@ TEST_CASE("a power cut at any moment of a put leaves the old version or the new 
     const Matrix other = test::random_matrix(lab.random, Precision::float64, 100, DurableLab::depth);
     std::optional<std::shared_ptr<Stored>> acknowledged;
     const std::string name = "A";
-    lab.submit(lab.sink, [&](Session& session) {
-      return DurableLab::keep(put(session, name, other.view(), false), acknowledged);
-    });
+    lab.submit(lab.sink,
+               [&](Session& session) { return DurableLab::keep(put(session, name, other.view(), {}), acknowledged); });
     lab.run_for(moment * 700us);
     lab.crash(lab.sink);
     for (const std::size_t agent : lab.everyone_but()) lab.crash(agent);
@@ -310,7 +309,9 @@ TEST_CASE("a repair needs room only for what moves, and no block passes through 
 
 TEST_CASE("a matrix is repaired even if only one of its two parts would gain") {
   DurableLab lab({1, 1, 1}, 2);
-  lab.call(lab.sink, [&, name = std::string("A")](Session& session) { return put(session, name, lab.a.view(), true); });
+  lab.call(lab.sink, [&, name = std::string("A")](Session& session) {
+    return put(session, name, lab.a.view(), {.with_transpose = true});
+  });
   lab.run_for(1s);
   lab.crash(1);
   lab.crash(2);

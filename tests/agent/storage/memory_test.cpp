@@ -10,7 +10,7 @@ namespace {
 using test::DurableLab;
 
 std::shared_ptr<Stored> put_as(DurableLab& lab, const std::string& name, const Matrix& matrix) {
-  return lab.call(lab.sink, [&](Session& session) { return put(session, name, matrix.view(), false); });
+  return lab.call(lab.sink, [&](Session& session) { return put(session, name, matrix.view(), {}); });
 }
 
 void set_memory(DurableLab& lab, std::size_t agent, std::size_t bytes) {

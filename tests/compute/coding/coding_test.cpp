@@ -84,13 +84,34 @@ TEST_CASE("rows at the ends of the range, and rows of zeros, survive being rebui
   }
 }
 
+TEST_CASE("an integer code fits int16, and any k blocks give back the data with little amplification") {
+  for (std::size_t k = 1; k <= Code::data_max; ++k) {
+    for (std::size_t r = 1; r <= Code::parity_max; ++r) {
+      const Code code{.k = k, .r = r, .is_integer = true};
+      for (SlotId slot(k); slot < code.slots(); ++slot) {
+        double size = 0;
+        for (SlotId data = 0; data < k; ++data) size += std::abs(code.coefficient(slot, data));
+        CHECK(size <= 128);
+      }
+      for (unsigned kept = 0; kept < 1U << code.slots(); ++kept) {
+        std::vector<SlotId> at_hand;
+        for (SlotId slot = 0; slot < code.slots(); ++slot) {
+          if (((kept >> slot) & 1) != 0) at_hand.push_back(slot);
+        }
+        if (at_hand.size() != k) continue;
+        for (const DecodingRow& row : decoding_rows(code, at_hand)) CHECK(row.amplification <= (r == 3 ? 128 : 67));
+      }
+    }
+  }
+}
+
 TEST_CASE("a batch of scattered blocks gives the same product on any number of threads") {
   Random random(6);
   for (const std::size_t columns : {1U, 3U, 40U}) {
     const Matrix a = random_matrix(random, Precision::float64, 30, 11);
     const std::vector<std::size_t> rows{3, 4, 5, 6, 7, 8, 21, 22, 23, 12, 13, 14};
     Batch batch{.blocks = {},
-                .format = {Precision::float64, 3, 11},
+                .format = {storage_of(Precision::float64), 3, 11},
                 .x = random_matrix(random, Precision::float64, 11, columns),
                 .result = {}};
     for (std::size_t i = 0; i < rows.size(); i += 3) batch.blocks.push_back(bytes_of(rows_of(a, {rows[i], 3})));
@@ -111,7 +132,7 @@ TEST_CASE("the error of a float32 product does not grow with its depth, even whe
       const Matrix x = constant_matrix(Precision::float32, depth, columns, 0.7);
       for (const Arithmetic arithmetic : {Arithmetic::native, Arithmetic::extended}) {
         const Batch batch{.blocks = {bytes_of(a)},
-                          .format = {a.precision, a.rows, a.columns},
+                          .format = {storage_of(a.precision), a.rows, a.columns},
                           .x = x,
                           .result = allocate_matrix(Precision::float32, a.rows, columns),
                           .arithmetic = arithmetic};
@@ -127,7 +148,7 @@ TEST_CASE("float64 sums cover every tile of a float32 result, also when they are
   const Matrix a = random_matrix(random, Precision::float32, 515, 5);
   const Matrix x = random_matrix(random, Precision::float32, 5, 1030);
   Batch batch{.blocks = {bytes_of(a)},
-              .format = {a.precision, a.rows, a.columns},
+              .format = {storage_of(a.precision), a.rows, a.columns},
               .x = x,
               .result = zero_matrix(Precision::float32, a.rows, x.columns),
               .arithmetic = Arithmetic::extended};

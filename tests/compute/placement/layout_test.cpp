@@ -20,7 +20,7 @@ std::vector<Offer> offers_of(const std::vector<double>& claims, std::size_t room
 }
 
 Layout plan(const std::vector<Offer>& offers, std::size_t tolerate, std::size_t rows = 16384) {
-  return std::get<Layout>(plan_layout({.rows = rows, .row_bytes = 8, .tolerate = tolerate}, offers));
+  return std::get<Layout>(plan_layout({.rows = rows, .row_bytes = {8}, .tolerate = tolerate}, offers));
 }
 
 std::vector<std::size_t> data_counts(const Layout& layout) {
@@ -60,7 +60,7 @@ TEST_CASE("layouts keep their invariants for 1 to 64 agents, speed ratios to 100
       offer.claim = random.chance(0.05) && &offer != offers.data() ? 0 : std::pow(100, random.uniform());
       offer.room = is_tight ? 8 * (4 + random.below((5 * rows / offers.size()) + 1)) : plenty;
     }
-    const auto planned = plan_layout({.rows = rows, .row_bytes = 8, .tolerate = tolerate}, offers);
+    const auto planned = plan_layout({.rows = rows, .row_bytes = {8}, .tolerate = tolerate}, offers);
     if (const auto* shortfall = std::get_if<Shortfall>(&planned)) {
       REQUIRE(is_tight);
       REQUIRE(shortfall->bytes > 0);
@@ -97,7 +97,7 @@ TEST_CASE("k rises until the matrix fits, and then the shortfall is named") {
   const std::size_t rows = 12000;
   CHECK(plan(offers_of({10, 1, 1, 1}, 8 * rows * 35 / 100), 1, rows).code == Code{3, 1});
   const auto planned =
-      plan_layout({.rows = rows, .row_bytes = 8, .tolerate = 1}, offers_of({10, 1, 1, 1}, 8 * rows / 4));
+      plan_layout({.rows = rows, .row_bytes = {8}, .tolerate = 1}, offers_of({10, 1, 1, 1}, 8 * rows / 4));
   CHECK(real(std::get<Shortfall>(planned).bytes) == doctest::Approx(8.0 * rows / 3).epsilon(0.06));
 }
 

@@ -21,11 +21,11 @@ std::vector<Offer> normalised_offers(const std::vector<double>& claims, std::siz
 
 SurvivingBlocks laid_out(const std::vector<double>& claims, std::size_t tolerate, std::size_t rows = 7680) {
   const Layout layout =
-      std::get<Layout>(plan_layout({.rows = rows, .row_bytes = 8, .tolerate = tolerate}, normalised_offers(claims)));
+      std::get<Layout>(plan_layout({.rows = rows, .row_bytes = {8}, .tolerate = tolerate}, normalised_offers(claims)));
   return {.layout = layout, .held = std::vector<bool>(layout.blocks(), true)};
 }
 
-// The first `lost` holders are gone, and the rest come first among the offers. A block takes one byte.
+// The first `lost` holders are gone, and the rest come first among the offers. A row takes one byte.
 std::optional<Replan> without(SurvivingBlocks old, std::size_t lost, std::span<const Offer> offers,
                               std::size_t tolerate) {
   std::vector<std::optional<HolderId>> successor(old.layout.holders);
@@ -33,7 +33,7 @@ std::optional<Replan> without(SurvivingBlocks old, std::size_t lost, std::span<c
     if (holder < lost) old.lose(holder);
     if (holder >= lost) successor[holder] = HolderId(holder - lost);
   }
-  return replan({.old = old, .successor = successor, .block_bytes = 1, .tolerate = tolerate}, offers);
+  return replan({.old = old, .successor = successor, .row_bytes = {1}, .tolerate = tolerate}, offers);
 }
 
 Replan planned(const std::optional<Replan>& plan) {
@@ -72,9 +72,10 @@ TEST_CASE("the loss of one holder among many moves little more than its blocks")
 
 TEST_CASE("short of room a new layout has less parity, or there is none") {
   const SurvivingBlocks old = laid_out({1, 1, 1, 1, 1}, 1);
+  const std::size_t block = old.layout.block_rows;
   CHECK(planned(without(old, 1, normalised_offers({1, 1, 1, 1}), 1)).layout.code == Code{3, 1});
-  CHECK(planned(without(old, 1, normalised_offers({1, 1, 1, 1}, 14), 1)).layout.code == Code{4, 0});
-  CHECK_FALSE(without(old, 1, normalised_offers({1, 1, 1, 1}, 5), 1));
+  CHECK(planned(without(old, 1, normalised_offers({1, 1, 1, 1}, 14 * block), 1)).layout.code == Code{4, 0});
+  CHECK_FALSE(without(old, 1, normalised_offers({1, 1, 1, 1}, 5 * block), 1));
 }
 
 TEST_CASE("any new layout is valid, has all the parity that it can, and is as even as a fresh one") {

@@ -341,7 +341,7 @@ TEST_CASE("a put whose sink dies after telling one agent takes effect everywhere
   };
   const std::string name = "A";
   std::optional<std::shared_ptr<Stored>> unheard;
-  lab.submit(lab.sink, [&](Session& session) { return Lab::keep(put(session, name, lab.a.view(), false), unheard); });
+  lab.submit(lab.sink, [&](Session& session) { return Lab::keep(put(session, name, lab.a.view(), {}), unheard); });
   lab.run_for(60s);
   lab.unblock_all();
   lab.run_for(10s);

@@ -40,7 +40,7 @@ class Works : public test::Stage {
     for (std::size_t process = 0; process < processes(); ++process) link_speeds[process] = speed;
   }
   void put_a() {
-    stored = call(sink, [&](Session& session) { return put(session, "A", a.view(), false); });
+    stored = call(sink, [&](Session& session) { return put(session, "A", a.view(), {}); });
   }
 
   // Checked; sets the figures below.

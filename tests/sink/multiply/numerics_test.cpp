@@ -30,7 +30,7 @@ class Cluster : public test::Stage {
   }
 
   std::shared_ptr<Stored> stored(const std::string& name, const Matrix& matrix) {
-    return call(sink_, [&](Session& session) { return put(session, name, matrix.view(), false); });
+    return call(sink_, [&](Session& session) { return put(session, name, matrix.view(), {}); });
   }
   Product times(const Matrix& a, const Matrix& x) {
     return call(sink_, [&](Session& session) { return multiply(session, a.view(), x.view()); });

@@ -30,7 +30,8 @@ class Mill : public test::Stage {
   }
 
   std::shared_ptr<Stored> stored(const std::string& name, const Matrix& matrix, bool with_transpose = false) {
-    return call(sink, [&](Session& session) { return put(session, name, matrix.view(), with_transpose); });
+    return call(
+        sink, [&](Session& session) { return put(session, name, matrix.view(), {.with_transpose = with_transpose}); });
   }
   void put_both() {
     left = stored("A", a);

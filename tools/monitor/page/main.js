@@ -31,7 +31,9 @@ function matrixRow(matrix) {
   const state = matrix.progress === null ? matrix.state : `${matrix.state}, ${percent(matrix.progress)}`;
   const look = {whole: 'settled', rebalancing: 'agreeing', lost: 'down'}[matrix.state] || 'silent';
   return element('tr', {class: look}, ...cells([
-    matrix.name, state, matrix.shape.join(' x '), matrix.dtype + (matrix.transpose ? ', with transpose' : ''),
+    matrix.name, state, matrix.shape.join(' x '),
+    matrix.dtype + (matrix.storage === matrix.dtype ? '' : ` from ${matrix.storage}`) +
+      (matrix.transpose ? ', with transpose' : ''),
     matrix.can_lose < 0 ? '' : matrix.can_lose, matrix.rebuilt ? 'yes' : 'never',
   ]));
 }

@@ -48,8 +48,9 @@ void World::start(std::size_t agent) {
   processes_[agent].agent = std::make_unique<Agent>(
       AgentSettings{.self = self,
                     .roster = roster_,
-                    .rates = machine.is_pinned ? RateModel::pinned(believed)
-                                               : RateModel({believed, believed, believed, believed}),
+                    .rates = machine.is_pinned
+                                 ? RateModel::pinned(believed)
+                                 : RateModel({believed, believed, believed, believed, believed, believed}),
                     .memory_budget = machine.memory,
                     .threads = 1,
                     .kernel = "simulated",
@@ -228,7 +229,9 @@ Duration World::compute(std::size_t agent, const Batch& batch) {
   }
   multiply(batch);
   if (on_batch) on_batch(agent, batch);
-  return from_seconds(work_of(batch.result.rows, batch.x.rows, batch.x.columns) / machines[agent].speed);
+  return from_seconds(
+      work_of(batch.format.storage, batch.x.precision, batch.result.rows, batch.x.rows, batch.x.columns) /
+      machines[agent].speed);
 }
 
 void World::step_sink(std::size_t index) {

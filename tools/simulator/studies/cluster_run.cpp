@@ -94,7 +94,7 @@ class Cluster {
   }
 
   Task<void> store(Session& session) {
-    const std::shared_ptr<Stored> stored = co_await put(session, "A", zeros(trial_.shape.rows_min), false);
+    const std::shared_ptr<Stored> stored = co_await put(session, "A", zeros(trial_.shape.rows_min), {});
     stored_ = *stored;
   }
 

@@ -2,6 +2,7 @@
 
 #include "base/invariant.hpp"
 #include "base/limits.hpp"
+#include "compute/kernels/cpu/simd.hpp"
 #include "compute/kernels/device.hpp"
 
 namespace prorata {
@@ -10,8 +11,8 @@ namespace {
 constexpr std::size_t small_product_max = 1'000'000;  // multiplications
 constexpr std::size_t small_product_panel = 256;
 
-// A tile of float64 sums takes 4 MiB at most, and is large enough to repay the packing of both operands.
-constexpr std::size_t tile_rows = 512;
+// A tile of float64 sums takes 8 MiB at most, and is large enough to repay the packing of both operands.
+constexpr std::size_t tile_entries = std::size_t{1} << 20;
 constexpr std::size_t tile_columns = 1024;
 
 blasint blas_size(std::size_t size) {
@@ -72,6 +73,19 @@ void add_in_float64(Strided<const float> a, Strided<const float> x, Strided<floa
 
 class Cpu final : public Device {
  public:
+  [[nodiscard]] bool thin_product(const StoredRows& a, Precision precision, Strided<const void> x, Strided<void> c,
+                                  Arithmetic arithmetic) const override {
+    const Precision sums =
+        arithmetic == Arithmetic::extended || a.storage == Storage::float64 ? Precision::float64 : precision;
+    if (!simd::is_thin(a, precision, sums, x.columns)) return false;
+    simd::thin_product(a, precision, sums, x, c);
+    return true;
+  }
+
+  void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out) const override {
+    simd::widen(a, first, precision, out);
+  }
+
   void product(Strided<const double> a, Strided<const double> x, Strided<double> c, bool adds) const override {
     blas_product(a, x, c, adds);
   }
@@ -82,7 +96,7 @@ class Cpu final : public Device {
   void product_in_float64(Strided<const float> a, Strided<const float> x, Strided<float> c, Arithmetic arithmetic,
                           Strided<double> sums, bool adds) const override {
     std::vector<double> own;
-    for (const RowRange rows : split({0, c.rows}, tile_rows)) {
+    for (const RowRange rows : split({0, c.rows}, tile_entries / std::min(c.columns, tile_columns))) {
       for (const RowRange columns : split({0, c.columns}, tile_columns)) {
         const Rectangle tile{rows, columns.first, columns.count};
         if (sums.data == nullptr) own.resize(rows.count * columns.count);

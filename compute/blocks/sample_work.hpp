@@ -7,7 +7,7 @@
 namespace prorata {
 
 // A product of small whole numbers, which every correct kernel gets exactly.
-Batch sample_batch(Precision precision, std::size_t rows, std::size_t depth, std::size_t columns);
+Batch sample_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns);
 
 // The matrix product that an agent times itself on: a few milliseconds on each thread.
 Batch timing_batch(Precision precision, std::size_t threads);

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "prorata/matrix.hpp"
+
+// Conversions between doubles and the storage types.
+namespace prorata {
+
+// The type in which a view's entries are held by default.
+inline Storage own_storage(const MatrixView& view) { return view.storage.value_or(storage_of(view.precision)); }
+
+// Whether every value of `narrow` is also one of `wide`.
+constexpr bool holds_all_of(Storage wide, Storage narrow) {
+  return wide == narrow || (!is_integer(wide) && size_of(wide) > size_of(narrow) && narrow != Storage::int16);
+}
+
+// A function like MatrixView::convert, for native elements of that type.
+decltype(MatrixView::convert) loader_of(Storage storage);
+
+// Writes `values` times `factor`, rounded to the nearest. Integers are clamped to their range.
+void store_as(Storage storage, std::span<const double> values, double factor, void* out);
+
+// Rounds to the nearest value of the type. Beyond its range, floats become infinite and integers are clamped.
+void round_to(Storage storage, std::span<double> values);
+
+// Rounds the rows of a matrix to a storage type, and keeps track of what that changes.
+class Rounding {
+ public:
+  explicit Rounding(Storage storage) : storage_(storage) {}
+
+  // Throws InputError at an entry that would overflow, or that an integer type does not hold exactly.
+  void apply(std::size_t row, std::span<double> values);
+
+  [[nodiscard]] std::optional<std::string> warning() const;
+
+ private:
+  Storage storage_;
+  std::vector<double> before_;
+  double largest_change_ = 0;
+  std::string place_;  // of that change
+};
+
+}  // namespace prorata

@@ -1,0 +1,126 @@
+#include "compute/kernels/cpu/simd.hpp"
+
+#include <doctest/doctest.h>
+
+#include "compute/blocks/batch.hpp"
+#include "compute/kernels/storage.hpp"
+#include "prorata/error.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/matrices.hpp"
+
+namespace prorata {
+namespace {
+
+constexpr std::array all_storage{Storage::float64, Storage::float32, Storage::float16,
+                                 Storage::int8,    Storage::uint8,   Storage::int16};
+
+// A block of random entries, among which are the largest and smallest of the type.
+struct Held {
+  Held(Random& random, Storage storage, std::size_t rows, std::size_t depth)
+      : format{storage, rows, depth, size_of(storage) <= 2 ? 16 : 0},
+        bytes(Bytes::allocate(format.bytes())),
+        values(allocate_matrix(Precision::float64, rows, depth)) {
+    const double largest = std::array{1e30, 1e30, 65504.0, 128.0, 255.0, 32768.0}.at(static_cast<std::size_t>(storage));
+    std::vector<double> entries(rows * depth);
+    for (double& entry : entries)
+      entry = random.chance(0.2) ? std::array{largest, -largest, 0.0, 0x1p-24}.at(random.below(4))
+                                 : random.uniform(-largest, largest);
+    store_as(storage, entries, 1, bytes.data());
+    format.kind().expand(format, bytes, {{0, rows}, 0, depth}, values.elements<double>());
+  }
+
+  BlockFormat format;
+  Bytes bytes;
+  Matrix values;
+};
+
+double error_of_thin_kernel(Random& random, Storage storage, Precision precision, Precision sums, std::size_t rows,
+                            std::size_t depth, std::size_t columns) {
+  const Held a(random, storage, rows, depth);
+  const Matrix x = test::random_matrix(random, precision, depth, columns);
+  const Matrix c = test::constant_matrix(precision, rows, columns, std::numeric_limits<double>::quiet_NaN());
+  const std::size_t stride = depth * size_of(storage);
+  std::vector<RowRun> runs{{a.bytes.data(), divide_up(rows, 2), stride}};
+  if (rows > 1) runs.push_back({a.bytes.data() + (runs.front().rows * stride), rows / 2, stride});
+  simd::thin_product({storage, runs, depth, std::ldexp(1.0, -a.format.shift)}, precision, sums,
+                     {x.data.get(), depth, columns}, {c.data.get(), rows, columns});
+  return test::scaled_error(c, a.values.view(), x.view());
+}
+
+void for_each_kernel(const std::function<void(Storage, Precision)>& action) {
+  std::size_t targets = 0;
+  simd::for_each_target([&] {
+    ++targets;
+    for (const Storage storage : all_storage) {
+      for (const Precision precision : {Precision::float64, Precision::float32}) {
+        INFO(simd_target_name(), ": ", std::string(name_of(storage)), " in ", std::string(name_of(precision)));
+        action(storage, precision);
+      }
+    }
+  });
+  CHECK(targets >= 1);
+}
+
+}  // namespace
+
+TEST_CASE("every thin kernel is right for all remainders of rows, columns and depth") {
+  Random random(1);
+  for_each_kernel([&](Storage storage, Precision precision) {
+    for (const Precision sums : {Precision::float64, Precision::float32}) {
+      if (size_of(sums) < std::max(size_of(precision), size_of(storage))) continue;
+      const std::size_t lanes = simd::lanes(sums);
+      double worst = 0;
+      const auto note = [&](std::size_t rows, std::size_t depth, std::size_t columns) {
+        worst = std::max(worst, error_of_thin_kernel(random, storage, precision, sums, rows, depth, columns));
+      };
+      for (std::size_t depth = lanes; depth <= 2 * lanes; ++depth) {
+        for (std::size_t columns = 1; columns <= 17; ++columns) note(1 + ((depth + columns) % 4), depth, columns);
+      }
+      for (const std::size_t more : {0U, 1U, 21U})
+        note(4, (256 * lanes) + more, 5);  // around the end of a run of terms
+      note(1540, lanes + 1, 2);            // and of a group of rows
+      CHECK(worst <= (sums == precision ? 4 : 0.5));
+    }
+  });
+}
+
+TEST_CASE("a batch of any storage type gives the right product, whichever kernel its shape calls for") {
+  Random random(2);
+  for_each_kernel([&](Storage storage, Precision precision) {
+    for (const auto [rows, depth, columns] : std::array<std::array<std::size_t, 3>, 5>{
+             {{9, 3, 1}, {200, 17, 3}, {5, 300, 7}, {3, 2100, 1}, {2, 2100, 50}}}) {
+      const Held a(random, storage, rows, depth);
+      const Batch batch{.blocks = {a.bytes},
+                        .format = a.format,
+                        .x = test::random_matrix(random, precision, depth, columns),
+                        .result = test::constant_matrix(precision, rows, columns, 7)};
+      for (const Rectangle& piece : split_batch(batch, columns == 50 ? 1 : 2)) multiply(batch, piece);
+      CHECK(test::scaled_error(batch.result, a.values.view(), batch.x.view()) <= 8);
+    }
+  });
+}
+
+TEST_CASE("float16 is rounded once, to the nearest and to even") {
+  std::array values{1 + 0x1p-11, 1 + 0x1p-11 + 0x1p-40, 1 + 0x3p-11, 65519.9, 65520.0, 0x1p-25, -0x3p-25, 0.1};
+  round_to(Storage::float16, values);
+  CHECK(values == std::array{1.0, 1 + 0x1p-10, 1 + 0x1p-9, 65504.0, infinity, 0.0, -0x1p-23, 0.0999755859375});
+}
+
+TEST_CASE("rounding names the first entry that a type cannot hold, and the largest change") {
+  const auto refusal = [](Storage storage, double value) {
+    std::array values{1.0, value, value};
+    return test::message_of<InputError>([&] { Rounding(storage).apply(4, values); });
+  };
+  test::check_mentions(refusal(Storage::int8, 128), {"int8", "row 5, column 2", "128"});
+  test::check_mentions(refusal(Storage::uint8, -1), {"0 to 255", "-1"});
+  test::check_mentions(refusal(Storage::int8, 0.5), {"0.5"});
+  test::check_mentions(refusal(Storage::int8, std::numeric_limits<double>::quiet_NaN()), {"nan"});
+  test::check_mentions(refusal(Storage::float16, 7e4), {"65504", "70000"});
+  test::check_mentions(refusal(Storage::float32, 1e39), {"float32"});
+  Rounding rounding(Storage::float16);
+  std::array values{0.5, infinity, 2049.0, 0.1};
+  rounding.apply(0, values);
+  test::check_mentions(rounding.warning().value_or(""), {"by up to 1 ", "row 1, column 3"});
+}
+
+}  // namespace prorata
