@@ -255,6 +255,8 @@ void Agent::handle(const Receipt& receipt, const Message& /*message*/) { jobs_.r
 
 void Agent::handle(const Pull& pull, const Message& message) { jobs_.receive(message.sender, pull, outbox_); }
 
+void Agent::handle(const Read& read, const Message& message) { jobs_.receive(message.sender, read, outbox_); }
+
 void Agent::handle(const Pieces& answer, const Message& message) {
   jobs_.receive(message.sender, answer, message.payload, now_);
 }

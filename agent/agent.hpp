@@ -101,6 +101,7 @@ class Agent {
   void handle(const Open& open, const Message& message);
   void handle(const Receipt& receipt, const Message& message);
   void handle(const Pull& pull, const Message& message);
+  void handle(const Read& read, const Message& message);
   void handle(const Pieces& answer, const Message& message);
   void handle(const Close& close, const Message& message);
 

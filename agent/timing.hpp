@@ -30,6 +30,7 @@ inline constexpr Duration orphans_kept_max = 1h;
 inline constexpr Duration commit_doubt_after = 10s;  // after which the holders settle a prepared entry without its sink
 inline constexpr Duration absent_holder_wait = 60s;  // how long that settling waits, if `repair_after` is never
 inline constexpr Duration repair_confirmation = 500ms;  // news of a commit that ends the need may be on its way
+inline constexpr Duration merge_after = 1s;             // without an append
 inline constexpr Duration newcomer_wait_max = 10s;
 inline constexpr Duration deputy_wait = 30s;  // by which the second repair scheduler lags the first
 inline constexpr Duration repair_backoff_min = 2s;

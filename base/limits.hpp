@@ -18,6 +18,7 @@ inline constexpr std::size_t step_bytes =
 inline constexpr std::size_t connections = 8192;  // counted as an agent's open descriptors
 inline constexpr std::size_t stored_names = 1024;
 inline constexpr std::size_t catalog_names = 4 * stored_names;  // both sides of a partition may store stored_names
+inline constexpr std::size_t segments = 1024;                   // of one matrix
 inline constexpr std::size_t special_entries = std::size_t{1} << 24;
 
 }  // namespace prorata::limits

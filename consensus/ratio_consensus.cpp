@@ -16,7 +16,7 @@ void add(Mass& to, const Mass& mass) {
   to.demand += mass.demand;
 }
 
-void widen(Range& range, Range by) {
+void widen(RatioRange& range, RatioRange by) {
   range.lo = std::min(range.lo, by.lo);
   range.hi = std::max(range.hi, by.hi);
 }
@@ -98,7 +98,7 @@ void RatioConsensus::advance_window() {
       widen(push_.range, theirs.range);
       hops = std::min(hops, theirs.hops + 1);
     } else {
-      push_.range = Range{};  // the neighbour is ahead, so its range for our window is unknown
+      push_.range = RatioRange{};  // the neighbour is ahead, so its range for our window is unknown
     }
   }
   push_.hops = hops;
@@ -124,15 +124,15 @@ void RatioConsensus::settle(double ratio) {
   push_.range = {.lo = ratio, .hi = ratio};
 }
 
-Range RatioConsensus::held_ratio() const {
-  if (held_.rate <= 0) return Range{};
+RatioRange RatioConsensus::held_ratio() const {
+  if (held_.rate <= 0) return RatioRange{};
   const double ratio = held_.work / held_.rate;
   return {.lo = ratio, .hi = ratio};
 }
 
 // Claims are differences of T and a backlog, so a job that is a small part of all work needs T to be
 // more precise by that factor.
-bool RatioConsensus::is_narrow(Range range) const {
+bool RatioConsensus::is_narrow(RatioRange range) const {
   if (range.lo <= 0) return false;
   const double demand_part = std::min(1.0, held_.demand / held_.work);
   return range.hi - range.lo <= std::max(tolerance_ * demand_part, finest_tolerance) * range.lo;

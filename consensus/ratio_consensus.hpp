@@ -16,7 +16,7 @@ struct Mass {
   double demand = 0;  // the demand alone, from which each agent learns how precise the result must be
 };
 
-struct Range {
+struct RatioRange {
   double lo = -infinity;
   double hi = infinity;
 };
@@ -27,7 +27,7 @@ struct Push {
   Mass total;               // all that was ever sent on this link, so a later push repairs a lost one
   std::uint64_t window = 0;
   std::uint64_t hops = 0;
-  Range range;
+  RatioRange range;
   bool settled = false;  // then range.hi is the result
 };
 
@@ -67,13 +67,13 @@ class RatioConsensus {
   void advance_window();
   void split();
   void settle(double ratio);
-  [[nodiscard]] Range held_ratio() const;
-  [[nodiscard]] bool is_narrow(Range range) const;
+  [[nodiscard]] RatioRange held_ratio() const;
+  [[nodiscard]] bool is_narrow(RatioRange range) const;
 
   Position position_;
   double tolerance_;
   Mass held_;
-  Range held_in_window_;  // of every ratio held since this window began
+  RatioRange held_in_window_;  // of every ratio held since this window began
   std::vector<InLink> in_links_;
   Push push_;
 };

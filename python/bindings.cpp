@@ -4,14 +4,13 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
-#include <bit>
-#include <cstdint>
-#include <string_view>
+#include <vector>
 
 #include "compute/kernels/elements.hpp"
 #include "compute/kernels/storage.hpp"
 #include "config/machine.hpp"
 #include "prorata/client.hpp"
+#include "python/buffers.hpp"
 #include "python/interpreter.hpp"
 
 namespace py = pybind11;
@@ -19,65 +18,8 @@ namespace py = pybind11;
 namespace prorata {
 namespace {
 
+using python::Borrowed;
 using python::interruptible;
-
-// A buffer's format is that of the struct module, where "@", "=" and on this machine "<" all mean native byte order.
-Storage storage_in(std::string_view format) {
-  static_assert(std::endian::native == std::endian::little);
-  const std::string_view type = format.find_first_of("@=<") == 0 ? format.substr(1) : format;
-  const std::size_t found =
-      type.size() == 1 ? std::string_view("dfebB").find(type) : std::string_view::npos;  // by Storage
-  if (found != std::string_view::npos) return static_cast<Storage>(found);
-  throw InputError("expected a storage type in native byte order, not the format '" + std::string(format) + "'");
-}
-
-// Holds on to the caller's array, so that it can be read in place without the GIL.
-class Borrowed {
- public:
-  explicit Borrowed(const py::buffer& array, bool to_write = false)
-      : info_(array.request(to_write)), storage_(storage_in(info_.format)) {
-    if (info_.ndim != 2 || !is_aligned()) throw InputError("expected an aligned two-dimensional array");
-  }
-
-  [[nodiscard]] MatrixView view() const {
-    return {.data = info_.ptr,
-            .precision = storage_ == Storage::float32 ? Precision::float32 : Precision::float64,
-            .rows = static_cast<std::size_t>(info_.shape[0]),
-            .columns = static_cast<std::size_t>(info_.shape[1]),
-            .row_stride = info_.strides[0] / info_.itemsize,
-            .column_stride = info_.strides[1] / info_.itemsize,
-            .storage = storage_};
-  }
-
-  [[nodiscard]] void* element(std::ptrdiff_t index) const {
-    return static_cast<std::byte*>(info_.ptr) + (index * info_.itemsize);
-  }
-
- private:
-  // As in NumPy, the stride of an axis of length 1 does not matter, and an empty array is always aligned.
-  [[nodiscard]] bool is_aligned() const {
-    const auto is_axis_aligned = [&](std::size_t axis) {
-      return info_.shape[axis] == 1 || info_.strides[axis] % info_.itemsize == 0;
-    };
-    return info_.size == 0 || (reinterpret_cast<std::uintptr_t>(info_.ptr) % size_of(storage_) == 0 &&
-                               is_axis_aligned(0) && is_axis_aligned(1));
-  }
-
-  py::buffer_info info_;
-  Storage storage_;
-};
-
-py::buffer_info buffer_of(const Product& product) {
-  const Matrix& matrix = product.matrix;
-  const auto item = static_cast<py::ssize_t>(size_of(matrix.precision));
-  const auto columns = static_cast<py::ssize_t>(matrix.columns);
-  return {matrix.data.get(),
-          item,
-          matrix.precision == Precision::float64 ? "d" : "f",
-          2,
-          {static_cast<py::ssize_t>(matrix.rows), columns},
-          {columns * item, item}};
-}
 
 // `out` has the product's shape and type. A memory of 0 stands for half of the machine's.
 Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, const py::buffer& out,
@@ -87,7 +29,8 @@ Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, c
   const Borrowed result(out, true);
   const MatrixView to = result.view();
   if (to.rows != left.view().rows || to.columns != right.view().columns ||
-      to.storage != storage_of(common_precision(left.view().precision, right.view().precision)))
+      to.storage != storage_of(common_precision(left.view().precision, right.view().precision)) ||
+      to.is_complex != (left.view().is_complex || right.view().is_complex))
     throw InputError("expected an array of the product's shape and type");
   const python::WithoutGil without_gil;
   return client.multiply_in_waves(
@@ -96,6 +39,37 @@ Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, c
             part_of(to, {.rows = {tile.first_row, 0}, .first_column = tile.first_column}).first;
         copy_to({tile.values}, result.element(first), to.row_stride, to.column_stride);
       });
+}
+
+using Ranges = std::vector<std::pair<std::size_t, std::size_t>>;  // each a first index and a count
+
+Report get_into(Client& client, const StoredMatrix& a, const py::buffer& out, const Ranges& rows,
+                const Ranges& columns) {
+  const auto convert = [](const Ranges& pairs) {
+    std::vector<Range> ranges;
+    for (const auto& [first, count] : pairs) ranges.push_back({first, count});
+    return ranges;
+  };
+  const Borrowed result(out, true);
+  const MatrixView to = result.view();
+  const bool is_row_major = to.rows * to.columns == 0 || ((to.rows == 1 || std::cmp_equal(to.row_stride, to.columns)) &&
+                                                          (to.columns == 1 || to.column_stride == 1));
+  if (to.rows != count_in(convert(rows)) || to.columns != count_in(convert(columns)) ||
+      to.is_complex != a.info().is_complex || !is_row_major)
+    throw InputError("expected a row-major array of the selection's shape");
+  const python::WithoutGil without_gil;
+  return client.get_as(a, own_storage(to), result.element(0), {convert(rows), convert(columns)});
+}
+
+// The types are buffer formats, or empty for the default.
+PutOptions put_options(bool with_transpose, const std::string& dtype, const std::string& storage, int axis,
+                       std::size_t length) {
+  PutOptions options{
+      .with_transpose = with_transpose, .is_complex = dtype.starts_with('Z'), .axis = axis, .length = length};
+  if (!dtype.empty())
+    options.dtype = python::storage_in(dtype) == Storage::float32 ? Precision::float32 : Precision::float64;
+  if (!storage.empty()) options.storage = python::storage_in(storage);
+  return options;
 }
 
 void bind_errors(py::module_& module) {
@@ -119,14 +93,17 @@ void bind_reports(py::module_& module) {
       .def_readonly("agents", &Report::agents)
       .def_readonly("warnings", &Report::warnings);
   py::class_<Product>(module, "Product", py::buffer_protocol())
-      .def_buffer(&buffer_of)
+      .def_buffer(&python::buffer_of)
       .def_property_readonly("report", [](const Product& product) { return product.report; });
   py::class_<MatrixInfo>(module, "MatrixInfo")
       .def_readonly("name", &MatrixInfo::name)
       .def_property_readonly("shape", [](const MatrixInfo& info) { return std::pair(info.rows, info.columns); })
-      .def_property_readonly("dtype", [](const MatrixInfo& info) { return name_of(info.precision); })
+      .def_property_readonly("dtype",
+                             [](const MatrixInfo& info) { return name_of_dtype(info.precision, info.is_complex); })
       .def_property_readonly("storage", [](const MatrixInfo& info) { return name_of(info.storage); })
       .def_readonly("bytes", &MatrixInfo::bytes)
+      .def_readonly("axis", &MatrixInfo::axis)
+      .def_readonly("segments", &MatrixInfo::segments)
       .def_readonly("has_transpose", &MatrixInfo::has_transpose)
       .def_readonly("can_lose", &MatrixInfo::can_lose)
       .def_property_readonly("state", [](const MatrixInfo& info) { return name_of(info.state); })
@@ -175,6 +152,7 @@ void bind_client(py::module_& module) {
   py::class_<StoredMatrix>(module, "Handle")
       .def_property_readonly("info", &StoredMatrix::info)
       .def_property_readonly("warnings", &StoredMatrix::warnings);
+  py::class_<PutOptions>(module, "PutOptions").def(py::init(&put_options));
   py::class_<Client>(module, "Client")
       .def_static(
           "connect", [](const std::filesystem::path& file) { return interruptible(Client::connect(file)); },
@@ -193,42 +171,44 @@ void bind_client(py::module_& module) {
              return client.multiply(left.view(), right.view());
            })
       .def("multiply_stored",
-           [](Client& client, const StoredMatrix& a, const py::buffer& x, bool transposed) {
+           [](Client& client, const StoredMatrix& a, const py::buffer& x, bool transposed, bool conjugated) {
              const Borrowed right(x);
              const python::WithoutGil without_gil;
+             if (transposed && conjugated) return client.multiply_adjoint(a, right.view());
              return transposed ? client.multiply_transposed(a, right.view()) : client.multiply(a, right.view());
            })
       .def("multiply_into", multiply_into)
       .def(
           "multiply_both_stored",
-          [](Client& client, const StoredMatrix& a, bool a_transposed, const StoredMatrix& b, bool b_transposed,
-             const std::string& name) {
-            const StoredProduct product = client.multiply(a, b, name, {.a = a_transposed, .b = b_transposed});
+          [](Client& client, const StoredMatrix& a, std::pair<bool, bool> a_form, const StoredMatrix& b,
+             std::pair<bool, bool> b_form, const std::string& name) {
+            const StoredProduct product =
+                client.multiply(a, b, name, {a_form.first, b_form.first, a_form.second, b_form.second});
             return std::pair(product.matrix, product.report);
           },
           WithoutGil())
       .def("put",
-           [](Client& client, const std::string& name, const py::buffer& a, bool with_transpose, bool is_float32,
-              const std::string& storage) {
+           [](Client& client, const std::string& name, const py::buffer& a, bool is_converted,
+              const PutOptions& options) {
              const Borrowed matrix(a);
              const python::WithoutGil without_gil;
-             return client.put_as(
-                 name, matrix.view(),
-                 {with_transpose, is_float32 ? Precision::float32 : Precision::float64, storage_in(storage)});
+             return client.put_as(name, matrix.view(is_converted), options);
            })
-      .def("get_as",
-           [](Client& client, const StoredMatrix& a, const py::buffer& out) {
-             const Borrowed result(out, true);
-             const MatrixView to = result.view();
-             if (to.rows != a.info().rows || to.columns != a.info().columns ||
-                 (to.rows > 1 && to.columns > 0 && std::cmp_not_equal(to.row_stride, to.columns)))
-               throw InputError("expected a row-major array of the matrix's shape");
+      .def("put_pieces",
+           [](Client& client, const std::string& name, const py::function& next, const PutOptions& options) {
+             python::PythonPieces pieces(next);
              const python::WithoutGil without_gil;
-             return client.get_as(a, own_storage(to), result.element(0));
+             return client.put_pieces(name, pieces.within(without_gil), options);
            })
+      .def("append",
+           [](Client& client, const StoredMatrix& a, const py::function& next, std::size_t length) {
+             python::PythonPieces pieces(next);
+             const python::WithoutGil without_gil;
+             return client.append_pieces(a, pieces.within(without_gil), length);
+           })
+      .def("get_into", get_into)
       .def("cancel_other_threads", python::cancel_other_threads, WithoutGil())
       .def("open", &Client::open, WithoutGil())
-      .def("get", &Client::get, WithoutGil())
       .def("list", &Client::list, WithoutGil())
       .def("remove", &Client::remove, WithoutGil())
       .def("rebalance", &Client::rebalance, WithoutGil())

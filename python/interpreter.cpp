@@ -1,5 +1,6 @@
 #include "python/interpreter.hpp"
 
+#include <cxxabi.h>
 #include <pthread.h>
 #include <pybind11/pybind11.h>
 #include <unistd.h>
@@ -66,6 +67,19 @@ WithoutGil::WithoutGil() {
 WithoutGil::~WithoutGil() {
   --calls_without_gil;
   take_gil(thread_);
+}
+
+void WithoutGil::run_python(const std::function<void()>& code) const {
+  take_gil(thread_);
+  try {
+    code();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();  // as in take_gil()
+  } catch (...) {
+    PyEval_SaveThread();
+    throw;
+  }
+  PyEval_SaveThread();
 }
 
 Client interruptible(Client client) {

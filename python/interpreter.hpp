@@ -15,6 +15,9 @@ class WithoutGil {
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
 
+  // Takes the GIL back while `code` runs.
+  void run_python(const std::function<void()>& code) const;
+
  private:
   PyThreadState* thread_;
 };

@@ -194,7 +194,7 @@ Listing read(const proto::Listing& in) {
 
 CommitRequest read(const proto::CommitRequest& in) {
   return {.request = read(in.request()),
-          .phase = read_enum(in.phase(), CommitRequest::Phase::fence),
+          .phase = read_enum(in.phase(), CommitRequest::Phase::withdraw),
           .entry = read(in.entry())};
 }
 
@@ -203,7 +203,9 @@ CommitReply read(const proto::CommitReply& in) {
           .current = in.has_current() ? std::optional(read(in.current())) : std::nullopt,
           .has_prepared = in.has_prepared(),
           .is_on_disk = in.is_on_disk(),
-          .disk_trouble = read_text(in.disk_trouble())};
+          .disk_trouble = read_text(in.disk_trouble()),
+          .has_upload = in.has_upload(),
+          .remembers = in.remembers()};
 }
 
 Receipt read(const proto::Receipt& in) {
@@ -258,11 +260,26 @@ SummaSpec read(const proto::SummaSpec& in) {
   return {read(in.blocks()), in.inputs_bytes(), read(in.source()), read_names(in.ring()), in.panel_blocks()};
 }
 
+TransposeSpec read(const proto::TransposeSpec& in) {
+  TransposeSpec spec{read(in.blocks()), {}, in.weights_bytes(), read_enum(in.arithmetic(), Arithmetic::extended)};
+  for (const auto& group : in.groups()) {
+    require(!group.blocks().empty(), "a block in each group");
+    spec.groups.emplace_back(group.blocks().begin(), group.blocks().end());
+  }
+  require(!spec.groups.empty() && spec.weights_bytes > 0, "blocks and their weights");
+  return spec;
+}
+
+UploadSpec read_upload(const proto::StoreSpec& in) {
+  return {read(in.blocks()), in.manifest_bytes(),
+          in.has_continues() ? std::optional(read(in.continues())) : std::nullopt, in.is_last()};
+}
+
 JobSpec read_spec(const proto::Open& in) {
   switch (in.spec_case()) {
     case proto::Open::kMultiply: return read(in.multiply());
-    case proto::Open::kFetch: return FetchSpec{read(in.fetch())};
-    case proto::Open::kUpload: return UploadSpec{read(in.upload().blocks()), in.upload().manifest_bytes()};
+    case proto::Open::kTranspose: return read(in.transpose());
+    case proto::Open::kUpload: return read_upload(in.upload());
     case proto::Open::kRelayout:
       return RelayoutSpec{read(in.relayout().blocks()), in.relayout().manifest_bytes(), read(in.relayout().source())};
     case proto::Open::kSumma: return read(in.summa());
@@ -306,9 +323,27 @@ Pull read(const proto::Pull& in) {
           .pieces = read_pieces(in.pieces())};
 }
 
+std::vector<RowRange> read_ranges(const google::protobuf::RepeatedField<std::uint64_t>& in) {
+  require(in.size() % 2 == 0 && std::cmp_less_equal(in.size() / 2, Read::ranges_max), "few ranges, each with a length");
+  std::vector<RowRange> ranges;
+  for (int i = 0; i < in.size(); i += 2) {
+    require(in[i] <= limits::dimension && in[i + 1] >= 1 && in[i + 1] <= limits::dimension &&
+                (ranges.empty() || in[i] >= ranges.back().end()),
+            "ascending ranges within the limit");
+    ranges.push_back({in[i], in[i + 1]});
+  }
+  return ranges;
+}
+
+Read read(const proto::Read& in) {
+  require(in.rows().empty() == in.columns().empty(), "both rows and columns, or neither");
+  return {read(in.request()),  read(in.part()),        in.sequence(),
+          BlockId(in.block()), read_ranges(in.rows()), read_ranges(in.columns())};
+}
+
 Pieces read(const proto::Pieces& in) {
   Pieces answer{.job = read(in.job()),
-                .content = read_enum(in.content(), Content::summa_evidence),
+                .content = read_enum(in.content(), Content::stored_entries),
                 .sequence = in.sequence(),
                 .pieces = read_pieces(in.pieces()),
                 .state = read_enum(in.state(), Pieces::State::damaged)};
@@ -349,6 +384,7 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kJobStatus: return read(in.job_status());
     case proto::Header::kResults: return read(in.results());
     case proto::Header::kPull: return read(in.pull());
+    case proto::Header::kRead: return read(in.read());
     case proto::Header::kPieces: return read(in.pieces());
     case proto::Header::kClose: return read(in.close());
     case proto::Header::kRefusal: return read(in.refusal());

@@ -104,6 +104,13 @@ auto* write_transfer(const auto& transfer, auto* out) {
   return out;
 }
 
+void write_ranges(std::span<const RowRange> ranges, google::protobuf::RepeatedField<std::uint64_t>* out) {
+  for (const RowRange range : ranges) {
+    out->Add(range.first);
+    out->Add(range.count);
+  }
+}
+
 struct SpecWriter {
   proto::Open& open;
 
@@ -118,11 +125,19 @@ struct SpecWriter {
     out->set_patience(spec.upstream->patience);
   }
 
-  void operator()(const FetchSpec& spec) const { write(spec.blocks, open.mutable_fetch()); }
-
+  void operator()(const TransposeSpec& spec) const {
+    proto::TransposeSpec* out = open.mutable_transpose();
+    write(spec.blocks, out->mutable_blocks());
+    for (const std::vector<BlockId>& group : spec.groups)
+      out->add_groups()->mutable_blocks()->Assign(group.begin(), group.end());
+    out->set_weights_bytes(spec.weights_bytes);
+    out->set_arithmetic(static_cast<std::uint32_t>(spec.arithmetic));
+  }
   void operator()(const UploadSpec& spec) const {
     write(spec.blocks, open.mutable_upload()->mutable_blocks());
     open.mutable_upload()->set_manifest_bytes(spec.manifest_bytes);
+    open.mutable_upload()->set_is_last(spec.is_last);
+    if (spec.continues) write(*spec.continues, open.mutable_upload()->mutable_continues());
   }
 
   void operator()(const RelayoutSpec& spec) const {
@@ -249,6 +264,8 @@ struct BodyWriter {
     out->set_has_prepared(reply.has_prepared);
     out->set_is_on_disk(reply.is_on_disk);
     out->set_disk_trouble(reply.disk_trouble);
+    out->set_has_upload(reply.has_upload);
+    out->set_remembers(reply.remembers);
   }
 
   void operator()(const Open& open) const {
@@ -280,6 +297,15 @@ struct BodyWriter {
     out->set_piece_bytes(pull.piece_bytes);
   }
 
+  void operator()(const Read& read) const {
+    proto::Read* out = header.mutable_read();
+    write(read.request, out->mutable_request());
+    write(read.part, out->mutable_part());
+    out->set_sequence(read.sequence);
+    out->set_block(read.block);
+    write_ranges(read.rows, out->mutable_rows());
+    write_ranges(read.columns, out->mutable_columns());
+  }
   void operator()(const Pieces& pieces) const {
     proto::Pieces* out = write_transfer(pieces, header.mutable_pieces());
     out->set_content(static_cast<std::uint32_t>(pieces.content));

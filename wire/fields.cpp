@@ -49,6 +49,11 @@ void write(const Entry& entry, proto::Entry* out) {
   write(entry.revision, out->mutable_revision());
   out->set_tolerate(entry.tolerate);
   out->set_was_rebuilt(entry.was_rebuilt);
+  out->set_is_by_columns(entry.orientation.is_by_columns);
+  out->set_is_complex(entry.orientation.is_complex);
+  out->set_first_row(entry.first_row);
+  out->mutable_voters()->Assign(entry.voters.begin(), entry.voters.end());
+  out->mutable_electors()->Assign(entry.electors.begin(), entry.electors.end());
   for (const Part& part : entry.parts) {
     proto::Part* added = out->add_parts();
     write(part.id, added->mutable_id());
@@ -119,6 +124,10 @@ Entry read(const proto::Entry& in) {
   const int parts_if_any = in.has_transpose() ? 2 : 1;
   const bool has_none = in.removed() || in.rows() == 0 || in.columns() == 0;
   require(in.parts_size() == (has_none ? 0 : parts_if_any), "the parts that the entry calls for");
+  require(
+      in.first_row() <= limits::dimension - in.rows() && (!has_none || (in.first_row() == 0 && in.electors().empty())),
+      "a possible segment");
+  require(!in.is_complex() || in.columns() % 2 == 0, "two parts for each complex number");
   require(in.tolerate() <= Code::parity_max, "a possible tolerance");
   Entry entry{.name = read_name(in.name()),
               .version = read(in.version()),
@@ -131,7 +140,11 @@ Entry read(const proto::Entry& in) {
               .revision = read(in.revision()),
               .tolerate = in.tolerate(),
               .was_rebuilt = in.was_rebuilt(),
-              .storage = read_packing(in).storage};
+              .storage = read_packing(in).storage,
+              .orientation = {in.is_by_columns(), in.is_complex()},
+              .first_row = in.first_row(),
+              .voters = read_names(in.voters()),
+              .electors = read_names(in.electors())};
   for (const proto::Part& part : in.parts()) entry.parts.push_back(read(part));
   return entry;
 }

@@ -63,15 +63,22 @@ struct MultiplySpec {
   std::optional<Upstream> upstream{};
 };
 
-// Return stored blocks as they are.
-struct FetchSpec {
+// Return sums of stored blocks, each transposed times its weights. A group of blocks gives one partial sum, in float64,
+// which goes by the number of the group's first block. The input is the blocks' weights, in their order here.
+struct TransposeSpec {
   Stamp blocks;
+  std::vector<std::vector<BlockId>> groups;
+  std::size_t weights_bytes = 0;
+  Arithmetic arithmetic = Arithmetic::native;
 };
 
 // Take in blocks from the sink, and keep them once an entry names them.
 struct UploadSpec {
   ShardShape blocks;
   std::size_t manifest_bytes = 0;
+  // A matrix that arrives piece by piece goes up in a series of jobs, each with more stripes than the one before.
+  std::optional<Stamp> continues{};  // the job whose blocks this one takes over
+  bool is_last = true;
 };
 
 // Like UploadSpec, but make the blocks from another layout of the same matrix.
@@ -92,7 +99,7 @@ struct SummaSpec {
   std::size_t panel_blocks = 1;
 };
 
-using JobSpec = std::variant<MultiplySpec, FetchSpec, UploadSpec, RelayoutSpec, SummaSpec>;
+using JobSpec = std::variant<MultiplySpec, TransposeSpec, UploadSpec, RelayoutSpec, SummaSpec>;
 
 inline JobBlocks blocks_of(const JobSpec& spec) {
   return std::visit([](const auto& kind) { return JobBlocks(kind.blocks); }, spec);
@@ -106,6 +113,7 @@ enum class Content : std::uint8_t {
   summa_inputs = 4,
   summa_panels = 5,
   summa_evidence = 6,
+  stored_entries = 7,  // that a sink reads
 };
 
 constexpr bool is_pulled_by_sinks(Content content) {
@@ -120,6 +128,7 @@ struct JobInput {
 
 inline JobInput input_of(const JobSpec& spec) {
   if (const auto* multiply = std::get_if<MultiplySpec>(&spec)) return {Content::x, multiply->x_bytes};
+  if (const auto* transpose = std::get_if<TransposeSpec>(&spec)) return {Content::x, transpose->weights_bytes};
   if (const auto* upload = std::get_if<UploadSpec>(&spec)) return {Content::manifest, upload->manifest_bytes};
   if (const auto* relayout = std::get_if<RelayoutSpec>(&spec)) return {Content::manifest, relayout->manifest_bytes};
   if (const auto* summa = std::get_if<SummaSpec>(&spec)) return {Content::summa_inputs, summa->inputs_bytes};
@@ -180,6 +189,19 @@ struct Pull {
   std::size_t piece_bytes = 0;
   std::uint64_t sequence = 0;
   std::vector<Piece> pieces{};
+};
+
+// Asks a holder for entries of one stored block: those in the given rows and columns, as they are held. The answer is a
+// Pieces. A Read without rows only asks for an answer, as an empty Pull does.
+struct Read {
+  static constexpr std::size_t ranges_max = 1024;  // of rows, and of columns
+
+  Stamp request;
+  Stamp part;
+  std::uint64_t sequence = 0;
+  BlockId block = 0;
+  std::vector<RowRange> rows{};
+  std::vector<RowRange> columns{};
 };
 
 // Answers a Pull, under its sequence number: pieces that were pulled under a lower number and have not arrived are

@@ -65,8 +65,8 @@ Bytes encode_manifest(const Manifest& manifest) {
   if (!is_integer(metadata.packing.storage)) {
     out.mutable_exponents()->Assign(metadata.exponents.begin(), metadata.exponents.end());
   } else if (std::ranges::count(metadata.exponents, all_zero) > 0) {
-    std::vector<bool> zero_rows;
-    for (const Exponent exponent : metadata.exponents) zero_rows.push_back(exponent == all_zero);
+    std::vector<bool> zero_rows(metadata.exponents.size());
+    for (std::size_t row = 0; row < zero_rows.size(); ++row) zero_rows[row] = metadata.exponents[row] == all_zero;
     fields::write(zero_rows, out.mutable_zero_rows());
   }
   if (keeps_checksums(manifest)) {
@@ -100,8 +100,8 @@ Manifest decode_manifest(std::span<const std::byte> bytes) {
   metadata.checksums = read_checksums(in.checksums());
   metadata.sketch = read_checksums(in.sketch());
   const std::size_t columns = metadata.columns = metadata.checksums.empty() ? in.columns() : metadata.checksums.size();
-  require(columns >= 1 && columns <= limits::dimension &&
-              metadata.sketch.size() == (metadata.checksums.empty() ? checksum_count : 0),
+  if (columns < 1 || columns > limits::dimension) throw Malformed("expected a number of columns within the limit");
+  require(metadata.sketch.size() == (metadata.checksums.empty() ? checksum_count : 0),
           "checksums for each column, or their sketch");
 
   const int count = in.special_indices_size();

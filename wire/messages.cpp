@@ -60,7 +60,7 @@ Body::~Body() = default;
 
 // An agent cannot dial a sink, so a sink's Pull goes on the bulk lane to open the connection that the answer needs.
 Lane lane_of(const Message& message) {
-  const bool is_sinks_pull = is_one_of<Pull>(message.body) && message.sender.name.empty();
+  const bool is_sinks_pull = is_one_of<Pull, Read>(message.body) && message.sender.name.empty();
   return is_sinks_pull || is_one_of<Open, Echo, Pieces, Results>(message.body) ? Lane::bulk : Lane::control;
 }
 

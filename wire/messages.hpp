@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "compute/kernels/storage.hpp"
 #include "consensus/membership.hpp"
 #include "consensus/rate_model.hpp"
 #include "consensus/water_filling.hpp"
@@ -51,7 +52,9 @@ struct Part {
   bool operator==(const Part&) const = default;
 };
 
-// The catalog's record of one stored name. Of two entries for one name, the higher rank() wins.
+// The catalog's record of a *segment*: consecutive rows of one version of a stored matrix. A put makes a version of one
+// segment, each append adds one, and a merge replaces several by one. A row never changes within a version, so any
+// segment that has it will do. The catalog keeps the entries that no other covers().
 struct Entry {
   std::string name;
   Stamp version;
@@ -65,9 +68,22 @@ struct Entry {
   std::size_t tolerate = 0;  // as asked for
   bool was_rebuilt = false;
   Storage storage = storage_of(precision);
+  Orientation orientation{};  // `rows` and `columns` are those that the agents hold
+  std::size_t first_row = 0;
+  std::vector<std::string> voters{};    // who decide which append comes after these rows; if empty, the holders
+  std::vector<std::string> electors{};  // of an append: the voters of the rows before it
 
-  using Rank = std::pair<Stamp, Stamp>;
+  using Rank = std::pair<Stamp, Stamp>;  // no two entries have the same
   [[nodiscard]] Rank rank() const { return {version, revision}; }
+  [[nodiscard]] RowRange range() const { return {first_row, rows}; }
+  [[nodiscard]] bool is_append() const { return !electors.empty(); }
+
+  // Whether `other`, an entry for the same name, is this one or is made obsolete by it.
+  [[nodiscard]] bool covers(const Entry& other) const {
+    if (version != other.version) return version > other.version;
+    if (range() == other.range()) return revision >= other.revision;
+    return first_row <= other.first_row && range().end() >= other.range().end();
+  }
   bool operator==(const Entry&) const = default;
 };
 
@@ -178,9 +194,10 @@ struct Listing {
 // One step of the two-phase commit of an entry. An agent answers only when the step's effect is on its disk.
 struct CommitRequest {
   enum class Phase : std::uint8_t {
-    prepare = 0,  // keep the entry's blocks until its fate is known
-    commit = 1,   // move the name to the entry, if that is prepared here or has no parts
-    fence = 2,    // from a holder in doubt: ignore the entry's sink from now on
+    prepare = 0,   // keep the entry's blocks until its fate is known
+    commit = 1,    // move the name to the entry, if that is prepared here or has no parts
+    fence = 2,     // from a holder in doubt: ignore the entry's sink from now on
+    withdraw = 3,  // forget an append that is prepared and not fenced, but keep its upload for another try
   };
 
   Stamp request;
@@ -190,15 +207,17 @@ struct CommitRequest {
 
 struct CommitReply {
   Stamp request;
-  std::optional<Listed> current{};  // what the name stands for on this agent
+  std::optional<Listed> current{};  // the entry that this agent knows in the place of the request's
   bool has_prepared = false;        // it has prepared the request's entry, or knows a later one
   bool is_on_disk = false;          // whether `current` would outlive a restart
   std::string disk_trouble{};       // why `current` is not on disk
+  bool has_upload = false;          // the job that uploaded the request's entry is still open
+  bool remembers = false;           // it cannot have forgotten a vote on an append to this version
 };
 
 using BodyVariant = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection,
                                  Echo, Propose, Bid, List, Listing, CommitRequest, CommitReply, Open, Receipt,
-                                 JobStatus, Results, Pull, Pieces, Close, Refusal>;
+                                 JobStatus, Results, Pull, Read, Pieces, Close, Refusal>;
 
 // The special members are defined once, in messages.cpp, because they take seconds to compile in each file.
 struct Body : BodyVariant {

@@ -19,14 +19,15 @@ namespace {
 bool is_right(const Batch& batch) {
   std::vector<double> a(batch.format.entries());
   std::vector<double> x(batch.x.rows * batch.x.columns);
-  batch.format.kind().expand(batch.format, batch.blocks.front(), {{0, batch.format.rows}, 0, batch.x.rows}, a.data());
+  batch.format.kind().expand(batch.format, batch.blocks.front(), {{0, batch.format.rows}, 0, batch.depth()}, a.data());
   gather({batch.x.view()}, {{0, batch.x.rows}, 0, batch.x.columns}, x.data());
   for (std::size_t row = 0; row < batch.result.rows; ++row) {
     std::vector<double> differences(batch.x.columns);
     gather({batch.result.view()}, {{row, 1}, 0, differences.size()}, differences.data());
     for (std::size_t inner = 0; inner < batch.x.rows; ++inner) {
+      const double entry = a[batch.is_transposed ? (inner * batch.depth()) + row : (row * batch.depth()) + inner];
       for (std::size_t j = 0; j < differences.size(); ++j)
-        differences[j] -= a[(row * batch.x.rows) + inner] * x[(inner * differences.size()) + j];
+        differences[j] -= entry * x[(inner * differences.size()) + j];
     }
     if (std::ranges::count(differences, 0.0) < std::ssize(differences)) return false;
   }
@@ -36,8 +37,10 @@ bool is_right(const Batch& batch) {
 // Odd sizes reach the kernels' edge cases. A short row goes to BLAS even if X is a vector.
 void test_product(Storage storage, Precision precision, std::size_t depth, std::size_t columns) {
   const Batch batch = sample_batch(storage, precision, storage == storage_of(precision) ? 67 : 7, depth, columns);
+  const Batch transposed = sample_transposed_batch(storage, precision, 11, depth / 8, columns);
   multiply(batch);
-  if (is_right(batch)) return;
+  multiply(transposed);
+  if (is_right(batch) && is_right(transposed)) return;
   throw Error(fmt::format(
       "this machine computes wrong {} products ({} entries, {} columns), with OpenBLAS's {} kernel or prorata's "
       "for {}; set OPENBLAS_CORETYPE to an older kernel, such as Haswell or Nehalem, or test the machine",

@@ -63,14 +63,16 @@ void add_matrices(Exposition& out, const Agent& agent) {
              "Further agents that a stored matrix could lose; only from the two agents that look after them.");
   for (const auto& [name, margin] : agent.maintenance().margins()) sample(name, margin);
   out.family("matrix_rebuilt", "gauge", "Whether any block of a stored matrix was ever rebuilt from parity.");
-  for (const auto& [name, entry] : agent.store().entries()) {
-    if (!entry.removed) sample(name, entry.was_rebuilt ? 1 : 0);
+  std::map<std::string, bool> rebuilt;
+  std::map<std::string, double> moved;
+  for (const auto& [key, entry] : agent.store().entries()) {
+    if (!entry.removed) rebuilt[entry.name] |= entry.was_rebuilt;
+    if (const std::optional<double> fraction = agent.jobs().fraction_moved(entry)) moved[entry.name] = *fraction;
   }
+  for (const auto& [name, is_rebuilt] : rebuilt) sample(name, is_rebuilt ? 1 : 0);
   out.family("matrix_moved_ratio", "gauge",
              "How far this agent has got with a repair or a rebalancing that is under way.");
-  for (const auto& [name, entry] : agent.store().entries()) {
-    if (const std::optional<double> moved = agent.jobs().fraction_moved(entry)) sample(name, *moved);
-  }
+  for (const auto& [name, fraction] : moved) sample(name, fraction);
 }
 
 }  // namespace

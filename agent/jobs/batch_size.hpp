@@ -38,7 +38,7 @@ inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, 
 }
 
 inline double work_of_call(const Batch& batch) {
-  return work_of_call(batch.format.storage, batch.x.precision, batch.result.rows, batch.x.rows, batch.x.columns);
+  return work_of_call(batch.format.storage, batch.x.precision, batch.rows(), batch.depth(), batch.x.columns);
 }
 
 }  // namespace prorata

@@ -14,6 +14,7 @@ namespace prorata {
 struct MemoryNeeds {
   std::size_t kept = 0;           // for as long as it runs
   std::size_t least_working = 0;  // the least for results in flight, or for reading a source; more helps
+  bool is_indivisible = false;    // its X has one column, so the sink cannot ask for less
 };
 
 struct JobSetup {
@@ -21,6 +22,7 @@ struct JobSetup {
   const ShardShape& shape;
   std::shared_ptr<Shard> shard;      // has `shape`; for new blocks, null until the job is admitted
   std::optional<PartReader> source;  // for the kinds that read another part
+  std::shared_ptr<Shard> earlier{};  // of the upload that this one continues
   std::size_t working_bytes = 0;
   Instant now;
 

@@ -8,6 +8,7 @@
 #include "agent/jobs/result_jobs.hpp"
 #include "agent/jobs/store_jobs.hpp"
 #include "agent/jobs/summa_job.hpp"
+#include "agent/jobs/transpose_job.hpp"
 #include "agent/timing.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
@@ -28,7 +29,8 @@ template <typename Action>
 auto with_job_class(const JobSpec& spec, Action action) {
   if (const auto* multiply = std::get_if<MultiplySpec>(&spec))
     return action.template operator()<MultiplyJob>(*multiply);
-  if (const auto* fetch = std::get_if<FetchSpec>(&spec)) return action.template operator()<FetchJob>(*fetch);
+  if (const auto* transpose = std::get_if<TransposeSpec>(&spec))
+    return action.template operator()<TransposeJob>(*transpose);
   if (const auto* upload = std::get_if<UploadSpec>(&spec)) return action.template operator()<UploadJob>(*upload);
   if (const auto* relayout = std::get_if<RelayoutSpec>(&spec))
     return action.template operator()<RelayoutJob>(*relayout);
@@ -72,6 +74,10 @@ void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) con
   }
 }
 
+void JobQueue::receive(const Sender& from, const Read& read, Outbox& outbox) const {
+  serve_entries(read, from.id, store_.shard(read.part).get(), outbox);
+}
+
 void JobQueue::close(Stamp id) {
   jobs_.erase(id);
   if (recently_closed_.size() == closed_remembered) recently_closed_.pop_front();
@@ -87,7 +93,7 @@ Shards JobQueue::whole_uploads() const {
   Shards uploads;
   for (const auto& [id, job] : jobs_) {
     const auto* store_job = dynamic_cast<const StoreJob*>(job.get());
-    if (store_job != nullptr && store_job->is_filled()) uploads[id] = job->shard();
+    if (store_job != nullptr && store_job->is_filled() && store_job->is_last()) uploads[id] = job->shard();
   }
   return uploads;
 }
@@ -140,6 +146,7 @@ std::optional<double> JobQueue::fraction_moved(const Entry& entry) const {
 }
 
 std::shared_ptr<Shard> JobQueue::shard_of(Stamp id) const {
+  if (const auto* upload = find<UploadJob>(id)) return upload->is_filled() ? upload->shard() : nullptr;
   const auto* summa = find<SummaJob>(id);
   return summa != nullptr ? summa->result() : store_.shard_in_use(id);
 }
@@ -163,7 +170,7 @@ double JobQueue::backlog(const RateModel& rates) const {
 
 std::size_t JobQueue::memory_used() const {
   std::size_t bytes = store_.bytes();
-  for (const auto& [id, job] : jobs_) bytes += job->bytes();
+  for (const auto& [id, job] : jobs_) bytes += is_counted_by_store(*job) ? 0 : job->bytes();
   return bytes;
 }
 
@@ -183,16 +190,28 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   require(input_of(open.spec).bytes / open.piece_bytes <= Job::pieces_max,
           "pieces that are large enough for the input");
   JobSetup setup{.open = open, .shape = shape, .shard = stored, .source = reader_for(open), .now = now};
+  const auto* upload = std::get_if<UploadSpec>(&open.spec);
+  const std::optional<Stamp> continued = upload != nullptr ? upload->continues : std::nullopt;
+  if (continued) {
+    const auto* earlier = find<UploadJob>(*continued);
+    if (earlier == nullptr || !earlier->is_filled() || earlier->is_last()) {
+      outbox.refuse(id, Refusal::Reason::unable, "it does not have the earlier pieces any more");
+      return;
+    }
+    require(continued->sink == id.sink, "an upload of the sender's own");
+    setup.earlier = earlier->shard();
+  }
   const MemoryNeeds needs =
       with_job_class(open.spec, [&]<typename Kind>(const auto& spec) { return Kind::needs(setup, spec); });
   if (!reserve_memory(setup, needs, outbox)) return;
   try {
     if (!stored)
-      setup.shard =
-          std::make_shared<Shard>(shape, is_to_be_stored(open.spec) ? Shard::Life::lasting : Shard::Life::one_job);
+      setup.shard = std::make_shared<Shard>(
+          shape, is_to_be_stored(open.spec) ? Shard::Life::lasting : Shard::Life::one_job, setup.earlier.get());
     jobs_.emplace(id, with_job_class(open.spec, [&]<typename Kind>(const auto& spec) -> std::unique_ptr<Job> {
                     return std::make_unique<Kind>(setup, spec);
                   }));
+    if (continued) close(*continued);
   } catch (const std::bad_alloc&) {
     outbox.refuse(id, Refusal::Reason::unable, std::string(out_of_memory));
   }
@@ -216,7 +235,7 @@ bool JobQueue::reserve_memory(JobSetup& setup, MemoryNeeds needs, Outbox& outbox
   const Stamp id = setup.open.receipt.job;
   const std::size_t input_bytes = input_of(setup.open.spec).bytes;
   const std::size_t kept = needs.kept + input_bytes;
-  const std::size_t budget = budget_for(setup, kept + needs.least_working);
+  const std::size_t budget = budget_for(setup, needs.is_indivisible ? kept + needs.least_working : 0);
   const std::size_t available = minus_or_zero(budget, memory_for_good());
   const std::size_t missing = std::max(minus_or_zero(kept + needs.least_working, available),
                                        is_to_be_stored(setup.open.spec) ? minus_or_zero(kept, room()) : 0);
@@ -239,12 +258,11 @@ bool JobQueue::reserve_memory(JobSetup& setup, MemoryNeeds needs, Outbox& outbox
   return false;
 }
 
-// Every block that `ls` counts must be able to serve. So a product or a fetch of stored blocks gets the working reserve
-// even if the budget is now below what is stored. A fetch or a one-column X cannot be split, so it gets `needed`.
-std::size_t JobQueue::budget_for(const JobSetup& setup, std::size_t needed) const {
+// Every block that `ls` counts must be able to serve. So a product of stored blocks gets the working reserve even if
+// the budget is now below what is stored, and one that cannot be split gets the `least` that it needs.
+std::size_t JobQueue::budget_for(const JobSetup& setup, std::size_t least) const {
   if (!setup.shard || setup.source) return memory_budget_;
-  const bool is_least = input_of(setup.open.spec).bytes <= setup.shape.depth * size_of(setup.shape.precision);
-  return std::max(memory_budget_, store_.bytes() + std::max(working_reserve(), is_least ? needed : 0));
+  return std::max(memory_budget_, store_.bytes() + std::max(working_reserve(), least));
 }
 
 // Evicts later products if that makes room; their sinks open them again. A job thus waits only for earlier jobs, so two
@@ -269,9 +287,12 @@ bool JobQueue::make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::si
 
 std::size_t JobQueue::memory_for_good() const {
   std::size_t bytes = store_.bytes();
-  for (const auto& [id, job] : jobs_) bytes += job->lasting_bytes();
+  for (const auto& [id, job] : jobs_) bytes += is_counted_by_store(*job) ? 0 : job->lasting_bytes();
   return bytes;
 }
+
+// The upload of an append stays open while its entry is prepared.
+bool JobQueue::is_counted_by_store(const Job& job) const { return store_.shard_in_use(job.id()) == job.shard(); }
 
 bool JobQueue::was_closed(Stamp id) const { return std::ranges::find(recently_closed_, id) != recently_closed_.end(); }
 

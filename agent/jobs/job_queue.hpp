@@ -25,6 +25,7 @@ class JobQueue {
   void receive(const Receipt& receipt, Instant now, Outbox& outbox);
   void receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) const;
   void receive(const Sender& from, const Pull& pull, Outbox& outbox) const;
+  void receive(const Sender& from, const Read& read, Outbox& outbox) const;
   void close(Stamp id);
   void give_up(Stamp id, Refusal::Reason reason, std::string text, Outbox& outbox);
 
@@ -47,7 +48,7 @@ class JobQueue {
     return found == jobs_.end() ? nullptr : dynamic_cast<Kind*>(found->second.get());
   }
   [[nodiscard]] std::optional<double> fraction_moved(const Entry& entry) const;  // nullopt unless it is being moved
-  [[nodiscard]] std::shared_ptr<Shard> shard_of(Stamp id) const;  // a stored part, or a summa job's result
+  [[nodiscard]] std::shared_ptr<Shard> shard_of(Stamp id) const;  // a stored part, an upload or a summa job's result
   [[nodiscard]] const Job* computing() const;
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] std::size_t size() const { return jobs_.size(); }
@@ -67,7 +68,8 @@ class JobQueue {
   [[nodiscard]] std::optional<PartReader> reader_for(const Open& open);
   [[nodiscard]] bool reserve_memory(JobSetup& setup, MemoryNeeds needs, Outbox& outbox);
   [[nodiscard]] bool make_way(Stamp id, std::size_t bytes, std::size_t blocks, std::size_t budget);
-  [[nodiscard]] std::size_t budget_for(const JobSetup& setup, std::size_t needed) const;
+  [[nodiscard]] std::size_t budget_for(const JobSetup& setup, std::size_t least) const;
+  [[nodiscard]] bool is_counted_by_store(const Job& job) const;
   [[nodiscard]] std::size_t memory_for_good() const;
   [[nodiscard]] bool was_closed(Stamp id) const;
 

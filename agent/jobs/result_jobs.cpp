@@ -20,12 +20,12 @@ std::size_t new_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
   return std::holds_alternative<ShardShape>(spec.blocks) ? shape.bytes() : 0;
 }
 
-MemoryNeeds needs_for_results(const JobSetup& setup, std::size_t kept, std::size_t result_bytes) {
+}  // namespace
+
+MemoryNeeds ResultJob::needs_for_results(const JobSetup& setup, std::size_t kept, std::size_t result_bytes) {
   require(result_bytes / setup.open.piece_bytes <= result_pieces_max, "pieces that are large enough for the results");
   return {.kept = kept, .least_working = result_bytes};
 }
-
-}  // namespace
 
 ResultJob::ResultJob(const JobSetup& setup, Chunking results)
     : Job(setup),
@@ -44,7 +44,7 @@ double ResultJob::progress() const {
 
 void ResultJob::follow(const Receipt& receipt) {
   arrived_ = receipt.progress.arrived;
-  order_ = std::move(work_orders(shape().layout, receipt.progress)[shape().holder]);
+  order_ = order_by(receipt.progress);
   // A block that is acknowledged and yet still in the order was lost on the way, and is due again.
   std::erase_if(sent_, [&](const auto& sent) { return sent.second <= receipt.acknowledged; });
   unacknowledged_.erase(unacknowledged_.begin(), unacknowledged_.upper_bound(receipt.acknowledged));
@@ -87,22 +87,13 @@ std::size_t ResultJob::unacknowledged_bytes() const {
   return total;
 }
 
-MemoryNeeds FetchJob::needs(const JobSetup& setup, const FetchSpec& /*spec*/) {
-  return needs_for_results(setup, 0, setup.shape.formats().parity.bytes());
-}
-
-void FetchJob::transfer(std::optional<double> /*busy_rate*/, Instant /*now*/, Outbox& outbox) {
-  for (const BlockId block : blocks_to_do()) {
-    if (unacknowledged_bytes() + chunking_.size_of(block) > window_bytes_) break;
-    send_results(std::span(&block, 1), shard_->block(block), outbox);
-  }
-}
-
 MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) {
   const std::size_t column_bytes = setup.shape.depth * size_of(setup.shape.precision);
   require(spec.x_bytes % column_bytes == 0 && spec.x_bytes / column_bytes <= limits::dimension,
           "an X that suits the blocks");
-  return needs_for_results(setup, new_bytes_of(setup.shape, spec), result_bytes_of(setup.shape, spec));
+  MemoryNeeds needs = needs_for_results(setup, new_bytes_of(setup.shape, spec), result_bytes_of(setup.shape, spec));
+  needs.is_indivisible = spec.x_bytes == column_bytes;
+  return needs;
 }
 
 MultiplyJob::MultiplyJob(const JobSetup& setup, const MultiplySpec& spec)

@@ -14,7 +14,11 @@ class ResultJob : public Job {
   [[nodiscard]] double progress() const override;  // of the whole job, on all holders
 
  protected:
+  static MemoryNeeds needs_for_results(const JobSetup& setup, std::size_t kept, std::size_t result_bytes);
   ResultJob(const JobSetup& setup, Chunking results);
+
+  // The blocks whose results are still wanted, in order.
+  [[nodiscard]] virtual std::vector<BlockId> order_by(const Progress& progress) const = 0;
 
   void follow(const Receipt& receipt) override;
   void tick(Outbox& outbox) override;
@@ -33,16 +37,6 @@ class ResultJob : public Job {
   std::map<std::uint64_t, std::size_t> unacknowledged_;  // bytes, by sequence number
 };
 
-class FetchJob final : public ResultJob {
- public:
-  static MemoryNeeds needs(const JobSetup& setup, const FetchSpec& spec);
-  FetchJob(const JobSetup& setup, const FetchSpec& /*spec*/)
-      : ResultJob(setup, Chunking::of_blocks(setup.open.piece_bytes, setup.shape.formats())) {}
-
-  void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
-  [[nodiscard]] std::size_t bytes() const override { return working_bytes_; }
-};
-
 // Multiplies stored blocks by X, or new ones as they come in.
 class MultiplyJob final : public ResultJob {
  public:
@@ -59,6 +53,9 @@ class MultiplyJob final : public ResultJob {
   [[nodiscard]] std::size_t bytes() const override { return working_bytes_ + input_.size() + new_bytes_; }
 
  protected:
+  [[nodiscard]] std::vector<BlockId> order_by(const Progress& progress) const override {
+    return work_orders(shape().layout, progress)[shape().holder];
+  }
   void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override;
 
  private:

@@ -19,6 +19,13 @@ std::optional<BlockId> own_twin(const Layout& layout, BlockId block, const PartR
   return twin && reader.own() && reader.own()->has(*twin) ? twin : std::nullopt;
 }
 
+std::vector<BlockId> new_blocks_of(const JobSetup& setup) {
+  std::vector<BlockId> blocks = setup.shape.layout.blocks_of(setup.shape.holder);
+  if (setup.earlier)
+    std::erase_if(blocks, [&](BlockId block) { return block < setup.earlier->shape().layout.blocks(); });
+  return blocks;
+}
+
 // The indices of the data blocks that `block` is made from: itself, or for parity all k of its stripe.
 RowRange ingredients_of(const Layout& layout, BlockId block) {
   if (!layout.is_parity(block)) return {.first = layout.index_of(block), .count = 1};
@@ -27,17 +34,30 @@ RowRange ingredients_of(const Layout& layout, BlockId block) {
 
 }  // namespace
 
-UploadJob::UploadJob(const JobSetup& setup, const UploadSpec& /*spec*/)
+MemoryNeeds UploadJob::needs(const JobSetup& setup, const UploadSpec& /*spec*/) {
+  if (setup.earlier) {
+    const ShardShape& earlier = setup.earlier->shape();
+    ShardShape start = setup.shape;
+    start.layout.rows = earlier.layout.rows;
+    start.layout.holder_of.resize(std::min(start.layout.blocks(), earlier.layout.blocks()));
+    start.packing.shift = earlier.packing.shift;  // that of integers is known only at the end
+    require(start == earlier, "a layout that extends the earlier one");
+  }
+  return {.kept = setup.shape.formats().bytes_of(new_blocks_of(setup))};
+}
+
+UploadJob::UploadJob(const JobSetup& setup, const UploadSpec& spec)
     : StoreJob(setup),
+      is_last_(spec.is_last),
+      new_blocks_(new_blocks_of(setup)),
       blocks_(
           id_, Content::new_blocks, Chunking::of_blocks(setup.open.piece_bytes, shape().formats()),
-          {shard_->blocks().begin(), shard_->blocks().end()},
-          [this](ObjectId block) { return shard_->block(BlockId(block)); },
+          {new_blocks_.begin(), new_blocks_.end()}, [this](ObjectId block) { return shard_->block(BlockId(block)); },
           [this](ObjectId block) { shard_->take_hash(BlockId(block)); }) {}
 
 void UploadJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbox& outbox) {
   input_download_.pull(single_object, now, outbox);
-  blocks_.pull(shard_->blocks(), now, outbox);
+  blocks_.pull(new_blocks_, now, outbox);
 }
 
 MemoryNeeds RelayoutJob::needs(const JobSetup& setup, const RelayoutSpec& spec) {

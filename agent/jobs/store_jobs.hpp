@@ -11,9 +11,13 @@ namespace prorata {
 class StoreJob : public Job {
  public:
   [[nodiscard]] bool is_filled() const { return has_input() && blocks_left() == 0; }
+  [[nodiscard]] virtual bool is_last() const { return true; }  // as in an UploadSpec
+  // An append may be offered at one place after another, each time as a later revision. Returns whether `revision` is
+  // later than all that were offered or withdrawn before.
+  bool note_offer(Stamp revision) { return std::exchange(offered_, std::max(offered_, revision)) < revision; }
   void note_saved() { is_saved_ = true; }
 
-  [[nodiscard]] bool is_done() const override { return is_saved_; }
+  [[nodiscard]] bool is_done() const override { return is_last() ? is_saved_ : is_filled(); }
   [[nodiscard]] double progress() const override {
     return 1 - (real(input_download_.missing() + blocks_left()) / real(shard_->blocks().size() + 1));
   }
@@ -26,12 +30,15 @@ class StoreJob : public Job {
 
  private:
   bool is_saved_ = false;
+  Stamp offered_;
 };
 
 class UploadJob final : public StoreJob {
  public:
-  static MemoryNeeds needs(const JobSetup& setup, const UploadSpec& /*spec*/) { return {.kept = setup.shape.bytes()}; }
+  static MemoryNeeds needs(const JobSetup& setup, const UploadSpec& spec);
   UploadJob(const JobSetup& setup, const UploadSpec& spec);
+
+  [[nodiscard]] bool is_last() const override { return is_last_; }
 
   void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
 
@@ -42,6 +49,8 @@ class UploadJob final : public StoreJob {
   [[nodiscard]] std::size_t blocks_left() const override { return blocks_.missing(); }
 
  private:
+  bool is_last_;
+  std::vector<BlockId> new_blocks_;
   Download blocks_;
 };
 

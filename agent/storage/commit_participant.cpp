@@ -14,6 +14,9 @@ namespace {
 
 std::string news_of(const Entry& entry) {
   if (entry.removed) return "removed " + quote(entry.name);
+  if (entry.is_append())
+    return fmt::format("appended {} to {}",
+                       format_count(entry.rows, entry.orientation.is_by_columns ? "column" : "row"), quote(entry.name));
   if (entry.revision == Stamp{} || entry.parts.empty())
     return fmt::format("stored {} ({} x {})", quote(entry.name), entry.rows, entry.columns);
   const Part& part = entry.parts.front();
@@ -36,7 +39,10 @@ std::uint64_t CommitParticipant::restore(Restored restored, Instant now) {
   store_.keep_orphans(std::move(restored.shards));
   for (const Entry& entry : restored.entries) latest = std::max({latest, entry.version.time, entry.revision.time});
   std::ranges::sort(restored.entries, {}, &Entry::rank);
-  for (const Entry& entry : restored.entries) store_.merge(entry);
+  for (const Entry& entry : restored.entries) {
+    store_.merge(entry);
+    if (restored.unreadable.empty()) store_.note_remembered(entry);
+  }
   restored_at_ = incomplete_at_ = now;
   agrees_with_upstream_ = restored.unreadable.empty();  // the default for an agent without an upstream neighbour
   if (!store_.orphans().empty()) {
@@ -61,13 +67,18 @@ void CommitParticipant::receive(const CommitRequest& request, Instant now) {
   if (request.phase == CommitRequest::Phase::fence) {
     for (const Part& part : entry.parts) jobs_.close(part.id);
     store_.fence(entry);
+  } else if (request.phase == CommitRequest::Phase::withdraw) {
+    note_offer(entry);
+    if (prepared != nullptr && !prepared->is_fenced) store_.abandon(entry);
   } else if (prepared == nullptr && !entry.removed && !store_.has_room_for_name(entry.name)) {
     outbox_.refuse(request.request, Refusal::Reason::unable,
                    fmt::format("the cluster already stores {} matrices; remove some", limits::stored_names));
     return;
   } else if (request.phase == CommitRequest::Phase::prepare) {
-    if (prepared == nullptr) prepare(entry, now);
-  } else if (entry.parts.empty() || (prepared != nullptr && !prepared->is_fenced)) {
+    if (prepared == nullptr && !entry.is_append()) prepare(entry, now);  // step() votes on appends
+  } else if (prepared != nullptr ? !prepared->is_fenced : entry.parts.empty() || has_upload_of_append(entry)) {
+    // An empty matrix has no holders, so an agent counts as remembering its votes if the sink itself told it.
+    if (entry.parts.empty() && !entry.removed && store_.is_news(entry)) store_.note_remembered(entry);
     merge(std::span(&entry, 1));
   }
   const bool is_stuck = writer_ && writer_->is_stuck();  // with a hung disk, stay silent rather than answer `busy`
@@ -77,9 +88,15 @@ void CommitParticipant::receive(const CommitRequest& request, Instant now) {
 
 void CommitParticipant::merge(std::span<const Entry> entries) {
   for (const Entry& entry : entries) {
+    // A holder that voted for a rival has its blocks of the winner all the same.
+    if (has_upload_of_append(entry) && store_.find_prepared(entry) == nullptr) {
+      store_.cancel(entry.parts.front().id);
+      prepare(entry, {});
+    }
     if (!store_.merge(entry)) continue;
-    news_.insert(entry.name);
-    outbox_.note(Level::notice, news_of(entry));
+    for (const Part& part : entry.parts) jobs_.close(part.id);
+    news_.emplace(entry.name, entry.first_row);
+    outbox_.note(entry.is_append() ? Level::info : Level::notice, news_of(entry));
   }
 }
 
@@ -89,7 +106,7 @@ void CommitParticipant::compare(std::uint64_t digest, const Contact& upstream) {
   agrees_with_upstream_ = digest == store_.digest();
   if (agrees_with_upstream_ || !is_flushed()) return;
   std::vector<Entry> entries;
-  for (const auto& [name, entry] : store_.entries()) entries.push_back(entry);
+  for (const auto& [key, entry] : store_.entries()) entries.push_back(entry);
   send_entries(upstream, entries);
 }
 
@@ -100,12 +117,20 @@ void CommitParticipant::finish(const DiskOrder& order, const std::optional<std::
 void CommitParticipant::step(const Membership& membership, Instant now) {
   drop_orphans_if_sure(membership, now);
   save(now);
+  // A vote waits until the disk has forgotten the one before it.
+  for (const auto& [id, request] : questions_) {
+    const bool is_offer = request.phase == CommitRequest::Phase::prepare && request.entry.is_append();
+    if (is_offer && is_flushed() && note_offer(request.entry) && store_.admits_append(request.entry)) {
+      prepare(request.entry, now);
+      save(now);
+    }
+  }
   if (!is_flushed()) return;
   for (const auto& [id, request] : std::exchange(questions_, {})) answer(request);
   if (news_.empty()) return;
   std::vector<Entry> entries;
-  for (const std::string& name : std::exchange(news_, {})) {
-    if (store_.entries().contains(name)) entries.push_back(store_.entries().at(name));
+  for (const Store::Key& key : std::exchange(news_, {})) {
+    if (store_.entries().contains(key)) entries.push_back(store_.entries().at(key));
   }
   for (const Contact& neighbour : membership.out_neighbours()) send_entries(neighbour, entries);
 }
@@ -119,8 +144,26 @@ void CommitParticipant::prepare(const Entry& entry, Instant now) {
     prepared.shards[part.id] = job->shard();
   }
   if (prepared.shards.empty() || store_.prepared().size() >= Store::prepared_max) return;
-  for (const auto& [part, shard] : prepared.shards) jobs_.close(part);
+  for (const auto& [part, shard] : prepared.shards) {
+    if (!entry.is_append()) jobs_.close(part);
+    if (store_.shard(part) != nullptr) return;  // an earlier offer of this append has not been withdrawn
+  }
   if (store_.is_news(entry)) store_.prepare(std::move(prepared));
+}
+
+bool CommitParticipant::has_upload_of_append(const Entry& entry) const {
+  return entry.is_append() && jobs_.find(entry.parts.front().id) != nullptr;
+}
+
+// Returns whether the append's uploads are all here, and have not been offered under this revision or a later one.
+bool CommitParticipant::note_offer(const Entry& entry) {
+  bool is_new = true;
+  for (const Part& part : entry.parts) {
+    auto* job = jobs_.find<StoreJob>(part.id);
+    if (std::ranges::count(part.holders, self_) > 0)
+      is_new = job != nullptr && job->note_offer(entry.revision) && is_new;
+  }
+  return is_new;
 }
 
 void CommitParticipant::save(Instant now) {
@@ -153,7 +196,12 @@ std::vector<Listed> CommitParticipant::list(const std::string& name) const {
 void CommitParticipant::answer(const CommitRequest& request) {
   const Entry& entry = request.entry;
   CommitReply reply{.request = request.request};
-  if (std::vector<Listed> entries = list(entry.name); !entries.empty()) reply.current = std::move(entries.front());
+  for (Listed& listed : list(entry.name)) {
+    const bool is_in_its_place = listed.entry.version != entry.version || listed.entry.first_row <= entry.first_row;
+    if (is_in_its_place && !(reply.current && reply.current->entry.covers(entry))) reply.current = std::move(listed);
+  }
+  reply.has_upload = std::ranges::any_of(entry.parts, [&](const Part& part) { return jobs_.find(part.id) != nullptr; });
+  reply.remembers = store_.remembers(entry);
   const auto failure = writer_ ? writer_->failure_of(prepared_file(entry)) : std::nullopt;
   if (failure && store_.find_prepared(entry) != nullptr) {
     store_.abandon(entry);
@@ -163,7 +211,7 @@ void CommitParticipant::answer(const CommitRequest& request) {
     }
   }
   // An entry that a later one has replaced counts as prepared, since nothing needs to be kept for it.
-  reply.has_prepared = store_.find_prepared(entry) != nullptr || !store_.is_news(entry);
+  reply.has_prepared = store_.find_prepared(entry) != nullptr || (!entry.is_append() && !store_.is_news(entry));
   if (writer_ && reply.current) {
     const Entry& known = reply.current->entry;
     reply.is_on_disk = writer_->has(entry_file(known));

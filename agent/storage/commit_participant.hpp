@@ -15,7 +15,8 @@
 namespace prorata {
 
 // A holder's side of the two-phase commit that a CommitCoordinator leads: `prepare` moves uploaded shards into the
-// Store, `commit` merges the entry, and `fence` shuts the sink out. This class also gossips the catalog. With a state
+// Store, `commit` merges the entry, and `fence` shuts the sink out. To prepare an append is to
+// vote for it (sink/catalog/append_vote.hpp). This class also gossips the catalog. With a state
 // directory, no reply or gossip reveals an entry before it is on disk.
 class CommitParticipant {
  public:
@@ -39,6 +40,8 @@ class CommitParticipant {
 
  private:
   void prepare(const Entry& entry, Instant now);
+  [[nodiscard]] bool has_upload_of_append(const Entry& entry) const;
+  bool note_offer(const Entry& entry);
   void save(Instant now);
   void drop_orphans_if_sure(const Membership& membership, Instant now);
   void answer(const CommitRequest& request);
@@ -51,7 +54,7 @@ class CommitParticipant {
   Outbox& outbox_;
   std::optional<StateWriter> writer_;
   std::map<Stamp, CommitRequest> questions_;
-  std::set<std::string> news_;
+  std::set<Store::Key> news_;
   bool agrees_with_upstream_ = false;
   Instant restored_at_;
   Instant incomplete_at_;  // when a node was last absent

@@ -6,9 +6,11 @@
 
 #include "agent/timing.hpp"
 #include "base/text.hpp"
+#include "sink/catalog/append_vote.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/store/merge.hpp"
 
 namespace prorata {
 namespace {
@@ -108,8 +110,7 @@ Task<void> Maintenance::round(Session& session) {
       for (const MatrixInfo& matrix : matrices) scheduler_.correct_margin(matrix);
     }
   }
-  if (const auto need = name ? scheduler_.need_of(*name) : std::nullopt)
-    co_await lay_out_again(session, *name, need == RepairScheduler::Need::repair);
+  if (const auto need = name ? scheduler_.need_of(*name) : std::nullopt) co_await attend(session, *name, *need);
   const bool is_confirming = scheduler_.is_confirming_a_repair();
   round_at_ = name ? now_
                    : now_ + std::min(round_period(settings_),
@@ -129,6 +130,12 @@ Task<void> Maintenance::settle(Session& session, Entry entry) {
     if (reply && reply->current) commits_.merge(std::span(&reply->current->entry, 1));
   }
   if (store_.find_prepared(entry) == nullptr) co_return;
+  if (entry.is_append()) {
+    const Fate fate = settled_fate_of(entry, replies_by_name(session, poll.answers()));
+    if (fate == Fate::chosen) commits_.merge(std::span(&entry, 1));
+    if (fate == Fate::lost) store_.abandon(entry);
+    co_return;
+  }
 
   std::size_t absent = 0;
   bool have_all_prepared = true;
@@ -150,16 +157,13 @@ Task<void> Maintenance::settle(Session& session, Entry entry) {
   }
 }
 
-Task<void> Maintenance::lay_out_again(Session& session, std::string name, bool is_repair) {
-  const char* doing = is_repair ? "repair" : "rebalanc";
-  const std::size_t tolerate = std::max(settings_.tolerate, store_.entries().at(name).tolerate);
-  outbox_.note(Level::info, fmt::format("looking into {}ing {}", doing, quote(name)));
+Task<void> Maintenance::attend(Session& session, std::string name, RepairScheduler::Need need) {
   try {
-    const Rebalanced done = co_await rebalance(session, name, tolerate, Motive::maintenance);
-    if (done.blocks_moved > 0) {
-      outbox_.note(Level::notice, fmt::format("{}ed {}: moved {} of its {} ({}), and rebuilt {} from parity", doing,
-                                              quote(name), done.blocks_moved, format_count(done.blocks, "block"),
-                                              format_bytes(done.bytes_moved), done.blocks_rebuilt));
+    if (need == RepairScheduler::Need::merge) {
+      const MatrixInfo merged = co_await merge_segments(session, name);
+      outbox_.note(Level::info, fmt::format("{} now has {}", quote(name), format_count(merged.segments, "segment")));
+    } else {
+      co_await lay_out_again(session, name, need == RepairScheduler::Need::repair);
     }
   } catch (const NotFound&) {
     co_return;
@@ -167,6 +171,19 @@ Task<void> Maintenance::lay_out_again(Session& session, std::string name, bool i
     outbox_.note(Level::warning, one_line(error.what()));
   }
   scheduler_.note_attempt(name);
+}
+
+Task<void> Maintenance::lay_out_again(Session& session, std::string name, bool is_repair) {
+  const char* doing = is_repair ? "repair" : "rebalanc";
+  const std::size_t tolerate = std::max(settings_.tolerate, store_.segments_of(name).front()->tolerate);
+  outbox_.note(Level::info, fmt::format("looking into {}ing {}", doing, quote(name)));
+  const Rebalanced done = co_await rebalance(session, name, tolerate, Motive::maintenance);
+  for (const std::string& warning : done.warnings) outbox_.note(Level::info, one_line(warning));
+  if (done.blocks_moved > 0) {
+    outbox_.note(Level::notice, fmt::format("{}ed {}: moved {} of its {} ({}), and rebuilt {} from parity", doing,
+                                            quote(name), done.blocks_moved, format_count(done.blocks, "block"),
+                                            format_bytes(done.bytes_moved), done.blocks_rebuilt));
+  }
 }
 
 bool Maintenance::is_in_doubt(const Prepared& prepared) const {

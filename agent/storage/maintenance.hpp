@@ -36,6 +36,7 @@ class Maintenance {
   void begin_round(const View& view, std::uint64_t logical_time);
   Task<void> round(Session& session);
   Task<void> settle(Session& session, Entry entry);
+  Task<void> attend(Session& session, std::string name, RepairScheduler::Need need);
   Task<void> lay_out_again(Session& session, std::string name, bool is_repair);
   [[nodiscard]] bool is_in_doubt(const Prepared& prepared) const;
 

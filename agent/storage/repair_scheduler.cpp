@@ -7,8 +7,15 @@
 #include "base/limits.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
+#include "sink/store/merge.hpp"
 
 namespace prorata {
+namespace {
+
+// A larger merge waits for a longer pause, so that slow, steady appends cannot keep the agents rewriting a matrix.
+constexpr double merged_bytes_per_second = 32 * mebibyte;
+
+}  // namespace
 
 void RepairScheduler::follow(const View& view, bool is_on_duty) {
   for (auto& [node, until] : seen_until_) until = std::min(until, now_);
@@ -26,6 +33,7 @@ void RepairScheduler::note_attempt(const std::string& name) {
   Case& seen = cases_[name];
   seen.backoff = std::clamp(2 * seen.backoff, timing::repair_backoff_min, timing::repair_backoff_max);
   seen.room = room_;
+  if (seen.need == Need::merge) seen.merge_tried = seen.rank;
   seen.since = now_;
 }
 
@@ -34,7 +42,8 @@ void RepairScheduler::correct_margin(const MatrixInfo& matrix) {
 }
 
 std::optional<RepairScheduler::Need> RepairScheduler::need_of(const std::string& name) const {
-  return cases_.contains(name) && store_.entries().contains(name) ? std::optional(cases_.at(name).need) : std::nullopt;
+  return cases_.contains(name) && !store_.segments_of(name).empty() ? std::optional(cases_.at(name).need)
+                                                                    : std::nullopt;
 }
 
 bool RepairScheduler::is_confirming_a_repair() const {
@@ -50,23 +59,50 @@ std::optional<std::string> RepairScheduler::most_urgent(const Statuses& statuses
   room_ = 0;
   for (const auto& [node, status] : statuses) room_ += status.room;
   const auto urgency = [&](const std::string& name) { return std::pair(cases.at(name).need, margins_.at(name)); };
-  for (const auto& [name, entry] : store_.entries()) {
-    if (entry.parts.empty()) continue;
+  for (const auto& [key, entry] : store_.entries()) {
+    const std::string& name = entry.name;
+    if (entry.parts.empty() || cases.contains(name)) continue;
     Case& before = cases_[name];
     if (room_ > before.room) before.backoff = {};  // what failed for want of memory may work now
-    const Need need = assess(entry, statuses);
-    const bool is_same = before.rank == entry.rank() && before.need == need;
-    const Duration backoff = before.rank == entry.rank() && need != Need::drift ? before.backoff : Duration{};
-    const Case& seen = cases[name] =
-        is_same ? before
-                : Case{.rank = entry.rank(), .need = need, .since = now_, .backoff = backoff, .room = before.room};
-    const std::optional<Duration> wait = wait_for(need);
+    const auto [need, rank] = assess(name, statuses);
+    const bool is_same = before.rank == rank && before.need == need;
+    const Duration backoff = before.rank == rank && need != Need::drift ? before.backoff : Duration{};
+    const Case& seen = cases[name] = is_same ? before
+                                             : Case{.rank = rank,
+                                                    .need = need,
+                                                    .since = now_,
+                                                    .backoff = backoff,
+                                                    .room = before.room,
+                                                    .merge_bytes = before.merge_bytes,
+                                                    .merge_tried = before.merge_tried};
+    const std::optional<Duration> wait = wait_for(seen);
     const bool is_due =
         wait && now_ >= seen.since + *wait + seen.backoff + (!is_deputy ? Duration{} : timing::deputy_wait + *wait);
     if (is_due && (!chosen || urgency(name) < urgency(*chosen))) chosen = name;
   }
   cases_ = std::move(cases);
   return chosen;
+}
+
+// The most urgent need of any segment. A merge waits for a pause in the appends, so it goes by the last segment.
+std::pair<RepairScheduler::Need, Entry::Rank> RepairScheduler::assess(const std::string& name,
+                                                                      const Statuses& statuses) {
+  std::vector<Entry> segments;
+  std::pair found(Need::none, Entry::Rank());
+  for (const Entry* segment : store_.segments_of(name)) {
+    if (segment->parts.empty()) continue;  // of an empty matrix, whose first append has yet to arrive here
+    const Need need = assess(segments.emplace_back(*segment), statuses);
+    if (found.first == Need::none || (need != Need::none && need < found.first)) found = {need, segment->rank()};
+  }
+  const bool is_whole = std::cmp_equal(margins_.at(name), parity_of(segments));
+  const std::span<const Entry> run = plan_merge(segments, merging_at_rest(SinkSettings().chunk_bytes));
+  // A merge follows the present shares too, so it comes before a mere move, unless it has been tried in vain.
+  Case& seen = cases_[name];
+  const bool is_next =
+      found.first == Need::none || (found.first > Need::merge && seen.merge_tried != segments.back().rank());
+  if (is_next && is_whole && !run.empty()) found = {Need::merge, segments.back().rank()};
+  seen.merge_bytes = data_bytes_of(run);
+  return found;
 }
 
 RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses& statuses) {
@@ -85,7 +121,8 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
     is_any_gone =
         is_any_gone || is_present || (settings_.repair_after && has_been_absent_for(holder, *settings_.repair_after));
   }
-  margins_[entry.name] = std::max(margin, -1);
+  int& least = margins_.try_emplace(entry.name, margin).first->second;
+  least = std::max(std::min(least, margin), -1);
 
   const std::size_t possible = std::min(std::max(settings_.tolerate, entry.tolerate), statuses.size() - 1);
   const bool is_whole = std::cmp_equal(margin, parity_of(entry));
@@ -106,9 +143,12 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
   return is_adrift && !is_other_first ? Need::drift : other;
 }
 
-std::optional<Duration> RepairScheduler::wait_for(Need need) const {
+std::optional<Duration> RepairScheduler::wait_for(const Case& seen) const {
+  const Need need = seen.need;
   if (need == Need::repair || need == Need::relief) return timing::repair_confirmation;
   if (need == Need::drift) return settings_.rebalance_after;
+  if (need == Need::merge && settings_.rebalance_after)
+    return timing::merge_after + from_seconds(real(seen.merge_bytes) / merged_bytes_per_second);
   if (need != Need::newcomer || !settings_.rebalance_after) return std::nullopt;
   return std::min({timing::newcomer_wait_max, *settings_.rebalance_after, settings_.repair_after.value_or(1h)});
 }

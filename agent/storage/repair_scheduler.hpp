@@ -19,6 +19,7 @@ class RepairScheduler {
     none,
     repair,    // it has less parity than it should
     relief,    // a holder stores more than its memory budget allows
+    merge,     // appends have left segments that are worth merging
     newcomer,  // an agent holds none of it
     drift,     // the shares have moved away from its layout
   };
@@ -44,15 +45,18 @@ class RepairScheduler {
  private:
   // The scheduler's record of one matrix.
   struct Case {
-    Entry::Rank rank;
+    Entry::Rank rank;  // of the segment that has the need
     Need need = Need::none;
     Instant since;
     Duration backoff{};
     std::size_t room = 0;  // on all agents together, when `backoff` was last raised
+    std::size_t merge_bytes = 0;
+    Entry::Rank merge_tried{};  // the last segment at the latest attempt to merge
   };
 
+  [[nodiscard]] std::pair<Need, Entry::Rank> assess(const std::string& name, const Statuses& statuses);
   [[nodiscard]] Need assess(const Entry& entry, const Statuses& statuses);
-  [[nodiscard]] std::optional<Duration> wait_for(Need need) const;
+  [[nodiscard]] std::optional<Duration> wait_for(const Case& seen) const;
 
   const MaintenanceSettings& settings_;
   const Store& store_;

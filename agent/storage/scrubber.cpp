@@ -41,12 +41,12 @@ void Scrubber::step(std::optional<Duration> period, StateWriter* writer, Instant
 // Returns the pass's next portion, or nullopt at its end.
 std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_second, Instant now) const {
   if (!pass.is_running) pass = {.began = now, .is_running = true};
-  const auto found = std::find_if(store_.entries().lower_bound(pass.name), store_.entries().end(),
+  const auto found = std::find_if(store_.entries().lower_bound(pass.key), store_.entries().end(),
                                   [](const auto& named) { return !named.second.removed; });
   pass.is_running = found != store_.entries().end();
   if (!pass.is_running) return std::nullopt;
   const Entry& entry = found->second;
-  if (entry.name != pass.name) pass = {.began = pass.began, .is_running = true, .name = entry.name};
+  if (found->first != pass.key) pass = {.began = pass.began, .is_running = true, .key = found->first};
 
   Portion portion{.entry = &entry, .is_first = pass.part == 0 && pass.position == 0};
   if (pass.part < entry.parts.size()) {
@@ -60,7 +60,8 @@ std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_
   pass.position += portion.positions.count;
   if (pass.position >= blocks) {
     pass.position = 0;
-    if (++pass.part >= entry.parts.size()) pass.name += '\0';  // the least name after this one
+    pass.part = pass.part + 1 < entry.parts.size() ? pass.part + 1 : 0;
+    if (pass.part == 0) ++pass.key.second;  // the least key after this one
   }
   const std::size_t bytes = (portion.positions.count * block_bytes) + portion_overhead_bytes;
   pass.resume_at = now + from_seconds(real(bytes) / bytes_per_second);
@@ -72,11 +73,11 @@ void Scrubber::report_damage(Outbox& outbox) const {
   for (const auto& [part, shard] : store_.shards()) {
     const std::size_t count = shard->take_new_damage();
     if (count == 0) continue;
-    for (const auto& [name, entry] : store_.entries()) {
+    for (const auto& [key, entry] : store_.entries()) {
       if (std::ranges::count(entry.parts, part, &Part::id) == 0) continue;
       outbox.note(Level::warning, fmt::format("found {} of {} in memory, which must be rebuilt from the other agents'; "
                                               "test this machine's memory",
-                                              format_count(count, "damaged block"), quote(name)));
+                                              format_count(count, "damaged block"), quote(entry.name)));
     }
   }
 }

@@ -32,7 +32,7 @@ class Scrubber {
     Instant began;
     Instant resume_at{};
     bool is_running = false;
-    std::string name{};  // of the entry that it has reached
+    Store::Key key{};  // of the entry that it has reached
     std::size_t part = 0;
     std::size_t position = 0;  // among the shard's blocks
 

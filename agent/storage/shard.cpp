@@ -7,7 +7,7 @@
 
 namespace prorata {
 
-Shard::Shard(ShardShape shape, Life life)
+Shard::Shard(ShardShape shape, Life life, const Shard* earlier)
     : shape_(std::move(shape)),
       blocks_(shape_.layout.blocks_of(shape_.holder)),
       position_by_stripe_(shape_.layout.stripes()),
@@ -18,7 +18,16 @@ Shard::Shard(ShardShape shape, Life life)
   }
   const BlockFormats formats = shape_.formats();
   for (std::span<const BlockId> left = blocks_; !left.empty();) {
-    const std::size_t count = formats.count_alike(left);
+    const auto is_earlier = [&](BlockId block) {
+      return earlier != nullptr && block < earlier->shape_.layout.blocks();
+    };
+    if (earlier != nullptr && is_earlier(left.front())) {
+      hashes_[places_.size()] = earlier->hash(left.front());
+      places_.push_back(earlier->block(left.front()));
+      left = left.subspan(1);
+      continue;
+    }
+    const std::size_t count = formats.count_alike({left.begin(), std::ranges::find_if(left, is_earlier)});
     const std::size_t size = formats.of(left.front()).bytes();
     left = left.subspan(count);
     if (life == Life::lasting) {
@@ -45,6 +54,10 @@ bool Shard::verify(BlockId block) {
   mark_damaged(block);
   ++new_damage_;
   return false;
+}
+
+bool Shard::verify_for(Stamp request, BlockId block) {
+  return has(block) && (std::exchange(verified_for_[block], request) == request || verify(block));
 }
 
 Bytes Shard::block(BlockId block) const {

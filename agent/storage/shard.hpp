@@ -21,7 +21,8 @@ class Shard {
  public:
   enum class Life : std::uint8_t { one_job, lasting };  // only a lasting one is worth freeing block by block
 
-  Shard(ShardShape shape, Life life);
+  // `earlier` is a shard of the first stripes of this one. Its blocks become this one's, without being copied.
+  Shard(ShardShape shape, Life life, const Shard* earlier = nullptr);
 
   [[nodiscard]] const ShardShape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<BlockId>& blocks() const { return blocks_; }
@@ -44,6 +45,8 @@ class Shard {
   // Whether the block is here and matches its hash; a mismatch marks it as damaged. A block without a hash, as in the
   // result of a SUMMA job, gets one.
   bool verify(BlockId block);
+  // Like verify(), but hashes a block only once for a series of reads.
+  bool verify_for(Stamp request, BlockId block);
   void mark_damaged(BlockId block) { damaged_.insert(block); }
 
   // How many blocks verify() has found damaged since the last call.
@@ -70,6 +73,7 @@ class Shard {
   std::size_t block_bytes_;                           // of all its blocks
   std::size_t borrowed_bytes_ = 0;
   std::set<BlockId> damaged_;
+  std::map<BlockId, Stamp> verified_for_;
   std::size_t new_damage_ = 0;
 };
 

@@ -38,7 +38,7 @@ void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
     may_remove = may_remove && (has(file) || failures_of(file) > 0);
     is_flushed_ = is_flushed_ && (has(file) || failures_of(file) >= tries);
   };
-  for (const auto& [name, entry] : store_.entries()) {
+  for (const auto& [key, entry] : store_.entries()) {
     const std::string file = entry_file(entry);
     want(file, entry, 2);
     if (has(file)) continue;
@@ -56,6 +56,12 @@ void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
     if (!is_stuck_ && is_untried(file)) save_shard(part, *shard, outbox);
   }
   for (const auto& [part, shard] : store_.orphans()) wanted.insert(shard_file(part));
+  // A vote for an append that has been taken back must not return after a power cut.
+  const auto is_stale_vote = [&](const std::string& file) {
+    return file.ends_with(".prepared") && !wanted.contains(file);
+  };
+  is_flushed_ =
+      is_flushed_ && std::ranges::none_of(saved_, is_stale_vote) && std::ranges::none_of(busy_, is_stale_vote);
   std::erase_if(failures_, [&](const auto& failed) { return !wanted.contains(failed.first); });
   if (may_remove) remove_all_but(wanted, now, outbox);
   for (const Entry* entry : unsaved) save_entry(*entry, now, outbox);
@@ -152,7 +158,7 @@ void StateWriter::rewrite_damaged(Instant now, Outbox& outbox) {
     return damaged_.contains(file) && !busy_.contains(file) &&
            (!failures_.contains(file) || now >= failures_.at(file).retry_at);
   };
-  for (const auto& [name, entry] : store_.entries()) {
+  for (const auto& [key, entry] : store_.entries()) {
     if (is_due(entry_file(entry))) order(writing(entry_file(entry), entry), outbox);
   }
   for (const auto& [part, shard] : store_.shards()) {

@@ -19,24 +19,55 @@ std::uint64_t digest_of(const Entry& entry) {
 
 bool Store::merge(const Entry& entry) {
   if (!is_news(entry)) return false;
-  if (entries_.contains(entry.name)) erase(entry.name);
-  entries_.emplace(entry.name, entry);
+  const std::vector<const Entry*> known = segments_of(entry.name);
+  for (const Entry* old : known) {
+    if (entry.covers(*old)) erase(*old);
+  }
+  if (known.empty()) ++names_;
+  const Key key(entry.name, entry.first_row);
+  entries_.emplace(key, entry);
   digest_ ^= digest_of(entry);
   ++changes_;
   claim_shards(entry);
   if (entry.removed) ++tombstones_;
   forget_old_tombstones();
-  return entries_.contains(entry.name);
+  return entries_.contains(key);
 }
 
 bool Store::is_news(const Entry& entry) const {
-  const auto known = entries_.find(entry.name);
-  if (known != entries_.end()) return known->second.rank() < entry.rank();
-  return entry.removed || entries_.size() - tombstones_ < limits::catalog_names;
+  const std::vector<const Entry*> known = segments_of(entry.name);
+  if (known.empty()) return entry.removed || names_ - tombstones_ < limits::catalog_names;
+  if (std::ranges::any_of(known, [&](const Entry* other) { return other->covers(entry); })) return false;
+  return known.size() < 2 * limits::segments ||
+         std::ranges::any_of(known, [&](const Entry* other) { return entry.covers(*other); });
+}
+
+bool Store::admits_append(const Entry& entry) const {
+  const std::vector<const Entry*> known = segments_of(entry.name);
+  const auto is_rival = [&](const auto& ranked) {
+    const Entry& other = ranked.second.entry;
+    return other.is_append() && other.version == entry.version && other.first_row == entry.first_row;
+  };
+  const bool is_taken = !known.empty() && std::pair(known.back()->version, known.back()->range().end()) >
+                                              std::pair(entry.version, entry.first_row);
+  return !is_taken && std::ranges::none_of(prepared_, is_rival);
+}
+
+bool Store::remembers(const Entry& entry) const {
+  const auto found = remembered_.find(entry.name);
+  return found != remembered_.end() && found->second == entry.version;
+}
+
+std::vector<const Entry*> Store::segments_of(const std::string& name) const {
+  std::vector<const Entry*> segments;
+  for (auto next = entries_.lower_bound({name, 0}); next != entries_.end() && next->first.first == name; ++next)
+    segments.push_back(&next->second);
+  return segments;
 }
 
 void Store::prepare(Prepared prepared) {
   const Entry::Rank rank = prepared.entry.rank();
+  for (const auto& [part, shard] : prepared.shards) dropped_.erase(part);  // from an earlier try of an append
   prepared_.emplace(rank, std::move(prepared));
   ++changes_;
 }
@@ -87,14 +118,14 @@ std::shared_ptr<Shard> Store::shard_in_use(Stamp part) const {
 }
 
 bool Store::has_room_for_name(const std::string& name) const {
-  const auto known = entries_.find(name);
-  return (known != entries_.end() && !known->second.removed) || entries_.size() - tombstones_ < limits::stored_names;
+  const std::vector<const Entry*> known = segments_of(name);
+  return (!known.empty() && !known.front()->removed) || names_ - tombstones_ < limits::stored_names;
 }
 
 std::vector<Listed> Store::list(const std::string& name) const {
   std::vector<Listed> listing;
-  const auto [first, last] = name.empty() ? std::pair(entries_.begin(), entries_.end()) : entries_.equal_range(name);
-  for (auto next = first; next != last; ++next) {
+  for (auto next = entries_.lower_bound({name, 0});
+       next != entries_.end() && (name.empty() || next->first.first == name); ++next) {
     Listed& listed = listing.emplace_back(Listed{.entry = next->second, .stripes = {}});
     for (const Part& part : listed.entry.parts) {
       const std::shared_ptr<Shard> held = shard(part.id);
@@ -110,8 +141,9 @@ std::vector<std::string> Store::lacking(const std::string& holder) const {
     return held ? !held->damaged().empty() : std::ranges::count(part.holders, holder) > 0;
   };
   std::vector<std::string> names;
-  for (const auto& [name, entry] : entries_) {
-    if (std::ranges::any_of(entry.parts, is_lacking)) names.push_back(name);
+  for (const auto& [key, entry] : entries_) {
+    if ((names.empty() || names.back() != entry.name) && std::ranges::any_of(entry.parts, is_lacking))
+      names.push_back(entry.name);
   }
   return names;
 }
@@ -131,6 +163,9 @@ std::size_t Store::bytes() const {
 }
 
 void Store::claim_shards(const Entry& entry) {
+  // A repair does not count, since an agent that has forgotten a vote may take part in one.
+  const bool is_write = entry.is_append() || entry.revision == Stamp{};
+  if (is_write && find_prepared(entry) != nullptr) note_remembered(entry);
   if (find_prepared(entry) != nullptr) shards_.merge(prepared_.extract(entry.rank()).mapped().shards);
   for (const Part& part : entry.parts) {
     const auto orphan = orphans_.find(part.id);
@@ -141,15 +176,17 @@ void Store::claim_shards(const Entry& entry) {
     if (shards_.contains(part.id)) shards_.at(part.id)->let_lender_go();
   }
   std::erase_if(prepared_, [&](const auto& ranked) {
-    const bool is_moot = ranked.second.entry.name == entry.name && ranked.first <= entry.rank();
+    const Entry& other = ranked.second.entry;
+    const bool has_lost_its_place =
+        other.is_append() && other.version == entry.version && overlap(entry.range(), {other.first_row, 1}).count > 0;
+    const bool is_moot = other.name == entry.name && (entry.covers(other) || has_lost_its_place);
     if (is_moot) drop(ranked.second.shards);
     return is_moot;
   });
 }
 
-void Store::erase(const std::string& name) {
-  const auto node = entries_.extract(name);
-  const Entry& entry = node.mapped();
+void Store::erase(const Entry& entry) {
+  const auto node = entries_.extract({entry.name, entry.first_row});  // which keeps `entry` alive until the end
   digest_ ^= digest_of(entry);
   if (entry.removed) --tombstones_;
   Shards gone;
@@ -165,7 +202,10 @@ void Store::drop(const Shards& shards) {
 void Store::forget_old_tombstones() {
   if (tombstones_ <= tombstones_max) return;
   const auto age = [](const auto& named) { return std::pair(!named.second.removed, named.second.version); };
-  erase(std::ranges::min_element(entries_, {}, age)->first);
+  const Entry& oldest = std::ranges::min_element(entries_, {}, age)->second;
+  remembered_.erase(oldest.name);
+  erase(oldest);
+  --names_;
 }
 
 }  // namespace prorata

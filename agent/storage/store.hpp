@@ -24,15 +24,25 @@ struct Prepared {
 };
 
 // The catalog of stored names, of which every agent has a full copy, and this agent's shards of their parts. merge()
-// keeps the highest-ranked Entry for each name, tombstones included, so merging in any order gives the same catalog.
+// keeps the entries that no other covers, tombstones included, so merging in any order gives the same catalog.
 class Store {
  public:
   static constexpr std::size_t tombstones_max = 4096;  // beyond that, the oldest are forgotten
   static constexpr std::size_t prepared_max = 256;
 
-  // Returns whether the entry is news. If so, its prepared shards become current, and outranked shards are dropped.
+  using Key = std::pair<std::string, std::size_t>;  // an entry's name and first row
+  using Entries = std::map<Key, Entry>;
+
+  // Returns whether the entry is news. If so, its prepared shards become current, and those of covered entries are
+  // dropped.
   bool merge(const Entry& entry);
   [[nodiscard]] bool is_news(const Entry& entry) const;
+
+  // Whether this agent may vote for the append: it knows no row at or beyond its place, and has voted for no rival.
+  [[nodiscard]] bool admits_append(const Entry& entry) const;
+  // Whether this agent has been here, with its memory, since before the latest append to the entry's version.
+  [[nodiscard]] bool remembers(const Entry& entry) const;
+  void note_remembered(const Entry& entry) { remembered_[entry.name] = entry.version; }
 
   void prepare(Prepared prepared);
   [[nodiscard]] const Prepared* find_prepared(const Entry& entry) const;
@@ -51,32 +61,35 @@ class Store {
   [[nodiscard]] std::shared_ptr<Shard> shard_in_use(Stamp part) const;  // also a dropped one that a job still holds
   [[nodiscard]] bool has_room_for_name(const std::string& name) const;
 
-  // The entry for `name`, tombstone or not; or all entries if `name` is empty.
+  // The entries for `name`, or its tombstone; or all entries if `name` is empty.
   [[nodiscard]] std::vector<Listed> list(const std::string& name) const;
 
   // The stored names whose blocks on `holder`, this agent, are missing or damaged.
   [[nodiscard]] std::vector<std::string> lacking(const std::string& holder) const;
 
-  [[nodiscard]] const std::map<std::string, Entry>& entries() const { return entries_; }
+  [[nodiscard]] const Entries& entries() const { return entries_; }
+  [[nodiscard]] std::vector<const Entry*> segments_of(const std::string& name) const;  // by their first rows
   [[nodiscard]] const std::map<Entry::Rank, Prepared>& prepared() const { return prepared_; }
   [[nodiscard]] const Shards& shards() const { return shards_; }  // of the current entries
   [[nodiscard]] const Shards& orphans() const { return orphans_; }
-  [[nodiscard]] bool has_matrices() const { return entries_.size() > tombstones_; }
+  [[nodiscard]] bool has_matrices() const { return names_ > tombstones_; }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   [[nodiscard]] std::uint64_t changes() const { return changes_; }  // counts changes that must reach the disk
   [[nodiscard]] std::size_t bytes() const;
 
  private:
   void claim_shards(const Entry& entry);
-  void erase(const std::string& name);
+  void erase(const Entry& entry);
   void drop(const Shards& shards);
   void forget_old_tombstones();
 
-  std::map<std::string, Entry> entries_;
+  Entries entries_;
+  std::map<std::string, Stamp> remembered_;  // versions, by name
   Shards shards_;
   std::map<Entry::Rank, Prepared> prepared_;
   Shards orphans_;
   std::map<Stamp, std::weak_ptr<Shard>> dropped_;  // a running job may still be using them
+  std::size_t names_ = 0;                          // with the tombstones
   std::size_t tombstones_ = 0;
   std::uint64_t digest_ = 0;
   std::uint64_t changes_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/jobs/transpose_job.hpp"
 #include "wire/telemetry.pb.h"
 
 namespace prorata {
@@ -44,7 +45,7 @@ void Recorder::note_batch_end(const Batch& batch, Duration took, Instant now) {
   jobs_.note_batch_end(now);
   const Matrix& x = batch.x;
   meter_.note_batch(work_kind(x.precision, x.columns), batch.blocks.size(), batch.format.rows,
-                    work_of(batch.format.rows, x.rows, x.columns), to_seconds(took), now);
+                    work_of(batch.format.rows, batch.depth(), x.columns), to_seconds(took), now);
 }
 
 void Recorder::add_to(telemetry::Observations& observations, Instant now) const {
@@ -62,10 +63,10 @@ void Recorder::add_to(telemetry::Observations& observations, Instant now) const 
 std::string Recorder::title_of(const Open& open, const Job& job) const {
   const ShardShape& shape = job.shape();
   const auto name_of_part = [&](std::optional<Stamp> part, std::size_t rows, std::size_t columns) {
-    for (const auto& [name, entry] : store_.entries()) {
+    for (const auto& [key, entry] : store_.entries()) {
       const auto found = std::ranges::find(entry.parts, part, &Part::id);
       if (found != entry.parts.end())
-        return fmt::format("@{}{}", name, found == entry.parts.begin() ? "" : " transposed");
+        return fmt::format("@{}{}", entry.name, found == entry.parts.begin() ? "" : " transposed");
     }
     return fmt::format("{} x {}", rows, columns);
   };
@@ -81,7 +82,10 @@ std::string Recorder::title_of(const Open& open, const Job& job) const {
     return fmt::format("{} by {}", left, name_of(summa->source));
   if (const auto* multiply = std::get_if<MultiplySpec>(&open.spec))
     return fmt::format("{} by {} x {}", left, shape.depth, multiply->x_bytes / shape.depth / size_of(shape.precision));
-  return (std::holds_alternative<UploadSpec>(open.spec) ? "put " : "get ") + left;
+  if (const auto* transpose = std::get_if<TransposeSpec>(&open.spec))
+    return fmt::format("{} transposed by {} x {}", left, shape.layout.rows,
+                       TransposeJob::columns_of(shape, *transpose));
+  return "put " + left;
 }
 
 }  // namespace prorata

@@ -164,7 +164,7 @@ void PanelFeed::take_blocks(std::span<const double> factors, Instant now) {
     Panel& panel = panels_.at(reading_.front());
     const RowRange rows = rows_of_panel(reading_.front());
     const std::size_t count = std::min(source.surviving.layout.block_rows, rows.count - panel.rows_read);
-    expand_rows(source.formats().data, *block, count, factors.subspan(rows.first + panel.rows_read, count), precision_,
+    expand_rows(source.formats().data, *block, factors.subspan(rows.first + panel.rows_read, count), precision_,
                 panel.bytes.span().subspan(panel.rows_read * row_bytes));
     panel.rows_read += count;
     if (panel.rows_read < rows.count) continue;

@@ -27,6 +27,27 @@ void serve_blocks(const Pull& pull, const Recipient& to, Shard& shard, Outbox& o
   }
 }
 
+void serve_entries(const Read& read, const Recipient& to, Shard* shard, Outbox& outbox) {
+  Pieces answer{.job = read.request, .content = Content::stored_entries, .sequence = read.sequence, .pieces = {}};
+  Bytes entries;
+  if (shard == nullptr) {
+    answer.state = Pieces::State::lacking;
+  } else if (!read.rows.empty()) {
+    const ShardShape& shape = shard->shape();
+    const BlockFormat format = shape.formats().of(read.block);
+    require(shape.layout.is_held_by(read.block, shape.holder) && read.rows.back().end() <= format.rows &&
+                read.columns.back().end() <= format.columns &&
+                count_in(read.rows) * count_in(read.columns) <= piece_bytes_max / size_of(format.storage),
+            "a small read within one of its blocks");
+    if (shard->verify_for(read.request, read.block)) {
+      entries = format.kind().select(format, shard->block(read.block), read.rows, read.columns);
+    } else {
+      answer.state = Pieces::State::damaged;
+    }
+  }
+  outbox.send(to, std::move(answer), entries);
+}
+
 void serve_object(const Pull& pull, const Recipient& to, const Bytes& object, Outbox& outbox) {
   if (pull.pieces.empty()) outbox.send(to, answer_to(pull));
   for (const Piece& piece : pull.pieces) serve_piece(pull, to, piece, object, outbox);

@@ -12,6 +12,7 @@ namespace prorata {
 // Each block is verified before its first piece goes out, so that no repair builds on one that has gone bad in memory.
 void serve_blocks(const Pull& pull, const Recipient& to, Shard& shard, Outbox& outbox);
 
+void serve_entries(const Read& read, const Recipient& to, Shard* shard, Outbox& outbox);  // `shard` may be null
 void serve_object(const Pull& pull, const Recipient& to, const Bytes& object, Outbox& outbox);
 
 // Queues Pulls for pieces that have not reached this agent yet. Each peer is answered in order, as the pieces arrive.

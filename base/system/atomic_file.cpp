@@ -127,6 +127,11 @@ void AtomicFile::write_at(std::size_t offset, std::span<const std::byte> bytes) 
   write(bytes);
 }
 
+void AtomicFile::clear() {
+  write("");  // sets start_
+  if (ftruncate(file_.get(), start_.value_or(0)) != 0 || lseek(file_.get(), start_.value_or(0), SEEK_SET) < 0) fail();
+}
+
 void AtomicFile::commit() {
   if (temporary_.empty()) {
     // The shell shares the position, and the next command must write after this result.

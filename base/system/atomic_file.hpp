@@ -29,6 +29,7 @@ class AtomicFile {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void write_at(std::size_t offset, std::span<const std::byte> bytes);  // only if can_seek()
+  void clear();  // likewise; what follows is written from the start again
   void commit();
   [[nodiscard]] bool commit_unless_taken();  // never replaces a file
 

@@ -22,17 +22,23 @@ namespace fs = std::filesystem;
       fmt::format("{}: cannot read it: {}; check the path", printable(path.string()), system_error_text(errno)));
 }
 
-std::string read_stream(const Descriptor& file, const fs::path& path, std::size_t bytes_max = SIZE_MAX) {
-  std::string contents;
-  while (contents.size() <= bytes_max) {
-    const std::size_t size = contents.size();
-    contents.resize(size + (64 * kibibyte));
-    const ssize_t count = read(file.get(), &contents[size], contents.size() - size);
-    pollfd watched{.fd = file.get(), .events = POLLIN, .revents = 0};  // a pipe may be non-blocking
-    if (count < 0 && (errno != EAGAIN || poll(&watched, 1, -1) < 0)) cannot_read(path);
-    contents.resize(size + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    if (count == 0) return contents;
+std::size_t read_some(const Descriptor& file, const fs::path& path, std::span<std::byte> to,
+                      void (*check)() = nullptr) {
+  std::size_t filled = 0;
+  for (ssize_t count = -1; count != 0 && filled < to.size();) {
+    pollfd watched{.fd = file.get(), .events = POLLIN, .revents = 0};
+    while (check != nullptr && poll(&watched, 1, 100) <= 0) check();
+    count = read(file.get(), &to[filled], to.size() - filled);
+    if (count < 0 && (errno != EAGAIN || poll(&watched, 1, -1) < 0)) cannot_read(path);  // a pipe may be non-blocking
+    filled += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   }
+  return filled;
+}
+
+std::string read_stream(const Descriptor& file, const fs::path& path, std::size_t bytes_max = SIZE_MAX - 1) {
+  std::string contents;
+  if (!read_more([&](std::span<std::byte> to) { return read_some(file, path, to); }, bytes_max + 1, contents))
+    return contents;
   throw InputError(
       fmt::format("{}: larger than {}; is it the right file?", printable(path.string()), format_bytes(bytes_max)));
 }
@@ -60,11 +66,14 @@ struct Mapping {
   }
 };
 
-Bytes map_or_read(Descriptor file, const fs::path& path) {
+InputFile map_or_read(Descriptor file, const fs::path& path, void (*check)()) {
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) cannot_read(path);
   if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(file.get(), 0, SEEK_CUR) != 0)
-    return Bytes::own(read_stream(file, path));
+    return {.mapped = {},
+            .stream = [file = std::make_shared<Descriptor>(std::move(file)), path, check](std::span<std::byte> to) {
+              return read_some(*file, path, to, check);
+            }};
   const auto size = static_cast<std::size_t>(status.st_size);
   std::string tail = tail_of(file, size);
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
@@ -75,17 +84,26 @@ Bytes map_or_read(Descriptor file, const fs::path& path) {
                   .path = path,
                   .modified = status.st_mtim,
                   .tail = std::move(tail)};
-  return {std::shared_ptr<void>(start, std::move(mapping)), {static_cast<std::byte*>(start), size}};
+  const Bytes mapped(std::shared_ptr<void>(start, std::move(mapping)), {static_cast<std::byte*>(start), size});
+  return {.mapped = mapped,
+          .stream = [mapped, copy = stream_of(mapped), touched = std::size_t{0}](std::span<std::byte> to) mutable {
+            touched += to.size();
+            if (touched > 16 * mebibyte) {
+              release_pages(mapped.share());
+              touched = 0;
+            }
+            return copy(to);
+          }};
 }
 
 }  // namespace
 
-Bytes read_file(const fs::path& path) {
-  return map_or_read(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path);
+InputFile open_file(const fs::path& path, void (*check)()) {
+  return map_or_read(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path, check);
 }
 
-Bytes read_standard_input() {
-  return map_or_read(Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)), "standard input");
+InputFile open_standard_input(void (*check)()) {
+  return map_or_read(Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)), "standard input", check);
 }
 
 void release_pages(const std::shared_ptr<const void>& contents) {

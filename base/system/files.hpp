@@ -6,14 +6,24 @@
 #include <string>
 #include <string_view>
 
+#include "base/byte_stream.hpp"
 #include "base/bytes.hpp"
 #include "base/system/descriptor.hpp"
 
 namespace prorata {
 
-// A file's read-only contents: mapped if it is a regular file, and otherwise read to its end. Throws InputError.
-Bytes read_file(const std::filesystem::path& path);
-Bytes read_standard_input();
+// A file that is open for reading. Its members throw InputError.
+struct InputFile {
+  Bytes mapped;       // all of a regular file, read-only; empty for any other
+  ByteStream stream;  // any file, from its start; it frees the mapped pages that it has read
+
+  [[nodiscard]] Bytes contents() const { return mapped.empty() ? read_rest(stream) : mapped; }
+};
+
+// While a pipe has nothing to read, `check` is called ten times a second. It may throw.
+InputFile open_file(const std::filesystem::path& path, void (*check)() = nullptr);
+InputFile open_standard_input(void (*check)() = nullptr);
+inline Bytes read_file(const std::filesystem::path& path) { return open_file(path).contents(); }
 
 // If `contents` are a mapped file, frees the pages that have been read. They stay readable.
 void release_pages(const std::shared_ptr<const void>& contents);

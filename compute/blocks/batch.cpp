@@ -5,8 +5,11 @@
 namespace prorata {
 
 std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
-  const Rectangle whole{.rows = {0, batch.result.rows}, .columns = batch.result.columns};
-  const bool by_rows = whole.rows.count >= whole.columns;
+  // Threads that share the rows of a transposed batch each need a result of their own, so that must be small.
+  constexpr std::size_t own_result_max = std::size_t{1} << 17;
+  const Rectangle whole{.rows = {0, batch.rows()}, .columns = batch.is_transposed ? batch.depth() : batch.x.columns};
+  const bool by_rows =
+      batch.is_transposed ? batch.depth() * batch.x.columns <= own_result_max : whole.rows.count >= whole.columns;
   const std::size_t length = by_rows ? whole.rows.count : whole.columns;
   parts = std::min(parts, length);
   std::vector<Rectangle> pieces(parts, whole);

@@ -21,14 +21,22 @@ struct Batch {
   Matrix result;  // the blocks' results, one below the other
   std::optional<Panel> panel{};
   Arithmetic arithmetic = Arithmetic::native;
+  // Then `x` has a row for each row of the blocks, and their transpose times `x` is added to `result`, a float64.
+  bool is_transposed = false;
+
+  [[nodiscard]] std::size_t rows() const { return is_transposed ? x.rows : result.rows; }
+  [[nodiscard]] std::size_t depth() const { return is_transposed ? result.rows : x.rows; }
 };
 
 // Cuts the result into up to `parts` pieces, one for each thread, along its longer side so as to repeat least packing.
+// The pieces of a transposed batch are instead those of its blocks.
 std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts);
 
 // Computes one piece of the result on the calling thread. Pieces may be computed concurrently.
 inline void multiply(const Batch& batch, const Rectangle& piece) {
-  batch.format.kind().multiply(batch, piece, cpu_device());
+  const BlockKind& kind = batch.format.kind();
+  batch.is_transposed ? kind.multiply_transposed(batch, piece, cpu_device())
+                      : kind.multiply(batch, piece, cpu_device());
 }
 inline void multiply(const Batch& batch) { multiply(batch, split_batch(batch, 1).front()); }
 

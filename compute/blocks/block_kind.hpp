@@ -50,16 +50,18 @@ class BlockKind {
   virtual void expand(const BlockFormat& format, const Bytes& block, const Rectangle& part, double* out) const = 0;
 
   virtual void multiply(const Batch& batch, const Rectangle& piece, const Device& device) const = 0;
-  // Adds the block's transpose times `y` to `sums`. Both matrices are float64.
-  virtual void multiply_transposed(const BlockFormat& format, const Bytes& block, const Matrix& y, const Matrix& sums,
-                                   const Device& device) const;
+  virtual void multiply_transposed(const Batch& batch, const Rectangle& piece, const Device& device) const = 0;
+
+  // Some entries of a block, as a block of the same storage with just those rows and columns.
+  [[nodiscard]] virtual Bytes select(const BlockFormat& format, const Bytes& block, std::span<const RowRange> rows,
+                                     std::span<const RowRange> columns) const = 0;
 
   // Null for a kind whose blocks cannot be added up, and so can only be replicated.
   [[nodiscard]] virtual const Combiner* combiner() const = 0;
 };
 
-// Writes a block's first rows as dense entries of `precision`, each row times its factor if there are any.
-void expand_rows(const BlockFormat& format, const Bytes& block, std::size_t rows, std::span<const double> factors,
-                 Precision precision, std::span<std::byte> out);
+// Writes a block's first rows as dense entries of `precision`, each row times its factor.
+void expand_rows(const BlockFormat& format, const Bytes& block, std::span<const double> factors, Precision precision,
+                 std::span<std::byte> out);
 
 }  // namespace prorata

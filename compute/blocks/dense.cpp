@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "base/numbers.hpp"
 #include "compute/blocks/batch.hpp"
@@ -168,6 +169,43 @@ class DenseBlocks final : public BlockKind, public Combiner {
 
   void multiply(const Batch& batch, const Rectangle& piece, const Device& device) const override {
     with_element_type(batch.x.precision, [&]<typename T> { multiply_as<T>(batch, piece, device); });
+  }
+
+  void multiply_transposed(const Batch& batch, const Rectangle& piece, const Device& device) const override {
+    std::vector<RowRun> runs = runs_in(batch, piece.rows);
+    for (RowRun& run : runs) run.start += piece.first_column * size_of(batch.format.storage);
+    const StoredRows a{batch.format.storage, runs, piece.columns, std::ldexp(1.0, -batch.format.shift)};
+    const Matrix weights = rows_of(batch.x, piece.rows);
+    const auto add_to = [&](double* sums) {
+      device.add_transposed_product(a, weights.precision, {weights.data.get(), weights.rows, weights.columns},
+                                    {sums, piece.columns, weights.columns});
+    };
+    double* const result = batch.result.elements<double>() + (piece.first_column * weights.columns);
+    if (piece.rows.count == batch.rows()) {
+      add_to(result);
+      return;
+    }
+    std::vector<double> own(piece.columns * weights.columns);
+    add_to(own.data());
+    static std::mutex adding;  // other threads have the other rows
+    const std::scoped_lock lock(adding);
+    std::ranges::transform(own, std::span(result, own.size()), result, std::plus());
+  }
+
+  [[nodiscard]] Bytes select(const BlockFormat& format, const Bytes& block, std::span<const RowRange> rows,
+                             std::span<const RowRange> columns) const override {
+    const std::size_t size = size_of(format.storage);
+    if (rows.size() == 1 && count_in(columns) == format.columns)
+      return block.slice(rows.front().first * format.columns * size, rows.front().count * format.columns * size);
+    Bytes selected = Bytes::allocate(count_in(rows) * count_in(columns) * size);
+    std::byte* to = selected.data();
+    for (const RowRange some : rows) {
+      for (std::size_t row = some.first; row < some.end(); ++row) {
+        for (const RowRange run : columns)
+          to = std::copy_n(block.data() + (((row * format.columns) + run.first) * size), run.count * size, to);
+      }
+    }
+    return selected;
   }
 
   [[nodiscard]] const Combiner* combiner() const override { return this; }

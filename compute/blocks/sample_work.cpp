@@ -28,6 +28,15 @@ Batch sample_batch(Storage storage, Precision precision, std::size_t rows, std::
           .result = zero_matrix(precision, rows, columns)};
 }
 
+Batch sample_transposed_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth,
+                              std::size_t columns) {
+  return {.blocks = {whole_numbers(storage, rows * depth)},
+          .format = {storage, rows, depth},
+          .x = {whole_numbers(storage_of(precision), rows * columns).share(), precision, rows, columns},
+          .result = zero_matrix(Precision::float64, depth, columns),
+          .is_transposed = true};
+}
+
 Batch timing_batch(Precision precision, std::size_t threads) {
   return sample_batch(storage_of(precision), precision, 384 * threads, 512, 384);
 }

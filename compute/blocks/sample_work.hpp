@@ -9,6 +9,10 @@ namespace prorata {
 // A product of small whole numbers, which every correct kernel gets exactly.
 Batch sample_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns);
 
+// The same for the transpose of `rows` x `depth` entries.
+Batch sample_transposed_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth,
+                              std::size_t columns);
+
 // The matrix product that an agent times itself on: a few milliseconds on each thread.
 Batch timing_batch(Precision precision, std::size_t threads);
 

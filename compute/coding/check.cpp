@@ -49,16 +49,14 @@ Expectation Expectation::of_product(std::span<const Checksums> of_a, const Matri
   return expected;
 }
 
-Expectation Expectation::of_fetch(std::span<const Checksums> of_a, Precision precision, double noise) {
-  // Nothing is computed, which is as exact as extended arithmetic.
-  Expectation expected{.precision = precision,
-                       .arithmetic = Arithmetic::extended,
-                       .depth = of_a.size(),
-                       .noise = noise,
-                       .checksums = {of_a.begin(), of_a.end()}};
-  if (precision != Precision::float32) return expected;
-  for (const Checksums& column : of_a) expected.sizes.push_back(std::sqrt(mean_square(column)));
-  return expected;
+Expectation Expectation::of_rows(const MatrixMetadata& metadata) {
+  // Parity is rounded to its own type, and the noise counts in eps of that.
+  const bool is_coarse = parity_storage(metadata.packing.storage, metadata.precision) == Storage::float32;
+  return {.depth = metadata.columns,
+          .noise = per_rounding * (1 + metadata.noise) * (is_coarse ? eps32 / epsilon_of(Precision::float64) : 1),
+          .checksums = metadata.checksums,
+          .sketch = metadata.checksums.empty() ? metadata.sketch : std::vector<Checksums>(),
+          .sketch_seed = metadata.checksum_seed.value};
 }
 
 Check::Check(const Expectation& expectation) : precision_(expectation.precision), sum_(expectation.columns()) {
@@ -83,8 +81,7 @@ Excess Check::excess(const Expectation& expected) const {
   const std::vector<Checksums> found = sum_.sums();
   if (!expected.sketch.empty()) {
     // Each entry is a sum over all rows of their errors, which have a norm of a few eps, times weights of variance 1.
-    const double possible = 4 * (float64_error(expected) + (epsilon_of(precision_) * per_rounding *
-                                                            (1 + expected.noise) * std::sqrt(amplified_rows_)));
+    const double possible = 4 * float64_error(expected);
     const std::vector<Checksums> sketch = sketch_of(found, expected.sketch_seed);
     double worst = 0;
     for (std::size_t i = 0; i < checksum_count * checksum_count; ++i) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compute/coding/checksum.hpp"
+#include "compute/coding/encoder.hpp"
 
 namespace prorata {
 
@@ -24,7 +25,7 @@ struct Expectation {
   // entries had random signs. Rounding errors are normally in proportion to this.
   std::vector<double> sizes{};
 
-  // In place of `checksums`, for a fetch of a matrix that has kept only their sketch_of().
+  // In place of `checksums`, for the rows of a matrix that has kept only their sketch_of().
   std::vector<Checksums> sketch{};
   std::uint64_t sketch_seed = 0;
 
@@ -33,8 +34,8 @@ struct Expectation {
   // For A times `x`, where `of_a` are the checksums of A's columns.
   static Expectation of_product(std::span<const Checksums> of_a, const Matrix& x, Arithmetic arithmetic, double noise);
 
-  // For a fetch, whose result is the stored blocks themselves.
-  static Expectation of_fetch(std::span<const Checksums> of_a, Precision precision, double noise);
+  // For the stored rows themselves, converted to float64.
+  static Expectation of_rows(const MatrixMetadata& metadata);
 };
 
 // A discrepancy in multiples of two thresholds. NaN gives infinity.

@@ -78,6 +78,14 @@ void WeightedSum::add(std::span<const Checksums> weights, const void* rows, Prec
   });
 }
 
+void WeightedSum::add_sums(std::span<const Checksums> sums) {
+  for (std::size_t checksum = 0; checksum < checksum_count; ++checksum) {
+    for (std::size_t column = 0; column < columns_; ++column)
+      pending_[(checksum * columns_) + column] += sums[column][checksum];
+  }
+  fold_pending();
+}
+
 void WeightedSum::fold_pending() {
   for (std::size_t i = 0; i < total_.size(); ++i) {
     const double addend = pending_[i] + compensation_[i];

@@ -46,6 +46,8 @@ class WeightedSum {
   // `rows` is row-major, with one row for each of the weights.
   void add(std::span<const Checksums> weights, const void* rows, Precision precision);
 
+  void add_sums(std::span<const Checksums> sums);  // of other rows, by column
+
   [[nodiscard]] std::vector<Checksums> sums() const;
 
  private:

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/invariant.hpp"
+#include "base/numbers.hpp"
 
 namespace prorata {
 namespace {
@@ -36,6 +37,17 @@ double Code::coefficient(SlotId slot, SlotId data) const {
   if (r == 1 || k == 1 || (is_integer && slot == k)) return 1;
   if (is_integer) return (r == 2 ? double_integer_parity.at(0) : triple_integer_parity.at(slot - k - 1)).at(data);
   return (r == 2 ? double_parity.at(slot - k) : triple_parity.at(slot - k)).at(data) / 64.0;
+}
+
+double Code::size_of(SlotId slot) const {
+  double size = 0;
+  for (SlotId data = 0; data < k; ++data) size += std::abs(coefficient(slot, data));
+  return size;
+}
+
+double Code::amplification() const {
+  if (k == 1 || r <= 1) return real((2 * k) - 1);
+  return is_integer ? 128 : 72;
 }
 
 std::vector<DecodingRow> decoding_rows(const Code& code, std::span<const SlotId> at_hand) {

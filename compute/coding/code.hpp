@@ -25,6 +25,11 @@ struct Code {
 
   [[nodiscard]] double coefficient(SlotId slot, SlotId data) const;
 
+  // The sum of the sizes of a slot's coefficients, which bounds the norm of its scaled rows.
+  [[nodiscard]] double size_of(SlotId slot) const;
+  // Bounds DecodingRow::amplification for every pattern of losses.
+  [[nodiscard]] double amplification() const;
+
   bool operator==(const Code&) const = default;
 };
 

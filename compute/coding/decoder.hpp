@@ -44,10 +44,7 @@ class Decoder {
   // Checks the rows decoded so far against `expected`, which covers just those rows; by default, the whole product.
   [[nodiscard]] Excess excess(const Expectation& expected) const { return check_.excess(expected); }
   [[nodiscard]] Excess excess() const { return excess(expectation_); }
-  [[nodiscard]] Precision precision() const { return product_.precision; }
   [[nodiscard]] Arithmetic arithmetic() const { return expectation_.arithmetic; }
-
-  [[nodiscard]] std::vector<Checksums> checksums() const { return check_.sums(); }  // of the rows decoded so far
 
   void begin_audit();
   [[nodiscard]] Verdict conclude_audit();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/invariant.hpp"
+#include "compute/kernels/simd/simd.hpp"
 
 namespace prorata {
 namespace {
@@ -36,8 +37,9 @@ bool has_tiny(std::span<const double> values, double limit) {
 
 }  // namespace
 
-Encoder::Encoder(RowSelection source, Precision precision, Storage storage, std::uint64_t checksum_seed)
+Encoder::Encoder(RowSelection source, Precision precision, Storage storage, std::uint64_t checksum_seed, Extent extent)
     : source_(source),
+      extent_(extent),
       metadata_{.precision = precision,
                 .packing = {storage, storage == Storage::float16 ? float16_shift : 0},
                 .columns = source.matrix.columns,
@@ -45,24 +47,45 @@ Encoder::Encoder(RowSelection source, Precision precision, Storage storage, std:
                 .special_entries = {},
                 .checksum_seed = {checksum_seed},
                 .checksums = {}},
-      weights_({checksum_seed}, source.rows()),
+      weights_({checksum_seed}, extent == Extent::whole ? source.rows() : SIZE_MAX),
       is_exact_(holds_all_of(storage, own_storage(source.matrix))),
       rounding_(storage),
       sum_(source.matrix.columns) {}
 
-bool Encoder::scan_more() {
+bool Encoder::scan_more(ForEach for_each) {
+  constexpr std::size_t slices_at_once = 8;
   const std::size_t columns = metadata_.columns;
   const std::size_t done = metadata_.exponents.size();
+  const std::size_t end = first_row_ + source_.rows();
   const std::size_t slice = divide_up(scan_slice_elements, panel_rows(columns) * columns) * panel_rows(columns);
-  std::vector<Checksums> buffer;
-  for_each_panel(source_, {done, std::min(slice, source_.rows() - done)}, [&](RowRange rows, std::span<double> panel) {
-    for (std::size_t row = 0; row < rows.count; ++row)
-      scan_row(rows.first + row, panel.subspan(row * columns, columns));
-    sum_.add(weights_.of(rows, buffer), panel.data(), Precision::float64);
-  });
-  if (metadata_.exponents.size() < source_.rows()) return true;
+  // Each survey has checksums of its own, which for very long rows would take much memory.
+  const bool is_surveyed = is_plain() && columns <= scan_slice_elements / 16;
+  const std::vector<RowRange> slices =
+      split({done, std::min(slice * (is_surveyed ? slices_at_once : 1), end - done)}, slice);
+  std::vector<std::optional<Survey>> surveys(slices.size());
+  if (is_surveyed) for_each(slices.size(), [&](std::size_t index) { surveys[index] = survey(slices[index]); });
+  for (std::size_t index = 0; index < slices.size(); ++index) {
+    if (const std::optional<Survey>& found = surveys[index]) {
+      metadata_.exponents.insert(metadata_.exponents.end(), found->exponents.begin(), found->exponents.end());
+      largest_square_ = std::max(largest_square_, found->largest_square);
+      sum_.add_sums(found->checksums);
+    } else {
+      scan_rows(slices[index]);
+    }
+  }
+  if (metadata_.exponents.size() < end) return true;
+  if (extent_ == Extent::whole) finish();
+  return false;
+}
+
+void Encoder::continue_with(const MatrixView& rows) {
+  first_row_ = metadata_.exponents.size();
+  source_ = {.matrix = rows};
+}
+
+void Encoder::finish() {
   metadata_.checksums = std::exchange(sum_, WeightedSum(0)).sums();
-  if (!is_integer(metadata_.packing.storage)) return false;
+  if (!is_integer(metadata_.packing.storage)) return;
 
   int& shift = metadata_.packing.shift;
   std::frexp(std::sqrt(largest_square_), &shift);
@@ -71,7 +94,59 @@ bool Encoder::scan_more() {
   for (Checksums& column : metadata_.checksums) {
     for (double& sum : column) sum *= factor;
   }
-  return false;
+}
+
+bool Encoder::is_plain() const {
+  const MatrixView& matrix = source_.matrix;
+  return matrix.convert == nullptr && own_storage(matrix) == metadata_.packing.storage && source_.chosen.empty() &&
+         matrix.column_stride == 1 && matrix.row_stride > 0 &&
+         matrix.columns >= simd::transposed_columns_min(Precision::float64);
+}
+
+const std::byte* Encoder::entry_at(std::size_t row, std::size_t column) const {
+  const MatrixView entry = part_of(source_.matrix, {{row - first_row_, 1}, column, 1});
+  return static_cast<const std::byte*>(entry.data) + (entry.first * static_cast<std::ptrdiff_t>(entry_bytes(entry)));
+}
+
+// Returns nullopt if some row may have special entries or an extreme scale, and so needs scan_rows().
+std::optional<Encoder::Survey> Encoder::survey(RowRange rows) const {
+  const auto [storage, shift] = metadata_.packing;
+  Survey found;
+  std::vector<Checksums> buffer;
+  const std::span<const Checksums> unscaled = weights_.of(rows, buffer);
+  std::vector<Checksums> weights(unscaled.begin(), unscaled.end());
+  for (std::size_t row = 0; row < rows.count; ++row) {
+    const simd::RowSize size = simd::measure(storage, entry_at(rows.first + row, 0), metadata_.columns);
+    found.largest_square = std::max(found.largest_square, size.square);
+    if (is_integer(storage) || (size.square == 0 && size.least == infinity)) {
+      found.exponents.push_back(size.square == 0 ? all_zero : Exponent{0});
+      continue;
+    }
+    const std::optional<Exponent> exponent = exponent_from_square(size.square);
+    if (!exponent || (*exponent > shift && size.least < std::ldexp(smallest_normal(storage), *exponent - shift)))
+      return std::nullopt;
+    found.exponents.push_back(*exponent);
+    const double factor = std::ldexp(1.0, -*exponent);
+    for (double& weight : weights[row]) weight *= factor;
+  }
+  found.checksums.resize(metadata_.columns);
+  const RowRun run{entry_at(rows.first, 0), rows.count,
+                   static_cast<std::size_t>(source_.matrix.row_stride) * size_of(storage)};
+  simd::add_transposed_product({storage, std::span(&run, 1), metadata_.columns}, Precision::float64,
+                               {weights.data(), rows.count, checksum_count},
+                               {reinterpret_cast<double*>(found.checksums.data()), metadata_.columns, checksum_count});
+  return found;
+}
+
+void Encoder::scan_rows(RowRange rows) {
+  const std::size_t columns = metadata_.columns;
+  std::vector<Checksums> buffer;
+  for_each_panel(source_, {rows.first - first_row_, rows.count}, [&](RowRange some, std::span<double> panel) {
+    some.first += first_row_;
+    for (std::size_t row = 0; row < some.count; ++row)
+      scan_row(some.first + row, panel.subspan(row * columns, columns));
+    sum_.add(weights_.of(some, buffer), panel.data(), Precision::float64);
+  });
 }
 
 // Records the row's exponent and special entries, and leaves in `values` what its block will hold.
@@ -84,6 +159,7 @@ void Encoder::scan_row(std::size_t row, std::span<double> values) {
   std::vector<SpecialEntry>& special_entries = metadata_.special_entries;
   const std::size_t known = special_entries.size();
   const Exponent exponent = metadata_.exponents.emplace_back(measure_line(values, special_entries));
+  has_extreme_rows_ = has_extreme_rows_ || (exponent != all_zero && std::abs(exponent) > exponent_max / 2);
   if (special_entries.size() > known) drop_non_finite(values);
   note_rounded_entries(exponent, values);
   const auto added = std::span(special_entries).subspan(known);
@@ -133,39 +209,79 @@ void Encoder::scale(std::size_t first_row, std::size_t columns, std::span<double
   }
 }
 
-// Loads `part` of a data block into panel_, scaled and without padding. `part` counts rows from the block's first.
-void Encoder::load_scaled(const Layout& layout, BlockId data, Rectangle part) {
+// Loads `part` of a data block, scaled and without padding. `part` counts rows from the block's first.
+void Encoder::load_scaled(const Layout& layout, BlockId data, Rectangle part, std::vector<double>& panel) const {
   const RowRange rows = layout.rows_of(data);
   part.rows = {rows.first + part.rows.first, std::min(part.rows.count, minus_or_zero(rows.count, part.rows.first))};
-  panel_.resize(part.rows.count * part.columns);
-  gather(source_, part, panel_.data());
-  scale(part.rows.first, part.columns, panel_);
+  panel.resize(part.rows.count * part.columns);
+  gather(source_, {{part.rows.first - first_row_, part.rows.count}, part.first_column, part.columns}, panel.data());
+  scale(part.rows.first, part.columns, panel);
 }
 
-void Encoder::encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out) {
-  invariant(metadata_.exponents.size() == layout.rows);
-  const std::size_t columns = source_.matrix.columns;
-  const BlockFormat format = formats_of(layout, metadata_).of(block);
-  const std::size_t end = (offset + out.size()) / size_of(format.storage);
-  for (std::size_t next = offset / size_of(format.storage); next < end;) {
+bool Encoder::can_encode(const Layout& layout, BlockId block) const {
+  return layout.rows == metadata_.exponents.size() && layout.rows == first_row_ + source_.rows() &&
+         layout.rows_of(layout.block_at(layout.stripe_of(block), 0)).first >= first_row_;
+}
+
+void Encoder::encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out) const {
+  invariant(can_encode(layout, block));
+  const std::size_t columns = metadata_.columns;
+  const std::size_t size = size_of(formats_of(layout, metadata_).of(block).storage);
+  const bool is_fast = is_plain() && metadata_.special_entries.empty() && !has_extreme_rows_;
+  const std::size_t end = (offset + out.size()) / size;
+  for (std::size_t next = offset / size; next < end;) {
     Rectangle part{.rows = {next / columns, 1}, .first_column = next % columns};
     part.columns = std::min(columns - part.first_column, end - next);
     if (part.columns == columns) part.rows.count = std::min(panel_rows(columns), (end - next) / columns);
-    const std::size_t entries = part.rows.count * part.columns;
-    const std::span to = out.subspan((next * size_of(format.storage)) - offset, entries * size_of(format.storage));
-    next += entries;
-    if (!layout.is_parity(block)) {
-      load_scaled(layout, block, part);
-      panel_.resize(entries, 0);
-      format.kind().combiner()->store(format, panel_.data(), to);
-      continue;
+    const std::span to = out.subspan((next * size) - offset, part.rows.count * part.columns * size);
+    next += part.rows.count * part.columns;
+    if (is_fast && part.columns >= simd::lanes(Precision::float32)) {
+      encode_plain(layout, block, part, to);
+    } else {
+      encode_by_doubles(layout, block, part, to);
     }
+  }
+}
+
+void Encoder::encode_by_doubles(const Layout& layout, BlockId block, const Rectangle& part,
+                                std::span<std::byte> out) const {
+  // Kept, because faulting them in costs more than filling them.
+  thread_local std::vector<double> panel;
+  thread_local BlockSum parity;
+  const BlockFormat format = formats_of(layout, metadata_).of(block);
+  if (!layout.is_parity(block)) {
+    load_scaled(layout, block, part, panel);
+    panel.resize(part.rows.count * part.columns, 0);
+    format.kind().combiner()->store(format, panel.data(), out);
+    return;
+  }
+  parity.clear();
+  for (SlotId slot = 0; slot < layout.code.k; ++slot) {
+    load_scaled(layout, layout.block_at(layout.stripe_of(block), slot), part, panel);
+    parity.add(layout.code.coefficient(layout.slot_of(block), slot), dense_format(Precision::float64),
+               std::as_bytes(std::span(panel)));
+  }
+  parity.write_to(format, out);
+}
+
+void Encoder::encode_plain(const Layout& layout, BlockId block, const Rectangle& part, std::span<std::byte> out) const {
+  const BlockFormat format = formats_of(layout, metadata_).of(block);
+  const std::size_t row_bytes = part.columns * size_of(format.storage);
+  std::vector<simd::Addend> addends;
+  for (std::size_t row = 0; row < part.rows.count; ++row) {
+    addends.clear();
     for (SlotId slot = 0; slot < layout.code.k; ++slot) {
-      load_scaled(layout, layout.block_at(layout.stripe_of(block), slot), part);
-      parity_.add(layout.code.coefficient(layout.slot_of(block), slot), dense_format(Precision::float64),
-                  std::as_bytes(std::span(panel_)));
+      if (!layout.is_parity(block) && slot != layout.slot_of(block)) continue;
+      const std::size_t from =
+          layout.rows_of(layout.block_at(layout.stripe_of(block), slot)).first + part.rows.first + row;
+      if (from >= layout.rows) break;
+      const int exponent = metadata_.exponents[from] == all_zero ? 0 : format.shift - metadata_.exponents[from];
+      addends.push_back({entry_at(from, part.first_column),
+                         std::ldexp(layout.code.coefficient(layout.slot_of(block), slot), exponent)});
     }
-    parity_.write_to(format, to);
+    const std::span to = out.subspan(row * row_bytes, row_bytes);
+    if (addends.empty()) std::ranges::fill(to, std::byte{0});
+    if (!addends.empty()) simd::combine(metadata_.packing.storage, addends, part.columns, format.storage, to.data());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/for_each.hpp"
 #include "compute/blocks/block_sum.hpp"
 #include "compute/coding/checksum.hpp"
 #include "compute/coding/packing.hpp"
@@ -35,37 +36,64 @@ inline BlockFormats formats_of(const Layout& layout, const MatrixMetadata& metad
 // Integer rows must stay whole, so all of them get the exponent of the largest.
 class Encoder {
  public:
-  Encoder(RowSelection source, Precision precision, Storage storage, std::uint64_t checksum_seed);
+  // If `source` is only the start of A, continue_with() gives the further rows, and finish() ends the scan.
+  enum class Extent : std::uint8_t { whole, start };
+  Encoder(RowSelection source, Precision precision, Storage storage, std::uint64_t checksum_seed,
+          Extent extent = Extent::whole);
 
   // Scans a few more megabytes, and returns whether rows remain. The other members need a finished scan. Throws
   // InputError at an entry that the storage type cannot hold.
-  [[nodiscard]] bool scan_more();
+  [[nodiscard]] bool scan_more(ForEach for_each = in_turn);
+
+  // The blocks of earlier rows can no longer be made. Those rows must fill whole stripes.
+  void continue_with(const MatrixView& rows);
+  void finish();
 
   [[nodiscard]] const MatrixMetadata& metadata() const { return metadata_; }
+  [[nodiscard]] MatrixMetadata take_metadata() { return std::move(metadata_); }
   [[nodiscard]] const ChecksumWeights& weights() const { return weights_; }
   [[nodiscard]] std::optional<std::string> warning() const { return rounding_.warning(); }
 
+  [[nodiscard]] bool can_encode(const Layout& layout, BlockId block) const;
+
+  // Whether the source's rows are in place as the blocks hold them, but for their scale. Vector kernels then do the
+  // work, and several threads may call encode() at once.
+  [[nodiscard]] bool is_plain() const;
+
   // Writes the bytes of a block from `offset` on; both ends fall between elements.
-  void encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out);
+  void encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out) const;
 
   [[nodiscard]] std::vector<Checksums> checksums_of(std::span<const RowRange> ranges) const;
 
  private:
+  // What a scan finds in some rows of a plain source.
+  struct Survey {
+    std::vector<Exponent> exponents{};
+    std::vector<Checksums> checksums{};
+    double largest_square = 0;
+  };
+
+  [[nodiscard]] const std::byte* entry_at(std::size_t row, std::size_t column) const;
+  [[nodiscard]] std::optional<Survey> survey(RowRange rows) const;
+  void scan_rows(RowRange rows);
   void scan_row(std::size_t row, std::span<double> values);
   void scan_integer_row(std::span<const double> values);
   void note_rounded_entries(Exponent exponent, std::span<double> values);
   void scale(std::size_t first_row, std::size_t columns, std::span<double> values) const;
-  void load_scaled(const Layout& layout, BlockId data, Rectangle part);
+  void load_scaled(const Layout& layout, BlockId data, Rectangle part, std::vector<double>& panel) const;
+  void encode_by_doubles(const Layout& layout, BlockId block, const Rectangle& part, std::span<std::byte> out) const;
+  void encode_plain(const Layout& layout, BlockId block, const Rectangle& part, std::span<std::byte> out) const;
 
   RowSelection source_;
+  std::size_t first_row_ = 0;  // of A, at which the source begins
+  Extent extent_;
   MatrixMetadata metadata_;
   ChecksumWeights weights_;
-  bool is_exact_;  // whether the storage type holds every value that the source can have
+  bool is_exact_;                  // whether the storage type holds every value that the source can have
+  bool has_extreme_rows_ = false;  // whose scale is too far from 1 to be applied as one factor
   Rounding rounding_;
   double largest_square_ = 0;  // of the norms of integer rows
   WeightedSum sum_;
-  std::vector<double> panel_;
-  BlockSum parity_;
 };
 
 }  // namespace prorata

@@ -30,6 +30,22 @@ std::set<std::size_t> lines_with_nan(std::span<const SpecialEntry> special_entri
 
 }  // namespace
 
+std::span<const SpecialEntry> special_entries_in(std::span<const SpecialEntry> all, RowRange rows) {
+  return {std::ranges::lower_bound(all, rows.first, {}, &SpecialEntry::row),
+          std::ranges::lower_bound(all, rows.end(), {}, &SpecialEntry::row)};
+}
+
+std::vector<SpecialEntry> non_finite_entries_of(const MatrixView& matrix) {
+  std::vector<SpecialEntry> found;
+  for_each_panel({matrix}, {0, matrix.rows}, [&](RowRange rows, std::span<const double> panel) {
+    for (std::size_t i = 0; i < panel.size(); ++i) {
+      if (!std::isfinite(panel[i]))
+        found.push_back({.row = rows.first + (i / matrix.columns), .column = i % matrix.columns, .value = panel[i]});
+    }
+  });
+  return found;
+}
+
 void add_terms_of_a(const Matrix& product, std::span<const SpecialEntry> special_in_a, const MatrixView& x) {
   if (special_in_a.empty()) return;
   const std::set<std::size_t> nan_rows = lines_with_nan(special_in_a, &SpecialEntry::row);

@@ -10,6 +10,10 @@
 // to the finished product, which makes each entry that has one what IEEE arithmetic makes it.
 namespace prorata {
 
+// Those of entries in row-major order that are in `rows`.
+std::span<const SpecialEntry> special_entries_in(std::span<const SpecialEntry> all, RowRange rows);
+std::vector<SpecialEntry> non_finite_entries_of(const MatrixView& matrix);
+
 // Adds the terms that involve A's special entries. `x` is the caller's X.
 void add_terms_of_a(const Matrix& product, std::span<const SpecialEntry> special_in_a, const MatrixView& x);
 

@@ -85,6 +85,10 @@ void drop_non_finite(std::span<double> values) {
   for (double& value : values) value = std::isfinite(value) ? value : 0;
 }
 
+std::optional<Exponent> exponent_from_square(double square) {
+  return is_trustworthy(square) ? std::optional(exponent_of_norm(square)) : std::nullopt;
+}
+
 Exponent measure_line(std::span<const double> line, std::vector<SpecialEntry>& special_entries) {
   const double plain = Eigen::Map<const Eigen::VectorXd>(line.data(), std::ssize(line)).squaredNorm();
   if (is_trustworthy(plain)) return exponent_of_norm(plain);

@@ -39,6 +39,9 @@ class Scale {
 
 void drop_non_finite(std::span<double> values);
 
+// What measure_line() gives for a line with that squared norm, unless the sum may have overflowed or underflowed.
+std::optional<Exponent> exponent_from_square(double square);
+
 // The e for which 2^-e * line has a norm in [0.5, 1). Appends non-finite entries to `special_entries`, as row 0.
 Exponent measure_line(std::span<const double> line, std::vector<SpecialEntry>& special_entries);
 

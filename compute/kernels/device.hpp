@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <tuple>
 
 #include "compute/kernels/elements.hpp"
 
@@ -35,6 +36,24 @@ struct StoredRows {
   double factor = 1;
 };
 
+// Goes through the rows of StoredRows.
+class RowCursor {
+ public:
+  explicit RowCursor(const StoredRows& rows) : run_(rows.runs.begin()) {}
+
+  // Sets `starts` to where the next `count` rows begin.
+  void take(std::size_t count, std::vector<const std::byte*>& starts) {
+    for (starts.clear(); starts.size() < count; ++taken_) {
+      if (taken_ == run_->rows) std::tie(run_, taken_) = std::pair(run_ + 1, 0);
+      starts.push_back(run_->start + (taken_ * run_->stride));
+    }
+  }
+
+ private:
+  std::span<const RowRun>::iterator run_;
+  std::size_t taken_ = 0;
+};
+
 // Where the arithmetic runs. A BlockKind says what its blocks are, and calls these kernels to multiply them. Each runs
 // on the calling thread, and any number may run at once.
 class Device {
@@ -55,14 +74,20 @@ class Device {
   [[nodiscard]] virtual bool thin_product(const StoredRows& a, Precision precision, Strided<const void> x,
                                           Strided<void> c, Arithmetic arithmetic) const = 0;
 
+  // sums += the transpose of `a` times `weights`, which are in `precision`. At most float32_run terms are added up
+  // before they go into `sums`.
+  virtual void add_transposed_product(const StoredRows& a, Precision precision, Strided<const void> weights,
+                                      Strided<double> sums) const = 0;
+
   // Converts the entries of `a` from column `first` on into `out`, whose elements are in `precision`.
   virtual void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out) const = 0;
 };
+
+std::string simd_target_name();  // the instruction set of our own kernels, such as "AVX2"
 
 // These are in a library of their own, which only agents link, so that a client loads no BLAS.
 const Device& cpu_device();
 void use_single_threaded_blas();  // call it before the first product
 std::string blas_kernel_name();   // the one that OpenBLAS chose for this CPU, such as "Haswell"
-std::string simd_target_name();   // the instruction set that the thin kernels use, such as "AVX2"
 
 }  // namespace prorata

@@ -56,10 +56,6 @@ void load_entries(const void* data, std::ptrdiff_t first, std::ptrdiff_t stride,
   }
 }
 
-std::string describe_entry(std::size_t row, std::size_t column) {
-  return fmt::format("row {}, column {}", row + 1, column + 1);
-}
-
 const char* range_of(Storage storage) {
   if (storage == Storage::int8) return "whole numbers from -128 to 127";
   if (storage == Storage::uint8) return "whole numbers from 0 to 255";
@@ -83,6 +79,12 @@ void round_to(Storage storage, std::span<double> values) {
   with_entry_type(storage, [&]<typename T> {
     for (double& value : values) value = nearest<T>(value);
   });
+}
+
+std::string Rounding::describe_entry(std::size_t row, std::size_t column) const {
+  if (orientation_.is_complex) column /= 2;
+  if (orientation_.is_by_columns) std::swap(row, column);
+  return fmt::format("row {}, column {}", row + 1, column + 1);
 }
 
 void Rounding::apply(std::size_t row, std::span<double> values) {

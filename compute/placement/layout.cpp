@@ -21,10 +21,12 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
   for (const Offer& offer : offers) {
     if (offer.room > negligible) bytes_max = std::min(bytes_max, offer.room / blocks_per_room_min);
   }
-  const std::size_t least = divide_up(request.rows, (limits::blocks / code.slots()) * code.k);
+  const std::size_t ceiling = request.stripe_rows_max / code.k;
+  const std::size_t least =
+      std::min(ceiling, divide_up(std::max(request.rows, request.rows_max), (limits::blocks / code.slots()) * code.k));
   const std::size_t most =
-      std::max(least, std::min(divide_up(request.rows, blocks_per_agent * offers.size()),
-                               bytes_max / std::max(request.row_bytes.of_parity(code), request.result_row_bytes)));
+      std::max(least, std::min({divide_up(request.rows, blocks_per_agent * offers.size()), ceiling,
+                                bytes_max / std::max(request.row_bytes.of_parity(code), request.result_row_bytes)}));
   // Padding is computed like any row, so try slightly smaller blocks that need less padding.
   const auto padding = [&](std::size_t rows) {
     return (divide_up(request.rows, rows * code.k) * rows * code.k) - request.rows;
@@ -34,6 +36,26 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
     if (padding(rows) < padding(best)) best = rows;
   }
   return best;
+}
+
+// Changes nothing if the stripes do not fit the rooms.
+std::optional<Shortfall> add_stripes(Layout& layout, std::size_t stripes, RowBytes row_bytes,
+                                     std::span<const Offer> offers) {
+  const Code& code = layout.code;
+  const std::size_t block_bytes = saturating_product({layout.block_rows, row_bytes.data});
+  const std::size_t parity_bytes = saturating_product({layout.block_rows, row_bytes.of_parity(code)});
+  std::vector<std::size_t> most;
+  for (const Offer& offer : offers) most.push_back(std::min(offer.room / block_bytes, stripes));
+  if (const std::size_t missing = minus_or_zero(stripes * code.slots(), std::reduce(most.begin(), most.end())))
+    return Shortfall{saturating_product({missing, block_bytes}) +
+                     saturating_product({stripes, code.r, parity_bytes - block_bytes})};
+  const std::vector<std::size_t> data = apportion(stripes * code.k, offers, most);
+  for (std::size_t agent = 0; agent < offers.size(); ++agent)
+    most[agent] = std::min(stripes - data[agent], (offers[agent].room - (data[agent] * block_bytes)) / parity_bytes);
+  if (const std::size_t unplaced = minus_or_zero(stripes * code.r, std::reduce(most.begin(), most.end())))
+    return Shortfall{saturating_product({unplaced, parity_bytes})};
+  std::ranges::copy(deal(code, data, apportion(stripes * code.r, offers, most)), std::back_inserter(layout.holder_of));
+  return std::nullopt;
 }
 
 }  // namespace
@@ -61,6 +83,25 @@ bool Layout::is_valid() const {
   return true;
 }
 
+std::optional<Shortfall> grow_layout(Layout& layout, std::size_t rows, RowBytes row_bytes, std::vector<Offer> offers) {
+  const std::size_t stripes = divide_up(rows, layout.block_rows * layout.code.k);
+  // Each holder claims what it lacks of its share of all the data, or rounding would favour the same ones every time.
+  double total = 0;
+  for (const Offer& offer : offers) total += offer.claim;
+  for (Offer& offer : offers) offer.claim *= real(stripes * layout.code.k) / total;
+  for (BlockId block = 0; block < layout.blocks(); ++block) {
+    Offer& offer = offers[layout.holder_of[block]];
+    const bool is_parity = layout.is_parity(block);
+    offer.room =
+        minus_or_zero(offer.room, layout.block_rows * (is_parity ? row_bytes.of_parity(layout.code) : row_bytes.data));
+    if (!is_parity && offer.claim > 0) offer.claim = std::max(offer.claim - 1, 1e-3);
+  }
+  std::optional<Shortfall> missing;
+  if (stripes > layout.stripes()) missing = add_stripes(layout, stripes - layout.stripes(), row_bytes, offers);
+  if (!missing) layout.rows = std::max(layout.rows, rows);
+  return missing;
+}
+
 std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::span<const Offer> offers) {
   invariant(request.rows > 0 && request.row_bytes.data > 0 && request.tolerate <= Code::parity_max);
   invariant(std::ranges::any_of(offers, [](const Offer& offer) { return offer.claim > 0; }));
@@ -72,32 +113,15 @@ std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::s
     Code code{.k = k, .r = r, .is_integer = request.is_integer};
     if (request.row_bytes.favours_copies(code, divide_up(request.rows, block_rows_for(request, offers, code))))
       code.k = 1;
-    const std::size_t block_rows = block_rows_for(request, offers, code);
-    const std::size_t block_bytes = saturating_product({block_rows, request.row_bytes.data});
-    const std::size_t parity_bytes = saturating_product({block_rows, request.row_bytes.of_parity(code)});
-    const std::size_t stripes = divide_up(request.rows, block_rows * code.k);
-    std::vector<std::size_t> most;
-    for (const Offer& offer : offers) most.push_back(std::min(offer.room / block_bytes, stripes));
-    const std::size_t missing = minus_or_zero(stripes * code.slots(), std::reduce(most.begin(), most.end()));
-    if (missing > 0) {
-      shortfall.bytes =
-          std::min(shortfall.bytes, saturating_product({missing, block_bytes}) +
-                                        saturating_product({stripes, code.r, parity_bytes - block_bytes}));
-      continue;
-    }
-    const std::vector<std::size_t> data = apportion(stripes * code.k, offers, most);
-    for (std::size_t agent = 0; agent < offers.size(); ++agent)
-      most[agent] = std::min(stripes - data[agent], (offers[agent].room - (data[agent] * block_bytes)) / parity_bytes);
-    if (const std::size_t unplaced = minus_or_zero(stripes * code.r, std::reduce(most.begin(), most.end()))) {
-      shortfall.bytes = std::min(shortfall.bytes, saturating_product({unplaced, parity_bytes}));
-      continue;
-    }
-    const std::vector<std::size_t> parity = apportion(stripes * code.r, offers, most);
-    return Layout{.rows = request.rows,
-                  .block_rows = block_rows,
+    Layout layout{.rows = request.rows,
+                  .block_rows = block_rows_for(request, offers, code),
                   .code = code,
                   .holders = offers.size(),
-                  .holder_of = deal(code, data, parity)};
+                  .holder_of = {}};
+    const std::optional<Shortfall> missing =
+        add_stripes(layout, divide_up(request.rows, layout.block_rows * code.k), request.row_bytes, offers);
+    if (!missing) return layout;
+    shortfall.bytes = std::min(shortfall.bytes, missing->bytes);
   }
   return shortfall;
 }

@@ -82,11 +82,20 @@ struct LayoutRequest {
   std::size_t tolerate = 0;
   std::size_t k_max = Code::data_max;  // from 1 to Code::data_max
   bool is_integer = false;             // as in a Code
+
+  // For a matrix that arrives piece by piece:
+  std::size_t stripe_rows_max = SIZE_MAX;  // that the sink can hold at once; at least Code::data_max
+  std::size_t rows_max = 0;                // to which it may grow, within the limit on blocks
+  bool has_more = false;                   // beyond `rows`, for messages
 };
 
 struct Shortfall {
   std::size_t bytes = 0;  // the least further room with which the matrix would fit
 };
+
+// Deals out further stripes until the layout has `rows`, so that all of it follows the claims and fits the rooms.
+// Changes nothing if they do not fit.
+std::optional<Shortfall> grow_layout(Layout& layout, std::size_t rows, RowBytes row_bytes, std::vector<Offer> offers);
 
 // A pure function of its arguments. Holder i is the agent that made offers[i].
 std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::span<const Offer> offers);

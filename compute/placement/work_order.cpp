@@ -29,9 +29,10 @@ class Forecast {
   Forecast(const Layout& layout, const Progress& progress)
       : layout_(layout), progress_(progress), queues_(layout.holders), is_planned_(layout.blocks()) {
     for (StripeId stripe = 0; stripe < layout.stripes(); ++stripe) queue_data(stripe);
+    run();
   }
 
-  Orders run() && {
+  void run() {
     std::priority_queue<std::pair<double, HolderId>> latest_first;
     for (HolderId holder = 0; holder < queues_.size(); ++holder) latest_first.emplace(finish_of(holder), holder);
     while (!latest_first.empty()) {
@@ -42,6 +43,11 @@ class Forecast {
         for (const HolderId changed : {holder, *helper}) latest_first.emplace(finish_of(changed), changed);
       }
     }
+  }
+
+  [[nodiscard]] const ByBlock<bool>& planned() const { return is_planned_; }
+
+  [[nodiscard]] Orders orders() const {
     Orders orders;
     for (HolderId holder = 0; holder < queues_.size(); ++holder) orders.push_back(order_of(holder));
     return orders;
@@ -164,12 +170,16 @@ double Progress::expected_at(HolderId holder, std::size_t blocks) const {
 }
 
 Orders work_orders(const Layout& layout, const Progress& progress) {
-  if (progress.wanted != Wanted::all) return Forecast(layout, progress).run();
+  if (progress.wanted != Wanted::all) return Forecast(layout, progress).orders();
   Orders orders(layout.holders);
   for (BlockId block = 0; block < layout.blocks(); ++block) {
     if (is_open(progress, block)) orders[layout.holder_of[block]].push_back(block);
   }
   return orders;
+}
+
+ByBlock<bool> planned_blocks(const Layout& layout, const Progress& progress) {
+  return Forecast(layout, progress).planned();
 }
 
 bool can_complete(const Layout& layout, const Progress& progress) {

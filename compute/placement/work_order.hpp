@@ -45,6 +45,9 @@ constexpr bool is_clearly_sooner(double time, double than) { return time * 1.02 
 // Each agent derives its own order from the receipt; the sink derives them all to tell whether a receipt would be news.
 ByHolder<std::vector<BlockId>> work_orders(const Layout& layout, const Progress& progress);
 
+// The blocks from which work_orders() expects the incomplete stripes to be decoded.
+ByBlock<bool> planned_blocks(const Layout& layout, const Progress& progress);
+
 // Whether every stripe can still get k sound blocks from holders that are not lost.
 bool can_complete(const Layout& layout, const Progress& progress);
 

@@ -16,7 +16,8 @@ namespace prorata {
 class Driver;
 struct Stored;
 
-/// One immutable version of a stored matrix. It is cheap to copy, and for use with the client that made it.
+/// A stored matrix as it was at one moment: later appends do not show in it. It is cheap to copy, and for use with the
+/// client that made it.
 class StoredMatrix {
  public:
   /// As of the call that returned this handle.
@@ -38,10 +39,12 @@ struct StoredProduct {
   Report report;
 };
 
-/// Which operands of a product of two stored matrices stand for their transposes.
+/// Which operands of a product of two stored matrices stand for their transposes, or their complex conjugates.
 struct Transposed {
   bool a = false;
   bool b = false;
+  bool conjugate_a = false;
+  bool conjugate_b = false;
 };
 
 /// A sink: it sends operands to a cluster's agents, and decodes and checks what they return.
@@ -70,7 +73,7 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  /// A times X, in float32 if both are and otherwise in float64.
+  /// A times X, in float32 if both are and otherwise in float64. It is complex if either is.
   Product multiply(const MatrixView& a, const MatrixView& x);
 
   /// The same for operands or a result too large for this machine, such as mapped files. It goes through the product
@@ -85,6 +88,15 @@ class Client {
   /// anything is replaced, at an entry that the storage type cannot hold.
   StoredMatrix put_as(const std::string& name, const MatrixView& a, const PutOptions& options);
 
+  /// Like put_as(), for a matrix of any size: it holds only about 32 MiB beside the piece in hand. `next` runs on the
+  /// calling thread, may take any time, and may use this client. All pieces must have the first one's width, and its
+  /// type unless `options.storage` is given.
+  StoredMatrix put_pieces(const std::string& name, const NextPiece& next, const PutOptions& options = {});
+  /// Adds rows at the end of the matrix, which is later than that of `a` if others have appended; or columns, if it was
+  /// put with axis 1. They are converted to its storage type. Either all are added, once, or the error says whether
+  /// none were or that cannot be known. `a` stays usable. `length` is as in PutOptions.
+  StoredMatrix append(const StoredMatrix& a, const MatrixView& more);
+  StoredMatrix append_pieces(const StoredMatrix& a, const NextPiece& next, std::size_t length = 0);
   /// The current version of `name`. Throws NotFound.
   StoredMatrix open(const std::string& name);
 
@@ -92,9 +104,11 @@ class Client {
   /// Throws NotFound if that version has been replaced or removed.
   Product multiply(const StoredMatrix& a, const MatrixView& x);
   Product multiply_transposed(const StoredMatrix& a, const MatrixView& x);
+  Product multiply_adjoint(const StoredMatrix& a, const MatrixView& x);  ///< by the conjugate transpose
 
-  /// Stores A times B as `name`, in A's precision. The agents pass B among themselves, and the client only checks.
-  /// Throws InputError if either has entries that are not finite.
+  /// Stores A times B as `name`, in A's precision. The agents pass B among themselves, the client only checks, and
+  /// InputError is thrown if either has entries that are not finite. If an operand is complex, has several segments or
+  /// is held only the other way round, A and the product pass through the client instead, a chunk at a time.
   StoredProduct multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
                          Transposed transposed = {});
 
@@ -102,13 +116,18 @@ class Client {
   Product get(const StoredMatrix& a);
 
   /// Like get(), into row-major elements of `type` at `out`. Throws InputError at an entry that `type` cannot hold.
-  Report get_as(const StoredMatrix& a, Storage type, void* out);
+  /// A complex entry takes two. Only the selected entries are sent.
+  Report get_as(const StoredMatrix& a, Storage type, void* out, const Selection& selection = {});
+  /// Like get_as(), for more than this machine can hold. The tiles' places count within the selection. If a holder
+  /// turns out to have sent wrong numbers, or the matrix is repaired or merged meanwhile, some places are given again.
+  Report get_in_waves(const StoredMatrix& a, Storage type, const Selection& selection,
+                      const std::function<void(const Tile&)>& take);
 
   std::vector<MatrixInfo> list();
   void remove(const std::string& name);
 
   /// Lays the matrix out again by the agents' present shares, and rebuilds what absent holders had. The blocks pass
-  /// between the agents, products go on meanwhile, and handles stay valid.
+  /// between the agents, products go on meanwhile, and handles stay valid. Then it merges small segments.
   Rebalanced rebalance(const std::string& name);
 
   /// Returns as soon as any agent answers.

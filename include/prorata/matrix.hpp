@@ -1,10 +1,14 @@
 #pragma once
 
 #include <array>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace prorata {
 
@@ -13,6 +17,11 @@ enum class Precision : std::uint8_t { float64 = 0, float32 = 1 };
 constexpr std::size_t size_of(Precision precision) { return precision == Precision::float64 ? 8 : 4; }
 
 constexpr const char* name_of(Precision precision) { return precision == Precision::float64 ? "float64" : "float32"; }
+
+constexpr const char* name_of_dtype(Precision precision, bool is_complex) {
+  if (!is_complex) return name_of(precision);
+  return precision == Precision::float64 ? "complex128" : "complex64";
+}
 
 /// How the entries of a matrix are held, whatever the Precision of its products. Only parity is held in int16.
 enum class Storage : std::uint8_t { float64 = 0, float32 = 1, float16 = 2, int8 = 3, uint8 = 4, int16 = 5 };
@@ -47,9 +56,11 @@ struct MatrixView {
 
   /// The type of the elements, if it is not that of `precision`. With `convert`, a type that holds all their values.
   std::optional<Storage> storage{};
+  /// Then each element is a real part followed by an imaginary one, as in std::complex. `convert` counts those parts.
+  bool is_complex = false;
 
   [[nodiscard]] MatrixView transposed() const {
-    return {data, precision, columns, rows, column_stride, row_stride, convert, first, storage};
+    return {data, precision, columns, rows, column_stride, row_stride, convert, first, storage, is_complex};
   }
 };
 
@@ -65,6 +76,13 @@ inline MatrixView row_major(const float* data, std::size_t rows, std::size_t col
   return row_major(data, Precision::float32, rows, columns);
 }
 
+template <typename T>
+MatrixView row_major(const std::complex<T>* data, std::size_t rows, std::size_t columns) {
+  MatrixView view = row_major(reinterpret_cast<const T*>(data), rows, columns);
+  view.is_complex = true;
+  return view;
+}
+
 /// For elements of any storage type. They stay narrow on the cluster, and their products are in `precision`.
 inline MatrixView row_major(const void* data, Storage storage, std::size_t rows, std::size_t columns,
                             Precision precision = Precision::float64) {
@@ -77,6 +95,38 @@ struct PutOptions {
   bool with_transpose = false;
   std::optional<Precision> dtype{};  ///< of the products; by default the view's precision
   std::optional<Storage> storage{};  ///< by default the view's own type, if it has one of these, and otherwise `dtype`
+  bool is_complex = false;           ///< makes the matrix complex, even if its first piece is real
+  /// 0 if pieces, and later appends, are groups of rows. 1 if they are groups of columns.
+  int axis = 0;
+  /// The rows of all pieces together, or their columns with axis 1, if that is known. A put that cannot fit then fails
+  /// at once, and one that can is laid out better.
+  std::size_t length = 0;
+};
+
+/// Some rows or columns of a matrix that is given bit by bit.
+struct MatrixPiece {
+  MatrixView values;
+  std::string name{};      ///< for messages; by default "piece 1" and so on
+  std::size_t first = 0;   ///< for messages: where `values` begin, along the axis, in what `name` stands for
+  std::size_t length = 0;  ///< for messages: the length of all that, if it is more and is known
+};
+
+/// Gives the next piece, or nullopt after the last. A piece must stay valid until the next call.
+using NextPiece = std::function<std::optional<MatrixPiece>()>;
+
+/// Consecutive rows or columns.
+struct Range {
+  std::size_t first = 0;
+  std::size_t count = 0;
+
+  [[nodiscard]] std::size_t end() const { return first + count; }
+  bool operator==(const Range&) const = default;
+};
+
+/// Some rows and columns of a matrix, as ascending ranges that do not overlap. By default, all of them.
+struct Selection {
+  std::optional<std::vector<Range>> rows{};
+  std::optional<std::vector<Range>> columns{};
 };
 
 /// Some rows and columns of a product.
@@ -92,10 +142,15 @@ struct Matrix {
   Precision precision = Precision::float64;
   std::size_t rows = 0;
   std::size_t columns = 0;
+  bool is_complex = false;
 
-  [[nodiscard]] MatrixView view() const { return row_major(data.get(), precision, rows, columns); }
+  [[nodiscard]] MatrixView view() const {
+    MatrixView whole = row_major(data.get(), precision, rows, columns);
+    whole.is_complex = is_complex;
+    return whole;
+  }
 
-  /// T is double or float, as `precision` says.
+  /// T is double or float, as `precision` says, or the std::complex of that.
   template <typename T>
   [[nodiscard]] T* elements() const {
     return static_cast<T*>(data.get());

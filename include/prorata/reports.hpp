@@ -56,7 +56,10 @@ struct MatrixInfo {
   MatrixState state = MatrixState::whole;
   double progress = 0;  ///< of a repair or a rebalancing
   Storage storage = storage_of(precision);
-  std::size_t bytes = 0;  ///< on all agents together, with parity and manifests
+  std::size_t bytes = 0;     ///< on all agents together, with parity and manifests
+  bool is_complex = false;   ///< then `precision` and `storage` are those of its real and imaginary parts
+  int axis = 0;              ///< as in PutOptions
+  std::size_t segments = 1;  ///< each append adds one, until they are merged
 
   [[nodiscard]] bool is_moving() const { return state == MatrixState::repairing || state == MatrixState::rebalancing; }
 };
@@ -113,6 +116,7 @@ struct ClusterStatus {
 struct Activity {
   const char* phase = "";  ///< such as "agreeing" or "computing"
   double fraction = 0;     ///< of that phase
+  std::size_t bytes = 0;   ///< sent so far, in a put or an append that goes piece by piece
 };
 
 }  // namespace prorata

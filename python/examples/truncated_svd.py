@@ -12,7 +12,7 @@ signal = generator.standard_normal((5000, 5)) @ generator.standard_normal((5, 40
 a = signal + 0.1 * generator.standard_normal(signal.shape)
 
 with prorata.connect(sys.argv[1]) if len(sys.argv) > 1 else prorata.local() as cluster:
-    stored = cluster.put("svd-example", a, transpose=True)
+    stored = cluster.put("svd-example", a)
     u, s, vt = svds(stored, k=5)  # each of its steps sends a vector to the agents
     cluster.rm("svd-example")
 

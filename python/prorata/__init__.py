@@ -2,12 +2,12 @@
 
 >>> with prorata.connect("cluster.yaml") as cluster:    # or prorata.local(agents=4)
 ...     c = cluster.multiply(a, x)
-...     stored = cluster.put("A", a, transpose=True)
+...     stored = cluster.put("A", a)
 ...     y = stored @ x
 ...     z = stored.T @ y
 """
 
-from ._cluster import Cluster, StoredMatrix, connect, local
+from ._cluster import Cluster, connect, local
 from ._core import (
     AgentReport,
     AgentStatus,
@@ -22,6 +22,7 @@ from ._core import (
     Report,
     version,
 )
+from ._stored import StoredMatrix
 
 __version__ = version
 __all__ = [

@@ -11,33 +11,43 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._core import InputError
 
-Array = NDArray[np.floating[Any]]
+Array = NDArray[np.inexact[Any]]
 
-DTYPES = ("float64", "float32")
-STORAGE_TYPES = (*DTYPES, "float16", "int8", "uint8")
+COMPLEX_TYPES = ("complex128", "complex64")
+DTYPES = ("float64", "float32", *COMPLEX_TYPES)
+STORAGE_TYPES = ("float64", "float32", "float16", "int8", "uint8")
 
 
 def as_operand(value: ArrayLike, role: str) -> NDArray[Any]:
-    """A vector or matrix of a storage type. One that already is, in any order or stride, is not copied."""
+    """A vector or matrix of a storage type, or complex. One that already is, in any order or stride, is not copied."""
     if np.ma.is_masked(value):  # type: ignore[no-untyped-call]
         raise InputError(f"{role} has masked entries; fill them in with .filled()")
     if hasattr(value, "toarray"):
         raise InputError(f"{role} is sparse, and prorata multiplies dense matrices; pass {role}.toarray()")
     array = np.asarray(value)
-    if array.dtype.kind == "c":
-        raise InputError(f"{role} is complex; multiply its real and imaginary parts apart")
-    if array.dtype.kind not in "fiub" or array.dtype.itemsize > 8:
-        raise InputError(f"{role} has elements of type {array.dtype}; convert it with .astype(float)")
+    is_complex = array.dtype.kind == "c"
+    if array.dtype.kind not in "fiubc" or array.dtype.itemsize > (16 if is_complex else 8):
+        remedy = "complex" if is_complex else "float"
+        raise InputError(f"{role} has elements of type {array.dtype}; convert it with .astype({remedy})")
     if array.ndim not in (1, 2):
         raise InputError(f"{role} has shape {array.shape}; reshape it to a matrix or a vector")
+    if is_complex:
+        is_aligned = not any(stride % array.itemsize for stride in array.strides)
+        return np.require(array, array.dtype.name, "A" if is_aligned else "C")
     if array.dtype.kind == "b":
         array = array.view(np.uint8)
     return np.require(array, array.dtype.name if array.dtype.name in STORAGE_TYPES else np.float64, "A")
 
 
-def product_type(*operands: NDArray[Any]) -> np.dtype[Any]:
-    """float32 if all are, and otherwise float64."""
-    return np.dtype(np.float32 if all(operand.dtype == np.float32 for operand in operands) else np.float64)
+def product_type(*operands: Any) -> np.dtype[Any]:
+    """In single precision if all are, and otherwise in double; complex if any is."""
+    is_single = all(operand.dtype.char in "fF" for operand in operands)
+    is_complex = any(operand.dtype.kind == "c" for operand in operands)
+    return np.dtype(("FD" if is_complex else "fd")[0 if is_single else 1])
+
+
+def buffer_format(dtype: np.dtype[Any]) -> str:
+    return "Z" + dtype.char.lower() if dtype.kind == "c" else dtype.char
 
 
 def as_type(value: DTypeLike, role: str, choices: tuple[str, ...]) -> np.dtype[Any]:
@@ -84,7 +94,7 @@ def as_output(out: Any, shape: tuple[int, ...], a: Array, x: Array) -> Array:
 
 
 def _overlap_in_a_file(left: Array, right: Array) -> bool:
-    first, second = _whole_memmap(left), _whole_memmap(right)
+    first, second = whole_memmap(left), whole_memmap(right)
     if first is None or second is None or first is second:
         return False
     try:
@@ -94,7 +104,7 @@ def _overlap_in_a_file(left: Array, right: Array) -> bool:
     return is_same_file and -first.nbytes < first.offset - second.offset < second.nbytes
 
 
-def _whole_memmap(array: Any) -> Any:
+def whole_memmap(array: Any) -> Any:
     """The numpy.memmap of which it is a view, if any."""
     while isinstance(base := array.base.obj if isinstance(array.base, memoryview) else array.base, np.ndarray):
         array = base

@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arrays import DTYPES, STORAGE_TYPES, Array, as_columns, as_operand, as_output, as_type, product_shape
-from ._arrays import product_type
+from ._arrays import buffer_format, product_type
 from ._connection import Connection
+from ._pieces import as_matrix, is_on_disk, is_series, length_of, pieces_of, require_real
+from ._stored import StoredMatrix
 
 if TYPE_CHECKING:
     import ctypes
@@ -70,7 +72,7 @@ class Cluster:
     def multiply(self, a: ArrayLike, x: ArrayLike, *, out: _Buffer, memory: float | None = None) -> _Buffer: ...
 
     def multiply(self, a: Any, x: Any, *, out: Any = None, memory: float | None = None) -> Any:
-        """a @ x, in float32 if both are and otherwise in float64.
+        """a @ x, in float32 if both are and otherwise in float64; complex if either is.
 
         The product of two stored matrices is stored too: under the name `out`, or else for as long as it is in use.
         That of two arrays may go to the array `out`, such as a numpy.memmap, in waves of about `memory` bytes.
@@ -83,7 +85,8 @@ class Cluster:
                 raise _core.InputError("memory is for a product of two arrays; multiply by some columns at a time")
             if out is not None:
                 raise _core.InputError("out is a name for two stored operands, and an array for two arrays")
-            if stored[0] or x._can_be_transposed:
+            # A stored matrix is fetched only if its own precision would be less than that of the operands.
+            if stored[0] or x._transposed or x._handle.info.has_transpose or _keeps_precision(as_operand(a, "a"), x):
                 return a @ x
             x = x.get()
         left, right = as_operand(a, "a"), as_operand(x, "x")
@@ -99,24 +102,37 @@ class Cluster:
         return result
 
     def put(
-        self, name: str, a: ArrayLike, transpose: bool = False, *, dtype: DTypeLike = None, storage: DTypeLike = None
+        self,
+        name: str,
+        a: ArrayLike | Iterable[ArrayLike],
+        transpose: bool = False,
+        *,
+        dtype: DTypeLike = None,
+        storage: DTypeLike = None,
+        axis: int = 0,
     ) -> StoredMatrix:
-        """Stores `a` under `name`, replacing what was there. With `transpose`, its .T can multiply too.
+        """Stores `a` under `name`, replacing what was there.
 
-        Products are in `dtype`: by default float32 for a float32 array, and otherwise float64. Entries are held in
-        `storage`: by default the array's own type if that is float64, float32, float16, int8, uint8 or bool.
+        `a` may be larger than this machine's memory: a memory map, anything else that has a shape and a dtype and can
+        be sliced, or an iterator or a list of pieces. Those are groups of rows, or with axis=1 of columns.
+
+        Products are in `dtype`: by default float32 for a float32 array, and otherwise float64, or their complex kin.
+        Entries are held in `storage`: by default the array's own type if that is float64, float32, float16, int8,
+        uint8 or bool. `transpose` stores a second copy, which gives products with .T a tighter error bound.
         """
-        matrix = as_operand(a, "a")
-        if matrix.ndim != 2:
-            raise _core.InputError(f"a has shape {matrix.shape}; reshape it to a row or a column to store it")
-        products = product_type(matrix) if dtype is None else as_type(dtype, "dtype", DTYPES)
-        if storage is None:
-            has_own_type = matrix.dtype != np.float64 or np.asarray(a).dtype.kind == "f"
-            storage = matrix.dtype if has_own_type else products
-        held = as_type(storage, "storage", STORAGE_TYPES)
-        handle = self._call(_core.Client.put, name, matrix, transpose, products == np.float32, held.char)
-        _warn(handle.warnings)
-        return StoredMatrix(self, handle)
+        if axis not in (0, 1):
+            raise _core.InputError(f"axis is {axis!r}; give 0 for groups of rows, or 1 for groups of columns")
+        products = "" if dtype is None else buffer_format(as_type(dtype, "dtype", DTYPES))
+        held = "" if storage is None else as_type(storage, "storage", STORAGE_TYPES).char
+        options = _core.PutOptions(transpose, products, held, axis, length_of(a, axis))
+        is_real = products in ("d", "f")
+        if is_series(a) or (is_on_disk(a) and not transpose):
+            pieces = pieces_of(a, "a", axis, is_real)
+            return self._stored(self._call(_core.Client.put_pieces, name, lambda: next(pieces, None), options))
+        matrix, is_converted = as_matrix(a, "a", None)
+        if is_real:
+            require_real(matrix, "a")
+        return self._stored(self._call(_core.Client.put, name, matrix, is_converted, options))
 
     def get(self, name: str) -> Array:
         """The stored matrix itself."""
@@ -165,12 +181,16 @@ class Cluster:
             raise _core.InputError("the operands belong to another connection; open both on this one")
         product_shape(a.shape, b.shape)
         temporaries = self._connection.temporaries
-        operands = a._handle, a._transposed, b._handle, b._transposed
+        operands = a._handle, a._form, b._handle, b._form
         with temporaries.new_name() if name is None else contextlib.nullcontext(name) as stored_as:
             handle, report = self._call(_core.Client.multiply_both_stored, *operands, stored_as)
         if name is None:
             temporaries.keep_while_alive(handle)
         self._note(report)
+        return StoredMatrix(self, handle)
+
+    def _stored(self, handle: _core.Handle) -> StoredMatrix:
+        _warn(handle.warnings)
         return StoredMatrix(self, handle)
 
     def _note(self, report: _core.Report) -> None:
@@ -183,73 +203,8 @@ class Cluster:
         return result
 
 
-class StoredMatrix:
-    """One version of a stored matrix. Its products send only the other operand, and have the matrix's own dtype.
-
-    scipy.sparse.linalg takes it for a LinearOperator.
-    """
-
-    ndim = 2
-    __array_ufunc__ = None  # so that NumPy leaves `array @ stored` to us
-
-    def __init__(self, cluster: Cluster, handle: _core.Handle, transposed: bool = False) -> None:
-        self._cluster = cluster
-        self._handle = handle
-        self._transposed = transposed
-        rows, columns = handle.info.shape
-        self.name: str = handle.info.name
-        self.shape: tuple[int, int] = (columns, rows) if transposed else (rows, columns)
-        self.dtype: np.dtype[Any] = np.dtype(handle.info.dtype)
-        self.storage: np.dtype[Any] = np.dtype(handle.info.storage)
-        self.nbytes: int = handle.info.bytes
-        """What it takes on all agents together, with parity and manifests."""
-
-    @property
-    def T(self) -> StoredMatrix:
-        """The transpose. It can multiply only if the matrix was put with transpose=True."""
-        return StoredMatrix(self._cluster, self._handle, not self._transposed)
-
-    @property
-    def _can_be_transposed(self) -> bool:
-        return self._transposed or self._handle.info.has_transpose
-
-    def get(self, dtype: DTypeLike = None) -> NDArray[Any]:
-        """The stored values, by default in the matrix's dtype. Rebuilt rows are exact only for integer storage."""
-        if dtype is None:
-            product = self._cluster._call(_core.Client.get, self._handle)
-            matrix = self._cluster._unwrap(product, self._handle.info.shape)
-        else:
-            matrix = np.empty(self._handle.info.shape, as_type(dtype, "dtype", STORAGE_TYPES))
-            self._cluster._note(self._cluster._call(_core.Client.get_as, self._handle, matrix))
-        return matrix.T if self._transposed else matrix
-
-    @overload
-    def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...
-
-    @overload
-    def __matmul__(self, x: ArrayLike) -> Array: ...
-
-    def __matmul__(self, x: Any) -> Any:
-        if isinstance(x, StoredMatrix):
-            return self._cluster._multiply_stored(self, x, None)
-        right = as_operand(x, "x")
-        shape = product_shape(self.shape, right.shape)
-        product = self._cluster._call(_core.Client.multiply_stored, self._handle, as_columns(right), self._transposed)
-        return self._cluster._unwrap(product, shape)
-
-    def __rmatmul__(self, x: ArrayLike) -> Array:
-        left = as_operand(x, "x")
-        product_shape(left.shape, self.shape)
-        return (self.T @ left.T).T
-
-    def rmatvec(self, x: ArrayLike) -> Array:
-        return self.T @ x
-
-    dot = matvec = matmat = __matmul__
-    rmatmat = rmatvec
-
-    def __repr__(self) -> str:
-        return f"<stored matrix {self.name!r}{'.T' if self._transposed else ''}, shape {self.shape}, {self.dtype}>"
+def _keeps_precision(array: Array, stored: StoredMatrix) -> bool:
+    return stored.dtype.char in "dD" or array.dtype.char in "fF"
 
 
 def _warn(warnings: Iterable[str]) -> None:

@@ -56,6 +56,11 @@ class Temporaries:
         # At exit the handle may still be in use, so that is left to remove_all().
         weakref.finalize(handle, self._unused.append, handle.info.name).atexit = False
 
+    def share(self, handle: _core.Handle, other: _core.Handle) -> None:
+        """If `handle` keeps a temporary on the cluster, `other` now does so too."""
+        if handle.info.name in self._stored:
+            weakref.finalize(other, id, handle).atexit = False
+
     def remove_unused(self, client: _core.Client) -> None:
         while True:
             try:

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "base/text.hpp"
@@ -16,7 +17,7 @@ namespace {
 using ListPoll = Poll<List, Listing>;
 using CommitPoll = Poll<CommitRequest, CommitReply>;
 
-// What the agents that know the newest entry for a name say about it.
+// What the agents that know an entry say about it.
 struct Tally {
   Entry entry;
   std::size_t witnesses = 0;
@@ -24,8 +25,6 @@ struct Tally {
   std::optional<double> moved{};
 
   void add(const Listed& listed) {
-    if (witnesses > 0 && listed.entry.rank() < entry.rank()) return;
-    if (witnesses == 0 || listed.entry.rank() > entry.rank()) *this = {.entry = listed.entry};
     if (listed.moved) moved = std::min(moved.value_or(1), *listed.moved);
     ++witnesses;
     blocks.resize(entry.parts.size());
@@ -45,18 +44,53 @@ struct Tally {
     }
     return std::max(spare, -1);
   }
-
-  [[nodiscard]] MatrixInfo info() const {
-    MatrixInfo info = info_of(entry, can_lose());
-    if (!moved || info.state == MatrixState::lost) return info;
-    info.state = info.state == MatrixState::whole ? MatrixState::rebalancing : MatrixState::repairing;
-    info.progress = *moved;
-    return info;
-  }
 };
 
-std::map<std::string, Tally> weigh(const ListPoll& poll) {
-  std::map<std::string, Tally> by_name;
+// The tallies of those entries for one name that no other covers.
+class Tallies {
+ public:
+  void add(const Listed& listed) {
+    const Entry& entry = listed.entry;
+    if (const auto after = by_row_.upper_bound(entry.first_row); after != by_row_.begin()) {
+      Tally& before = std::prev(after)->second;
+      if (before.entry.rank() == entry.rank()) before.add(listed);
+      if (before.entry.covers(entry)) return;
+    }
+    if (!by_row_.empty() && by_row_.begin()->second.entry.version > entry.version) return;
+    std::erase_if(by_row_, [&](const auto& known) { return entry.covers(known.second.entry); });
+    by_row_.try_emplace(entry.first_row, Tally{.entry = entry}).first->second.add(listed);
+  }
+
+  // How many agents know the segment that the fewest know.
+  [[nodiscard]] std::size_t witnesses() const {
+    std::size_t fewest = by_row_.empty() ? 0 : SIZE_MAX;
+    for (const auto& [row, tally] : by_row_) fewest = std::min(fewest, tally.witnesses);
+    return fewest;
+  }
+
+  [[nodiscard]] LookupResult result() const {
+    LookupResult found;
+    int can_lose = INT_MAX;
+    std::optional<double> moved;
+    for (std::size_t end = 0; const auto& [row, tally] : by_row_) {
+      found.segments.push_back({.entry = tally.entry, .can_lose = tally.can_lose()});
+      const bool follows_a_gap = row > std::exchange(end, tally.entry.range().end());
+      can_lose = std::min(can_lose, follows_a_gap ? -1 : found.segments.back().can_lose);
+      if (tally.moved) moved = std::min(moved.value_or(1), *tally.moved);
+    }
+    MatrixInfo& info = found.info = info_of(found.entries(), can_lose);
+    if (!moved || info.state == MatrixState::lost) return found;
+    info.state = info.state == MatrixState::whole ? MatrixState::rebalancing : MatrixState::repairing;
+    info.progress = *moved;
+    return found;
+  }
+
+ private:
+  std::map<std::size_t, Tally> by_row_;
+};
+
+std::map<std::string, Tallies> weigh(const ListPoll& poll) {
+  std::map<std::string, Tallies> by_name;
   for (const std::optional<Listing>& listing : poll.answers()) {
     if (!listing) continue;
     for (const Listed& listed : listing->entries) by_name[listed.entry.name].add(listed);
@@ -65,35 +99,49 @@ std::map<std::string, Tally> weigh(const ListPoll& poll) {
 }
 
 Tally weigh(const CommitPoll& poll) {
-  Tally tally;
+  Tally tally{.entry = poll.question().entry};
   for (const std::optional<CommitReply>& reply : poll.answers()) {
-    if (reply && reply->current) tally.add(*reply->current);
+    if (reply && reply->current && reply->current->entry.rank() == tally.entry.rank()) tally.add(*reply->current);
   }
   return tally;
 }
 
+bool is_superseded(const CommitPoll& poll) {
+  const Entry& entry = poll.question().entry;
+  return std::ranges::any_of(poll.answers(), [&](const std::optional<CommitReply>& reply) {
+    return reply && reply->current && reply->current->entry.rank() != entry.rank() &&
+           reply->current->entry.covers(entry);
+  });
+}
+
 // Once a majority names the same usable version, there is no need to wait for an agent that may be frozen.
 bool is_conclusive(const Session& session, const ListPoll& poll, const std::string& name) {
-  const Tally tally = weigh(poll)[name];
-  return 2 * tally.witnesses > session.size() && !tally.entry.removed && tally.can_lose() >= 0;
+  if (2 * poll.count() <= session.size()) return false;
+  const Tallies tallies = weigh(poll)[name];
+  if (2 * tallies.witnesses() <= session.size()) return false;
+  const LookupResult found = tallies.result();
+  return !found.front().removed && found.info.can_lose >= 0;
 }
 
 std::vector<MatrixInfo> matrices_in(const ListPoll& poll) {
   std::vector<MatrixInfo> matrices;
-  for (const auto& [name, tally] : weigh(poll)) {
-    if (!tally.entry.removed) matrices.push_back(tally.info());
+  for (const auto& [name, tallies] : weigh(poll)) {
+    if (const LookupResult found = tallies.result(); !found.front().removed) matrices.push_back(found.info);
   }
   return matrices;
 }
 
 std::optional<LookupResult> result_in(const ListPoll& poll, const std::string& name) {
-  const Tally tally = weigh(poll)[name];
-  if (tally.witnesses == 0) return std::nullopt;
-  LookupResult result{.entry = tally.entry, .info = tally.info(), .stripes = {}};
+  const Tallies tallies = weigh(poll)[name];
+  if (tallies.witnesses() == 0) return std::nullopt;
+  LookupResult result = tallies.result();
   for (NodeId node = 0; node < poll.answers().size(); ++node) {
     const std::optional<Listing>& listing = poll.answers()[node];
-    if (listing && !listing->entries.empty() && listing->entries.front().entry == result.entry)
-      result.stripes[node] = listing->entries.front().stripes;
+    if (!listing) continue;
+    for (const Listed& listed : listing->entries) {
+      const auto same = std::ranges::find(result.segments, listed.entry, &FoundSegment::entry);
+      if (same != result.segments.end()) same->stripes[node] = listed.stripes;
+    }
   }
   return result;
 }
@@ -126,19 +174,32 @@ std::size_t bytes_of(const Entry& entry) {
 
 }  // namespace
 
-MatrixInfo info_of(const Entry& entry, int can_lose) {
-  const bool is_whole = std::cmp_greater_equal(can_lose, parity_of(entry));
+std::vector<Entry> LookupResult::entries() const {
+  std::vector<Entry> all(segments.size());
+  std::ranges::transform(segments, all.begin(), &FoundSegment::entry);
+  return all;
+}
+
+MatrixInfo info_of(std::span<const Entry> segments, int can_lose) {
+  const Entry& entry = segments.front();
+  const auto [is_by_columns, is_complex] = entry.orientation;
+  const bool is_whole = std::cmp_greater_equal(can_lose, parity_of(segments));
   const MatrixState if_usable = is_whole ? MatrixState::whole : MatrixState::degraded;
-  return {.name = entry.name,
-          .rows = entry.rows,
-          .columns = entry.columns,
-          .precision = entry.precision,
-          .has_transpose = entry.has_transpose,
-          .can_lose = can_lose,
-          .rebuilt = entry.was_rebuilt,
-          .state = can_lose < 0 ? MatrixState::lost : if_usable,
-          .storage = entry.storage,
-          .bytes = bytes_of(entry)};
+  MatrixInfo info{.name = entry.name,
+                  .rows = segments.back().range().end(),
+                  .columns = entry.columns / (is_complex ? 2 : 1),
+                  .precision = entry.precision,
+                  .has_transpose = entry.has_transpose,
+                  .can_lose = can_lose,
+                  .rebuilt = std::ranges::any_of(segments, &Entry::was_rebuilt),
+                  .state = can_lose < 0 ? MatrixState::lost : if_usable,
+                  .storage = entry.storage,
+                  .is_complex = is_complex,
+                  .axis = is_by_columns ? 1 : 0,
+                  .segments = segments.size()};
+  if (is_by_columns) std::swap(info.rows, info.columns);
+  for (const Entry& segment : segments) info.bytes += bytes_of(segment);
+  return info;
 }
 
 Task<std::vector<MatrixInfo>> list(Session& session) {
@@ -170,7 +231,7 @@ Task<std::optional<LookupResult>> look_up(Session& session, std::string name, Lo
 
 Task<LookupResult> find_matrix(Session& session, std::string name, Lookup lookup) {
   std::optional<LookupResult> found = co_await look_up(session, name, lookup);
-  if (found && !found->entry.removed) co_return std::move(*found);
+  if (found && !found->front().removed) co_return std::move(*found);
   throw NotFound(
       fmt::format("no matrix is stored as {}; 'prorata ls' lists them, and 'prorata put' stores one", quote(name)));
 }
@@ -193,18 +254,17 @@ Task<std::optional<int>> publish(Session& session, const Entry& entry) {
     CommitPoll poll(session, {.request = {}, .phase = CommitRequest::Phase::commit, .entry = entry});
     const auto is_whole = [&] {
       const Tally tally = weigh(poll);
-      return !entry.parts.empty() && tally.entry.rank() == entry.rank() && tally.can_lose() >= whole;
+      return !entry.parts.empty() && tally.witnesses > 0 && tally.can_lose() >= whole;
     };
     while (!poll.has_heard_all(timing::poll_patience) && !poll.is_hopeless() && !is_whole()) co_await poll.next();
     poll.require_an_answer();
     const Tally tally = weigh(poll);
     if (entry.parts.empty()) require_durable(session, poll, entry);
-    if (tally.entry.rank() > entry.rank()) co_return whole;  // a later entry has already replaced this one
-    if (tally.entry.rank() == entry.rank() && (tally.can_lose() >= whole || !is_first)) co_return tally.can_lose();
+    if (is_superseded(poll)) co_return whole;
+    if (tally.witnesses > 0 && (tally.can_lose() >= whole || !is_first)) co_return tally.can_lose();
     if (!is_first) co_return std::nullopt;
     // Holders that have fenced this sink still accept the entry from a neighbour, so wait for the gossip and ask again.
-    for (const Instant again = session.now() + timing::job_tick; session.now() < again;)
-      co_await session.wait_until(again);
+    co_await session.sleep(timing::job_tick);
   }
 }
 
@@ -222,6 +282,12 @@ std::set<std::string> holders_of(const Entry& entry) {
 
 std::size_t parity_of(const Entry& entry) {
   return entry.parts.empty() ? 0 : std::min(entry.parts.front().code.r, entry.parts.back().code.r);
+}
+
+std::size_t parity_of(std::span<const Entry> segments) {
+  std::size_t least = Code::parity_max;
+  for (const Entry& segment : segments) least = std::min(least, parity_of(segment));
+  return least;
 }
 
 }  // namespace prorata

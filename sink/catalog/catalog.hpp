@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,10 +13,18 @@
 
 namespace prorata {
 
-struct LookupResult {
+struct FoundSegment {
   Entry entry;
+  int can_lose = 0;
+  std::map<NodeId, std::vector<std::vector<bool>>> stripes{};  // by node and part: where it holds a block
+};
+
+struct LookupResult {
+  std::vector<FoundSegment> segments;  // of the newest version, by their first rows; or a tombstone
   MatrixInfo info;
-  std::map<NodeId, std::vector<std::vector<bool>>> stripes;  // by node and part: where it holds a block
+
+  [[nodiscard]] const Entry& front() const { return segments.front().entry; }
+  [[nodiscard]] std::vector<Entry> entries() const;
 };
 
 enum class Lookup : std::uint8_t {
@@ -23,14 +32,14 @@ enum class Lookup : std::uint8_t {
   thorough,  // waits up to poll_patience for every node
 };
 
-MatrixInfo info_of(const Entry& entry, int can_lose);
+MatrixInfo info_of(std::span<const Entry> segments, int can_lose);
 
 Task<std::vector<MatrixInfo>> list(Session& session);
 
 // For monitors: lists what the agents have reported by the deadline, and never fails.
 Task<std::vector<MatrixInfo>> list_until(Session& session, Instant deadline);
 
-// The newest entry for `name`, which may be a tombstone. Afterwards the session's stamps are later than its version.
+// The newest entries for `name`, or its tombstone. Afterwards the session's stamps are later than its version.
 Task<std::optional<LookupResult>> look_up(Session& session, std::string name, Lookup lookup = Lookup::quick);
 
 // Like look_up(), but throws NotFound unless a matrix has that name.
@@ -49,5 +58,6 @@ std::set<std::string> holders_of(const Entry& entry);
 
 // How many holders the matrix can lose while it is whole.
 std::size_t parity_of(const Entry& entry);
+std::size_t parity_of(std::span<const Entry> segments);
 
 }  // namespace prorata

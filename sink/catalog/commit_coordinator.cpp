@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sink/catalog/catalog.hpp"
+#include "sink/catalog/manifest_download.hpp"
 #include "sink/runtime/timing.hpp"
 
 namespace prorata {
@@ -21,24 +22,42 @@ std::vector<HolderId> manifest_holders(const Layout& layout, std::size_t manifes
 }  // namespace
 
 void CommitCoordinator::add(Manifest manifest, const Assignment& holders, std::variant<Encoder*, SourcePart> from) {
-  const Bytes encoded = encode_manifest(manifest);
+  if (auto* source = std::get_if<SourcePart>(&from)) {
+    open(std::move(manifest), holders, RelayoutSpec{.blocks = {}, .source = std::move(*source)}, nullptr);
+  } else {
+    open(std::move(manifest), holders, UploadSpec{}, std::get<Encoder*>(from));
+  }
+}
+
+void CommitCoordinator::extend(Manifest manifest, const Assignment& holders, Encoder& encoder, bool is_last) {
+  const auto earlier = parts_.empty() ? std::nullopt : std::optional(parts_.back().id);
+  parts_.clear();
+  open(std::move(manifest), holders, UploadSpec{.blocks = {}, .continues = earlier, .is_last = is_last}, &encoder);
+}
+
+void CommitCoordinator::open(Manifest manifest, const Assignment& holders, std::variant<UploadSpec, RelayoutSpec> spec,
+                             Encoder* encoder) {
+  const auto* upload = std::get_if<UploadSpec>(&spec);
+  const Bytes encoded = upload == nullptr || upload->is_last ? encode_manifest(manifest) : Bytes();
   const Manifest& kept = manifests_.emplace_back(std::move(manifest));
   const Layout& layout = kept.layout;
-  Encoder* encoder = std::holds_alternative<Encoder*>(from) ? std::get<Encoder*>(from) : nullptr;
   const BlockFormats formats = formats_of(layout, kept.metadata);
   const std::size_t block_bytes =
       layout.stripes() * ((layout.code.k * formats.data.bytes()) + (layout.code.r * formats.parity.bytes()));
   const std::vector<HolderId> keepers = manifest_holders(layout, encoded.size(), block_bytes);
-  const auto spec_for = [&kept, from = std::move(from), keepers, size = encoded.size()](HolderId holder) -> JobSpec {
-    const std::size_t bytes = std::ranges::count(keepers, holder) > 0 ? size : 0;
-    const ShardShape shape = shape_of(kept.layout, holder, kept.metadata);
-    if (const auto* source = std::get_if<SourcePart>(&from)) return RelayoutSpec{shape, bytes, *source};
-    return UploadSpec{shape, bytes};
+  const auto spec_for = [&kept, spec = std::move(spec), keepers, size = encoded.size()](HolderId holder) {
+    const auto complete = [&](auto kind) {
+      kind.blocks = shape_of(kept.layout, holder, kept.metadata);
+      kind.manifest_bytes = std::ranges::count(keepers, holder) > 0 ? size : 0;
+      return JobSpec(std::move(kind));
+    };
+    return std::visit(complete, spec);
   };
   const std::size_t piece_bytes =
       encoder != nullptr ? session_.settings().piece_bytes : session_.settings().peer_piece_bytes();
   const OpenJob& job = jobs_.emplace_back(
-      session_, JobPlan{Holders::at(session_, layout, holders.nodes), spec_for, piece_bytes, encoded, encoder});
+      session_,
+      JobPlan{Holders::at(session_, layout, holders.nodes), spec_for, piece_bytes, {encoded}, encoder, lost_});
   parts_.push_back({.id = job.id(),
                     .manifest_bytes = encoded.size(),
                     .manifest_hash = hash_of(encoded.span()),
@@ -50,26 +69,61 @@ void CommitCoordinator::add(Manifest manifest, const Assignment& holders, std::v
   for (const HolderId keeper : keepers) parts_.back().manifest_holders.push_back(job.holders().names[keeper]);
 }
 
-Task<bool> CommitCoordinator::fill(const char* phase) {
+Task<bool> CommitCoordinator::fill(const char* phase, std::size_t tolerated) {
+  // A job that extend() has replaced stays open until the holders have taken over its blocks.
+  const auto current = std::ranges::subrange(jobs_.end() - std::ssize(parts_), jobs_.end());
   for (;;) {
-    bool is_done = true;
-    double fraction = 1;
-    for (OpenJob& job : jobs_) {
-      job.refresh();
-      if (std::ranges::any_of(job.progress.paces, &Pace::lost)) co_return false;
-      job.publish_due();
-      for (HolderId holder = 0; holder < job.holders().layout.holders; ++holder) {
-        is_done = is_done && job.is_done(holder);
-        fraction = std::min(fraction, job.fraction_done(holder));
-      }
+    std::optional<double> fraction;
+    for (OpenJob& job : current) {
+      note_lost(job);
+      if (const std::optional<double> own = fraction_done(job)) fraction = std::min(fraction.value_or(1), *own);
     }
-    if (is_done) co_return true;
-    session_.activity = {.phase = phase, .fraction = fraction};
+    if (lost_.size() > tolerated) co_return false;
+    for (OpenJob& job : jobs_) job.publish_due();
+    if (!fraction) break;
+    if (phase != nullptr) session_.activity = {.phase = phase, .fraction = *fraction};
     const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + timing::progress_period);
     for (const NodeMessage& incoming : messages) {
-      for (OpenJob& job : jobs_) job.take(incoming);
+      for (OpenJob& job : current) job.take(incoming);
     }
   }
+  for (; jobs_.size() > parts_.size(); manifests_.pop_front()) jobs_.pop_front();
+  co_return true;
+}
+
+// It serves no Pull, since an encoder may no longer have the rows.
+Task<void> CommitCoordinator::keep_open() {
+  for (;;) {
+    for (OpenJob& job : jobs_) job.publish_due();
+    co_await session_.wait_until(never);
+  }
+}
+
+void CommitCoordinator::release() {
+  for (OpenJob& job : jobs_) job.release();
+}
+
+void CommitCoordinator::note_lost(OpenJob& job) {
+  job.refresh();
+  for (HolderId holder = 0; holder < job.holders().layout.holders; ++holder) {
+    if (job.progress.paces[holder].lost && lost_.insert(holder).second) losses_ += job.describe_loss(holder);
+  }
+}
+
+// Of the holder that is furthest behind, or nullopt if all that are not lost are done.
+std::optional<double> CommitCoordinator::fraction_done(const OpenJob& job) const {
+  std::optional<double> least;
+  for (HolderId holder = 0; holder < job.holders().layout.holders; ++holder) {
+    if (!lost_.contains(holder) && !job.is_done(holder)) least = std::min(least.value_or(1), job.fraction_done(holder));
+  }
+  return least;
+}
+
+SourcePart CommitCoordinator::as_source() {
+  note_lost(jobs_.back());
+  SourcePart source = whole_source(parts_.back(), manifests_.back());
+  for (const HolderId holder : lost_) source.surviving.lose(holder);
+  return source;
 }
 
 Task<std::optional<int>> CommitCoordinator::commit(Entry& entry) {
@@ -77,19 +131,15 @@ Task<std::optional<int>> CommitCoordinator::commit(Entry& entry) {
   session_.checkpoint();
   session_.activity = {.phase = "committing"};
   const bool is_prepared = co_await prepare(session_, entry);
-  for (OpenJob& job : jobs_) job.refresh();
+  for (OpenJob& job : jobs_) note_lost(job);
   if (!is_prepared) co_return std::nullopt;
-  // Once any agent commits, the previous entry is gone, so no Close may tell a holder to drop the new blocks.
-  for (OpenJob& job : jobs_) job.release();
+  release();
   const std::optional<int> can_lose = co_await publish(session_, entry);
   co_return can_lose;
 }
 
 std::string CommitCoordinator::losses() const {
-  for (const OpenJob& job : jobs_) {
-    if (std::string losses = job.describe_lost(); !losses.empty()) return losses;
-  }
-  return " the holders had stopped waiting for this client";
+  return losses_.empty() ? " the holders had stopped waiting for this client" : losses_;
 }
 
 std::set<NodeId> CommitCoordinator::refusers(std::optional<Refusal::Reason> reason) const {

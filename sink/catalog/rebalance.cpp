@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "compute/placement/replan.hpp"
 #include "prorata/error.hpp"
+#include "sink/catalog/append_vote.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/manifest_download.hpp"
 
@@ -43,13 +44,13 @@ Assignment as_laid_out(Assignment assignment, const Layout& layout) {
 
 class Relayout {
  public:
-  Relayout(Session& session, LookupResult found, std::size_t tolerate, std::optional<Headroom> headroom)
+  Relayout(Session& session, FoundSegment found, std::size_t tolerate, std::optional<Headroom> headroom)
       : session_(session), found_(std::move(found)), tolerate_(tolerate), headroom_(headroom), coordinator_(session) {}
 
   // Returns nullopt after a failure that another attempt may avoid.
   Task<std::optional<Rebalanced>> run(Motive motive, std::set<NodeId>& excluded) {
     Entry entry = found_.entry;
-    Rebalanced done{.matrix = found_.info, .warnings = {}};
+    Rebalanced done;
     if (entry.parts.empty()) co_return done;
     co_await load_parts();
     Assignment assignment = co_await agree_on_lasting_shares(session_, entry.rows, entry.columns, excluded);
@@ -74,16 +75,19 @@ class Relayout {
     const bool is_filled = co_await coordinator_.fill("moving blocks");
     entry.revision = session_.new_stamp();
     entry.tolerate = tolerate_;
+    entry.voters = voters_of(found_.entry);
+    entry.electors.clear();
     entry.was_rebuilt = entry.was_rebuilt || (done.blocks_rebuilt > 0 && !is_integer(entry.storage));
     std::optional<int> can_lose;
     if (is_filled) can_lose = co_await coordinator_.commit(entry);
     excluded.merge(coordinator_.refusers(Refusal::Reason::no_disk));
-    if (!can_lose) co_return std::nullopt;
-    done.matrix = info_of(entry, *can_lose);
+    if (can_lose.value_or(-1) < 0) co_return std::nullopt;
+    found_ = {.entry = std::move(entry), .can_lose = can_lose.value_or(-1)};
     done.warnings = std::move(assignment.warnings);
     co_return done;
   }
 
+  [[nodiscard]] const FoundSegment& segment() const { return found_; }  // the new one, after a move
   [[nodiscard]] std::string losses() const { return coordinator_.losses(); }
 
  private:
@@ -92,7 +96,7 @@ class Relayout {
     for (std::size_t index = 0; index < entry.parts.size(); ++index) {
       std::string losses;
       std::optional<Manifest> manifest;
-      if (found_.info.can_lose >= 0) manifest = co_await download_manifest(session_, entry, index, losses);
+      if (found_.can_lose >= 0) manifest = co_await download_manifest(session_, entry, index, losses);
       if (manifest) sources_.push_back(source_of(index, *manifest));
       if (!manifest || sources_.back().surviving.can_lose() < 0) {
         throw ClusterError(fmt::format(
@@ -141,6 +145,9 @@ class Relayout {
           "{} would gain no parity on the {} that can take it; bring back or add nodes, or raise their 'memory'",
           quote(found_.entry.name), format_count(layout.holders, "agent")));
     }
+    // A small segment may have a holder without blocks, whose loss costs no parity, but would ask for repair for ever.
+    const auto is_absent = [&](const std::string& holder) { return stripes_of(holder, index).empty(); };
+    if (std::ranges::any_of(part.holders, is_absent)) return true;
     const std::vector<double> claims = claims_of(session_, assignment, part.holders);
     const bool has_same_holders = layout.holders == part.holders.size() && std::ranges::count(claims, 0.0) == 0;
     if (motive == Motive::maintenance && has_same_holders && !has_drifted(part.shares, claims)) return false;
@@ -149,13 +156,13 @@ class Relayout {
   }
 
   [[nodiscard]] Rebalanced unmoved(const Assignment& assignment) const {
-    Rebalanced done{.matrix = found_.info, .warnings = assignment.warnings};
+    Rebalanced done{.matrix = {}, .warnings = assignment.warnings};
     for (const SourcePart& source : sources_) done.blocks += source.surviving.layout.blocks();
     return done;
   }
 
   Session& session_;
-  LookupResult found_;
+  FoundSegment found_;
   std::size_t tolerate_;
   std::optional<Headroom> headroom_;
   std::vector<SourcePart> sources_;  // by part, as is metadata_
@@ -163,19 +170,49 @@ class Relayout {
   CommitCoordinator coordinator_;
 };
 
+void add_to(Rebalanced& total, const Rebalanced& done) {
+  total.blocks += done.blocks;
+  total.blocks_moved += done.blocks_moved;
+  total.bytes_moved += done.bytes_moved;
+  total.blocks_rebuilt += done.blocks_rebuilt;
+  for (const std::string& warning : done.warnings) {
+    if (std::ranges::count(total.warnings, warning) == 0) total.warnings.push_back(warning);
+  }
+}
+
+// Goes through the segments. One that cannot move does not keep the others from it, and its error is thrown at the end.
 Task<Rebalanced> lay_out_again(Session& session, std::string name, std::size_t tolerate, Motive motive,
                                std::optional<Headroom> headroom) {
+  LookupResult found = co_await find_matrix(session, name, Lookup::thorough);
+  Rebalanced total{.matrix = found.info, .warnings = {}};
   std::set<NodeId> excluded;
-  std::string losses;
-  for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
-    LookupResult found = co_await find_matrix(session, name, Lookup::thorough);
-    Relayout relayout(session, std::move(found), tolerate, headroom);
-    std::optional<Rebalanced> done = co_await relayout.run(motive, excluded);
-    if (done && done->matrix.can_lose >= 0) co_return std::move(*done);
-    losses = relayout.losses();
+  std::exception_ptr failure;
+  for (std::size_t index = 0, failures = 0; index < found.segments.size();) {
+    Relayout relayout(session, found.segments[index], tolerate, headroom);
+    std::optional<Rebalanced> done;
+    try {
+      done = co_await relayout.run(motive, excluded);
+    } catch (const ClusterError&) {
+      failure = std::current_exception();
+      done.emplace();
+    }
+    if (done) {
+      add_to(total, *done);
+      found.segments[index++] = relayout.segment();
+      continue;
+    }
+    if (++failures == CommitCoordinator::attempts_max) {
+      throw ClusterError(fmt::format("{} could not be laid out again, and stays as it was; at the last attempt:{}",
+                                     quote(name), relayout.losses()));
+    }
+    const std::size_t row = found.segments[index].entry.first_row;
+    found = co_await find_matrix(session, name, Lookup::thorough);
+    for (index = 0; index + 1 < found.segments.size() && found.segments[index + 1].entry.first_row <= row;) ++index;
   }
-  throw ClusterError(
-      fmt::format("{} could not be laid out again, and stays as it was; at the last attempt:{}", quote(name), losses));
+  if (failure) std::rethrow_exception(failure);
+  const int can_lose = std::ranges::min(found.segments, {}, &FoundSegment::can_lose).can_lose;
+  total.matrix = info_of(found.entries(), can_lose);
+  co_return total;
 }
 
 }  // namespace

@@ -6,34 +6,55 @@
 
 namespace prorata {
 
-CallQueue::Turn::Turn(CallQueue& queue) : queue_(queue) {
-  queue_.join();
+CallQueue::Turn::Turn(CallQueue& queue) : queue_(queue), is_borrowed_(queue.borrow_or_join()) {
   try {
-    while (!queue_.is_first_within(observer_period)) queue_.notify_observer({.phase = "waiting for another call"});
+    for (std::optional<bool> outcome; !is_borrowed_ && !outcome; is_borrowed_ = outcome.value_or(false)) {
+      outcome = queue_.await_turn(observer_period);
+      if (!outcome) queue_.notify_observer({.phase = "waiting for another call"});
+    }
   } catch (...) {
-    queue_.leave();
+    queue_.leave(false);
     throw;
   }
 }
 
-void CallQueue::join() {
+void CallQueue::lend(bool is_lent) {
   const std::scoped_lock lock(mutex_);
+  is_lent_ = is_lent;
+  changed_.notify_all();
+}
+
+bool CallQueue::borrow_or_join() {
+  const std::scoped_lock lock(mutex_);
+  if (is_lent_) {
+    ++borrowers_;
+    return true;
+  }
   if (std::ranges::count(callers_, std::this_thread::get_id()) > 0) {
     throw Error(
         "this thread is already inside a call on this connection, so a signal handler, observer or callback cannot "
         "use it; make the call after that one has returned, or on a second connection");
   }
   callers_.push_back(std::this_thread::get_id());
+  return false;
 }
 
-bool CallQueue::is_first_within(Duration limit) {
+std::optional<bool> CallQueue::await_turn(Duration limit) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, limit, [&] { return callers_.front() == std::this_thread::get_id(); });
+  const std::thread::id self = std::this_thread::get_id();
+  if (!changed_.wait_for(lock, limit, [&] { return is_lent_ || (callers_.front() == self && borrowers_ == 0); }))
+    return std::nullopt;
+  if (is_lent_) {
+    std::erase(callers_, self);
+    ++borrowers_;
+  }
+  return is_lent_;
 }
 
-void CallQueue::leave() {
+void CallQueue::leave(bool was_borrowed) {
   const std::scoped_lock lock(mutex_);
-  std::erase(callers_, std::this_thread::get_id());
+  if (was_borrowed) --borrowers_;
+  if (!was_borrowed) std::erase(callers_, std::this_thread::get_id());
   changed_.notify_all();
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "base/time.hpp"
@@ -28,11 +29,19 @@ class CallQueue {
     explicit Turn(CallQueue& queue);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
-    ~Turn() { queue_.leave(); }
+    ~Turn() { queue_.leave(is_borrowed_); }
+
+    // Then another call still has the client, but has lent its turn, and this one must use a second client.
+    [[nodiscard]] bool is_borrowed() const { return is_borrowed_; }
 
    private:
     CallQueue& queue_;
+    bool is_borrowed_ = false;
   };
+
+  // While the call that has the turn runs the user's code, that code may make calls, on any thread. The next turn
+  // begins only when all those have ended.
+  void lend(bool is_lent);
 
   // When this returns, no other thread is running the previous observer, so whatever it captured may be destroyed.
   void set_observer(Observer observer);
@@ -41,13 +50,15 @@ class CallQueue {
   void notify_observer(const Activity& activity);
 
  private:
-  void join();
-  [[nodiscard]] bool is_first_within(Duration limit);
-  void leave();
+  [[nodiscard]] bool borrow_or_join();
+  [[nodiscard]] std::optional<bool> await_turn(Duration limit);  // whether it is borrowed
+  void leave(bool was_borrowed);
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::thread::id> callers_;  // the first has the turn
+  bool is_lent_ = false;
+  std::size_t borrowers_ = 0;
   std::shared_ptr<const Observer> observer_;
   std::thread::id observing_thread_;  // the default id, unless an observer is running
   const Observer* running_observer_ = nullptr;

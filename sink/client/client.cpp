@@ -1,12 +1,18 @@
 #include "prorata/client.hpp"
 
+#include <utility>
+
 #include "base/mappings.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
 #include "sink/client/driver.hpp"
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
+#include "sink/read/get.hpp"
 #include "sink/runtime/status.hpp"
+#include "sink/store/append.hpp"
+#include "sink/store/merge.hpp"
+#include "sink/store/put.hpp"
 #include "sink/summa/summa.hpp"
 
 namespace prorata {
@@ -75,22 +81,45 @@ StoredMatrix Client::put_as(const std::string& name, const MatrixView& a, const 
   return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, a, options); }));
 }
 
+StoredMatrix Client::put_pieces(const std::string& name, const NextPiece& next, const PutOptions& options) {
+  keep_spare_mappings(0);
+  return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, next, options); }));
+}
+
+StoredMatrix Client::append(const StoredMatrix& a, const MatrixView& more) {
+  std::optional<MatrixPiece> only = MatrixPiece{.values = more, .name = "the new piece"};
+  return append_pieces(
+      a, [&] { return std::exchange(only, std::nullopt); }, a.info().axis == 0 ? more.rows : more.columns);
+}
+
+StoredMatrix Client::append_pieces(const StoredMatrix& a, const NextPiece& next, std::size_t length) {
+  return StoredMatrix(
+      driver_->run([&](Session& session) { return prorata::append(session, *a.stored_, next, length); }));
+}
+
 StoredMatrix Client::open(const std::string& name) {
   return StoredMatrix(driver_->run([&](Session& session) { return prorata::open(session, name); }));
 }
 
 Product Client::multiply(const StoredMatrix& a, const MatrixView& x) {
-  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x, false); });
+  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x); });
 }
 
 Product Client::multiply_transposed(const StoredMatrix& a, const MatrixView& x) {
-  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x, true); });
+  return run_timed(*driver_,
+                   [&](Session& session) { return prorata::multiply(session, *a.stored_, x, Form::transposed); });
+}
+
+Product Client::multiply_adjoint(const StoredMatrix& a, const MatrixView& x) {
+  return run_timed(*driver_,
+                   [&](Session& session) { return prorata::multiply(session, *a.stored_, x, Form::adjoint); });
 }
 
 StoredProduct Client::multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
                                Transposed transposed) {
   const NewMatrix made = run_timed(*driver_, [&](Session& session) {
-    return prorata::multiply(session, {*a.stored_, transposed.a}, {*b.stored_, transposed.b}, name);
+    return prorata::multiply(session, {*a.stored_, transposed.a, transposed.conjugate_a},
+                             {*b.stored_, transposed.b, transposed.conjugate_b}, name);
   });
   return {.matrix = StoredMatrix(made.stored), .report = made.report};
 }
@@ -99,8 +128,15 @@ Product Client::get(const StoredMatrix& a) {
   return run_timed(*driver_, [&](Session& session) { return prorata::get(session, *a.stored_); });
 }
 
-Report Client::get_as(const StoredMatrix& a, Storage type, void* out) {
-  return run_timed(*driver_, [&](Session& session) { return prorata::get_as(session, *a.stored_, type, out); });
+Report Client::get_as(const StoredMatrix& a, Storage type, void* out, const Selection& selection) {
+  return run_timed(*driver_,
+                   [&](Session& session) { return prorata::get_as(session, *a.stored_, type, out, selection); });
+}
+
+Report Client::get_in_waves(const StoredMatrix& a, Storage type, const Selection& selection,
+                            const std::function<void(const Tile&)>& take) {
+  return run_timed(*driver_,
+                   [&](Session& session) { return prorata::get_in_waves(session, *a.stored_, type, selection, take); });
 }
 
 std::vector<MatrixInfo> Client::list() { return driver_->run(prorata::list); }
@@ -110,7 +146,15 @@ void Client::remove(const std::string& name) {
 }
 
 Rebalanced Client::rebalance(const std::string& name) {
-  return driver_->run([&](Session& session) { return prorata::rebalance(session, name, session.settings().tolerate); });
+  Rebalanced done =
+      driver_->run([&](Session& session) { return prorata::rebalance(session, name, session.settings().tolerate); });
+  try {
+    if (done.matrix.segments > 1)
+      done.matrix = driver_->run([&](Session& session) { return merge_segments(session, name); });
+  } catch (const ClusterError& error) {
+    done.warnings.emplace_back(error.what());
+  }
+  return done;
 }
 
 void Client::ping() { driver_->run(prorata::ping); }

@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 
+#include "base/system/threads.hpp"
 #include "config/start_settings.hpp"
 #include "wire/codec.hpp"
 #include "wire/net/identity.hpp"
 #include "wire/net/own_keys.hpp"
+#include "wire/timing.hpp"
 
 namespace prorata {
 namespace {
@@ -25,7 +28,7 @@ std::vector<std::vector<std::uint64_t>> start_digests_by_node(const ClusterConfi
 Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
     : local_(std::move(local)),
       process_(getpid()),
-      cluster_name_(config.name),
+      config_(config),
       network_(config.keys ? std::optional(load_client_keys(*config.keys)) : std::nullopt),
       session_({.id = fresh_identity(),
                 .nodes = config.roster().nodes,
@@ -35,7 +38,9 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
                 .measures_links = !std::ranges::all_of(config.nodes, &Address::is_loopback, &NodeConfig::address),
                 .file_digest = config.digest(),
                 .keys_digest = network_.keys_digest(),
-                .start_digests = start_digests_by_node(config)}) {
+                .start_digests = start_digests_by_node(config),
+                .for_each = on_all_cores,
+                .runs_errands = true}) {
   for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());
 }
 
@@ -58,11 +63,45 @@ void Driver::drive(std::coroutine_handle<> operation) {
     if (effects.checkpoint) calls_.notify_observer(*effects.checkpoint);
     send(effects.send);
     if (operation.done()) return;
-    take_events(std::min(effects.wake_at, observe_at));
+    if (effects.errand) run_errand(effects.errand);
+    take_events(effects.errand ? now() : std::min(effects.wake_at, observe_at));
     if (now() < observe_at) continue;
     observe_at = now() + CallQueue::observer_period;
     calls_.notify_observer(session_.activity);
   }
+}
+
+Driver& Driver::sibling() {
+  std::call_once(has_sibling_, [this] {
+    sibling_ = std::make_unique<Driver>(config_);
+    sibling_->observe([this](const Activity& activity) { calls_.notify_observer(activity); });
+  });
+  return *sibling_;
+}
+
+// The errand stays on the caller's thread, as the user's code expects. The session passes to another until it returns.
+void Driver::run_errand(const std::function<void()>& errand) {
+  std::promise<void> returned;
+  std::future<void> stepping = std::async(std::launch::async, [this, end = returned.get_future()] {
+    while (end.wait_for(timing::job_tick / 2) == std::future_status::timeout) {
+      take_events(now());
+      send(session_.step(now()).send);
+    }
+  });
+  const auto finish = [&] {
+    calls_.lend(false);
+    returned.set_value();
+    stepping.get();
+    session_.finish_errand();
+  };
+  calls_.lend(true);
+  try {
+    errand();
+  } catch (...) {
+    finish();
+    throw;
+  }
+  finish();
 }
 
 void Driver::cancel() {
@@ -74,7 +113,7 @@ void Driver::send(const std::vector<NodeMessage>& messages) {
   const SinkSettings& settings = session_.settings();
   for (const auto& [node, message] : messages) {
     network_.send({.to = settings.nodes[node].contact(), .route = route_of_sink(settings.id, lane_of(message))},
-                  {.header = Bytes::own(encode(message, cluster_name_)), .payload = message.payload});
+                  {.header = Bytes::own(encode(message, config_.name)), .payload = message.payload});
   }
 }
 
@@ -90,7 +129,7 @@ void Driver::take_events(Instant deadline) {
 
 void Driver::deliver(NodeId node, Frames& frames) {
   try {
-    session_.receive({.node = node, .message = decode(frames.header.span(), std::move(frames.payload), cluster_name_)});
+    session_.receive({.node = node, .message = decode(frames.header.span(), std::move(frames.payload), config_.name)});
   } catch (const Incompatible& error) {
     session_.note_trouble(node, error.what());
   } catch (const Malformed&) {

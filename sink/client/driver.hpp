@@ -2,7 +2,9 @@
 
 #include <sys/types.h>
 
+#include <list>
 #include <memory>
+#include <mutex>
 
 #include "config/cluster.hpp"
 #include "sink/client/call_queue.hpp"
@@ -22,7 +24,18 @@ class Driver {
   template <typename Start>
   auto run(Start start) {
     require_own_process();
-    const CallQueue::Turn turn(calls_);
+    std::list<CallQueue::Turn> turns;
+    Driver* free = this;
+    while (turns.emplace_front(free->calls_).is_borrowed()) free = &free->sibling();
+    return free->run_in_turn(start);
+  }
+
+  [[nodiscard]] bool is_in_own_process() const;
+  void observe(CallQueue::Observer observer);
+
+ private:
+  template <typename Start>
+  auto run_in_turn(Start& start) {
     try {
       auto task = start(session_);
       drive(task.handle());
@@ -33,12 +46,9 @@ class Driver {
     }
   }
 
-  [[nodiscard]] bool is_in_own_process() const;
-
-  void observe(CallQueue::Observer observer);
-
- private:
+  Driver& sibling();
   void require_own_process() const;
+  void run_errand(const std::function<void()>& errand);
   void drive(std::coroutine_handle<> operation);
   void cancel();
   void send(const std::vector<NodeMessage>& messages);
@@ -47,11 +57,13 @@ class Driver {
 
   std::unique_ptr<LocalCluster> local_;
   pid_t process_;
-  std::string cluster_name_;
+  ClusterConfig config_;
   std::map<Contact, NodeId> node_at_;
   CallQueue calls_;
   Network network_;
   Session session_;
+  std::once_flag has_sibling_;
+  std::unique_ptr<Driver> sibling_;  // for the calls that an errand makes, such as a generator that reads a matrix
 };
 
 }  // namespace prorata

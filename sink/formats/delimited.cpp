@@ -33,36 +33,48 @@ Array parse_without_entries(std::string_view text) {
   throw InputError("it is empty, or has only comments; check what wrote it");
 }
 
-}  // namespace
-
-Array parse_delimited(std::string_view text, ReadOptions options) {
-  if (text.starts_with("sep=") && text.find_first_of("\r\n") == 5) {  // Excel's hint
+ReadOptions with_excels_hint(std::string_view text, ReadOptions options) {
+  if (text.starts_with("sep=") && text.find_first_of("\r\n") == 5) {
     options.delimiter = options.delimiter.value_or(text[4]);
     options.skip_lines = std::max<std::size_t>(options.skip_lines, 1);
   }
-  const char delimiter = options.delimiter ? *options.delimiter : find_delimiter(text, options);
-  Records records(text, delimiter, options.skip_lines);
-  const std::vector<Record> sample = records.sample();
-  if (sample.empty()) return parse_without_entries(text);
+  return options;
+}
 
+}  // namespace
+
+DelimitedReader::DelimitedReader(std::string_view text, ReadOptions options)
+    : options_(with_excels_hint(text, std::move(options))),
+      delimiter_(options_.delimiter ? *options_.delimiter : find_delimiter(text, options_)),
+      records_(text, delimiter_, options_.skip_lines) {
+  const std::vector<Record> sample = records_.sample();
+  if (sample.empty()) {
+    without_entries_ = parse_without_entries(text);
+    return;
+  }
   Record record;
-  Records first = records;
+  Records first = records_;
   first.next(record);
   Record comment;
-  Records(first.last_comment(), delimiter).next(comment);
-  TableForm form = find_form(sample, comment.cells, delimiter, options);
-  if (delimiter == ',' && !options.delimiter && !options.decimal) {
-    const Record* above = form.first_row > 0 ? &sample[form.first_row - 1] : nullptr;
+  Records(first.last_comment(), delimiter_).next(comment);
+  form_ = find_form(sample, comment.cells, delimiter_, options_);
+  if (delimiter_ == ',' && !options_.delimiter && !options_.decimal) {
+    const Record* above = form_.first_row > 0 ? &sample[form_.first_row - 1] : nullptr;
     const bool is_named_in_comment =
         comment.filled() == 2 && trim(first.last_comment()).find(' ') == std::string_view::npos;
     const bool is_confirmed = is_named_in_comment || (above != nullptr && above->cells.size() > 1);
-    if (!is_confirmed) weigh_commas(std::span(sample).subspan(form.first_row), above, form.warnings);
+    if (!is_confirmed) weigh_commas(std::span(sample).subspan(form_.first_row), above, form_.warnings);
   }
-  if (delimiter == ' ' && !options.delimiter && !form.has_header)
-    weigh_spaces(std::span(sample).subspan(form.first_row), form.warnings);
-  for (std::size_t above = 0; above < form.first_row; ++above) records.next(record);
-  const char decimal = options.decimal ? *options.decimal : find_decimal(records, delimiter, form.columns);
-  return read_rows(records, form, decimal, options);
+  if (delimiter_ == ' ' && !options_.delimiter && !form_.has_header)
+    weigh_spaces(std::span(sample).subspan(form_.first_row), form_.warnings);
+  for (std::size_t above = 0; above < form_.first_row; ++above) records_.next(record);
+}
+
+Array DelimitedReader::read(std::size_t left) {
+  if (without_entries_ && left > 0) throw InputError("its first megabytes have no numbers; cut them off");
+  if (without_entries_) return *without_entries_;
+  if (!options_.decimal) options_.decimal = find_decimal(records_, delimiter_, form_.columns);
+  return read_rows(records_, form_, options_.decimal.value_or('.'), options_, progress_, left);
 }
 
 void write_delimited(AtomicFile& file, const MatrixView& matrix, char delimiter) {

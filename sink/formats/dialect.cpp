@@ -99,9 +99,9 @@ void weigh_spaces(std::span<const Record> rows, std::vector<std::string>& warnin
                                  quote(whole(rows.front())), rows.front().cells.size()));
 }
 
-char find_decimal(Records rows, char delimiter, std::span<const std::size_t> columns) {
+std::optional<char> find_decimal(Records rows, char delimiter, std::span<const std::size_t> columns) {
   const bool expects_commas = delimiter == ';';
-  if (!expects_commas && rows.rest().find(delimiter == ',' ? '"' : ',') == std::string_view::npos) return '.';
+  if (!expects_commas && rows.rest().find(delimiter == ',' ? '"' : ',') == std::string_view::npos) return std::nullopt;
   std::optional<std::pair<Record, std::size_t>> doubtful;
   for (Record record; rows.next(record);) {
     for (const std::size_t column : columns) {
@@ -113,7 +113,7 @@ char find_decimal(Records rows, char delimiter, std::span<const std::size_t> col
         doubtful.emplace(record, column);
     }
   }
-  if (!doubtful) return '.';
+  if (!doubtful) return std::nullopt;
   const auto& [record, column] = *doubtful;
   record.refuse(
       column, fmt::format("{} may have decimals or thousands, and no other cell tells; give --decimal . or --decimal ,",

@@ -21,6 +21,7 @@ void weigh_commas(std::span<const Record> rows, const Record* title, std::vector
 void weigh_spaces(std::span<const Record> rows, std::vector<std::string>& warnings);
 
 // The decimal mark, from the first cell in `columns` that is a number with one mark and not with the other.
-char find_decimal(Records rows, char delimiter, std::span<const std::size_t> columns);
+// It is nullopt if either would do.
+std::optional<char> find_decimal(Records rows, char delimiter, std::span<const std::size_t> columns);
 
 }  // namespace prorata

@@ -21,9 +21,7 @@
 #include "sink/formats/unpack.hpp"
 
 namespace prorata {
-namespace {
 
-// Applies --drop to .npy and Matrix Market files, whose columns have only numbers.
 Array drop_columns(Array array, const std::vector<std::string>& drop) {
   if (drop.empty()) return array;
   if (array.view.rows == 0) throw InputError("--drop: it has no rows to drop anything from; leave the flag out");
@@ -43,14 +41,15 @@ Array drop_columns(Array array, const std::vector<std::string>& drop) {
   return array;
 }
 
-Array parse_table(std::string_view text, const ReadOptions& options, std::string_view file_name) {
+Array parse_table(std::string_view text, const ReadOptions& options, std::string_view file_name,
+                  const std::function<Array()>& parse) {
   // --delimiter or --skip-lines says that the text is a table, so no other format is suspected.
-  if (options.delimiter || options.skip_lines > 0) return parse_delimited(text, options);
+  if (options.delimiter || options.skip_lines > 0) return parse();
   refuse_foreign_text(text);
   const std::optional<std::string> arff = remark_on_arff(text);
   const std::optional<std::string> doubt = arff ? arff : check_for_missing_banner(text, file_name);
   try {
-    Array table = parse_delimited(text, options);
+    Array table = parse();
     if (doubt) table.warnings.push_back(*doubt);
     return table;
   } catch (const InputError&) {
@@ -59,23 +58,23 @@ Array parse_table(std::string_view text, const ReadOptions& options, std::string
   }
 }
 
-}  // namespace
-
 Array parse_matrix(const Bytes& contents, const ReadOptions& options, std::string_view file_name) {
   const Bytes unpacked = gunzipped(contents, options.expand_to);
   if (is_npy(unpacked.text())) return drop_columns(parse_npy(unpacked), options.drop);
   const Bytes text = as_text(unpacked);
   if (is_matrix_market(text.text()))
     return drop_columns(parse_matrix_market(text.text(), options.expand_to), options.drop);
-  return parse_table(text.text(), options, file_name);
+  return parse_table(text.text(), options, file_name, [&] { return DelimitedReader(text.text(), options).read(); });
 }
 
-Bytes read_input(const std::string& path) { return path == "-" ? read_standard_input() : read_file(expand_home(path)); }
+InputFile open_input(const std::string& path, void (*check)()) {
+  return path == "-" ? open_standard_input(check) : open_file(expand_home(path), check);
+}
 
-Array read_matrix(const std::string& path, const Bytes& contents, const ReadOptions& options) {
+Array with_file_name(const std::string& path, const std::function<Array()>& parse) {
   const std::string place = describe_input(path) + ": ";
   try {
-    Array array = parse_matrix(contents, options, path);
+    Array array = parse();
     for (std::string& warning : array.warnings) warning.insert(0, place);
     return array;
   } catch (const InputError& error) {
@@ -96,7 +95,13 @@ Format output_format(const std::string& path) {
       fmt::format("{}: the output's extension chooses its format; make it .npy, .mtx, .csv or .tsv", printable(path)));
 }
 
+void require_format_for(Format format, bool is_complex) {
+  if (is_complex && (format == Format::csv || format == Format::tsv))
+    throw InputError("the result is complex, which delimited text cannot hold; write it to a .npy or .mtx file");
+}
+
 void write_matrix(AtomicFile& file, Format format, const MatrixView& matrix, const std::vector<std::size_t>& shape) {
+  require_format_for(format, matrix.is_complex);
   const MatrixView view = shape.size() == 1 && matrix.rows == 1 ? matrix.transposed() : matrix;
   switch (format) {
     case Format::npy: write_npy(file, matrix, shape); break;

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <complex>
 #include <set>
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "compute/kernels/complex.hpp"
 #include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/number_text.hpp"
@@ -26,6 +28,8 @@ struct Banner {
   bool is_vector = false;
   bool is_sparse = false;
   bool is_pattern = false;
+  bool is_complex = false;
+  bool is_hermitian = false;
   double mirror = 0;  // what an entry's reflection is multiplied by; 0 if it has none
 };
 
@@ -36,20 +40,24 @@ Banner read_banner(std::string_view text) {
     record.refuse(0, "the banner has no-break spaces, as text copied from a page does; replace them by plain ones");
   const auto choose = [&](std::size_t column, const std::vector<std::string>& choices) {
     std::string word = lower_case(record.at(column));
-    if (word == "complex") record.refuse(column, "it holds complex numbers; save the real and imaginary parts apart");
     if (std::ranges::count(choices, word) == 0)
       record.refuse(column,
                     fmt::format("the banner has {} where Matrix Market has one of: {}", quote(word), join(choices)));
     return word;
   };
   Banner banner{.is_vector = choose(1, {"matrix", "vector"}) == "vector",
-                .is_sparse = choose(2, {"array", "coordinate"}) == "coordinate",
-                .is_pattern = choose(3, {"real", "double", "integer", "unsigned-integer", "pattern"}) == "pattern"};
+                .is_sparse = choose(2, {"array", "coordinate"}) == "coordinate"};
+  const std::string field = choose(3, {"real", "double", "complex", "integer", "unsigned-integer", "pattern"});
+  banner.is_pattern = field == "pattern";
+  banner.is_complex = field == "complex";
   const std::string symmetry = choose(4, {"general", "symmetric", "skew-symmetric", "hermitian"});
+  banner.is_hermitian = symmetry == "hermitian";
   if (symmetry != "general") banner.mirror = symmetry == "skew-symmetric" ? -1 : 1;
   if (banner.is_pattern && !banner.is_sparse) record.refuse(3, "an array cannot be a pattern; is it 'coordinate'?");
   return banner;
 }
+
+using Value = std::complex<double>;
 
 class Reader {
  public:
@@ -58,7 +66,7 @@ class Reader {
   Array read(std::size_t bytes_max) {
     const std::size_t entries = read_size(bytes_max);
     // Transposed, as an array's entries come column by column.
-    matrix_ = zero_matrix(Precision::float64, columns_, rows_);
+    matrix_ = zero_matrix(Precision::float64, columns_, rows_, banner_.is_complex);
     std::size_t row = first_row(0);
     std::size_t column = 0;
     for (std::size_t entry = 0; entry < entries; ++entry) {
@@ -67,9 +75,9 @@ class Reader {
         read_coordinate();
         continue;
       }
-      require_cells(1, "one value");
+      require_cells(numbers(), "one value");
       if (row == rows_) row = first_row(++column);
-      place(row++, column, value_at(0));
+      place(row++, column, entry_at(0));
     }
     if (records_.next(record_))
       record_.refuse(
@@ -81,6 +89,8 @@ class Reader {
 
  private:
   [[nodiscard]] std::size_t indices() const { return banner_.is_vector ? 1 : 2; }
+
+  [[nodiscard]] std::size_t numbers() const { return banner_.is_complex ? 2 : 1; }  // in a value
 
   // The first row of `column` that the array format stores: a symmetric matrix has only its lower triangle.
   [[nodiscard]] std::size_t first_row(std::size_t column) const {
@@ -104,7 +114,7 @@ class Reader {
       entries = (banner_.mirror > 0 ? entries + rows_ : entries - rows_) / 2;
     }
     if (entries > records_.rest().size()) refuse_truncated(entries);
-    const std::size_t bytes = saturating_product({rows_, columns_, sizeof(double)});
+    const std::size_t bytes = saturating_product({rows_, columns_, numbers(), sizeof(double)});
     if (banner_.is_sparse && bytes > bytes_max) {
       record_.refuse(
           0,
@@ -116,12 +126,12 @@ class Reader {
   }
 
   void read_coordinate() {
-    require_cells(indices() + (banner_.is_pattern ? 0 : 1),
+    require_cells(indices() + (banner_.is_pattern ? 0 : numbers()),
                   banner_.is_pattern ? "a position" : "a position and a value");
     const std::size_t row = integer_at(0, 1, rows_) - 1;
     const std::size_t column = banner_.is_vector ? 0 : integer_at(1, 1, columns_) - 1;
-    const double value = banner_.is_pattern ? 1 : value_at(indices());
-    if (banner_.mirror < 0 && row == column && value != 0)
+    const Value value = banner_.is_pattern ? 1 : entry_at(indices());
+    if (banner_.mirror < 0 && row == column && value != 0.0)
       record_.refuse(0, "a skew-symmetric matrix has zeros on its diagonal; is it 'general'?");
     if (banner_.mirror != 0 && row != column) {
       triangles_.insert(row < column);
@@ -132,12 +142,25 @@ class Reader {
     place(row, column, element(row, column) + value);
   }
 
-  double& element(std::size_t row, std::size_t column) { return matrix_.elements<double>()[(column * rows_) + row]; }
-
-  void place(std::size_t i, std::size_t j, double value) {
-    if (banner_.mirror != 0) element(j, i) = banner_.mirror * value;
-    element(i, j) = value;
+  [[nodiscard]] Value element(std::size_t row, std::size_t column) const {
+    const std::size_t index = (column * rows_) + row;
+    return banner_.is_complex ? matrix_.elements<Value>()[index] : matrix_.elements<double>()[index];
   }
+
+  void set(std::size_t row, std::size_t column, Value value) const {
+    const std::size_t index = (column * rows_) + row;
+    if (banner_.is_complex) matrix_.elements<Value>()[index] = value;
+    if (!banner_.is_complex) matrix_.elements<double>()[index] = value.real();
+  }
+
+  void place(std::size_t i, std::size_t j, Value value) const {
+    if (banner_.is_hermitian && i == j && value.imag() != 0)
+      record_.refuse(0, "a hermitian matrix has a real diagonal; is it 'symmetric' or 'general'?");
+    if (banner_.mirror != 0) set(j, i, banner_.is_hermitian ? std::conj(value) : banner_.mirror * value);
+    set(i, j, value);
+  }
+
+  Value entry_at(std::size_t column) { return {value_at(column), banner_.is_complex ? value_at(column + 1) : 0}; }
 
   void require_cells(std::size_t count, std::string_view what) const {
     if (record_.cells.size() == count) return;
@@ -187,8 +210,11 @@ bool is_matrix_market(std::string_view text) { return !from_banner(text).empty()
 Array parse_matrix_market(std::string_view text, std::size_t bytes_max) { return Reader(text).read(bytes_max); }
 
 void write_matrix_market(AtomicFile& file, const MatrixView& matrix) {
-  file.write(fmt::format("%%MatrixMarket matrix array real general\n{} {}\n", matrix.rows, matrix.columns));
-  write_numbers(file, matrix.transposed(), '\n');
+  file.write(fmt::format("%%MatrixMarket matrix array {} general\n{} {}\n", matrix.is_complex ? "complex" : "real",
+                         matrix.rows, matrix.columns));
+  if (!matrix.is_complex) write_numbers(file, matrix.transposed(), '\n');
+  for (std::size_t column = 0; matrix.is_complex && column < matrix.columns; ++column)
+    write_numbers(file, interleaved(columns_of(matrix, column, 1)).view, ' ');
 }
 
 }  // namespace prorata

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/numbers.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
 #include "compute/kernels/storage.hpp"
@@ -51,6 +52,7 @@ std::size_t count_inexact(const Bytes& data) {
       const T value = load<T, IsSwapped>(data.data(), index);
       const auto rounded = static_cast<double>(value);
       if (rounded >= beyond || static_cast<T>(rounded) != value) ++inexact;
+      if (index % (1 << 22) == 0) release_pages(data.share());
     }
     return inexact;
   }
@@ -76,78 +78,103 @@ ElementType element_type_of(const std::string& code, bool is_swapped) {
       {"i1", element_type<std::int8_t>},   {"u8", element_type<std::uint64_t>}, {"u4", element_type<std::uint32_t>},
       {"u2", element_type<std::uint16_t>}, {"u1", element_type<std::uint8_t>},  {"b1", element_type<bool>}};
   if (const auto found = known.find(code); found != known.end()) return found->second(is_swapped);
-  if (code.starts_with('c')) throw InputError("it holds complex numbers; save the real and imaginary parts apart");
+  if (code.starts_with('c'))
+    throw InputError("it holds complex numbers of extended precision; save array.astype(complex) instead");
   if (code.starts_with('O')) throw InputError("it holds pickled Python objects; save array.astype(float) instead");
   throw InputError(fmt::format("it holds elements of type {}; save array.astype(float) instead", quote(code)));
 }
 
 // Returns the header's size in bytes.
-std::size_t write_header(AtomicFile& file, Storage storage, const std::vector<std::size_t>& shape) {
-  const std::string header = format_npy_header(fmt::format("{}{}", size_of(storage) == 1 ? '|' : native_order,
-                                                           storage_codes.at(static_cast<std::size_t>(storage))),
-                                               shape);
+std::size_t write_header(AtomicFile& file, const MatrixView& type, const std::vector<std::size_t>& shape,
+                         bool is_by_columns) {
+  const Storage storage = own_storage(type);
+  const std::string code = type.is_complex ? fmt::format("c{}", entry_bytes(type))
+                                           : std::string(storage_codes.at(static_cast<std::size_t>(storage)));
+  const std::string header = format_npy_header(
+      {.type = (size_of(storage) == 1 ? '|' : native_order) + code, .fortran_order = is_by_columns, .shape = shape});
   file.write(header);
   return header.size();
 }
 
 }  // namespace
 
-Array parse_npy(const Bytes& contents) {
-  const NpyHeader header = parse_npy_header({contents.as<char>(), contents.size()});
+NpyForm::NpyForm(std::string_view start) : header(parse_npy_header(start)) {
   const bool has_order = header.type.find_first_of("<>|=") == 0;
-  const std::string code = header.type.substr(has_order ? 1 : 0);
-  const bool is_swapped = header.type.find_first_of("<>") == 0 && header.type.front() != native_order;
-  const ElementType type = element_type_of(code, is_swapped);
-
-  const std::string shape = format_shape(header.shape);
+  code_ = header.type.substr(has_order ? 1 : 0);
+  is_swapped_ = header.type.find_first_of("<>") == 0 && header.type.front() != native_order;
+  is_complex_ = code_ == "c16" || code_ == "c8";
+  if (is_complex_) code_ = code_ == "c16" ? "f8" : "f4";
+  const std::size_t size = element_type_of(code_, is_swapped_).size * (is_complex_ ? 2 : 1);
   if (header.shape.empty() || header.shape.size() > 2) {
     throw InputError(fmt::format("it holds a {}-D array of shape {}; reshape it to a matrix or a vector",
-                                 header.shape.size(), shape));
+                                 header.shape.size(), format_shape(header.shape)));
   }
-  Array array{.owner = {}, .view = {}, .is_vector = header.shape.size() == 1};
-  std::size_t rows = header.shape.front();
-  std::size_t columns = array.is_vector ? 1 : header.shape.back();
-  const std::size_t needed = saturating_product({rows, columns, type.size});
-  const std::size_t present = contents.size() - header.data_offset;
+  lines = header.shape.front();
+  width_ = header.shape.size() == 1 ? 1 : header.shape.back();
+  if (header.fortran_order) std::swap(lines, width_);
+  line_bytes = saturating_product({width_, size});
+}
+
+Array NpyForm::array_of(const Bytes& data, std::size_t count) const {
+  const ElementType type = element_type_of(code_, is_swapped_);
+  MatrixView view = row_major(data.data(), code_ == "f4" ? Precision::float32 : Precision::float64, count, width_);
+  view.is_complex = is_complex_;
+  const auto* own = std::ranges::find(storage_codes, code_ == "b1" ? "u1" : code_);
+  if (own != storage_codes.end()) view.storage = static_cast<Storage>(own - storage_codes.begin());
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(data.data()) % type.size == 0;
+  if (!view.storage || code_ == "b1" || is_swapped_ || !is_aligned) view.convert = type.convert;
+  Array array{.owner = data.share(),
+              .view = header.fortran_order ? view.transposed() : view,
+              .is_vector = header.shape.size() == 1};
+  array.warn_of_rounding(type.count_inexact(data));
+  return array;
+}
+
+void NpyForm::judge_size(std::size_t present, std::vector<std::string>& warnings) const {
+  const std::size_t needed = saturating_product({lines, line_bytes});
   if (present < needed) {
     throw InputError(
-        fmt::format("it is truncated: shape {} needs {} bytes of data, and it has {}; copy or save it again", shape,
-                    needed, present));
+        fmt::format("it is truncated: shape {} needs {} bytes of data, and it has {}; copy or save it again",
+                    format_shape(header.shape), needed, present));
   }
   if (present > needed)
-    array.warnings.push_back(fmt::format("ignoring {} after the array", format_count(present - needed, "byte")));
+    warnings.push_back(fmt::format("ignoring {} after the array", format_count(present - needed, "byte")));
+}
 
-  if (header.fortran_order) std::swap(rows, columns);
-  const Bytes data = contents.slice(header.data_offset, needed);
-  MatrixView view = row_major(data.data(), code == "f4" ? Precision::float32 : Precision::float64, rows, columns);
-  const auto* own = std::ranges::find(storage_codes, code == "b1" ? "u1" : code);
-  if (own != storage_codes.end()) view.storage = static_cast<Storage>(own - storage_codes.begin());
-  if (!view.storage || code == "b1" || is_swapped || header.data_offset % type.size != 0) view.convert = type.convert;
-  array.warn_of_rounding(type.count_inexact(data));
-  array.owner = data.share();
-  array.view = header.fortran_order ? view.transposed() : view;
+Array parse_npy(const Bytes& contents) {
+  const NpyForm form(contents.text());
+  std::vector<std::string> warnings;
+  form.judge_size(contents.size() - form.header.data_offset, warnings);
+  Array array = form.array_of(contents.slice(form.header.data_offset, form.lines * form.line_bytes), form.lines);
+  array.warnings.insert(array.warnings.begin(), warnings.begin(), warnings.end());
   return array;
 }
 
 void write_npy(AtomicFile& file, const MatrixView& matrix, const std::vector<std::size_t>& shape) {
-  write_header(file, own_storage(matrix), shape);
-  file.write(std::span(static_cast<const std::byte*>(matrix.data),
-                       matrix.rows * matrix.columns * size_of(own_storage(matrix))));
+  write_header(file, matrix, shape, false);
+  file.write(std::span(static_cast<const std::byte*>(matrix.data), matrix.rows * matrix.columns * entry_bytes(matrix)));
 }
 
-NpyTileWriter::NpyTileWriter(AtomicFile& file, Precision precision, std::size_t columns,
-                             const std::vector<std::size_t>& shape)
-    : file_(file), columns_(columns), header_bytes_(write_header(file, storage_of(precision), shape)) {}
+NpyTileWriter::NpyTileWriter(AtomicFile& file, const MatrixView& whole, const std::vector<std::size_t>& shape,
+                             bool is_by_columns)
+    : file_(file),
+      is_by_columns_(is_by_columns),
+      width_(is_by_columns ? whole.rows : whole.columns),
+      header_bytes_(write_header(file, whole, shape, is_by_columns)) {}
 
-void NpyTileWriter::write(const Tile& tile) {
+void NpyTileWriter::write(const Tile& given) {
+  const Tile tile = is_by_columns_ ? Tile{given.first_column, given.first_row, given.values.transposed()} : given;
   const MatrixView& values = tile.values;
+  const std::size_t row_bytes = values.columns * entry_bytes(values);
+  std::vector<std::byte> panel;
   for (const RowRange rows : split({0, values.rows}, panel_rows(values.columns))) {
-    const Matrix panel = copy_of(part_of(values, {.rows = rows, .columns = values.columns}));
-    const std::size_t at_once = values.columns == columns_ ? rows.count : 1;
+    panel.resize(rows.count * row_bytes);
+    copy_bits(slice_of(values, 0, rows), panel.data(), values.columns);
+    const std::size_t at_once = values.columns == width_ ? rows.count : 1;
     for (std::size_t row = 0; row < rows.count; row += at_once) {
-      const std::size_t element = ((tile.first_row + rows.first + row) * columns_) + tile.first_column;
-      file_.write_at(header_bytes_ + (element * size_of(values.precision)),
-                     bytes_of(rows_of(panel, {row, at_once})).span());
+      const std::size_t element = ((tile.first_row + rows.first + row) * width_) + tile.first_column;
+      file_.write_at(header_bytes_ + (element * entry_bytes(values)),
+                     std::span(panel).subspan(row * row_bytes, at_once * row_bytes));
     }
   }
 }

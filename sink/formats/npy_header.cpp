@@ -111,8 +111,9 @@ NpyHeader parse_npy_header(std::string_view file) {
   return header;
 }
 
-std::string format_npy_header(std::string_view type, const std::vector<std::size_t>& shape) {
-  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", type, format_shape(shape));
+std::string format_npy_header(const NpyHeader& header) {
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': {}, }}", header.type,
+                                 header.fortran_order ? "True" : "False", format_shape(header.shape));
   constexpr std::size_t alignment = 64;
   text.append(alignment - 1 - ((magic.size() + 4 + text.size()) % alignment), ' ') += '\n';
   return std::string(magic) + std::string{1, 0, static_cast<char>(text.size()), 0} + text;

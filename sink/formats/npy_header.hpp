@@ -19,7 +19,7 @@ bool is_npy(std::string_view file);  // also true if the file ends within the ma
 // Reads format versions 1 to 3 from the start of a file. Throws InputError, without the file's name.
 NpyHeader parse_npy_header(std::string_view file);
 
-std::string format_npy_header(std::string_view type, const std::vector<std::size_t>& shape);
+std::string format_npy_header(const NpyHeader& header);
 
 // As NumPy prints it: "(3, 4)" or "(3,)".
 std::string format_shape(const std::vector<std::size_t>& shape);

@@ -66,22 +66,22 @@ std::optional<std::string> plain_spelling(std::string_view text, char decimal) {
   return plain += text;
 }
 
-enum class Range : std::uint8_t { not_exceeded, too_small, too_large };
+enum class Size : std::uint8_t { not_exceeded, too_small, too_large };
 
-Range range_of(std::string_view plain) {
+Size range_of(std::string_view plain) {
   double value = 0;
   const auto [end, error] = std::from_chars(plain.begin(), plain.end(), value);
-  if (error != std::errc::result_out_of_range || end != plain.end()) return Range::not_exceeded;
+  if (error != std::errc::result_out_of_range || end != plain.end()) return Size::not_exceeded;
   const std::optional<long double> wide = read_whole<long double>(plain);
   const bool is_small = wide ? std::abs(*wide) < 1 : plain.find('-', 1) != std::string_view::npos;
-  return is_small ? Range::too_small : Range::too_large;
+  return is_small ? Size::too_small : Size::too_large;
 }
 
 std::optional<double> read_spelled_out(std::string_view text, char decimal) {
   const std::optional<std::string> plain = plain_spelling(text, decimal);
   if (!plain) return std::nullopt;
   if (const std::optional<double> value = read_whole<double>(*plain)) return value;
-  if (range_of(*plain) != Range::too_small) return std::nullopt;
+  if (range_of(*plain) != Size::too_small) return std::nullopt;
   return plain->starts_with('-') ? -0.0 : 0.0;
 }
 
@@ -99,7 +99,7 @@ std::optional<double> read_number(std::string_view text, char decimal) {
 
 bool is_beyond_range(std::string_view text) {
   return std::ranges::any_of(std::array{'.', ','}, [&](char decimal) {
-    return range_of(plain_spelling(text, decimal).value_or("")) == Range::too_large;
+    return range_of(plain_spelling(text, decimal).value_or("")) == Size::too_large;
   });
 }
 

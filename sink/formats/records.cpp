@@ -33,9 +33,15 @@ void Record::refuse(std::size_t column, std::string_view why) const {
   throw InputError(fmt::format("line {}, column {}: {}", line, column + 1, printable(why)));
 }
 
-Records::Records(std::string_view text, char delimiter, std::size_t skip_lines) : rest_(text), delimiter_(delimiter) {
-  if (rest_.ends_with('\x1a')) rest_.remove_suffix(1);  // DOS's end of file
+Records::Records(std::string_view text, char delimiter, std::size_t skip_lines) : delimiter_(delimiter) {
+  continue_in(text);
   while (line_ <= skip_lines && !rest_.empty()) take_line();
+}
+
+void Records::continue_in(std::string_view text) {
+  rest_ = text;
+  last_comment_ = {};
+  if (rest_.ends_with('\x1a')) rest_.remove_suffix(1);  // DOS's end of file
 }
 
 bool Records::next(Record& record) {

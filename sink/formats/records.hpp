@@ -30,6 +30,8 @@ class Records {
   Records(std::string_view text, char delimiter, std::size_t skip_lines = 0);
 
   bool next(Record& record);
+  // Goes on in `text`, which begins with what rest() was, and has more.
+  void continue_in(std::string_view text);
 
   // The next records, up to 200, from which to detect the table's form. The cursor does not move.
   [[nodiscard]] std::vector<Record> sample() const;

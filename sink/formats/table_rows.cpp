@@ -28,8 +28,9 @@ std::string listing(std::vector<std::string> items, std::string_view separator =
 // Converts records to rows of numbers, and words the error for a cell that cannot be read.
 class RowReader {
  public:
-  RowReader(const Records& rows, const TableForm& form, char decimal, const ReadOptions& options)
-      : rows_(rows), form_(form), decimal_(decimal), options_(options) {
+  RowReader(const Records& rows, const TableForm& form, char decimal, const ReadOptions& options,
+            TableProgress& progress)
+      : rows_(rows), form_(form), decimal_(decimal), options_(options), progress_(progress) {
     for (std::size_t column = form.margin; column < form.names.size(); ++column) {
       if (!std::ranges::binary_search(form.columns, column)) label_columns_.push_back(column);
     }
@@ -37,7 +38,7 @@ class RowReader {
 
   // Returns false for a row that is to be skipped.
   bool read(const Record& record, double* out) {
-    if (first_line_ == 0) first_line_ = record.line;
+    if (progress_.first_line == 0) progress_.first_line = record.line;
     require_blank_margins(record);
     if (record.cells.size() < form_.names.size()) {
       if (options_.skip_incomplete) return skip_incomplete();
@@ -54,7 +55,7 @@ class RowReader {
       }
       if (!value && is_dropped_summary(record)) return false;
       if (!value) record.refuse(column, explain_cell(record, column) + other_faults(record, column));
-      if (is_rounded_integer(text, value.value_or(0))) ++rounded;
+      if (is_rounded_integer(text, value.value_or(0))) ++progress_.rounded;
       *out++ = value.value_or(0);
     }
     return true;
@@ -68,20 +69,18 @@ class RowReader {
     return "";
   }
 
-  std::size_t rounded = 0;
-  std::size_t incomplete = 0;
   std::vector<SummaryRow> dropped;
 
  private:
   bool skip_incomplete() {
-    ++incomplete;
+    ++progress_.incomplete;
     return false;
   }
 
   // As summary_label(), but in an unreadable row the label may also be in a first column of numbers, such as years.
   [[nodiscard]] std::string_view label_of_unreadable(const Record& record) const {
     const std::string_view first = record.at(form_.margin);
-    return is_summary_label(first) && record.line != first_line_ ? first : summary_label(record);
+    return is_summary_label(first) && record.line != progress_.first_line ? first : summary_label(record);
   }
 
   bool is_dropped_summary(const Record& record) {
@@ -110,8 +109,8 @@ class RowReader {
     record.refuse(column,
                   fmt::format("this row has {} and {} has {}; mend it, or give {}, --delimiter or --skip-lines{}",
                               format_count(record.cells.size(), "cell"),
-                              form_.has_header ? "the header" : fmt::format("line {}", first_line_), form_.names.size(),
-                              flag, advice_on_summary(record)));
+                              form_.has_header ? "the header" : fmt::format("line {}", progress_.first_line),
+                              form_.names.size(), flag, advice_on_summary(record)));
   }
 
   [[nodiscard]] std::string name_of(std::size_t column) const {
@@ -123,7 +122,7 @@ class RowReader {
     const std::string name = name_of(column);
     const std::string subject = (text.empty() ? "the cell" : quote(text)) + (form_.has_header ? " under " + name : "");
     std::string otherwise = advice_on_summary(record);
-    if (record.line == first_line_)
+    if (record.line == progress_.first_line)
       otherwise += form_.has_header ? ", or --skip-lines if a title is above it"
                                     : ", or --header yes if this line names the columns";
     if (is_missing(text, options_)) {
@@ -178,8 +177,8 @@ class RowReader {
   const TableForm& form_;
   char decimal_;
   const ReadOptions& options_;
+  TableProgress& progress_;
   std::vector<std::size_t> label_columns_;  // the index, and the columns that were dropped
-  std::size_t first_line_ = 0;
 };
 
 std::string describe(std::span<const SummaryRow> summaries) {
@@ -229,20 +228,22 @@ std::vector<std::string> settle_summaries(Matrix& matrix, std::span<const Summar
 
 }  // namespace
 
-Array read_rows(Records rows, const TableForm& form, char decimal, const ReadOptions& options) {
+Array read_rows(Records& rows, const TableForm& form, char decimal, const ReadOptions& options, TableProgress& progress,
+                std::size_t left) {
+  const bool is_first = progress.first_line == 0;
   const std::string_view text = rows.rest();
   const auto line_ends = std::ranges::count_if(text, [](char letter) { return letter == '\n' || letter == '\r'; });
   // Only the pages that are written take memory.
   const std::size_t rows_max = std::min(static_cast<std::size_t>(line_ends), text.size() / form.names.size()) + 2;
   Matrix matrix = allocate_matrix(Precision::float64, rows_max, form.columns.size());
   matrix.rows = 0;
-  RowReader reader(rows, form, decimal, options);
+  RowReader reader(rows, form, decimal, options, progress);
   const std::size_t blanks_above = rows.rows_of_blanks();
   std::size_t blanks_within = 0;
   std::vector<SummaryRow> summaries;
   std::size_t last_line = 0;
   // Rows exceed rows_max only if another program is rewriting the file, which the caller then reports.
-  for (Record record; matrix.rows < rows_max && rows.next(record);) {
+  for (Record record; matrix.rows < rows_max && rows.rest().size() > left && rows.next(record);) {
     blanks_within = rows.rows_of_blanks() - blanks_above;
     if (!reader.read(record, matrix.elements<double>() + (matrix.rows * matrix.columns))) continue;
     if (const std::string_view label = reader.summary_label(record); !label.empty())
@@ -250,7 +251,7 @@ Array read_rows(Records rows, const TableForm& form, char decimal, const ReadOpt
     last_line = record.line;
     ++matrix.rows;
   }
-  std::vector<std::string> warnings = form.warnings;
+  std::vector<std::string> warnings = is_first ? form.warnings : std::vector<std::string>();
   if (options.total_rows != TotalRows::keep) {
     summaries = find_summary_rows(matrix, std::move(summaries), last_line);
     std::ranges::move(settle_summaries(matrix, summaries, reader.dropped, options), std::back_inserter(warnings));
@@ -259,12 +260,18 @@ Array read_rows(Records rows, const TableForm& form, char decimal, const ReadOpt
   Array array = Array::of(matrix);
   for (const std::size_t column : form.columns) array.names.push_back(form.names[column]);
   array.warnings = std::move(warnings);
-  array.warn_of_rounding(reader.rounded);
-  if (reader.incomplete > 0) array.warnings.push_back("skipped " + format_count(reader.incomplete, "incomplete row"));
-  if (blanks_within > 0) array.warnings.push_back("skipped " + format_count(blanks_within, "row") + " of blank cells");
-  if (matrix.rows == 0) array.warnings.emplace_back("it has no rows of numbers");
-  if (options.index_column.value_or(true)) warn_of_row_numbers(array);
-  warn_of_total_columns(array);
+  progress.rows += matrix.rows;
+  progress.blanks += blanks_within;
+  if (left == 0) {
+    array.warn_of_rounding(progress.rounded);
+    if (progress.incomplete > 0)
+      array.warnings.push_back("skipped " + format_count(progress.incomplete, "incomplete row"));
+    if (progress.blanks > 0)
+      array.warnings.push_back("skipped " + format_count(progress.blanks, "row") + " of blank cells");
+    if (progress.rows == 0) array.warnings.emplace_back("it has no rows of numbers");
+  }
+  if (is_first && options.index_column.value_or(true)) warn_of_row_numbers(array);
+  if (is_first) warn_of_total_columns(array);
   return array;
 }
 

@@ -25,31 +25,54 @@ using namespace std::string_view_literals;
 constexpr std::string_view gzip_magic = "\x1f\x8b";
 constexpr std::size_t chunk_bytes = 256 * kibibyte;
 
-// Hands `take` the contents of all members, a chunk at a time.
-template <typename Take>
-void inflate_all(std::string_view packed, Take take) {
-  z_stream stream{};
-  if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
-  std::vector<std::byte> chunk(chunk_bytes);
-  for (;;) {
-    const auto offered = static_cast<uInt>(std::min(packed.size(), chunk_bytes));
-    stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
-    stream.avail_in = offered;
-    stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
-    stream.avail_out = chunk_bytes;
-    const int result = inflate(&stream, Z_NO_FLUSH);
-    if (result != Z_OK && result != Z_STREAM_END) {
-      throw InputError(
-          fmt::format("its gzip data is {}; copy it again", result == Z_BUF_ERROR ? "truncated" : "damaged"));
-    }
-    packed.remove_prefix(offered - stream.avail_in);
-    take(std::span(chunk).first(chunk_bytes - stream.avail_out));
-    if (result == Z_OK) continue;
-    if (packed.find_first_not_of('\0') == std::string_view::npos) return;
-    inflateReset(&stream);
+// The contents of all members of a gzip file. Zeros may follow the last.
+class Inflater {
+ public:
+  explicit Inflater(ByteStream packed) : packed_(std::move(packed)) {
+    if (inflateInit2(&stream_, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
   }
-}
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream_); }
+
+  std::size_t read(std::span<std::byte> to) {
+    std::size_t filled = 0;
+    while (filled < to.size() && (is_in_member_ || finds_member())) {
+      refill();
+      const auto room = static_cast<uInt>(std::min(to.size() - filled, chunk_bytes));
+      stream_.next_out = reinterpret_cast<Bytef*>(&to[filled]);
+      stream_.avail_out = room;
+      const int result = inflate(&stream_, Z_NO_FLUSH);
+      if (result != Z_OK && result != Z_STREAM_END)
+        throw InputError(
+            fmt::format("its gzip data is {}; copy it again", result == Z_BUF_ERROR ? "truncated" : "damaged"));
+      filled += room - stream_.avail_out;
+      is_in_member_ = result == Z_OK;
+    }
+    return filled;
+  }
+
+ private:
+  void refill() {
+    if (stream_.avail_in > 0) return;
+    stream_.avail_in = static_cast<uInt>(packed_(chunk_));
+    stream_.next_in = reinterpret_cast<const Bytef*>(chunk_.data());
+  }
+
+  bool finds_member() {
+    for (refill(); stream_.avail_in > 0 && *stream_.next_in == 0; refill()) {
+      ++stream_.next_in;
+      --stream_.avail_in;
+    }
+    inflateReset(&stream_);
+    return stream_.avail_in > 0;
+  }
+
+  ByteStream packed_;
+  std::vector<std::byte> chunk_ = std::vector<std::byte>(chunk_bytes);
+  z_stream stream_{};
+  bool is_in_member_ = true;
+};
 
 std::optional<std::string> converted(std::string_view text, const char* encoding) {
   iconv_t handle = iconv_open("UTF-8", encoding);
@@ -80,25 +103,35 @@ const char* wide_encoding_of(std::string_view text) {
 
 }  // namespace
 
-Bytes gunzipped(const Bytes& contents, std::size_t bytes_max) {
-  if (!contents.text().starts_with(gzip_magic)) return contents;
-  // The first pass only measures, so that a refusal costs no memory and the buffer has the exact size.
-  std::size_t size = 0;
-  inflate_all(contents.text(), [&](std::span<const std::byte> chunk) {
-    size += chunk.size();
-    if (size <= bytes_max) return;
-    throw InputError(
-        fmt::format("it unpacks to more than {}; unpack it first, or raise --expand-to", format_bytes(bytes_max)));
-  });
-  Bytes unpacked = Bytes::allocate(size);
-  std::size_t filled = 0;
-  inflate_all(contents.text(), [&](std::span<const std::byte> chunk) {
-    if (chunk.size() > size - filled) throw InputError("it changed while it was read; try again");
-    std::ranges::copy(chunk, unpacked.data() + filled);
-    filled += chunk.size();
-  });
-  return unpacked.slice(0, filled);
+bool is_gzip(std::string_view start) { return start.starts_with(gzip_magic); }
+
+ByteStream gunzipping(ByteStream packed) {
+  return [inflater = std::make_shared<Inflater>(std::move(packed))](std::span<std::byte> to) {
+    return inflater->read(to);
+  };
 }
+
+void require_expansion_within(std::size_t bytes, std::size_t bytes_max) {
+  if (bytes <= bytes_max) return;
+  throw InputError(
+      fmt::format("it unpacks to more than {}; unpack it first, or raise --expand-to", format_bytes(bytes_max)));
+}
+
+Bytes gunzipped(const Bytes& contents, std::size_t bytes_max) {
+  if (!is_gzip(contents.text())) return contents;
+  // The first pass only measures, so that a refusal costs no memory and the buffer has the exact size.
+  const ByteStream measured = gunzipping(stream_of(contents));
+  std::vector<std::byte> chunk(chunk_bytes);
+  std::size_t size = 0;
+  for (std::size_t got = chunk_bytes; got == chunk_bytes; size += got)
+    require_expansion_within(size + (got = measured(chunk)), bytes_max);
+  const Bytes unpacked = Bytes::allocate(size + 1);
+  if (gunzipping(stream_of(contents))(unpacked.span()) != size)
+    throw InputError("it changed while it was read; try again");
+  return unpacked.slice(0, size);
+}
+
+bool is_wide_text(std::string_view start) { return wide_encoding_of(start) != nullptr; }
 
 Bytes as_text(const Bytes& contents) {
   refuse_foreign_binary(contents.text());

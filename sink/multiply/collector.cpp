@@ -1,10 +1,7 @@
 #include "sink/multiply/collector.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata {
@@ -15,15 +12,12 @@ double receipt_gap(double elapsed) { return std::max(1e-3, elapsed / 32); }
 
 }  // namespace
 
-Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history,
-                     std::optional<BlockFormats> fetched)
+Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history)
     : session_(session),
       job_(job),
       decoder_(decoder),
       layout_(job.holders().layout),
-      fetched_(fetched),
-      chunking_(fetched ? Chunking::of_blocks(job.piece_bytes(), *fetched)
-                        : Chunking{job.piece_bytes(), decoder.block_bytes()}),
+      chunking_{job.piece_bytes(), decoder.block_bytes()},
       reassembly_(chunking_),
       tracker_(layout_, std::move(history)),
       holders_(layout_.holders, {.told = {}, .last_result = session.now()}),
@@ -35,8 +29,7 @@ Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
   Instant last_in_company = session_.now();
   job_.refresh();
   while (!decoder_.is_complete()) {
-    session_.activity = {.phase = job_.progress.wanted == Wanted::originals ? "fetching" : "computing",
-                         .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
+    session_.activity = {.phase = "computing", .fraction = real(decoder_.rows_decoded()) / real(layout_.rows)};
     co_await exchange();
     if (are_others_idle == nullptr || !*are_others_idle) last_in_company = session_.now();
     if (is_late(last_in_company) && is_far_from_done()) co_return Outcome::abandoned;
@@ -127,28 +120,14 @@ Task<Outcome> Collector::audit() {
   co_return is_doubtful ? Outcome::doubtful : Outcome::checked;
 }
 
-Bytes Collector::place_for(BlockId block) {
-  if (!decoder_.wants(block)) return {};
-  if (chunking_.size_of(block) == decoder_.block_bytes()) return decoder_.place_for(block);
-  Bytes& narrow = narrow_[block];
-  if (narrow.empty()) narrow = Bytes::allocate(chunking_.size_of(block));
-  return narrow;
-}
-
-void Collector::accept(BlockId block) {
-  if (const auto narrow = narrow_.extract(block); narrow && fetched_)
-    expand_rows(fetched_->of(block), narrow.mapped(), layout_.block_rows, {}, decoder_.precision(),
-                decoder_.place_for(block).span());
-  decoder_.accept(block);
-}
-
 void Collector::take(HolderId holder, const Results& results, const Bytes& payload) {
   const auto is_its_block = [&](const Piece& piece) { return layout_.is_held_by(BlockId(piece.object), holder); };
   if (!std::ranges::all_of(results.pieces, is_its_block)) return;
   try {
     reassembly_.accept(
-        results.pieces, payload, [&](ObjectId block) { return place_for(BlockId(block)); },
-        [&](ObjectId block) { accept(BlockId(block)); });
+        results.pieces, payload,
+        [&](ObjectId block) { return decoder_.wants(BlockId(block)) ? decoder_.place_for(BlockId(block)) : Bytes(); },
+        [&](ObjectId block) { decoder_.accept(BlockId(block)); });
   } catch (const Malformed&) {
     return;  // treated as lost, so the agent will send it again
   }
@@ -223,29 +202,6 @@ bool Collector::may_have_news(HolderId holder, std::span<const double> finishes)
   const auto is_in_vain = [&](BlockId block) { return !decoder_.wants(block); };
   return progress.elapsed - state.told_at >= 2 * receipt_gap(progress.elapsed) &&
          std::ranges::any_of(state.told, is_in_vain);
-}
-
-void note_faulty(Report& report, const std::string& name) {
-  if (std::ranges::count(report.faulty, name) > 0) return;
-  report.faulty.push_back(name);
-  report.warnings.push_back(
-      fmt::format("{} returned wrong numbers, which were replaced from parity; test that machine", quote(name)));
-}
-
-void note_overflow(Report& report, std::size_t entries, Precision precision) {
-  if (entries == 0) return;
-  report.warnings.push_back(fmt::format("the result overflows {}, so {} of its entries {} inf; {}", name_of(precision),
-                                        entries, entries == 1 ? "is" : "are", overflow_advice(precision)));
-}
-
-Report empty_report(const Session& session) {
-  Report report;
-  for (const Member& node : session.settings().nodes) report.agents.push_back({.name = node.name});
-  return report;
-}
-
-Product empty_product(const Session& session, Precision precision, std::size_t rows, std::size_t columns) {
-  return {.matrix = zero_matrix(precision, rows, columns), .report = empty_report(session)};
 }
 
 }  // namespace prorata

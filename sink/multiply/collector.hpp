@@ -7,6 +7,7 @@
 #include "compute/coding/decoder.hpp"
 #include "compute/placement/pace_tracker.hpp"
 #include "sink/runtime/open_job.hpp"
+#include "sink/runtime/report.hpp"
 
 namespace prorata {
 
@@ -19,13 +20,11 @@ enum class Outcome : std::uint8_t {
   wrong_and_lost,  // as `wrong`, but the blocks of lost holders might have identified the culprit
 };
 
-// Runs a product or a fetch to its end on the sink. It feeds results to the Decoder, estimates the holders' paces, and
+// Runs a product to its end on the sink. It feeds results to the Decoder, estimates the holders' paces, and
 // sends a holder a receipt when one is due or would change its work order. It audits a product that fails the check.
 class Collector {
  public:
-  // In a fetch, `fetched` are the formats of the blocks, which arrive as they are held.
-  Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {},
-            std::optional<BlockFormats> fetched = {});
+  Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHistory history = {});
 
   // Gives up once the job has been unable to finish for `patience`, which gives a lost holder time to come back. While
   // `*are_others_idle`, also gives up if the job is far from done.
@@ -50,8 +49,6 @@ class Collector {
   Task<Outcome> check();
   Task<Outcome> audit();
   void take(HolderId holder, const Results& results, const Bytes& payload);
-  [[nodiscard]] Bytes place_for(BlockId block);
-  void accept(BlockId block);
   Instant publish_receipts();
   [[nodiscard]] std::vector<double> finishes_as_told() const;
   [[nodiscard]] bool may_have_news(HolderId holder, std::span<const double> finishes) const;
@@ -61,8 +58,6 @@ class Collector {
   OpenJob& job_;
   Decoder& decoder_;
   const Layout& layout_;
-  std::optional<BlockFormats> fetched_;
-  std::map<BlockId, Bytes> narrow_;  // fetched blocks that have yet to be converted
   Chunking chunking_;
   Reassembly reassembly_;
   PaceTracker tracker_;
@@ -71,23 +66,5 @@ class Collector {
   Decoder::Verdict verdict_;  // of the audit, if there was one
   Instant started_;
 };
-
-void note_faulty(Report& report, const std::string& name);
-
-void note_overflow(Report& report, std::size_t entries, Precision precision);
-
-// A report with every node of the session in it, and no work.
-Report empty_report(const Session& session);
-
-// The product of operands of which one has no entries: zeros, as in NumPy.
-Product empty_product(const Session& session, Precision precision, std::size_t rows, std::size_t columns);
-
-constexpr const char* overflow_advice(Precision precision) {
-  return precision == Precision::float32 ? "scale an operand down, or use float64" : "scale an operand down";
-}
-
-inline constexpr const char* wrong_numbers_advice =
-    "the result failed its check, and doing without any one agent does not mend it: an agent computes wrong numbers "
-    "and there is no parity to spare, or several do; raise 'tolerate' to find out who, and test the machines' memory";
 
 }  // namespace prorata

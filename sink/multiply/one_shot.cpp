@@ -4,13 +4,14 @@
 #include <list>
 #include <utility>
 
+#include "compute/kernels/complex.hpp"
 #include "compute/placement/grid.hpp"
 #include "sink/multiply/collector.hpp"
 #include "sink/multiply/panel_job.hpp"
 #include "sink/multiply/relay_plan.hpp"
-#include "sink/multiply/report_sum.hpp"
 #include "sink/runtime/links.hpp"
 #include "sink/runtime/operands.hpp"
+#include "sink/runtime/report.hpp"
 #include "sink/runtime/spawned.hpp"
 
 namespace prorata {
@@ -171,12 +172,9 @@ Tile tile_of(bool is_swapped, std::size_t row, std::size_t column, const Matrix&
   return is_swapped ? Tile{column, row, values.view().transposed()} : Tile{row, column, values.view()};
 }
 
-}  // namespace
-
-Task<Product> multiply(Session& session, MatrixView a, MatrixView x) {
-  const Precision precision = common_precision(a.precision, x.precision);
-  if (is_empty(a, x)) co_return empty_product(session, precision, a.rows, x.columns);
-  Product product{.matrix = allocate_matrix(precision, a.rows, x.columns), .report = {}};
+Task<Product> multiply_real(Session& session, MatrixView a, MatrixView x) {
+  Product product{.matrix = allocate_matrix(common_precision(a.precision, x.precision), a.rows, x.columns),
+                  .report = {}};
   Tiling tiling(session, a, x, SIZE_MAX);
   const Tiling::Take take = [&](std::size_t row, std::size_t column, const Matrix& values) {
     const Tile tile = tile_of(tiling.is_swapped, row, column, values);
@@ -190,13 +188,57 @@ Task<Product> multiply(Session& session, MatrixView a, MatrixView x) {
   co_return product;
 }
 
+Task<Product> multiply_complex(Session& session, MatrixView a, MatrixView x) {
+  const Interleaved left = a.is_complex ? interleaved(a) : Interleaved{.view = a};
+  const Matrix factor = a.is_complex ? factor_for_interleaved(x) : Matrix();
+  const Interleaved right = a.is_complex ? Interleaved{.view = factor.view()} : interleaved(x);
+  Product product = co_await multiply_real(session, left.view, right.view);
+  product.matrix = as_complex(product.matrix);
+  co_return product;
+}
+
+// Complex operands are copied, so they are cut into tiles before that. A quarter of the memory is for each copy.
+Task<Report> multiply_complex_in_waves(Session& session, MatrixView a, MatrixView x, std::size_t memory,
+                                       const std::function<void(const Tile&)>& take) {
+  constexpr std::size_t entry = sizeof(std::complex<double>);
+  const std::size_t width = evenly(x.columns, memory / 4 / (4 * entry * x.rows));
+  const std::size_t height = evenly(a.rows, memory / 4 / (entry * ((2 * x.rows) + (4 * width))));
+  ReportSum reports;
+  for (const RowRange columns : split({0, x.columns}, width)) {
+    for (const RowRange rows : split({0, a.rows}, height)) {
+      const MatrixView left = part_of(a, {rows, 0, a.columns});
+      const MatrixView right = columns_of(x, columns.first, columns.count);
+      const Product product = co_await multiply_complex(session, left, right);
+      reports.add(product.report, real(columns.count) / real(x.columns));
+      take({rows.first, columns.first, product.matrix.view()});
+    }
+  }
+  co_return reports.total();
+}
+
+}  // namespace
+
+Task<Product> multiply(Session& session, MatrixView a, MatrixView x) {
+  const bool is_complex = a.is_complex || x.is_complex;
+  if (is_empty(a, x))
+    co_return empty_product(session, common_precision(a.precision, x.precision), a.rows, x.columns, is_complex);
+  const Task<Product> task = (is_complex ? multiply_complex : multiply_real)(session, a, x);
+  Product product = co_await task;
+  co_return product;
+}
+
 Task<Report> multiply_in_waves(Session& session, MatrixView a, MatrixView x, std::size_t memory,
                                std::function<void(const Tile&)> take) {
   if (is_empty(a, x)) {
-    const double zero = 0;  // in either precision
-    const MatrixView zeros{&zero, common_precision(a.precision, x.precision), a.rows, x.columns, 0, 0};
+    const std::complex<double> zero;  // in any type
+    MatrixView zeros{&zero, common_precision(a.precision, x.precision), a.rows, x.columns, 0, 0};
+    zeros.is_complex = a.is_complex || x.is_complex;
     if (a.rows > 0 && x.columns > 0) take({.values = zeros});
     co_return empty_report(session);
+  }
+  if (a.is_complex || x.is_complex) {
+    Report report = co_await multiply_complex_in_waves(session, a, x, memory, take);
+    co_return report;
   }
   Tiling tiling(session, a, x, memory);
   const Tiling::Take take_tile = [&](std::size_t row, std::size_t column, const Matrix& values) {

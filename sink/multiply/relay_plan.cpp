@@ -87,7 +87,10 @@ JobPlan plan_multiply(const Session& session, Holders holders, std::span<const d
                         .arithmetic = arithmetic,
                         .upstream = relay ? relay->upstreams[holder] : std::nullopt};
   };
-  return {std::move(holders), std::move(spec_for), relay ? relay->piece_bytes : session.settings().piece_bytes, x,
+  return {std::move(holders),
+          std::move(spec_for),
+          relay ? relay->piece_bytes : session.settings().piece_bytes,
+          {x},
           encoder};
 }
 

@@ -1,111 +1,110 @@
 #include "sink/multiply/stored.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <cmath>
 
-#include "base/text.hpp"
-#include "compute/coding/non_finite.hpp"
-#include "prorata/error.hpp"
-#include "sink/catalog/catalog.hpp"
-#include "sink/multiply/collector.hpp"
-#include "sink/multiply/stored_part.hpp"
+#include "compute/kernels/complex.hpp"
+#include "sink/multiply/forward.hpp"
+#include "sink/multiply/transposed.hpp"
 #include "sink/runtime/operands.hpp"
+#include "sink/runtime/report.hpp"
 
 namespace prorata {
-
-void Stored::conclude(int can_lose) {
-  info = info_of(entry, can_lose);
-  if (can_lose >= 0) return;
-  throw ClusterError(fmt::format("too many agents were lost just as {} was stored; store it again", quote(entry.name)));
-}
-
-Task<std::shared_ptr<Stored>> open(Session& session, std::string name) {
-  const LookupResult found = co_await find_matrix(session, name);
-  auto stored = std::make_shared<Stored>();
-  stored->entry = found.entry;
-  stored->info = found.info;
-  co_return stored;
-}
-
-Task<Product> multiply(Session& session, Stored& stored, MatrixView x, bool transposed) {
-  const Entry& entry = stored.entry;
-  StoredPart part(session, stored, transposed);
-  const std::size_t rows = transposed ? entry.columns : entry.rows;
-  require_multipliable(rows, transposed ? entry.rows : entry.columns, x);
-  if (entry.parts.empty() || x.columns == 0) co_return empty_product(session, entry.precision, rows, x.columns);
-
-  co_await part.load();
-  const ScaledColumns scaled = scale_columns(x, entry.precision);
-  Product product = co_await part.multiply(scaled.matrix);
-  note_overflow(product.report, unscale(product.matrix, part.metadata().exponents, scaled.exponents), entry.precision);
-
-  add_terms_of_a(product.matrix, part.metadata().special_entries, x);
-  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled.special_entries);
-  Matrix signs;
-  if (!columns.empty()) signs = co_await part.signs_of_columns(columns);
-  add_terms_of_x(product.matrix, scaled.special_entries, {.matrix = signs.view()});
-  co_return product;
-}
-
 namespace {
 
-// The stored values, in a precision that holds them.
-Task<Product> fetch_values(Session& session, Stored& stored) {
-  const Entry& entry = stored.entry;
-  if (entry.parts.empty()) co_return empty_product(session, entry.precision, entry.rows, entry.columns);
-  StoredPart part(session, stored, false);
-  co_await part.load();
-  Product product = co_await part.fetch();
-  const Matrix& matrix = product.matrix;
-  const std::vector<Exponent> unscaled_columns(entry.columns);
-  note_overflow(product.report, unscale(matrix, part.metadata().exponents, unscaled_columns), matrix.precision);
-  if (entry.storage != storage_of(matrix.precision) && (product.report.rows_rebuilt > 0 || entry.was_rebuilt)) {
-    for_each_panel({matrix.view()}, {0, matrix.rows}, [&](RowRange rows, std::span<double> values) {
-      round_to(entry.storage, values);
-      store_as(storage_of(matrix.precision), values, 1, rows_of(matrix, rows).data.get());
-    });
-  }
-  with_element_type(matrix.precision, [&]<typename T> {
-    for (const SpecialEntry& special : part.metadata().special_entries)
-      matrix.elements<T>()[(special.row * entry.columns) + special.column] = static_cast<T>(special.value);
-  });
-  if (product.report.rows_rebuilt > 0 && !is_integer(entry.storage)) {
-    product.report.warnings.push_back(
-        fmt::format("{} had to be rebuilt from parity, and so match what was stored to rounding, not bit for bit",
-                    format_count(product.report.rows_rebuilt, "row")));
-  } else if (entry.was_rebuilt) {
-    product.report.warnings.emplace_back(
-        "some rows were once rebuilt from parity, and so match what was stored to rounding, not bit for bit");
-  }
+// The real matrix that the agents hold, times `x`.
+Task<Product> multiply_held(Session& session, Stored& stored, const MatrixView& x) {
+  const ScaledColumns scaled = scale_columns(x, stored.info.precision);
+  Product whole;
+  const SegmentAction multiply = [&](StoredPart& part, RowRange rows) -> Task<void> {
+    Product some = co_await multiply_forward(part, x, scaled);
+    some.matrix = rows_of(some.matrix, rows);
+    if (rows.count == stored.rows) {
+      whole = std::move(some);
+      co_return;
+    }
+    if (!whole.matrix.data) whole.matrix = allocate_matrix(stored.info.precision, stored.rows, x.columns);
+    const Matrix place = rows_of(whole.matrix, {part.entry().first_row + rows.first, rows.count});
+    std::ranges::copy(bytes_of(some.matrix).span(), bytes_of(place).data());
+    whole.report = sum_of(whole.report, some.report);
+  };
+  const RowRange all{0, stored.rows};
+  co_await for_each_segment(session, stored, all, multiply);
+  co_return whole;
+}
+
+Task<Product> multiply_by_second_copy(const StoredPart& first, const MatrixView& y) {
+  StoredPart transpose(first.session(), first.stored(), first.entry().first_row, 1);
+  co_await transpose.load();
+  const ScaledColumns scaled = scale_columns(y, first.entry().precision);
+  Product product = co_await multiply_forward(transpose, y, scaled);
   co_return product;
 }
 
-void convert(Product& product, Storage type, void* out) {
-  const Matrix& matrix = product.matrix;
-  Rounding rounding(type);
-  for_each_panel({matrix.view()}, {0, matrix.rows}, [&](RowRange rows, std::span<double> values) {
-    for (std::size_t row = 0; row < rows.count; ++row)
-      rounding.apply(rows.first + row, values.subspan(row * matrix.columns, matrix.columns));
-    store_as(type, values, 1, static_cast<std::byte*>(out) + (rows.first * matrix.columns * size_of(type)));
-  });
-  if (std::optional<std::string> warning = rounding.warning()) product.report.warnings.push_back(std::move(*warning));
+// The transpose of the real matrix that the agents hold, from `first_row` on, times `y`.
+Task<Product> multiply_held_transposed(Session& session, Stored& stored, std::size_t first_row, const MatrixView& y) {
+  std::vector<double> sums;
+  Report report;
+  const SegmentAction multiply = [&](StoredPart& part, RowRange rows) -> Task<void> {
+    const MatrixView weights =
+        part_of(y, {{part.entry().first_row + rows.first - first_row, rows.count}, 0, y.columns});
+    const bool has_copy = part.entry().has_transpose && rows.count == part.entry().rows;
+    const Task<Product> task =
+        has_copy ? multiply_by_second_copy(part, weights) : multiply_transposed(part, rows.first, weights);
+    const Product some = co_await task;
+    sums.resize(some.matrix.rows * y.columns, -0.0);
+    with_element_type(some.matrix.precision, [&]<typename T> {
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += some.matrix.elements<T>()[i];
+    });
+    report = sum_of(report, some.report);
+  };
+  const RowRange all{first_row, y.rows};
+  co_await for_each_segment(session, stored, all, multiply);
+
+  const Precision precision = stored.info.precision;
+  const Matrix result = allocate_matrix(precision, stored.front().columns, y.columns);
+  store_as(storage_of(precision), sums, 1, result.data.get());
+  const auto overflows = [](double sum) { return std::isfinite(sum) && std::isinf(static_cast<float>(sum)); };
+  if (precision == Precision::float32)
+    note_overflow(report, static_cast<std::size_t>(std::ranges::count_if(sums, overflows)), precision);
+  co_return Product{.matrix = result, .report = report};
 }
 
 }  // namespace
 
-Task<Product> get(Session& session, Stored& stored) {
-  Product product = co_await fetch_values(session, stored);
-  if (product.matrix.precision == stored.entry.precision) co_return product;
-  const Matrix narrowed = allocate_matrix(stored.entry.precision, product.matrix.rows, product.matrix.columns);
-  convert(product, storage_of(narrowed.precision), narrowed.data.get());
-  product.matrix = narrowed;
-  co_return product;
-}
+Task<Product> multiply(Session& session, Stored& stored, MatrixView x, Form form, std::optional<RowRange> only) {
+  const MatrixInfo& info = stored.info;
+  const auto [rows, depth] =
+      form == Form::plain ? std::pair(info.rows, info.columns) : std::pair(info.columns, info.rows);
+  const RowRange inner = only.value_or(RowRange{0, depth});
+  require_multipliable(rows, inner.count, x);
+  const bool is_complex = info.is_complex || x.is_complex;
+  if (rows == 0 || depth == 0 || x.columns == 0)
+    co_return empty_product(session, info.precision, rows, x.columns, is_complex);
 
-Task<Report> get_as(Session& session, Stored& stored, Storage type, void* out) {
-  require_storage_type(type);
-  Product product = co_await fetch_values(session, stored);
-  convert(product, type, out);
-  co_return std::move(product.report);
+  // The adjoint times x is the conjugate of the transpose times the conjugate of x.
+  const bool conjugates = form == Form::adjoint && info.is_complex;
+  const Matrix conjugate_x = conjugates && x.is_complex ? copy_of(x) : Matrix();
+  if (conjugate_x.data) {
+    conjugate(conjugate_x);
+    x = conjugate_x.view();
+  }
+  const bool is_forward = (form == Form::plain) == (info.axis == 0);
+  Interleaved factor{.view = x};
+  if (info.is_complex && is_forward) {
+    factor.copy = factor_for_interleaved(x);
+    factor.view = factor.copy.view();
+  } else if (is_complex) {
+    factor = interleaved(x);
+  }
+  const Task<Product> task = is_forward ? multiply_held(session, stored, factor.view)
+                                        : multiply_held_transposed(session, stored, inner.first, factor.view);
+  Product product = co_await task;
+  if (is_complex)
+    product.matrix =
+        info.is_complex && !is_forward ? transposed_product_from(product.matrix) : as_complex(product.matrix);
+  if (conjugates) conjugate(product.matrix);
+  co_return product;
 }
 
 }  // namespace prorata

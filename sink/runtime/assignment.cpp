@@ -78,7 +78,7 @@ Duration grace_for_queues(const BidPoll& poll) {
 
 std::variant<Layout, Shortfall> plan_within(const Session& session, Assignment& assignment, LayoutRequest& request,
                                             std::size_t reserved, std::size_t parts) {
-  request.tolerate = session.settings().tolerate;
+  request.tolerate = std::max(request.tolerate, session.settings().tolerate);
   request.k_max = session.settings().k_max;
   assignment.drop_full_agents(reserved * parts, request.tolerate + 1);
   std::vector<Offer> offers = assignment.offers;
@@ -184,23 +184,30 @@ Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal) {
   co_return assignment_from(session, poll, proposal);
 }
 
+void fail_for_memory(const Session& session, const Assignment& assignment, const LayoutRequest& request,
+                     Shortfall shortfall, std::size_t reserved, std::size_t parts) {
+  std::string rooms;
+  std::size_t missing = shortfall.bytes;
+  for (HolderId holder = 0; holder < assignment.offers.size(); ++holder) {
+    const std::size_t room = assignment.offers[holder].room;
+    missing += minus_or_zero(reserved, room / parts);
+    rooms += session.describe(assignment.nodes[holder], format_bytes(room) + " free");
+  }
+  for (const NodeId node : assignment.silent)
+    rooms += session.describe(node, "left out, since " + session.trouble_of(node));
+  throw ClusterError(fmt::format(
+      "the agents' memory is {} short for {} with 'tolerate: {}'; raise the nodes' "
+      "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
+      format_bytes(missing * parts),
+      (request.has_more ? "the first " : "a matrix of ") + format_bytes(request.rows * request.row_bytes.data),
+      request.tolerate, rooms));
+}
+
 Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest request, std::size_t reserved,
                std::size_t parts) {
   std::variant<Layout, Shortfall> plan = plan_within(session, assignment, request, reserved, parts);
   if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
-    std::string rooms;
-    std::size_t missing = shortfall->bytes;
-    for (HolderId holder = 0; holder < assignment.offers.size(); ++holder) {
-      const std::size_t room = assignment.offers[holder].room;
-      missing += minus_or_zero(reserved, room / parts);
-      rooms += session.describe(assignment.nodes[holder], format_bytes(room) + " free");
-    }
-    for (const NodeId node : assignment.silent)
-      rooms += session.describe(node, "left out, since " + session.trouble_of(node));
-    throw ClusterError(fmt::format(
-        "the agents' memory is {} short for a matrix of {} with 'tolerate: {}'; raise the nodes' "
-        "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
-        format_bytes(missing * parts), format_bytes(request.rows * request.row_bytes.data), request.tolerate, rooms));
+    fail_for_memory(session, assignment, request, *shortfall, reserved, parts);
   }
   auto& layout = std::get<Layout>(plan);
   assignment.warn_if_fragile(layout.code.r, request.tolerate);

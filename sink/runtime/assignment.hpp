@@ -48,6 +48,9 @@ Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal);
 Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest request, std::size_t reserved,
                std::size_t parts = 1);
 
+[[noreturn]] void fail_for_memory(const Session& session, const Assignment& assignment, const LayoutRequest& request,
+                                  Shortfall shortfall, std::size_t reserved, std::size_t parts = 1);
+
 // How many of the rows to lay out at once: all if they fit, and otherwise few enough for the claims to be followed.
 std::size_t rows_for_a_wave(const Session& session, const Assignment& assignment, LayoutRequest request,
                             std::size_t reserved);

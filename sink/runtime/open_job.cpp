@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "prorata/error.hpp"
 #include "sink/runtime/timing.hpp"
 #include "wire/telemetry.pb.h"
 
@@ -46,8 +47,9 @@ OpenJob::OpenJob(Session& session, JobPlan plan, Wanted wanted)
       holders_(holders().layout.holders) {}
 
 OpenJob::~OpenJob() {
-  for (const std::optional<NodeId>& node : holders().nodes) {
-    if (node && !is_released_) session_.send(*node, Close{.job = id_, .summary = summary_});
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
+    if (const std::optional<NodeId> node = node_of(holder); node && !is_released_)
+      session_.send(*node, Close{.job = id_, .summary = summary_});
   }
 }
 
@@ -78,14 +80,14 @@ void OpenJob::refresh() {
   }
   progress.elapsed = to_seconds(session_.now() - started_);
   for (HolderId holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<NodeId>& node = holders().nodes[holder];
+    const std::optional<NodeId> node = node_of(holder);
     progress.paces[holder].lost = !node || holders_[holder].refusal || session_.is_lost(*node);
   }
 }
 
 void OpenJob::publish(HolderId holder) {
   holders_[holder].receipt_due = session_.now() + timing::job_tick;
-  const std::optional<NodeId>& node = holders().nodes[holder];
+  const std::optional<NodeId> node = node_of(holder);
   if (!node || holders_[holder].refusal) return;
   if (holders_[holder].opened_at) {
     session_.send(*node, receipt_for(holder));
@@ -117,7 +119,7 @@ bool OpenJob::is_receipt_due(HolderId holder) const { return session_.now() >= h
 Progress OpenJob::progress_at_best() const {
   Progress best = progress;
   for (HolderId holder = 0; holder < holders_.size(); ++holder)
-    best.paces[holder].lost = !holders().nodes[holder] || holders_[holder].refusal;
+    best.paces[holder].lost = !node_of(holder) || holders_[holder].refusal;
   return best;
 }
 
@@ -131,30 +133,35 @@ std::set<NodeId> OpenJob::refusers(std::optional<Refusal::Reason> reason) const 
   return nodes;
 }
 
+std::string OpenJob::describe_loss(HolderId holder) const {
+  const std::optional<NodeId>& node = holders().nodes[holder];
+  const std::optional<Refusal>& refusal = holders_[holder].refusal;
+  if (!node) return fmt::format("\n  {}: it is not in the cluster file", holders().names[holder]);
+  if (progress.paces[holder].lost)
+    return session_.describe(*node, refusal ? refusal->text : session_.trouble_of(*node));
+  const auto is_its = [&](BlockId block) { return holders().layout.holder_of[block] == holder; };
+  const auto damaged = static_cast<std::size_t>(std::ranges::count_if(progress.damaged, is_its));
+  return damaged == 0 ? "" : session_.describe(*node, "it holds " + format_count(damaged, "damaged block"));
+}
+
 std::string OpenJob::describe_lost() const {
   std::string text;
-  for (HolderId holder = 0; holder < holders_.size(); ++holder) {
-    const std::optional<NodeId>& node = holders().nodes[holder];
-    const auto is_its = [&](BlockId block) { return holders().layout.holder_of[block] == holder; };
-    if (!progress.paces[holder].lost) {
-      const auto damaged = static_cast<std::size_t>(std::ranges::count_if(progress.damaged, is_its));
-      if (node && damaged > 0) text += session_.describe(*node, "it holds " + format_count(damaged, "damaged block"));
-      continue;
-    }
-    const std::optional<Refusal>& refusal = holders_[holder].refusal;
-    text += node ? session_.describe(*node, refusal ? refusal->text : session_.trouble_of(*node))
-                 : fmt::format("\n  {}: it is not in the cluster file", holders().names[holder]);
-  }
+  for (HolderId holder = 0; holder < holders_.size(); ++holder) text += describe_loss(holder);
   return text;
+}
+
+std::optional<NodeId> OpenJob::node_of(HolderId holder) const {
+  return plan_.left_out.contains(holder) ? std::nullopt : holders().nodes[holder];
 }
 
 void OpenJob::send_open(HolderId holder, NodeId node) {
   const JobSpec spec = plan_.spec_for(holder);
   // An agent that has not answered earlier messages must pull the input, or copies would pile up on a slow link.
-  const bool is_inline = input_of(spec).bytes > 0 && plan_.input.size() <= session_.settings().inline_bytes &&
+  const bool is_inline = input_of(spec).bytes > 0 &&
+                         plan_.input_for(holder).size() <= session_.settings().inline_bytes &&
                          !holders_[holder].opened_at && !session_.awaits(node);
   holders_[holder].opened_at = session_.now();
-  session_.send(node, Open{spec, piece_bytes(), receipt_for(holder)}, is_inline ? plan_.input : Bytes());
+  session_.send(node, Open{spec, piece_bytes(), receipt_for(holder)}, is_inline ? plan_.input_for(holder) : Bytes());
 }
 
 Receipt OpenJob::receipt_for(HolderId holder) {
@@ -167,27 +174,36 @@ void OpenJob::serve(HolderId holder, NodeId node, const Pull& pull) {
   Encoder* encoder = pull.content == Content::new_blocks ? plan_.encoder : nullptr;
   const Chunking chunking = encoder != nullptr
                                 ? Chunking::of_blocks(piece_bytes(), formats_of(layout, encoder->metadata()))
-                                : Chunking{piece_bytes(), plan_.input.size()};
+                                : Chunking{piece_bytes(), plan_.input_for(holder).size()};
   const auto exists = [&](const Piece& piece) {
-    return piece.index < chunking.count(piece.object) &&
-           (encoder != nullptr ? layout.is_held_by(BlockId(piece.object), holder) : piece.object == 0);
+    const BlockId block(piece.object);
+    return piece.index < chunking.count(block) &&
+           (encoder != nullptr ? layout.is_held_by(block, holder) && encoder->can_encode(layout, block) : block == 0);
   };
   if (!std::ranges::all_of(pull.pieces, exists)) return;
   std::vector<PieceGroup> groups = chunking.pack(pull.pieces);
   if (groups.size() > 4 * PullWindow::pieces_in_flight) return;
   if (groups.empty()) session_.send(node, answer_to(pull));
-  for (PieceGroup& group : groups) {
-    moved_at_ = session_.now();
+  std::vector<Bytes> payloads;
+  for (const PieceGroup& group : groups) {
     const ByteRange first = chunking.range(group.pieces.front());
-    const Bytes payload =
-        encoder != nullptr ? Bytes::allocate(group.bytes) : plan_.input.slice(first.offset, first.size);
-    for (std::size_t filled = 0; const Piece& piece : group.pieces) {
+    payloads.push_back(encoder != nullptr ? Bytes::allocate(group.bytes)
+                                          : plan_.input_for(holder).slice(first.offset, first.size));
+  }
+  const auto encode = [&](std::size_t group) {
+    for (std::size_t filled = 0; const Piece& piece : groups[group].pieces) {
       const ByteRange range = chunking.range(piece);
-      if (encoder != nullptr)
-        encoder->encode(layout, BlockId(piece.object), range.offset, payload.slice(filled, range.size).span());
+      encoder->encode(layout, BlockId(piece.object), range.offset, payloads[group].slice(filled, range.size).span());
       filled += range.size;
     }
-    session_.send(node, answer_to(pull, std::move(group.pieces)), payload);
+  };
+  // The agents of a one-shot product may need this machine's other cores, while those of an upload only wait.
+  const bool is_upload = encoder != nullptr && std::holds_alternative<UploadSpec>(plan_.spec_for(holder));
+  if (encoder != nullptr)
+    (is_upload && encoder->is_plain() ? session_.settings().for_each : in_turn)(groups.size(), encode);
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    moved_at_ = session_.now();
+    session_.send(node, answer_to(pull, std::move(groups[group].pieces)), payloads[group]);
   }
 }
 

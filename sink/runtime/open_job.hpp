@@ -34,8 +34,13 @@ struct JobPlan {
   Holders holders;
   std::function<JobSpec(HolderId holder)> spec_for;
   std::size_t piece_bytes = 0;
-  Bytes input{};               // the JobInput
-  Encoder* encoder = nullptr;  // which makes the new blocks, if the sink supplies any
+  ByHolder<Bytes> inputs{};       // the JobInput of each holder, or one for all
+  Encoder* encoder = nullptr;     // which makes the new blocks, if the sink supplies any
+  std::set<HolderId> left_out{};  // who get no message, and count as lost
+
+  [[nodiscard]] const Bytes& input_for(HolderId holder) const {
+    return inputs[inputs.size() == 1 ? HolderId() : holder];
+  }
 };
 
 // The sink's side of one job. It sends Open, serves the holders' Pulls, renews the lease with receipts, and sends Close
@@ -76,6 +81,8 @@ class OpenJob {
   [[nodiscard]] Progress progress_at_best() const;
 
   [[nodiscard]] std::set<NodeId> refusers(std::optional<Refusal::Reason> reason = {}) const;
+  [[nodiscard]] bool has_refused(HolderId holder) const { return holders_[holder].refusal.has_value(); }
+  [[nodiscard]] std::string describe_loss(HolderId holder) const;  // empty if it serves all its blocks
   [[nodiscard]] std::string describe_lost() const;
 
   Progress progress;
@@ -92,6 +99,7 @@ class OpenJob {
     std::optional<Refusal> refusal;
   };
 
+  [[nodiscard]] std::optional<NodeId> node_of(HolderId holder) const;
   void send_open(HolderId holder, NodeId node);
   [[nodiscard]] Receipt receipt_for(HolderId holder);
   void serve(HolderId holder, NodeId node, const Pull& pull);

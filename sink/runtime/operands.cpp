@@ -34,7 +34,7 @@ void require_storage_type(Storage storage) {
 
 Task<Encoder> scan(Session& session, RowSelection rows, Precision precision, Storage storage) {
   Encoder encoder(rows, precision, storage, session.new_seed());
-  while (encoder.scan_more()) {
+  while (encoder.scan_more(session.settings().for_each)) {
     session.activity = {.phase = "reading", .fraction = real(encoder.metadata().exponents.size()) / real(rows.rows())};
     co_await session.yield();
   }

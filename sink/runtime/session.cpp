@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "wire/timing.hpp"
 
 namespace prorata {
 
@@ -54,7 +55,8 @@ Session::Effects Session::step(Instant now) {
   inbox_.clear();
   return {.send = std::exchange(outbox_, {}),
           .wake_at = clock_.to_real(wake_at_),
-          .checkpoint = std::exchange(checkpoint_, {})};
+          .checkpoint = std::exchange(checkpoint_, {}),
+          .errand = std::exchange(errand_, {})};
 }
 
 std::vector<NodeMessage> Session::end() {
@@ -67,6 +69,19 @@ std::vector<NodeMessage> Session::end() {
 Session::Wait Session::wait_until(Instant deadline) {
   wake_at_ = std::min({wake_at_, deadline, now_ + timing::job_tick});
   return Wait(*this);
+}
+
+Task<void> Session::run_errand(std::function<void()> errand) {
+  if (!settings_.runs_errands) {
+    errand();
+    co_return;
+  }
+  errand_ = std::move(errand);
+  for (is_on_errand_ = true; is_on_errand_;) co_await wait_until(never);
+}
+
+Task<void> Session::sleep(Duration time) {
+  for (const Instant end = now_ + time; now_ < end;) co_await wait_until(end);
 }
 
 void Session::send(NodeId node, Body body, Bytes payload) {

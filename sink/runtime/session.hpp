@@ -4,10 +4,12 @@
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/for_each.hpp"
 #include "base/random.hpp"
 #include "base/time.hpp"
 #include "config/cluster.hpp"
@@ -23,6 +25,7 @@ struct SinkSettings {
   std::size_t tolerate = 0;
   std::size_t piece_bytes = piece_bytes_max;
   std::size_t inline_bytes = piece_bytes / 4;  // an X up to this size goes with the Open, saving a round trip
+  std::size_t chunk_bytes = 32 * piece_bytes;  // of a matrix that is written or read bit by bit, held at once
   std::size_t k_max = Code::data_max;
   bool ignores_backlog = false;
   Relaying relaying = Relaying::if_it_pays;
@@ -30,6 +33,8 @@ struct SinkSettings {
   std::uint64_t file_digest = 0;
   std::uint64_t keys_digest = 0;
   ByNode<std::vector<std::uint64_t>> start_digests{};  // if there is a cluster file
+  ForEach for_each = in_turn;                          // for scanning and encoding
+  bool runs_errands = false;                           // whether the driver carries out Effects::errand
 
   // Pieces that pass between agents are smaller, so that a silent agent can be told from a slow link.
   [[nodiscard]] std::size_t peer_piece_bytes() const { return std::min(piece_bytes, piece_bytes_max / 4); }
@@ -62,6 +67,7 @@ class Session {
     std::vector<NodeMessage> send;
     Instant wake_at = never;
     std::optional<Activity> checkpoint;  // to show to the observer before `send` goes out
+    std::function<void()> errand;        // to call while further steps go on; then call finish_errand()
   };
 
   explicit Session(SinkSettings settings);
@@ -75,6 +81,7 @@ class Session {
   // `operation` runs in the following steps, until it is done or destroyed; then call end().
   void begin(std::coroutine_handle<> operation);
   [[nodiscard]] Effects step(Instant now);
+  void finish_errand() { is_on_errand_ = false; }
   [[nodiscard]] std::vector<NodeMessage> end();
 
   // For operations
@@ -107,6 +114,10 @@ class Session {
 
   // Gives the observer a last chance to cancel the operation, before what this step sends has gone out.
   void checkpoint() { checkpoint_ = activity; }
+
+  // Calls the user's code, which may take any time. Meanwhile the operation's other tasks keep its jobs open.
+  Task<void> run_errand(std::function<void()> errand);
+  Task<void> sleep(Duration time);
 
   // Later than every stamp that this sink has heard of.
   [[nodiscard]] Stamp new_stamp() { return {.time = ++logical_time_, .sink = settings_.id}; }
@@ -146,6 +157,8 @@ class Session {
   std::vector<NodeMessage> inbox_;
   std::vector<NodeMessage> outbox_;
   std::optional<Activity> checkpoint_;
+  std::function<void()> errand_;
+  bool is_on_errand_ = false;
 };
 
 }  // namespace prorata

@@ -205,8 +205,7 @@ Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::
       throw ClusterError(fmt::format("the cluster has not settled within {:g} s; {}", to_seconds(timeout),
                                      why_unsettled(session, poll.answers(), is_awaited)));
     }
-    while (session.now() < started + timing::settling_poll_period)
-      co_await session.wait_until(started + timing::settling_poll_period);
+    co_await session.sleep(started + timing::settling_poll_period - session.now());
   }
 }
 

@@ -54,18 +54,18 @@ class [[nodiscard]] Task {
   [[nodiscard]] bool is_done() const { return handle_.done(); }
 
   // Once the task is done: returns its value, or rethrows its exception.
-  T result() {
+  T result() const {  // NOLINT(modernize-use-nodiscard): it may be called only to rethrow
     promise_type& promise = handle_.promise();
     if (promise.failure) std::rethrow_exception(promise.failure);
     return promise.take();
   }
 
   [[nodiscard]] bool await_ready() const { return false; }
-  std::coroutine_handle<> await_suspend(std::coroutine_handle<> awaiter) {
+  [[nodiscard]] std::coroutine_handle<> await_suspend(std::coroutine_handle<> awaiter) const {
     handle_.promise().awaiter = awaiter;
     return handle_;
   }
-  T await_resume() { return result(); }
+  T await_resume() const { return result(); }  // NOLINT(modernize-use-nodiscard)
 
  private:
   explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}

@@ -28,6 +28,12 @@ inline constexpr Duration download_turn_min = 40ms;
 inline constexpr Duration download_turn_max = 1500ms;
 inline constexpr Duration download_silence_max = 2 * node_silence_max;
 
+// An append that has lost a vote waits for a random part of a pause, which doubles each time.
+inline constexpr Duration append_pause_min = 4ms;
+inline constexpr Duration append_pause_max = 500ms;
+inline constexpr Duration append_contest_max = 1min;
+inline constexpr Duration append_doubt_max = 20s;  // for which it tries to learn the outcome of a vote
+
 inline constexpr Duration link_speed_lifetime = 5min;
 inline constexpr Duration silent_link_lifetime = 10s;
 inline constexpr Duration echo_max = 1s;

@@ -27,8 +27,7 @@ class Scratch {
         temporary_(client, "regress", fit.warnings),
         stored_(client.put(
             temporary_.name(),
-            row_major(a.data(), static_cast<std::size_t>(a.cols()), static_cast<std::size_t>(a.rows())).transposed(),
-            true)) {
+            row_major(a.data(), static_cast<std::size_t>(a.cols()), static_cast<std::size_t>(a.rows())).transposed())) {
     note(stored_.warnings());
   }
 
@@ -85,8 +84,12 @@ Solution solve(Client& client, const Design& design, const FitOptions& options, 
 
 }  // namespace
 
-Regression::Regression(const Array& table, const std::string& target, bool skip_incomplete)
-    : design_(std::make_shared<Design>(make_design(table, target, skip_incomplete))) {}
+Regression::Regression(const Array& table, const std::string& target, bool skip_incomplete) {
+  if (table.view.is_complex)
+    throw InputError(
+        "it holds complex numbers, and a regression needs real ones; save the parts as columns of their own");
+  design_ = std::make_shared<Design>(make_design(table, target, skip_incomplete));
+}
 
 Fit Regression::fit(Client& client, const FitOptions& options) const {
   const Design& design = *design_;

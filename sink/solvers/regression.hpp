@@ -43,7 +43,7 @@ class Regression {
   // Validates the table and keeps a standardised copy. Throws InputError.
   Regression(const Array& table, const std::string& target, bool skip_incomplete);
 
-  // Stores the matrix and its transpose under a temporary name, which is removed however the call ends.
+  // Stores the matrix under a temporary name, which is removed however the call ends.
   [[nodiscard]] Fit fit(Client& client, const FitOptions& options) const;
 
  private:

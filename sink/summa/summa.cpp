@@ -10,12 +10,15 @@
 #include "prorata/error.hpp"
 #include "sink/catalog/manifest_download.hpp"
 #include "sink/catalog/rebalance.hpp"
-#include "sink/multiply/collector.hpp"
-#include "sink/multiply/stored_part.hpp"
+#include "sink/multiply/forward.hpp"
+#include "sink/read/rows.hpp"
 #include "sink/runtime/operands.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/runtime/report.hpp"
 #include "sink/runtime/timing.hpp"
+#include "sink/store/put.hpp"
 #include "sink/summa/summa_collector.hpp"
+#include "sink/summa/through_sink.hpp"
 
 namespace prorata {
 namespace {
@@ -25,11 +28,12 @@ using StatusPoll = Poll<Probe, Status>;
 constexpr std::size_t panel_rows_wanted = 256;  // at which BLAS is at full speed
 constexpr std::size_t panel_bytes_max = 32 * mebibyte;
 
-MatrixView shape_of(const StoredOperand& operand) {
-  const MatrixView shape{.precision = operand.stored.entry.precision,
-                         .rows = operand.stored.entry.rows,
-                         .columns = operand.stored.entry.columns};
-  return operand.is_transposed ? shape.transposed() : shape;
+// The part that is all of the operand, if there is one.
+std::optional<std::size_t> whole_part(const StoredOperand& operand) {
+  const Entry& first = operand.stored.front();
+  const std::size_t part = operand.is_transposed == first.orientation.is_by_columns ? 0 : 1;
+  const bool is_whole = first.range() == RowRange{0, operand.stored.rows} && !first.orientation.is_complex;
+  return is_whole && part < first.parts.size() ? std::optional(part) : std::nullopt;
 }
 
 void require_finite(const StoredPart& operand) {
@@ -44,15 +48,16 @@ void require_finite(const StoredPart& operand) {
 class Summa {
  public:
   Summa(Session& session, const StoredOperand& a, const StoredOperand& b, std::string name)
-      : session_(session), a_(session, a.stored, a.is_transposed), b_(session, b.stored, b.is_transposed) {
-    made_.stored->entry = {.name = std::move(name),
-                           .version = {},
-                           .precision = a.stored.entry.precision,
-                           .rows = shape_of(a).rows,
-                           .columns = shape_of(b).columns,
-                           .parts = {},
-                           .tolerate = session.settings().tolerate};
-  }
+      : session_(session),
+        a_(session, a.stored, 0, whole_part(a).value_or(0)),
+        b_(session, b.stored, 0, whole_part(b).value_or(0)),
+        entry_{.name = std::move(name),
+               .version = {},
+               .precision = a.shape().precision,
+               .rows = a.shape().rows,
+               .columns = b.shape().columns,
+               .parts = {},
+               .tolerate = session.settings().tolerate} {}
 
   Task<NewMatrix> run() {
     co_await a_.load();
@@ -86,12 +91,12 @@ class Summa {
 
  private:
   Task<bool> try_once(std::string& losses) {
-    co_await a_.load_checksums();
+    co_await load_checksums(a_);
     SummaCheck check(a_.metadata(), b_.metadata(), session_.new_seed());
     const Matrix probes = check.probes();
-    const Product probed_b = co_await b_.multiply(probes, Arithmetic::extended);
+    const Product probed_b = co_await multiply_scaled(b_, probes, Arithmetic::extended);
     const Matrix through_b = check.take_probed_b(probed_b.matrix);
-    const Product probed_a = co_await a_.multiply(through_b, Arithmetic::extended);
+    const Product probed_a = co_await multiply_scaled(a_, through_b, Arithmetic::extended);
     check.take_probed_a(probed_a.matrix);
 
     StatusPoll poll(session_, {});
@@ -99,8 +104,8 @@ class Summa {
     const Bytes inputs = check.inputs();
     SummaSpec spec{a_.part().id, inputs.size(), whole_source(b_.part(), b_.known().manifest), a_.part().holders};
     spec.panel_blocks = panel_blocks(spec, poll);
-    JobPlan plan{a_.holders(), [spec](HolderId /*holder*/) { return spec; }, session_.settings().peer_piece_bytes(),
-                 inputs};
+    JobPlan plan{
+        a_.holders(), [spec](HolderId /*holder*/) { return spec; }, session_.settings().peer_piece_bytes(), {inputs}};
     SummaCollector ring(session_, std::move(plan), check);
     bool is_done = co_await ring.run();
     was_computed_ = is_done || ring.has_lost_results();
@@ -188,7 +193,6 @@ class Summa {
     const std::optional<MatrixMetadata> metadata = check.metadata();
     if (!metadata) throw InputError("the product is far too large for floating point; scale one operand down");
     const Spawned keeping(session_, ring.keep_open());
-    Stored& stored = *made_.stored;
     for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
       ring.close_unfinished();
       StatusPoll poll(session_, {});
@@ -201,18 +205,17 @@ class Summa {
           std::ranges::min(holders.offers, {}, &Offer::room).room >= encode_manifest(manifest).size();
       if (!stays_in_place) {
         add_other_agents(holders, ring, poll);
-        manifest = plan_move(session_, source, *metadata, holders, stored.entry.tolerate, 1).manifest;
+        manifest = plan_move(session_, source, *metadata, holders, entry_.tolerate, 1).manifest;
       }
       CommitCoordinator coordinator(session_);
       coordinator.add(manifest, holders, source);
       const bool is_filled = co_await coordinator.fill("storing");
-      stored.entry.version = session_.new_stamp();
-      stored.entry.was_rebuilt = source.surviving.data_lost() > 0;
+      entry_.version = session_.new_stamp();
+      entry_.was_rebuilt = source.surviving.data_lost() > 0;
       std::optional<int> can_lose;
-      if (is_filled) can_lose = co_await coordinator.commit(stored.entry);
+      if (is_filled) can_lose = co_await coordinator.commit(entry_);
       if (can_lose) {
-        stored.parts[0].emplace(std::move(manifest));
-        stored.conclude(*can_lose);
+        made_.stored = handle_on(committed(entry_, *can_lose, coordinator, {}));
         made_.report.warnings = holders.warnings;
         co_return true;
       }
@@ -220,7 +223,7 @@ class Summa {
       if (!coordinator.refusers(Refusal::Reason::no_disk).empty() ||
           !coordinator.refusers(Refusal::Reason::no_memory).empty())
         throw ClusterError(
-            fmt::format("{} could not be stored, and what was stored stays:{}", quote(stored.entry.name), losses));
+            fmt::format("{} could not be stored, and what was stored stays:{}", quote(entry_.name), losses));
     }
     co_return false;
   }
@@ -263,31 +266,38 @@ class Summa {
   Session& session_;
   StoredPart a_;
   StoredPart b_;
+  Entry entry_;                // of the product
   bool was_computed_ = false;  // was_computed_, was_wrong_ and lacked_memory_ describe the latest attempt
   bool was_wrong_ = false;
   bool lacked_memory_ = false;
   bool has_made_room_ = false;
-  NewMatrix made_{.stored = std::make_shared<Stored>(), .report = empty_report(session_)};
+  NewMatrix made_{.stored = nullptr, .report = empty_report(session_)};
 };
 
 }  // namespace
 
 Task<NewMatrix> multiply(Session& session, StoredOperand a, StoredOperand b, std::string name) {
   require_matrix_name(name);
-  const MatrixView left = shape_of(a);
-  const MatrixView right = shape_of(b);
+  const MatrixView left = a.shape();
+  const MatrixView right = b.shape();
   require_multipliable(left.rows, left.columns, right);
-  Stored b_itself = b.stored;  // a copy, because A and B may be one Stored, and follow new layouts separately
-  Summa summa(session, a, {.stored = b_itself, .is_transposed = b.is_transposed}, name);
   NewMatrix made;
-  if (a.stored.entry.parts.empty() || b.stored.entry.parts.empty()) {
-    const double zero = 0;  // in either precision
-    const MatrixView zeros{&zero, left.precision, left.rows, right.columns, 0, 0};
+  if (left.rows == 0 || left.columns == 0 || right.columns == 0) {
+    const std::complex<double> zero;  // in any type
+    MatrixView zeros{&zero, left.precision, left.rows, right.columns, 0, 0};
+    zeros.is_complex = left.is_complex || right.is_complex;
     made.stored = co_await put(session, name, zeros, {});
     made.report = empty_report(session);
-  } else {
-    made = co_await summa.run();
   }
+  try {
+    if (!made.stored && whole_part(a) && whole_part(b)) {
+      Summa summa(session, a, b, name);
+      made = co_await summa.run();
+    }
+  } catch (const StartOver&) {
+    made = {};  // an operand has been merged with later rows
+  }
+  if (!made.stored) made = co_await multiply_through_sink(session, a, b, name);
   co_return made;
 }
 

@@ -26,7 +26,7 @@ TEST_CASE("catalogs agree whatever the order of their entries") {
   std::vector<Entry> entries{entry("a", {1, 5}), entry("a", {2, 1}), entry("a", {2, 2}, true), entry("b", {3, 1})};
   Store reference;
   for (const Entry& each : entries) reference.merge(each);
-  CHECK(reference.entries().at("a").removed);
+  CHECK(reference.entries().at({"a", 0}).removed);
   CHECK(reference.digest() != Store().digest());
   while (std::ranges::next_permutation(entries, {}, &Entry::version).found) {
     Store store;
@@ -41,7 +41,7 @@ TEST_CASE("the oldest tombstones make way, and are no news when they come round 
   store.merge(entry("kept", {1, 1}));
   for (std::uint64_t i = 0; i <= Store::tombstones_max; ++i) store.merge(entry(std::to_string(i), {i + 2, 1}, true));
   CHECK(store.entries().size() == Store::tombstones_max + 1);
-  CHECK(store.entries().contains("kept"));
+  CHECK(store.entries().contains({"kept", 0}));
   CHECK_FALSE(store.merge(entry("0", {2, 1}, true)));
 }
 

@@ -107,7 +107,7 @@ std::vector<Claim> settle_soundly(Network& network, double truth, double toleran
   });
 }
 
-using RangesEntered = std::map<std::uint64_t, std::map<std::size_t, Range>>;  // by window and agent
+using RangesEntered = std::map<std::uint64_t, std::map<std::size_t, RatioRange>>;  // by window and agent
 
 RangesEntered ranges_entered_in_any_order(const Digraph& overlay, const std::vector<Stake>& stakes, Random& random) {
   std::vector<WaterFilling> agents = Network(overlay, stakes, 1e-6).agents;

@@ -6,7 +6,12 @@
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
 #include "sink/multiply/one_shot.hpp"
+#include "sink/multiply/stored.hpp"
+#include "sink/read/get.hpp"
 #include "sink/runtime/status.hpp"
+#include "sink/store/append.hpp"
+#include "sink/store/merge.hpp"
+#include "sink/store/put.hpp"
 #include "sink/summa/summa.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -25,7 +30,7 @@ constexpr std::size_t piece_bytes = 64;
 constexpr std::size_t memory = 256 * kibibyte;
 constexpr std::size_t gossip_max = 12;  // in a seed; the rest would only slow it down
 constexpr int steps_max = 20;           // after one message
-constexpr std::uint8_t stories = 8;
+constexpr std::uint8_t stories = 11;
 constexpr const char* cluster_name = "";
 constexpr Instant start(1h);
 
@@ -104,7 +109,12 @@ Roster roster() {
 }
 
 SinkSettings sink_settings(std::uint64_t id) {
-  return {.id = id, .nodes = roster().nodes, .tolerate = 1, .piece_bytes = piece_bytes, .relaying = Relaying::on};
+  return {.id = id,
+          .nodes = roster().nodes,
+          .tolerate = 1,
+          .piece_bytes = piece_bytes,
+          .chunk_bytes = 2 * piece_bytes,
+          .relaying = Relaying::on};
 }
 
 Task<void> tell_story(Session& session, std::uint64_t story) {
@@ -119,6 +129,15 @@ Task<void> tell_story(Session& session, std::uint64_t story) {
   } else if (story == 5) {
     const Matrix wide = test::random_matrix(random, Precision::float64, 2, 5);  // and so relayed
     co_await multiply(session, a.view(), wide.view());
+  } else if (story > 7) {
+    const std::string name = "A";
+    const Matrix tall = test::random_matrix(random, Precision::float64, story == 8 ? 20 : 5, 2);
+    const NextPiece pieces = test::pieces_of(tall.view(), 7);
+    const std::shared_ptr<Stored> stored = co_await put(session, name, pieces, {});
+    if (story == 9) co_await multiply(session, *stored, a.view(), Form::transposed);
+    const NextPiece more = test::pieces_of(x.view(), 2);
+    if (story == 10) co_await append(session, *stored, more);
+    if (story == 10) co_await merge_segments(session, name);
   } else if (story > 5) {
     const std::string name = "A";
     const std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), {.with_transpose = story == 6});
@@ -131,7 +150,7 @@ Task<void> tell_story(Session& session, std::uint64_t story) {
     std::shared_ptr<Stored> stored = co_await put(session, name, a.view(), {.with_transpose = story == 2});
     if (story == 3) stored = co_await open(session, name);
     if (story == 4) co_await get(session, *stored);
-    if (story != 4) co_await multiply(session, *stored, x.view(), false);
+    if (story != 4) co_await multiply(session, *stored, x.view());
     co_await list(session);
     co_await remove(session, name);
   }
@@ -205,7 +224,7 @@ bool run_agent(std::string_view input) {
 bool run_sink(std::string_view input) {
   const Script script = Script::read(input);
   Session session(sink_settings(script.prologue.id));
-  Task<void> task = tell_story(session, script.prologue.story % stories);
+  const Task<void> task = tell_story(session, script.prologue.story % stories);
   session.begin(task.handle());
   Instant now = start;
   for (auto arrival = script.arrivals.begin();; ++arrival) {

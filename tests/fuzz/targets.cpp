@@ -6,6 +6,7 @@
 #include "prorata/error.hpp"
 #include "sink/formats/matrix_file.hpp"
 #include "sink/formats/npy_header.hpp"
+#include "sink/formats/slab_reader.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/simulation/invariant_checker.hpp"
 #include "tools/simulator/engine/disk.hpp"
@@ -79,6 +80,12 @@ std::vector<std::string> key_file_seeds() {
   return {format_key_file(key, Half::public_key), format_key_file(key, Half::secret_key)};
 }
 
+void touch_last_entry(const MatrixView& matrix) {
+  if (matrix.rows == 0 || matrix.columns == 0) return;
+  static_cast<void>(
+      element_at(matrix.is_complex ? parts_of(matrix, true) : matrix, matrix.rows - 1, matrix.columns - 1));
+}
+
 bool reads_matrix(std::string_view input, const ReadOptions& options) {
   return accepts([&] {
     const Bytes contents = Bytes::allocate(input.size());  // aligned as a mapping is
@@ -88,8 +95,19 @@ bool reads_matrix(std::string_view input, const ReadOptions& options) {
     for (const std::string& warning : array.warnings)
       test::demand(printable(warning) == warning, "a warning let the input's bytes through");
     test::demand(array.names.empty() || array.names.size() == matrix.columns, "the names do not match the columns");
-    if (matrix.rows > 0 && matrix.columns > 0)
-      static_cast<void>(element_at(matrix, matrix.rows - 1, matrix.columns - 1));
+    touch_last_entry(matrix);
+  });
+}
+
+void read_in_slabs(std::string_view input, int axis) {
+  accepts([&] {
+    SlabReader reader("input", {.mapped = {}, .stream = stream_of(Bytes::own(std::string(input)))},
+                      {.expand_to = mebibyte}, axis, 160);
+    for (std::size_t slabs = 0; slabs < 100; ++slabs) {
+      const std::optional<Array> slab = reader.next();
+      if (!slab) return;
+      touch_last_entry(slab->view);
+    }
   });
 }
 
@@ -102,14 +120,17 @@ bool run_matrix_file(std::string_view input) {
                        .skip_incomplete = true,
                        .expand_to = mebibyte});
   reads_matrix(input, {.decimal = ',', .fill = 0, .expand_to = mebibyte});
+  read_in_slabs(input, input.size() % 4 == 0 ? 1 : 0);
   return reads_matrix(input, {.expand_to = mebibyte});
 }
 
 std::vector<std::string> matrix_file_seeds() {
   using namespace std::string_literals;
-  return {format_npy_header("<f8", {2, 3}) + std::string(48, '\1'),
-          format_npy_header(">i2", {4}) + std::string(8, '\1'),
+  return {format_npy_header({.type = "<f8", .shape = {2, 3}}) + std::string(48, '\1'),
+          format_npy_header({.type = ">i2", .shape = {4}}) + std::string(8, '\1'),
           "%%MatrixMarket matrix coordinate real skew-symmetric\n% c\n3 3 2\n2 1 1.5\n3 1 -2e3\n",
+          format_npy_header({.type = "<c8", .shape = {9, 2}}) + std::string(144, '\1'),
+          "%%MatrixMarket matrix coordinate complex hermitian\n2 2 2\n1 1 1 0\n2 1 3 -4\n",
           "%%MatrixMarket matrix array integer symmetric\n2 2\n1\n2\n3\n",
           "%%MatrixMarket vector coordinate pattern general\n4 1\n2\n",
           "sep=;\r\nTitle;;\r\n\r\n\"\";\"a \"\"b\"\"\";c\r\nx;1.234,5;nan\r\n;;\r\ny;-2,5E3;1\r\n",

@@ -7,6 +7,22 @@ namespace prorata::test {
 
 InvariantChecker::InvariantChecker(sim::World& world) : world_(world) {
   world.on_step = [this](std::size_t agent, const Agent::Effects& effects) { inspect(agent, effects); };
+  world.on_send = [this](std::size_t /*from*/, std::size_t /*to*/, const Message& message) { count(message); };
+}
+
+void InvariantChecker::count(const Message& message) {
+  if (const auto* close = std::get_if<Close>(&message.body)) open_rounds_[close->job.sink].erase(close->job);
+  const auto* request = std::get_if<CommitRequest>(&message.body);
+  if (request != nullptr && request->phase == CommitRequest::Phase::withdraw)
+    withdrawn_.insert(request->entry.revision);
+  const auto* open = std::get_if<Open>(&message.body);
+  if (open == nullptr) return;
+  const Stamp job = open->receipt.job;
+  if (const auto* upload = std::get_if<UploadSpec>(&open->spec); upload != nullptr && upload->continues)
+    continued_.insert(job);
+  std::set<Stamp>& rounds = open_rounds_[job.sink];
+  if (std::holds_alternative<TransposeSpec>(open->spec) && rounds.insert(job).second && rounds.size() > 1)
+    further_rounds_.insert(job);
 }
 
 void InvariantChecker::inspect(std::size_t agent, const Agent::Effects& effects) {
@@ -17,7 +33,7 @@ void InvariantChecker::inspect(std::size_t agent, const Agent::Effects& effects)
     }
     if (const auto* update = std::get_if<CatalogUpdate>(&message.body)) {
       for (const Entry& entry : update->entries) {
-        if (entry.revision != Stamp{}) revisions_.insert(entry.revision);
+        if (entry.revision != Stamp{} && !entry.is_append()) revisions_.insert(entry.revision);
       }
     }
     const auto* pieces = std::get_if<Pieces>(&message.body);

@@ -34,7 +34,10 @@ bool overwrite(const Matrix& block, const Matrix& with) {
 void Liar::tamper(const Batch& batch) {
   const Matrix honest = copy_of(any_block(batch).view());
   const std::size_t lie = random_.below(counts_.size());
-  if (random_.chance(0.5) && tell(static_cast<Lie>(lie), batch)) ++counts_.at(lie);
+  if (random_.chance(0.5) && tell(static_cast<Lie>(lie), batch)) {
+    ++counts_.at(lie);
+    in_partial_sums_ += batch.is_transposed ? 1 : 0;
+  }
   earlier_[bytes_of(honest).size()] = honest;
 }
 
@@ -57,7 +60,9 @@ bool Liar::tell(Lie lie, const Batch& batch) {
   return true;
 }
 
+// In a transposed product, the partial sum stands for a block.
 Matrix Liar::any_block(const Batch& batch) {
+  if (batch.is_transposed) return batch.result;
   return rows_of(batch.result,
                  {.first = random_.below(batch.blocks.size()) * batch.format.rows, .count = batch.format.rows});
 }

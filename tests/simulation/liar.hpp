@@ -21,6 +21,7 @@ class Liar {
   void tamper(const Batch& batch);  // lies half of the time
 
   [[nodiscard]] const LieCounts& counts() const { return counts_; }
+  [[nodiscard]] std::size_t in_partial_sums() const { return in_partial_sums_; }
 
  private:
   [[nodiscard]] bool tell(Lie lie, const Batch& batch);
@@ -29,6 +30,7 @@ class Liar {
   Random random_;
   std::map<std::size_t, Matrix> earlier_;  // a block's result, by its size in bytes
   LieCounts counts_{};
+  std::size_t in_partial_sums_ = 0;
 };
 
 }  // namespace prorata::test

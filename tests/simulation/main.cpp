@@ -18,6 +18,12 @@ constexpr std::uint64_t seeds_to_meet_all = 300;
 
 std::vector<std::pair<const char*, std::size_t>> counts_of(const Tally& tally) {
   return {{"products right", tally.products},
+          {"transposed products right", tally.transposed_products},
+          {"further rounds of those", tally.further_rounds},
+          {"chunks continued", tally.chunks_continued},
+          {"appends acknowledged", tally.appends},
+          {"offers of appends withdrawn", tally.offers_withdrawn},
+          {"audits after a merge", tally.merges},
           {"stored products right", tally.stored_products},
           {"rows rebuilt", tally.rows_rebuilt},
           {"layouts changed", tally.layouts_changed},
@@ -26,10 +32,11 @@ std::vector<std::pair<const char*, std::size_t>> counts_of(const Tally& tally) {
           {"blocks of zeros", tally.lies[1]},
           {"stale blocks", tally.lies[2]},
           {"swapped blocks", tally.lies[3]},
+          {"lies in partial sums", tally.lies_in_partial_sums},
           {"liars named", tally.liars_caught},
           {"blocks rotted in memory", tally.blocks_rotted},
           {"files rotted", tally.files_rotted},
-          {"operations ended in an error", tally.errors}};
+          {"operations ended in an error", tally.errors + tally.unsure_appends}};
 }
 
 int run(std::span<char*> words) {

@@ -14,7 +14,8 @@ BUGS = {  # file, sound text, planted text
     "an agreement stops one window early": (
         "consensus/ratio_consensus.cpp", "push_.range = held_in_window_;", "push_.range = held_ratio();"),
     "the product is not checked": (
-        "sink/multiply/collector.cpp", "if (excess.over_usual <= 1) co_return", "if (excess.over_usual >= 0) co_return"),
+        "sink/multiply/collector.cpp", "if (excess.over_usual <= 1) co_return",
+        "if (excess.over_usual >= 0) co_return"),
     "a lost result is never sent again": (
         "agent/jobs/result_jobs.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
     "a lease never runs out": (
@@ -29,6 +30,11 @@ BUGS = {  # file, sound text, planted text
     "a stored product is not checked": (
         "compute/coding/summa_check.cpp", "if (error > threshold()) return false;",
         "if (threshold() < 0) return false;"),
+    "a partial sum is not checked": (
+        "sink/multiply/transposed_round.cpp", "if (excess.over_possible > 1) {", "if (excess.over_possible < 0) {"),
+    "an agent votes for two appends": (
+        "agent/storage/store.cpp", "std::ranges::none_of(prepared_, is_rival)",
+        "std::ranges::count_if(prepared_, is_rival) < 2"),
     "a repair builds on a block that fails its hash": (
         "agent/transfer/pull_server.cpp", "piece.index == 0 ? shard.verify(block) : ", ""),
 }

@@ -53,6 +53,7 @@ class Scenario {
     heal();
     Tally tally = tally_of(workload_, checker_, world_);
     tally.lies = liar_.counts();
+    tally.lies_in_partial_sums = liar_.in_partial_sums();
     return tally;
   }
 
@@ -259,7 +260,8 @@ class Scenario {
 };
 
 void trace(World& world) {
-  world.on_send = [&world](std::size_t from, std::size_t to, const Message& message) {
+  world.on_send = [&world, watch = world.on_send](std::size_t from, std::size_t to, const Message& message) {
+    watch(from, to, message);
     fmt::print("{:10.6f}  {} -> {}  kind {}, {} bytes\n", to_seconds(world.now()), from, to, message.body.index(),
                message.payload.size());
   };
@@ -281,12 +283,16 @@ Tally tell(std::uint64_t seed, bool is_traced) {
 
 Tally tally_of(const Workload& workload, const InvariantChecker& checker, const World& world) {
   return {.products = workload.products,
+          .transposed_products = workload.transposed_products,
           .stored_products = workload.stored_products,
           .errors = workload.errors,
           .liars_caught = workload.liars_caught,
           .rows_rebuilt = workload.rows_rebuilt,
           .layouts_changed = checker.layouts_changed(),
           .pieces_passed_on = checker.pieces_passed_on(),
+          .further_rounds = checker.further_rounds(),
+          .chunks_continued = checker.chunks_continued(),
+          .offers_withdrawn = checker.offers_withdrawn(),
           .history_hash = world.history_hash()};
 }
 

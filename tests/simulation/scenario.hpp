@@ -11,13 +11,21 @@ namespace prorata::test {
 
 struct Tally {
   std::size_t products = 0;
+  std::size_t transposed_products = 0;
   std::size_t stored_products = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
   std::size_t rows_rebuilt = 0;
   std::size_t layouts_changed = 0;
   std::size_t pieces_passed_on = 0;  // round a ring or along a relay
+  std::size_t further_rounds = 0;    // of transposed products
+  std::size_t chunks_continued = 0;  // in streamed uploads
+  std::size_t offers_withdrawn = 0;  // by appends that lost a vote
+  std::size_t appends = 0;
+  std::size_t unsure_appends = 0;
+  std::size_t merges = 0;
   LieCounts lies{};
+  std::size_t lies_in_partial_sums = 0;
   std::size_t blocks_rotted = 0;  // in memory
   std::size_t files_rotted = 0;
   std::uint64_t history_hash = 0;

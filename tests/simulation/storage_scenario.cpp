@@ -6,6 +6,7 @@
 #include "prorata/error.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
+#include "sink/store/merge.hpp"
 #include "tests/simulation/chance.hpp"
 
 namespace prorata::test {
@@ -13,6 +14,7 @@ namespace {
 
 constexpr Duration healing_limit = 120s;
 constexpr Duration scrub_period = 2s;
+constexpr Duration disk_latency_max = 100ms;
 
 sim::World any_world(Random& random) {
   const std::size_t agents = random.between(2, 6);
@@ -37,6 +39,7 @@ StorageScenario::StorageScenario(std::uint64_t seed)
       world_(any_world(random_)),
       checker_(world_),
       workload_(random_.next()),
+      ledger_(random_.next()),
       tolerate_(std::min(random_.between(1, 3), world_.agents() - 1)),
       piece_bytes_(std::size_t{32} << (2 * random_.below(4))),
       auditor_(world_.add_sink(tolerate_)),
@@ -46,7 +49,7 @@ StorageScenario::StorageScenario(std::uint64_t seed)
                         .rebalance_after = 1s + some_time(random_, 4s),
                         .scrub_every = scrub_period};
   for (std::size_t agent = 0; agent < world_.agents(); ++agent)
-    world_.disks[agent].latency = from_seconds(log_uniform(random_, 1e-3, 0.1));
+    world_.disks[agent].latency = from_seconds(log_uniform(random_, 1e-3, to_seconds(disk_latency_max)));
 }
 
 Tally StorageScenario::run() {
@@ -54,6 +57,7 @@ Tally StorageScenario::run() {
   await_healing();
   values_["first"] = workload_.new_matrix();
   finish([this](Session& session) { return workload_.put(session, "first", values_["first"]); });
+  finish([this](Session& session) { return ledger_.create(session); });
   for (std::size_t left = random_.between(2, 4); left > 0; --left) {
     chapter();
     if (random_.chance(0.3)) rot();
@@ -63,15 +67,19 @@ Tally StorageScenario::run() {
     if (world_.agent(agent) == nullptr) world_.start(agent);
   }
   await_healing();
+  finish([this](Session& session) { return ledger_.append(session, false); });
   finish([this](Session& session) { return audit(session); });
   finish(Workload::remove_all);
   world_.run_for(timing::job_lease + 2s);
   for (const auto& [agent, disk] : world_.disks) {
-    demand(disk.load().shards.empty() && disk.files.size() <= values_.size(), "files were left behind");
+    demand(disk.load().shards.empty() && disk.files.size() <= values_.size() + 1, "files were left behind");
     demand(world_.agent(agent)->jobs().memory_used() == 0, "memory was left behind");
   }
   Tally tally = tally_of(workload_, checker_, world_);
   tally.blocks_rotted = blocks_rotted_;
+  tally.appends = ledger_.appended;
+  tally.unsure_appends = ledger_.unsure;
+  tally.merges = ledger_.merges;
   tally.files_rotted = files_rotted_;
   return tally;
 }
@@ -88,6 +96,14 @@ void StorageScenario::chapter() {
                 [this, sink] { world_.submit(sink, [this, sink](Session& session) { return act(session, sink); }); });
     }
     if (random_.chance(0.3)) world_.at(some_time(random_, length), [this, sink] { world_.crash(sink); });
+  }
+  for (std::size_t appenders = random_.below(4); appenders > 0; --appenders) {
+    const std::size_t sink = sinks.emplace_back(world_.add_sink(tolerate_, piece_bytes_));
+    for (std::size_t left = random_.between(1, 4); left > 0; --left) {
+      world_.at(some_time(random_, length),
+                [this, sink] { world_.submit(sink, [this](Session& session) { return ledger_.append(session); }); });
+    }
+    if (random_.chance(0.2)) world_.at(some_time(random_, length), [this, sink] { world_.crash(sink); });
   }
   strike(length);
   await_sinks(sinks);
@@ -165,7 +181,9 @@ void StorageScenario::rot() {
   }
   files_rotted_ += rotten.size();
   finish([](Session& session) { return rebalance_all(session); });
-  world_.run_for(3 * scrub_period);
+  // A pass takes longer than its period if there are many files on a slow disk.
+  const auto segments = static_cast<int>(world_.agent(living().front())->store().entries().size());
+  world_.run_for(3 * std::max(scrub_period, 4 * segments * disk_latency_max));
   await_healing();
   for (const auto& [place, contents] : rotten) {
     const std::map<std::string, std::string>& files = world_.disks.at(place.first).files;
@@ -193,7 +211,9 @@ Task<void> StorageScenario::act(Session& session, std::size_t sink) {
       writes_.push_back({.sink = sink, .name = name, .value = nothing});
       co_await remove(session, name);
     } else if (choice < 0.8) {
-      co_await rebalance(session, name, tolerate_);
+      const std::string moved = random_.chance(0.5) ? name : Ledger::name;
+      co_await rebalance(session, moved, tolerate_);
+      co_await merge_segments(session, moved);
     } else {
       co_await workload_.use(session, name);
     }
@@ -213,7 +233,11 @@ void StorageScenario::await_healing() {
     const std::vector<std::size_t> agents = living();
     const auto is_at_rest = [&](std::size_t agent) {
       const Store& store = world_.agent(agent)->store();
-      return store.prepared().empty() && world_.agent(agent)->jobs().size() == 0 &&
+      // The vote on an append may have to wait for a holder that is away.
+      const auto may_wait = [&](const auto& ranked) {
+        return ranked.second.entry.is_append() && agents.size() < world_.agents();
+      };
+      return std::ranges::all_of(store.prepared(), may_wait) && world_.agent(agent)->jobs().size() == 0 &&
              store.digest() == world_.agent(agents.front())->store().digest();
     };
     if (std::ranges::all_of(agents, is_at_rest) && world_.have_settled(agents))
@@ -223,18 +247,20 @@ void StorageScenario::await_healing() {
 
 Task<void> StorageScenario::look_if_healed(Session& session, bool& is_healed) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
-  is_healed = std::ranges::all_of(matrices,
-                                  [&](const MatrixInfo& matrix) { return std::cmp_equal(matrix.can_lose, margin()); });
+  is_healed = std::ranges::all_of(matrices, [&](const MatrixInfo& matrix) {
+    return std::cmp_equal(matrix.can_lose, matrix.rows == 0 ? living().size() - 1 : margin());
+  });
 }
 
 Task<void> StorageScenario::audit(Session& session) {
   for (auto& [name, value] : values_) {
     const std::optional<LookupResult> found = co_await look_up(session, name, Lookup::thorough);
-    const std::size_t now = found && !found->entry.removed ? found->entry.rows : nothing;
+    const std::size_t now = found && !found->front().removed ? found->front().rows : nothing;
     demand(allowed_for(name).contains(now), now == nothing ? "a matrix was lost" : "an old matrix came back");
     value = now;
     if (now != nothing) co_await workload_.use(session, name);
   }
+  co_await ledger_.audit(session);
   std::ranges::copy_if(std::exchange(writes_, {}), std::back_inserter(unsettled_),
                        [](const Write& write) { return !write.is_acknowledged; });
   if (living().size() == world_.agents()) unsettled_.clear();

@@ -5,13 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "tests/simulation/ledger.hpp"
 #include "tests/simulation/scenario.hpp"
 
 namespace prorata::test {
 
-// The long life of stored matrices on agents with disks. In each chapter sinks race to put, remove and rebalance them
-// while one disaster strikes, within the tolerance. Then the agents are left to heal, and each name must hold what an
-// acknowledged write left there, or a later one: nothing acknowledged is lost, and nothing removed comes back.
+// The long life of stored matrices on agents with disks. In each chapter sinks race to put, remove, grow and rebalance
+// them while one disaster strikes, within the tolerance. Then the agents are left to heal, and each name must hold what
+// an acknowledged write left there, or a later one: nothing acknowledged is lost, and nothing removed comes back.
 class StorageScenario {
  public:
   explicit StorageScenario(std::uint64_t seed);
@@ -48,6 +49,7 @@ class StorageScenario {
   sim::World world_;
   InvariantChecker checker_;
   Workload workload_;
+  Ledger ledger_;
   std::size_t tolerate_;
   std::size_t piece_bytes_;
   std::size_t auditor_;

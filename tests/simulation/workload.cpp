@@ -1,5 +1,7 @@
 #include "tests/simulation/workload.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -8,6 +10,8 @@
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
 #include "sink/multiply/one_shot.hpp"
+#include "sink/read/get.hpp"
+#include "sink/store/put.hpp"
 #include "sink/summa/summa.hpp"
 #include "tests/simulation/invariant_checker.hpp"
 #include "tests/support/matrices.hpp"
@@ -48,7 +52,7 @@ Task<void> Workload::one_shot(Session& session) {
   } else {
     product = co_await multiply(session, view_as(a, storage), x.view());
   }
-  inspect(session, product, a.view(), x.view());
+  inspect(session, product.report, scaled_error(product.matrix, a.view(), x.view()));
 }
 
 std::size_t Workload::new_matrix() {
@@ -62,25 +66,51 @@ std::size_t Workload::new_matrix() {
 }
 
 Task<void> Workload::put(Session& session, std::string name, std::size_t rows) {
-  co_await prorata::put(session, name, view_as(put_by_rows_.at(rows), storage_by_rows_.at(rows)),
-                        {.with_transpose = random_.chance(0.3)});
+  // Whatever the axis, the agents hold the same rows.
+  const PutOptions options{.with_transpose = random_.chance(0.2),
+                           .axis = random_.chance(0.2) ? 1 : 0,
+                           .length = random_.chance(0.5) ? random_.between(1, 2 * rows) : 0};
+  const MatrixView held = view_as(put_by_rows_.at(rows), storage_by_rows_.at(rows));
+  const MatrixView a = options.axis == 0 ? held : held.transposed();
+  const Task<std::shared_ptr<Stored>> task =
+      random_.chance(0.5) ? prorata::put(session, name, a, options)
+                          : prorata::put(session, name, pieces_of(a, random_.between(1, 20), options.axis), options);
+  co_await task;
 }
 
 Task<void> Workload::use(Session& session, std::string name) {
   const std::shared_ptr<Stored> stored = co_await open(session, name);
-  const Matrix a = put_by_rows_.at(stored->info.rows);
-  if (random_.chance(0.2)) {
-    const Product copy = co_await get(session, *stored);
-    inspect_copy(copy, a, stored->entry.was_rebuilt);
+  const Matrix a = put_by_rows_.at(stored->rows);
+  const bool is_by_columns = stored->info.axis == 1;
+  if (random_.chance(0.3)) {
+    std::vector<std::size_t> rows;
+    const double fraction = random_.chance(0.6) ? 1 : 0.3;
+    for (std::size_t row = 0; row < a.rows; ++row) {
+      if (row == 0 || random_.chance(fraction)) rows.push_back(row);
+    }
+    Selection selection;
+    (is_by_columns ? selection.columns : selection.rows) = as_ranges(rows);
+    Product copy = co_await get(session, *stored, selection);
+    if (is_by_columns) copy.matrix = copy_of(copy.matrix.view().transposed());
+    inspect_copy(copy, copy_of(a.view(), rows), stored->front());
     co_return;
   }
   const std::size_t columns = random_.between(1, 3);
   for (std::size_t left = random_.between(1, 4); left > 0; --left) {
-    const bool transposed = stored->info.has_transpose && random_.chance(0.5);
+    const bool transposed = random_.chance(0.5);
     const MatrixView view = transposed ? a.view().transposed() : a.view();
-    const Matrix x = random_matrix(random_, a.precision, view.columns, columns);
-    const Product product = co_await multiply(session, *stored, x.view(), transposed);
-    inspect(session, product, view, x.view());
+    const Matrix x = operand(storage_of(a.precision), a.precision, view.columns, columns, 0);
+    // A row of a second copy mixes all scales, and once it is rebuilt, its small entries have no sign to give an
+    // infinity.
+    if (transposed && stored->info.has_transpose && !is_finite(x)) continue;
+    const Product product =
+        co_await multiply(session, *stored, x.view(), transposed == is_by_columns ? Form::plain : Form::transposed);
+    if (transposed && !stored->info.has_transpose) {
+      inspect(session, product.report, transposed_error(product.matrix, a.view(), x.view()));
+      ++transposed_products;
+    } else {
+      inspect(session, product.report, scaled_error(product.matrix, view, x.view()));
+    }
   }
 }
 
@@ -88,21 +118,22 @@ Task<void> Workload::put_partner(Session& session, std::string name) {
   const std::shared_ptr<Stored> left = co_await open(session, name);
   const Precision precision = random_.chance(0.8) ? left->info.precision : any_precision(random_);
   const Matrix fresh =
-      random_matrix(random_, precision, left->info.columns, random_.between(1, 6), random_.chance(0.3) ? 4 : 0);
-  const Matrix b = partners_.try_emplace(left->info.rows, fresh).first->second;
-  const std::string partner = "partner of " + std::to_string(left->info.rows);
-  co_await prorata::put(session, partner, b.view(), {});
+      random_matrix(random_, precision, left->front().columns, random_.between(1, 6), random_.chance(0.3) ? 4 : 0);
+  const Matrix b = partners_.try_emplace(left->rows, fresh).first->second;
+  const std::string partner = "partner of " + std::to_string(left->rows);
+  co_await prorata::put(session, partner, b.view(),
+                        {.axis = random_.chance(0.2) ? 1 : 0});  // by columns, it goes through the sink
 }
 
 Task<void> Workload::multiply_by_partner(Session& session, std::string name) {
   const std::shared_ptr<Stored> left = co_await open(session, name);
-  const std::string partner = "partner of " + std::to_string(left->info.rows);
+  const std::string partner = "partner of " + std::to_string(left->rows);
   const std::shared_ptr<Stored> right = co_await open(session, partner);
-  const Matrix a = put_by_rows_.at(left->info.rows);
-  const Matrix b = partners_.at(left->info.rows);
+  const Matrix a = put_by_rows_.at(left->rows);
+  const Matrix b = partners_.at(left->rows);
   if (!is_finite(a)) co_return;
   const std::string result = "result " + std::to_string(++results_);
-  const StoredOperand first{.stored = *left};
+  const StoredOperand first{.stored = *left, .is_transposed = left->info.axis == 1};
   const StoredOperand second{.stored = *right};
   const NewMatrix made = co_await multiply(session, first, second, result);
   for (const std::string& faulty : made.report.faulty) demand(liars.contains(faulty), "an honest agent was accused");
@@ -146,10 +177,10 @@ Task<void> Workload::pick_one(Session& session) {
   }
 }
 
-Matrix Workload::operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns) {
+Matrix Workload::operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns, double decades) {
   const bool is_narrow = storage != storage_of(precision);
   Matrix matrix = is_narrow ? random_entries(random_, storage, precision, rows, columns)
-                            : random_matrix(random_, precision, rows, columns, random_.chance(0.3) ? 8 : 0);
+                            : random_matrix(random_, precision, rows, columns, random_.chance(0.3) ? decades : 0);
   if (!is_integer(storage) && random_.chance(0.2)) {
     const std::array specials{0.0, infinity, -infinity, std::numeric_limits<double>::quiet_NaN()};
     const std::size_t at = random_.below(rows * columns);
@@ -158,17 +189,18 @@ Matrix Workload::operand(Storage storage, Precision precision, std::size_t rows,
   return matrix;
 }
 
-void Workload::inspect(const Session& session, const Product& product, const MatrixView& a, const MatrixView& x) {
-  demand(scaled_error(product.matrix, a, x) <= (session.settings().tolerate <= 1 ? 256 : 1024), "a product was wrong");
-  for (const std::string& name : product.report.faulty) demand(liars.contains(name), "an honest agent was accused");
+void Workload::inspect(const Session& session, const Report& report, double error) {
+  if (error > (session.settings().tolerate <= 1 ? 256 : 1024))
+    throw Violation(fmt::format("a product was off by {:g} eps", error));
+  for (const std::string& name : report.faulty) demand(liars.contains(name), "an honest agent was accused");
   ++products;
-  liars_caught += product.report.faulty.size();
-  rows_rebuilt += product.report.rows_rebuilt;
+  liars_caught += report.faulty.size();
+  rows_rebuilt += report.rows_rebuilt;
 }
 
-void Workload::inspect_copy(const Product& product, const Matrix& original, bool was_rebuilt) {
+void Workload::inspect_copy(const Product& product, const Matrix& original, const Entry& entry) {
   demand(product.report.faulty.empty(), "an agent was accused of a block that it only stored");
-  if ((product.report.rows_rebuilt == 0 && !was_rebuilt) || is_integer(storage_by_rows_.at(original.rows))) {
+  if ((product.report.rows_rebuilt == 0 && !entry.was_rebuilt) || is_integer(entry.storage)) {
     demand(std::ranges::equal(bytes_of(product.matrix).span(), bytes_of(original).span()), "get changed some bits");
     return;
   }

@@ -33,15 +33,16 @@ class Workload {
 
   std::set<std::string> liars;
   std::size_t products = 0;
+  std::size_t transposed_products = 0;
   std::size_t stored_products = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
   std::size_t rows_rebuilt = 0;
 
  private:
-  Matrix operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns);
-  void inspect(const Session& session, const Product& product, const MatrixView& a, const MatrixView& x);
-  void inspect_copy(const Product& product, const Matrix& original, bool was_rebuilt);
+  Matrix operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns, double decades = 8);
+  void inspect(const Session& session, const Report& report, double error);
+  void inspect_copy(const Product& product, const Matrix& original, const Entry& entry);
   Task<void> pick_one(Session& session);
 
   Random random_;

@@ -36,7 +36,9 @@ class DurableLab : public Lab {
     sink = add_sink(1);
     stored = call(sink, [name = std::string("A")](Session& session) { return open(session, name); });
   }
-  [[nodiscard]] Stamp revision(std::size_t index = 0) const { return agent(index)->store().entries().at("A").revision; }
+  [[nodiscard]] Stamp revision(std::size_t index = 0) const {
+    return agent(index)->store().entries().at({"A", 0}).revision;
+  }
   void wipe(std::size_t index) {
     crash(index);
     disks.at(index).files.clear();

@@ -3,6 +3,8 @@
 #include "sink/catalog/catalog.hpp"
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
+#include "sink/read/get.hpp"
+#include "sink/store/put.hpp"
 #include "tests/support/matrices.hpp"
 #include "tests/support/stage.hpp"
 
@@ -29,10 +31,10 @@ class Lab : public Stage {
     stored = call(sink, [&](Session& session) { return put(session, "A", a.view(), {}); });
   }
   Product stored_product() {
-    return checked(call(sink, [&](Session& session) { return multiply(session, *stored, x.view(), false); }));
+    return checked(call(sink, [&](Session& session) { return multiply(session, *stored, x.view()); }));
   }
   void begin_stored_product() {
-    submit(sink, [this](Session& session) { return keep(multiply(session, *stored, x.view(), false), begun_); });
+    submit(sink, [this](Session& session) { return keep(multiply(session, *stored, x.view()), begun_); });
   }
   double stored_seconds() {
     const Duration started = now();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "base/numbers.hpp"
@@ -81,6 +82,39 @@ double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView
   return worst;
 }
 
+double transposed_error(const Matrix& product, const MatrixView& a, const MatrixView& y) {
+  if (product.rows != a.columns || product.columns != y.columns) return infinity;
+  const auto if_finite = [](double value) -> long double { return std::isfinite(value) ? value : 0; };
+  double worst = 0;
+  for (std::size_t j = 0; j < y.columns; ++j) {
+    std::vector<long double> exact(a.columns);
+    long double bound = 0;
+    for (std::size_t row = 0; row < a.rows; ++row) {
+      long double squares = 0;
+      for (std::size_t i = 0; i < a.columns; ++i) {
+        exact[i] += static_cast<long double>(element_at(a, row, i)) * element_at(y, row, j);
+        squares += if_finite(element_at(a, row, i)) * if_finite(element_at(a, row, i));
+      }
+      bound += std::abs(if_finite(element_at(y, row, j))) * std::sqrt(squares);
+    }
+    for (std::size_t i = 0; i < a.columns; ++i) {
+      const long double found = element_at(product.view(), i, j);
+      if (found == exact[i] || (std::isnan(found) && std::isnan(exact[i]))) continue;
+      const auto error = static_cast<double>(std::abs(found - exact[i]) / (epsilon_of(product.precision) * bound));
+      worst = std::isnan(error) ? infinity : std::max(worst, error);
+    }
+  }
+  return worst;
+}
+
+NextPiece pieces_of(const MatrixView& matrix, std::size_t length, int axis) {
+  return [=, done = std::size_t{0}, is_first = true]() mutable -> std::optional<MatrixPiece> {
+    const std::size_t count = std::min(length, (axis == 0 ? matrix.rows : matrix.columns) - done);
+    if (!std::exchange(is_first, false) && count == 0) return std::nullopt;
+    return MatrixPiece{.values = slice_of(matrix, axis, {std::exchange(done, done + count), count})};
+  };
+}
+
 double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const MatrixView& b) {
   if (product.rows != a.rows || product.columns != b.columns) return infinity;
   const auto norm_of = [](const MatrixView& matrix) {
@@ -89,7 +123,8 @@ double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const M
       sum += std::pow(static_cast<long double>(element_at(matrix, i / matrix.columns, i % matrix.columns)), 2);
     return std::sqrt(sum);
   };
-  const long double unit = std::max({epsilon_of(a.precision), epsilon_of(b.precision), epsilon_of(product.precision)}) * norm_of(b);
+  const long double unit =
+      std::max({epsilon_of(a.precision), epsilon_of(b.precision), epsilon_of(product.precision)}) * norm_of(b);
   double largest = 0;
   for (std::size_t row = 0; row < a.rows; ++row) {
     const long double bound = unit * norm_of(part_of(a, {.rows = {row, 1}, .columns = a.columns}));

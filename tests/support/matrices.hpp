@@ -28,8 +28,14 @@ void set_element(const Matrix& matrix, std::size_t row, std::size_t column, doub
 // zero bound or a non-finite entry, the product must match them exactly, or this is infinite.
 double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView& x);
 
+// The same for the transpose of A times Y, with the sum of |y_ij| * norm(A_i) over all rows in place of the two norms.
+double transposed_error(const Matrix& product, const MatrixView& a, const MatrixView& y);
+
 // The largest |error_ij| / (eps * norm(A_i) * norm(B)), with the Frobenius norm of B, for finite operands.
 double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const MatrixView& b);
+
+// Gives `length` rows at a time, or columns with axis 1.
+NextPiece pieces_of(const MatrixView& matrix, std::size_t length, int axis = 0);
 
 // Strongly connected, with one-way links.
 Overlay random_overlay(Random& random, std::size_t nodes);

@@ -111,7 +111,11 @@ def test_a_stored_matrix_times_a_file_keeps_to_the_memory_too(stored):
     assert 300 <= sum(agent["rows_computed"] for agent in report["agents"]) <= 700
     assert "write it to a .npy file" in cluster.run("multiply", "@A", file, "-o", "@C", "--memory", "4MiB").stderr
     cluster.report("put", "wide", file)
-    done = cluster.run("multiply", "@A", "@wide", *out)
+    cluster.report("multiply", "@A", "@wide", *out)
+    assert_stored_product(np.load(cluster.folder / "c.npy"), a, x)
+    cluster.report("multiply", cluster.folder / "a.npy", "@wide", *out)  # too large to be fetched
+    assert_stored_product(np.load(cluster.folder / "c.npy"), a, x)
+    done = cluster.run("multiply", "@A", "@wide", "-o", cluster.folder / "c.csv", "--memory", "4MiB")
     assert done.returncode == 2 and "-o @NAME" in done.stderr
     assert names(cluster) == ["A", "B", "wide"]
 

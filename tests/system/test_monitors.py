@@ -122,7 +122,7 @@ def test_the_monitors_follow_a_stored_matrix_through_a_loss_and_its_repair(make_
     cluster.report("put", "kept", *save(cluster.folder, a=operands(900, 40, 1)[0]))
 
     def all_show(state, can_lose, rebuilt):
-        line = rf"kept +900 x 40 +float64 +float64 +[0-9.]+ KiB +no +{can_lose} +{state} +{rebuilt}"
+        line = rf"kept +900 x 40 +float64 +float64 +[0-9.]+ KiB +{can_lose} +{state} +{rebuilt}"
         wait_for(lambda: re.search(line, terminal.shows("can lose")))
         cells = "return [...byId('matrices').querySelectorAll('td')].map(cell => cell.textContent)"
         wait_for(lambda: browser.execute_script(cells) == ["kept", state, "900 x 40", "float64", can_lose, rebuilt])

@@ -15,6 +15,7 @@ import pytest
 import prorata
 from helpers import children_of, is_empty, is_running, running, save, wait_for
 from rig.cluster import PROGRAM, run
+from rig.processes import resident_bytes
 
 A = np.array([[1.0, 3.0], [2.0, 5.0], [4.0, 9.0]])
 SCENARIO = "nodes: [{count: 2, capacity: 1}]\ndemand: 1\n"
@@ -155,11 +156,11 @@ def test_a_file_truncated_during_the_waves_leaves_no_output_and_no_local_agent(t
 def test_a_file_truncated_during_put_leaves_the_old_matrix(make_cluster, tmp_path, bytes_lost):
     cluster = make_cluster(1)
     cluster.up()
-    old, new = save(tmp_path, old=A, new=np.ones((100, 100)))
+    old, new = save(tmp_path, old=A, new=np.ones((6000, 1000)))  # too large to be read before the upload
     cluster.report("put", "A", old)
     cluster.agents[0].send_signal(signal.SIGSTOP)
     with running(PROGRAM, "put", "A", new, "-c", cluster.file, stderr=subprocess.PIPE, text=True) as job:
-        wait_until_mapped(job, new)
+        wait_for(lambda: resident_bytes(job.pid) > 32 << 20)
         os.truncate(new, new.stat().st_size - bytes_lost)
         assert "new.npy: it was truncated" in job.communicate(timeout=60)[1] and job.returncode == 2
     cluster.agents[0].send_signal(signal.SIGCONT)

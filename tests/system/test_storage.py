@@ -226,11 +226,20 @@ def test_the_state_of_every_release_still_opens(make_cluster, written):
     a = fixture_matrix()
     with prorata.connect(cluster.file) as client:
         found = {info.name: (info.can_lose, info.rebuilt) for info in client.ls()}
-        assert found == {"exact": (1, False), "repaired": (1, True), "empty": (2, False)}
+        since_format_2 = {} if written.name == "state-1" else dict.fromkeys(("bytes", "halves", "complex"), (1, False))
+        assert found == {"exact": (1, False), "repaired": (1, True), "empty": (2, False), **since_format_2}
         assert client.get("exact").tobytes() == a.tobytes()
         assert np.allclose(client["exact"].T @ np.ones(7), a.sum(axis=0))
         assert np.allclose(client.get("repaired"), a.astype(np.float32))
         assert client.get("empty").shape == (0, 3)
+        assert np.allclose(client["repaired"].T @ np.ones(7), a.sum(axis=0))
+        assert np.allclose(client["repaired"].append(a[:2])[7:], a[:2])
+        assert np.array_equal(client["empty"].append([1, 2, 3]).get(), [[1, 2, 3]])
+        if since_format_2:
+            counts = np.arange(-100, 100).reshape(40, 5)
+            assert client["bytes"].storage == np.int8 and np.array_equal(client.get("bytes"), counts)
+            assert np.array_equal(client.get("halves"), a.astype(np.float16))
+            assert np.array_equal(client["complex"].H @ np.eye(40), counts.T * (1 - 2j))
     assert not any("damaged" in cluster.log(index) for index in range(3))
 
 

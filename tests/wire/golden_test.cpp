@@ -47,13 +47,17 @@ std::map<std::string, Body> samples() {
                     .version = {1, 2},
                     .precision = Precision::float32,
                     .rows = 3,
-                    .columns = 5,
+                    .columns = 6,
                     .parts = {part, part},
                     .has_transpose = true,
                     .revision = {2, 3},
                     .tolerate = 2,
                     .was_rebuilt = true,
-                    .storage = Storage::uint8};
+                    .storage = Storage::uint8,
+                    .orientation = {true, true},
+                    .first_row = 4,
+                    .voters = {"bob"},
+                    .electors = {"cyd"}};
   const Entry tombstone{.name = "B", .version = {2, 2}, .removed = true, .parts = {}};
   const BlockTimes times{2, 0.125, 0.25, 0.5, 1, 0.75, 96, {0.125, 1}};
   const Status status{.request = job,
@@ -132,11 +136,12 @@ std::map<std::string, Body> samples() {
           {"List", List{.request = job, .name = "A"}},
           {"Listing", Listing{.request = job, .entries = {{entry, {{true, false}, {}}, 0.5}}}},
           {"CommitRequest", CommitRequest{.request = job, .phase = CommitRequest::Phase::commit, .entry = entry}},
-          {"CommitReply", CommitReply{job, Listed{entry, {{true, false}, {}}, 0.5}, true, true, "full"}},
+          {"CommitReply", CommitReply{job, Listed{entry, {{true, false}, {}}, 0.5}, true, true, "full", true, true}},
           {"Open-multiply", Open{MultiplySpec{upload, 20, Arithmetic::extended, Upstream{"bob", 0.5}}, 64, receipt}},
           {"Open-multiply-stored", Open{MultiplySpec{part.id, 20}, 64, receipt}},
-          {"Open-fetch", Open{FetchSpec{part.id}, 64, receipt}},
-          {"Open-upload", Open{UploadSpec{upload, 70}, 64, receipt}},
+          {"Open-transpose", Open{TransposeSpec{part.id, {{1}, {2}}, 16, Arithmetic::extended}, 64, receipt}},
+          {"Open-upload", Open{UploadSpec{upload, 70, part.id}, 64, receipt}},
+          {"Read", Read{job, part.id, 4, 2, {{1, 1}}, {{0, 2}, {3, 1}}}},
           {"Open-relayout", Open{RelayoutSpec{upload, 70, source}, 64, receipt}},
           {"Open-summa", Open{SummaSpec{part.id, 352, source, {"ada", "bob"}, 2}, 64, receipt}},
           {"Receipt", receipt},
@@ -187,10 +192,11 @@ TEST_CASE("enumerators keep the numbers that they have on the wire") {
   CHECK(numbers_of(Wanted::soonest, Wanted::originals, Wanted::all) == std::vector{0, 1, 2});
   CHECK(numbers_of(Level::info, Level::notice, Level::warning) == std::vector{0, 1, 2});
   CHECK(numbers_of(Content::new_blocks, Content::stored_blocks, Content::x, Content::manifest, Content::summa_inputs,
-                   Content::summa_panels, Content::summa_evidence) == std::vector{0, 1, 2, 3, 4, 5, 6});
+                   Content::summa_panels, Content::summa_evidence,
+                   Content::stored_entries) == std::vector{0, 1, 2, 3, 4, 5, 6, 7});
   CHECK(numbers_of(Pieces::State::delivered, Pieces::State::lacking, Pieces::State::damaged) == std::vector{0, 1, 2});
-  CHECK(numbers_of(CommitRequest::Phase::prepare, CommitRequest::Phase::commit, CommitRequest::Phase::fence) ==
-        std::vector{0, 1, 2});
+  CHECK(numbers_of(CommitRequest::Phase::prepare, CommitRequest::Phase::commit, CommitRequest::Phase::fence,
+                   CommitRequest::Phase::withdraw) == std::vector{0, 1, 2, 3});
   CHECK(numbers_of(WorkKind::matrix64, WorkKind::matrix32, WorkKind::vector64, WorkKind::vector32) ==
         std::vector{0, 1, 2, 3});
   CHECK(numbers_of(Reason::incompatible, Reason::unknown_job, Reason::busy, Reason::unable, Reason::no_memory,

@@ -59,10 +59,15 @@ def trained(client: prorata.Cluster, workload: Workload, a: Array, x: Array) -> 
     if not workload.is_stored:
         work_for(LEARNING_SECONDS, lambda: client.multiply(a, x))
         return lambda: client.multiply(a, x)
-    storage = "int8" if workload.is_int8 else None
-    first = client.put("A", a, storage=storage)
+
+    def put() -> prorata.StoredMatrix:
+        if workload.is_transposed:
+            return client.put("A", a.T).T
+        return client.put("A", a, storage="int8" if workload.is_int8 else None)
+
+    first = put()
     work_for(LEARNING_SECONDS, lambda: first @ x)
-    stored = client.put("A", a, storage=storage)
+    stored = put()
     stored @ x
     return lambda: stored @ x
 

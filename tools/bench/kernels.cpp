@@ -13,7 +13,7 @@
 #include "base/system/process.hpp"
 #include "base/time.hpp"
 #include "compute/blocks/sample_work.hpp"
-#include "compute/kernels/cpu/simd.hpp"
+#include "compute/kernels/simd/simd.hpp"
 
 namespace prorata {
 namespace {

@@ -1,5 +1,7 @@
 """The MPI side of the comparison: rows split by the true speeds, X broadcast, results gathered.
 
+For a transposed product, the rows of Y are scattered, and the partial sums are reduced.
+
 Rank 0 is the client. It prints the workers' process ids, and then the times of as many products as each line asks.
 """
 
@@ -25,20 +27,26 @@ def main() -> None:
     is_client = world.rank == 0
     dtype = np.float32 if workload.is_int8 else np.float64
     a, x = workload.operands() if is_client else (np.empty(0), np.empty(workload.x_shape, dtype))
-    whole = np.empty((rows if is_client else 0, *workload.x_shape[1:]), dtype)
+    result_rows = depth if workload.is_transposed else rows
+    whole = np.empty((result_rows if is_client else 0, *workload.x_shape[1:]), dtype)
     own_rows = np.empty((counts[world.rank], depth), dtype)
     own_result = np.empty((counts[world.rank], *workload.x_shape[1:]), dtype)
 
     def scatter() -> None:
-        world.Scatterv([a, counts * depth] if is_client else None, own_rows)
+        world.Scatterv([a.T if workload.is_transposed else a, counts * depth] if is_client else None, own_rows)
 
-    def product() -> None:
+    def forward() -> None:
         if not workload.is_stored:
             scatter()
         world.Bcast(x)
         np.matmul(own_rows, x, out=own_result)
         world.Gatherv(own_result, [whole, counts * width] if is_client else None)
 
+    def transposed() -> None:
+        world.Scatterv([x, counts * width] if is_client else None, own_result)
+        world.Reduce(own_rows.T @ own_result, whole if is_client else None)
+
+    product = transposed if workload.is_transposed else forward
     if workload.is_stored:
         scatter()
     pids = world.gather(os.getpid())

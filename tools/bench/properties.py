@@ -20,6 +20,7 @@ from .comparison import throttled, trained, work_for
 from .large import relay, summa, waves
 from .queues import forecast, queues
 from .regression import regression
+from .streaming import appends, many_files, put_cost
 from .upkeep import repair, swap
 from .workloads import EIGHT_MACHINES, MIB, WORKLOADS, timed
 
@@ -146,6 +147,9 @@ PROPERTIES = {
     "kernel": kernel,
     "kernels": kernels,
     "compact": compact,
+    "put-cost": put_cost,
+    "many-files": many_files,
+    "appends": appends,
     "shares": shares,
     "slow-machine": slow_machine,
     "swap": swap,

@@ -30,13 +30,15 @@ class Workload:
     conditions: tuple[str, ...]
     speeds: tuple[float, ...] = EIGHT_MACHINES
     is_int8: bool = False  # then prorata holds it as that, while NumPy and MPI have it in float32
+    is_transposed: bool = False  # then the product is with the transpose of what is stored
 
     def operands(self) -> tuple[Array, Array]:
         generator = np.random.default_rng(1)
         if self.is_int8:
-            a = generator.integers(0, 3, self.a_shape, np.int8)
-            return a.astype(np.float32), generator.random(self.x_shape, np.float32)
-        return generator.random(self.a_shape), generator.random(self.x_shape)
+            counts = generator.integers(0, 3, self.a_shape, np.int8)
+            return counts.astype(np.float32), generator.random(self.x_shape, np.float32)
+        a = generator.random(self.a_shape)
+        return a.T if self.is_transposed else a, generator.random(self.x_shape)
 
 
 WORKLOADS = {
@@ -44,6 +46,7 @@ WORKLOADS = {
     "step": Workload((8160, 8160), (8160,), True, 100, ("steady", "straggler")),
     "thin": Workload((32768, 4096), (4096, 8), True, 15, tuple(CONDITIONS)),
     "bytes": Workload((65536, 4096), (4096, 8), True, 15, tuple(CONDITIONS), is_int8=True),
+    "adjoint": Workload((32768, 4096), (32768, 8), True, 15, tuple(CONDITIONS), is_transposed=True),
     "oneshot": Workload((2880, 2880), (2880, 2880), False, 3, ("steady",)),
     "many": Workload((16384, 4096), (4096, 512), True, 5, ("steady", "straggler"), TWO_SPEEDS),
 }

@@ -43,6 +43,9 @@ struct Options {
   std::string output;
   std::string memory;
   std::string name;
+  std::vector<std::string> files;  // for put and append
+  int axis = 0;
+  std::string rows;
   bool transpose = false;
   std::string dtype;  // empty: the default
   std::string storage;
@@ -73,6 +76,7 @@ void dashboard(const Options& options);
 void multiply(const Options& options);
 void regress(const Options& options);
 void put(const Options& options);
+void append(const Options& options);
 void get(const Options& options);
 void ls(const Options& options);
 void rm(const Options& options);

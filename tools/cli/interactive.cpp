@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/text.hpp"
 #include "tools/cli/input_watch.hpp"
 
 namespace prorata::cli {
@@ -36,7 +37,10 @@ void StatusLine::show(const Activity& activity) {
   constexpr std::size_t width = 30;
   const double fraction = std::clamp(activity.fraction, 0.0, 1.0);
   const std::string bar(static_cast<std::size_t>(fraction * width), '#');
-  show(fmt::format("{} [{:.<{}}] {:3.0f}%", activity.phase, bar, width, 100 * fraction));
+  const std::string sent = activity.bytes > 0 ? " " + format_bytes(activity.bytes) : "";
+  const bool has_no_known_end = activity.bytes > 0 && fraction == 0;
+  show(has_no_known_end ? activity.phase + sent
+                        : fmt::format("{} [{:.<{}}] {:3.0f}%{}", activity.phase, bar, width, 100 * fraction, sent));
 }
 
 Interactive::Interactive(Client& client) : client_(client) {

@@ -120,26 +120,34 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
 
   command = add("put", "Store a matrix on the cluster", put);
   command->add_option("NAME", options.name, "Its name")->required();
-  command->add_option("FILE", options.left, file)->required();
-  command->add_flag("--transpose", options.transpose, "Also store its transpose");
+  command->add_option("FILE", options.files, file + "; several are stacked")->required();
+  command->add_option("--axis", options.axis, "0 if the files, and later appends, are groups of rows; 1 for columns")
+      ->check(CLI::Range(0, 1));
+  command->add_flag("--transpose", options.transpose, "Also store its transpose, for a tighter error bound there");
   command
       ->add_option("--dtype", options.dtype,
                    "The type of its products; float32 for float32 input, and otherwise float64")
-      ->check(CLI::IsMember({"float64", "float32"}));
-  const CLI::IsMember is_storage_type({"float64", "float32", "float16", "int8", "uint8"});
+      ->check(CLI::IsMember({"float64", "float32", "complex128", "complex64"}));
   command->add_option("--storage", options.storage, "How its entries are held; by default as in the file")
-      ->check(is_storage_type);
+      ->check(CLI::IsMember({"float64", "float32", "float16", "int8", "uint8"}));
+  declare_reading(command, options.reading);
+
+  command = add("append", "Add rows to a stored matrix, or columns if it was put with --axis 1", append);
+  command->add_option("NAME", options.name, "Its name")->required();
+  command->add_option("FILE", options.files, file)->required();
   declare_reading(command, options.reading);
 
   command = add("get", "Fetch a stored matrix", get);
   command->add_option("NAME", options.name, "Its name")->required();
   add_output(command)->required();
   command->add_option("--dtype", options.dtype, "The type of the entries; by default that of its products")
-      ->check(is_storage_type);
+      ->check(CLI::IsMember({"float64", "float32", "float16", "int8", "uint8", "complex128", "complex64"}));
+  command->add_option("--rows", options.rows, "Only these, as in a Python slice: 10:20, :5 or -3:")
+      ->type_name("FIRST:END");
 
   add("ls", "List the stored matrices", ls);
   add("rm", "Remove a stored matrix", rm)->add_option("NAME", options.name, "Its name")->required();
-  add("rebalance", "Lay a stored matrix out again by the present shares, and repair it", rebalance)
+  add("rebalance", "Lay a stored matrix out again by the present shares, repair it, and merge its segments", rebalance)
       ->add_option("NAME", options.name, "Its name")
       ->required();
 

@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
-#include "base/numbers.hpp"
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.hpp"
 #include "compute/kernels/storage.hpp"
 #include "prorata/client.hpp"
-#include "sink/formats/npy_header.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/file_pieces.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
 #include "tools/cli/output.hpp"
@@ -14,66 +17,123 @@ namespace prorata::cli {
 
 namespace {
 
-std::optional<Storage> storage_called(std::string_view name) {
+struct EntryType {
+  Storage storage = Storage::float64;
+  bool is_complex = false;
+};
+
+std::optional<EntryType> type_called(std::string_view name) {
   for (const Storage storage : {Storage::float64, Storage::float32, Storage::float16, Storage::int8, Storage::uint8}) {
-    if (name == name_of(storage)) return storage;
+    for (const bool is_complex : {false, true}) {
+      if (name == name_of(storage, is_complex)) return EntryType{storage, is_complex};
+    }
   }
   return std::nullopt;
 }
 
-// Text has no type of its own, so it is held in the dtype.
-PutOptions put_options(const Options& options, const MatrixView& a) {
-  const Precision dtype = static_cast<Precision>(storage_called(options.dtype).value_or(storage_of(a.precision)));
-  return {.with_transpose = options.transpose,
-          .dtype = dtype,
-          .storage = storage_called(options.storage).value_or(a.storage.value_or(storage_of(dtype)))};
+PutOptions put_options(const Options& options) {
+  PutOptions chosen{.with_transpose = options.transpose, .axis = options.axis};
+  if (const std::optional<EntryType> dtype = type_called(options.dtype)) {
+    chosen.dtype = static_cast<Precision>(dtype->storage);
+    chosen.is_complex = dtype->is_complex;
+  }
+  if (const std::optional<EntryType> storage = type_called(options.storage)) chosen.storage = storage->storage;
+  return chosen;
+}
+
+MatrixView for_put(MatrixView view, const std::string& name, const PutOptions& options) {
+  if (view.is_complex && options.dtype && !options.is_complex)
+    throw InputError(fmt::format("{}: it holds complex numbers; give --dtype complex128 or complex64", name));
+  // Text has no type of its own, so it is held in the dtype.
+  if (!view.storage && view.convert == nullptr && options.dtype == Precision::float32)
+    view.convert = loader_of(Storage::float64);
+  return view;
+}
+
+// A Python slice without a step.
+Range rows_in(const std::string& slice, std::size_t count) {
+  const std::size_t colon = slice.find(':');
+  const auto bound = [&](std::string_view text, std::size_t otherwise) {
+    std::ptrdiff_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (colon == std::string::npos || end != text.end() || (error != std::errc{} && !text.empty()))
+      throw InputError(fmt::format("--rows: {} is not FIRST:END, such as 10:20, :5 or -3:", quote(slice)));
+    const auto all = static_cast<std::ptrdiff_t>(count);
+    return text.empty() ? otherwise
+                        : static_cast<std::size_t>(std::clamp<std::ptrdiff_t>(value < 0 ? value + all : value, 0, all));
+  };
+  const std::size_t first = bound(std::string_view(slice).substr(0, colon), 0);
+  return {first, minus_or_zero(bound(std::string_view(slice).substr(colon + 1), count), first)};
 }
 
 }  // namespace
 
 void put(const Options& options) {
   Client client = Client::connect(options.cluster_file());
-  const Array a = load_operand(options.left, options.reading);
-  if (a.is_vector) {
-    throw InputError(fmt::format("{}: it holds a vector of shape {}; reshape it to a row or a column to store it",
-                                 describe_input(options.left), format_shape(shape_of(a))));
-  }
+  PutOptions chosen = put_options(options);
+  const std::string name = bare_name(options.name);
+  // A second copy is made from the whole matrix, which a single file can give in place.
+  const auto put_whole = [&](const std::string& path) {
+    const Array a = load_operand(path, options.reading);
+    require_matrix(path, a);
+    const Interactive interactive(client);
+    return client.put_as(name, for_put(a.view, describe_input(path), chosen), chosen);
+  };
+  const auto put_pieces = [&] {
+    FilePieces pieces(options, options.axis, false);
+    chosen.length = pieces.length();
+    const Interactive interactive(client);
+    const auto next = [&] {
+      std::optional<MatrixPiece> piece = pieces.next();
+      if (piece) piece->values = for_put(piece->values, piece->name, chosen);
+      return piece;
+    };
+    return client.put_pieces(name, next, chosen);
+  };
+  const StoredMatrix stored =
+      options.transpose && options.files.size() == 1 ? put_whole(options.files.front()) : put_pieces();
+  warn(stored.warnings());
+  print_stored(stored.info(), stored.warnings(), options.json);
+}
+
+void append(const Options& options) {
+  Client client = Client::connect(options.cluster_file());
+  const StoredMatrix before = client.open(bare_name(options.name));
+  FilePieces pieces(options, before.info().axis, true);
   const StoredMatrix stored = [&] {
     const Interactive interactive(client);
-    return client.put_as(bare_name(options.name), a.view, put_options(options, a.view));
+    return client.append_pieces(before, [&] { return pieces.next(); }, pieces.length());
   }();
   warn(stored.warnings());
   print_stored(stored.info(), stored.warnings(), options.json);
 }
 
 void get(const Options& options) {
+  const std::string slice = options.rows.empty() ? ":" : options.rows;
+  rows_in(slice, 0);
   Output output(options.output);
   Client client = Client::connect(options.cluster_file());
-  const std::optional<Storage> type = storage_called(options.dtype);
-  Product product;
-  Bytes converted;
-  MatrixView view;
+  Fetched fetched;
   {
     const Interactive interactive(client);
     retry_if_replaced([&] {
       const StoredMatrix stored = client.open(bare_name(options.name));
       const MatrixInfo& info = stored.info();
-      if (!type) {
-        product = client.get(stored);
-        view = product.matrix.view();
-        return;
+      const EntryType type =
+          type_called(options.dtype).value_or(EntryType{storage_of(info.precision), info.is_complex});
+      if (type.is_complex != info.is_complex) {
+        throw InputError(fmt::format("--dtype: {} is {}; choose a {} type, or leave the flag out", quote(info.name),
+                                     name_of_dtype(info.precision, info.is_complex),
+                                     info.is_complex ? "complex" : "real"));
       }
-      converted = Bytes::allocate(saturating_product({info.rows, info.columns, size_of(*type)}));
-      product.report = client.get_as(stored, *type, converted.data());
-      view = row_major(converted.data(), *type, info.rows, info.columns,
-                       type == Storage::float32 ? Precision::float32 : Precision::float64);
+      fetched.fetch(client, stored, type.storage, rows_in(slice, info.rows), output);
     });
   }
-  const Shape shape{view.rows, view.columns};
-  write_matrix(output.file, output.format, view, shape);
+  fetched.write_rest(output);
   output.commit();
-  warn(product.report.warnings);
-  print_product(product.report, own_storage(view), shape, output.name, options.json);
+  warn(fetched.report.warnings);
+  print_product(fetched.report, name_of(own_storage(fetched.view), fetched.view.is_complex),
+                {fetched.view.rows, fetched.view.columns}, output.name, options.json);
 }
 
 void ls(const Options& options) { print_list(Client::connect(options.cluster_file()).list(), options.json); }

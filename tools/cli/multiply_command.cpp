@@ -12,7 +12,7 @@
 #include "sink/client/temporary_matrix.hpp"
 #include "sink/formats/npy.hpp"
 #include "sink/formats/npy_header.hpp"
-#include "sink/multiply/report_sum.hpp"
+#include "sink/runtime/report.hpp"
 #include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
@@ -56,14 +56,6 @@ std::size_t memory_of(const Options& options) {
   }
 }
 
-// Fails before the work, rather than after hours of waves.
-void require_disk_space(const Output& output, std::size_t bytes) {
-  const std::size_t available = output.file.free_bytes().value_or(bytes);
-  if (bytes <= available) return;
-  throw InputError(fmt::format("{}: the result needs {}, and its disk has {} free; free some space or write elsewhere",
-                               output.name, format_bytes(bytes), format_bytes(available)));
-}
-
 // One `prorata multiply`. It picks the method by which operands are stored and whether the product fits in memory.
 class Multiplication {
  public:
@@ -85,7 +77,8 @@ class Multiplication {
     }
     if (output_) output_->commit();
     warn(report_.warnings);
-    print_product(report_, storage_of(precision_), shape_, output_ ? output_->name : options_.output, options_.json);
+    print_product(report_, name_of_dtype(precision_, is_complex_), shape_, output_ ? output_->name : options_.output,
+                  options_.json);
   }
 
  private:
@@ -99,7 +92,8 @@ class Multiplication {
   void compute(Client& client) {
     if (a_) {
       const Array a = *a_;
-      multiply_at_hand(client, a, x_ ? *x_ : fetch_x(client, a));
+      if (x_) multiply_at_hand(client, a, *x_);
+      if (!x_) multiply_by_stored(client, a, client.open(bare_name(options_.right)));
       return;
     }
     const StoredMatrix a = client.open(bare_name(options_.left));
@@ -115,47 +109,75 @@ class Multiplication {
       set_shape(shape_of(a), shape_of(b));
       multiply_among_agents(client, a, b);
     }
-    if (precision_ == Precision::float32 && right == Precision::float64)
+    warn_if_narrowed(a, right);
+  }
+
+  void set_type(Precision precision, bool is_complex) {
+    precision_ = precision;
+    is_complex_ = is_complex;
+    if (output_) require_format_for(output_->format, is_complex);
+  }
+
+  void warn_if_narrowed(const StoredMatrix& stored, Precision other) {
+    if (precision_ == Precision::float32 && other == Precision::float64)
       report_.warnings.push_back(
-          fmt::format("{} is stored in float32, so the product is float32 too", quote(a.info().name)));
+          fmt::format("{} is stored in float32, so the product is float32 too", quote(stored.info().name)));
   }
 
-  Array fetch_x(Client& client, const Array& a) {
-    const StoredMatrix x = client.open(bare_name(options_.right));
+  [[nodiscard]] std::size_t entry_size() const { return size_of(precision_) * (is_complex_ ? 2 : 1); }
+  [[nodiscard]] MatrixView left_of(const Array& a) const {
+    return a.is_vector || options_.transpose ? a.view.transposed() : a.view;
+  }
+
+  // X is fetched if it is the smaller operand, or if only that gives a float64 product. Otherwise A goes to its
+  // holders.
+  void multiply_by_stored(Client& client, const Array& a, const StoredMatrix& x) {
+    const MatrixInfo& info = x.info();
+    const MatrixView left = left_of(a);
     set_shape(cli::shape_of(a), shape_of(x));
-    require_room_to_fetch(quote(x.info().name), x.info().precision, shape_of(x), "get it into a .npy file first");
-    const Product fetched = client.get(x);
-    warn(fetched.report.warnings);
-    return Array::of(fetched.matrix);
-  }
-
-  void require_room_to_fetch(const std::string& what, Precision precision, const Shape& shape,
-                             std::string_view remedy) const {
-    const std::size_t bytes = saturating_product({shape.front(), shape.back(), size_of(precision)});
-    if (bytes <= memory_) return;
-    throw InputError(
-        fmt::format("{} is fetched whole, and its {} are beyond this command's memory, {}; {}, or raise --memory", what,
-                    format_bytes(bytes), format_bytes(memory_), remedy));
+    set_type(info.precision, info.is_complex || left.is_complex);
+    const bool is_narrower = common_precision(left.precision, info.precision) != info.precision;
+    if (saturating_product({info.rows, info.columns, entry_size()}) <= memory_ / (is_narrower ? 1 : 4) &&
+        (is_narrower || info.columns <= left.rows)) {
+      const Product fetched = client.get(x);
+      warn(fetched.report.warnings);
+      multiply_at_hand(client, a, Array::of(fetched.matrix));
+      return;
+    }
+    deliver_in_waves(client, left.rows, info.columns, [&](std::size_t memory, const Take& take) {
+      return in_panels(left.transposed(), a, info.columns, memory, [&](std::size_t first, const MatrixView& panel) {
+        const Product part = client.multiply_transposed(x, panel);
+        take({.first_row = first, .first_column = 0, .values = part.matrix.view().transposed()});
+        return part.report;
+      });
+    });
+    warn_if_narrowed(x, left.precision);
   }
 
   void multiply_among_agents(Client& client, const StoredMatrix& a, const StoredMatrix& b) {
-    precision_ = a.info().precision;
+    set_type(a.info().precision, a.info().is_complex || b.info().is_complex);
     if (!output_) {
       report_ = client.multiply(a, b, bare_name(options_.output), {.a = options_.transpose}).report;
       return;
     }
-    require_room_to_fetch("the product", precision_, shape_, "store it with -o @NAME");
+    const std::size_t bytes = saturating_product({shape_.front(), shape_.back(), entry_size()});
+    if (bytes > memory_ && !output_->takes_tiles()) {
+      throw InputError(fmt::format(
+          "the product is fetched whole, and its {} are beyond this command's memory, {}; store it with -o @NAME, "
+          "write it to a .npy file, or raise --memory",
+          format_bytes(bytes), format_bytes(memory_)));
+    }
     // If writing to a file fails, the product stays stored. A pipe is written after the removal, so that the SIGPIPE of
     // `| head` leaves nothing behind.
     const bool may_end_by_sigpipe = !output_->file.can_seek();
-    Matrix fetched;
+    Fetched fetched;
     {
       TemporaryMatrix temporary(client, "tmp", report_.warnings);
       const StoredProduct product = client.multiply(a, b, temporary.name(), {.a = options_.transpose});
       report_ = product.report;
       try {
-        fetched = client.get(product.matrix).matrix;
-        if (!may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched.view(), shape_);
+        fetched.fetch(client, product.matrix, storage_of(precision_), {0, shape_.front()}, *output_);
+        if (!may_end_by_sigpipe) fetched.write_rest(*output_);
       } catch (...) {
         temporary.keep();
         warn(std::vector{
@@ -163,11 +185,11 @@ class Multiplication {
         throw;
       }
     }
-    if (may_end_by_sigpipe) write_matrix(output_->file, output_->format, fetched.view(), shape_);
+    if (may_end_by_sigpipe) fetched.write_rest(*output_);
   }
 
   void multiply_stored(Client& client, const StoredMatrix& a, const Array& x) {
-    precision_ = a.info().precision;
+    set_type(a.info().precision, a.info().is_complex || x.view.is_complex);
     const std::size_t rows = options_.transpose ? a.info().columns : a.info().rows;
     const auto times = [&](const MatrixView& panel) {
       return options_.transpose ? client.multiply_transposed(a, panel) : client.multiply(a, panel);
@@ -177,21 +199,30 @@ class Multiplication {
       return;
     }
     deliver_in_waves(client, rows, x.view.columns, [&](std::size_t memory, const Take& take) {
-      const std::size_t width = std::max<std::size_t>(1, memory / memory_for(rows, 1, x.view.rows));
-      ReportSum reports;
-      for (const auto [done, count] : split({0, x.view.columns}, width)) {
-        const Product part = times(columns_of(x.view, done, count));
-        take({.first_row = 0, .first_column = done, .values = part.matrix.view()});
-        release_pages(x.owner);
-        reports.add(part.report, real(count) / real(x.view.columns));
-      }
-      return reports.total();
+      return in_panels(x.view, x, rows, memory, [&](std::size_t first, const MatrixView& panel) {
+        const Product part = times(panel);
+        take({.first_row = 0, .first_column = first, .values = part.matrix.view()});
+        return part.report;
+      });
     });
   }
 
+  // Has a stored matrix with `rows` rows multiply the columns of `factor`, a view of `file`, as many at a time as fit.
+  Report in_panels(const MatrixView& factor, const Array& file, std::size_t rows, std::size_t memory,
+                   const std::function<Report(std::size_t first, const MatrixView& panel)>& multiply) const {
+    const std::size_t width =
+        std::max<std::size_t>(1, memory / std::max<std::size_t>(memory_for(rows, 1, factor.rows), 1));
+    ReportSum reports;
+    for (const auto [done, count] : split({0, factor.columns}, width)) {
+      reports.add(multiply(done, columns_of(factor, done, count)), real(count) / real(factor.columns));
+      release_pages(file.owner);
+    }
+    return reports.total();
+  }
+
   void multiply_at_hand(Client& client, const Array& a, const Array& x) {
-    const MatrixView left = a.is_vector || options_.transpose ? a.view.transposed() : a.view;
-    precision_ = common_precision(left.precision, x.view.precision);
+    const MatrixView left = left_of(a);
+    set_type(common_precision(left.precision, x.view.precision), left.is_complex || x.view.is_complex);
     if (memory_for(left.rows, x.view.columns, saturating_product({left.rows + x.view.columns, left.columns})) <=
         memory_) {
       deliver(client, client.multiply(left, x.view));
@@ -208,16 +239,16 @@ class Multiplication {
 
   // Operands count twice (as read and as sent), and the result four times (itself, its parity and a copy of each).
   [[nodiscard]] std::size_t memory_for(std::size_t rows, std::size_t columns, std::size_t operand_elements) const {
-    return std::min(saturating_product({2, operand_elements, sizeof(double)}), SIZE_MAX / 2) +
-           std::min(saturating_product({4, rows, columns, size_of(precision_)}), SIZE_MAX / 2);
+    return std::min(saturating_product({is_complex_ ? 8U : 2U, operand_elements, sizeof(double)}), SIZE_MAX / 2) +
+           std::min(saturating_product({4, rows, columns, entry_size()}), SIZE_MAX / 2);
   }
 
   void deliver_in_waves(Client& client, std::size_t rows, std::size_t columns,
                         const std::function<Report(std::size_t memory, const Take&)>& in_waves) {
-    const std::size_t result = saturating_product({rows, columns, size_of(precision_)});
-    if (output_ && output_->format == Format::npy && output_->file.can_seek()) {
-      require_disk_space(*output_, result);
-      NpyTileWriter writer(output_->file, precision_, columns, shape_);
+    const std::size_t result = saturating_product({rows, columns, entry_size()});
+    if (output_ && output_->takes_tiles()) {
+      NpyTileWriter writer = output_->start_tiles(
+          {.precision = precision_, .rows = rows, .columns = columns, .is_complex = is_complex_}, shape_);
       report_ = in_waves(memory_, [&](const Tile& tile) { writer.write(tile); });
       return;
     }
@@ -227,7 +258,7 @@ class Multiplication {
                       "is filled in waves, or raise --memory",
                       printable(options_.output), format_bytes(result), format_bytes(memory_)));
     }
-    Product product{.matrix = allocate_matrix(precision_, rows, columns), .report = {}};
+    Product product{.matrix = allocate_matrix(precision_, rows, columns, is_complex_), .report = {}};
     product.report = in_waves(memory_ - result, [&](const Tile& tile) {
       place(product.matrix, tile.first_row, tile.first_column, tile.values);
     });
@@ -237,7 +268,6 @@ class Multiplication {
   void deliver(Client& client, const Product& product) {
     require_inputs_unchanged();  // before anything goes to a pipe or the cluster, from where it cannot be taken back
     report_ = product.report;
-    precision_ = product.matrix.precision;
     if (output_) {
       write_matrix(output_->file, output_->format, product.matrix.view(), shape_);
     } else {
@@ -253,6 +283,7 @@ class Multiplication {
   std::optional<Array> x_;
   Shape shape_;
   Precision precision_ = Precision::float64;
+  bool is_complex_ = false;
   Report report_;
 };
 

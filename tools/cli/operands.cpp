@@ -43,6 +43,17 @@ TotalRows parse_total_rows(const std::string& text) {
   return text == "keep" ? TotalRows::keep : TotalRows::drop;
 }
 
+Array load(const std::string& path, const ReadOptions& options) {
+  const Bytes contents = open_input(path).contents();
+  watch_input(describe_input(path), contents);
+  Array array;
+  run_on_unchanged_inputs([&] { array = with_file_name(path, [&] { return parse_matrix(contents, options, path); }); });
+  warn(array.warnings);
+  return array;
+}
+
+}  // namespace
+
 ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
   ReadOptions options{.skip_incomplete = flags.skip_incomplete};
   const auto each = [&](std::string_view flag, const ReadFlags::Values& values, auto take) {
@@ -70,17 +81,6 @@ ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
   each("--expand-to", flags.expand_to, [&](Text text) { options.expand_to = parse_size(text); });
   return options;
 }
-
-Array load(const std::string& path, const ReadOptions& options) {
-  const Bytes contents = read_input(path);
-  watch_input(describe_input(path), contents);
-  Array array;
-  run_on_unchanged_inputs([&] { array = read_matrix(path, contents, options); });
-  warn(array.warnings);
-  return array;
-}
-
-}  // namespace
 
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role) {
   return load(path, options_for(flags, role));

@@ -12,6 +12,8 @@
 // From the command line to files and a client. All throw InputError.
 namespace prorata::cli {
 
+ReadOptions options_for(const ReadFlags& flags, std::string_view role = "");
+
 // Prints the reader's warnings. `role` is "A" or "X" where there are two operands.
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role = "");
 

@@ -7,6 +7,7 @@
 #include "base/system/process.hpp"
 #include "base/table.hpp"
 #include "base/text.hpp"
+#include "compute/kernels/storage.hpp"
 #include "tools/monitor/screen.hpp"
 
 namespace prorata::cli {
@@ -63,8 +64,8 @@ void print_status(const ClusterStatus& status, bool as_json) {
   warn(status.warnings);
 }
 
-void print_product(const Report& report, Storage type, const std::vector<std::size_t>& shape, const std::string& file,
-                   bool as_json) {
+void print_product(const Report& report, const char* type, const std::vector<std::size_t>& shape,
+                   const std::string& file, bool as_json) {
   Json agents = Json::array();
   std::vector<Row> rows{{"agent", "share", "rows", "time"}};
   for (const AgentReport& agent : report.agents) {
@@ -77,7 +78,7 @@ void print_product(const Report& report, Storage type, const std::vector<std::si
   }
   if (as_json) {
     print_json({{"shape", shape},
-                {"dtype", name_of(type)},
+                {"dtype", type},
                 {"seconds", report.seconds},
                 {"rows_rebuilt", report.rows_rebuilt},
                 {"faulty", report.faulty},
@@ -86,8 +87,8 @@ void print_product(const Report& report, Storage type, const std::vector<std::si
     return;
   }
   fmt::print("{}\n{}: {} {} in {:.3f} s, checked; {} rebuilt from parity\n", format_table("<>>>", rows),
-             printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")), name_of(type),
-             report.seconds, format_count(report.rows_rebuilt, "row"));
+             printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")), type, report.seconds,
+             format_count(report.rows_rebuilt, "row"));
 }
 
 void print_stored(const MatrixInfo& matrix, std::span<const std::string> warnings, bool as_json) {
@@ -97,12 +98,13 @@ void print_stored(const MatrixInfo& matrix, std::span<const std::string> warning
     print_json(json);
     return;
   }
-  fmt::print(
-      "stored {}: {} x {} {}{}{} in {}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
-      name_of(matrix.storage),
-      matrix.storage == storage_of(matrix.precision) ? "" : fmt::format(" with {} products", name_of(matrix.precision)),
-      matrix.has_transpose ? " and its transpose" : "", format_bytes(matrix.bytes),
-      format_count(static_cast<std::size_t>(matrix.can_lose), "agent"));
+  fmt::print("stored {}: {} x {} {}{}{} in {}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
+             name_of(matrix.storage, matrix.is_complex),
+             matrix.storage == storage_of(matrix.precision)
+                 ? ""
+                 : fmt::format(" with {} products", name_of_dtype(matrix.precision, matrix.is_complex)),
+             matrix.has_transpose ? " and its transpose" : "", format_bytes(matrix.bytes),
+             format_count(static_cast<std::size_t>(matrix.can_lose), "agent"));
 }
 
 void print_list(std::span<const MatrixInfo> matrices, bool as_json) {

@@ -22,8 +22,8 @@ struct OverlayReport {
 void print_json(const monitor::Json& json);
 void print_check(const ClusterConfig& cluster, const OverlayReport& overlay, bool as_json);
 void print_status(const ClusterStatus& status, bool as_json);
-void print_product(const Report& report, Storage type, const std::vector<std::size_t>& shape, const std::string& file,
-                   bool as_json);
+void print_product(const Report& report, const char* type, const std::vector<std::size_t>& shape,
+                   const std::string& file, bool as_json);
 void print_stored(const MatrixInfo& matrix, std::span<const std::string> warnings, bool as_json);
 void print_list(std::span<const MatrixInfo> matrices, bool as_json);
 void print_rebalanced(const Rebalanced& done, bool as_json);

@@ -1,9 +1,11 @@
 #include "tools/cli/result_file.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include "base/system/paths.hpp"
 #include "base/text.hpp"
+#include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"
 #include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"
@@ -45,6 +47,38 @@ Output::~Output() { discard_on_truncation(nullptr); }
 void Output::commit() {
   throw_if_interrupted();
   file.commit();
+}
+
+NpyTileWriter Output::start_tiles(const MatrixView& whole, const std::vector<std::size_t>& shape, bool is_by_columns) {
+  file.clear();
+  const std::size_t bytes = saturating_product({whole.rows, whole.columns, entry_bytes(whole)});
+  if (const std::size_t available = file.free_bytes().value_or(bytes); bytes > available) {
+    throw InputError(
+        fmt::format("{}: the result needs {}, and its disk has {} free; free some space or write elsewhere", name,
+                    format_bytes(bytes), format_bytes(available)));
+  }
+  return {file, whole, shape, is_by_columns};
+}
+
+void Fetched::fetch(Client& client, const StoredMatrix& stored, Storage type, Range rows, Output& output) {
+  const MatrixInfo& info = stored.info();
+  require_format_for(output.format, info.is_complex);
+  view = row_major(nullptr, type, rows.count, info.columns,
+                   type == Storage::float32 ? Precision::float32 : Precision::float64);
+  view.is_complex = info.is_complex;
+  const Selection selection{.rows = std::vector{rows}};
+  if (output.takes_tiles()) {
+    NpyTileWriter writer = output.start_tiles(view, {view.rows, view.columns}, info.axis == 1);
+    report = client.get_in_waves(stored, type, selection, [&](const Tile& tile) { writer.write(tile); });
+    return;
+  }
+  entries = Bytes::allocate(saturating_product({view.rows, view.columns, entry_bytes(view)}));
+  view.data = entries.data();
+  report = client.get_as(stored, type, entries.data(), selection);
+}
+
+void Fetched::write_rest(Output& output) const {
+  if (!output.takes_tiles()) write_matrix(output.file, output.format, view, {view.rows, view.columns});
 }
 
 }  // namespace prorata::cli

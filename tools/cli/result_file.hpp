@@ -4,7 +4,9 @@
 #include <string>
 
 #include "base/system/atomic_file.hpp"
+#include "prorata/client.hpp"
 #include "sink/formats/matrix_file.hpp"
+#include "sink/formats/npy.hpp"
 
 // The files that commands write their results to. All throw InputError.
 namespace prorata::cli {
@@ -25,10 +27,24 @@ struct Output {
   ~Output();
 
   void commit();  // throws if the user has interrupted
+  [[nodiscard]] bool takes_tiles() const { return format == Format::npy && file.can_seek(); }
+  // Empties the file for tiles of a matrix like `whole`. Fails now, rather than after hours, if the disk is too full.
+  NpyTileWriter start_tiles(const MatrixView& whole, const std::vector<std::size_t>& shape, bool is_by_columns = false);
 
   Format format;
   AtomicFile file;
   std::string name;  // for messages
+};
+
+// Rows of a stored matrix on their way to an output. They go to a .npy file as they arrive, and otherwise wait in
+// memory.
+struct Fetched {
+  void fetch(Client& client, const StoredMatrix& stored, Storage type, Range rows, Output& output);
+  void write_rest(Output& output) const;
+
+  Report report;
+  MatrixView view;  // without data if it is in the file already
+  Bytes entries;
 };
 
 }  // namespace prorata::cli

@@ -107,9 +107,11 @@ Json to_json(const AgentStatus& agent) {
 Json to_json(const MatrixInfo& matrix) {
   return {{"name", matrix.name},
           {"shape", {matrix.rows, matrix.columns}},
-          {"dtype", prorata::name_of(matrix.precision)},
+          {"dtype", name_of_dtype(matrix.precision, matrix.is_complex)},
           {"storage", prorata::name_of(matrix.storage)},
           {"bytes", matrix.bytes},
+          {"axis", matrix.axis},
+          {"segments", matrix.segments},
           {"transpose", matrix.has_transpose},
           {"can_lose", matrix.can_lose},
           {"state", prorata::name_of(matrix.state)},

@@ -152,7 +152,10 @@ Lines matrix_lines(const Picture& picture, std::size_t height, std::size_t width
                    : fmt::format("{} of {}", rows.size() - 1, picture.matrices.size());
   for (Row& row : rows) row[0] = clip(row[0], std::max(name_width_min, width / 4));
   Lines lines;
-  for (std::string& text : table_lines(matrix_alignment, rows)) {
+  // Without the column "transpose", the table fits 80 columns.
+  constexpr std::ptrdiff_t left_out = 5;
+  for (Row& row : rows) row.erase(row.begin() + left_out);
+  for (std::string& text : table_lines(std::string(matrix_alignment).erase(left_out, 1), rows)) {
     const bool is_sound = lines.empty() || picture.matrices[lines.size() - 1].state == MatrixState::whole;
     lines.push_back({.text = std::move(text), .tone = is_sound ? Tone::plain : Tone::warning});
   }
@@ -266,8 +269,9 @@ std::vector<Row> matrix_rows(std::span<const MatrixInfo> matrices) {
   std::vector<Row> rows{{"name", "shape", "type", "storage", "size", "transpose", "can lose", "state", "rebuilt"}};
   for (const MatrixInfo& matrix : matrices) {
     rows.push_back(
-        {matrix.name, fmt::format("{} x {}", matrix.rows, matrix.columns), prorata::name_of(matrix.precision),
-         prorata::name_of(matrix.storage), format_bytes(matrix.bytes), matrix.has_transpose ? "yes" : "no",
+        {matrix.name, fmt::format("{} x {}", matrix.rows, matrix.columns),
+         name_of_dtype(matrix.precision, matrix.is_complex), prorata::name_of(matrix.storage),
+         format_bytes(matrix.bytes), matrix.has_transpose ? "yes" : "no",
          matrix.can_lose < 0 ? "-" : std::to_string(matrix.can_lose),
          prorata::name_of(matrix.state) + (matrix.is_moving() ? fmt::format(" {:.0f}%", 100 * matrix.progress) : ""),
          matrix.rebuilt ? "yes" : "never"});

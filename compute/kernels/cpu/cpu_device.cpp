@@ -2,8 +2,8 @@
 
 #include "base/invariant.hpp"
 #include "base/limits.hpp"
-#include "compute/kernels/cpu/simd.hpp"
 #include "compute/kernels/device.hpp"
+#include "compute/kernels/simd/simd.hpp"
 
 namespace prorata {
 namespace {
@@ -71,6 +71,43 @@ void add_in_float64(Strided<const float> a, Strided<const float> x, Strided<floa
   }
 }
 
+// Converts one tile of `a` at a time, and has BLAS multiply its transpose.
+template <typename T>
+void add_transposed_by_blas(StoredRows a, Precision precision, Strided<const T> weights, Strided<double> sums) {
+  constexpr auto gemm = std::get<std::is_same_v<T, float>>(std::tuple(&cblas_dgemm, &cblas_sgemm));
+  constexpr std::size_t side = 1024;
+  thread_local std::vector<T> tile;
+  thread_local std::vector<T> terms;
+  const bool is_small = std::min(a.columns, side) * weights.columns * side <= small_product_max;
+  std::vector<const std::byte*> starts;
+  std::vector<RowRun> runs;
+  for (RowCursor cursor(a); const RowRange rows : split({0, weights.rows}, is_small ? small_product_panel : side)) {
+    cursor.take(rows.count, starts);
+    runs.clear();
+    for (const std::byte* start : starts) {
+      const std::size_t row_bytes = a.columns * size_of(a.storage);
+      if (runs.empty() || runs.back().start + (runs.back().rows * row_bytes) != start)
+        runs.push_back({start, 0, row_bytes});
+      ++runs.back().rows;
+    }
+    const StoredRows some{a.storage, runs, a.columns, a.factor};
+    for (const RowRange columns : split({0, a.columns}, side / 2)) {
+      tile.resize(rows.count * columns.count);
+      simd::widen(some, columns.first, precision, {tile.data(), rows.count, columns.count});
+      for (const RowRange of_weights : split({0, weights.columns}, tile_columns)) {
+        terms.resize(columns.count * of_weights.count);
+        gemm(CblasRowMajor, CblasTrans, CblasNoTrans, blas_size(columns.count), blas_size(of_weights.count),
+             blas_size(rows.count), 1, tile.data(), blas_size(columns.count),
+             weights.row(rows.first) + of_weights.first, blas_size(weights.stride), 0, terms.data(),
+             blas_size(of_weights.count));
+        for_each_element(sums.part({columns, of_weights.first, of_weights.count}),
+                         Strided<T>{terms.data(), columns.count, of_weights.count},
+                         [](double& sum, T term) { sum += term; });
+      }
+    }
+  }
+}
+
 class Cpu final : public Device {
  public:
   [[nodiscard]] bool thin_product(const StoredRows& a, Precision precision, Strided<const void> x, Strided<void> c,
@@ -80,6 +117,20 @@ class Cpu final : public Device {
     if (!simd::is_thin(a, precision, sums, x.columns)) return false;
     simd::thin_product(a, precision, sums, x, c);
     return true;
+  }
+
+  void add_transposed_product(const StoredRows& a, Precision precision, Strided<const void> weights,
+                              Strided<double> sums) const override {
+    constexpr std::size_t thin_columns_max = 64;
+    if (weights.columns <= thin_columns_max && simd::lanes(precision) > 1 &&
+        a.columns >= simd::transposed_columns_min(precision)) {
+      simd::add_transposed_product(a, precision, weights, sums);
+      return;
+    }
+    with_element_type(precision, [&]<typename T> {
+      add_transposed_by_blas<T>(
+          a, precision, {static_cast<const T*>(weights.data), weights.rows, weights.columns, weights.stride}, sums);
+    });
   }
 
   void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out) const override {

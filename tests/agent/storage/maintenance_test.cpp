@@ -341,7 +341,7 @@ TEST_CASE("a repair is seen while it runs, and goes slower for the sake of produ
     if (has_products) lab.begin_stored_product();
     lab.sink = lab.add_sink(1);
     lab.crash(4);
-    REQUIRE(lab.run_until([&] { return lab.agent(1)->jobs().fraction_moved(lab.stored->entry).has_value(); }, 20s));
+    REQUIRE(lab.run_until([&] { return lab.agent(1)->jobs().fraction_moved(lab.stored->front()).has_value(); }, 20s));
     const Duration started = lab.now();
     REQUIRE(lab.run_until([&] { return lab.revision() != Stamp{}; }, 20s));
     took.at(has_products ? 1 : 0) = lab.now() - started;

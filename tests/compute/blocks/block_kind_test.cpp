@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "compute/blocks/batch.hpp"
 #include "compute/blocks/block_sum.hpp"
 #include "tests/support/matrices.hpp"
 
@@ -18,8 +19,19 @@ TEST_CASE("every kind of block expands, multiplies transposed and combines to th
     CHECK_FALSE(kind.is_valid(format, block.slice(0, block.size() - 1)));
 
     const Matrix sums = test::constant_matrix(Precision::float64, 3, 2, 100);
-    kind.multiply_transposed(format, block, test::constant_matrix(Precision::float64, 2, 2, 2), sums, cpu_device());
+    multiply(Batch{.blocks = {block},
+                   .format = format,
+                   .x = test::constant_matrix(Precision::float64, 2, 2, 2),
+                   .result = sums,
+                   .is_transposed = true});
     CHECK(std::ranges::equal(std::span(sums.elements<double>(), 6), std::array{110, 110, 114, 114, 118, 118}));
+
+    const std::array rows{RowRange{1, 1}};
+    const std::array columns{RowRange{0, 1}, RowRange{2, 1}};
+    std::array<double, 2> selected{};
+    kind.expand({storage, 1, 2, format.shift}, kind.select(format, block, rows, columns), {{0, 1}, 0, 2},
+                selected.data());
+    CHECK(selected == std::array{4.0, 6.0});
 
     BlockSum sum;
     sum.add(3, format, block.span());

@@ -88,11 +88,7 @@ TEST_CASE("an integer code fits int16, and any k blocks give back the data with 
   for (std::size_t k = 1; k <= Code::data_max; ++k) {
     for (std::size_t r = 1; r <= Code::parity_max; ++r) {
       const Code code{.k = k, .r = r, .is_integer = true};
-      for (SlotId slot(k); slot < code.slots(); ++slot) {
-        double size = 0;
-        for (SlotId data = 0; data < k; ++data) size += std::abs(code.coefficient(slot, data));
-        CHECK(size <= 128);
-      }
+      for (SlotId slot(k); slot < code.slots(); ++slot) CHECK(code.size_of(slot) <= 128);
       for (unsigned kept = 0; kept < 1U << code.slots(); ++kept) {
         std::vector<SlotId> at_hand;
         for (SlotId slot = 0; slot < code.slots(); ++slot) {

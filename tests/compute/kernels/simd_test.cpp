@@ -1,8 +1,9 @@
-#include "compute/kernels/cpu/simd.hpp"
+#include "compute/kernels/simd/simd.hpp"
 
 #include <doctest/doctest.h>
 
 #include "compute/blocks/batch.hpp"
+#include "compute/coding/packing.hpp"
 #include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
 #include "tests/support/checks.hpp"
@@ -62,6 +63,56 @@ void for_each_kernel(const std::function<void(Storage, Precision)>& action) {
 }
 
 }  // namespace
+
+TEST_CASE("every transposed kernel is right for all remainders of rows, columns and depth") {
+  Random random(2);
+  for_each_kernel([&](Storage storage, Precision precision) {
+    double worst = 0;
+    const auto note = [&](std::size_t rows, std::size_t depth, std::size_t columns) {
+      const Held a(random, storage, rows, depth);
+      const Matrix y = test::random_matrix(random, precision, rows, columns);
+      const Matrix sums = zero_matrix(Precision::float64, depth, columns);
+      multiply(Batch{.blocks = {a.bytes}, .format = a.format, .x = y, .result = sums, .is_transposed = true});
+      worst = std::max(worst, test::transposed_error(sums, a.values.view(), y.view()) * epsilon_of(Precision::float64) /
+                                  epsilon_of(precision));
+    };
+    for (std::size_t rows = 1; rows <= 19; ++rows) note(rows, 37, 3);
+    for (std::size_t depth = 1; depth <= 70; ++depth) note(5, depth, 1 + (depth % 9));
+    for (std::size_t columns = 1; columns <= 70; columns += 1 + (columns / 16)) note(9, 65, columns);
+    note(float32_run + 3, 17, 2);
+    CHECK(worst <= 4);
+  });
+}
+
+TEST_CASE("every target measures rows and adds them up into parity, for all remainders of their length") {
+  Random random(3);
+  for_each_kernel([&](Storage storage, Precision precision) {
+    if (storage == Storage::int16) return;
+    for (std::size_t count = simd::lanes(Precision::float32); count < 100; count += 3) {
+      const Held a(random, storage, 2, count);
+      const auto at = [&](std::size_t row, std::size_t i) {
+        return std::ldexp(element_at(a.values.view(), row, i), a.format.shift);
+      };
+      std::vector<double> expected(count);
+      double square = 0;
+      for (std::size_t i = 0; i < count; ++i) {
+        expected[i] = (3 * at(0, i)) - (64 * at(1, i));
+        square += at(0, i) * at(0, i);
+      }
+      CHECK(simd::measure(storage, a.bytes.data(), count).square == doctest::Approx(square).epsilon(1e-14));
+
+      const Storage wide = parity_storage(storage, precision);
+      const std::array<simd::Addend, 2> addends{
+          {{a.bytes.data(), 3}, {a.bytes.data() + (count * size_of(storage)), -64}}};
+      std::vector<double> parity(count);
+      simd::combine(storage, addends, count, wide, parity.data());
+      round_to(wide, expected);
+      const MatrixView found = row_major(parity.data(), wide, 1, count);
+      for (std::size_t i = 0; i < count; ++i)
+        CHECK(element_at(found, 0, i) == doctest::Approx(expected[i]).epsilon(1e-13));
+    }
+  });
+}
 
 TEST_CASE("every thin kernel is right for all remainders of rows, columns and depth") {
   Random random(1);

@@ -167,7 +167,8 @@ TEST_CASE("Matrix Market's symmetries are filled in") {
 }
 
 TEST_CASE("a Matrix Market file that contradicts itself, or is too large, is refused") {
-  check_refused(market("matrix coordinate complex general", "1 1 0\n"), {"complex"});
+  check_refused(market("matrix coordinate complex hermitian", "1 1 1\n1 1 2 3\n"), {"real diagonal"});
+  check_refused(market("matrix array complex general", "1 1\n2\n"), {"in 2 numbers"});
   check_refused("Output:\n" + market("matrix coordinate real general", "1 1 1\n1 1 5\n"), {"line 1"});
   check_refused(market("matrix coordinate real", "1 1 0\n"), {"line 1", "general"});
   check_refused(market("matrix coordinate real general", "2 2 1\n0 1 5\n"), {"line 3, column 1", "from 1 to 2"});

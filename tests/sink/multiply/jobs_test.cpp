@@ -291,7 +291,7 @@ TEST_CASE("agents that were down at the last call count again once they are back
   REQUIRE(lab.settles(lab.everyone_but()));
   lab.network.jitter = 5ms;
   lab.put_a();
-  CHECK(lab.stored->entry.parts.at(0).holders.size() == 3);
+  CHECK(lab.stored->front().parts.at(0).holders.size() == 3);
 }
 
 TEST_CASE("an agent that has not joined the others yet gets an even part, not half") {

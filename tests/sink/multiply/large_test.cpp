@@ -6,6 +6,7 @@
 #include "prorata/error.hpp"
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
+#include "sink/store/put.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/matrices.hpp"
 #include "tests/support/stage.hpp"
@@ -49,7 +50,7 @@ class Works : public test::Stage {
     received.clear();
     const Duration started = now();
     const Product done = call(sink, [&](Session& session) {
-      return stored ? multiply(session, *stored, x.view(), false) : multiply(session, a.view(), x.view());
+      return stored ? multiply(session, *stored, x.view()) : multiply(session, a.view(), x.view());
     });
     seconds = to_seconds(now() - started);
     CHECK(test::scaled_error(done.matrix, a.view(), x.view()) <= 256);

@@ -5,6 +5,9 @@
 #include "base/text.hpp"
 #include "prorata/error.hpp"
 #include "sink/multiply/one_shot.hpp"
+#include "sink/multiply/stored.hpp"
+#include "sink/read/get.hpp"
+#include "sink/store/put.hpp"
 #include "sink/summa/summa.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/matrices.hpp"
@@ -36,7 +39,7 @@ class Cluster : public test::Stage {
     return call(sink_, [&](Session& session) { return multiply(session, a.view(), x.view()); });
   }
   Product times(Stored& a, const Matrix& x) {
-    return call(sink_, [&](Session& session) { return multiply(session, a, x.view(), false); });
+    return call(sink_, [&](Session& session) { return multiply(session, a, x.view()); });
   }
   NewMatrix times(Stored& a, Stored& b) {
     return call(sink_, [&, name = std::string("C")](Session& session) { return multiply(session, {a}, {b}, name); });

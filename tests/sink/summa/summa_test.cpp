@@ -9,7 +9,10 @@
 #include "prorata/error.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
+#include "sink/multiply/stored.hpp"
+#include "sink/read/get.hpp"
 #include "sink/runtime/open_job.hpp"
+#include "sink/store/put.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/matrices.hpp"
 #include "tests/support/stage.hpp"
@@ -234,7 +237,7 @@ TEST_CASE("a product can be an operand at once, again and again, without fading 
     if (agent == 1) test::set_element(batch.result, 0, 0, 5);
   };
   const Matrix x = test::random_matrix(mill.random, Precision::float32, size, 1);
-  CHECK(mill.call(mill.sink, [&](Session& session) { return multiply(session, *power, x.view(), false); })
+  CHECK(mill.call(mill.sink, [&](Session& session) { return multiply(session, *power, x.view()); })
             .report.faulty.size() == 1);
 }
 

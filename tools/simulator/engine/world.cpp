@@ -229,9 +229,8 @@ Duration World::compute(std::size_t agent, const Batch& batch) {
   }
   multiply(batch);
   if (on_batch) on_batch(agent, batch);
-  return from_seconds(
-      work_of(batch.format.storage, batch.x.precision, batch.result.rows, batch.x.rows, batch.x.columns) /
-      machines[agent].speed);
+  return from_seconds(work_of(batch.format.storage, batch.x.precision, batch.rows(), batch.depth(), batch.x.columns) /
+                      machines[agent].speed);
 }
 
 void World::step_sink(std::size_t index) {

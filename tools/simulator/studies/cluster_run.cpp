@@ -5,6 +5,7 @@
 
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
+#include "sink/store/put.hpp"
 #include "tools/simulator/engine/world.hpp"
 
 namespace prorata::simulator {
@@ -72,7 +73,7 @@ class Cluster {
  private:
   struct Sink {
     std::size_t job = 0;
-    Stored stored;
+    std::shared_ptr<Stored> stored;
   };
 
   [[nodiscard]] double now() const { return to_seconds(world_.now() - began_.value_or(world_.now())); }
@@ -95,7 +96,7 @@ class Cluster {
 
   Task<void> store(Session& session) {
     const std::shared_ptr<Stored> stored = co_await put(session, "A", zeros(trial_.shape.rows_min), {});
-    stored_ = *stored;
+    stored_ = stored;
   }
 
   void schedule(const Fault& fault) {
@@ -117,7 +118,9 @@ class Cluster {
 
   void dispatch() {
     while (dispatched_ < arrived_ && dispatched_ - ended_ < jobs_at_once_max) {
-      if (idle_.empty()) sinks_[idle_.emplace_back(world_.add_sink(settings_))].stored = stored_;
+      if (idle_.empty())
+        sinks_[idle_.emplace_back(world_.add_sink(settings_))].stored =
+            stored_ ? std::make_shared<Stored>(stored_->copy()) : nullptr;
       const std::size_t sink = idle_.back();
       idle_.pop_back();
       sinks_[sink].job = dispatched_++;
@@ -129,7 +132,7 @@ class Cluster {
     const std::size_t job = sinks_[sink].job;
     const std::size_t rows = trial_.jobs[job].rows;
     // NOLINTNEXTLINE(misc-const-correctness): awaiting it changes it
-    Task<Product> task = trial_.shape.is_stored ? multiply(session, sinks_[sink].stored, zeros(1), false)
+    Task<Product> task = trial_.shape.is_stored ? multiply(session, *sinks_[sink].stored, zeros(1))
                                                 : multiply(session, zeros(rows), zeros(1));
     try {
       const Product product = co_await task;
@@ -184,7 +187,7 @@ class Cluster {
   Trial trial_;
   SinkSettings settings_;
   double zero_ = 0;
-  Stored stored_;
+  std::shared_ptr<Stored> stored_;
   std::map<std::size_t, Sink> sinks_;  // by process
   std::vector<std::size_t> idle_;
   std::vector<Pipe> pipes_out_;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "base/for_each.hpp"
+
+namespace prorata {
+
+// A ForEach that works on the calling thread, and for the length of the call on one more for each further core.
+void on_all_cores(std::size_t count, const std::function<void(std::size_t)>& action);
+
+}  // namespace prorata

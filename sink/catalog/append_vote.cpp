@@ -1,0 +1,59 @@
+#include "sink/catalog/append_vote.hpp"
+
+#include <algorithm>
+
+#include "sink/catalog/catalog.hpp"
+
+namespace prorata {
+namespace {
+
+bool is_chosen(const Entry& append, const Replies& replies, bool if_silent) {
+  const auto count = [&](const auto& nodes, bool must_remember) {
+    return static_cast<std::size_t>(std::ranges::count_if(nodes, [&](const std::string& node) {
+      const auto reply = replies.find(node);
+      if (reply == replies.end()) return if_silent;
+      return reply->second.has_prepared && (reply->second.remembers || !must_remember);
+    }));
+  };
+  const std::set<std::string> holders = holders_of(append);
+  const std::size_t holding = count(holders, false);
+  // With a majority of the holders, one upload cannot be chosen for two places.
+  const bool is_held = holding + parity_of(append) >= holders.size() && 2 * holding > holders.size();
+  // An elector that has restarted without its disk may have voted for a rival before, so it counts only if all agree.
+  const std::size_t electors = append.electors.size();
+  return is_held && (2 * count(append.electors, true) > electors || count(append.electors, false) == electors);
+}
+
+}  // namespace
+
+std::vector<std::string> voters_of(const Entry& segment) {
+  const std::set<std::string> holders = holders_of(segment);
+  return segment.voters.empty() ? std::vector(holders.begin(), holders.end()) : segment.voters;
+}
+
+Replies replies_by_name(const Session& session, const ByNode<std::optional<CommitReply>>& answers) {
+  Replies replies;
+  for (NodeId node = 0; node < answers.size(); ++node) {
+    if (const std::optional<CommitReply>& reply = answers[node]) replies[session.settings().nodes[node].name] = *reply;
+  }
+  return replies;
+}
+
+Fate fate_of(const Entry& append, const Replies& replies) {
+  if (is_chosen(append, replies, false)) return Fate::chosen;
+  // Only a holder can vote, so the silence of any other elector means no.
+  Replies known = replies;
+  const std::set<std::string> holders = holders_of(append);
+  for (const std::string& elector : append.electors) {
+    if (!holders.contains(elector)) known.try_emplace(elector);
+  }
+  return is_chosen(append, known, true) ? Fate::undecided : Fate::lost;
+}
+
+Fate settled_fate_of(const Entry& append, Replies replies) {
+  if (!std::ranges::all_of(holders_of(append), [&](const std::string& holder) { return replies.contains(holder); }))
+    std::erase_if(replies, [](const auto& named) { return !named.second.has_prepared && !named.second.remembers; });
+  return fate_of(append, replies);
+}
+
+}  // namespace prorata

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sink/runtime/session.hpp"
+
+// Of the appends that race for one place in a matrix, at most one may be committed. So the holders of the rows before
+// that place vote: each prepares one append at a time. The sink and the holders judge the votes by the same rule, which
+// docs/protocol.md justifies.
+namespace prorata {
+
+// Who decide on the append after this segment. They stay the same through its repairs and merges.
+std::vector<std::string> voters_of(const Entry& segment);
+
+using Replies = std::map<std::string, CommitReply>;  // by node
+Replies replies_by_name(const Session& session, const ByNode<std::optional<CommitReply>>& answers);
+
+enum class Fate : std::uint8_t {
+  chosen,  // it may be committed
+  lost,    // it is not chosen, whatever the nodes without a reply would say
+  undecided,
+};
+
+Fate fate_of(const Entry& append, const Replies& replies);
+// For holders that settle an append without its sink. It may have been committed by a holder that is silent now, with
+// the vote of one that has forgotten it since.
+Fate settled_fate_of(const Entry& append, Replies replies);
+
+}  // namespace prorata

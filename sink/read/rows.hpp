@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "sink/catalog/stored_part.hpp"
+
+// Reading stored rows, a bounded number at a time. Holders test every block against its hash before they serve it.
+// Whoever reads all of a part also has it tested against its checksums.
+namespace prorata {
+
+// Receives rows in float64, as they were stored. `first` counts the rows that were asked for. If the checksums show a
+// holder to be wrong, the rows of that segment come again.
+using TakeRows = std::function<Task<void>(std::size_t first, const Matrix& rows)>;
+
+// `rows` and `columns` are ascending. Each adds to `report`. The first may throw StartOver.
+Task<void> read_rows(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns,
+                     const TakeRows& take, Report& report);
+Task<void> read_rows(Session& session, Stored& stored, std::span<const RowRange> rows,
+                     std::span<const RowRange> columns, const TakeRows& take, Report& report);
+
+// A short, wide part has no checksums in its manifest, so this reads it once to compute them.
+Task<void> load_checksums(StoredPart& part);
+
+// Some entries of a part, right in sign and finiteness only: what rebuilding may have made of a zero is zero again.
+Task<Matrix> read_signs(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns);
+
+}  // namespace prorata

@@ -1,0 +1,101 @@
+#include "sink/store/upload.hpp"
+
+#include <fmt/core.h>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "prorata/error.hpp"
+#include "sink/runtime/operands.hpp"
+
+namespace prorata {
+namespace {
+
+// Holders need room for the manifest too, whose size in turn depends a little on the layout.
+Manifest plan_part(const Session& session, const Entry& entry, const Encoder& encoder, Assignment& assignment) {
+  Manifest manifest{.layout = {}, .metadata = encoder.metadata()};
+  const LayoutRequest request = layout_request(entry, manifest.metadata.exponents.size(), manifest.metadata.columns);
+  manifest.layout.code.r = entry.tolerate;  // on which the manifest's contents depend
+  for (std::size_t reserved = 0, size = 1; size > reserved; size = encode_manifest(manifest).size()) {
+    reserved = size + 64;
+    manifest.layout = lay_out(session, assignment, request, reserved, entry.has_transpose ? 2 : 1);
+  }
+  return manifest;
+}
+
+Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, MatrixView a) {
+  std::vector<Encoder> encoders;
+  for (std::size_t part = 0; part < (entry.has_transpose ? 2U : 1U); ++part) {
+    const RowSelection rows{.matrix = part == 0 ? a : a.transposed()};
+    Encoder encoder = co_await scan(session, rows, entry.precision, entry.storage);
+    require_few_special_entries(entry, encoder.metadata());
+    encoders.push_back(std::move(encoder));
+  }
+  co_return encoders;
+}
+
+}  // namespace
+
+Task<NewSegment> upload_whole(Session& session, Entry entry, MatrixView rows, const Commit& commit) {
+  entry.rows = rows.rows;
+  std::vector<Encoder> encoders = co_await scan_parts(session, entry, rows);
+  std::set<NodeId> excluded;
+  std::string losses;
+  for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
+    Assignment assignment = co_await agree_on_lasting_shares(session, rows.rows, rows.columns, excluded);
+    if (assignment.nodes.empty()) break;
+    CommitCoordinator coordinator(session);
+    for (Encoder& encoder : encoders)
+      coordinator.add(plan_part(session, entry, encoder, assignment), assignment, &encoder);
+    const bool is_filled = co_await coordinator.fill("uploading");
+    std::optional<int> can_lose;
+    if (is_filled) can_lose = co_await commit(coordinator, entry);
+    if (can_lose) {
+      NewSegment written = committed(entry, *can_lose, coordinator, assignment);
+      if (std::optional<std::string> rounded = encoders.front().warning())
+        written.warnings.push_back(std::move(*rounded));
+      co_return written;
+    }
+    losses = coordinator.losses();
+    if (!coordinator.refusers(Refusal::Reason::no_disk).empty()) break;  // a retry would hide the broken disk
+    excluded.merge(coordinator.refusers());
+  }
+  fail_upload(entry, losses);
+}
+
+Entry like(const Entry& segment) {
+  return {.name = segment.name,
+          .version = segment.version,
+          .precision = segment.precision,
+          .columns = segment.columns,
+          .parts = {},
+          .tolerate = segment.tolerate,
+          .storage = segment.storage,
+          .orientation = segment.orientation};
+}
+
+NewSegment committed(const Entry& entry, int can_lose, const CommitCoordinator& coordinator,
+                     const Assignment& holders) {
+  NewSegment written{.entry = entry, .can_lose = can_lose, .warnings = holders.warnings};
+  for (std::size_t part = 0; part < entry.parts.size(); ++part) written.manifests.push_back(coordinator.manifest(part));
+  return written;
+}
+
+LayoutRequest layout_request(const Entry& entry, std::size_t rows, std::size_t columns) {
+  return {.rows = rows,
+          .row_bytes = row_bytes_of(entry.storage, entry.precision, columns),
+          .tolerate = entry.tolerate,
+          .is_integer = is_integer(entry.storage)};
+}
+
+void require_few_special_entries(const Entry& entry, const MatrixMetadata& metadata) {
+  if (metadata.special_entries.size() <= limits::special_entries) return;
+  throw InputError(fmt::format("{} has more than {} entries that are not finite; replace them", quote(entry.name),
+                               limits::special_entries));
+}
+
+void fail_upload(const Entry& entry, const std::string& losses) {
+  throw ClusterError(fmt::format("{} could not be uploaded, and what was stored stays; at the last attempt:{}",
+                                 quote(entry.name), losses));
+}
+
+}  // namespace prorata
