@@ -101,7 +101,9 @@ std::map<std::string, Tallies> weigh(const ListPoll& poll) {
 Tally weigh(const CommitPoll& poll) {
   Tally tally{.entry = poll.question().entry};
   for (const std::optional<CommitReply>& reply : poll.answers()) {
-    if (reply && reply->current && reply->current->entry.rank() == tally.entry.rank()) tally.add(*reply->current);
+    if (!reply) continue;
+    const std::optional<Listed>& current = reply->current;
+    if (current && current->entry.rank() == tally.entry.rank()) tally.add(*current);
   }
   return tally;
 }

@@ -195,7 +195,7 @@ bool TransposedRound::consider_backup() {
   // problem.
   const bool has_waited = plan && (awaited.empty() || progress.elapsed - last_paid_off_ >= plan->seconds / 2);
   if (has_waited && plan->seconds < time_left)
-    backup_ = std::unique_ptr<Backup>(new Backup(*this, weights, *plan, std::move(avoided)));
+    backup_ = std::make_unique<Backup>(*this, weights, *plan, std::move(avoided));
   return plan || !awaited.empty();
 }
 

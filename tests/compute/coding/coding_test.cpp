@@ -25,6 +25,14 @@ std::vector<unsigned> survivor_sets(const Code& code) {
   return sets;
 }
 
+std::vector<SlotId> slots_in(unsigned set, const Code& code) {
+  std::vector<SlotId> slots;
+  for (SlotId slot = 0; slot < code.slots(); ++slot) {
+    if (((set >> slot) & 1) != 0) slots.push_back(slot);
+  }
+  return slots;
+}
+
 std::vector<Code> all_codes() {
   std::vector<Code> codes;
   for (std::size_t r = 0; r <= Code::parity_max; ++r) {
@@ -59,11 +67,7 @@ TEST_CASE("no erasure pattern amplifies errors by more than the documented facto
   const std::array<double, 4> documented{1, 15, 39, 70};
   for (const Code& code : all_codes()) {
     for (const unsigned survivors : survivor_sets(code)) {
-      std::vector<SlotId> slots;
-      for (SlotId slot = 0; slot < code.slots(); ++slot) {
-        if (((survivors >> slot) & 1) != 0) slots.push_back(slot);
-      }
-      for (const DecodingRow& decoding : decoding_rows(code, slots))
+      for (const DecodingRow& decoding : decoding_rows(code, slots_in(survivors, code)))
         REQUIRE(decoding.amplification <= documented.at(code.r));
     }
   }
@@ -89,13 +93,9 @@ TEST_CASE("an integer code fits int16, and any k blocks give back the data with 
     for (std::size_t r = 1; r <= Code::parity_max; ++r) {
       const Code code{.k = k, .r = r, .is_integer = true};
       for (SlotId slot(k); slot < code.slots(); ++slot) CHECK(code.size_of(slot) <= 128);
-      for (unsigned kept = 0; kept < 1U << code.slots(); ++kept) {
-        std::vector<SlotId> at_hand;
-        for (SlotId slot = 0; slot < code.slots(); ++slot) {
-          if (((kept >> slot) & 1) != 0) at_hand.push_back(slot);
-        }
-        if (at_hand.size() != k) continue;
-        for (const DecodingRow& row : decoding_rows(code, at_hand)) CHECK(row.amplification <= (r == 3 ? 128 : 67));
+      for (const unsigned survivors : survivor_sets(code)) {
+        for (const DecodingRow& row : decoding_rows(code, slots_in(survivors, code)))
+          CHECK(row.amplification <= (r == 3 ? 128 : 67));
       }
     }
   }

@@ -243,7 +243,7 @@ void World::step_sink(std::size_t index) {
     wake(index, now() + std::max(effects.wake_at - clock_of(index), reaction_time));
     return;
   }
-  Task<void> finished = std::move(*state.task);
+  const Task<void> finished = std::move(*state.task);
   end_operation(index);
   finished.result();
 }
