@@ -26,9 +26,13 @@ bool is_chosen(const Entry& append, const Replies& replies, bool if_silent) {
 
 }  // namespace
 
-std::vector<std::string> voters_of(const Entry& segment) {
+std::vector<std::string> voters_of(const Entry& segment, const SinkSettings& settings) {
+  if (!segment.voters.empty()) return segment.voters;
   const std::set<std::string> holders = holders_of(segment);
-  return segment.voters.empty() ? std::vector(holders.begin(), holders.end()) : segment.voters;
+  std::vector<std::string> voters(holders.begin(), holders.end());
+  if (!voters.empty()) return voters;
+  for (const Member& node : settings.nodes) voters.push_back(node.name);
+  return voters;
 }
 
 Replies replies_by_name(const Session& session, const ByNode<std::optional<CommitReply>>& answers) {

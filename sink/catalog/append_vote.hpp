@@ -12,8 +12,9 @@
 // docs/protocol.md justifies.
 namespace prorata {
 
-// Who decide on the append after this segment. They stay the same through its repairs and merges.
-std::vector<std::string> voters_of(const Entry& segment);
+// Who decide on the append after this segment. They stay the same through its repairs and merges. An empty matrix
+// has no holders, so all nodes decide. A put records them, but state format 1 did not.
+std::vector<std::string> voters_of(const Entry& segment, const SinkSettings& settings);
 
 using Replies = std::map<std::string, CommitReply>;  // by node
 Replies replies_by_name(const Session& session, const ByNode<std::optional<CommitReply>>& answers);

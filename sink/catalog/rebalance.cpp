@@ -75,7 +75,7 @@ class Relayout {
     const bool is_filled = co_await coordinator_.fill("moving blocks");
     entry.revision = session_.new_stamp();
     entry.tolerate = tolerate_;
-    entry.voters = voters_of(found_.entry);
+    entry.voters = voters_of(found_.entry, session_.settings());
     entry.electors.clear();
     entry.was_rebuilt = entry.was_rebuilt || (done.blocks_rebuilt > 0 && !is_integer(entry.storage));
     std::optional<int> can_lose;

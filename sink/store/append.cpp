@@ -49,7 +49,7 @@ class Candidate {
     for (Duration pause = timing::append_pause_min;; pause = std::min(2 * pause, timing::append_pause_max)) {
       const Entry& last = before_.segments.back();
       entry.first_row = last.range().end();
-      entry.electors = voters_of(last);
+      entry.electors = voters_of(last, session_.settings());
       entry.revision = session_.new_stamp();
       const Verdict verdict = co_await offer(entry);
       if (verdict == Verdict::chosen) break;
@@ -134,10 +134,9 @@ class Candidate {
   [[noreturn]] static void fail_unsure(const Entry& entry) {
     const char* noun = entry.orientation.is_by_columns ? "column" : "row";
     throw ClusterError(
-        fmt::format("too many agents were lost, so this client cannot be sure whether {} were appended to {}, from {} "
-                    "{} on (counting from "
-                    "0); once they "
-                    "are back and 'prorata ls' shows a steady size, look there before you append again",
+        fmt::format("too many agents were lost, so this client cannot be sure whether it appended {} to {}, from {} "
+                    "{} on (counting from 0); once they are back and 'prorata ls' shows a steady size, look there "
+                    "before you append again",
                     format_count(entry.rows, noun), quote(entry.name), noun, entry.first_row));
   }
 

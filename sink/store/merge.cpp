@@ -48,7 +48,7 @@ Task<bool> merge_once(Session& session, Stored& stored, MergePolicy policy) {
   const std::size_t parity = parity_of(run);
   Entry entry = like(run.front());
   entry.first_row = rows.first;
-  entry.voters = voters_of(run.back());
+  entry.voters = voters_of(run.back(), session.settings());
   entry.was_rebuilt = std::ranges::any_of(run, &Entry::was_rebuilt);
   entry.tolerate = std::ranges::max(run, {}, &Entry::tolerate).tolerate;
   const Orientation orientation = std::exchange(entry.orientation, {});  // rows are copied as the agents hold them

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "sink/catalog/append_vote.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/runtime/operands.hpp"
 #include "sink/store/pieces.hpp"
@@ -12,12 +13,11 @@
 namespace prorata {
 namespace {
 
-// An empty matrix has no holders, so all nodes vote on its first append.
 Task<std::shared_ptr<Stored>> put_empty(Session& session, Entry entry, std::size_t rows) {
   co_await look_up(session, entry.name);
   entry.rows = rows;
   entry.version = session.new_stamp();
-  for (const Member& node : session.settings().nodes) entry.voters.push_back(node.name);
+  entry.voters = voters_of(entry, session.settings());
   const std::optional<int> can_lose = co_await publish(session, entry);
   co_return handle_on({.entry = std::move(entry), .can_lose = can_lose.value_or(-1)});
 }

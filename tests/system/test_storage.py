@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -241,6 +242,21 @@ def test_the_state_of_every_release_still_opens(make_cluster, written):
             assert np.array_equal(client.get("halves"), a.astype(np.float16))
             assert np.array_equal(client["complex"].H @ np.eye(40), counts.T * (1 - 2j))
     assert not any("damaged" in cluster.log(index) for index in range(3))
+
+
+def test_racing_appends_to_an_empty_matrix_of_format_1_get_places_of_their_own(make_cluster):
+    cluster = make_cluster(3, keeps_state=True)
+    shutil.copytree(FIXTURES / "state-1", cluster.folder, dirs_exist_ok=True)
+    cluster.up()
+
+    def write(number):
+        with prorata.connect(cluster.file) as own:
+            return own["empty"].append([number] * 3).shape[0] - 1
+
+    with ThreadPoolExecutor(4) as pool:
+        places = list(pool.map(write, range(4)))
+    with prorata.connect(cluster.file) as client:
+        assert client.get("empty")[places, 0].tolist() == [0, 1, 2, 3]
 
 
 def test_files_that_rot_under_running_agents_are_mended_before_a_restart_needs_them(make_cluster):
