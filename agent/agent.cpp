@@ -69,9 +69,8 @@ void Agent::receive(const Message& message, Instant now) {
 void Agent::finish_batch(const Batch& batch, Instant now) {
   read_clock(now);
   const Duration took = now - std::exchange(batch_started_, std::nullopt).value_or(now);
-  const Matrix& x = batch.x;
   if (batch.arithmetic == Arithmetic::native) {  // the rates describe native arithmetic only
-    settings_.rates.observe(work_kind(x.precision, x.columns), work_of_call(batch), to_seconds(took));
+    settings_.rates.observe(work_kind(batch), work_of_call(batch), to_seconds(took));
   }
   rate_probe_.note_batch(took, now_);
   jobs_.finish_batch(batch, outbox_);
@@ -132,9 +131,8 @@ Agent::Effects Agent::step(Instant now) {
                                                       maintenance_.wake_at(), scrubber_.wake_at()}))};
   if (is_tidying || !to_itself_.empty()) effects.wake_at = now;
   if (effects.compute) {
-    const Matrix& x = effects.compute->x;
     batch_started_ = now;
-    batch_seconds_ = work_of_call(*effects.compute) / settings_.rates.rate(work_kind(x.precision, x.columns));
+    batch_seconds_ = work_of_call(*effects.compute) / settings_.rates.rate(work_kind(*effects.compute));
     recorder_.note_batch_start(now);
   }
   for (const LogLine& line : effects.log) recorder_.note(line, now);

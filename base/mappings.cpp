@@ -138,6 +138,11 @@ Bytes map_or_reuse(std::size_t size) { return borrow(size, true); }
 
 void keep_spare_mappings(std::size_t bytes) { spares().set_limit(std::min(bytes, spare_bytes_max)); }
 
+void prefer_huge_pages(void* start, std::size_t size) {
+  if (std::align(huge_page, huge_page, start, size) != nullptr)
+    madvise(start, size - (size % huge_page), MADV_HUGEPAGE);
+}
+
 void discard_whole_pages(void* start, std::size_t size) {
   const auto page = static_cast<std::size_t>(getpagesize());
   if (std::align(page, page, start, size) != nullptr) madvise(start, size - (size % page), MADV_DONTNEED);

@@ -24,4 +24,13 @@ void keep_spare_mappings(std::size_t bytes);
 
 void discard_whole_pages(void* start, std::size_t size);
 
+// Asks for huge pages where they fit wholly in the range. They are faster to fill, and to reach in random order.
+void prefer_huge_pages(void* start, std::size_t size);
+
+template <typename T>
+void reserve_in_huge_pages(std::vector<T>& values, std::size_t count) {
+  values.reserve(count);
+  prefer_huge_pages(values.data(), count * sizeof(T));
+}
+
 }  // namespace prorata

@@ -28,8 +28,10 @@ constexpr std::size_t thin_columns_max = 32;
 // Packing the right operand takes as long as this many more rows.
 constexpr std::size_t rows_for_packing = 12;
 
+// Reading a sparse entry and finding its row of X take as long as this many more columns in float64.
+constexpr double columns_for_indexing = 6;
 // Rates relative to float64 matrix work on a typical core, for nodes that are not measured.
-constexpr Rates typical{1, 2, 0.125, 0.25, 1, 2};
+constexpr Rates typical{1, 2, 0.125, 0.25, 1, 2, 0.25};
 
 }  // namespace
 
@@ -53,6 +55,10 @@ double work_of(Storage storage, Precision precision, std::size_t rows, std::size
 
 double work_of_call(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns) {
   return work_of(storage, precision, rows + (columns == 1 ? 0 : rows_for_packing), depth, columns);
+}
+
+double sparse_work_of(Precision precision, std::size_t entries, std::size_t columns) {
+  return 2 * real(entries) * (columns_for_indexing + (real(columns * size_of(precision)) / sizeof(double)));
 }
 
 void RateModel::Recent::add(double expected_seconds, double seconds) {

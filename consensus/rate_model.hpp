@@ -11,8 +11,16 @@ namespace prorata {
 
 // A vector product is bound by memory and a matrix product by arithmetic, so each kind of work has its own rate. The
 // numbers go on the wire.
-enum class WorkKind : std::uint8_t { matrix64 = 0, matrix32 = 1, vector64 = 2, vector32 = 3, thin64 = 4, thin32 = 5 };
-inline constexpr std::size_t work_kinds = 6;
+enum class WorkKind : std::uint8_t {
+  matrix64 = 0,
+  matrix32 = 1,
+  vector64 = 2,
+  vector32 = 3,
+  thin64 = 4,
+  thin32 = 5,
+  sparse = 6
+};
+inline constexpr std::size_t work_kinds = 7;
 
 WorkKind work_kind(Precision precision, std::size_t columns);
 
@@ -24,6 +32,9 @@ double work_of(Storage storage, Precision precision, std::size_t rows, std::size
 
 // work_of() plus the fixed cost of one BLAS call, so that small batches do not make a machine seem slow.
 double work_of_call(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns);
+
+// The work in so many entries of a sparse matrix, in the same units. Its kind is WorkKind::sparse.
+double sparse_work_of(Precision precision, std::size_t entries, std::size_t columns);
 
 using Rates = std::array<double, work_kinds>;  // work per second, indexed by WorkKind
 

@@ -10,8 +10,8 @@ target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_definitions(_core PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
-foreach(file __init__.py __main__.py _arrays.py _cluster.py _connection.py _core.pyi _indexing.py _pieces.py _stored.py
-             _temporaries.py py.typed)
+foreach(file __init__.py __main__.py _arrays.py _cluster.py _connection.py _core.pyi _indexing.py _pieces.py _sparse.py
+             _stored.py _temporaries.py py.typed)
   configure_file(prorata/${file} ${package}/${file} COPYONLY)
 endforeach()
 

@@ -22,7 +22,7 @@ using python::Borrowed;
 using python::interruptible;
 
 // `out` has the product's shape and type. A memory of 0 stands for half of the machine's.
-Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, const py::buffer& out,
+Report multiply_into(Client& client, const py::object& a, const py::object& x, const py::buffer& out,
                      std::size_t memory) {
   const Borrowed left(a);
   const Borrowed right(x);
@@ -43,13 +43,23 @@ Report multiply_into(Client& client, const py::buffer& a, const py::buffer& x, c
 
 using Ranges = std::vector<std::pair<std::size_t, std::size_t>>;  // each a first index and a count
 
+std::vector<Range> convert(const Ranges& pairs) {
+  std::vector<Range> ranges;
+  for (const auto& [first, count] : pairs) ranges.push_back({first, count});
+  return ranges;
+}
+
+py::tuple get_sparse(Client& client, const StoredMatrix& a, const std::string& type, const Ranges& rows,
+                     const Ranges& columns) {
+  SparseRows read = [&] {
+    const python::WithoutGil without_gil;
+    return client.get_sparse(a, python::storage_in(type), {convert(rows), convert(columns)});
+  }();
+  return py::make_tuple(python::arrays_of(std::move(read.matrix)), read.report);
+}
+
 Report get_into(Client& client, const StoredMatrix& a, const py::buffer& out, const Ranges& rows,
                 const Ranges& columns) {
-  const auto convert = [](const Ranges& pairs) {
-    std::vector<Range> ranges;
-    for (const auto& [first, count] : pairs) ranges.push_back({first, count});
-    return ranges;
-  };
   const Borrowed result(out, true);
   const MatrixView to = result.view();
   const bool is_row_major = to.rows * to.columns == 0 || ((to.rows == 1 || std::cmp_equal(to.row_stride, to.columns)) &&
@@ -63,9 +73,12 @@ Report get_into(Client& client, const StoredMatrix& a, const py::buffer& out, co
 
 // The types are buffer formats, or empty for the default.
 PutOptions put_options(bool with_transpose, const std::string& dtype, const std::string& storage, int axis,
-                       std::size_t length) {
-  PutOptions options{
-      .with_transpose = with_transpose, .is_complex = dtype.starts_with('Z'), .axis = axis, .length = length};
+                       std::size_t length, std::optional<bool> sparse) {
+  PutOptions options{.with_transpose = with_transpose,
+                     .is_complex = dtype.starts_with('Z'),
+                     .axis = axis,
+                     .length = length,
+                     .sparse = sparse};
   if (!dtype.empty())
     options.dtype = python::storage_in(dtype) == Storage::float32 ? Precision::float32 : Precision::float64;
   if (!storage.empty()) options.storage = python::storage_in(storage);
@@ -95,6 +108,9 @@ void bind_reports(py::module_& module) {
   py::class_<Product>(module, "Product", py::buffer_protocol())
       .def_buffer(&python::buffer_of)
       .def_property_readonly("report", [](const Product& product) { return product.report; });
+  py::class_<Bytes>(module, "Bytes", py::buffer_protocol()).def_buffer([](const Bytes& bytes) {
+    return py::buffer_info(bytes.as<std::uint8_t>(), static_cast<py::ssize_t>(bytes.size()));
+  });
   py::class_<MatrixInfo>(module, "MatrixInfo")
       .def_readonly("name", &MatrixInfo::name)
       .def_property_readonly("shape", [](const MatrixInfo& info) { return std::pair(info.rows, info.columns); })
@@ -102,6 +118,7 @@ void bind_reports(py::module_& module) {
                              [](const MatrixInfo& info) { return name_of_dtype(info.precision, info.is_complex); })
       .def_property_readonly("storage", [](const MatrixInfo& info) { return name_of(info.storage); })
       .def_readonly("bytes", &MatrixInfo::bytes)
+      .def_readonly("nonzeros", &MatrixInfo::nonzeros)
       .def_readonly("axis", &MatrixInfo::axis)
       .def_readonly("segments", &MatrixInfo::segments)
       .def_readonly("has_transpose", &MatrixInfo::has_transpose)
@@ -164,7 +181,7 @@ void bind_client(py::module_& module) {
           },
           WithoutGil())
       .def("multiply",
-           [](Client& client, const py::buffer& a, const py::buffer& x) {
+           [](Client& client, const py::object& a, const py::object& x) {
              const Borrowed left(a);
              const Borrowed right(x);
              const python::WithoutGil without_gil;
@@ -188,7 +205,7 @@ void bind_client(py::module_& module) {
           },
           WithoutGil())
       .def("put",
-           [](Client& client, const std::string& name, const py::buffer& a, bool is_converted,
+           [](Client& client, const std::string& name, const py::object& a, bool is_converted,
               const PutOptions& options) {
              const Borrowed matrix(a);
              const python::WithoutGil without_gil;
@@ -207,6 +224,7 @@ void bind_client(py::module_& module) {
              return client.append_pieces(a, pieces.within(without_gil), length);
            })
       .def("get_into", get_into)
+      .def("get_sparse", get_sparse)
       .def("cancel_other_threads", python::cancel_other_threads, WithoutGil())
       .def("open", &Client::open, WithoutGil())
       .def("list", &Client::list, WithoutGil())

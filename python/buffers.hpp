@@ -16,7 +16,8 @@ Storage storage_in(std::string_view format);
 // Holds on to the caller's array, so that it can be read in place without the GIL.
 class Borrowed {
  public:
-  explicit Borrowed(const pybind11::buffer& array, bool to_write = false);
+  // `matrix` is a buffer, or a tuple like _sparse.Compressed.
+  explicit Borrowed(const pybind11::object& matrix, bool to_write = false);
 
   // `is_converted` says that the caller's own type is no storage type, so that this one is no default for storing.
   [[nodiscard]] MatrixView view(bool is_converted = false) const;
@@ -27,8 +28,18 @@ class Borrowed {
  private:
   [[nodiscard]] bool is_aligned() const;
 
-  pybind11::buffer_info info_;
+  struct Index {
+    pybind11::buffer_info starts;
+    pybind11::buffer_info indices;
+    std::pair<std::size_t, std::size_t> shape;
+    bool is_by_columns = false;
+  };
+
+  void borrow_index(const pybind11::object& matrix);
+
+  pybind11::buffer_info info_;  // of a sparse matrix, its values as one row
   Storage storage_;
+  std::optional<Index> index_;
 };
 
 // Calls a Python function for each piece. That returns None at the end, and otherwise the array, whether it is
@@ -45,5 +56,7 @@ class PythonPieces {
 };
 
 pybind11::buffer_info buffer_of(const Product& product);
+// Its values, starts and indices, each as Bytes.
+pybind11::tuple arrays_of(SparseMatrix matrix);
 
 }  // namespace prorata::python

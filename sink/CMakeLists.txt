@@ -6,9 +6,9 @@ prorata_library(operations
 prorata_library(sink SOURCES client/*.cpp USES net operations)
 
 prorata_library(formats
-  SOURCES formats/*.cpp
+  SOURCES formats/*.cpp formats/packed/*.cpp
   USES compute system
-  PRIVATE Eigen3::Eigen ZLIB::ZLIB)
+  PRIVATE Eigen3::Eigen FastFloat::fast_float PkgConfig::libarchive ZLIB::ZLIB)
 
 prorata_library(solvers
   SOURCES solvers/*.cpp

@@ -155,7 +155,7 @@ Propose read(const proto::Propose& in) {
                         .bytes_per_work = read_amount(in.bytes_per_work())};
   return {.request = read(in.request()),
           .demand = in.demand(),
-          .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::thin32)) : std::nullopt,
+          .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::sparse)) : std::nullopt,
           .ignores_backlog = in.ignores_backlog(),
           .traffic = in.has_link() ? std::optional(traffic) : std::nullopt};
 }

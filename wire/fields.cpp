@@ -30,6 +30,9 @@ void write(const Layout& layout, proto::Layout* out) {
   out->set_is_integer(layout.code.is_integer);
   out->set_holders(layout.holders);
   out->mutable_holder_of()->Assign(layout.holder_of.begin(), layout.holder_of.end());
+  out->set_sparse_bytes(layout.sparse_bytes);
+  for (std::size_t first = 0; const std::size_t end : layout.row_ends)
+    out->add_heights(static_cast<std::uint32_t>(end - std::exchange(first, end)));
 }
 
 void write(Packing packing, proto::Packing* out) {
@@ -52,6 +55,7 @@ void write(const Entry& entry, proto::Entry* out) {
   out->set_is_by_columns(entry.orientation.is_by_columns);
   out->set_is_complex(entry.orientation.is_complex);
   out->set_first_row(entry.first_row);
+  if (entry.sparse_entries) out->set_sparse_entries(*entry.sparse_entries);
   out->mutable_voters()->Assign(entry.voters.begin(), entry.voters.end());
   out->mutable_electors()->Assign(entry.electors.begin(), entry.electors.end());
   for (const Part& part : entry.parts) {
@@ -93,7 +97,9 @@ Layout read(const proto::Layout& in) {
                 .block_rows = in.block_rows(),
                 .code = {.k = in.k(), .r = in.r(), .is_integer = in.is_integer()},
                 .holders = in.holders(),
-                .holder_of = {in.holder_of().begin(), in.holder_of().end()}};
+                .holder_of = {in.holder_of().begin(), in.holder_of().end()},
+                .sparse_bytes = in.sparse_bytes()};
+  for (std::size_t end = 0; const std::uint32_t height : in.heights()) layout.row_ends.push_back(end += height);
   require(layout.is_valid(), "a valid layout");
   return layout;
 }
@@ -145,6 +151,7 @@ Entry read(const proto::Entry& in) {
               .first_row = in.first_row(),
               .voters = read_names(in.voters()),
               .electors = read_names(in.electors())};
+  if (in.has_sparse_entries()) entry.sparse_entries = read_counter(in.sparse_entries());
   for (const proto::Part& part : in.parts()) entry.parts.push_back(read(part));
   return entry;
 }

@@ -25,6 +25,9 @@ struct ShardShape {
   Packing packing{storage_of(precision)};
 
   [[nodiscard]] BlockFormats formats() const { return {layout, precision, packing, depth}; }
+  [[nodiscard]] BlockFormat format_of(BlockId block) const {
+    return formats().of(block).with_rows(layout.height_of(block));
+  }
   [[nodiscard]] std::size_t bytes() const { return formats().bytes_of(layout.blocks_of(holder)); }
   bool operator==(const ShardShape&) const = default;
 };

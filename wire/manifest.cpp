@@ -8,9 +8,12 @@ namespace prorata {
 
 namespace {
 
-// A manifest has r + 1 copies at least, which must not outgrow a short, wide matrix.
+// A manifest has r + 1 copies at least, which must not outgrow a short, wide matrix, or add much to a sparse one.
 bool keeps_checksums(const Manifest& manifest) {
   const MatrixMetadata& metadata = manifest.metadata;
+  if (const Layout& layout = manifest.layout; layout.is_sparse())
+    return !metadata.checksums.empty() &&
+           12 * metadata.columns * sizeof(Checksums) <= layout.data_count() * layout.sparse_bytes;
   const std::size_t column_bytes = metadata.exponents.size() * size_of(metadata.packing.storage);
   const bool are_small = metadata.columns * sizeof(Checksums) <= 64 * kibibyte ||
                          2 * (manifest.layout.code.r + 1) * sizeof(Checksums) <= column_bytes;
@@ -76,6 +79,8 @@ Bytes encode_manifest(const Manifest& manifest) {
         metadata.sketch.empty() ? sketch_of(metadata.checksums, metadata.checksum_seed.value) : metadata.sketch,
         out.mutable_sketch());
   }
+  for (std::size_t before = 0; const std::size_t subrow : metadata.subrows.continued)
+    out.add_continued(static_cast<std::uint32_t>(subrow - std::exchange(before, subrow)));
   const bool has_losses =
       std::ranges::any_of(metadata.special_entries, [](const SpecialEntry& special) { return special.lost != 0; });
   for (const SpecialEntry& special : metadata.special_entries) {
@@ -103,6 +108,13 @@ Manifest decode_manifest(std::span<const std::byte> bytes) {
   if (columns < 1 || columns > limits::dimension) throw Malformed("expected a number of columns within the limit");
   require(metadata.sketch.size() == (metadata.checksums.empty() ? checksum_count : 0),
           "checksums for each column, or their sketch");
+
+  for (std::size_t subrow = 0; const std::uint32_t distance : in.continued()) {
+    subrow += distance;
+    require(manifest.layout.is_sparse() && distance > 0 && subrow < manifest.layout.rows,
+            "ascending subrows inside the matrix");
+    metadata.subrows.continued.push_back(subrow);
+  }
 
   const int count = in.special_indices_size();
   require(in.special_values_size() == count && (in.special_losses().empty() || in.special_losses_size() == count),

@@ -12,6 +12,9 @@ namespace prorata {
 struct Manifest {
   Layout layout;
   MatrixMetadata metadata;
+
+  // Those of the matrix, where the layout counts subrows.
+  [[nodiscard]] std::size_t rows() const { return layout.rows - metadata.subrows.continued.size(); }
 };
 
 Bytes encode_manifest(const Manifest& manifest);

@@ -70,12 +70,16 @@ struct Entry {
   Storage storage = storage_of(precision);
   Orientation orientation{};  // `rows` and `columns` are those that the agents hold
   std::size_t first_row = 0;
-  std::vector<std::string> voters{};    // who decide which append comes after these rows; if empty, the holders
-  std::vector<std::string> electors{};  // of an append: the voters of the rows before it
+  std::vector<std::string> voters{};            // who decide which append comes after these rows; if empty, the holders
+  std::vector<std::string> electors{};          // of an append: the voters of the rows before it
+  std::optional<std::size_t> sparse_entries{};  // in these rows, if the matrix is sparse
 
   using Rank = std::pair<Stamp, Stamp>;  // no two entries have the same
   [[nodiscard]] Rank rank() const { return {version, revision}; }
   [[nodiscard]] RowRange range() const { return {first_row, rows}; }
+  [[nodiscard]] bool is_sparse() const { return sparse_entries.has_value(); }
+  // Integers are rounded back to what they were, and sparse blocks are only ever copied.
+  [[nodiscard]] bool is_rebuilt_exactly() const { return is_integer(storage) || is_sparse(); }
   [[nodiscard]] bool is_append() const { return !electors.empty(); }
 
   // Whether `other`, an entry for the same name, is this one or is made obsolete by it.

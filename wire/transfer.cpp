@@ -7,6 +7,13 @@
 
 namespace prorata {
 
+Chunking Chunking::of_results(std::size_t piece_bytes, const Layout& layout, std::size_t row_bytes) {
+  Chunking chunking{.piece_bytes = piece_bytes, .object_bytes = layout.tallest() * row_bytes, .code = layout.code};
+  for (StripeId stripe = 0; layout.is_sparse() && stripe < layout.stripes(); ++stripe)
+    chunking.by_stripe.push_back(layout.height_of(layout.block_at(stripe, 0)) * row_bytes);
+  return chunking;
+}
+
 ByteRange Chunking::range(Piece piece) const {
   require(piece.index < count(piece.object), "a piece within its object");
   const std::size_t offset = piece.index * piece_bytes;
@@ -19,7 +26,7 @@ std::vector<PieceGroup> Chunking::pack(std::span<const Piece> pieces) const {
     const std::size_t size = range(piece).size;
     // Parity after narrower data might not be aligned.
     const bool joins = !groups.empty() && groups.back().bytes + size <= piece_bytes &&
-                       size_of(groups.back().pieces.back().object) == size_of(piece.object);
+                       (!by_stripe.empty() || size_of(groups.back().pieces.back().object) == size_of(piece.object));
     if (!joins) groups.emplace_back();
     groups.back().pieces.push_back(piece);
     groups.back().bytes += size;

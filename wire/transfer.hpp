@@ -32,12 +32,16 @@ struct Chunking {
   std::size_t object_bytes = 0;
   std::size_t parity_bytes = object_bytes;  // of the objects that are parity blocks by `code`; never fewer
   Code code{};
+  std::vector<std::size_t> by_stripe{};  // if the objects differ from stripe to stripe; then `object_bytes` is the most
 
   static Chunking of_blocks(std::size_t piece_bytes, const BlockFormats& formats) {
     return {piece_bytes, formats.data.bytes(), formats.parity.bytes(), formats.code};
   }
 
+  static Chunking of_results(std::size_t piece_bytes, const Layout& layout, std::size_t row_bytes);
+
   [[nodiscard]] std::size_t size_of(ObjectId object) const {
+    if (object / code.slots() < by_stripe.size()) return by_stripe[object / code.slots()];
     return object % code.slots() < code.k ? object_bytes : parity_bytes;
   }
   [[nodiscard]] std::size_t count(ObjectId object) const { return divide_up(size_of(object), piece_bytes); }
@@ -54,7 +58,7 @@ inline Pieces answer_to(const Pull& pull, std::vector<Piece> pieces = {},
 // Puts objects together from pieces that come in any order and any number of times.
 class Reassembly {
  public:
-  explicit Reassembly(Chunking chunking) : chunking_(chunking) {}
+  explicit Reassembly(Chunking chunking) : chunking_(std::move(chunking)) {}
 
   // Gives the destination of an object, or empty Bytes to discard the piece. It is called for every piece.
   using Place = std::function<Bytes(ObjectId)>;

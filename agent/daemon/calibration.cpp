@@ -17,7 +17,7 @@ namespace prorata {
 namespace {
 
 bool is_right(const Batch& batch) {
-  std::vector<double> a(batch.format.entries());
+  std::vector<double> a(batch.format.rows * batch.depth());
   std::vector<double> x(batch.x.rows * batch.x.columns);
   batch.format.kind().expand(batch.format, batch.blocks.front(), {{0, batch.format.rows}, 0, batch.depth()}, a.data());
   gather({batch.x.view()}, {{0, batch.x.rows}, 0, batch.x.columns}, x.data());
@@ -38,9 +38,10 @@ bool is_right(const Batch& batch) {
 void test_product(Storage storage, Precision precision, std::size_t depth, std::size_t columns) {
   const Batch batch = sample_batch(storage, precision, storage == storage_of(precision) ? 67 : 7, depth, columns);
   const Batch transposed = sample_transposed_batch(storage, precision, 11, depth / 8, columns);
-  multiply(batch);
-  multiply(transposed);
-  if (is_right(batch) && is_right(transposed)) return;
+  const std::array batches{batch, transposed, sample_sparse_batch(storage, precision, 5, 37, columns, 9),
+                           sample_sparse_batch(storage, precision, 5, 37, columns, 9, true)};
+  for (const Batch& each : batches) multiply(each);
+  if (std::ranges::all_of(batches, is_right)) return;
   throw Error(fmt::format(
       "this machine computes wrong {} products ({} entries, {} columns), with OpenBLAS's {} kernel or prorata's "
       "for {}; set OPENBLAS_CORETYPE to an older kernel, such as Haswell or Nehalem, or test the machine",
@@ -91,6 +92,13 @@ Rates measure_rates(std::size_t threads, double cores) {
     measure(large);
     measure(timing_batch(precision, threads));
   }
+  // One block many times over, since it is the scattered reads of X that bound a sparse product.
+  constexpr std::size_t sparse_rows = 2048;
+  Batch sparse = sample_sparse_batch(Storage::float64, Precision::float64, sparse_rows, 16384, 8, 32);
+  sparse.blocks.resize(8 * threads, sparse.blocks.front());
+  sparse.heights.resize(sparse.blocks.size(), sparse_rows);
+  sparse.result = zero_matrix(Precision::float64, sparse.blocks.size() * sparse_rows, sparse.x.columns);
+  rates.at(static_cast<std::size_t>(WorkKind::sparse)) = best_rate(sparse);
   return rates;
 }
 

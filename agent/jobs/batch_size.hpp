@@ -10,6 +10,21 @@
 
 namespace prorata {
 
+inline WorkKind work_kind(const BlockFormat& format, Precision precision, std::size_t columns) {
+  return format.is_sparse() ? WorkKind::sparse : work_kind(precision, columns);
+}
+inline WorkKind work_kind(const Batch& batch) { return work_kind(batch.format, batch.x.precision, batch.x.columns); }
+
+inline double work_of_block(const BlockFormat& format, Precision precision, std::size_t columns) {
+  return format.is_sparse() ? sparse_work_of(precision, format.entries(), columns)
+                            : work_of(format.storage, precision, format.entries(), 1, columns);
+}
+
+inline double seconds_for(std::size_t blocks, const BlockFormat& format, const Matrix& x, const RateModel& rates) {
+  return real(blocks) * work_of_block(format, x.precision, x.columns) /
+         rates.rate(work_kind(format, x.precision, x.columns));
+}
+
 // How many blocks go into one batch: many at first, because BLAS and the network are faster on big pieces, and few near
 // the end, so that little work is wasted when another holder delivers first.
 struct BatchSize {
@@ -24,13 +39,14 @@ inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, 
   constexpr double longest_seconds = 0.5;            // a batch cannot be cancelled, and shows no progress
   constexpr std::size_t rows_to_repay_packing = 96;  // each BLAS call packs all of X
 
-  const WorkKind kind = work_kind(precision, columns);
-  const double block_work = work_of(format.storage, precision, format.entries(), 1, columns);
+  const WorkKind kind = work_kind(format, precision, columns);
+  const double block_work = work_of_block(format, precision, columns);
+  const std::size_t rows_min = format.is_sparse() ? 1 : std::min(columns, rows_to_repay_packing);
   const auto blocks_in = [&](double work) {
     return static_cast<std::size_t>(std::min(work / block_work, real(blocks_left)));
   };
-  const std::size_t least = std::max(divide_up(std::min(columns, rows_to_repay_packing), format.rows),
-                                     blocks_in(shortest_seconds * rates.rate_at_start(kind)));
+  const std::size_t least =
+      std::max(divide_up(rows_min, format.rows), blocks_in(shortest_seconds * rates.rate_at_start(kind)));
   const std::size_t most = std::max(least, blocks_in(longest_seconds * rates.observed_rate(kind)));
   const std::size_t wanted = std::clamp(divide_up(blocks_left, 2), least, most);
   const bool would_leave_a_sliver = blocks_left < wanted + divide_up(least, 2);
@@ -38,6 +54,8 @@ inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, 
 }
 
 inline double work_of_call(const Batch& batch) {
+  if (batch.format.is_sparse())
+    return real(batch.blocks.size()) * work_of_block(batch.format, batch.x.precision, batch.x.columns);
   return work_of_call(batch.format.storage, batch.x.precision, batch.rows(), batch.depth(), batch.x.columns);
 }
 

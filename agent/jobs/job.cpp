@@ -45,6 +45,12 @@ void Job::receive(const Sender& from, const Pieces& answer, const Bytes& payload
   take(from, answer, payload, now);
 }
 
+void Job::validate(BlockId block) {
+  if (shard_->is_valid(block)) return;
+  shard_->mark_damaged(block);
+  failure_ = "it was sent a sparse block whose indices are out of order or out of range";
+}
+
 void Job::report(Instant now, Outbox& outbox) {
   const bool is_tick = now >= tick_at_;
   const bool has_new_damage = std::exchange(damage_reported_, shard_->damaged().size()) != shard_->damaged().size();

@@ -64,7 +64,7 @@ class Job {
 
   [[nodiscard]] virtual bool is_done() const { return false; }  // as in a JobStatus
   [[nodiscard]] virtual double progress() const = 0;
-  [[nodiscard]] virtual std::optional<std::string> failure() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<std::string> failure() const { return failure_; }
   [[nodiscard]] virtual Instant wake_at() const { return tick_at_; }
   [[nodiscard]] virtual double seconds_left(const RateModel& /*rates*/) const { return 0; }  // besides a running batch
   [[nodiscard]] virtual std::size_t bytes() const = 0;
@@ -78,6 +78,9 @@ class Job {
   virtual void take(const Sender& /*from*/, const Pieces& /*answer*/, const Bytes& /*payload*/, Instant /*now*/) {}
   virtual void tick(Outbox& /*outbox*/) {}
 
+  // Call it for each new block once it is whole. If the block is not safe to multiply, it is not used and the job
+  // fails.
+  void validate(BlockId block);
   [[nodiscard]] bool has_input() const { return input_download_.missing() == 0; }
 
   Stamp id_;
@@ -88,6 +91,7 @@ class Job {
   std::vector<BlockId> computing_;
 
  private:
+  std::optional<std::string> failure_;
   bool has_worked_ = false;
   bool has_reported_done_ = false;
   std::size_t damage_reported_ = 0;  // blocks

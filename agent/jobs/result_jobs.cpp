@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t result_pieces_max = std::size_t{1} << 16;  // in the window, since each takes bookkeeping
 
 std::size_t result_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
-  return saturating_product({shape.layout.block_rows, spec.x_bytes / shape.depth});
+  return saturating_product({shape.layout.tallest(), spec.x_bytes / shape.depth});
 }
 
 std::size_t new_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
@@ -29,7 +29,7 @@ MemoryNeeds ResultJob::needs_for_results(const JobSetup& setup, std::size_t kept
 
 ResultJob::ResultJob(const JobSetup& setup, Chunking results)
     : Job(setup),
-      chunking_(results),
+      chunking_(std::move(results)),
       window_bytes_(std::min(working_bytes_, (result_pieces_max + 1) * setup.open.piece_bytes)) {}
 
 double ResultJob::progress() const {
@@ -97,13 +97,16 @@ MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) 
 }
 
 MultiplyJob::MultiplyJob(const JobSetup& setup, const MultiplySpec& spec)
-    : ResultJob(setup, {setup.open.piece_bytes, result_bytes_of(setup.shape, spec)}),
+    : ResultJob(setup,
+                Chunking::of_results(setup.open.piece_bytes, setup.shape.layout, spec.x_bytes / setup.shape.depth)),
       x_{input_.share(), shape().precision, shape().depth, spec.x_bytes / (shape().depth * size_of(shape().precision))},
       arithmetic_(spec.arithmetic),
       new_bytes_(new_bytes_of(setup.shape, spec)),
-      blocks_(id_, Content::new_blocks, Chunking::of_blocks(setup.open.piece_bytes, shape().formats()),
-              {shard_->blocks().begin(), new_bytes_ > 0 ? shard_->blocks().end() : shard_->blocks().begin()},
-              [this](ObjectId block) { return shard_->block(BlockId(block)); }),
+      blocks_(
+          id_, Content::new_blocks, Chunking::of_blocks(setup.open.piece_bytes, shape().formats()),
+          {shard_->blocks().begin(), new_bytes_ > 0 ? shard_->blocks().end() : shard_->blocks().begin()},
+          [this](ObjectId block) { return shard_->block(BlockId(block)); },
+          [this](ObjectId block) { validate(BlockId(block)); }),
       relay_(id_, spec.upstream, input_download_, input_) {}
 
 bool MultiplyJob::serve(const Recipient& to, const Pull& pull, Outbox& /*outbox*/) {
@@ -138,7 +141,7 @@ std::optional<Batch> MultiplyJob::start_batch(const RateModel& rates) {
 
   std::ranges::sort(blocks, {}, [&](BlockId block) { return std::pair(layout.is_parity(block), block); });
   blocks.resize(shape().formats().count_alike(blocks));
-  Batch batch = shard_->batch(blocks, x_, allocate_matrix(x_.precision, blocks.size() * layout.block_rows, x_.columns));
+  Batch batch = shard_->batch(blocks, x_, allocate_matrix(x_.precision, layout.height_of(blocks), x_.columns));
   batch.arithmetic = arithmetic_;
   computing_ = std::move(blocks);
   return batch;
@@ -150,9 +153,7 @@ void MultiplyJob::finish_batch(const Batch& batch, Outbox& outbox) {
 
 // The work order leaves out the blocks that other holders are expected to cover.
 double MultiplyJob::seconds_left(const RateModel& rates) const {
-  return real(blocks_to_do().size()) *
-         work_of(shape().packing.storage, x_.precision, shape().formats().data.entries(), 1, x_.columns) /
-         rates.rate(work_kind(x_.precision, x_.columns));
+  return seconds_for(blocks_to_do().size(), shape().formats().data, x_, rates);
 }
 
 }  // namespace prorata

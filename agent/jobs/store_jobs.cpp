@@ -38,8 +38,7 @@ MemoryNeeds UploadJob::needs(const JobSetup& setup, const UploadSpec& /*spec*/) 
   if (setup.earlier) {
     const ShardShape& earlier = setup.earlier->shape();
     ShardShape start = setup.shape;
-    start.layout.rows = earlier.layout.rows;
-    start.layout.holder_of.resize(std::min(start.layout.blocks(), earlier.layout.blocks()));
+    start.layout.truncate(earlier.layout.rows);
     start.packing.shift = earlier.packing.shift;  // that of integers is known only at the end
     require(start == earlier, "a layout that extends the earlier one");
   }
@@ -53,7 +52,10 @@ UploadJob::UploadJob(const JobSetup& setup, const UploadSpec& spec)
       blocks_(
           id_, Content::new_blocks, Chunking::of_blocks(setup.open.piece_bytes, shape().formats()),
           {new_blocks_.begin(), new_blocks_.end()}, [this](ObjectId block) { return shard_->block(BlockId(block)); },
-          [this](ObjectId block) { shard_->take_hash(BlockId(block)); }) {}
+          [this](ObjectId block) {
+            validate(BlockId(block));
+            shard_->take_hash(BlockId(block));
+          }) {}
 
 void UploadJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbox& outbox) {
   input_download_.pull(single_object, now, outbox);
@@ -63,8 +65,8 @@ void UploadJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbo
 MemoryNeeds RelayoutJob::needs(const JobSetup& setup, const RelayoutSpec& spec) {
   const ShardShape& shape = setup.shape;
   const Layout& old = spec.source.surviving.layout;
-  require(old.rows == shape.layout.rows && spec.source.formats().data == shape.formats().data &&
-              spec.source.precision == shape.precision,
+  require(old.rows == shape.layout.rows && old.row_ends == shape.layout.row_ends &&
+              spec.source.formats().data == shape.formats().data && spec.source.precision == shape.precision,
           "a source of the same matrix");
   std::vector<BlockId> blocks = shape.layout.blocks_of(shape.holder);
   std::erase_if(blocks, [&](BlockId block) { return own_twin(shape.layout, block, setup.reader()).has_value(); });
@@ -115,7 +117,8 @@ void RelayoutJob::transfer(std::optional<double> busy_rate, Instant now, Outbox&
 }
 
 std::optional<std::string> RelayoutJob::failure() const {
-  return has_borrowed_damage_ ? "a block that it was to keep is damaged" : reader_.failure();
+  if (has_borrowed_damage_) return "a block that it was to keep is damaged";
+  return reader_.failure() ? reader_.failure() : Job::failure();
 }
 
 Instant RelayoutJob::wake_at() const {
@@ -144,6 +147,7 @@ void RelayoutJob::add(const Bytes& data) {
     if (++added_ < count) return;
     sum_.write_to(shape().formats().parity, shard_->block(block).span());
   }
+  validate(block);
   shard_->take_hash(block);
   added_ = 0;
   to_make_.pop_front();

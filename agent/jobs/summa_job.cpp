@@ -17,6 +17,7 @@ std::size_t rows_in(const ShardShape& shape) {
 MemoryNeeds SummaJob::needs(const JobSetup& setup, const SummaSpec& spec) {
   const ShardShape& a = setup.shape;
   const SourcePart& b = spec.source;
+  require(!a.layout.is_sparse() && !b.surviving.layout.is_sparse(), "dense operands");
   const std::size_t panel_bytes = PanelFeed::panel_bytes(spec, a.precision);
   require(
       b.surviving.layout.rows == a.depth && spec.inputs_bytes == SummaInputs::bytes_for(a.depth, b.depth, a.precision),

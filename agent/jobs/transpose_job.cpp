@@ -11,9 +11,9 @@ namespace prorata {
 namespace {
 
 std::size_t weight_rows_of(const ShardShape& shape, const TransposeSpec& spec) {
-  std::size_t blocks = 0;
-  for (const std::vector<BlockId>& group : spec.groups) blocks += group.size();
-  return blocks * shape.layout.block_rows;
+  std::size_t rows = 0;
+  for (const std::vector<BlockId>& group : spec.groups) rows += shape.layout.height_of(group);
+  return rows;
 }
 
 std::size_t sum_bytes_of(const ShardShape& shape, const TransposeSpec& spec) {
@@ -47,7 +47,7 @@ TransposeJob::TransposeJob(const JobSetup& setup, const TransposeSpec& spec)
       weights_{input_.share(), shape().precision, weight_rows_of(shape(), spec), columns_of(shape(), spec)} {
   for (std::size_t row = 0; const std::vector<BlockId>& blocks : spec.groups) {
     groups_[blocks.front()] = {.blocks = blocks, .first_row = row};
-    row += blocks.size() * shape().layout.block_rows;
+    row += shape().layout.height_of(blocks);
   }
 }
 
@@ -78,8 +78,8 @@ std::optional<Batch> TransposeJob::start_batch(const RateModel& rates) {
   left = left.first(std::min(left.size(), most));
   computing_.assign(left.begin(), left.end());
 
-  const std::size_t block_rows = shape().layout.block_rows;
-  Matrix weights = rows_of(weights_, {group.first_row + (blocks_added_ * block_rows), left.size() * block_rows});
+  const std::size_t rows_added = shape().layout.height_of(std::span(group.blocks).first(blocks_added_));
+  Matrix weights = rows_of(weights_, {group.first_row + rows_added, shape().layout.height_of(left)});
   if (arithmetic_ == Arithmetic::extended) {
     const Matrix narrow = std::exchange(weights, allocate_matrix(Precision::float64, weights.rows, weights.columns));
     gather({narrow.view()}, {{0, narrow.rows}, 0, narrow.columns}, weights.elements<double>());
@@ -98,9 +98,7 @@ void TransposeJob::finish_batch(const Batch& /*batch*/, Outbox& outbox) {
 double TransposeJob::seconds_left(const RateModel& rates) const {
   std::size_t blocks = 0;
   for (const BlockId first : blocks_to_do()) blocks += groups_.at(first).blocks.size();
-  return real(blocks) *
-         work_of(shape().packing.storage, weights_.precision, shape().formats().data.entries(), 1, weights_.columns) /
-         rates.rate(work_kind(weights_.precision, weights_.columns));
+  return seconds_for(blocks, shape().formats().data, weights_, rates);
 }
 
 }  // namespace prorata

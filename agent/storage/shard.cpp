@@ -65,10 +65,18 @@ Bytes Shard::block(BlockId block) const {
   return borrowed == borrowed_.end() ? places_[position_of(block)] : borrowed->second;
 }
 
+bool Shard::is_valid(BlockId block) const {
+  const BlockFormat format = shape_.format_of(block);
+  return format.kind().is_valid(format, this->block(block));
+}
+
 Batch Shard::batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const {
   Batch made{
       .blocks = {}, .format = shape_.formats().of(blocks.front()), .x = std::move(x), .result = std::move(result)};
-  for (const BlockId id : blocks) made.blocks.push_back(block(id));
+  for (const BlockId id : blocks) {
+    made.blocks.push_back(block(id));
+    if (made.format.is_sparse()) made.heights.push_back(shape_.layout.height_of(id));
+  }
   return made;
 }
 

@@ -31,6 +31,7 @@ class Shard {
   [[nodiscard]] const std::set<BlockId>& damaged() const { return damaged_; }
   [[nodiscard]] Bytes block(BlockId block) const;  // even a damaged one
 
+  [[nodiscard]] bool is_valid(BlockId block) const;  // as BlockKind::is_valid()
   // They must have the same format.
   [[nodiscard]] Batch batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const;
 

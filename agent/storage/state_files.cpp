@@ -98,14 +98,13 @@ void restore_shard(const SavedFile& file, Restored& restored) {
     require(file.name == shard_file(head.part), "the blocks that its name says");
     auto shard = std::make_shared<Shard>(head.shape, Shard::Life::lasting);
     shard->manifest = head.manifest;
-    const BlockFormats formats = head.shape.formats();
     std::size_t damaged = 0;
     for (std::size_t position = 0, offset = 0; position < head.hashes.size(); ++position) {
       const BlockId block = shard->blocks()[position];
       const std::span place = shard->block(block).span();
       shard->set_hash(block, head.hashes[position]);
       if (read_block(file, body.size(), std::exchange(offset, offset + place.size()), head.hashes[position], place) &&
-          formats.of(block).kind().is_valid(formats.of(block), shard->block(block)))
+          shard->is_valid(block))
         continue;
       std::ranges::fill(place, std::byte{0});
       shard->mark_damaged(block);

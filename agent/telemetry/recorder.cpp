@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/jobs/batch_size.hpp"
 #include "agent/jobs/transpose_job.hpp"
 #include "wire/telemetry.pb.h"
 
@@ -43,9 +44,11 @@ void Recorder::note_batch_start(Instant now) {
 void Recorder::note_batch_end(const Batch& batch, Duration took, Instant now) {
   if (!is_batch_of_a_job_) return;
   jobs_.note_batch_end(now);
-  const Matrix& x = batch.x;
-  meter_.note_batch(work_kind(x.precision, x.columns), batch.blocks.size(), batch.format.rows,
-                    work_of(batch.format.rows, batch.depth(), x.columns), to_seconds(took), now);
+  const BlockFormat& format = batch.format;
+  const double block_work = format.is_sparse() ? work_of_block(format, batch.x.precision, batch.x.columns)
+                                               : work_of(format.rows, batch.depth(), batch.x.columns);
+  meter_.note_batch(work_kind(batch), batch.blocks.size(), batch.rows() / batch.blocks.size(), block_work,
+                    to_seconds(took), now);
 }
 
 void Recorder::add_to(telemetry::Observations& observations, Instant now) const {

@@ -9,7 +9,7 @@ namespace prorata {
 // The objects of one Content that a job gets from its sink, each into a place that has been set aside for it.
 class Download {
  public:
-  Download(Stamp job, Content content, Chunking chunking, std::set<ObjectId> objects, Reassembly::Place place,
+  Download(Stamp job, Content content, const Chunking& chunking, std::set<ObjectId> objects, Reassembly::Place place,
            Reassembly::Completed completed = {})
       : puller_(job.sink, {.job = job, .content = content, .owner = job, .piece_bytes = chunking.piece_bytes}),
         reassembly_(chunking),

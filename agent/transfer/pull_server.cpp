@@ -34,10 +34,11 @@ void serve_entries(const Read& read, const Recipient& to, Shard* shard, Outbox& 
     answer.state = Pieces::State::lacking;
   } else if (!read.rows.empty()) {
     const ShardShape& shape = shard->shape();
-    const BlockFormat format = shape.formats().of(read.block);
-    require(shape.layout.is_held_by(read.block, shape.holder) && read.rows.back().end() <= format.rows &&
-                read.columns.back().end() <= format.columns &&
-                count_in(read.rows) * count_in(read.columns) <= piece_bytes_max / size_of(format.storage),
+    require(shape.layout.is_held_by(read.block, shape.holder), "a read of one of its blocks");
+    const BlockFormat format = shape.format_of(read.block);
+    require(read.rows.back().end() <= format.rows && read.columns.back().end() <= format.columns &&
+                (format.is_sparse() ||
+                 count_in(read.rows) * count_in(read.columns) <= piece_bytes_max / size_of(format.storage)),
             "a small read within one of its blocks");
     if (shard->verify_for(read.request, read.block)) {
       entries = format.kind().select(format, shard->block(read.block), read.rows, read.columns);

@@ -20,7 +20,7 @@ class PendingPulls {
  public:
   static constexpr std::size_t pending_max = 256;  // further ones will be repeated
 
-  explicit PendingPulls(Chunking chunking) : chunking_(chunking) {}
+  explicit PendingPulls(Chunking chunking) : chunking_(std::move(chunking)) {}
 
   void add(const Recipient& from, const Pull& pull);  // throws Malformed
 

@@ -1,8 +1,37 @@
 #include "compute/blocks/batch.hpp"
 
 #include <algorithm>
+#include <mutex>
+#include <numeric>
 
 namespace prorata {
+
+namespace {
+
+// The row before which `part` of `parts` of the work lies. Sparse blocks are equal in work, though not in height.
+std::size_t row_at(const Batch& batch, std::size_t part, std::size_t parts) {
+  if (batch.heights.empty() || part == parts) return batch.rows() * part / parts;
+  const std::size_t block = batch.heights.size() * part / parts;
+  const std::span before = std::span(batch.heights).first(block);
+  return std::reduce(before.begin(), before.end()) +
+         (batch.heights[block] * (batch.heights.size() * part % parts) / parts);
+}
+
+}  // namespace
+
+void add_to_result(const Batch& batch, const Rectangle& piece, bool apart,
+                   const std::function<void(double* sums)>& add_to) {
+  double* const result = batch.result.elements<double>() + (piece.first_column * batch.x.columns);
+  if (!apart && piece.rows.count == batch.rows()) {
+    add_to(result);
+    return;
+  }
+  std::vector<double> own(piece.columns * batch.x.columns);
+  add_to(own.data());
+  static std::mutex adding;
+  const std::scoped_lock lock(adding);
+  std::ranges::transform(own, std::span(result, own.size()), result, std::plus());
+}
 
 std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
   // Threads that share the rows of a transposed batch each need a result of their own, so that must be small.
@@ -17,7 +46,7 @@ std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
     const std::size_t first = length * part / parts;
     const std::size_t count = (length * (part + 1) / parts) - first;
     if (by_rows) {
-      pieces[part].rows = {.first = first, .count = count};
+      pieces[part].rows = {row_at(batch, part, parts), row_at(batch, part + 1, parts) - row_at(batch, part, parts)};
     } else {
       pieces[part].first_column = first;
       pieces[part].columns = count;

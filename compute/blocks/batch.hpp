@@ -23,6 +23,7 @@ struct Batch {
   Arithmetic arithmetic = Arithmetic::native;
   // Then `x` has a row for each row of the blocks, and their transpose times `x` is added to `result`, a float64.
   bool is_transposed = false;
+  std::vector<std::size_t> heights{};  // of sparse blocks
 
   [[nodiscard]] std::size_t rows() const { return is_transposed ? x.rows : result.rows; }
   [[nodiscard]] std::size_t depth() const { return is_transposed ? result.rows : x.rows; }
@@ -31,6 +32,11 @@ struct Batch {
 // Cuts the result into up to `parts` pieces, one for each thread, along its longer side so as to repeat least packing.
 // The pieces of a transposed batch are instead those of its blocks.
 std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts);
+
+// Has `add_to` add to the part of a transposed batch's result that belongs to `piece`. It is given zeros of its own,
+// whose sums are added afterwards, if it is to work `apart` or if other threads add to the same part.
+void add_to_result(const Batch& batch, const Rectangle& piece, bool apart,
+                   const std::function<void(double* sums)>& add_to);
 
 // Computes one piece of the result on the calling thread. Pieces may be computed concurrently.
 inline void multiply(const Batch& batch, const Rectangle& piece) {

@@ -1,12 +1,12 @@
 #include "compute/blocks/block_kind.hpp"
 
 #include "compute/blocks/dense.hpp"
+#include "compute/blocks/sparse.hpp"
 #include "compute/kernels/storage.hpp"
 
 namespace prorata {
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): every format is dense so far
-const BlockKind& BlockFormat::kind() const { return dense_blocks(); }
+const BlockKind& BlockFormat::kind() const { return is_sparse() ? sparse_blocks() : dense_blocks(); }
 
 std::size_t BlockFormat::bytes() const { return kind().bytes(*this); }
 

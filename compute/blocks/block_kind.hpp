@@ -15,7 +15,13 @@ struct BlockFormat {
   std::size_t rows = 0;
   std::size_t columns = 0;
   int shift = 0;  // an entry is held as its value times 2^shift, so that a scaled row fits float16 or the integers
+  std::size_t sparse_bytes = 0;  // the size of a sparse block, whatever its rows; 0 for a dense one
 
+  [[nodiscard]] bool is_sparse() const { return sparse_bytes > 0; }
+  // Sparse blocks differ in height, so the format that a matrix's blocks share is not quite that of each.
+  [[nodiscard]] BlockFormat with_rows(std::size_t height) const {
+    return {storage, height, columns, shift, sparse_bytes};
+  }
   [[nodiscard]] const BlockKind& kind() const;
   [[nodiscard]] std::size_t bytes() const;
   [[nodiscard]] std::size_t entries() const;  // that a product multiplies by each column of X
@@ -52,10 +58,14 @@ class BlockKind {
   virtual void multiply(const Batch& batch, const Rectangle& piece, const Device& device) const = 0;
   virtual void multiply_transposed(const Batch& batch, const Rectangle& piece, const Device& device) const = 0;
 
-  // Some entries of a block, as a block of the same storage with just those rows and columns.
+  // Some entries of a block, as a block of the same storage with just those rows and columns. Sparse columns keep
+  // their numbers.
   [[nodiscard]] virtual Bytes select(const BlockFormat& format, const Bytes& block, std::span<const RowRange> rows,
                                      std::span<const RowRange> columns) const = 0;
 
+  // Whether bytes from the wire are safe to use as the selection of so many rows and columns.
+  [[nodiscard]] virtual bool is_selection(const BlockFormat& format, const Bytes& selected, std::size_t rows,
+                                          std::size_t columns) const = 0;
   // Null for a kind whose blocks cannot be added up, and so can only be replicated.
   [[nodiscard]] virtual const Combiner* combiner() const = 0;
 };

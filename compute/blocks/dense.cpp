@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 
 #include "base/numbers.hpp"
 #include "compute/blocks/batch.hpp"
@@ -180,16 +179,7 @@ class DenseBlocks final : public BlockKind, public Combiner {
       device.add_transposed_product(a, weights.precision, {weights.data.get(), weights.rows, weights.columns},
                                     {sums, piece.columns, weights.columns});
     };
-    double* const result = batch.result.elements<double>() + (piece.first_column * weights.columns);
-    if (piece.rows.count == batch.rows()) {
-      add_to(result);
-      return;
-    }
-    std::vector<double> own(piece.columns * weights.columns);
-    add_to(own.data());
-    static std::mutex adding;  // other threads have the other rows
-    const std::scoped_lock lock(adding);
-    std::ranges::transform(own, std::span(result, own.size()), result, std::plus());
+    add_to_result(batch, piece, false, add_to);
   }
 
   [[nodiscard]] Bytes select(const BlockFormat& format, const Bytes& block, std::span<const RowRange> rows,
@@ -206,6 +196,11 @@ class DenseBlocks final : public BlockKind, public Combiner {
       }
     }
     return selected;
+  }
+
+  [[nodiscard]] bool is_selection(const BlockFormat& format, const Bytes& selected, std::size_t rows,
+                                  std::size_t columns) const override {
+    return is_valid({format.storage, rows, columns}, selected);
   }
 
   [[nodiscard]] const Combiner* combiner() const override { return this; }

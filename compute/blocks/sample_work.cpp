@@ -2,6 +2,7 @@
 
 #include "base/numbers.hpp"
 #include "base/random.hpp"
+#include "compute/blocks/sparse.hpp"
 #include "compute/kernels/storage.hpp"
 
 namespace prorata {
@@ -35,6 +36,32 @@ Batch sample_transposed_batch(Storage storage, Precision precision, std::size_t 
           .x = {whole_numbers(storage_of(precision), rows * columns).share(), precision, rows, columns},
           .result = zero_matrix(Precision::float64, depth, columns),
           .is_transposed = true};
+}
+
+Batch sample_sparse_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth,
+                          std::size_t columns, std::size_t row_entries, bool is_transposed) {
+  Random random(rows);
+  std::vector<std::uint32_t> ends;
+  std::vector<std::uint32_t> indices;
+  while (ends.size() < rows) {
+    const std::size_t count = std::min(random.below((2 * row_entries) + 1), depth);
+    for (std::size_t i = 0; i < count; ++i)
+      indices.push_back(static_cast<std::uint32_t>((i * (depth / count)) + random.below(depth / count)));
+    ends.push_back(static_cast<std::uint32_t>(indices.size()));
+  }
+  const std::size_t bytes = SparseBlock::bytes_for(storage, rows, indices.size());
+  const std::size_t x_rows = is_transposed ? rows : depth;
+  Batch batch{
+      .blocks = {whole_numbers(storage, bytes / size_of(storage))},
+      .format = {storage, rows, depth, 0, bytes},
+      .x = {whole_numbers(storage_of(precision), x_rows * columns).share(), precision, x_rows, columns},
+      .result = is_transposed ? zero_matrix(Precision::float64, depth, columns) : zero_matrix(precision, rows, columns),
+      .is_transposed = is_transposed,
+      .heights = {rows}};
+  const SparseBlock block(batch.format, batch.blocks.front().span());
+  std::ranges::copy(ends, block.ends.begin());
+  std::ranges::copy(indices, block.columns.begin());
+  return batch;
 }
 
 Batch timing_batch(Precision precision, std::size_t threads) {

@@ -13,6 +13,10 @@ Batch sample_batch(Storage storage, Precision precision, std::size_t rows, std::
 Batch sample_transposed_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth,
                               std::size_t columns);
 
+// The same for one sparse block, with 0 to 2 * `row_entries` entries in a row, or its transpose.
+Batch sample_sparse_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth,
+                          std::size_t columns, std::size_t row_entries, bool is_transposed = false);
+
 // The matrix product that an agent times itself on: a few milliseconds on each thread.
 Batch timing_batch(Precision precision, std::size_t threads);
 

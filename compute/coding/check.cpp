@@ -77,8 +77,15 @@ void Check::add(std::span<const Checksums> weights, const void* rows, double amp
   }
 }
 
-Excess Check::excess(const Expectation& expected) const {
-  const std::vector<Checksums> found = sum_.sums();
+Excess Check::excess(const Expectation& expected) const { return compare(expected, sum_.sums()); }
+
+Excess Check::of_sums(const Expectation& expected, std::span<const Checksums> found, std::size_t rows) {
+  Check check{Expectation{}};
+  check.rows_ = check.amplified_rows_ = real(rows);
+  return check.compare(expected, found);
+}
+
+Excess Check::compare(const Expectation& expected, std::span<const Checksums> found) const {
   if (!expected.sketch.empty()) {
     // Each entry is a sum over all rows of their errors, which have a norm of a few eps, times weights of variance 1.
     const double possible = 4 * float64_error(expected);

@@ -60,9 +60,12 @@ class Check {
 
   // `expected` describes the same product as in the constructor, restricted to the rows that were added.
   [[nodiscard]] Excess excess(const Expectation& expected) const;
+  // The same for float64 rows that were read directly, and whose weighted sums are `found`.
+  [[nodiscard]] static Excess of_sums(const Expectation& expected, std::span<const Checksums> found, std::size_t rows);
   [[nodiscard]] std::vector<Checksums> sums() const { return sum_.sums(); }
 
  private:
+  [[nodiscard]] Excess compare(const Expectation& expected, std::span<const Checksums> found) const;
   [[nodiscard]] double possible_error(const Expectation& expected, std::size_t column) const;
   [[nodiscard]] double usual_error(const Expectation& expected, std::size_t column) const;
   [[nodiscard]] double float64_error(const Expectation& expected) const;

@@ -1,7 +1,13 @@
 #include "compute/coding/checksum.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "base/invariant.hpp"
 #include "base/random.hpp"
+#include "base/text.hpp"
+#include "prorata/error.hpp"
 
 namespace prorata {
 namespace {
@@ -102,6 +108,47 @@ std::vector<Checksums> WeightedSum::sums() const {
   for (std::size_t i = 0; i < total_.size(); ++i) {
     sums[i % columns_][i / columns_] = total_[i] + (pending_[i] + compensation_[i]);
   }
+  return sums;
+}
+
+SparseWeightedSum::SparseWeightedSum(std::size_t columns) try : columns_(Bytes::allocate(columns * sizeof(Column))) {
+  std::ranges::fill(columns_.span(), std::byte{0});
+} catch (const std::bad_alloc&) {
+  throw InputError(fmt::format(
+      "the checksums of {} columns need more than {}, which this machine cannot give; leave out the empty columns",
+      columns, format_bytes(columns * sizeof(Column))));
+}
+
+void SparseWeightedSum::add(const Checksums& weights, std::span<const std::uint32_t> columns,
+                            std::span<const double> values) {
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Term& term = waiting_[terms_++ % waiting_.size()];
+    apply(term);
+    term.column = columns_.as<Column>() + columns[i];
+    __builtin_prefetch(term.column);
+    __builtin_prefetch(&term.column->compensation.back());
+    for (std::size_t checksum = 0; checksum < checksum_count; ++checksum)
+      term.addends[checksum] = weights[checksum] * values[i];
+  }
+}
+
+void SparseWeightedSum::apply(const Term& term) {
+  if (term.column == nullptr) return;
+  Column column = *term.column;
+  for (std::size_t checksum = 0; checksum < checksum_count; ++checksum) {
+    const double addend = term.addends[checksum] + column.compensation[checksum];
+    const double total = column.total[checksum] + addend;
+    column.compensation[checksum] = addend - (total - column.total[checksum]);
+    column.total[checksum] = total;
+  }
+  *term.column = column;
+}
+
+std::vector<Checksums> SparseWeightedSum::take_sums() {
+  for (Term& term : waiting_) apply(std::exchange(term, {}));
+  const Bytes columns = std::exchange(columns_, {});
+  std::vector<Checksums> sums(columns.size() / sizeof(Column));
+  std::ranges::transform(std::span(columns.as<Column>(), sums.size()), sums.begin(), &Column::total);
   return sums;
 }
 

@@ -60,6 +60,33 @@ class WeightedSum {
   std::vector<double> compensation_;
 };
 
+// The same for sparse rows, at a cost in proportion to their entries.
+class SparseWeightedSum {
+ public:
+  explicit SparseWeightedSum(std::size_t columns);
+
+  void add(const Checksums& weights, std::span<const std::uint32_t> columns, std::span<const double> values);
+  [[nodiscard]] std::vector<Checksums> take_sums();
+
+ private:
+  struct Column {
+    Checksums total;
+    Checksums compensation;
+  };
+
+  struct Term {
+    Column* column = nullptr;
+    Checksums addends{};
+  };
+
+  static void apply(const Term& term);
+
+  Bytes columns_;
+  // Entries are scattered over far more columns than the cache holds, so each waits here while its column is fetched.
+  std::array<Term, 32> waiting_{};
+  std::size_t terms_ = 0;
+};
+
 // (W A) X, from the checksums of A's columns.
 std::vector<Checksums> checksums_of_product(std::span<const Checksums> of_a, const Matrix& x);
 

@@ -34,7 +34,7 @@ bool Decoder::wants(BlockId block) const {
 
 Bytes Decoder::place_for(BlockId block) {
   if (!layout_.is_parity(block)) return rows_for(received_, block);
-  if (parity_[block].empty()) parity_[block] = Bytes::allocate(block_bytes());
+  if (parity_[block].empty()) parity_[block] = Bytes::allocate(layout_.height_of(block) * row_bytes());
   return parity_[block];
 }
 
@@ -94,7 +94,7 @@ Decoder::Verdict Decoder::conclude_audit() {
 Matrix Decoder::product() const { return rows_of(product_, {.first = 0, .count = layout_.rows}); }
 
 Bytes Decoder::rows_for(const Matrix& matrix, BlockId data) const {
-  return bytes_of(rows_of(matrix, {.first = layout_.rows_of(data).first, .count = layout_.block_rows}));
+  return bytes_of(rows_of(matrix, {.first = layout_.rows_of(data).first, .count = layout_.height_of(data)}));
 }
 
 void Decoder::decode(StripeId stripe, std::span<const SlotId> at_hand) {

@@ -24,9 +24,7 @@ class Decoder {
   // `weights` are by row, and must outlive the decoder.
   Decoder(const Layout& layout, const ChecksumWeights& weights, Expectation expectation);
 
-  [[nodiscard]] std::size_t block_bytes() const {
-    return layout_.block_rows * product_.columns * size_of(product_.precision);
-  }
+  [[nodiscard]] std::size_t row_bytes() const { return product_.columns * size_of(product_.precision); }
   [[nodiscard]] bool wants(BlockId block) const;
 
   // Where a wanted block's result must be written before accept().

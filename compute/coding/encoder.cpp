@@ -50,18 +50,25 @@ Encoder::Encoder(RowSelection source, Precision precision, Storage storage, std:
       weights_({checksum_seed}, extent == Extent::whole ? source.rows() : SIZE_MAX),
       is_exact_(holds_all_of(storage, own_storage(source.matrix))),
       rounding_(storage),
-      sum_(source.matrix.columns) {}
+      sum_(source.matrix.sparse ? 0 : source.matrix.columns),
+      sparse_sum_(source.matrix.sparse ? source.matrix.columns : 0) {}
 
 bool Encoder::scan_more(ForEach for_each) {
+  source_.matrix.sparse ? scan_more_sparse() : scan_more_dense(for_each);
+  if (metadata_.exponents.size() < rows()) return true;
+  if (extent_ == Extent::whole) finish();
+  return false;
+}
+
+void Encoder::scan_more_dense(ForEach for_each) {
   constexpr std::size_t slices_at_once = 8;
   const std::size_t columns = metadata_.columns;
   const std::size_t done = metadata_.exponents.size();
-  const std::size_t end = first_row_ + source_.rows();
   const std::size_t slice = divide_up(scan_slice_elements, panel_rows(columns) * columns) * panel_rows(columns);
   // Each survey has checksums of its own, which for very long rows would take much memory.
   const bool is_surveyed = is_plain() && columns <= scan_slice_elements / 16;
   const std::vector<RowRange> slices =
-      split({done, std::min(slice * (is_surveyed ? slices_at_once : 1), end - done)}, slice);
+      split({done, std::min(slice * (is_surveyed ? slices_at_once : 1), rows() - done)}, slice);
   std::vector<std::optional<Survey>> surveys(slices.size());
   if (is_surveyed) for_each(slices.size(), [&](std::size_t index) { surveys[index] = survey(slices[index]); });
   for (std::size_t index = 0; index < slices.size(); ++index) {
@@ -73,18 +80,16 @@ bool Encoder::scan_more(ForEach for_each) {
       scan_rows(slices[index]);
     }
   }
-  if (metadata_.exponents.size() < end) return true;
-  if (extent_ == Extent::whole) finish();
-  return false;
 }
 
 void Encoder::continue_with(const MatrixView& rows) {
   first_row_ = metadata_.exponents.size();
   source_ = {.matrix = rows};
+  if (subrow_length_ > 0) cut_source();
 }
 
 void Encoder::finish() {
-  metadata_.checksums = std::exchange(sum_, WeightedSum(0)).sums();
+  metadata_.checksums = source_.matrix.sparse ? sparse_sum_.take_sums() : std::exchange(sum_, WeightedSum(0)).sums();
   if (!is_integer(metadata_.packing.storage)) return;
 
   int& shift = metadata_.packing.shift;
@@ -98,8 +103,8 @@ void Encoder::finish() {
 
 bool Encoder::is_plain() const {
   const MatrixView& matrix = source_.matrix;
-  return matrix.convert == nullptr && own_storage(matrix) == metadata_.packing.storage && source_.chosen.empty() &&
-         matrix.column_stride == 1 && matrix.row_stride > 0 &&
+  return !matrix.sparse && matrix.convert == nullptr && own_storage(matrix) == metadata_.packing.storage &&
+         source_.chosen.empty() && matrix.column_stride == 1 && matrix.row_stride > 0 &&
          matrix.columns >= simd::transposed_columns_min(Precision::float64);
 }
 
@@ -219,12 +224,16 @@ void Encoder::load_scaled(const Layout& layout, BlockId data, Rectangle part, st
 }
 
 bool Encoder::can_encode(const Layout& layout, BlockId block) const {
-  return layout.rows == metadata_.exponents.size() && layout.rows == first_row_ + source_.rows() &&
+  return layout.rows == metadata_.exponents.size() && layout.rows == rows() &&
          layout.rows_of(layout.block_at(layout.stripe_of(block), 0)).first >= first_row_;
 }
 
 void Encoder::encode(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out) const {
   invariant(can_encode(layout, block));
+  if (layout.is_sparse()) {
+    encode_sparse(layout, block, offset, out);
+    return;
+  }
   const std::size_t columns = metadata_.columns;
   const std::size_t size = size_of(formats_of(layout, metadata_).of(block).storage);
   const bool is_fast = is_plain() && metadata_.special_entries.empty() && !has_extreme_rows_;
@@ -286,6 +295,7 @@ void Encoder::encode_plain(const Layout& layout, BlockId block, const Rectangle&
 }
 
 std::vector<Checksums> Encoder::checksums_of(std::span<const RowRange> ranges) const {
+  if (source_.matrix.sparse) return sparse_checksums_of(ranges);
   WeightedSum sum(source_.matrix.columns);
   std::vector<Checksums> buffer;
   for (const RowRange& range : ranges) {

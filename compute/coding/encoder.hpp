@@ -11,6 +11,7 @@
 #include "compute/coding/packing.hpp"
 #include "compute/coding/scaling.hpp"
 #include "compute/kernels/storage.hpp"
+#include "compute/sparse/subrows.hpp"
 
 namespace prorata {
 
@@ -24,7 +25,8 @@ struct MatrixMetadata {
   ChecksumWeights::Seed checksum_seed;
   std::vector<Checksums> checksums;  // by column, of the scaled matrix; empty while only `sketch` is known
   std::vector<Checksums> sketch{};
-  double noise = 0;  // in eps: how far a scaled row may be from what its parity and the checksums imply
+  double noise = 0;   // in eps: how far a scaled row may be from what its parity and the checksums imply
+  Subrows subrows{};  // of a sparse matrix, in which all that is by row here is by subrow
 };
 
 inline BlockFormats formats_of(const Layout& layout, const MatrixMetadata& metadata) {
@@ -33,13 +35,15 @@ inline BlockFormats formats_of(const Layout& layout, const MatrixMetadata& metad
 
 // Makes the coded blocks of a matrix A on demand, straight from the caller's memory. A first scan finds the metadata. A
 // data block is then rows of A, each times 2^-exponent, and a parity block is the Code's sum of a stripe's data.
-// Integer rows must stay whole, so all of them get the exponent of the largest.
+// Integer rows must stay whole, so all of them get the exponent of the largest. A sparse source must be canonical.
 class Encoder {
  public:
   // If `source` is only the start of A, continue_with() gives the further rows, and finish() ends the scan.
   enum class Extent : std::uint8_t { whole, start };
   Encoder(RowSelection source, Precision precision, Storage storage, std::uint64_t checksum_seed,
           Extent extent = Extent::whole);
+  // Before the scan of a sparse source: cuts its rows, and all later ones, into subrows.
+  void cut_long_rows();
 
   // Scans a few more megabytes, and returns whether rows remain. The other members need a finished scan. Throws
   // InputError at an entry that the storage type cannot hold.
@@ -50,6 +54,9 @@ class Encoder {
   void finish();
 
   [[nodiscard]] const MatrixMetadata& metadata() const { return metadata_; }
+  [[nodiscard]] std::size_t rows() const { return first_row_ + source_.rows(); }  // so far, counting subrows
+  // After cut_long_rows(), those of the latest source.
+  [[nodiscard]] std::optional<SparseRowSizes> sparse_sizes() const;
   [[nodiscard]] MatrixMetadata take_metadata() { return std::move(metadata_); }
   [[nodiscard]] const ChecksumWeights& weights() const { return weights_; }
   [[nodiscard]] std::optional<std::string> warning() const { return rounding_.warning(); }
@@ -75,6 +82,7 @@ class Encoder {
 
   [[nodiscard]] const std::byte* entry_at(std::size_t row, std::size_t column) const;
   [[nodiscard]] std::optional<Survey> survey(RowRange rows) const;
+  void scan_more_dense(ForEach for_each);
   void scan_rows(RowRange rows);
   void scan_row(std::size_t row, std::span<double> values);
   void scan_integer_row(std::span<const double> values);
@@ -83,6 +91,15 @@ class Encoder {
   void load_scaled(const Layout& layout, BlockId data, Rectangle part, std::vector<double>& panel) const;
   void encode_by_doubles(const Layout& layout, BlockId block, const Rectangle& part, std::span<std::byte> out) const;
   void encode_plain(const Layout& layout, BlockId block, const Rectangle& part, std::span<std::byte> out) const;
+
+  // In sparse_encoding.cpp:
+  void cut_source();
+  void for_each_sparse_row(RowRange rows,
+                           const std::function<void(std::size_t row, std::span<const std::uint32_t> columns,
+                                                    std::span<double> values)>& action) const;
+  void scan_more_sparse();
+  void encode_sparse(const Layout& layout, BlockId block, std::size_t offset, std::span<std::byte> out) const;
+  [[nodiscard]] std::vector<Checksums> sparse_checksums_of(std::span<const RowRange> ranges) const;
 
   RowSelection source_;
   std::size_t first_row_ = 0;  // of A, at which the source begins
@@ -94,6 +111,9 @@ class Encoder {
   Rounding rounding_;
   double largest_square_ = 0;  // of the norms of integer rows
   WeightedSum sum_;
+  SparseWeightedSum sparse_sum_;  // one of the two has no columns
+  std::size_t subrow_length_ = 0;
+  std::shared_ptr<const void> subrow_starts_;
 };
 
 }  // namespace prorata

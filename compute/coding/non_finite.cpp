@@ -46,18 +46,20 @@ std::vector<SpecialEntry> non_finite_entries_of(const MatrixView& matrix) {
   return found;
 }
 
-void add_terms_of_a(const Matrix& product, std::span<const SpecialEntry> special_in_a, const MatrixView& x) {
+void add_terms_of_a(const Matrix& product, std::span<const SpecialEntry> special_in_a, const MatrixView& x,
+                    const Subrows& subrows) {
   if (special_in_a.empty()) return;
   const std::set<std::size_t> nan_rows = lines_with_nan(special_in_a, &SpecialEntry::row);
   std::vector<double> line(x.columns);
   with_element_type(product.precision, [&]<typename T> {
-    for (const std::size_t row : nan_rows) fill_with_nan(product.elements<T>() + (row * x.columns), 1, x.columns);
+    for (const std::size_t row : nan_rows)
+      fill_with_nan(product.elements<T>() + (subrows.row_of(row) * x.columns), 1, x.columns);
     for (const SpecialEntry& special : special_in_a) {
       const double missing = std::isinf(special.value) ? special.value : special.lost;
       if (missing == 0 || nan_rows.contains(special.row)) continue;
       gather({.matrix = x}, {.rows = {special.column, 1}, .columns = x.columns}, line.data());
       if (std::isfinite(missing)) drop_non_finite(line);  // add_terms_of_x() has those
-      add_terms(product.elements<T>() + (special.row * x.columns), 1, missing, line);
+      add_terms(product.elements<T>() + (subrows.row_of(special.row) * x.columns), 1, missing, line);
     }
   });
 }
@@ -85,6 +87,26 @@ void add_terms_of_x(const Matrix& product, std::span<const SpecialEntry> special
       gather(a_columns, {.rows = {index, 1}, .columns = product.rows}, line.data());
       add_terms(product.elements<T>() + special.column, product.columns, special.value, line);
     }
+  });
+}
+
+SparseSpecialTerms::SparseSpecialTerms(Matrix product, std::vector<SpecialEntry> special_in_x)
+    : product_(std::move(product)), special_in_x_(std::move(special_in_x)) {
+  std::ranges::sort(special_in_x_, {}, &SpecialEntry::row);
+}
+
+std::vector<std::size_t> SparseSpecialTerms::rows_of_x() const {
+  std::vector<std::size_t> rows;
+  for (const SpecialEntry& special : special_in_x_) {
+    if (rows.empty() || rows.back() != special.row) rows.push_back(special.row);
+  }
+  return rows;
+}
+
+void SparseSpecialTerms::add(std::size_t outer, std::size_t inner, double entry) const {
+  with_element_type(product_.precision, [&]<typename T> {
+    for (const SpecialEntry& special : special_entries_in(special_in_x_, {inner, 1}))
+      product_.elements<T>()[(outer * product_.columns) + special.column] += static_cast<T>(entry * special.value);
   });
 }
 

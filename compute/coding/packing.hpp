@@ -29,7 +29,9 @@ inline RowBytes row_bytes_of(Storage storage, Precision precision, std::size_t c
 // The formats of all blocks of one layout. Copies have the format of the data.
 struct BlockFormats {
   BlockFormats(const Layout& layout, Precision precision, Packing packing, std::size_t columns)
-      : code(layout.code), data{packing.storage, layout.block_rows, columns, packing.shift}, parity(data) {
+      : code(layout.code),
+        data{packing.storage, layout.block_rows, columns, packing.shift, layout.sparse_bytes},
+        parity(data) {
     if (code.k == 1) return;
     parity.storage = parity_storage(data.storage, precision);
     if (!is_integer(data.storage)) parity.shift = 0;

@@ -134,4 +134,25 @@ std::size_t unscale(const Matrix& product, std::span<const Exponent> row_exponen
   });
 }
 
+std::size_t fold_and_unscale(Matrix& product, const Subrows& subrows, std::span<const Exponent> subrow_exponents,
+                             std::span<const Exponent> column_exponents) {
+  if (subrows.continued.empty()) return unscale(product, subrow_exponents, column_exponents);
+  std::vector<Exponent> by_row;
+  auto next = subrows.continued.begin();
+  for (RowRange own; own.end() < subrow_exponents.size();) {
+    for (own = {own.end(), 1}; next != subrows.continued.end() && *next == own.end(); ++next) ++own.count;
+    const Exponent largest = by_row.emplace_back(std::ranges::max(subrow_exponents.subspan(own.first, own.count)));
+    for (std::size_t subrow = own.first; subrow < own.end(); ++subrow) {
+      if (subrow_exponents[subrow] == largest) continue;
+      const double factor = std::ldexp(1.0, subrow_exponents[subrow] - largest);
+      with_element_type(product.precision, [&]<typename T> {
+        for (T& entry : std::span(product.elements<T>() + (subrow * product.columns), product.columns))
+          entry = static_cast<T>(entry * factor);
+      });
+    }
+  }
+  product = subrows.fold(product);
+  return unscale(product, by_row, column_exponents);
+}
+
 }  // namespace prorata

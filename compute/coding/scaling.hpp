@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compute/kernels/elements.hpp"
+#include "compute/sparse/subrows.hpp"
 
 // Rows of A and columns of X are scaled by powers of two to a 2-norm in [0.5, 1) before they meet the code. Otherwise a
 // small row rebuilt beside a large one would be all noise. Entries that are not finite count as zero here, and are kept
@@ -56,5 +57,10 @@ ScaledColumns scale_columns(const MatrixView& x, Precision precision);
 // Returns how many entries overflowed.
 std::size_t unscale(const Matrix& product, std::span<const Exponent> row_exponents,
                     std::span<const Exponent> column_exponents);
+
+// The same for a product with a row for each subrow, which it turns into one with a row for each row. Subrows are added
+// up before they are unscaled, or they might overflow although their sum does not.
+std::size_t fold_and_unscale(Matrix& product, const Subrows& subrows, std::span<const Exponent> subrow_exponents,
+                             std::span<const Exponent> column_exponents);
 
 }  // namespace prorata

@@ -81,10 +81,11 @@ ScaledWeights scale_weights(const MatrixView& y, std::size_t first_row, const La
     return found;
   };
   std::vector<double> values;
-  for (std::size_t index = first_row / layout.block_rows; index * layout.block_rows < first_row + y.rows; ++index) {
+  for (std::size_t index = layout.index_at(first_row); index <= layout.index_at(first_row + y.rows - 1); ++index) {
+    const std::size_t height = layout.height_of(layout.data_block(index));
     const RowRange own = layout.rows_of(layout.data_block(index));
     const RowRange rows = overlap(own, {first_row, y.rows});
-    values.assign(layout.block_rows * y.columns, 0);
+    values.assign(height * y.columns, 0);
     double* to = &values[(rows.first - own.first) * y.columns];
     gather({y}, {{rows.first - first_row, rows.count}, 0, y.columns}, to);
     drop_non_finite(values);
@@ -94,7 +95,7 @@ ScaledWeights scale_weights(const MatrixView& y, std::size_t first_row, const La
         ++to;
       }
     }
-    const Matrix weights = allocate_matrix(metadata.precision, layout.block_rows, y.columns);
+    const Matrix weights = allocate_matrix(metadata.precision, height, y.columns);
     store_as(storage_of(metadata.precision), values, 1, weights.data.get());
     scaled.weights[layout.data_block(index)] = weights;
   }
@@ -147,7 +148,7 @@ TransposedCheck::TransposedCheck(const ScaledColumns& probes, const Matrix& prob
       noise_(noise) {}
 
 std::vector<Checksums> TransposedCheck::probed_rows_of(const Layout& layout, BlockId block) const {
-  std::vector<Checksums> rows(layout.block_rows);
+  std::vector<Checksums> rows(layout.height_of(block));
   for (SlotId slot = 0; slot < layout.code.k; ++slot) {
     const double coefficient = layout.code.coefficient(layout.slot_of(block), slot);
     const RowRange data = layout.rows_of(layout.block_at(layout.stripe_of(block), slot));
@@ -165,7 +166,9 @@ Excess TransposedCheck::excess(const Layout& layout, const Weights& blocks, cons
   WeightedSum of_blocks(sum.columns);
   std::vector<double> totals(sum.columns);  // of the weights' sizes, each times the size of its row
   std::vector<double> squares(sum.columns);
+  std::size_t rows_summed = 0;
   for (const auto& [block, weights] : blocks) {
+    rows_summed += weights.rows;
     of_blocks.add(probed_rows_of(layout, block), weights.data.get(), weights.precision);
     const double size = layout.code.size_of(layout.slot_of(block));
     for_each_panel({weights.view()}, {0, weights.rows}, [&](RowRange rows, std::span<const double> panel) {
@@ -183,9 +186,12 @@ Excess TransposedCheck::excess(const Layout& layout, const Weights& blocks, cons
 
   // In units of eps: how far a row of S V may be from what the row's block gives.
   const double of_probing = 4 * (1 + noise_) * (has_rebuilt_rows_ ? layout.code.amplification() : 1);
-  const double in_float64 = epsilon_of(Precision::float64) * of_probing *
-                            ((rounding_of(probes_.size()) * std::sqrt(real(probes_.size()))) +
-                             rounding_of(blocks.size() * layout.block_rows));
+  const std::size_t row_terms = layout.is_sparse() ? std::min(probes_.size(), Subrows::length_max) : probes_.size();
+  // The terms of a sparse column may be added one after the other, and the errors of equal terms do not cancel.
+  const double of_columns = layout.is_sparse() ? real(rows_summed) / 2 : 0;
+  const double in_float64 =
+      epsilon_of(Precision::float64) * of_probing *
+      ((rounding_of(row_terms) * std::sqrt(real(row_terms))) + rounding_of(rows_summed) + of_columns);
   const double eps = precision_ == Precision::float32 ? epsilon_of(precision_) : 0;
   const double of_sums = arithmetic == Arithmetic::native ? 4 * rounding_of(float32_run) : 0;
   Excess worst;

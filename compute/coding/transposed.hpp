@@ -10,7 +10,7 @@
 // that of Y times the scale of A's row. So the product is a sum over blocks, each transposed times its rows of W.
 namespace prorata {
 
-// The weights of some data blocks, each as block_rows x p. All other blocks have weights of zero.
+// The weights of some data blocks, each with a row for every row of its block. All other blocks have weights of zero.
 using Weights = std::map<BlockId, Matrix>;
 
 struct ScaledWeights {

@@ -54,6 +54,17 @@ class RowCursor {
   std::size_t taken_ = 0;
 };
 
+// Compressed sparse rows in place. Row i has the entries from ends[i - 1], or from `first`, up to ends[i]. An entry
+// stands for its value times `factor`, a power of two.
+struct SparseRun {
+  Storage storage = Storage::float64;
+  std::span<const std::uint32_t> ends;
+  std::size_t first = 0;
+  std::span<const std::uint32_t> columns;  // by entry, as are the values
+  const std::byte* values = nullptr;
+  double factor = 1;
+};
+
 // Where the arithmetic runs. A BlockKind says what its blocks are, and calls these kernels to multiply them. Each runs
 // on the calling thread, and any number may run at once.
 class Device {
@@ -79,6 +90,13 @@ class Device {
   virtual void add_transposed_product(const StoredRows& a, Precision precision, Strided<const void> weights,
                                       Strided<double> sums) const = 0;
 
+  // c = a x, with `x` and `c` in `precision`.
+  virtual void sparse_product(const SparseRun& a, Precision precision, Strided<const void> x, Strided<void> c,
+                              Arithmetic arithmetic) const = 0;
+  // sums += the transpose of `a` times `weights`, in float64. `sums` has a row for each column from `first_column` on,
+  // and entries in other columns are skipped.
+  virtual void add_transposed_sparse_product(const SparseRun& a, Precision precision, Strided<const void> weights,
+                                             Strided<double> sums, std::size_t first_column) const = 0;
   // Converts the entries of `a` from column `first` on into `out`, whose elements are in `precision`.
   virtual void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out) const = 0;
 };

@@ -8,6 +8,7 @@
 #include <new>
 #include <utility>
 
+#include "base/invariant.hpp"
 #include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "compute/kernels/storage.hpp"
@@ -17,6 +18,7 @@ namespace prorata {
 namespace {
 
 std::ptrdiff_t index_of(const MatrixView& matrix, std::size_t row, std::size_t column) {
+  invariant(!matrix.sparse);
   return matrix.first + (static_cast<std::ptrdiff_t>(row) * matrix.row_stride) +
          (static_cast<std::ptrdiff_t>(column) * matrix.column_stride);
 }
@@ -197,6 +199,11 @@ MatrixView part_of(const MatrixView& matrix, const Rectangle& part) {
   MatrixView view = matrix;
   view.rows = part.rows.count;
   view.columns = part.columns;
+  if (view.sparse) {
+    invariant(!view.sparse->is_by_columns && part.columns == matrix.columns);
+    view.sparse->starts += part.rows.first;
+    return view;
+  }
   view.first = index_of(matrix, part.rows.first, part.first_column);
   return view;
 }

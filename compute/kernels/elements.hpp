@@ -91,6 +91,7 @@ Bytes bytes_of(const Matrix& matrix);
 Matrix rows_of(const Matrix& matrix, RowRange rows);  // shares the elements
 Matrix copy_of(const MatrixView& source, std::span<const std::size_t> chosen_rows = {});
 
+// Of a sparse matrix, only whole rows can be taken. All else in this file is for dense ones.
 MatrixView part_of(const MatrixView& matrix, const Rectangle& part);
 MatrixView columns_of(const MatrixView& matrix, std::size_t first, std::size_t count);
 

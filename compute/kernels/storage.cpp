@@ -46,7 +46,7 @@ double nearest(double value) {
 }
 
 template <typename T>
-void load_entries(const void* data, std::ptrdiff_t first, std::ptrdiff_t stride, std::size_t count, double* out) {
+void load_run(const void* data, std::ptrdiff_t first, std::ptrdiff_t stride, std::size_t count, double* out) {
   const T* entries = static_cast<const T*>(data) + first;
   if (stride == 1) {
     for (std::size_t i = 0; i < count; ++i) out[i] = static_cast<double>(entries[i]);
@@ -65,7 +65,7 @@ const char* range_of(Storage storage) {
 }  // namespace
 
 decltype(MatrixView::convert) loader_of(Storage storage) {
-  return with_entry_type(storage, []<typename T> { return &load_entries<T>; });
+  return with_entry_type(storage, []<typename T> { return &load_run<T>; });
 }
 
 void store_as(Storage storage, std::span<const double> values, double factor, void* out) {
@@ -81,13 +81,15 @@ void round_to(Storage storage, std::span<double> values) {
   });
 }
 
-std::string Rounding::describe_entry(std::size_t row, std::size_t column) const {
+std::string Rounding::describe_entry(std::size_t row, std::size_t column,
+                                     std::span<const std::uint32_t> columns) const {
   if (orientation_.is_complex) column /= 2;
+  if (!columns.empty()) column = columns[column];
   if (orientation_.is_by_columns) std::swap(row, column);
   return fmt::format("row {}, column {}", row + 1, column + 1);
 }
 
-void Rounding::apply(std::size_t row, std::span<double> values) {
+void Rounding::apply(std::size_t row, std::span<double> values, std::span<const std::uint32_t> columns) {
   before_.assign(values.begin(), values.end());
   round_to(storage_, values);
   std::optional<std::size_t> largest;
@@ -95,12 +97,12 @@ void Rounding::apply(std::size_t row, std::span<double> values) {
     const double change = std::abs(values[column] - before_[column]);
     if (is_integer(storage_) ? change != 0 : std::isinf(change)) {
       throw InputError(fmt::format("{} holds only {}, but {} (counting from 1) is {}; choose a wider type",
-                                   name_of(storage_), range_of(storage_), describe_entry(row, column),
+                                   name_of(storage_), range_of(storage_), describe_entry(row, column, columns),
                                    before_[column]));
     }
     if (change > largest_change_) std::tie(largest_change_, largest) = std::pair(change, column);
   }
-  if (largest) place_ = fmt::format("{}, from {}", describe_entry(row, *largest), before_[*largest]);
+  if (largest) place_ = fmt::format("{}, from {}", describe_entry(row, *largest, columns), before_[*largest]);
 }
 
 std::optional<std::string> Rounding::warning() const {

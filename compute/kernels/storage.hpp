@@ -45,14 +45,16 @@ class Rounding {
  public:
   explicit Rounding(Storage storage, Orientation orientation = {}) : storage_(storage), orientation_(orientation) {}
 
-  // Throws InputError at an entry that would overflow, or that an integer type does not hold exactly.
-  void apply(std::size_t row, std::span<double> values);
+  // Throws InputError at an entry that would overflow, or that an integer type does not hold exactly. A sparse row
+  // comes with its `columns`.
+  void apply(std::size_t row, std::span<double> values, std::span<const std::uint32_t> columns = {});
 
   [[nodiscard]] double largest_change() const { return largest_change_; }
   [[nodiscard]] std::optional<std::string> warning() const;
 
  private:
-  [[nodiscard]] std::string describe_entry(std::size_t row, std::size_t column) const;
+  [[nodiscard]] std::string describe_entry(std::size_t row, std::size_t column,
+                                           std::span<const std::uint32_t> columns) const;
 
   Storage storage_;
   Orientation orientation_;

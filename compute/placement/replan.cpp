@@ -30,7 +30,7 @@ class Reassignment {
 
   std::optional<Replan> run() {
     const std::size_t data_bytes = bytes_of(0);
-    const std::size_t parity_bytes = layout_.block_rows * request_.row_bytes.of_parity(layout_.code);
+    const std::size_t parity_bytes = layout_.bytes_of_block(request_.row_bytes.of_parity(layout_.code));
     std::vector<std::size_t> capacities = rooms();
     for (BlockId block = 0; block < layout_.blocks(); ++block) {
       if (const HolderId keeper = keeper_of(block); keeper != vacant) capacities[keeper] += bytes_of(block);
@@ -72,8 +72,8 @@ class Reassignment {
   }
 
   [[nodiscard]] std::size_t bytes_of(BlockId block) const {
-    return layout_.block_rows *
-           (layout_.is_parity(block) ? request_.row_bytes.of_parity(layout_.code) : request_.row_bytes.data);
+    return layout_.bytes_of_block(layout_.is_parity(block) ? request_.row_bytes.of_parity(layout_.code)
+                                                           : request_.row_bytes.data);
   }
 
   // The new holder that already has this block's contents, or `vacant`.
@@ -177,6 +177,7 @@ class Reassignment {
 // A new k regroups every stripe, so the old k is tried first while it is nearly as good as the best.
 std::vector<std::size_t> widths_for(const Layout& old, std::span<const Offer> offers, std::size_t r) {
   constexpr double overload_max = 1.15;
+  if (old.is_sparse()) return {1};
   std::vector<std::size_t> widths =
       widths_to_try(offers, r, std::min({Code::data_max, offers.size() - r, old.data_count()}));
   const auto kept = std::ranges::find(widths, old.code.k);

@@ -10,7 +10,7 @@ constexpr double gain_min = 1.1;
 constexpr double straggler_factor = 2;
 constexpr double avoided_slowdown = 1e6;
 constexpr std::size_t groups_max = 4;
-constexpr std::size_t group_rows_min = 4096;  // so that a partial sum is much smaller than the blocks in it
+constexpr std::size_t group_rows_min = 4096;  // or as many entries for each column, to outweigh the partial sum
 
 TransposedPlan plan_by(const Layout& layout, const Progress& progress) {
   TransposedPlan plan{.planned = planned_blocks(layout, progress)};
@@ -66,14 +66,15 @@ void discount_stragglers(const Layout& layout, const PaceHistory& history, ByHol
   }
 }
 
-ByHolder<std::vector<std::vector<BlockId>>> group_blocks(const Layout& layout, const Weights& weights) {
+ByHolder<std::vector<std::vector<BlockId>>> group_blocks(const Layout& layout, const BlockFormat& format,
+                                                         const Weights& weights) {
   ByHolder<std::vector<BlockId>> held(layout.holders);
   for (const auto& [block, own] : weights) held[layout.holder_of[block]].push_back(block);
   ByHolder<std::vector<std::vector<BlockId>>> groups;
   for (std::vector<BlockId>& blocks : held) {
     std::ranges::stable_partition(blocks, [&](BlockId block) { return !layout.is_parity(block); });
     const std::size_t count =
-        std::clamp<std::size_t>(blocks.size() * layout.block_rows / group_rows_min, 1, groups_max);
+        std::clamp<std::size_t>(blocks.size() * format.entries() / format.columns / group_rows_min, 1, groups_max);
     std::vector<std::vector<BlockId>>& own = groups.emplace_back();
     for (const RowRange some : split({0, blocks.size()}, divide_up(blocks.size(), count))) {
       const std::span group = std::span(blocks).subspan(some.first, some.count);

@@ -27,6 +27,7 @@ void discount_stragglers(const Layout& layout, const PaceHistory& history, ByHol
 
 // Cuts each holder's blocks into the groups for which it returns a partial sum. More groups show its pace sooner, and
 // lose less work to a fault, but each sends a whole result.
-ByHolder<std::vector<std::vector<BlockId>>> group_blocks(const Layout& layout, const Weights& weights);
+ByHolder<std::vector<std::vector<BlockId>>> group_blocks(const Layout& layout, const BlockFormat& format,
+                                                         const Weights& weights);
 
 }  // namespace prorata

@@ -73,7 +73,8 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  /// A times X, in float32 if both are and otherwise in float64. It is complex if either is.
+  /// A times X, in float32 if both are and otherwise in float64. It is complex if either is. A sparse operand stays
+  /// sparse, here and in every other call; if both are, X is made dense.
   Product multiply(const MatrixView& a, const MatrixView& x);
 
   /// The same for operands or a result too large for this machine, such as mapped files. It goes through the product
@@ -107,8 +108,9 @@ class Client {
   Product multiply_adjoint(const StoredMatrix& a, const MatrixView& x);  ///< by the conjugate transpose
 
   /// Stores A times B as `name`, in A's precision. The agents pass B among themselves, the client only checks, and
-  /// InputError is thrown if either has entries that are not finite. If an operand is complex, has several segments or
-  /// is held only the other way round, A and the product pass through the client instead, a chunk at a time.
+  /// InputError is thrown if either has entries that are not finite. If an operand is complex or sparse, has several
+  /// segments or is held only the other way round, A and the product pass through the client instead, a chunk at a
+  /// time.
   StoredProduct multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
                          Transposed transposed = {});
 
@@ -122,6 +124,9 @@ class Client {
   /// turns out to have sent wrong numbers, or the matrix is repaired or merged meanwhile, some places are given again.
   Report get_in_waves(const StoredMatrix& a, Storage type, const Selection& selection,
                       const std::function<void(const Tile&)>& take);
+
+  /// Like get_as(), as a sparse matrix with ascending columns in each row. A dense matrix loses its zeros.
+  SparseRows get_sparse(const StoredMatrix& a, Storage type, const Selection& selection = {});
 
   std::vector<MatrixInfo> list();
   void remove(const std::string& name);

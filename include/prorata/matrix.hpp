@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace prorata {
@@ -38,6 +39,15 @@ constexpr const char* name_of(Storage storage) {
   return std::array{"float64", "float32", "float16", "int8", "uint8", "int16"}.at(static_cast<std::size_t>(storage));
 }
 
+/// Where the entries of a sparse matrix are: compressed sparse rows (CSR), or columns (CSC). Row i has the entries
+/// from number `starts[i]` up to `starts[i + 1]`, and entry e is in column `indices[e]`. A row's entries may be in any
+/// order, and those in one place add up.
+struct SparseIndex {
+  const std::size_t* starts = nullptr;
+  const std::uint32_t* indices = nullptr;
+  bool is_by_columns = false;
+};
+
 /// A matrix in the caller's memory, in any order. Strides count elements and may be zero or negative.
 struct MatrixView {
   const void* data = nullptr;
@@ -58,9 +68,15 @@ struct MatrixView {
   std::optional<Storage> storage{};
   /// Then each element is a real part followed by an imaginary one, as in std::complex. `convert` counts those parts.
   bool is_complex = false;
+  /// Then the elements are only the entries that it lists, one after the other, and the strides mean nothing.
+  std::optional<SparseIndex> sparse{};
 
   [[nodiscard]] MatrixView transposed() const {
-    return {data, precision, columns, rows, column_stride, row_stride, convert, first, storage, is_complex};
+    MatrixView other = *this;
+    std::swap(other.rows, other.columns);
+    std::swap(other.row_stride, other.column_stride);
+    if (other.sparse) other.sparse->is_by_columns = !other.sparse->is_by_columns;
+    return other;
   }
 };
 
@@ -91,6 +107,14 @@ inline MatrixView row_major(const void* data, Storage storage, std::size_t rows,
   return view;
 }
 
+/// A sparse matrix. `entries` gives their type and place, as in `row_major(values, 1, count)`.
+inline MatrixView compressed(SparseIndex index, MatrixView entries, std::size_t rows, std::size_t columns) {
+  entries.rows = rows;
+  entries.columns = columns;
+  entries.sparse = index;
+  return entries;
+}
+
 struct PutOptions {
   bool with_transpose = false;
   std::optional<Precision> dtype{};  ///< of the products; by default the view's precision
@@ -101,6 +125,8 @@ struct PutOptions {
   /// The rows of all pieces together, or their columns with axis 1, if that is known. A put that cannot fit then fails
   /// at once, and one that can is laid out better.
   std::size_t length = 0;
+  /// Whether it is held sparse; by default, if its first piece is. A dense piece then loses its zeros.
+  std::optional<bool> sparse{};
 };
 
 /// Some rows or columns of a matrix that is given bit by bit.
@@ -154,6 +180,24 @@ struct Matrix {
   template <typename T>
   [[nodiscard]] T* elements() const {
     return static_cast<T*>(data.get());
+  }
+};
+
+/// A matrix in compressed sparse rows that owns its arrays. They are as in a SparseIndex.
+struct SparseMatrix {
+  std::size_t columns = 0;
+  Storage storage = Storage::float64;
+  bool is_complex = false;
+  std::vector<std::size_t> starts{0};
+  std::vector<std::uint32_t> indices{};
+  std::vector<std::byte> values{};
+
+  [[nodiscard]] std::size_t rows() const { return starts.size() - 1; }
+  [[nodiscard]] MatrixView view() const {
+    MatrixView entries =
+        row_major(values.data(), storage, 1, 0, storage == Storage::float32 ? Precision::float32 : Precision::float64);
+    entries.is_complex = is_complex;
+    return compressed({starts.data(), indices.data()}, entries, rows(), columns);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,11 @@ struct Product {
   Report report;
 };
 
+struct SparseRows {
+  SparseMatrix matrix;
+  Report report;
+};
+
 enum class MatrixState : std::uint8_t {
   whole,
   degraded,  ///< some blocks are missing, and parity makes up for them
@@ -56,10 +62,11 @@ struct MatrixInfo {
   MatrixState state = MatrixState::whole;
   double progress = 0;  ///< of a repair or a rebalancing
   Storage storage = storage_of(precision);
-  std::size_t bytes = 0;     ///< on all agents together, with parity and manifests
-  bool is_complex = false;   ///< then `precision` and `storage` are those of its real and imaginary parts
-  int axis = 0;              ///< as in PutOptions
-  std::size_t segments = 1;  ///< each append adds one, until they are merged
+  std::size_t bytes = 0;                  ///< on all agents together, with parity and manifests
+  bool is_complex = false;                ///< then `precision` and `storage` are those of its real and imaginary parts
+  int axis = 0;                           ///< as in PutOptions
+  std::size_t segments = 1;               ///< each append adds one, until they are merged
+  std::optional<std::size_t> nonzeros{};  ///< only if it is held sparse: its entries, with any zeros that were given
 
   [[nodiscard]] bool is_moving() const { return state == MatrixState::repairing || state == MatrixState::rebalancing; }
 };

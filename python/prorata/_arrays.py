@@ -22,9 +22,7 @@ def as_operand(value: ArrayLike, role: str) -> NDArray[Any]:
     """A vector or matrix of a storage type, or complex. One that already is, in any order or stride, is not copied."""
     if np.ma.is_masked(value):  # type: ignore[no-untyped-call]
         raise InputError(f"{role} has masked entries; fill them in with .filled()")
-    if hasattr(value, "toarray"):
-        raise InputError(f"{role} is sparse, and prorata multiplies dense matrices; pass {role}.toarray()")
-    array = np.asarray(value)
+    array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
     is_complex = array.dtype.kind == "c"
     if array.dtype.kind not in "fiubc" or array.dtype.itemsize > (16 if is_complex else 8):
         remedy = "complex" if is_complex else "float"
@@ -75,7 +73,7 @@ def product_shape(a: tuple[int, ...], x: tuple[int, ...]) -> tuple[int, ...]:
     return a[:-1] + x[1:]
 
 
-def as_output(out: Any, shape: tuple[int, ...], a: Array, x: Array) -> Array:
+def as_output(out: Any, shape: tuple[int, ...], a: Any, x: Any) -> Array:
     """A two-dimensional view of the array, or other buffer, that is to receive a @ x."""
     dtype = product_type(a, x)
     if not isinstance(out, np.ndarray):
@@ -85,7 +83,8 @@ def as_output(out: Any, shape: tuple[int, ...], a: Array, x: Array) -> Array:
         raise InputError(f"out must be a writable array of shape {shape} and type {dtype}")
     if not out.flags.aligned:
         raise InputError(f"out is not aligned; give it an address and strides that are multiples of {dtype.itemsize}")
-    if any(np.may_share_memory(out, operand) or _overlap_in_a_file(out, operand) for operand in (a, x)):
+    arrays = [operand if isinstance(operand, np.ndarray) else operand.values for operand in (a, x)]
+    if any(np.may_share_memory(out, array) or _overlap_in_a_file(out, array) for array in arrays):
         raise InputError("out overlaps an operand, which would change while it is read; give it memory of its own")
     view: Array = np.asarray(out)
     if x.ndim == 1:

@@ -18,6 +18,7 @@ from ._arrays import DTYPES, STORAGE_TYPES, Array, as_columns, as_operand, as_ou
 from ._arrays import buffer_format, product_type
 from ._connection import Connection
 from ._pieces import as_matrix, is_on_disk, is_series, length_of, pieces_of, require_real
+from ._sparse import as_factor, is_sparse
 from ._stored import StoredMatrix
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ class Cluster:
     def multiply(self, a: Any, x: Any, *, out: Any = None, memory: float | None = None) -> Any:
         """a @ x, in float32 if both are and otherwise in float64; complex if either is.
 
+        An operand may be a SciPy sparse matrix, which stays sparse. The product is dense.
         The product of two stored matrices is stored too: under the name `out`, or else for as long as it is in use.
         That of two arrays may go to the array `out`, such as a numpy.memmap, in waves of about `memory` bytes.
         """
@@ -85,13 +87,13 @@ class Cluster:
                 raise _core.InputError("memory is for a product of two arrays; multiply by some columns at a time")
             if out is not None:
                 raise _core.InputError("out is a name for two stored operands, and an array for two arrays")
-            # A stored matrix is fetched only if its own precision would be less than that of the operands.
-            if stored[0] or x._transposed or x._handle.info.has_transpose or _keeps_precision(as_operand(a, "a"), x):
+            if stored[0] or not _is_better_fetched(x, a):
                 return a @ x
-            x = x.get()
-        left, right = as_operand(a, "a"), as_operand(x, "x")
+            x = x.get() if x.nnz is None else x._fetch_sparse(...)
+        left: Any = as_factor(a, "a")
+        right: Any = as_factor(x, "x")
         shape = product_shape(left.shape, right.shape)
-        operands = np.atleast_2d(left), as_columns(right)
+        operands = left[np.newaxis] if left.ndim == 1 else left, as_columns(right)
         if out is None and memory is None:
             return self._unwrap(self._call(_core.Client.multiply, *operands), shape)
         if memory is not None and not _MEMORY_MIN <= memory < 2**63:
@@ -110,6 +112,7 @@ class Cluster:
         dtype: DTypeLike = None,
         storage: DTypeLike = None,
         axis: int = 0,
+        sparse: bool | None = None,
     ) -> StoredMatrix:
         """Stores `a` under `name`, replacing what was there.
 
@@ -119,12 +122,14 @@ class Cluster:
         Products are in `dtype`: by default float32 for a float32 array, and otherwise float64, or their complex kin.
         Entries are held in `storage`: by default the array's own type if that is float64, float32, float16, int8,
         uint8 or bool. `transpose` stores a second copy, which gives products with .T a tighter error bound.
+
+        A SciPy sparse matrix is held sparse, and any other dense, unless `sparse` says otherwise.
         """
         if axis not in (0, 1):
             raise _core.InputError(f"axis is {axis!r}; give 0 for groups of rows, or 1 for groups of columns")
         products = "" if dtype is None else buffer_format(as_type(dtype, "dtype", DTYPES))
         held = "" if storage is None else as_type(storage, "storage", STORAGE_TYPES).char
-        options = _core.PutOptions(transpose, products, held, axis, length_of(a, axis))
+        options = _core.PutOptions(transpose, products, held, axis, length_of(a, axis), sparse)
         is_real = products in ("d", "f")
         if is_series(a) or (is_on_disk(a) and not transpose):
             pieces = pieces_of(a, "a", axis, is_real)
@@ -135,7 +140,7 @@ class Cluster:
         return self._stored(self._call(_core.Client.put, name, matrix, is_converted, options))
 
     def get(self, name: str) -> Array:
-        """The stored matrix itself."""
+        """The stored matrix itself, as a dense array."""
         return self[name].get()
 
     def ls(self) -> list[_core.MatrixInfo]:
@@ -203,8 +208,12 @@ class Cluster:
         return result
 
 
-def _keeps_precision(array: Array, stored: StoredMatrix) -> bool:
-    return stored.dtype.char in "dD" or array.dtype.char in "fF"
+def _is_better_fetched(x: StoredMatrix, a: Any) -> bool:
+    """Whether sending `a` to its holders would make that dense, or lose precision that the operands have."""
+    if is_sparse(a):
+        return True
+    keeps_precision = x.dtype.char in "dD" or as_operand(a, "a").dtype.char in "fF"
+    return not (x._transposed or x._handle.info.has_transpose or keeps_precision)
 
 
 def _warn(warnings: Iterable[str]) -> None:

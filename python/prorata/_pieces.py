@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ._arrays import as_operand, whole_memmap
+from ._arrays import whole_memmap
 from ._core import InputError
+from ._sparse import Operand, as_factor
 
 _SLAB_ENTRIES = 1 << 22
 
 # The array, whether it had to be converted, and for messages: a name, where it begins in that, and the length of that.
-Piece = tuple[NDArray[Any], bool, str, int, int]
+Piece = tuple[Operand, bool, str, int, int]
 
 
 def is_series(value: Any) -> bool:
@@ -37,11 +37,11 @@ def length_of(value: Any, axis: int) -> int:
     return int(value.shape[axis]) if _can_be_sliced(value) else 0
 
 
-def as_matrix(value: Any, role: str, axis: int | None) -> tuple[NDArray[Any], bool]:
+def as_matrix(value: Any, role: str, axis: int | None) -> tuple[Operand, bool]:
     """The matrix, and whether its own type was no storage type. With an axis, a vector is one row or column."""
     given = value if hasattr(value, "toarray") or np.ma.isMaskedArray(value) else np.asarray(value)  # type: ignore
-    array = as_operand(given, role)
-    if array.ndim == 1:
+    array = as_factor(given, role)
+    if isinstance(array, np.ndarray) and array.ndim == 1:
         if axis is None:
             raise InputError(f"{role} has shape {array.shape}; reshape it to a row or a column to store it")
         array = np.expand_dims(array, axis)
@@ -59,7 +59,7 @@ def pieces_of(value: Any, role: str, axis: int, is_real: bool = False) -> Iterat
         del piece
 
 
-def require_real(array: NDArray[Any], role: str) -> None:
+def require_real(array: Operand, role: str) -> None:
     if array.dtype.kind == "c":
         raise InputError(f"{role} is complex; give dtype=complex128 or complex64, or leave dtype out")
 

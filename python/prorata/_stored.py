@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core
 from ._arrays import COMPLEX_TYPES, STORAGE_TYPES, Array, as_columns, as_operand, as_type, product_shape
+from ._arrays import buffer_format
 from ._indexing import choices_for
 from ._pieces import length_of, pieces_of
+from ._sparse import Compressed
 
 if TYPE_CHECKING:
     from ._cluster import Cluster
@@ -39,6 +41,8 @@ class StoredMatrix:
         """The type in which its entries are held, or their real and imaginary parts."""
         self.nbytes: int = handle.info.bytes
         """What it takes on all agents together, with parity and manifests."""
+        self.nnz: int | None = handle.info.nonzeros
+        """How many entries it has, if it is held sparse."""
         self._transposed = transposed
         self._conjugated = conjugated and self.dtype.kind == "c"
 
@@ -73,8 +77,15 @@ class StoredMatrix:
         return fetched
 
     def __getitem__(self, key: Any) -> Any:
-        """As for a NumPy array. Only the rows and columns that are named are sent."""
-        return self._fetch(key, self.dtype)
+        """As for a NumPy array, or a SciPy CSR matrix if it is sparse. Only what is named is sent."""
+        if self.nnz is None:
+            return self._fetch(key, self.dtype)
+        rows, columns = choices_for(key, self.shape)
+        return self._fetch_sparse(key).to_scipy()[rows.arrangement, columns.arrangement]
+
+    def tocsr(self) -> Any:
+        """The stored matrix itself, as a SciPy CSR matrix."""
+        return self._fetch_sparse(...).to_scipy()
 
     @overload
     def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...
@@ -105,7 +116,8 @@ class StoredMatrix:
 
     def __repr__(self) -> str:
         form = (("", ".H.T"), (".T", ".H"))[self._transposed][self._conjugated]
-        return f"<stored matrix {self.name!r}{form}, shape {self.shape}, {self.dtype}>"
+        entries = "" if self.nnz is None else f", {self.nnz} non-zeros"
+        return f"<stored matrix {self.name!r}{form}, shape {self.shape}, {self.dtype}{entries}>"
 
     @property
     def _form(self) -> tuple[bool, bool]:
@@ -120,3 +132,17 @@ class StoredMatrix:
         if self._conjugated:
             np.conj(values, out=values)
         return (values.T if self._transposed else values)[rows.arrangement, columns.arrangement]
+
+    def _fetch_sparse(self, key: Any) -> Compressed:
+        rows, columns = choices_for(key, self.shape)
+        first, second = (columns, rows) if self._transposed else (rows, columns)
+        (data, starts, indices), report = self._cluster._call(
+            _core.Client.get_sparse, self._handle, buffer_format(self.dtype), first.ranges, second.ranges
+        )
+        self._cluster._note(report)
+        values = np.frombuffer(data, self.dtype)[np.newaxis]
+        if self._conjugated:
+            np.conj(values, out=values)
+        shape = first.size, second.size
+        fetched = Compressed(values, np.frombuffer(starts, np.uintp), np.frombuffer(indices, np.uint32), shape, False)
+        return fetched.transposed() if self._transposed else fetched

@@ -200,7 +200,11 @@ MatrixInfo info_of(std::span<const Entry> segments, int can_lose) {
                   .axis = is_by_columns ? 1 : 0,
                   .segments = segments.size()};
   if (is_by_columns) std::swap(info.rows, info.columns);
-  for (const Entry& segment : segments) info.bytes += bytes_of(segment);
+  for (const Entry& segment : segments) {
+    info.bytes += bytes_of(segment);
+    if (segment.sparse_entries)
+      info.nonzeros = info.nonzeros.value_or(0) + (*segment.sparse_entries / (is_complex ? 2 : 1));
+  }
   return info;
 }
 

@@ -13,7 +13,8 @@ namespace {
 // The holders that keep a manifest. All do, unless that would add much to the blocks. Then it goes to r + 1 holders of
 // the first stripe, so that a part which has enough blocks left also has its manifest.
 std::vector<HolderId> manifest_holders(const Layout& layout, std::size_t manifest_bytes, std::size_t block_bytes) {
-  const bool is_small = manifest_bytes <= 64 * kibibyte || manifest_bytes * layout.holders <= block_bytes / 64;
+  const bool is_small =
+      (manifest_bytes <= 64 * kibibyte && !layout.is_sparse()) || manifest_bytes * layout.holders <= block_bytes / 64;
   std::vector<HolderId> holders(is_small ? layout.holders : layout.code.r + 1);
   for (std::size_t i = 0; i < holders.size(); ++i) holders[i] = is_small ? HolderId(i) : layout.holder_of[BlockId(i)];
   return holders;
@@ -148,10 +149,14 @@ std::set<NodeId> CommitCoordinator::refusers(std::optional<Refusal::Reason> reas
   return nodes;
 }
 
-Task<Assignment> agree_on_lasting_shares(Session& session, std::size_t rows, std::size_t columns,
+Task<Assignment> agree_on_lasting_shares(Session& session, const Entry& entry, std::size_t rows,
                                          std::set<NodeId> excluded) {
   // A stored layout lasts, so the sink waits longer for agreement than in a one-shot job.
-  const Proposal proposal{.message = {.request = {}, .demand = work_of(rows, columns, 1), .kind = {}},
+  const double demand = entry.is_sparse() ? sparse_work_of(entry.precision, rows + entry.sparse_entries.value_or(0), 1)
+                                          : work_of(rows, entry.columns, 1);
+  const Proposal proposal{.message = {.request = {},
+                                      .demand = demand,
+                                      .kind = entry.is_sparse() ? std::optional(WorkKind::sparse) : std::nullopt},
                           .grace = timing::lasting_grace,
                           .excluded = std::move(excluded)};
   Assignment assignment = co_await agree_on_shares(session, proposal);

@@ -110,10 +110,10 @@ Task<std::optional<Manifest>> download_manifest(Session& session, const Entry& e
   const std::optional<Bytes> bytes = co_await download(session, wanted, losses);
   if (!bytes) co_return std::nullopt;
   Manifest manifest = decode_manifest(bytes->span());
-  const auto shape = std::pair(manifest.layout.rows, manifest.metadata.columns);
+  const auto shape = std::pair(manifest.rows(), manifest.metadata.columns);
   require(shape == (part == 1 ? std::pair(entry.columns, entry.rows) : std::pair(entry.rows, entry.columns)) &&
               manifest.metadata.precision == entry.precision && manifest.metadata.packing.storage == entry.storage &&
-              manifest.layout.holders == stored.holders.size(),
+              manifest.layout.holders == stored.holders.size() && manifest.layout.is_sparse() == entry.is_sparse(),
           "a manifest that suits its entry");
   co_return manifest;
 }

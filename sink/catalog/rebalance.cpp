@@ -53,7 +53,7 @@ class Relayout {
     Rebalanced done;
     if (entry.parts.empty()) co_return done;
     co_await load_parts();
-    Assignment assignment = co_await agree_on_lasting_shares(session_, entry.rows, entry.columns, excluded);
+    Assignment assignment = co_await agree_on_lasting_shares(session_, entry, entry.rows, excluded);
     if (assignment.nodes.empty()) co_return std::nullopt;
 
     bool is_worthwhile = false;
@@ -77,7 +77,7 @@ class Relayout {
     entry.tolerate = tolerate_;
     entry.voters = voters_of(found_.entry, session_.settings());
     entry.electors.clear();
-    entry.was_rebuilt = entry.was_rebuilt || (done.blocks_rebuilt > 0 && !is_integer(entry.storage));
+    entry.was_rebuilt = entry.was_rebuilt || (done.blocks_rebuilt > 0 && !entry.is_rebuilt_exactly());
     std::optional<int> can_lose;
     if (is_filled) can_lose = co_await coordinator_.commit(entry);
     excluded.merge(coordinator_.refusers(Refusal::Reason::no_disk));

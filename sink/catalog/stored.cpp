@@ -77,7 +77,7 @@ Task<bool> follow_row(Session& session, Stored& stored, std::size_t row, Entry::
 
 void require_same_version(const Entry& known, const Entry& current) {
   const auto content = [](const Entry& of) {
-    return std::tie(of.version, of.precision, of.storage, of.columns, of.orientation, of.removed);
+    return std::tuple(of.version, of.precision, of.storage, of.columns, of.orientation, of.removed, of.is_sparse());
   };
   if (content(known) == content(current)) return;
   throw NotFound(fmt::format("{} has been {} since it was opened; open it again", quote(known.name),

@@ -35,6 +35,7 @@ class StoredPart {
   [[nodiscard]] PartCache& known() const { return *known_; }
   [[nodiscard]] const Layout& layout() const { return known_->manifest.layout; }
   [[nodiscard]] const MatrixMetadata& metadata() const { return known_->manifest.metadata; }
+  [[nodiscard]] std::size_t rows() const { return known_->manifest.rows(); }
   [[nodiscard]] Holders holders() const { return Holders::called(session_, layout(), part().holders); }
   [[nodiscard]] std::string title() const;
   void note_shares(Report& report) const;

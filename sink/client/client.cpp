@@ -139,6 +139,11 @@ Report Client::get_in_waves(const StoredMatrix& a, Storage type, const Selection
                    [&](Session& session) { return prorata::get_in_waves(session, *a.stored_, type, selection, take); });
 }
 
+SparseRows Client::get_sparse(const StoredMatrix& a, Storage type, const Selection& selection) {
+  return run_timed(*driver_,
+                   [&](Session& session) { return prorata::get_sparse(session, *a.stored_, type, selection); });
+}
+
 std::vector<MatrixInfo> Client::list() { return driver_->run(prorata::list); }
 
 void Client::remove(const std::string& name) {

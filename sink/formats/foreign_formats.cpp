@@ -21,15 +21,10 @@ struct ForeignFormat {
   std::string_view remedy;
 };
 
-constexpr ForeignFormat npz{"a NumPy .npz archive",
-                            "unzip it into its .npy files, or if it is sparse, convert it in Python with "
-                            "scipy.io.mmwrite('a.mtx', scipy.sparse.load_npz(FILE))"};
 constexpr std::string_view save_sheet = "save the sheet as CSV";
 constexpr ForeignFormat xlsx{"an Excel workbook (.xlsx)", save_sheet};
 constexpr ForeignFormat ods{"an OpenDocument spreadsheet (.ods)", save_sheet};
 constexpr ForeignFormat torch{"a PyTorch file", "convert it in Python with numpy.save('a.npy', torch.load(FILE))"};
-constexpr ForeignFormat zip{"a zip archive, such as .npz, .xlsx or .ods", "unzip it, or save the sheet as CSV"};
-constexpr ForeignFormat tar{"a tar archive", "unpack it with 'tar -xf FILE', and give the matrix's own file"};
 constexpr ForeignFormat matlab{"a MATLAB .mat file", "convert it in MATLAB with writematrix(A, 'a.csv')"};
 constexpr ForeignFormat hdf5{"an HDF5 file (as NetCDF-4 files are too)",
                              "convert it in Python with numpy.save('a.npy', h5py.File(FILE)[NAME])"};
@@ -66,8 +61,6 @@ struct Signature {
 
 constexpr auto signatures = std::to_array<Signature>({
     {"\xd0\xcf\x11\xe0", {"an Excel workbook (.xls)", save_sheet}},
-    {"ustar\0"sv, tar, 257},
-    {"ustar  \0"sv, tar, 257},
     {"MATLAB 5.0 MAT", matlab},
     {"MATLAB 7.3 MAT", matlab},
     {"\x89HDF", hdf5},
@@ -103,9 +96,6 @@ constexpr auto signatures = std::to_array<Signature>({
     {"SIMPLE  =   ", {"a FITS file", "convert it in Python with numpy.save('a.npy', astropy.io.fits.getdata(FILE))"}},
     {"%PDF-1.", {"a PDF document", "save its table as CSV"}},
     {"version https://git-lfs", {"a Git LFS pointer", "fetch the data with 'git lfs pull'"}},
-    {"1AY&SY", {"compressed with bzip2", "unpack it with 'bunzip2 -k FILE'"}, 4},
-    {"\xfd\x37zXZ", {"compressed with xz", "unpack it with 'unxz -k FILE'"}},
-    {"\x28\xb5\x2f\xfd", {"compressed with zstd", "unpack it with 'unzstd FILE'"}},
     {"\x04\x22\x4d\x18", {"compressed with lz4", "unpack it with 'unlz4 FILE'"}},
     {"7z\xbc\xaf\x27\x1c", {"a 7-Zip archive", "unpack it with '7z x FILE'"}},
     {"Rar!\x1a\x07", {"a RAR archive", "unpack it with 'unrar x FILE'"}},
@@ -116,13 +106,12 @@ std::string describe(const ForeignFormat& format) {
 }
 
 // Tells zip-based formats apart by the names of the archive's members, which are listed at its end.
-ForeignFormat kind_of_zip(std::string_view contents) {
+std::optional<ForeignFormat> kind_of_zip(std::string_view contents) {
   const std::string_view listing = contents.substr(contents.size() - std::min(contents.size(), 4 * kibibyte));
   const auto lists = [&](std::string_view name) { return listing.find(name) != std::string_view::npos; };
   if (lists("xl/work")) return xlsx;
   if (contents.substr(0, 128).find("opendocument.spreadsheet") != std::string_view::npos) return ods;
-  if (lists("/data.pkl")) return torch;
-  return lists(".npy") ? npz : zip;
+  return lists("/data.pkl") ? std::optional(torch) : std::nullopt;
 }
 
 // A header may begin with a bracket too, as "[m],[s]" does, but the rows under it do not end with one.
@@ -162,8 +151,12 @@ bool is_harwell_boeing(std::string_view start) {
 
 }  // namespace
 
+void refuse_foreign_zip(std::string_view contents) {
+  const std::optional<ForeignFormat> format = contents.starts_with("PK\3\4") ? kind_of_zip(contents) : std::nullopt;
+  if (format) throw InputError(describe(*format));
+}
+
 void refuse_foreign_binary(std::string_view contents) {
-  if (contents.starts_with("PK\3\4")) throw InputError(describe(kind_of_zip(contents)));
   for (const auto& [bytes, format, offset] : signatures) {
     if (contents.substr(std::min(offset, contents.size())).starts_with(bytes)) throw InputError(describe(format));
   }

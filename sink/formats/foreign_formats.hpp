@@ -9,6 +9,8 @@ namespace prorata {
 
 // Throws InputError if `contents` begin with the signature of such a format.
 void refuse_foreign_binary(std::string_view contents);
+// The same for those that are zip archives, such as spreadsheets.
+void refuse_foreign_zip(std::string_view contents);
 
 // Throws InputError for JSON, XML, LIBSVM and Harwell-Boeing, whose numbers could pass for a table.
 void refuse_foreign_text(std::string_view text);

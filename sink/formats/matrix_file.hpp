@@ -16,6 +16,8 @@ namespace prorata {
 
 // A file, or standard input for "-". `check` is as for open_file(). Throws InputError.
 InputFile open_input(const std::string& path, void (*check)() = nullptr);
+bool is_packed(std::string_view start);  // compressed, or an archive
+
 // Parses a whole file, telling the format from the bytes. Throws InputError.
 Array parse_matrix(const Bytes& contents, const ReadOptions& options, std::string_view file_name = "");
 // Calls `parse`, and puts the file's name in front of its errors and warnings.
@@ -28,7 +30,7 @@ Array drop_columns(Array array, const std::vector<std::string>& drop);
 
 std::string describe_input(const std::string& path);  // for messages
 
-enum class Format : std::uint8_t { npy, mtx, csv, tsv };
+enum class Format : std::uint8_t { npy, npz, mtx, csv, tsv };
 
 // By the extension; .npy if there is none. Throws InputError.
 Format output_format(const std::string& path);

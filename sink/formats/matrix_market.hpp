@@ -10,9 +10,11 @@ namespace prorata {
 
 bool is_matrix_market(std::string_view text);
 
-// A sparse matrix is made dense, unless that takes more than `bytes_max`. Throws InputError with the line.
+// Coordinates give a sparse matrix, for which `bytes_max` is as in require_sides_within(). Throws InputError with the
+// line.
 Array parse_matrix_market(std::string_view text, std::size_t bytes_max);
 
-void write_matrix_market(AtomicFile& file, const MatrixView& matrix);
+void write_matrix_market(AtomicFile& file, const MatrixView& matrix);    // as an array
+void write_matrix_market(AtomicFile& file, const SparseMatrix& matrix);  // as coordinates
 
 }  // namespace prorata

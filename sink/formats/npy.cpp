@@ -84,21 +84,17 @@ ElementType element_type_of(const std::string& code, bool is_swapped) {
   throw InputError(fmt::format("it holds elements of type {}; save array.astype(float) instead", quote(code)));
 }
 
-// Returns the header's size in bytes.
-std::size_t write_header(AtomicFile& file, const MatrixView& type, const std::vector<std::size_t>& shape,
-                         bool is_by_columns) {
+}  // namespace
+
+std::string npy_header_for(const MatrixView& type, const std::vector<std::size_t>& shape, bool is_by_columns) {
   const Storage storage = own_storage(type);
   const std::string code = type.is_complex ? fmt::format("c{}", entry_bytes(type))
                                            : std::string(storage_codes.at(static_cast<std::size_t>(storage)));
-  const std::string header = format_npy_header(
+  return format_npy_header(
       {.type = (size_of(storage) == 1 ? '|' : native_order) + code, .fortran_order = is_by_columns, .shape = shape});
-  file.write(header);
-  return header.size();
 }
 
-}  // namespace
-
-NpyForm::NpyForm(std::string_view start) : header(parse_npy_header(start)) {
+NpyForm::NpyForm(NpyHeader given) : header(std::move(given)) {
   const bool has_order = header.type.find_first_of("<>|=") == 0;
   code_ = header.type.substr(has_order ? 1 : 0);
   is_swapped_ = header.type.find_first_of("<>") == 0 && header.type.front() != native_order;
@@ -141,8 +137,8 @@ void NpyForm::judge_size(std::size_t present, std::vector<std::string>& warnings
     warnings.push_back(fmt::format("ignoring {} after the array", format_count(present - needed, "byte")));
 }
 
-Array parse_npy(const Bytes& contents) {
-  const NpyForm form(contents.text());
+Array parse_npy(const Bytes& contents, NpyHeader header) {
+  const NpyForm form(std::move(header));
   std::vector<std::string> warnings;
   form.judge_size(contents.size() - form.header.data_offset, warnings);
   Array array = form.array_of(contents.slice(form.header.data_offset, form.lines * form.line_bytes), form.lines);
@@ -151,16 +147,17 @@ Array parse_npy(const Bytes& contents) {
 }
 
 void write_npy(AtomicFile& file, const MatrixView& matrix, const std::vector<std::size_t>& shape) {
-  write_header(file, matrix, shape, false);
+  file.write(npy_header_for(matrix, shape));
   file.write(std::span(static_cast<const std::byte*>(matrix.data), matrix.rows * matrix.columns * entry_bytes(matrix)));
 }
 
 NpyTileWriter::NpyTileWriter(AtomicFile& file, const MatrixView& whole, const std::vector<std::size_t>& shape,
                              bool is_by_columns)
-    : file_(file),
-      is_by_columns_(is_by_columns),
-      width_(is_by_columns ? whole.rows : whole.columns),
-      header_bytes_(write_header(file, whole, shape, is_by_columns)) {}
+    : file_(file), is_by_columns_(is_by_columns), width_(is_by_columns ? whole.rows : whole.columns) {
+  const std::string header = npy_header_for(whole, shape, is_by_columns);
+  file.write(header);
+  header_bytes_ = header.size();
+}
 
 void NpyTileWriter::write(const Tile& given) {
   const Tile tile = is_by_columns_ ? Tile{given.first_column, given.first_row, given.values.transposed()} : given;

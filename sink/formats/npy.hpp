@@ -10,7 +10,7 @@ namespace prorata {
 // How the data of a .npy file is laid out: in `lines`, which are its rows, or its columns in Fortran's order.
 class NpyForm {
  public:
-  explicit NpyForm(std::string_view start);  // of the file; throws InputError
+  explicit NpyForm(NpyHeader given);  // throws InputError
 
   [[nodiscard]] Array array_of(const Bytes& data, std::size_t count) const;  // for `count` lines, in place
   // Throws InputError if the file has too few bytes of data, and warns if it has too many.
@@ -28,7 +28,11 @@ class NpyForm {
 };
 
 // Reads real or complex floats, integers or booleans in place, in either order of axes and of bytes. Throws InputError.
-Array parse_npy(const Bytes& contents);
+Array parse_npy(const Bytes& contents, NpyHeader header);
+inline Array parse_npy(const Bytes& contents) { return parse_npy(contents, parse_npy_header(contents.text())); }
+
+// For elements of the type that the view has.
+std::string npy_header_for(const MatrixView& type, const std::vector<std::size_t>& shape, bool is_by_columns = false);
 
 // `shape` is the matrix's, or has the sides of length 1 left out.
 void write_npy(AtomicFile& file, const MatrixView& matrix, const std::vector<std::size_t>& shape);
@@ -45,7 +49,7 @@ class NpyTileWriter {
   AtomicFile& file_;
   bool is_by_columns_;
   std::size_t width_;
-  std::size_t header_bytes_;
+  std::size_t header_bytes_ = 0;
 };
 
 }  // namespace prorata

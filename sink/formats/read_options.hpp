@@ -25,7 +25,8 @@ struct ReadOptions {
   std::vector<std::string> missing{};  // further words that stand for a missing value
   std::optional<double> fill{};
   bool skip_incomplete = false;
-  std::size_t expand_to = 4096 * mebibyte;  // the most that gzip or a sparse matrix may grow to
+  std::size_t expand_to = 4096 * mebibyte;  // the most that a file may grow to when it is unpacked or made dense
+  std::optional<std::string> member{};      // of an archive
   std::optional<TotalRows> total_rows{};
 
   // Row names and totals can be part of a matrix, but are never observations. So for a fit they are left out where

@@ -33,6 +33,11 @@ class Records {
   // Goes on in `text`, which begins with what rest() was, and has more.
   void continue_in(std::string_view text);
 
+  // Moves past whole lines that the caller has read for itself.
+  void skip(std::size_t bytes, std::size_t lines) {
+    rest_.remove_prefix(bytes);
+    line_ += lines;
+  }
   // The next records, up to 200, from which to detect the table's form. The cursor does not move.
   [[nodiscard]] std::vector<Record> sample() const;
 

@@ -7,7 +7,8 @@
 #include "compute/kernels/storage.hpp"
 #include "sink/formats/matrix_file.hpp"
 #include "sink/formats/matrix_market.hpp"
-#include "sink/formats/unpack.hpp"
+#include "sink/formats/packed/compression.hpp"
+#include "sink/formats/text_encoding.hpp"
 
 namespace prorata {
 namespace {
@@ -47,13 +48,16 @@ std::optional<Array> SlabReader::next() {
 
 Array SlabReader::start() {
   if (is_npy(file_.mapped.text())) return start_mapped();
-  read_more(2);
-  is_packed_ = is_gzip(buffer_);
-  if (is_packed_) file_.stream = gunzipping(stream_of(Bytes::own(std::exchange(buffer_, {})), std::move(file_.stream)));
+  read_more(compression_mark_bytes);
+  is_packed_ = is_compressed(buffer_);
+  if (is_packed_)
+    file_.stream =
+        decompressing(Bytes::own(std::exchange(buffer_, {})), has_more_ ? std::move(file_.stream) : ByteStream());
+  has_more_ = has_more_ || is_packed_;
   read_more(slab_bytes_);
 
   if (has_more_ && is_npy(buffer_)) {
-    const NpyForm& form = npy_.emplace(buffer_);
+    const NpyForm& form = npy_.emplace(parse_npy_header(buffer_));
     if (form.header.fortran_order == (axis_ == 1) && form.header.shape.size() == 2 && form.line_bytes > 0 &&
         can_cut()) {
       file_.stream = stream_of(Bytes::own(buffer_.substr(form.header.data_offset)), std::move(file_.stream));
@@ -61,7 +65,7 @@ Array SlabReader::start() {
       read_ = &SlabReader::next_of_npy;
       return next_of_npy();
     }
-  } else if (has_more_ && axis_ == 0 && !is_wide_text(buffer_) && !is_matrix_market(buffer_)) {
+  } else if (has_more_ && axis_ == 0 && !is_packed(buffer_) && !is_wide_text(buffer_) && !is_matrix_market(buffer_)) {
     done_ = buffer_.size() - as_text({nullptr, std::as_writable_bytes(std::span(buffer_))}).size();
     const std::string_view text = read_lines();
     read_ = &SlabReader::next_of_table;
@@ -84,7 +88,7 @@ Array SlabReader::start_mapped() {
   return next_mapped();
 }
 
-// Appends to the buffer, which gzip may not make larger than the user allows.
+// Appends to the buffer, which decompression may not make larger than the user allows.
 void SlabReader::read_more(std::size_t count) {
   if (is_packed_) count = std::min(count, minus_or_zero(options_.expand_to, buffer_.size()) + 1);
   has_more_ = has_more_ && prorata::read_more(file_.stream, count, buffer_);
@@ -122,7 +126,7 @@ Array SlabReader::next_of_npy() {
   std::size_t present = ((done_ - count) * line_bytes) + buffer_.size();
   std::vector<std::string> warnings;
   if (done_ == length_ || !has_more_) {
-    // Reading to the end also tests gzip's checksum.
+    // Reading to the end also tests the checksum of compressed data.
     for (std::string rest; has_more_; present += std::exchange(rest, {}).size())
       has_more_ = prorata::read_more(file_.stream, mebibyte, rest);
     form.judge_size(present, warnings);

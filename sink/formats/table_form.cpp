@@ -12,7 +12,7 @@
 #include "sink/formats/number_text.hpp"
 #include "sink/formats/quotes.hpp"
 #include "sink/formats/row_numbers.hpp"
-#include "sink/formats/unpack.hpp"
+#include "sink/formats/text_encoding.hpp"
 
 namespace prorata {
 namespace {

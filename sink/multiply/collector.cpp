@@ -17,7 +17,7 @@ Collector::Collector(Session& session, OpenJob& job, Decoder& decoder, PaceHisto
       job_(job),
       decoder_(decoder),
       layout_(job.holders().layout),
-      chunking_{job.piece_bytes(), decoder.block_bytes()},
+      chunking_(Chunking::of_results(job.piece_bytes(), layout_, decoder.row_bytes())),
       reassembly_(chunking_),
       tracker_(layout_, std::move(history)),
       holders_(layout_.holders, {.told = {}, .last_result = session.now()}),

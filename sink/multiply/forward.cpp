@@ -68,7 +68,7 @@ Task<std::size_t> widest_that_fits(const StoredPart& part) {
   Poll<Probe, Status> poll(part.session(), {});
   co_await poll.hear_all(timing::hint_patience);
   const std::size_t column_bytes =
-      (part.metadata().columns + part.layout().block_rows) * size_of(part.metadata().precision);
+      (part.metadata().columns + part.layout().tallest()) * size_of(part.metadata().precision);
   std::size_t widest = SIZE_MAX;
   for (const std::string& holder : part.part().holders) {
     const std::optional<NodeId> node = part.session().find(holder);
@@ -105,9 +105,14 @@ Task<Product> multiply_scaled(StoredPart& part, const Matrix& x, Arithmetic arit
 
 Task<Product> multiply_forward(StoredPart& part, const MatrixView& x, const ScaledColumns& scaled) {
   Product product = co_await multiply_scaled(part, scaled.matrix, Arithmetic::native);
-  note_overflow(product.report, unscale(product.matrix, part.metadata().exponents, scaled.exponents),
+  note_overflow(product.report,
+                fold_and_unscale(product.matrix, part.metadata().subrows, part.metadata().exponents, scaled.exponents),
                 part.metadata().precision);
-  add_terms_of_a(product.matrix, part.metadata().special_entries, x);
+  add_terms_of_a(product.matrix, part.metadata().special_entries, x, part.metadata().subrows);
+  if (part.layout().is_sparse()) {
+    co_await add_special_terms_of_sparse(part, std::nullopt, scaled.special_entries, product.matrix);
+    co_return product;
+  }
   const RowRange rows{0, part.layout().rows};
   const std::vector<RowRange> columns = as_ranges(columns_meeting_infinity(scaled.special_entries));
   Matrix signs;

@@ -30,9 +30,10 @@ class Tiling {
   // Receives a tile of a_ times x_, which is the transpose of the requested product if `is_swapped`.
   using Take = std::function<void(std::size_t first_row, std::size_t first_column, const Matrix& values)>;
 
-  // Every agent gets all of its group's X but only a part of A, so the larger operand is the one to code.
+  // Every agent gets all of its group's X but only a part of A, so the larger operand is the one to code, unless
+  // A is sparse.
   Tiling(Session& session, const MatrixView& a, const MatrixView& x, std::size_t memory)
-      : is_swapped(x.columns > a.rows),
+      : is_swapped(x.columns > a.rows && !a.sparse),
         session_(session),
         a_(is_swapped ? x.transposed() : a),
         x_(is_swapped ? a.transposed() : x),
@@ -41,7 +42,7 @@ class Tiling {
 
   Task<Report> run(Take take) {
     take_ = std::move(take);
-    const std::size_t bytes = saturating_product({a_.rows + x_.columns, column_bytes()});
+    const std::size_t bytes = saturating_product({entry_count(a_) + entry_count(x_), size_of(precision_)});
     co_await measure_links(session_, bytes);
     // A third of the memory is for X, as it is read and as it is sent.
     width_ = evenly(x_.columns, memory_ / 3 / (2 * sizeof(double) * x_.rows));
@@ -74,7 +75,8 @@ class Tiling {
 
   // The rows of a tile. Half of the memory is for rows of A, raw and coded, their results, parity and copies of both.
   [[nodiscard]] std::size_t height() const {
-    return evenly(a_.rows, memory_ / 2 / ((2 * sizeof(double) * x_.rows) + (4 * size_of(precision_) * width_) + 64));
+    return evenly(a_.rows,
+                  memory_ / 2 / ((2 * sizeof(double) * entries_per_row(a_)) + (4 * size_of(precision_) * width_) + 64));
   }
 
   // Returns the number of rows in the tile.
@@ -84,7 +86,7 @@ class Tiling {
     Spawned agreeing(session_, agree_on_shares(session_, proposal));
     std::optional<Encoder> encoder;
     const RowSelection rows{.matrix = a};
-    if (a.rows * column_bytes() <= early_scan_bytes_max) {
+    if (!a.sparse && a.rows * column_bytes() <= early_scan_bytes_max) {
       co_await session_.yield();
       Encoder scanned = co_await scan(session_, rows, precision_, one_shot_storage(a, precision_));
       encoder.emplace(std::move(scanned));
@@ -130,7 +132,8 @@ class Tiling {
     const std::vector<double> claims = assignment.claims();
     const ByHolder<std::optional<NodeId>> nodes(assignment.nodes.begin(), assignment.nodes.end());
     // Each group is sent all of A, so if the sink's link is the bottleneck, one group with a relay is faster.
-    const bool may_split = x_bytes >= 4 * settings.piece_bytes && !plan_relay(session_, nodes, claims, x_bytes);
+    const bool may_split =
+        !a.sparse && x_bytes >= 4 * settings.piece_bytes && !plan_relay(session_, nodes, claims, x_bytes);
     GridRequest request{.a_bytes = real(a.rows * column_bytes()),
                         .x_bytes = real(x_bytes),
                         .columns = x.columns,
@@ -168,6 +171,18 @@ bool is_empty(const MatrixView& a, const MatrixView& x) {
   return a.rows == 0 || a.columns == 0 || x.columns == 0;
 }
 
+// Only the left operand of a job can be sparse. So a dense A times a sparse X is computed as its transpose.
+struct Operands {
+  Operands(const MatrixView& a, const MatrixView& x)
+      : is_transposed(x.sparse && !a.sparse),
+        left(by_rows(is_transposed ? x.transposed() : a)),
+        right(as_dense(is_transposed ? a.transposed() : x)) {}
+
+  bool is_transposed;
+  HeldView left;
+  HeldView right;
+};
+
 Tile tile_of(bool is_swapped, std::size_t row, std::size_t column, const Matrix& values) {
   return is_swapped ? Tile{column, row, values.view().transposed()} : Tile{row, column, values.view()};
 }
@@ -189,7 +204,8 @@ Task<Product> multiply_real(Session& session, MatrixView a, MatrixView x) {
 }
 
 Task<Product> multiply_complex(Session& session, MatrixView a, MatrixView x) {
-  const Interleaved left = a.is_complex ? interleaved(a) : Interleaved{.view = a};
+  const HeldView sparse_left = a.is_complex && a.sparse ? interleaved_sparse(a) : HeldView{a};
+  const Interleaved left = a.is_complex && !a.sparse ? interleaved(a) : Interleaved{.view = sparse_left.view};
   const Matrix factor = a.is_complex ? factor_for_interleaved(x) : Matrix();
   const Interleaved right = a.is_complex ? Interleaved{.view = factor.view()} : interleaved(x);
   Product product = co_await multiply_real(session, left.view, right.view);
@@ -202,7 +218,7 @@ Task<Report> multiply_complex_in_waves(Session& session, MatrixView a, MatrixVie
                                        const std::function<void(const Tile&)>& take) {
   constexpr std::size_t entry = sizeof(std::complex<double>);
   const std::size_t width = evenly(x.columns, memory / 4 / (4 * entry * x.rows));
-  const std::size_t height = evenly(a.rows, memory / 4 / (entry * ((2 * x.rows) + (4 * width))));
+  const std::size_t height = evenly(a.rows, memory / 4 / (entry * ((2 * entries_per_row(a)) + (4 * width))));
   ReportSum reports;
   for (const RowRange columns : split({0, x.columns}, width)) {
     for (const RowRange rows : split({0, a.rows}, height)) {
@@ -222,8 +238,10 @@ Task<Product> multiply(Session& session, MatrixView a, MatrixView x) {
   const bool is_complex = a.is_complex || x.is_complex;
   if (is_empty(a, x))
     co_return empty_product(session, common_precision(a.precision, x.precision), a.rows, x.columns, is_complex);
-  const Task<Product> task = (is_complex ? multiply_complex : multiply_real)(session, a, x);
+  const Operands of(a, x);
+  const Task<Product> task = (is_complex ? multiply_complex : multiply_real)(session, of.left.view, of.right.view);
   Product product = co_await task;
+  if (of.is_transposed) product.matrix = copy_of(product.matrix.view().transposed());
   co_return product;
 }
 
@@ -236,11 +254,16 @@ Task<Report> multiply_in_waves(Session& session, MatrixView a, MatrixView x, std
     if (a.rows > 0 && x.columns > 0) take({.values = zeros});
     co_return empty_report(session);
   }
+  const Operands of(a, x);
+  if (of.is_transposed)
+    take = [given = std::move(take)](const Tile& tile) {
+      given({tile.first_column, tile.first_row, tile.values.transposed()});
+    };
   if (a.is_complex || x.is_complex) {
-    Report report = co_await multiply_complex_in_waves(session, a, x, memory, take);
+    Report report = co_await multiply_complex_in_waves(session, of.left.view, of.right.view, memory, take);
     co_return report;
   }
-  Tiling tiling(session, a, x, memory);
+  Tiling tiling(session, of.left.view, of.right.view, memory);
   const Tiling::Take take_tile = [&](std::size_t row, std::size_t column, const Matrix& values) {
     take(tile_of(tiling.is_swapped, row, column, values));
   };

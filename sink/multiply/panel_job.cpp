@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "compute/blocks/sparse.hpp"
 #include "compute/coding/non_finite.hpp"
 #include "prorata/error.hpp"
 #include "sink/multiply/collector.hpp"
@@ -25,12 +26,13 @@ constexpr std::size_t spare_attempts = 4;
 Proposal one_shot_proposal(const Session& session, const MatrixView& a, std::size_t rows, const MatrixView& x) {
   const Precision precision = common_precision(a.precision, x.precision);
   const LayoutRequest request = one_shot_request(a, rows, x);
-  const double row_work = work_of(one_shot_storage(a, precision), precision, 1, x.rows, x.columns);
+  const double row_work = a.sparse ? sparse_work_of(precision, entries_per_row(a) + 1, x.columns)
+                                   : work_of(one_shot_storage(a, precision), precision, 1, x.rows, x.columns);
   const Traffic traffic{.upfront_bytes = real(x.rows) * real(request.result_row_bytes),
                         .bytes_per_work = real(std::max(request.row_bytes.data, request.result_row_bytes)) / row_work};
   return {.message = {.request = {},
                       .demand = std::max(real(rows) * row_work, 1.0),
-                      .kind = work_kind(precision, x.columns),
+                      .kind = a.sparse ? WorkKind::sparse : work_kind(precision, x.columns),
                       .ignores_backlog = session.settings().ignores_backlog,
                       .traffic = traffic},
           .grace = timing::one_shot_grace,
@@ -41,17 +43,20 @@ LayoutRequest one_shot_request(const MatrixView& a, std::size_t rows, const Matr
   const Precision precision = common_precision(a.precision, x.precision);
   const Storage storage = one_shot_storage(a, precision);
   return {.rows = rows,
-          .row_bytes = row_bytes_of(storage, precision, x.rows),
+          .row_bytes = a.sparse ? RowBytes{SparseBlock::bytes_for(storage, 1, entries_per_row(a))}
+                                : row_bytes_of(storage, precision, x.rows),
           .result_row_bytes = x.columns * size_of(precision),
           .is_integer = is_integer(storage)};
 }
 
 PanelJob::PanelJob(Session& session, const MatrixView& a, const MatrixView& x)
     : session_(session),
-      a_(a),
+      cut_(a.sparse ? subrows_.cut(a, Subrows::length_for(a)) : HeldView{a}),
+      a_(cut_.view),
       x_(x),
       scaled_(scale_columns(x, common_precision(a.precision, x.precision))),
-      missing_(a.rows),
+      missing_(a_.rows),
+      exponents_(a_.rows),
       report_(empty_report(session)) {
   std::iota(missing_.begin(), missing_.end(), 0);
 }
@@ -64,10 +69,17 @@ Task<Product> PanelJob::run(Start start) {
     if (missing_.size() == missing_before && ++fruitless > session_.size() + spare_attempts)
       throw ClusterError("agents keep failing before they deliver anything; last of all:" + last_losses_);
   }
-  note_overflow(report_, overflowed_, precision());
-  add_terms_of_a(result_, special_in_a_, x_);
-  const std::vector<std::size_t> columns = columns_meeting_infinity(scaled_.special_entries);
-  add_terms_of_x(result_, scaled_.special_entries, {.matrix = a_.transposed(), .chosen = columns});
+  note_overflow(report_, fold_and_unscale(result_, subrows_, exponents_, scaled_.exponents), precision());
+  add_terms_of_a(result_, special_in_a_, x_, subrows_);
+  if (!a_.sparse) {
+    const std::vector<std::size_t> columns = columns_meeting_infinity(scaled_.special_entries);
+    add_terms_of_x(result_, scaled_.special_entries, {.matrix = a_.transposed(), .chosen = columns});
+  } else if (!scaled_.special_entries.empty()) {
+    const SparseSpecialTerms terms(result_, scaled_.special_entries);
+    for_each_entry(a_, [&](std::size_t subrow, std::size_t column, double entry) {
+      terms.add(subrows_.row_of(subrow), column, entry);
+    });
+  }
   co_return Product{.matrix = result_, .report = std::move(report_)};
 }
 
@@ -81,6 +93,8 @@ Task<void> PanelJob::wave(Start start) {
   if (assignment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
   const Bytes x_bytes = bytes_of(scaled_.matrix);
   LayoutRequest request = one_shot_request(a_, missing_.size(), x_);
+  const std::vector<std::size_t> starts = starts_of_missing();
+  if (a_.sparse) request.sparse = {starts, one_shot_storage(a_, precision()), longest_in(starts)};
   request.rows = rows_for_a_wave(session_, assignment, request, x_bytes.size());
   const Layout layout = lay_out(session_, assignment, request, x_bytes.size());
   report_.warnings.insert(report_.warnings.end(), assignment.warnings.begin(), assignment.warnings.end());
@@ -117,6 +131,14 @@ Task<void> PanelJob::wave(Start start) {
   if (outcome != Outcome::checked) note_losses(job, missing_.size());
 }
 
+// As if the missing rows of a sparse A were a matrix of their own.
+std::vector<std::size_t> PanelJob::starts_of_missing() const {
+  std::vector<std::size_t> starts{0};
+  for (std::size_t i = 0; a_.sparse && i < missing_.size(); ++i)
+    starts.push_back(starts.back() + entries_in(a_, {missing_[i], 1}).count);
+  return starts;
+}
+
 void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {
   last_losses_ = job.describe_lost();
   excluded_.merge(job.refusers());
@@ -135,10 +157,9 @@ void PanelJob::keep(const Matrix& product, std::span<const RowRange> decoded, co
   if (!result_.data || is_whole) result_ = is_whole ? product : allocate_matrix(precision(), a_.rows, x_.columns);
   std::vector<bool> is_decoded(missing_.size());
   for (const RowRange& range : decoded) {
-    overflowed_ += unscale(rows_of(product, range), std::span(metadata.exponents).subspan(range.first, range.count),
-                           scaled_.exponents);
     for (std::size_t row = range.first; row < range.first + range.count; ++row) {
       is_decoded[row] = true;
+      exponents_[missing_[row]] = metadata.exponents[row];
       if (is_whole) continue;
       std::ranges::copy(bytes_of(rows_of(product, {row, 1})).span(),
                         bytes_of(rows_of(result_, {missing_[row], 1})).data());

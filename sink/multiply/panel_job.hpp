@@ -11,6 +11,8 @@
 
 namespace prorata {
 
+inline std::size_t entries_per_row(const MatrixView& a) { return divide_up(entry_count(a), a.rows); }
+
 // What agents are asked to agree on for A times X, with both in the sink's memory.
 Proposal one_shot_proposal(const Session& session, const MatrixView& a, std::size_t rows, const MatrixView& x);
 
@@ -38,20 +40,23 @@ class PanelJob {
 
  private:
   Task<void> wave(Start start);
+  [[nodiscard]] std::vector<std::size_t> starts_of_missing() const;
   void note_losses(const OpenJob& job, std::size_t rows_left);
   void keep(const Matrix& product, std::span<const RowRange> decoded, const MatrixMetadata& metadata);
   [[nodiscard]] Precision precision() const { return scaled_.matrix.precision; }
 
   Session& session_;
-  MatrixView a_;
+  Subrows subrows_;
+  HeldView cut_;
+  MatrixView a_;  // in subrows, if it is sparse
   MatrixView x_;
   ScaledColumns scaled_;
   Arithmetic arithmetic_ = Arithmetic::native;
-  std::size_t overflowed_ = 0;  // entries
   std::set<NodeId> excluded_;
   std::vector<SpecialEntry> special_in_a_;
   std::vector<std::size_t> missing_;  // rows still to compute; each wave takes a prefix
-  Matrix result_;
+  std::vector<Exponent> exponents_;   // of the rows that are done
+  Matrix result_;                     // scaled until the end
   Report report_;
   std::string last_losses_;
 };

@@ -82,6 +82,8 @@ Task<Product> multiply(Session& session, Stored& stored, MatrixView x, Form form
   if (rows == 0 || depth == 0 || x.columns == 0)
     co_return empty_product(session, info.precision, rows, x.columns, is_complex);
 
+  const HeldView dense_x = as_dense(x);
+  x = dense_x.view;
   // The adjoint times x is the conjugate of the transpose times the conjugate of x.
   const bool conjugates = form == Form::adjoint && info.is_complex;
   const Matrix conjugate_x = conjugates && x.is_complex ? copy_of(x) : Matrix();

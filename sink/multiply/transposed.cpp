@@ -112,14 +112,20 @@ Task<std::optional<Product>> multiply_at_once(StoredPart& part, std::size_t firs
   }
 }
 
-Task<void> add_special_terms(StoredPart& part, std::size_t first_row, const MatrixView& y, const Matrix& product) {
+void add_terms_of_part(const StoredPart& part, std::size_t first_row, const MatrixView& y, const Matrix& product) {
   std::vector<SpecialEntry> in_transpose;
   for (const SpecialEntry& special : special_entries_in(part.metadata().special_entries, {first_row, y.rows}))
     in_transpose.push_back(
         {.row = special.column, .column = special.row - first_row, .value = special.value, .lost = special.lost});
   add_terms_of_a(product, in_transpose, y);
+}
 
+Task<void> add_terms_of_y(StoredPart& part, std::size_t first_row, const MatrixView& y, const Matrix& product) {
   const std::vector<SpecialEntry> in_y = non_finite_entries_of(y);
+  if (part.layout().is_sparse()) {
+    co_await add_special_terms_of_sparse(part, first_row, in_y, product);
+    co_return;
+  }
   std::vector<RowRange> rows = as_ranges(columns_meeting_infinity(in_y));
   for (RowRange& range : rows) range.first += first_row;
   const RowRange columns{0, product.rows};
@@ -131,11 +137,13 @@ Task<void> add_special_terms(StoredPart& part, std::size_t first_row, const Matr
 }  // namespace
 
 Task<Product> multiply_transposed(StoredPart& part, std::size_t first_row, const MatrixView& y) {
+  const HeldView repeated = part.metadata().subrows.repeat(y, first_row);
+  const std::size_t first_subrow = part.metadata().subrows.first_of(first_row);
   Matrix result;
   ReportSum reports;
   for (std::size_t done = 0, width = y.columns; done < y.columns;) {
-    const MatrixView panel = columns_of(y, done, std::min(width, y.columns - done));
-    const std::optional<Product> some = co_await multiply_at_once(part, first_row, panel);
+    const MatrixView panel = columns_of(repeated.view, done, std::min(width, y.columns - done));
+    const std::optional<Product> some = co_await multiply_at_once(part, first_subrow, panel);
     if (!some) {
       width = divide_up(panel.columns, 2);
       continue;
@@ -146,7 +154,8 @@ Task<Product> multiply_transposed(StoredPart& part, std::size_t first_row, const
     reports.add(some->report, real(panel.columns) / real(y.columns));
     done += panel.columns;
   }
-  co_await add_special_terms(part, first_row, y, result);
+  add_terms_of_part(part, first_subrow, repeated.view, result);
+  co_await add_terms_of_y(part, first_row, y, result);
   co_return Product{.matrix = result, .report = reports.total()};
 }
 

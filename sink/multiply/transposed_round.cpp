@@ -94,13 +94,14 @@ JobPlan TransposedRound::plan_job(const Weights& weights, const TransposedPlan& 
     if (!plan.planned[block] && !layout_.is_parity(block)) sum_.rows_rebuilt += layout_.rows_of(block).count;
   }
   const Weights moved = move_weights(layout_, weights, plan.planned);
-  const std::size_t block_bytes = bytes_of(moved.begin()->second).size();
+  const std::size_t row_bytes = work_.columns * size_of(work_.part.metadata().precision);
   JobPlan job{.holders = work_.part.holders(), .spec_for = {}, .piece_bytes = session_.settings().piece_bytes};
   ByHolder<TransposeSpec> specs;
-  for (std::vector<std::vector<BlockId>>& groups : group_blocks(layout_, moved)) {
+  for (std::vector<std::vector<BlockId>>& groups :
+       group_blocks(layout_, formats_of(layout_, work_.part.metadata()).data, moved)) {
     const HolderId holder(specs.size());
     std::size_t bytes = 0;
-    for (const std::vector<BlockId>& blocks : groups) bytes += blocks.size() * block_bytes;
+    for (const std::vector<BlockId>& blocks : groups) bytes += layout_.height_of(blocks) * row_bytes;
     std::byte* next = job.inputs.emplace_back(Bytes::allocate(bytes)).data();
     for (const std::vector<BlockId>& blocks : groups) {
       Group& group = owed_[blocks.front()] = {.holder = holder};

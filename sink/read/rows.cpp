@@ -5,130 +5,25 @@
 
 #include "compute/coding/non_finite.hpp"
 #include "prorata/error.hpp"
-#include "sink/read/entry_reader.hpp"
+#include "sink/read/pass.hpp"
 #include "sink/runtime/report.hpp"
 
 namespace prorata {
 namespace {
 
-constexpr double rebuilt_noise_max = 128;  // in eps, of a scaled row
-
-// The place of `index` among the indices of ascending ranges, given how many come before each.
-class Places {
- public:
-  explicit Places(std::span<const RowRange> ranges) : ranges_(ranges) {
-    for (std::size_t before = 0; const RowRange range : ranges)
-      before_.push_back(std::exchange(before, before + range.count));
-  }
-
-  [[nodiscard]] std::optional<std::size_t> of(std::size_t index) const {
-    const auto at =
-        static_cast<std::size_t>(std::ranges::upper_bound(ranges_, index, {}, &RowRange::end) - ranges_.begin());
-    if (at == ranges_.size() || index < ranges_[at].first) return std::nullopt;
-    return before_[at] + (index - ranges_[at].first);
-  }
-
- private:
-  std::span<const RowRange> ranges_;
-  std::vector<std::size_t> before_;
-};
-
-// One reading of some entries of a part, from start to end.
-class Pass {
- public:
-  Pass(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns)
-      : report(empty_report(part.session())), part_(part), rows_(rows), columns_(columns), column_places_(columns) {
-    if (count_in(rows) == part.layout().rows && count_in(columns) == part.metadata().columns)
-      check_.emplace(Expectation::of_rows(part.metadata()));
-  }
-
-  // Returns false if too many blocks are lost. Without `take`, it only checks.
-  Task<bool> run(std::optional<HolderId> avoided, const TakeRows* take) {
-    const std::size_t width = count_in(columns_);
-    const std::size_t batch_rows = part_.session().settings().chunk_bytes / 4 / sizeof(double) / width;
-    EntryReader reader(part_, avoided);
-    Matrix values;
-    for (std::size_t done = 0;
-         const std::vector<RowRange>& rows : in_groups(rows_, std::max<std::size_t>(batch_rows, 1))) {
-      if (values.rows != count_in(rows)) values = allocate_matrix(Precision::float64, count_in(rows), width);
-      const std::span entries(values.elements<double>(), values.rows * width);
-      const std::optional<std::vector<EntryReader::Run>> runs = co_await reader.read(rows, columns_, entries);
-      if (!runs) {
-        losses = reader.losses();
-        co_return false;
-      }
-      for (const EntryReader::Run& run : *runs) note(run, rows.front().first, values);
-      if (take != nullptr) {
-        restore(rows, values);
-        co_await (*take)(done, values);
-      }
-      done += values.rows;
-    }
-    reader.add_to(report);
-    co_return true;
-  }
-
-  [[nodiscard]] bool has_passed() const {
-    return !check_ || check_->excess(Expectation::of_rows(part_.metadata())).over_possible <= 1;
-  }
-
-  void keep_checksums() const {
-    MatrixMetadata& known = part_.known().manifest.metadata;
-    if (!check_ || !known.checksums.empty()) return;
-    known.checksums = check_->sums();
-    if (report.rows_rebuilt > 0 && !is_integer(known.packing.storage))
-      known.noise = std::hypot(known.noise, rebuilt_noise_max);
-  }
-
-  Report report;
-  std::string losses;
-  std::size_t overflowed = 0;
-
- private:
-  void note(const EntryReader::Run& run, std::size_t first_row, const Matrix& values) {
-    if (run.is_rebuilt) report.rows_rebuilt += run.rows.count;
-    if (!check_) return;
-    std::vector<Checksums> buffer;
-    check_->add(part_.known().weights.of({first_row + run.rows.first, run.rows.count}, buffer),
-                rows_of(values, run.rows).data.get(), run.amplification);
-  }
-
-  // Turns scaled entries into those that were stored.
-  void restore(std::span<const RowRange> rows, const Matrix& values) {
-    const MatrixMetadata& metadata = part_.metadata();
-    const Storage storage = metadata.packing.storage;
-    const std::vector<Exponent> unscaled(values.columns);
-    for (std::size_t done = 0; const RowRange range : rows) {
-      const Matrix some = rows_of(values, {std::exchange(done, done + range.count), range.count});
-      const std::span entries(some.elements<double>(), some.rows * some.columns);
-      unscale(some, std::span(metadata.exponents).subspan(range.first, range.count), unscaled);
-      // Rebuilt rows need the rounding, and so do the rows of a stored product, which may be beyond the type's range.
-      if (storage != Storage::float64 && (!is_integer(storage) || report.rows_rebuilt > 0)) round_to(storage, entries);
-      if (!is_integer(storage))
-        overflowed +=
-            static_cast<std::size_t>(std::ranges::count_if(entries, [](double entry) { return std::isinf(entry); }));
-      for (const SpecialEntry& special : special_entries_in(metadata.special_entries, range)) {
-        if (const std::optional<std::size_t> column = column_places_.of(special.column))
-          entries[((special.row - range.first) * some.columns) + *column] = special.value;
-      }
-    }
-  }
-
-  StoredPart& part_;
-  std::span<const RowRange> rows_;
-  std::span<const RowRange> columns_;
-  Places column_places_;
-  std::optional<Check> check_;
-};
+std::unique_ptr<Pass> new_pass(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns) {
+  return (part.layout().is_sparse() ? sparse_pass : dense_pass)(part, rows, columns);
+}
 
 // The holder without whose blocks the whole part passes its check.
 Task<std::optional<HolderId>> find_wrong_holder(StoredPart& part, std::span<const RowRange> rows,
                                                 std::span<const RowRange> columns) {
   part.session().activity = {.phase = "looking for a faulty agent"};
   for (HolderId holder = 0; holder < part.layout().holders; ++holder) {
-    Pass pass(part, rows, columns);
-    const bool is_read = co_await pass.run(holder, nullptr);
-    if (is_read && pass.has_passed()) co_return holder;
+    const std::unique_ptr<Pass> pass = new_pass(part, rows, columns);
+    FragmentReader reader(part, holder);
+    const bool is_read = co_await pass->run(reader, nullptr);
+    if (is_read && pass->has_passed()) co_return holder;
   }
   co_return std::nullopt;
 }
@@ -136,15 +31,18 @@ Task<std::optional<HolderId>> find_wrong_holder(StoredPart& part, std::span<cons
 Task<void> read_checked(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns,
                         const TakeRows* take, Report& report) {
   for (std::size_t searches = 0;;) {
-    Pass pass(part, rows, columns);
+    const std::unique_ptr<Pass> pass = new_pass(part, rows, columns);
     const std::optional<HolderId> avoided = part.known().distrusted;
-    const bool is_read = co_await pass.run(avoided, take);
-    if (is_read && pass.has_passed()) {
-      pass.keep_checksums();
-      if (avoided) note_faulty(pass.report, part.part().holders[*avoided]);
-      note_overflow(pass.report, pass.overflowed, part.metadata().precision);
-      part.note_shares(pass.report);
-      report = sum_of(report, pass.report);
+    FragmentReader reader(part, avoided);
+    const bool is_read = co_await pass->run(reader, take);
+    const std::string losses = reader.losses();
+    if (is_read && pass->has_passed()) {
+      pass->keep_checksums();
+      reader.add_to(pass->report);
+      if (avoided) note_faulty(pass->report, part.part().holders[*avoided]);
+      note_overflow(pass->report, pass->overflowed, part.metadata().precision);
+      part.note_shares(pass->report);
+      report = sum_of(report, pass->report);
       co_return;
     }
     // The holder that was wrong earlier may be right by now, while another is lost or wrong.
@@ -155,7 +53,7 @@ Task<void> read_checked(StoredPart& part, std::span<const RowRange> rows, std::s
     const bool has_moved = co_await part.follow();
     if (has_moved) continue;
     if (is_read) throw ClusterError(wrong_numbers_advice);
-    part.fail(pass.losses);
+    part.fail(losses);
   }
 }
 
@@ -170,7 +68,7 @@ Task<void> read_rows(Session& session, Stored& stored, std::span<const RowRange>
                      std::span<const RowRange> columns, const TakeRows& take, Report& report) {
   if (rows.empty() || columns.empty()) co_return;
   std::size_t done = 0;
-  const TakeRows take_next = [&](std::size_t first, const Matrix& values) { return take(done + first, values); };
+  const TakeRows take_next = [&](std::size_t first, RowsRead& values) { return take(done + first, values); };
   const SegmentAction read = [&](StoredPart& part, RowRange some) -> Task<void> {
     const std::size_t offset = part.entry().first_row;
     std::vector<RowRange> wanted;
@@ -194,16 +92,37 @@ Task<void> read_rows(Session& session, Stored& stored, std::span<const RowRange>
 
 Task<void> load_checksums(StoredPart& part) {
   if (!part.metadata().checksums.empty()) co_return;
-  const RowRange rows{0, part.layout().rows};
+  const RowRange rows{0, part.rows()};
   const RowRange columns{0, part.metadata().columns};
   Report report;
   co_await read_checked(part, std::span(&rows, 1), std::span(&columns, 1), nullptr, report);
 }
 
+Task<void> add_special_terms_of_sparse(StoredPart& part, std::optional<std::size_t> transposed_from,
+                                       std::vector<SpecialEntry> special_in_x, const Matrix& product) {
+  if (special_in_x.empty()) co_return;
+  const SparseSpecialTerms terms(product, std::move(special_in_x));
+  const std::vector<std::size_t> inner = terms.rows_of_x();
+  std::vector<RowRange> rows{{0, part.rows()}};
+  std::vector<RowRange> columns{{0, part.metadata().columns}};
+  (transposed_from ? rows : columns) = as_ranges(inner);
+  for (RowRange& range : rows) range.first += transposed_from.value_or(0);
+  const Matrix finite = copy_of(product.view());
+  const TakeRows take = [&](std::size_t first, RowsRead& values) -> Task<void> {
+    if (first == 0) place(product, 0, 0, finite.view());  // in case the rows come again
+    for_each_entry(view_of(values), [&](std::size_t row, std::size_t column, double entry) {
+      transposed_from ? terms.add(column, inner[first + row], entry) : terms.add(first + row, inner[column], entry);
+    });
+    co_return;
+  };
+  Report report;
+  co_await read_rows(part, rows, columns, take, report);
+}
+
 Task<Matrix> read_signs(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns) {
   const Matrix signs = allocate_matrix(Precision::float64, count_in(rows), count_in(columns));
-  const TakeRows take = [&](std::size_t first, const Matrix& values) -> Task<void> {
-    place(signs, first, 0, values.view());
+  const TakeRows take = [&](std::size_t first, RowsRead& values) -> Task<void> {
+    place(signs, first, 0, view_of(values));
     co_return;
   };
   Report report;

@@ -195,12 +195,12 @@ void fail_for_memory(const Session& session, const Assignment& assignment, const
   }
   for (const NodeId node : assignment.silent)
     rooms += session.describe(node, "left out, since " + session.trouble_of(node));
-  throw ClusterError(fmt::format(
-      "the agents' memory is {} short for {} with 'tolerate: {}'; raise the nodes' "
-      "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
-      format_bytes(missing * parts),
-      (request.has_more ? "the first " : "a matrix of ") + format_bytes(request.rows * request.row_bytes.data),
-      request.tolerate, rooms));
+  throw ClusterError(
+      fmt::format("the agents' memory is {} short for {} with 'tolerate: {}'; raise the nodes' "
+                  "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
+                  format_bytes(missing * parts),
+                  (request.has_more ? "the first " : "a matrix of ") + format_bytes(request.data_bytes()),
+                  request.tolerate, rooms));
 }
 
 Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest request, std::size_t reserved,

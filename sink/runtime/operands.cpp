@@ -34,11 +34,16 @@ void require_storage_type(Storage storage) {
 
 Task<Encoder> scan(Session& session, RowSelection rows, Precision precision, Storage storage) {
   Encoder encoder(rows, precision, storage, session.new_seed());
+  co_await finish_scan(session, encoder);
+  co_return encoder;
+}
+
+Task<void> finish_scan(Session& session, Encoder& encoder) {
   while (encoder.scan_more(session.settings().for_each)) {
-    session.activity = {.phase = "reading", .fraction = real(encoder.metadata().exponents.size()) / real(rows.rows())};
+    session.activity = {.phase = "reading",
+                        .fraction = real(encoder.metadata().exponents.size()) / real(encoder.rows())};
     co_await session.yield();
   }
-  co_return encoder;
 }
 
 }  // namespace prorata

@@ -16,5 +16,6 @@ void require_storage_type(Storage storage);
 
 // Returns an encoder that has scanned all of `rows`. The call can be interrupted between slices of the scan.
 Task<Encoder> scan(Session& session, RowSelection rows, Precision precision, Storage storage);
+Task<void> finish_scan(Session& session, Encoder& encoder);
 
 }  // namespace prorata

@@ -21,9 +21,9 @@ namespace {
 }  // namespace
 
 std::size_t data_bytes_of(std::span<const Entry> segments) {
-  if (segments.empty()) return 0;
-  const Entry& first = segments.front();
-  return saturating_product({segments.back().range().end() - first.first_row, first.columns, size_of(first.storage)});
+  std::size_t bytes = 0;
+  for (const Entry& segment : segments) bytes = std::min(bytes + data_bytes_of(segment), SIZE_MAX / 4);
+  return bytes;
 }
 
 std::span<const Entry> plan_merge(std::span<const Entry> segments, MergePolicy policy) {
@@ -54,9 +54,9 @@ Task<bool> merge_once(Session& session, Stored& stored, MergePolicy policy) {
   const Orientation orientation = std::exchange(entry.orientation, {});  // rows are copied as the agents hold them
 
   SegmentWriter writer(session, entry, rows.count);
-  const TakeRows write = [&](std::size_t first, const Matrix& values) -> Task<void> {
+  const TakeRows write = [&](std::size_t first, RowsRead& values) -> Task<void> {
     if (first != writer.rows()) fail(entry, "they changed or failed their check while they were read");
-    const MatrixPiece piece{.values = values.view()};
+    const MatrixPiece piece{.values = view_of(values)};
     co_await writer.add(piece);
   };
   Report report;
@@ -65,7 +65,7 @@ Task<bool> merge_once(Session& session, Stored& stored, MergePolicy policy) {
     if (filled.parts().front().code.r < parity) fail(merged, "they would have less parity on the agents that are left");
     merged.revision = session.new_stamp();
     merged.orientation = orientation;
-    merged.was_rebuilt = merged.was_rebuilt || (report.rows_rebuilt > 0 && !is_integer(merged.storage));
+    merged.was_rebuilt = merged.was_rebuilt || (report.rows_rebuilt > 0 && !merged.is_rebuilt_exactly());
     return filled.commit(merged);
   };
   const NewSegment written = co_await writer.finish(commit);

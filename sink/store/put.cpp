@@ -45,7 +45,9 @@ Entry new_entry(const Session& session, std::string name, const MatrixView& firs
           .has_transpose = options.with_transpose,
           .tolerate = session.settings().tolerate,
           .storage = storage,
-          .orientation = orientation};
+          .orientation = orientation,
+          .sparse_entries =
+              options.sparse.value_or(first.sparse.has_value()) ? std::optional<std::size_t>(0) : std::nullopt};
 }
 
 Commit as_new_version(Session& session) {
@@ -56,6 +58,10 @@ Commit as_new_version(Session& session) {
 }
 
 Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView a, PutOptions options) {
+  require_within_limits(a);
+  // Adding up duplicates may widen the type, so this comes first.
+  const HeldView held = by_rows(options.axis == 1 ? a.transposed() : a);
+  a = options.axis == 1 ? held.view.transposed() : held.view;
   const Entry entry = new_entry(session, std::move(name), a, options);
   const std::size_t rows = options.axis == 0 ? a.rows : a.columns;
   if (rows == 0 || entry.columns == 0) {
@@ -65,7 +71,9 @@ Task<std::shared_ptr<Stored>> put(Session& session, std::string name, MatrixView
   const Commit commit = as_new_version(session);
   SegmentWriter writer(session, entry, rows);
   const MatrixPiece piece{.values = a};
-  const bool is_in_place = entry.orientation == Orientation();
+  const bool is_in_place =
+      entry.orientation == Orientation() &&
+      (a.sparse ? entry.is_sparse() && holds_all_of(entry.storage, own_storage(a)) : !entry.is_sparse());
   if (!is_in_place) co_await writer.add(piece);
   const Task<NewSegment> task = is_in_place ? upload_whole(session, entry, a, commit) : writer.finish(commit);
   NewSegment written = co_await task;

@@ -24,6 +24,8 @@ SegmentWriter::SegmentWriter(Session& session, Entry entry, std::size_t rows_exp
       chunk_rows_(entry_.has_transpose ? SIZE_MAX
                                        : std::max(session.settings().chunk_bytes / std::max<std::size_t>(row_bytes_, 1),
                                                   Code::data_max)),
+      sparse_buffer_{entry_.columns / (entry_.orientation.is_complex ? 2 : 1), entry_.storage,
+                     entry_.orientation.is_complex},
       upload_(session, entry_, rows_expected) {}
 
 Task<void> SegmentWriter::add(const MatrixPiece& piece) {
@@ -38,22 +40,13 @@ Task<void> SegmentWriter::add(const MatrixPiece& piece) {
     co_return;
   }
   Rounding rounding(entry_.storage, entry_.orientation);
-  for (std::size_t done = 0; done < values.rows;) {
-    if (rows_buffered_ == chunk_rows_) {
-      const std::size_t sent = co_await upload_.add(buffered());
-      rows_buffered_ -= sent;
-      std::ranges::copy(std::span(buffer_).subspan(sent * row_bytes_, rows_buffered_ * row_bytes_), buffer_.begin());
-    }
-    const std::size_t count =
-        std::min({values.rows - done, chunk_rows_ - rows_buffered_, divide_up(entries_at_once, entry_.columns)});
-    try {
-      convert(part_of(values, {{done, count}, 0, values.columns}), piece.first + done, rounding);
-    } catch (const InputError& error) {
-      throw InputError(place + error.what());
-    }
-    done += count;
-    note_progress();
-    co_await session_.yield();
+  try {
+    const HeldView held = by_rows(values);
+    const Task<void> task =
+        entry_.is_sparse() ? add_sparse(held.view, piece.first, rounding) : add_dense(held.view, piece.first, rounding);
+    co_await task;
+  } catch (const InputError& error) {
+    throw InputError(place + error.what());
   }
   if (rounding.largest_change() <= largest_change_) co_return;
   largest_change_ = rounding.largest_change();
@@ -61,11 +54,52 @@ Task<void> SegmentWriter::add(const MatrixPiece& piece) {
 }
 
 Task<NewSegment> SegmentWriter::finish(const Commit& commit) {
+  const HeldView rest = buffered();
   const Task<NewSegment> task =
-      rows_buffered_ == rows_ ? upload_whole(session_, entry_, buffered(), commit) : upload_.finish(buffered(), commit);
+      rows_buffered_ == rows_ ? upload_whole(session_, entry_, rest.view, commit) : upload_.finish(rest.view, commit);
   NewSegment written = co_await task;
   if (!warning_.empty()) written.warnings.push_back(warning_);
   co_return written;
+}
+
+Task<void> SegmentWriter::add_dense(const MatrixView& values, std::size_t first_row, Rounding& rounding) {
+  for (std::size_t done = 0; done < values.rows;) {
+    if (rows_buffered_ == chunk_rows_) {
+      const HeldView chunk = buffered();
+      const std::size_t sent = co_await upload_.add(chunk.view);
+      rows_buffered_ -= sent;
+      std::ranges::copy(std::span(buffer_).subspan(sent * row_bytes_, rows_buffered_ * row_bytes_), buffer_.begin());
+    }
+    const std::size_t count =
+        std::min({values.rows - done, chunk_rows_ - rows_buffered_, divide_up(entries_at_once, entry_.columns)});
+    convert(as_dense(slice_of(values, 0, {done, count})).view, first_row + done, rounding);
+    done += count;
+    bytes_ += count * row_bytes_;
+    note_progress();
+    co_await session_.yield();
+  }
+}
+
+Task<void> SegmentWriter::add_sparse(const MatrixView& values, std::size_t first_row, Rounding& rounding) {
+  const std::size_t chunk_bytes = session_.settings().chunk_bytes;
+  const std::size_t step = divide_up(chunk_bytes, 64);  // in entries, so that a chunk is not overshot by much
+  const RowRange all{0, values.rows};
+  const std::vector<RowRange> slices =
+      values.sparse ? split_by_entries(values, all, step) : split(all, divide_up(step, entry_.columns));
+  for (const RowRange rows : slices) {
+    if (sparse_bytes_buffered() >= chunk_bytes && !entry_.has_transpose) {
+      const HeldView chunk = buffered();
+      co_await upload_.add(chunk.view);
+      keep_first_rows(sparse_buffer_, rows_buffered_ = 0);
+    }
+    const std::size_t before = sparse_bytes_buffered();
+    append_rows(sparse_buffer_, slice_of(values, 0, rows), rounding, first_row + rows.first);
+    rows_buffered_ += rows.count;
+    rows_ += rows.count;
+    bytes_ += sparse_bytes_buffered() - before;
+    note_progress();
+    co_await session_.yield();
+  }
 }
 
 void SegmentWriter::convert(const MatrixView& rows, std::size_t first_row, Rounding& rounding) {
@@ -88,14 +122,21 @@ void SegmentWriter::convert(const MatrixView& rows, std::size_t first_row, Round
   });
 }
 
-MatrixView SegmentWriter::buffered() const {
-  return row_major(buffer_.data(), entry_.storage, rows_buffered_, entry_.columns, entry_.precision);
+HeldView SegmentWriter::buffered() const {
+  if (!entry_.is_sparse())
+    return {row_major(buffer_.data(), entry_.storage, rows_buffered_, entry_.columns, entry_.precision)};
+  return sparse_buffer_.is_complex ? interleaved_sparse(sparse_buffer_.view()) : HeldView{sparse_buffer_.view()};
+}
+
+std::size_t SegmentWriter::sparse_bytes_buffered() const {
+  return sparse_buffer_.values.size() +
+         ((sparse_buffer_.indices.size() + sparse_buffer_.rows()) * sizeof(std::uint32_t));
 }
 
 void SegmentWriter::note_progress() const {
   session_.activity = {.phase = "uploading",
                        .fraction = rows_ <= rows_expected_ ? real(rows_) / real(rows_expected_) : 0,
-                       .bytes = rows_ * row_bytes_};
+                       .bytes = bytes_};
 }
 
 }  // namespace prorata

@@ -7,8 +7,9 @@
 
 namespace prorata {
 
-// Writes a segment from rows of any type and order, given bit by bit. It converts them into a buffer of one chunk, and
-// uploads that whenever it is full. A segment that never fills it, or that is to have a second copy, goes up whole.
+// Writes a segment from rows of any type and order, dense or sparse, given bit by bit. It converts them into a buffer
+// of one chunk, and uploads that whenever it is full. A segment that never fills it, or that is to have a second copy,
+// goes up whole.
 class SegmentWriter {
  public:
   // `entry` and `rows_expected` are as for a StreamedUpload.
@@ -21,8 +22,11 @@ class SegmentWriter {
   Task<NewSegment> finish(const Commit& commit);
 
  private:
+  Task<void> add_dense(const MatrixView& values, std::size_t first_row, Rounding& rounding);
+  Task<void> add_sparse(const MatrixView& values, std::size_t first_row, Rounding& rounding);
   void convert(const MatrixView& rows, std::size_t first_row, Rounding& rounding);
-  [[nodiscard]] MatrixView buffered() const;
+  [[nodiscard]] HeldView buffered() const;
+  [[nodiscard]] std::size_t sparse_bytes_buffered() const;
   void note_progress() const;
 
   Session& session_;
@@ -31,6 +35,8 @@ class SegmentWriter {
   std::size_t row_bytes_;
   std::size_t chunk_rows_;
   std::vector<std::byte> buffer_;
+  SparseMatrix sparse_buffer_;
+  std::size_t bytes_ = 0;  // of all rows so far
   std::size_t rows_ = 0;
   std::size_t rows_buffered_ = 0;
   StreamedUpload upload_;

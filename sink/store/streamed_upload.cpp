@@ -17,7 +17,7 @@ constexpr std::size_t chunks_guessed = 8;  // in a matrix of unknown size, for c
 }  // namespace
 
 Task<std::size_t> StreamedUpload::add(MatrixView chunk) {
-  if (!encoder_) co_await plan(chunk.rows);
+  if (!encoder_ && !entry_.is_sparse()) co_await plan(chunk.rows);
   chunk.rows -= chunk.rows % (planned_.block_rows * planned_.code.k);
   co_await send(chunk, false);
   co_return chunk.rows;
@@ -33,7 +33,7 @@ Task<NewSegment> StreamedUpload::finish(MatrixView rest, const Commit& commit) {
 }
 
 Task<void> StreamedUpload::plan(std::size_t chunk_rows) {
-  assignment_ = co_await agree_on_lasting_shares(session_, std::max(rows_expected_, chunk_rows), entry_.columns, {});
+  assignment_ = co_await agree_on_lasting_shares(session_, entry_, std::max(rows_expected_, chunk_rows), {});
   if (assignment_.nodes.empty()) fail_upload(entry_, " no agent took part");
   LayoutRequest request = layout_request(entry_, std::max(rows_expected_, chunk_rows), entry_.columns);
   request.stripe_rows_max = chunk_rows;
@@ -42,17 +42,33 @@ Task<void> StreamedUpload::plan(std::size_t chunk_rows) {
   request.rows_max = std::min(request.rows_max, rows_expected_ > 0 ? 2 * rows_expected_ : limits::dimension);
   if (rows_expected_ == 0) request.rows = std::clamp(request.rows_max / 8, chunk_rows, chunks_guessed * chunk_rows);
   planned_ = lay_out(session_, assignment_, request, manifest_bytes(request.rows));
-  if (rows_expected_ > 0) co_return;
-  planned_.rows = 0;
-  planned_.holder_of.clear();
+  if (rows_expected_ == 0) planned_.truncate(0);
+}
+
+// How many rows there will be says little about the size of a sparse matrix, so only its first chunk is planned.
+Task<void> StreamedUpload::plan_sparse(const Encoder& first) {
+  assignment_ = co_await agree_on_lasting_shares(session_, entry_, entry_.rows, {});
+  if (assignment_.nodes.empty()) fail_upload(entry_, " no agent took part");
+  LayoutRequest request = layout_request(entry_, first.rows(), entry_.columns);
+  request.has_more = true;
+  request.sparse = first.sparse_sizes();
+  planned_ = lay_out(session_, assignment_, request, manifest_bytes(request.rows));
+  planned_.truncate(0);
 }
 
 Task<void> StreamedUpload::send(MatrixView rows, bool is_last) {
-  Layout layout = layout_of(entry_.rows += rows.rows, is_last);
+  const bool is_first = !encoder_;
+  entry_.rows += rows.rows;
+  if (entry_.sparse_entries) *entry_.sparse_entries += entry_count(rows);
   if (!encoder_)
     encoder_.emplace(RowSelection{rows}, entry_.precision, entry_.storage, session_.new_seed(), Encoder::Extent::start);
   Encoder& encoder = *encoder_;
   encoder.continue_with(rows);
+  if (is_first && entry_.is_sparse()) {
+    encoder.cut_long_rows();
+    co_await plan_sparse(encoder);
+  }
+  Layout layout = layout_of(encoder, is_last);
   while (encoder.scan_more(session_.settings().for_each)) co_await session_.yield();
   require_few_special_entries(entry_, encoder.metadata());
   if (is_last) encoder.finish();
@@ -70,25 +86,32 @@ Task<void> StreamedUpload::send(MatrixView rows, bool is_last) {
   if (!keeping_open_) keeping_open_.emplace(session_, coordinator_.keep_open());
 }
 
-Layout StreamedUpload::layout_of(std::size_t rows, bool is_last) {
+Layout StreamedUpload::layout_of(const Encoder& encoder, bool is_last) {
+  const std::size_t rows = encoder.rows();
   LayoutRequest request = layout_request(entry_, rows, entry_.columns);
   request.has_more = !is_last;
+  request.sparse = encoder.sparse_sizes();
   std::vector<Offer> offers = assignment_.offers;
   for (Offer& offer : offers) offer.room = minus_or_zero(offer.room, manifest_bytes(rows));
-  if (const std::optional<Shortfall> missing = grow_layout(planned_, rows, request.row_bytes, offers))
-    fail_for_memory(session_, assignment_, request, *missing, 0);
+  if (const std::optional<Shortfall> missing = grow_layout(planned_, request, offers)) {
+    const LayoutRequest so_far{
+        .rows = 1, .row_bytes = {data_bytes_of(entry_)}, .tolerate = request.tolerate, .has_more = !is_last};
+    fail_for_memory(session_, assignment_, so_far, *missing, 0);
+  }
   if (planned_.blocks() > limits::blocks) {
     throw InputError(fmt::format("{} has grown beyond {} blocks; put a part of it, and append the rest",
                                  quote(entry_.name), limits::blocks));
   }
   Layout layout = planned_;
-  layout.rows = rows;
-  layout.holder_of.resize(divide_up(rows, layout.block_rows * layout.code.k) * layout.code.slots());
+  layout.truncate(rows);
   return layout;
 }
 
 // An estimate from above, unless there are many special entries.
 std::size_t StreamedUpload::manifest_bytes(std::size_t rows) const {
+  if (entry_.is_sparse())
+    return std::min(entry_.columns * sizeof(Checksums), data_bytes_of(entry_) / 8) + (3 * rows) +
+           (4 * planned_.blocks()) + (session_.settings().piece_bytes / 256);
   const std::size_t of_checksums = std::min(
       entry_.columns * sizeof(Checksums), std::max(64 * kibibyte, rows * entry_.columns * size_of(entry_.storage) / 2));
   return of_checksums + (is_integer(entry_.storage) ? rows / 8 : 2 * rows) + (2 * planned_.blocks()) +
@@ -99,7 +122,7 @@ std::size_t StreamedUpload::manifest_bytes(std::size_t rows) const {
 Task<NewSegment> StreamedUpload::rebuild(const Commit& commit) {
   std::string losses = coordinator_.losses();
   for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
-    Assignment holders = co_await agree_on_lasting_shares(session_, entry_.rows, entry_.columns, {});
+    Assignment holders = co_await agree_on_lasting_shares(session_, entry_, entry_.rows, {});
     const SourcePart source = coordinator_.as_source();
     if (holders.nodes.empty() || source.surviving.can_lose() < 0) break;
     const Move move = plan_move(session_, source, coordinator_.manifest(0).metadata, holders, entry_.tolerate, 1);
@@ -107,7 +130,7 @@ Task<NewSegment> StreamedUpload::rebuild(const Commit& commit) {
     again.add(move.manifest, holders, source);
     const bool is_filled = co_await again.fill("moving blocks");
     Entry entry = entry_;
-    entry.was_rebuilt = entry.was_rebuilt || (source.surviving.data_lost() > 0 && !is_integer(entry.storage));
+    entry.was_rebuilt = entry.was_rebuilt || (source.surviving.data_lost() > 0 && !entry.is_rebuilt_exactly());
     std::optional<int> can_lose;
     if (is_filled) can_lose = co_await commit(again, entry);
     if (can_lose) co_return committed(entry, *can_lose, again, holders);

@@ -16,15 +16,16 @@ class StreamedUpload {
   StreamedUpload(Session& session, Entry entry, std::size_t rows_expected)
       : session_(session), entry_(std::move(entry)), rows_expected_(rows_expected), coordinator_(session) {}
 
-  // Uploads as many of the rows as fill whole stripes, and returns their number. No chunk may be larger than the first,
-  // which has Code::data_max rows at least. More rows must follow.
+  // Uploads as many of the rows as fill whole stripes, and returns their number. No dense chunk may be larger than the
+  // first, which has Code::data_max rows at least. More rows must follow.
   Task<std::size_t> add(MatrixView chunk);
   Task<NewSegment> finish(MatrixView rest, const Commit& commit);
 
  private:
   Task<void> plan(std::size_t chunk_rows);
+  Task<void> plan_sparse(const Encoder& first);
   Task<void> send(MatrixView rows, bool is_last);
-  [[nodiscard]] Layout layout_of(std::size_t rows, bool is_last);
+  [[nodiscard]] Layout layout_of(const Encoder& encoder, bool is_last);
   [[nodiscard]] std::size_t manifest_bytes(std::size_t rows) const;
   Task<NewSegment> rebuild(const Commit& commit);
 

@@ -4,6 +4,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "compute/blocks/sparse.hpp"
 #include "prorata/error.hpp"
 #include "sink/runtime/operands.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 // Holders need room for the manifest too, whose size in turn depends a little on the layout.
 Manifest plan_part(const Session& session, const Entry& entry, const Encoder& encoder, Assignment& assignment) {
   Manifest manifest{.layout = {}, .metadata = encoder.metadata()};
-  const LayoutRequest request = layout_request(entry, manifest.metadata.exponents.size(), manifest.metadata.columns);
+  LayoutRequest request = layout_request(entry, encoder.rows(), manifest.metadata.columns);
+  request.sparse = encoder.sparse_sizes();
   manifest.layout.code.r = entry.tolerate;  // on which the manifest's contents depend
   for (std::size_t reserved = 0, size = 1; size > reserved; size = encode_manifest(manifest).size()) {
     reserved = size + 64;
@@ -22,11 +24,12 @@ Manifest plan_part(const Session& session, const Entry& entry, const Encoder& en
   return manifest;
 }
 
-Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, MatrixView a) {
+Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, MatrixView a, MatrixView transpose) {
   std::vector<Encoder> encoders;
   for (std::size_t part = 0; part < (entry.has_transpose ? 2U : 1U); ++part) {
-    const RowSelection rows{.matrix = part == 0 ? a : a.transposed()};
-    Encoder encoder = co_await scan(session, rows, entry.precision, entry.storage);
+    Encoder encoder({.matrix = part == 0 ? a : transpose}, entry.precision, entry.storage, session.new_seed());
+    if (entry.is_sparse()) encoder.cut_long_rows();
+    co_await finish_scan(session, encoder);
     require_few_special_entries(entry, encoder.metadata());
     encoders.push_back(std::move(encoder));
   }
@@ -37,11 +40,13 @@ Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, Matr
 
 Task<NewSegment> upload_whole(Session& session, Entry entry, MatrixView rows, const Commit& commit) {
   entry.rows = rows.rows;
-  std::vector<Encoder> encoders = co_await scan_parts(session, entry, rows);
+  if (entry.is_sparse()) entry.sparse_entries = entry_count(rows);
+  const HeldView transpose = entry.has_transpose ? by_rows(rows.transposed()) : HeldView();
+  std::vector<Encoder> encoders = co_await scan_parts(session, entry, rows, transpose.view);
   std::set<NodeId> excluded;
   std::string losses;
   for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
-    Assignment assignment = co_await agree_on_lasting_shares(session, rows.rows, rows.columns, excluded);
+    Assignment assignment = co_await agree_on_lasting_shares(session, entry, rows.rows, excluded);
     if (assignment.nodes.empty()) break;
     CommitCoordinator coordinator(session);
     for (Encoder& encoder : encoders)
@@ -70,7 +75,8 @@ Entry like(const Entry& segment) {
           .parts = {},
           .tolerate = segment.tolerate,
           .storage = segment.storage,
-          .orientation = segment.orientation};
+          .orientation = segment.orientation,
+          .sparse_entries = segment.is_sparse() ? std::optional<std::size_t>(0) : std::nullopt};
 }
 
 NewSegment committed(const Entry& entry, int can_lose, const CommitCoordinator& coordinator,
@@ -78,6 +84,11 @@ NewSegment committed(const Entry& entry, int can_lose, const CommitCoordinator& 
   NewSegment written{.entry = entry, .can_lose = can_lose, .warnings = holders.warnings};
   for (std::size_t part = 0; part < entry.parts.size(); ++part) written.manifests.push_back(coordinator.manifest(part));
   return written;
+}
+
+std::size_t data_bytes_of(const Entry& segment) {
+  if (segment.sparse_entries) return SparseBlock::bytes_for(segment.storage, segment.rows, *segment.sparse_entries);
+  return saturating_product({segment.rows, segment.columns, size_of(segment.storage)});
 }
 
 LayoutRequest layout_request(const Entry& entry, std::size_t rows, std::size_t columns) {

@@ -32,7 +32,8 @@ constexpr std::size_t panel_bytes_max = 32 * mebibyte;
 std::optional<std::size_t> whole_part(const StoredOperand& operand) {
   const Entry& first = operand.stored.front();
   const std::size_t part = operand.is_transposed == first.orientation.is_by_columns ? 0 : 1;
-  const bool is_whole = first.range() == RowRange{0, operand.stored.rows} && !first.orientation.is_complex;
+  const bool is_whole =
+      first.range() == RowRange{0, operand.stored.rows} && !first.orientation.is_complex && !first.is_sparse();
   return is_whole && part < first.parts.size() ? std::optional(part) : std::nullopt;
 }
 

@@ -30,7 +30,7 @@ constexpr std::size_t piece_bytes = 64;
 constexpr std::size_t memory = 256 * kibibyte;
 constexpr std::size_t gossip_max = 12;  // in a seed; the rest would only slow it down
 constexpr int steps_max = 20;           // after one message
-constexpr std::uint8_t stories = 11;
+constexpr std::uint8_t stories = 14;
 constexpr const char* cluster_name = "";
 constexpr Instant start(1h);
 
@@ -117,6 +117,20 @@ SinkSettings sink_settings(std::uint64_t id) {
           .relaying = Relaying::on};
 }
 
+Task<void> tell_sparse_story(Session& session, std::uint64_t story, const Matrix& x) {
+  Random random(1);
+  const Matrix tall = test::random_matrix(random, Precision::float64, 40, 2);  // so that every agent gets a block
+  const HeldView sparse = test::sparse_of(tall.view());
+  const std::string name = "A";
+  if (story == 11) {
+    co_await multiply(session, sparse.view, x.view());
+    co_return;
+  }
+  const std::shared_ptr<Stored> stored = co_await put(session, name, sparse.view, {});
+  if (story == 12) co_await multiply(session, *stored, tall.view(), Form::transposed);
+  if (story == 13) co_await get(session, *stored);
+}
+
 Task<void> tell_story(Session& session, std::uint64_t story) {
   Random random(1);
   const Matrix a = test::random_matrix(random, Precision::float64, 5, 2);
@@ -129,6 +143,8 @@ Task<void> tell_story(Session& session, std::uint64_t story) {
   } else if (story == 5) {
     const Matrix wide = test::random_matrix(random, Precision::float64, 2, 5);  // and so relayed
     co_await multiply(session, a.view(), wide.view());
+  } else if (story > 10) {
+    co_await tell_sparse_story(session, story, x);
   } else if (story > 7) {
     const std::string name = "A";
     const Matrix tall = test::random_matrix(random, Precision::float64, story == 8 ? 20 : 5, 2);

@@ -1,11 +1,17 @@
 #include "tests/fuzz/targets.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
+#include "compute/blocks/sample_work.hpp"
+#include "compute/blocks/sparse.hpp"
 #include "compute/kernels/elements.hpp"
+#include "compute/sparse/compressed.hpp"
 #include "config/cluster.hpp"
 #include "prorata/error.hpp"
 #include "sink/formats/matrix_file.hpp"
 #include "sink/formats/npy_header.hpp"
+#include "sink/formats/packed/archive.hpp"
 #include "sink/formats/slab_reader.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/simulation/invariant_checker.hpp"
@@ -81,6 +87,12 @@ std::vector<std::string> key_file_seeds() {
 }
 
 void touch_last_entry(const MatrixView& matrix) {
+  if (matrix.sparse) {
+    const HeldView rows = canonical(matrix);
+    std::vector<double> values;
+    load_entries(rows.view, entries_in(rows.view, {0, rows.view.rows}), values);
+    return;
+  }
   if (matrix.rows == 0 || matrix.columns == 0) return;
   static_cast<void>(
       element_at(matrix.is_complex ? parts_of(matrix, true) : matrix, matrix.rows - 1, matrix.columns - 1));
@@ -124,6 +136,14 @@ bool run_matrix_file(std::string_view input) {
   return reads_matrix(input, {.expand_to = mebibyte});
 }
 
+std::string zipped(std::span<const NewMember> members) {
+  std::string zip;
+  write_zip(members, [&](std::span<const std::byte> bytes) {
+    zip.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  });
+  return zip;
+}
+
 std::vector<std::string> matrix_file_seeds() {
   using namespace std::string_literals;
   return {format_npy_header({.type = "<f8", .shape = {2, 3}}) + std::string(48, '\1'),
@@ -138,8 +158,74 @@ std::vector<std::string> matrix_file_seeds() {
           "\"a\" \"b\"\n\"1\" 1D3 TRUE\n\"2\" +inf 4\n",
           ",0,1\n0,1,2\n1,3,4\n",
           "# shape: 0 3\n",
+          zipped(std::array{NewMember{"README", "a"}, NewMember{"a/b.csv", "1,2\n"}}),
           "\xff\xfe\x31\0\t\0\x32\0\n\0"s,
           "\x1f\x8b\x08\0\0\0\0\0\0\x03\x33\xe4\x02\0\x53\xfc\x51\x67\x02\0\0\0"s};
+}
+
+// The arrays of a .npz file, parted by their magic string. They are packed here, since no fuzzer would find their CRC.
+bool run_npz(std::string_view input) {
+  std::vector<NewMember> members;
+  for (const char* name : {"format", "shape", "data", "indices", "indptr", "offsets", "row", "col"}) {
+    const std::string_view member = input.substr(0, input.find("\x93NUMPY", 1));
+    input.remove_prefix(member.size());
+    members.push_back({fmt::format("{}.npy", name), std::string(member)});
+  }
+  return reads_matrix(zipped(members), {.expand_to = mebibyte});
+}
+
+std::vector<std::string> npz_seeds() {
+  const auto array = [](std::vector<std::size_t> shape, const std::string& bytes) {
+    return format_npy_header({.type = "|u1", .shape = std::move(shape)}) + bytes;
+  };
+  using namespace std::string_literals;
+  const std::string index =
+      array({2}, "\1\0"s) + array({3}, "\0\1\2"s) + array({1}, "\1") + array({2}, "\1\0"s) + array({2}, "\0\1"s);
+  std::vector<std::string> seeds;
+  for (const auto& [format, shape] : std::map<std::string, std::vector<std::size_t>>{
+           {"csr", {2}}, {"csc", {2}}, {"coo", {2}}, {"bsr", {2, 1, 1}}, {"dia", {1, 2}}})
+    seeds.push_back(array({3}, format).append(array({2}, "\2\2")).append(array(shape, "\7\5")).append(index));
+  return seeds;
+}
+
+// Three bytes of format, and a block. The kernels must stay within their operands even if it is not valid.
+bool run_sparse_block(std::string_view input) {
+  if (input.size() < 3 + SparseBlock::alignment) return false;
+  const auto byte = [&](std::size_t at) -> std::size_t { return static_cast<unsigned char>(input[at]); };
+  const Bytes block = Bytes::allocate((input.size() - 3) / SparseBlock::alignment * SparseBlock::alignment);
+  std::ranges::copy(std::as_bytes(std::span(input)).subspan(3, block.size()), block.data());
+  const BlockFormat format{static_cast<Storage>(byte(0) % 5), 1 + byte(1), 1 + byte(2), 0, block.size()};
+  const bool is_valid = format.kind().is_valid(format, block);
+  if (format.rows * SparseBlock::index_bytes > block.size()) return false;  // which no valid layout has
+  const std::size_t width = 1 + (byte(0) / 5);
+  const Precision precision = byte(2) % 2 == 0 ? Precision::float64 : Precision::float32;
+  multiply({.blocks = {block},
+            .format = format,
+            .x = zero_matrix(precision, format.columns, width),
+            .result = zero_matrix(precision, format.rows, width),
+            .heights = {format.rows}});
+  multiply({.blocks = {block},
+            .format = format,
+            .x = zero_matrix(precision, format.rows, width),
+            .result = zero_matrix(Precision::float64, format.columns, width),
+            .is_transposed = true,
+            .heights = {format.rows}});
+  const std::array rows{RowRange{format.rows / 2, divide_up(format.rows, 2)}};
+  const std::array columns{RowRange{0, divide_up(format.columns, 2)}};
+  if (!is_valid) return false;
+  const Bytes selected = format.kind().select(format, block, rows, columns);
+  test::demand(format.kind().is_selection(format, selected, count_in(rows), count_in(columns)),
+               "a selection from a valid block was not valid");
+  return true;
+}
+
+std::vector<std::string> sparse_block_seeds() {
+  std::vector<std::string> seeds;
+  for (const Storage storage : {Storage::float64, Storage::float16, Storage::int8}) {
+    const Batch sample = sample_sparse_batch(storage, Precision::float64, 6, 20, 1, 3);
+    seeds.push_back(std::string{static_cast<char>(storage), 5, 19}.append(sample.blocks.front().text()));
+  }
+  return seeds;
 }
 
 // Its hash keeps the sink's target from reaching it with anything new.
@@ -158,7 +244,11 @@ std::vector<std::string> manifest_seeds() {
   manifest.metadata.exponents = {3, all_zero};
   manifest.metadata.checksums.resize(2);
   manifest.metadata.special_entries = {{.row = 1, .column = 1, .value = infinity}};
-  return {std::string(encode_manifest(manifest).text())};
+  Manifest sparse = manifest;
+  sparse.layout.sparse_bytes = 16;
+  sparse.layout.row_ends = {1, 2};
+  sparse.metadata.subrows.continued = {1};
+  return {std::string(encode_manifest(manifest).text()), std::string(encode_manifest(sparse).text())};
 }
 
 // A record's body, which is sealed here, since no fuzzer would find its checksum.
@@ -201,6 +291,8 @@ const std::map<std::string, Target>& targets() {
                                                  {"scenario", {run_scenario, scenario_seeds}},
                                                  {"state_file", {run_state_file, state_file_seeds}},
                                                  {"key_file", {run_key_file, key_file_seeds}},
+                                                 {"npz", {run_npz, npz_seeds}},
+                                                 {"sparse_block", {run_sparse_block, sparse_block_seeds}},
                                                  {"matrix_file", {run_matrix_file, matrix_file_seeds}}};
   return all;
 }

@@ -22,7 +22,7 @@ constexpr std::size_t width = 12;
 Task<void> Ledger::create(Session& session) {
   const std::size_t number = new_append(random_.chance(0.3) ? 0 : random_.between(1, 30));
   appends_[number].place = 0;
-  const PutOptions options{.storage = storage_};
+  const PutOptions options{.storage = storage_, .sparse = random_.chance(0.3)};
   old_handle_ = co_await put(session, name, appends_[number].rows.view(), options);
 }
 
@@ -74,7 +74,7 @@ Task<void> Ledger::audit(Session& session) {
 std::size_t Ledger::new_append(std::size_t rows) {
   const std::size_t number = appends_.size();
   const auto entry = [&](std::size_t /*row*/, std::size_t column) {
-    return real(column == 0 ? number : random_.between(100, 255));
+    return real(column == 0 ? number : random_.between(100, 255) * random_.below(2));
   };
   appends_.push_back({.rows = matrix_of(Precision::float64, rows, width, entry)});
   return number;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "tests/simulation/chance.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 // A tiny change to an entry may rightly pass the sink's check, yet exceed the error bound that Workload demands. So a
 // lie is told only if every entry that it changes is far off.
 bool differ_plainly(const Matrix& left, const Matrix& right) {
-  if (left.precision != right.precision || left.columns != right.columns) return false;
+  if (left.precision != right.precision || left.rows != right.rows || left.columns != right.columns) return false;
   bool differ = false;
   for (std::size_t i = 0; i < left.rows * left.columns; ++i) {
     const auto at = [&](const Matrix& matrix) { return element_at(matrix.view(), i / left.columns, i % left.columns); };
@@ -63,8 +64,10 @@ bool Liar::tell(Lie lie, const Batch& batch) {
 // In a transposed product, the partial sum stands for a block.
 Matrix Liar::any_block(const Batch& batch) {
   if (batch.is_transposed) return batch.result;
-  return rows_of(batch.result,
-                 {.first = random_.below(batch.blocks.size()) * batch.format.rows, .count = batch.format.rows});
+  const std::size_t index = random_.below(batch.blocks.size());
+  if (batch.heights.empty()) return rows_of(batch.result, {index * batch.format.rows, batch.format.rows});
+  const std::span before = std::span(batch.heights).first(index);
+  return rows_of(batch.result, {std::reduce(before.begin(), before.end()), batch.heights[index]});
 }
 
 }  // namespace prorata::test

@@ -20,6 +20,7 @@ std::vector<std::pair<const char*, std::size_t>> counts_of(const Tally& tally) {
   return {{"products right", tally.products},
           {"transposed products right", tally.transposed_products},
           {"further rounds of those", tally.further_rounds},
+          {"sparse products right", tally.sparse_products},
           {"chunks continued", tally.chunks_continued},
           {"appends acknowledged", tally.appends},
           {"offers of appends withdrawn", tally.offers_withdrawn},

@@ -32,6 +32,10 @@ BUGS = {  # file, sound text, planted text
         "if (threshold() < 0) return false;"),
     "a partial sum is not checked": (
         "sink/multiply/transposed_round.cpp", "if (excess.over_possible > 1) {", "if (excess.over_possible < 0) {"),
+    "the subrows of a sparse row are not all added up": (
+        "compute/sparse/subrows.cpp", "sums.assign(whole, whole + width);", "sums.assign(width, 0);"),
+    "a sparse block from the wire is not validated": (
+        "agent/jobs/job.cpp", "if (shard_->is_valid(block)) return;", "if (shard_->has(block)) return;"),
     "an agent votes for two appends": (
         "agent/storage/store.cpp", "std::ranges::none_of(prepared_, is_rival)",
         "std::ranges::count_if(prepared_, is_rival) < 2"),

@@ -284,6 +284,7 @@ Tally tell(std::uint64_t seed, bool is_traced) {
 Tally tally_of(const Workload& workload, const InvariantChecker& checker, const World& world) {
   return {.products = workload.products,
           .transposed_products = workload.transposed_products,
+          .sparse_products = workload.sparse_products,
           .stored_products = workload.stored_products,
           .errors = workload.errors,
           .liars_caught = workload.liars_caught,

@@ -12,6 +12,7 @@ namespace prorata::test {
 struct Tally {
   std::size_t products = 0;
   std::size_t transposed_products = 0;
+  std::size_t sparse_products = 0;
   std::size_t stored_products = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;

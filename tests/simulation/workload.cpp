@@ -42,17 +42,20 @@ Task<void> Workload::one_shot(Session& session) {
   const Storage storage = any_storage(random_, precision);
   const Matrix a = operand(storage, precision, random_.between(1, is_square ? 20 : 60), depth);
   const Matrix x = operand(storage_of(precision), precision, depth, random_.between(1, is_square ? 20 : 5));
+  const bool is_sparse = random_.chance(0.25);
+  if (is_sparse) thin_out(random_, a);
+  const HeldView left = is_sparse ? sparse_of(view_as(a, storage)) : HeldView{view_as(a, storage)};
   Product product{.matrix = allocate_matrix(precision, a.rows, x.columns), .report = {}};
   const std::function<void(const Tile&)> take = [&](const Tile& tile) {
     place(product.matrix, tile.first_row, tile.first_column, tile.values);
   };
   if (random_.chance(0.15)) {
-    product.report =
-        co_await multiply_in_waves(session, view_as(a, storage), x.view(), random_.between(6, 16) * kibibyte, take);
+    product.report = co_await multiply_in_waves(session, left.view, x.view(), random_.between(6, 16) * kibibyte, take);
   } else {
-    product = co_await multiply(session, view_as(a, storage), x.view());
+    product = co_await multiply(session, left.view, x.view());
   }
-  inspect(session, product.report, scaled_error(product.matrix, a.view(), x.view()));
+  inspect(session, product.report, scaled_error(product.matrix, left.view, x.view()));
+  sparse_products += is_sparse ? 1 : 0;
 }
 
 std::size_t Workload::new_matrix() {
@@ -62,7 +65,16 @@ std::size_t Workload::new_matrix() {
   storage_by_rows_[rows] = any_storage(random_, precision);
   put_by_rows_[rows] =
       operand(storage_by_rows_[rows], precision, rows, random_.between(1, std::clamp<std::size_t>(480 / rows, 8, 24)));
+  if (random_.chance(0.25)) {
+    thin_out(random_, put_by_rows_[rows]);
+    sparse_by_rows_[rows] = sparse_of(view_as(put_by_rows_[rows], storage_by_rows_[rows]));
+  }
   return rows;
+}
+
+MatrixView Workload::as_put(std::size_t rows) const {
+  return sparse_by_rows_.contains(rows) ? sparse_by_rows_.at(rows).view
+                                        : view_as(put_by_rows_.at(rows), storage_by_rows_.at(rows));
 }
 
 Task<void> Workload::put(Session& session, std::string name, std::size_t rows) {
@@ -70,7 +82,7 @@ Task<void> Workload::put(Session& session, std::string name, std::size_t rows) {
   const PutOptions options{.with_transpose = random_.chance(0.2),
                            .axis = random_.chance(0.2) ? 1 : 0,
                            .length = random_.chance(0.5) ? random_.between(1, 2 * rows) : 0};
-  const MatrixView held = view_as(put_by_rows_.at(rows), storage_by_rows_.at(rows));
+  const MatrixView held = as_put(rows);
   const MatrixView a = options.axis == 0 ? held : held.transposed();
   const Task<std::shared_ptr<Stored>> task =
       random_.chance(0.5) ? prorata::put(session, name, a, options)
@@ -78,39 +90,47 @@ Task<void> Workload::put(Session& session, std::string name, std::size_t rows) {
   co_await task;
 }
 
+Task<void> Workload::read_some(Session& session, Stored& stored) {
+  const Matrix a = put_by_rows_.at(stored.rows);
+  const bool is_by_columns = stored.info.axis == 1;
+  std::vector<std::size_t> rows;
+  const double fraction = random_.chance(0.6) ? 1 : 0.3;
+  for (std::size_t row = 0; row < a.rows; ++row) {
+    if (row == 0 || random_.chance(fraction)) rows.push_back(row);
+  }
+  Selection selection;
+  (is_by_columns ? selection.columns : selection.rows) = as_ranges(rows);
+  Product copy = co_await get(session, stored, selection);
+  if (is_by_columns) copy.matrix = copy_of(copy.matrix.view().transposed());
+  inspect_copy(copy, copy_of(a.view(), rows), stored.front());
+}
+
 Task<void> Workload::use(Session& session, std::string name) {
   const std::shared_ptr<Stored> stored = co_await open(session, name);
   const Matrix a = put_by_rows_.at(stored->rows);
   const bool is_by_columns = stored->info.axis == 1;
   if (random_.chance(0.3)) {
-    std::vector<std::size_t> rows;
-    const double fraction = random_.chance(0.6) ? 1 : 0.3;
-    for (std::size_t row = 0; row < a.rows; ++row) {
-      if (row == 0 || random_.chance(fraction)) rows.push_back(row);
-    }
-    Selection selection;
-    (is_by_columns ? selection.columns : selection.rows) = as_ranges(rows);
-    Product copy = co_await get(session, *stored, selection);
-    if (is_by_columns) copy.matrix = copy_of(copy.matrix.view().transposed());
-    inspect_copy(copy, copy_of(a.view(), rows), stored->front());
+    co_await read_some(session, *stored);
     co_return;
   }
   const std::size_t columns = random_.between(1, 3);
   for (std::size_t left = random_.between(1, 4); left > 0; --left) {
     const bool transposed = random_.chance(0.5);
-    const MatrixView view = transposed ? a.view().transposed() : a.view();
+    const MatrixView held = as_put(a.rows);
+    const MatrixView view = transposed ? held.transposed() : held;
     const Matrix x = operand(storage_of(a.precision), a.precision, view.columns, columns, 0);
     // A row of a second copy mixes all scales, and once it is rebuilt, its small entries have no sign to give an
     // infinity.
-    if (transposed && stored->info.has_transpose && !is_finite(x)) continue;
+    if (transposed && stored->info.has_transpose && !held.sparse && !is_finite(x)) continue;
     const Product product =
         co_await multiply(session, *stored, x.view(), transposed == is_by_columns ? Form::plain : Form::transposed);
     if (transposed && !stored->info.has_transpose) {
-      inspect(session, product.report, transposed_error(product.matrix, a.view(), x.view()));
+      inspect(session, product.report, transposed_error(product.matrix, held, x.view()));
       ++transposed_products;
     } else {
       inspect(session, product.report, scaled_error(product.matrix, view, x.view()));
     }
+    sparse_products += held.sparse ? 1U : 0U;
   }
 }
 
@@ -200,7 +220,7 @@ void Workload::inspect(const Session& session, const Report& report, double erro
 
 void Workload::inspect_copy(const Product& product, const Matrix& original, const Entry& entry) {
   demand(product.report.faulty.empty(), "an agent was accused of a block that it only stored");
-  if ((product.report.rows_rebuilt == 0 && !entry.was_rebuilt) || is_integer(entry.storage)) {
+  if ((product.report.rows_rebuilt == 0 && !entry.was_rebuilt) || entry.is_rebuilt_exactly()) {
     demand(std::ranges::equal(bytes_of(product.matrix).span(), bytes_of(original).span()), "get changed some bits");
     return;
   }

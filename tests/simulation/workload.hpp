@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/random.hpp"
+#include "compute/sparse/compressed.hpp"
 #include "sink/multiply/stored.hpp"
 
 namespace prorata::test {
@@ -34,6 +35,7 @@ class Workload {
   std::set<std::string> liars;
   std::size_t products = 0;
   std::size_t transposed_products = 0;
+  std::size_t sparse_products = 0;
   std::size_t stored_products = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
@@ -43,12 +45,15 @@ class Workload {
   Matrix operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns, double decades = 8);
   void inspect(const Session& session, const Report& report, double error);
   void inspect_copy(const Product& product, const Matrix& original, const Entry& entry);
+  [[nodiscard]] MatrixView as_put(std::size_t rows) const;
+  Task<void> read_some(Session& session, Stored& stored);
   Task<void> pick_one(Session& session);
 
   Random random_;
   std::map<std::size_t, Matrix> put_by_rows_;  // every matrix has its own number of rows
   std::map<std::size_t, Storage> storage_by_rows_;
-  std::map<std::size_t, Matrix> partners_;  // by the rows of the left operand
+  std::map<std::size_t, HeldView> sparse_by_rows_;  // of those that are put sparse
+  std::map<std::size_t, Matrix> partners_;          // by the rows of the left operand
   std::size_t results_ = 0;
 };
 

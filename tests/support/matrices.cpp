@@ -39,6 +39,24 @@ MatrixView view_as(const Matrix& matrix, Storage storage) {
   return view;
 }
 
+void thin_out(Random& random, const Matrix& matrix) {
+  for (std::size_t row = 0; row < matrix.rows; ++row) {
+    const double density = std::array{0.0, 0.1, 0.3, 0.3, 1.0}.at(random.below(5));
+    for (std::size_t column = 0; column < matrix.columns; ++column) {
+      if (!random.chance(density) || element_at(matrix.view(), row, column) == 0) set_element(matrix, row, column, 0);
+    }
+  }
+}
+
+HeldView sparse_of(const MatrixView& dense) {
+  SparseMatrix matrix{dense.columns, own_storage(dense)};
+  Rounding exact(matrix.storage);
+  append_rows(matrix, dense, exact);
+  HeldView held = hold(std::move(matrix));
+  held.view.precision = dense.precision;
+  return held;
+}
+
 Matrix matrix_of(Precision precision, std::size_t rows, std::size_t columns,
                  const std::function<double(std::size_t, std::size_t)>& value) {
   Matrix matrix = allocate_matrix(precision, rows, columns);
@@ -57,7 +75,8 @@ void set_element(const Matrix& matrix, std::size_t row, std::size_t column, doub
                     [&]<typename T> { matrix.elements<T>()[(row * matrix.columns) + column] = static_cast<T>(value); });
 }
 
-double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView& x) {
+double scaled_error(const Matrix& product, const MatrixView& given, const MatrixView& x) {
+  const auto [a, owner] = as_dense(given);
   if (product.rows != a.rows || product.columns != x.columns) return infinity;
   double worst = 0;
   for (std::size_t row = 0; row < a.rows; ++row) {
@@ -68,6 +87,7 @@ double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView
       for (std::size_t inner = 0; inner < a.columns; ++inner) {
         const long double left = element_at(a, row, inner);
         const long double right = element_at(x, inner, column);
+        if (given.sparse && left == 0 && !std::isfinite(right)) continue;
         exact += left * right;
         a_squares += left * left;
         x_squares += right * right;
@@ -82,7 +102,8 @@ double scaled_error(const Matrix& product, const MatrixView& a, const MatrixView
   return worst;
 }
 
-double transposed_error(const Matrix& product, const MatrixView& a, const MatrixView& y) {
+double transposed_error(const Matrix& product, const MatrixView& given, const MatrixView& y) {
+  const auto [a, owner] = as_dense(given);
   if (product.rows != a.columns || product.columns != y.columns) return infinity;
   const auto if_finite = [](double value) -> long double { return std::isfinite(value) ? value : 0; };
   double worst = 0;
@@ -92,6 +113,7 @@ double transposed_error(const Matrix& product, const MatrixView& a, const Matrix
     for (std::size_t row = 0; row < a.rows; ++row) {
       long double squares = 0;
       for (std::size_t i = 0; i < a.columns; ++i) {
+        if (given.sparse && element_at(a, row, i) == 0) continue;
         exact[i] += static_cast<long double>(element_at(a, row, i)) * element_at(y, row, j);
         squares += if_finite(element_at(a, row, i)) * if_finite(element_at(a, row, i));
       }
@@ -111,7 +133,9 @@ NextPiece pieces_of(const MatrixView& matrix, std::size_t length, int axis) {
   return [=, done = std::size_t{0}, is_first = true]() mutable -> std::optional<MatrixPiece> {
     const std::size_t count = std::min(length, (axis == 0 ? matrix.rows : matrix.columns) - done);
     if (!std::exchange(is_first, false) && count == 0) return std::nullopt;
-    return MatrixPiece{.values = slice_of(matrix, axis, {std::exchange(done, done + count), count})};
+    const RowRange some{std::exchange(done, done + count), count};
+    return MatrixPiece{.values =
+                           axis == 0 ? slice_of(matrix, 0, some) : slice_of(matrix.transposed(), 0, some).transposed()};
   };
 }
 

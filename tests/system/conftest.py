@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+import prorata
 from rig.cluster import Cluster
 
 # A shell ignores Ctrl-C for its background jobs, and the commands under test would inherit that.
@@ -41,3 +42,11 @@ def own_environment(monkeypatch, tmp_path):
     for name in ("PRORATA_CLUSTER", "PRORATA_CLIENT", "PRORATA_SSH", "NOTIFY_SOCKET", "CREDENTIALS_DIRECTORY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.fixture
+def client(trio):
+    with prorata.connect(trio.file) as connected:
+        yield connected
+        for name in list(connected):
+            connected.rm(name)

@@ -1,6 +1,7 @@
 import contextlib
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -141,3 +142,13 @@ def children_of(pid):
 
 def is_running(pid):
     return _state_and_parent(pid)[0] not in ("gone", "Z")
+
+
+def peak_bytes(*words, **options):
+    """Of a command that must succeed. A fresh interpreter starts it, since a child inherits its parent's peak."""
+    code = "import os, sys; _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0); "
+    code += "print(status, usage.ru_maxrss)"
+    done = subprocess.run([sys.executable, "-c", code, *map(str, words)], capture_output=True, text=True, **options)
+    status, kibibytes = done.stdout.split()[-2:]
+    assert status == "0", done.stderr
+    return int(kibibytes) << 10

@@ -17,18 +17,10 @@ import scipy.io
 from scipy.sparse.linalg import lsqr, svds
 
 import prorata
-from helpers import is_empty, operands, running, save, wait_for
+from helpers import is_empty, operands, peak_bytes, running, save, wait_for
 from rig.cluster import PROGRAM
 
 CLIENT_BYTES_MAX = 256 << 20
-
-
-@pytest.fixture
-def client(trio):
-    with prorata.connect(trio.file) as connected:
-        yield connected
-        for name in list(connected):
-            connected.rm(name)
 
 
 def genotypes(rows, columns, seed=0):
@@ -37,16 +29,6 @@ def genotypes(rows, columns, seed=0):
 
 def complex_matrix(rows, columns, dtype=np.complex128, seed=0):
     return operands(rows, 2 * columns, 1, seed=seed)[0].view(complex).astype(dtype)
-
-
-def peak_bytes(*words, **options):
-    """Of a command that must succeed. A fresh interpreter starts it, since a child inherits its parent's peak."""
-    code = "import os, sys; _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0); "
-    code += "print(status, usage.ru_maxrss)"
-    done = subprocess.run([sys.executable, "-c", code, *map(str, words)], capture_output=True, text=True, **options)
-    status, kibibytes = done.stdout.split()[-2:]
-    assert status == "0", done.stderr
-    return int(kibibytes) << 10
 
 
 class DataSet:

@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import scipy.sparse
 from scipy.sparse.linalg import cg, eigsh, lsqr, svds
 
 import prorata
@@ -82,7 +81,7 @@ def test_errors_are_python_exceptions(client):
     old = client.put("A", np.eye(3))
     with pytest.raises(ValueError, match=r"\(3, 3\) and \(4,\)"):
         old @ np.ones(4)
-    for bad, why in ((np.eye(3).astype(str), "type"), (np.ones((3, 3, 3)), "shape"), (scipy.sparse.eye(3), "sparse")):
+    for bad, why in ((np.eye(3).astype(str), "type"), (np.ones((3, 3, 3)), "shape")):
         with pytest.raises(prorata.InputError, match=why):
             client.multiply(bad, np.ones(3))
     with pytest.raises(KeyError, match="no matrix"):

@@ -13,6 +13,7 @@ from helpers import assert_product, multiply, operands, save, wait_for
 from rig.cluster import run
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+ADDED_IN_FORMAT_2 = "bytes", "halves", "complex", "sparse"
 
 
 def listed(cluster, name="A"):
@@ -227,7 +228,7 @@ def test_the_state_of_every_release_still_opens(make_cluster, written):
     a = fixture_matrix()
     with prorata.connect(cluster.file) as client:
         found = {info.name: (info.can_lose, info.rebuilt) for info in client.ls()}
-        since_format_2 = {} if written.name == "state-1" else dict.fromkeys(("bytes", "halves", "complex"), (1, False))
+        since_format_2 = {} if written.name == "state-1" else dict.fromkeys(ADDED_IN_FORMAT_2, (1, False))
         assert found == {"exact": (1, False), "repaired": (1, True), "empty": (2, False), **since_format_2}
         assert client.get("exact").tobytes() == a.tobytes()
         assert np.allclose(client["exact"].T @ np.ones(7), a.sum(axis=0))
@@ -241,6 +242,8 @@ def test_the_state_of_every_release_still_opens(make_cluster, written):
             assert client["bytes"].storage == np.int8 and np.array_equal(client.get("bytes"), counts)
             assert np.array_equal(client.get("halves"), a.astype(np.float16))
             assert np.array_equal(client["complex"].H @ np.eye(40), counts.T * (1 - 2j))
+            triangle = np.triu(np.arange(1, 145).reshape(12, 12))  # whose first rows are cut into subrows
+            assert client["sparse"].nnz == 78 and np.array_equal(client["sparse"] @ np.eye(12), triangle)
     assert not any("damaged" in cluster.log(index) for index in range(3))
 
 

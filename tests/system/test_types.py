@@ -18,12 +18,6 @@ def entries(dtype, shape=(700, 300)):
     return generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
-@pytest.fixture
-def client(trio):
-    with prorata.connect(trio.file) as connected:
-        yield connected
-
-
 @pytest.mark.parametrize("dtype, storage", [("int8",) * 2, ("uint8",) * 2, ("bool", "uint8"), ("float16",) * 2])
 def test_a_narrow_array_is_held_narrow_and_still_gives_float64(client, dtype, storage):
     a, x = entries(dtype), np.random.default_rng(4).standard_normal((300, 5))

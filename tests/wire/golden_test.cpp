@@ -58,6 +58,12 @@ std::map<std::string, Body> samples() {
                     .first_row = 4,
                     .voters = {"bob"},
                     .electors = {"cyd"}};
+  Entry sparse_entry = entry;
+  sparse_entry.sparse_entries = 12;
+  ShardShape sparse_upload = upload;
+  sparse_upload.layout.block_rows = 1;
+  sparse_upload.layout.sparse_bytes = 24;
+  sparse_upload.layout.row_ends = {1, 3};
   const Entry tombstone{.name = "B", .version = {2, 2}, .removed = true, .parts = {}};
   const BlockTimes times{2, 0.125, 0.25, 0.5, 1, 0.75, 96, {0.125, 1}};
   const Status status{.request = job,
@@ -142,6 +148,8 @@ std::map<std::string, Body> samples() {
           {"Open-transpose", Open{TransposeSpec{part.id, {{1}, {2}}, 16, Arithmetic::extended}, 64, receipt}},
           {"Open-upload", Open{UploadSpec{upload, 70, part.id}, 64, receipt}},
           {"Read", Read{job, part.id, 4, 2, {{1, 1}}, {{0, 2}, {3, 1}}}},
+          {"Open-sparse", Open{UploadSpec{sparse_upload, 70}, 64, receipt}},
+          {"CatalogUpdate-sparse", CatalogUpdate{{sparse_entry}}},
           {"Open-relayout", Open{RelayoutSpec{upload, 70, source}, 64, receipt}},
           {"Open-summa", Open{SummaSpec{part.id, 352, source, {"ada", "bob"}, 2}, 64, receipt}},
           {"Receipt", receipt},
@@ -187,7 +195,7 @@ TEST_CASE("enumerators keep the numbers that they have on the wire") {
   CHECK(numbers_of(Precision::float64, Precision::float32) == std::vector{0, 1});
   CHECK(numbers_of(Storage::float64, Storage::float32, Storage::float16, Storage::int8, Storage::uint8) ==
         std::vector{0, 1, 2, 3, 4});
-  CHECK(numbers_of(WorkKind::thin64, WorkKind::thin32) == std::vector{4, 5});
+  CHECK(numbers_of(WorkKind::thin64, WorkKind::thin32, WorkKind::sparse) == std::vector{4, 5, 6});
   CHECK(numbers_of(Arithmetic::native, Arithmetic::extended) == std::vector{0, 1});
   CHECK(numbers_of(Wanted::soonest, Wanted::originals, Wanted::all) == std::vector{0, 1, 2});
   CHECK(numbers_of(Level::info, Level::notice, Level::warning) == std::vector{0, 1, 2});

@@ -128,9 +128,10 @@ def compare(name: str, conditions: Sequence[str]) -> Iterator[str]:
         limit = one_core / (sum(workload.speeds[:-1]) + workload.speeds[-1] * CONDITIONS[condition])
         ours = time_prorata(workload, condition, a, x, one_core)
         ranks = len(workload.speeds) + 1
-        theirs = time_mpi(["bench.mpi_ranks", name], ranks, workload.speeds, condition, workload.products)
-        mpi = theirs if isinstance(theirs, str) else f"{statistics.median(theirs) / limit:.2f}"
-        yield (
-            f"{condition:9}  limit {limit:.3f} s  prorata {statistics.median(ours) / limit:.2f}"
-            f" (first {ours[0] / limit:.2f})  MPI {mpi}"
-        )
+        line = f"{condition:9}  limit {limit:.3f} s  prorata {statistics.median(ours) / limit:.2f}"
+        line += f" (first {ours[0] / limit:.2f})"
+        for peer in ("MPI", "PETSc") if workload.row_entries else ("MPI",):
+            program = ["bench.sparse_ranks", name, peer] if workload.row_entries else ["bench.mpi_ranks", name]
+            theirs = time_mpi(program, ranks, workload.speeds, condition, workload.products)
+            line += f"  {peer} " + (theirs if isinstance(theirs, str) else f"{statistics.median(theirs) / limit:.2f}")
+        yield line

@@ -7,13 +7,28 @@ Rank 0 is the client. It prints the workers' process ids, and then the times of 
 
 import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from mpi4py import MPI
 
 from rig.reference import require_right
 
-from .workloads import WORKLOADS, timed
+from .workloads import WORKLOADS, Array, timed
+
+
+def serve(product: Callable[[], object], whole: Array, a: Any, x: Array) -> None:
+    """`product` leaves a @ x in the client's `whole`."""
+    pids = MPI.COMM_WORLD.gather(os.getpid())
+    if MPI.COMM_WORLD.rank > 0:
+        while True:  # until mpirun is ended
+            product()
+    product()
+    require_right(whole, a, x)
+    print(*(pids or [])[1:], flush=True)
+    for line in sys.stdin:
+        print(*(timed(product) for _ in range(int(line))), flush=True)
 
 
 def main() -> None:
@@ -49,15 +64,7 @@ def main() -> None:
     product = transposed if workload.is_transposed else forward
     if workload.is_stored:
         scatter()
-    pids = world.gather(os.getpid())
-    if not is_client:
-        while True:  # until mpirun is ended
-            product()
-    product()
-    require_right(whole, a, x)
-    print(*(pids or [])[1:], flush=True)
-    for line in sys.stdin:
-        print(*(timed(product) for _ in range(int(line))), flush=True)
+    serve(product, whole, a, x)
 
 
 if __name__ == "__main__":

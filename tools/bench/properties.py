@@ -20,6 +20,7 @@ from .comparison import throttled, trained, work_for
 from .large import relay, summa, waves
 from .queues import forecast, queues
 from .regression import regression
+from .sparse import sparse_files, sparse_large
 from .streaming import appends, many_files, put_cost
 from .upkeep import repair, swap
 from .workloads import EIGHT_MACHINES, MIB, WORKLOADS, timed
@@ -150,6 +151,8 @@ PROPERTIES = {
     "put-cost": put_cost,
     "many-files": many_files,
     "appends": appends,
+    "sparse-files": sparse_files,
+    "sparse-large": sparse_large,
     "shares": shares,
     "slow-machine": slow_machine,
     "swap": swap,

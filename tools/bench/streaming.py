@@ -37,7 +37,7 @@ with prorata.connect(sys.argv[1]) as cluster:
 
 
 @contextlib.contextmanager
-def _eight_agents(**settings: Any) -> Iterator[tuple[Cluster, prorata.Cluster]]:
+def eight_agents(**settings: Any) -> Iterator[tuple[Cluster, prorata.Cluster]]:
     nodes = [{"capacity": 10, "memory": "1500MiB"}] * 8
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), nodes, **settings) as agents:
         agents.up()
@@ -45,7 +45,7 @@ def _eight_agents(**settings: Any) -> Iterator[tuple[Cluster, prorata.Cluster]]:
             yield agents, client
 
 
-def _seconds_and_peak(*words: object) -> tuple[float, int]:
+def seconds_and_peak(*words: object) -> tuple[float, int]:
     started = time.perf_counter()
     status, peak = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, words)]).split()[-2:]
     if int(status) != 0:
@@ -59,7 +59,7 @@ def put_cost() -> Iterator[str]:
     arrays: list[Any] = [generator.random((16384, 4096)), generator.integers(0, 3, (131072, 4096), np.int8)]
     choices: list[dict[str, str]] = [{}, {"keys": "keys"}]
     for settings in choices:
-        with _eight_agents(**settings) as (_, client):
+        with eight_agents(**settings) as (_, client):
             for a, is_streamed in itertools.product(arrays, (False, True)):
                 costs = []
                 for _ in range(3):
@@ -76,15 +76,15 @@ def many_files() -> Iterator[str]:
     generator = np.random.default_rng(1)
     loadings = generator.integers(-1, 2, (5, 20000), np.int8)
     for count in (6, 60):
-        with _eight_agents() as (agents, client):
+        with eight_agents() as (agents, client):
             files = [agents.folder / f"{number}.npy" for number in range(count)]
             for file in files:
                 noise = generator.integers(-1, 2, (5000, 20000), np.int8)
                 np.save(file, noise + loadings[generator.choice(5, 5000, p=np.arange(1, 6) / 15)])
-            put, put_peak = _seconds_and_peak(PROGRAM, "put", "A", *files, "-c", agents.file)
+            put, put_peak = seconds_and_peak(PROGRAM, "put", "A", *files, "-c", agents.file)
             for file in files:
                 os.remove(file)
-            svds, svds_peak = _seconds_and_peak(sys.executable, "-c", _SVDS, agents.file)
+            svds, svds_peak = seconds_and_peak(sys.executable, "-c", _SVDS, agents.file)
             resident = sum(map(resident_bytes, agents.pids())) / (count * 1e8)
         yield (
             f"{count / 10} GB: put {put:.1f} s with a peak of {put_peak / MIB:.0f} MiB; svds {svds:.1f} s with"
@@ -96,7 +96,7 @@ def appends() -> Iterator[str]:
     """1,000 appends of 10 rows, beside one put of the same matrix."""
     generator = np.random.default_rng(1)
     a, x = generator.random((11000, 1000)), generator.random(1000)
-    with _eight_agents() as (_, client):
+    with eight_agents() as (_, client):
         grown = client.put("grown", a[:1000])
         times = [timed(lambda: grown.append(rows)) for rows in np.split(a[1000:], 1000)]
         idle = time.perf_counter()

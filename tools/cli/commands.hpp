@@ -22,6 +22,7 @@ struct ReadFlags {
   Values fill;
   Values expand_to;
   Values total_rows;
+  Values member;
   bool skip_incomplete = false;
 };
 
@@ -49,6 +50,8 @@ struct Options {
   bool transpose = false;
   std::string dtype;  // empty: the default
   std::string storage;
+  bool sparse = false;
+  bool dense = false;
   std::size_t agents = 0;
   ReadFlags reading;
   std::string target;

@@ -35,7 +35,9 @@ void declare_reading(CLI::App* command, ReadFlags& flags) {
   command->add_flag("--skip-incomplete", flags.skip_incomplete, "Leave out rows with missing values")
       ->group(group)
       ->excludes("--fill");
-  add("--expand-to", flags.expand_to, "SIZE", "The most that gzip or a sparse matrix may grow to; 4GiB by default");
+  add("--expand-to", flags.expand_to, "SIZE",
+      "The most that a file may grow to when unpacked or made dense; 4GiB by default");
+  add("--member", flags.member, "NAME", "Which file of an archive to read, or which array of a .npz");
 }
 
 void declare_commands(CLI::App& app, Options& options, Command& chosen) {
@@ -49,18 +51,20 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   };
 
   const auto add_output = [&](CLI::App* to) {
-    return to->add_option("-o,--output", options.output, "A .npy, .mtx, .csv or .tsv file, or - for standard output")
+    return to
+        ->add_option("-o,--output", options.output, "A .npy, .npz, .mtx, .csv or .tsv file, or - for standard output")
         ->type_name("FILE");
   };
   const auto add_agents = [&](CLI::App* to) {
     to->add_option("--agents", options.agents, "How many local agents to start")->check(CLI::Range(1, 256));
   };
-  const std::string file = "A .npy, Matrix Market or delimited text file, or - for standard input";
+  const std::string file = "A .npy, .npz, Matrix Market or text file, perhaps in an archive, or - for standard input";
 
   CLI::App* command = add("multiply", "Multiply A by X; with no cluster file, on local agents", multiply);
   command->add_option("A", options.left, file + "; or @NAME for a stored matrix")->required();
   command->add_option("X", options.right, "Such a file, with a matrix or a vector; or @NAME")->required();
-  add_output(command)->required()->description("A .npy, .mtx, .csv or .tsv file, - for standard output, or @NAME");
+  add_output(command)->required()->description(
+      "A .npy, .npz, .mtx, .csv or .tsv file, - for standard output, or @NAME");
   command->add_option("--memory", options.memory, "The most for this command to use; half of the machine's by default")
       ->type_name("SIZE");
   command->add_flag("--transpose", options.transpose, "Multiply by the transpose of A");
@@ -130,6 +134,9 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
       ->check(CLI::IsMember({"float64", "float32", "complex128", "complex64"}));
   command->add_option("--storage", options.storage, "How its entries are held; by default as in the file")
       ->check(CLI::IsMember({"float64", "float32", "float16", "int8", "uint8"}));
+  command->add_flag("--sparse", options.sparse,
+                    "Hold only its non-zeros; by default if the file is sparse and that is smaller");
+  command->add_flag("--dense", options.dense, "Hold all its entries")->excludes("--sparse");
   declare_reading(command, options.reading);
 
   command = add("append", "Add rows to a stored matrix, or columns if it was put with --axis 1", append);

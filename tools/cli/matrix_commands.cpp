@@ -6,6 +6,8 @@
 #include "base/text.hpp"
 #include "compute/kernels/storage.hpp"
 #include "prorata/client.hpp"
+#include "sink/formats/sparse_array.hpp"
+#include "sink/store/pieces.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/file_pieces.hpp"
 #include "tools/cli/interactive.hpp"
@@ -38,7 +40,15 @@ PutOptions put_options(const Options& options) {
     chosen.is_complex = dtype->is_complex;
   }
   if (const std::optional<EntryType> storage = type_called(options.storage)) chosen.storage = storage->storage;
+  if (options.sparse || options.dense) chosen.sparse = options.sparse;
   return chosen;
+}
+
+// A sparse file stays sparse, unless dense is smaller.
+void choose_sparsity(const MatrixView& first, PutOptions& options) {
+  if (!first.sparse || options.sparse) return;
+  const Storage storage = options.storage.value_or(default_storage(first, options.dtype.value_or(first.precision)));
+  options.sparse = !is_smaller_dense(options.axis == 0 ? first : first.transposed(), storage);
 }
 
 MatrixView for_put(MatrixView view, const std::string& name, const PutOptions& options) {
@@ -76,8 +86,10 @@ void put(const Options& options) {
   const auto put_whole = [&](const std::string& path) {
     const Array a = load_operand(path, options.reading);
     require_matrix(path, a);
+    const MatrixView view = for_put(a.view, describe_input(path), chosen);
+    choose_sparsity(view, chosen);
     const Interactive interactive(client);
-    return client.put_as(name, for_put(a.view, describe_input(path), chosen), chosen);
+    return client.put_as(name, view, chosen);
   };
   const auto put_pieces = [&] {
     FilePieces pieces(options, options.axis, false);
@@ -88,7 +100,12 @@ void put(const Options& options) {
       if (piece) piece->values = for_put(piece->values, piece->name, chosen);
       return piece;
     };
-    return client.put_pieces(name, next, chosen);
+    std::optional<MatrixPiece> first = next();
+    if (first) choose_sparsity(first->values, chosen);
+    // A sparse file is one piece. With its length, a dense copy that cannot fit fails at once.
+    if (first && first->values.sparse && options.files.size() == 1)
+      chosen.length = options.axis == 0 ? first->values.rows : first->values.columns;
+    return client.put_pieces(name, [&] { return first ? std::exchange(first, std::nullopt) : next(); }, chosen);
   };
   const StoredMatrix stored =
       options.transpose && options.files.size() == 1 ? put_whole(options.files.front()) : put_pieces();
@@ -112,6 +129,8 @@ void get(const Options& options) {
   const std::string slice = options.rows.empty() ? ":" : options.rows;
   rows_in(slice, 0);
   Output output(options.output);
+  if (output.format == Format::npz && options.dtype == name_of(Storage::float16))
+    throw InputError("--dtype: SciPy's sparse matrices cannot hold float16; choose float32, or write a .npy file");
   Client client = Client::connect(options.cluster_file());
   Fetched fetched;
   {
@@ -126,7 +145,8 @@ void get(const Options& options) {
                                      name_of_dtype(info.precision, info.is_complex),
                                      info.is_complex ? "complex" : "real"));
       }
-      fetched.fetch(client, stored, type.storage, rows_in(slice, info.rows), output);
+      const bool is_sparse = output.format == Format::npz || (output.format == Format::mtx && info.nonzeros);
+      fetched.fetch(client, stored, type.storage, rows_in(slice, info.rows), output, is_sparse);
     });
   }
   fetched.write_rest(output);

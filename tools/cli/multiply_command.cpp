@@ -7,6 +7,7 @@
 #include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
+#include "compute/sparse/compressed.hpp"
 #include "config/machine.hpp"
 #include "config/units.hpp"
 #include "sink/client/temporary_matrix.hpp"
@@ -67,6 +68,8 @@ class Multiplication {
     if (!is_stored(options.right)) x_ = load_operand(options.right, options.reading, "X");
     if (!is_stored(options.left)) a_ = load_operand(options.left, options.reading, "A");
     if (a_ && x_) set_shape(cli::shape_of(*a_), cli::shape_of(*x_));
+    // Of two operands, only one can be sparse, and a stored matrix is sent only a dense one.
+    if (x_ && (!a_ || a_->view.sparse)) x_ = dense_operand(options.right, *x_, options.reading, "X");
   }
 
   void run() {
@@ -129,21 +132,41 @@ class Multiplication {
     return a.is_vector || options_.transpose ? a.view.transposed() : a.view;
   }
 
-  // X is fetched if it is the smaller operand, or if only that gives a float64 product. Otherwise A goes to its
-  // holders.
+  // X is fetched if it is the smaller operand, if A is sparse, or if only that gives a float64 product. Otherwise A
+  // goes to its holders.
   void multiply_by_stored(Client& client, const Array& a, const StoredMatrix& x) {
     const MatrixInfo& info = x.info();
     const MatrixView left = left_of(a);
     set_shape(cli::shape_of(a), shape_of(x));
     set_type(info.precision, info.is_complex || left.is_complex);
     const bool is_narrower = common_precision(left.precision, info.precision) != info.precision;
-    if (saturating_product({info.rows, info.columns, entry_size()}) <= memory_ / (is_narrower ? 1 : 4) &&
-        (is_narrower || info.columns <= left.rows)) {
+    const bool stays_sparse = info.nonzeros && !left.sparse;
+    const std::size_t entries =
+        stays_sparse ? 2 * info.nonzeros.value_or(0) : saturating_product({info.rows, info.columns});
+    const bool is_needed_here = is_narrower || left.sparse;
+    if (saturating_product({entries, entry_size()}) <= memory_ / (is_needed_here ? 1 : 4) &&
+        (is_needed_here || (info.columns <= left.rows && !stays_sparse))) {
+      multiply_at_hand(client, a, fetch(client, x, stays_sparse));
+    } else {
+      send_to_holders(client, dense_operand(options_.left, a, options_.reading, "A"), x);
+    }
+  }
+
+  static Array fetch(Client& client, const StoredMatrix& x, bool is_sparse) {
+    if (!is_sparse) {
       const Product fetched = client.get(x);
       warn(fetched.report.warnings);
-      multiply_at_hand(client, a, Array::of(fetched.matrix));
-      return;
+      return Array::of(fetched.matrix);
     }
+    SparseRows fetched = client.get_sparse(x, storage_of(x.info().precision));
+    warn(fetched.report.warnings);
+    const HeldView held = hold(std::move(fetched.matrix));
+    return {.owner = held.owner, .view = held.view};
+  }
+
+  void send_to_holders(Client& client, const Array& a, const StoredMatrix& x) {
+    const MatrixInfo& info = x.info();
+    const MatrixView left = left_of(a);
     deliver_in_waves(client, left.rows, info.columns, [&](std::size_t memory, const Take& take) {
       return in_panels(left.transposed(), a, info.columns, memory, [&](std::size_t first, const MatrixView& panel) {
         const Product part = client.multiply_transposed(x, panel);
@@ -223,8 +246,7 @@ class Multiplication {
   void multiply_at_hand(Client& client, const Array& a, const Array& x) {
     const MatrixView left = left_of(a);
     set_type(common_precision(left.precision, x.view.precision), left.is_complex || x.view.is_complex);
-    if (memory_for(left.rows, x.view.columns, saturating_product({left.rows + x.view.columns, left.columns})) <=
-        memory_) {
+    if (memory_for(left.rows, x.view.columns, entry_count(left) + entry_count(x.view)) <= memory_) {
       deliver(client, client.multiply(left, x.view));
       return;
     }

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "config/units.hpp"
 #include "sink/formats/number_text.hpp"
+#include "sink/formats/sparse_array.hpp"
 #include "tools/cli/input_watch.hpp"
 #include "tools/cli/output.hpp"
 
@@ -79,6 +80,7 @@ ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
   each("--missing", flags.missing, [&](Text text) { options.missing.push_back(text); });
   each("--fill", flags.fill, [&](Text text) { options.fill = parse_fill(text); });
   each("--expand-to", flags.expand_to, [&](Text text) { options.expand_to = parse_size(text); });
+  each("--member", flags.member, [&](Text text) { options.member = text; });
   return options;
 }
 
@@ -90,6 +92,11 @@ Array load_observations(const std::string& path, const ReadFlags& flags) {
   ReadOptions options = options_for(flags, "");
   options.is_for_fit = true;
   return load(path, options);
+}
+
+Array dense_operand(const std::string& path, const Array& array, const ReadFlags& flags, std::string_view role) {
+  if (!array.view.sparse) return array;
+  return with_file_name(path, [&] { return made_dense(array, options_for(flags, role).expand_to); });
 }
 
 Shape shape_of(const Array& array) {

@@ -20,6 +20,9 @@ Array load_operand(const std::string& path, const ReadFlags& flags, std::string_
 // As load_operand(), for a table to fit; see ReadOptions::is_for_fit.
 Array load_observations(const std::string& path, const ReadFlags& flags);
 
+// For an operand that cannot stay sparse.
+Array dense_operand(const std::string& path, const Array& array, const ReadFlags& flags, std::string_view role);
+
 using Shape = std::vector<std::size_t>;
 Shape shape_of(const Array& array);
 

@@ -98,8 +98,9 @@ void print_stored(const MatrixInfo& matrix, std::span<const std::string> warning
     print_json(json);
     return;
   }
-  fmt::print("stored {}: {} x {} {}{}{} in {}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
+  fmt::print("stored {}: {} x {} {}{}{}{} in {}; it can lose {}\n", quote(matrix.name), matrix.rows, matrix.columns,
              name_of(matrix.storage, matrix.is_complex),
+             matrix.nonzeros ? fmt::format(" (sparse, {})", format_count(*matrix.nonzeros, "non-zero")) : "",
              matrix.storage == storage_of(matrix.precision)
                  ? ""
                  : fmt::format(" with {} products", name_of_dtype(matrix.precision, matrix.is_complex)),

@@ -7,6 +7,8 @@
 #include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"
+#include "sink/formats/matrix_market.hpp"
+#include "sink/formats/npz.hpp"
 #include "tools/cli/input_watch.hpp"
 #include "tools/cli/interactive.hpp"
 #include "tools/cli/operands.hpp"
@@ -60,13 +62,21 @@ NpyTileWriter Output::start_tiles(const MatrixView& whole, const std::vector<std
   return {file, whole, shape, is_by_columns};
 }
 
-void Fetched::fetch(Client& client, const StoredMatrix& stored, Storage type, Range rows, Output& output) {
+void Fetched::fetch(Client& client, const StoredMatrix& stored, Storage type, Range rows, Output& output,
+                    bool is_sparse) {
   const MatrixInfo& info = stored.info();
   require_format_for(output.format, info.is_complex);
   view = row_major(nullptr, type, rows.count, info.columns,
                    type == Storage::float32 ? Precision::float32 : Precision::float64);
   view.is_complex = info.is_complex;
   const Selection selection{.rows = std::vector{rows}};
+  sparse.reset();
+  if (is_sparse) {
+    SparseRows read = client.get_sparse(stored, type, selection);
+    sparse = std::move(read.matrix);
+    report = std::move(read.report);
+    return;
+  }
   if (output.takes_tiles()) {
     NpyTileWriter writer = output.start_tiles(view, {view.rows, view.columns}, info.axis == 1);
     report = client.get_in_waves(stored, type, selection, [&](const Tile& tile) { writer.write(tile); });
@@ -78,7 +88,11 @@ void Fetched::fetch(Client& client, const StoredMatrix& stored, Storage type, Ra
 }
 
 void Fetched::write_rest(Output& output) const {
-  if (!output.takes_tiles()) write_matrix(output.file, output.format, view, {view.rows, view.columns});
+  if (sparse) {
+    output.format == Format::npz ? write_sparse_npz(output.file, *sparse) : write_matrix_market(output.file, *sparse);
+  } else if (!output.takes_tiles()) {
+    write_matrix(output.file, output.format, view, {view.rows, view.columns});
+  }
 }
 
 }  // namespace prorata::cli

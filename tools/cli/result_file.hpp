@@ -39,12 +39,14 @@ struct Output {
 // Rows of a stored matrix on their way to an output. They go to a .npy file as they arrive, and otherwise wait in
 // memory.
 struct Fetched {
-  void fetch(Client& client, const StoredMatrix& stored, Storage type, Range rows, Output& output);
+  void fetch(Client& client, const StoredMatrix& stored, Storage type, Range rows, Output& output,
+             bool is_sparse = false);
   void write_rest(Output& output) const;
 
   Report report;
   MatrixView view;  // without data if it is in the file already
   Bytes entries;
+  std::optional<SparseMatrix> sparse;  // in place of `entries`
 };
 
 }  // namespace prorata::cli

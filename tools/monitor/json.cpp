@@ -109,6 +109,8 @@ Json to_json(const MatrixInfo& matrix) {
           {"shape", {matrix.rows, matrix.columns}},
           {"dtype", name_of_dtype(matrix.precision, matrix.is_complex)},
           {"storage", prorata::name_of(matrix.storage)},
+          {"sparse", matrix.nonzeros.has_value()},
+          {"nonzeros", matrix.nonzeros ? Json(*matrix.nonzeros) : Json()},
           {"bytes", matrix.bytes},
           {"axis", matrix.axis},
           {"segments", matrix.segments},

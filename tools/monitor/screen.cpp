@@ -270,7 +270,8 @@ std::vector<Row> matrix_rows(std::span<const MatrixInfo> matrices) {
   for (const MatrixInfo& matrix : matrices) {
     rows.push_back(
         {matrix.name, fmt::format("{} x {}", matrix.rows, matrix.columns),
-         name_of_dtype(matrix.precision, matrix.is_complex), prorata::name_of(matrix.storage),
+         name_of_dtype(matrix.precision, matrix.is_complex),
+         fmt::format("{}{}", matrix.nonzeros ? "sparse " : "", prorata::name_of(matrix.storage)),
          format_bytes(matrix.bytes), matrix.has_transpose ? "yes" : "no",
          matrix.can_lose < 0 ? "-" : std::to_string(matrix.can_lose),
          prorata::name_of(matrix.state) + (matrix.is_moving() ? fmt::format(" {:.0f}%", 100 * matrix.progress) : ""),

@@ -97,8 +97,8 @@ class Cluster:
     def pids(self) -> list[int]:
         return [self.agents[index].pid for index in sorted(self.agents)]
 
-    def run(self, *words: object) -> subprocess.CompletedProcess[str]:
-        return run(*words, "-c", self.file)
+    def run(self, *words: object, **options: Any) -> subprocess.CompletedProcess[str]:
+        return run(*words, "-c", self.file, **options)
 
     def report(self, *words: object) -> Any:
         return report(*words, "-c", self.file)

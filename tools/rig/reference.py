@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def scaled_error(product: NDArray[Any], a: NDArray[Any], x: NDArray[Any]) -> float:
-    """The largest |error_ij| / (eps * norm(a_i) * norm(x_j)), against NumPy in float64."""
+def scaled_error(product: NDArray[Any], a: Any, x: NDArray[Any]) -> float:
+    """The largest |error_ij| / (eps * norm(a_i) * norm(x_j)), against NumPy, or SciPy for a sparse a, in float64."""
     a, x = a.astype(np.float64, copy=False), x.astype(np.float64, copy=False)
     expected = a @ x
     if product.shape != expected.shape:
         return float("inf")
-    unit = np.finfo(product.dtype).eps * np.multiply.outer(np.linalg.norm(a, axis=-1), np.linalg.norm(x, axis=0))
+    norms = np.sqrt(a.multiply(a) @ np.ones(a.shape[1])) if hasattr(a, "multiply") else np.linalg.norm(a, axis=-1)
+    unit = np.finfo(product.dtype).eps * np.multiply.outer(norms, np.linalg.norm(x, axis=0))
     error = np.abs(product - expected)
     return float(np.max(error / np.maximum(unit, np.finfo(float).tiny), initial=0))
 

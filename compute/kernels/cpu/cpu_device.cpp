@@ -133,6 +133,16 @@ class Cpu final : public Device {
     });
   }
 
+  void sparse_product(const SparseRun& a, Precision precision, Strided<const void> x, Strided<void> c,
+                      Arithmetic arithmetic) const override {
+    simd::sparse_product(a, precision, arithmetic == Arithmetic::extended ? Precision::float64 : precision, x, c);
+  }
+
+  void add_transposed_sparse_product(const SparseRun& a, Precision precision, Strided<const void> weights,
+                                     Strided<double> sums, std::size_t first_column) const override {
+    simd::add_transposed_sparse_product(a, precision, weights, sums, first_column);
+  }
+
   void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out) const override {
     simd::widen(a, first, precision, out);
   }

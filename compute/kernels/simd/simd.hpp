@@ -20,6 +20,11 @@ void add_transposed_product(const StoredRows& a, Precision precision, Strided<co
                             Strided<double> sums);
 std::size_t transposed_columns_min(Precision precision);
 
+// As in Device, with the terms added up in `sums`. Whatever the indices are, they touch no memory but their operands'.
+void sparse_product(const SparseRun& a, Precision precision, Precision sums, Strided<const void> x, Strided<void> c);
+void add_transposed_sparse_product(const SparseRun& a, Precision precision, Strided<const void> weights,
+                                   Strided<double> sums, std::size_t first_column);
+
 struct RowSize {
   double square = 0;  // of the norm
   double least = 0;   // the size of the smallest entry that is not zero; infinity if there is none, and for integers

@@ -8,6 +8,7 @@
 #include "prorata/error.hpp"
 #include "sink/formats/matrix_file.hpp"
 #include "sink/formats/number_text.hpp"
+#include "sink/formats/sparse_array.hpp"
 #include "tests/support/checks.hpp"
 
 namespace prorata {
@@ -17,7 +18,7 @@ using namespace std::string_literals;
 
 // Such as "1 2; 3 4".
 std::string numbers_in(const std::string& text, const ReadOptions& options = {}) {
-  const Array array = parse_matrix(Bytes::own(text), options);
+  const Array array = made_dense(parse_matrix(Bytes::own(text), options), options.expand_to);
   std::vector<std::string> rows;
   for (std::size_t row = 0; row < array.view.rows; ++row) {
     std::vector<double> values(array.view.columns);
@@ -177,20 +178,30 @@ TEST_CASE("a Matrix Market file that contradicts itself, or is too large, is ref
   check_refused(market("matrix array real general", "2000000000 2000000000\n5\n"), {"truncated"});
   check_refused(market("matrix coordinate real symmetric", "2 2 2\n1 2 5\n2 1 5\n"), {"line 4", "both sides"});
   check_refused(market("matrix coordinate real general", "100000 100000 0\n"), {"74.5 GiB", "--expand-to"});
+  check_refused(market("matrix coordinate real general", "2000000000 1 0\n"), {"without entries", "--expand-to"});
+  check_refused(market("matrix coordinate real general", "2 2 3\r\n1 1 5\r\n% c\r\n1 2 1D1\r\n2 3 1\r\n"),
+                {"line 6, column 2"});
+  check_refused(market("matrix coordinate real general", "2 2 1\n1 1 5x\n"), {"line 3, column 3"});
+  check_refused(market("matrix coordinate real general", "2 2 1\n1 18446744073709551617 5\n"), {"from 1 to 2"});
+}
+
+TEST_CASE("a long Matrix Market file whose last line has no end may have been cut") {
+  std::string text = market("matrix coordinate real general", "1 1 100\n");
+  for (int line = 0; line < 100; ++line) text += "1 1 0.25\n";
+  CHECK(warnings_for(text).empty());
+  test::check_mentions(warnings_for(text.substr(0, text.size() - 2)), {"cut short"});
 }
 
 TEST_CASE("what is no matrix file is refused by name") {
   check_refused("", {"empty"});
-  check_refused("PK\3\4....", {".xlsx"});
+  check_refused("PK\3\4....", {"archive is damaged"});
   check_refused("\x7f\x45LF\2\1\1\0\0"s, {"neither"});
   check_refused("\x1f\x8b\x08\0\0"s, {"gzip", "truncated"});
   check_refused("\xff\xfe\x31\0\x32"s, {"UTF-16"});
 }
 
 TEST_CASE("a well-known format is named, with a way to convert it") {
-  check_refused("PK\3\4....a.npy", {".npz", "unzip"});
   check_refused("PK\3\4....xl/workbook.xml", {"Excel", "CSV"});
-  check_refused(std::string(257, 'a') + "ustar\0"s, {"tar -xf"});
   check_refused("\x40\0\0\0\0\0\0\0{\"a\":"s, {"safetensors"});
   check_refused("X\n\0\0\0\3"s, {"readRDS"});
   check_refused("CDF\1\0\0"s, {"NetCDF"});

@@ -33,7 +33,7 @@ function matrixRow(matrix) {
   return element('tr', {class: look}, ...cells([
     matrix.name, state, matrix.shape.join(' x '),
     matrix.dtype + (matrix.storage === matrix.dtype ? '' : ` from ${matrix.storage}`) +
-      (matrix.transpose ? ', with transpose' : ''),
+      (matrix.sparse ? ', sparse' : '') + (matrix.transpose ? ', with transpose' : ''),
     matrix.can_lose < 0 ? '' : matrix.can_lose, matrix.rebuilt ? 'yes' : 'never',
   ]));
 }

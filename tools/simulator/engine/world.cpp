@@ -3,11 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/jobs/batch_size.hpp"
 #include "base/invariant.hpp"
 #include "wire/codec.hpp"
 
 namespace prorata::sim {
 namespace {
+
+Rates all_equal_to(double rate) {
+  Rates rates{};
+  rates.fill(rate);
+  return rates;
+}
 
 // Inputs that arrive within this time are handled in one step, as a real process drains its sockets.
 constexpr Duration reaction_time = 50us;
@@ -48,9 +55,7 @@ void World::start(std::size_t agent) {
   processes_[agent].agent = std::make_unique<Agent>(
       AgentSettings{.self = self,
                     .roster = roster_,
-                    .rates = machine.is_pinned
-                                 ? RateModel::pinned(believed)
-                                 : RateModel({believed, believed, believed, believed, believed, believed}),
+                    .rates = machine.is_pinned ? RateModel::pinned(believed) : RateModel(all_equal_to(believed)),
                     .memory_budget = machine.memory,
                     .threads = 1,
                     .kernel = "simulated",
@@ -229,6 +234,7 @@ Duration World::compute(std::size_t agent, const Batch& batch) {
   }
   multiply(batch);
   if (on_batch) on_batch(agent, batch);
+  if (batch.format.is_sparse()) return from_seconds(work_of_call(batch) / machines[agent].speed);
   return from_seconds(work_of(batch.format.storage, batch.x.precision, batch.rows(), batch.depth(), batch.x.columns) /
                       machines[agent].speed);
 }

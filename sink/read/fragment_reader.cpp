@@ -1,4 +1,4 @@
-#include "sink/read/entry_reader.hpp"
+#include "sink/read/fragment_reader.hpp"
 
 #include <fmt/core.h>
 
@@ -13,7 +13,19 @@ constexpr std::size_t requests_in_flight = 32;
 
 }  // namespace
 
-EntryReader::EntryReader(const StoredPart& part, std::optional<HolderId> avoided)
+std::map<std::size_t, std::vector<RowRange>> rows_by_block(const Layout& layout, std::span<const RowRange> rows) {
+  std::map<std::size_t, std::vector<RowRange>> by_block;
+  for (const RowRange range : rows) {
+    for (std::size_t index = layout.index_at(range.first); index <= layout.index_at(range.end() - 1); ++index) {
+      const RowRange own = layout.rows_of(layout.data_block(index));
+      const RowRange some = overlap(range, own);
+      by_block[index].push_back({some.first - own.first, some.count});
+    }
+  }
+  return by_block;
+}
+
+FragmentReader::FragmentReader(const StoredPart& part, std::optional<HolderId> avoided)
     : session_(part.session()),
       part_(part),
       holders_(part.holders()),
@@ -28,18 +40,17 @@ EntryReader::EntryReader(const StoredPart& part, std::optional<HolderId> avoided
   }
 }
 
-Task<std::optional<std::vector<EntryReader::Run>>> EntryReader::read(std::span<const RowRange> rows,
-                                                                     std::span<const RowRange> columns,
-                                                                     std::span<double> out) {
-  out_ = out;
-  cut(rows, columns);
+Task<bool> FragmentReader::read(std::vector<Fragment> fragments, const Take& take_fragment) {
+  fragments_ = std::move(fragments);
+  take_ = take_fragment;
+  for (std::size_t index = 0; index < fragments_.size(); ++index) unasked_.insert(index);
   Instant last_possible = session_.now();
   Instant tick_at = session_.now();
   while (!unasked_.empty() || !awaited_.empty()) {
     const bool is_possible = ask_for_more();
     if (is_possible) last_possible = session_.now();
     if (!is_possible && (surviving_.can_lose() < 0 || session_.now() - last_possible >= timing::holder_return_wait))
-      co_return std::nullopt;
+      co_return false;
     // The answer to an empty Read shows which requests were lost, or that a lost holder is back.
     for (HolderId holder = 0; session_.now() >= tick_at && holder < holders_.nodes.size(); ++holder) {
       const std::optional<NodeId>& node = holders_.nodes[holder];
@@ -53,10 +64,10 @@ Task<std::optional<std::vector<EntryReader::Run>>> EntryReader::read(std::span<c
     ask_again(
         [&](std::uint64_t /*sequence*/, const Request& request) { return session_.is_lost(node_of(request.block)); });
   }
-  co_return std::move(runs_);
+  co_return true;
 }
 
-std::string EntryReader::losses() const {
+std::string FragmentReader::losses() const {
   std::string text;
   for (HolderId holder = 0; holder < holders_.nodes.size(); ++holder) {
     const std::optional<NodeId>& node = holders_.nodes[holder];
@@ -70,41 +81,15 @@ std::string EntryReader::losses() const {
   return text;
 }
 
-void EntryReader::add_to(Report& report) const {
+void FragmentReader::add_to(Report& report) const {
   for (HolderId holder = 0; holder < holders_.nodes.size(); ++holder) {
     if (const std::optional<NodeId>& node = holders_.nodes[holder])
       report.agents[*node].rows_computed += rows_read_[holder];
   }
 }
 
-void EntryReader::cut(std::span<const RowRange> rows, std::span<const RowRange> columns) {
-  const std::size_t block_rows = holders_.layout.block_rows;
-  std::map<std::size_t, std::vector<RowRange>> by_block;
-  for (const RowRange range : rows) {
-    for (std::size_t index = range.first / block_rows; index * block_rows < range.end(); ++index) {
-      const RowRange some = overlap(range, {index * block_rows, block_rows});
-      by_block[index].push_back({some.first % block_rows, some.count});
-    }
-  }
-  width_ = count_in(columns);
-  const std::size_t entries_max = session_.settings().piece_bytes / size_of(formats_.parity.storage);
-  const std::vector<std::vector<RowRange>> panels = in_groups(columns, entries_max, Read::ranges_max);
-  runs_.clear();
-  fragments_.clear();
-  for (std::size_t row = 0; const auto& [index, ranges] : by_block) {
-    for (const std::vector<RowRange>& some :
-         in_groups(ranges, std::max<std::size_t>(entries_max / width_, 1), Read::ranges_max)) {
-      for (std::size_t column = 0; const std::vector<RowRange>& panel : panels) {
-        unasked_.insert(fragments_.size());
-        fragments_.push_back({index, some, panel, runs_.size(), std::exchange(column, column + count_in(panel))});
-      }
-      row = runs_.emplace_back(Run{.rows = {row, count_in(some)}}).rows.end();
-    }
-  }
-}
-
 // Returns false if a fragment cannot be read for now.
-bool EntryReader::ask_for_more() {
+bool FragmentReader::ask_for_more() {
   if (unasked_.empty() || awaited_.size() > requests_in_flight / 2) return true;
   const SurvivingBlocks blocks = readable();
   for (; !unasked_.empty() && awaited_.size() < requests_in_flight; unasked_.erase(unasked_.begin())) {
@@ -119,12 +104,12 @@ bool EntryReader::ask_for_more() {
       session_.send(node_of(term.block),
                     Read{id_, part_.part().id, sequence_, term.block, fragment.rows, fragment.columns});
     }
-    decode(fragment);
+    deliver_if_whole(*unasked_.begin());
   }
   return true;
 }
 
-void EntryReader::take(const NodeMessage& incoming) {
+void FragmentReader::take(const NodeMessage& incoming) {
   const auto* answer = incoming.as<Pieces>();
   const std::optional<HolderId> holder = holders_.nodes.find(incoming.node);
   if (answer == nullptr || answer->job != id_ || !holder) return;
@@ -134,16 +119,18 @@ void EntryReader::take(const NodeMessage& incoming) {
     troubles_[*holder] = "it does not hold its blocks any more";
   } else if (found != awaited_.end() && node_of(found->second.block) == incoming.node) {
     const BlockId block = found->second.block;
-    Fragment& fragment = fragments_[found->second.fragment];
-    const std::size_t rows = runs_[fragment.run].rows.count;
-    const Bytes& entries = incoming.message.payload;
+    const std::size_t index = found->second.fragment;
+    Fragment& fragment = fragments_[index];
+    const BlockFormat& format = formats_.of(block);
+    const Bytes entries = Bytes::allocate(incoming.message.payload.size());  // a payload need not be aligned
+    std::ranges::copy(incoming.message.payload.span(), entries.data());
     if (answer->state == Pieces::State::delivered &&
-        entries.size() == rows * count_in(fragment.columns) * size_of(formats_.of(block).storage)) {
-      // A payload need not be aligned for its entries.
-      std::ranges::copy(entries.span(), (fragment.received[block] = Bytes::allocate(entries.size())).data());
-      if (fragment.first_column == 0) rows_read_[*holder] += rows;
+        format.kind().is_selection(format, entries, count_in(fragment.rows), count_in(fragment.columns))) {
+      fragment.received[block] = entries;
+      if (fragment.columns.front().first == fragments_.front().columns.front().first)
+        rows_read_[*holder] += count_in(fragment.rows);
       awaited_.erase(found);
-      decode(fragment);
+      deliver_if_whole(index);
     } else {
       surviving_.held[block] = false;
       troubles_[*holder] = "it holds damaged blocks";
@@ -154,42 +141,23 @@ void EntryReader::take(const NodeMessage& incoming) {
   });
 }
 
-// Writes the fragment to the output, if all its terms have arrived.
-void EntryReader::decode(Fragment& fragment) {
+void FragmentReader::deliver_if_whole(std::size_t index) {
+  Fragment& fragment = fragments_[index];
   if (!std::ranges::all_of(fragment.terms, [&](const Term& term) { return fragment.received.contains(term.block); }))
     return;
-  Run& run = runs_[fragment.run];
-  const Layout& layout = holders_.layout;
-  const std::size_t columns = count_in(fragment.columns);
-  for (std::size_t row = 0; row < run.rows.count; ++row) {
-    const std::span sums = out_.subspan(((run.rows.first + row) * width_) + fragment.first_column, columns);
-    // Adding to minus zero changes no number, not even minus zero.
-    std::ranges::fill(sums, -0.0);
-    for (const Term& term : fragment.terms) {
-      const BlockFormat& format = formats_.of(term.block);
-      const std::size_t row_bytes = columns * size_of(format.storage);
-      format.kind().combiner()->add(format, term.weight,
-                                    fragment.received.at(term.block).span().subspan(row * row_bytes, row_bytes),
-                                    sums.data());
-    }
-  }
-  double amplification = 0;
-  for (const Term& term : fragment.terms)
-    amplification += std::abs(term.weight) * layout.code.size_of(layout.slot_of(term.block));
-  run.amplification = std::max(run.amplification, amplification);
-  run.is_rebuilt = run.is_rebuilt || fragment.terms.front().block != layout.data_block(fragment.block_index);
+  take_(index, fragment);
   fragment.received.clear();
 }
 
 // Plans anew the fragments that have a lost request.
-void EntryReader::ask_again(const std::function<bool(std::uint64_t, const Request&)>& is_lost) {
+void FragmentReader::ask_again(const std::function<bool(std::uint64_t, const Request&)>& is_lost) {
   for (const auto& [sequence, request] : awaited_) {
     if (is_lost(sequence, request)) unasked_.insert(request.fragment);
   }
   std::erase_if(awaited_, [&](const auto& sent) { return unasked_.contains(sent.second.fragment); });
 }
 
-SurvivingBlocks EntryReader::readable() const {
+SurvivingBlocks FragmentReader::readable() const {
   SurvivingBlocks blocks = surviving_;
   for (HolderId holder = 0; holder < holders_.nodes.size(); ++holder) {
     if (const std::optional<NodeId>& node = holders_.nodes[holder]; node && session_.is_lost(*node))
@@ -198,7 +166,7 @@ SurvivingBlocks EntryReader::readable() const {
   return blocks;
 }
 
-NodeId EntryReader::node_of(BlockId block) const {
+NodeId FragmentReader::node_of(BlockId block) const {
   return holders_.nodes[holders_.layout.holder_of[block]].value_or(0);  // blocks of unknown holders are never asked for
 }
 
