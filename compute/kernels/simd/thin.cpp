@@ -146,7 +146,9 @@ bool is_thin(const StoredRows& a, Precision precision, Precision sums, std::size
   // A tile ends by adding up its lanes, which a short row does not repay.
   if (lanes(sums) == 1 || a.columns < 8 * lanes(sums)) return false;
   if (sums != precision) return columns <= 16;
-  return columns <= (is_native ? 32U : 48U);
+  const bool has_wide_vectors = lanes(Precision::float32) >= 16;
+  const std::size_t if_converted = has_wide_vectors ? 64 : 48;
+  return columns <= (is_native ? 32 : if_converted);
 }
 
 void thin_product(const StoredRows& a, Precision precision, Precision sums, Strided<const void> x, Strided<void> c) {
