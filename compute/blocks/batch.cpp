@@ -43,13 +43,13 @@ std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
   parts = std::min(parts, length);
   std::vector<Rectangle> pieces(parts, whole);
   for (std::size_t part = 0; part < parts; ++part) {
-    const std::size_t first = length * part / parts;
-    const std::size_t count = (length * (part + 1) / parts) - first;
     if (by_rows) {
-      pieces[part].rows = {row_at(batch, part, parts), row_at(batch, part + 1, parts) - row_at(batch, part, parts)};
+      const std::size_t first = row_at(batch, part, parts);
+      pieces[part].rows = {first, row_at(batch, part + 1, parts) - first};
     } else {
+      const std::size_t first = length * part / parts;
       pieces[part].first_column = first;
-      pieces[part].columns = count;
+      pieces[part].columns = (length * (part + 1) / parts) - first;
     }
   }
   return pieces;

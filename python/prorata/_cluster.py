@@ -89,7 +89,7 @@ class Cluster:
                 raise _core.InputError("out is a name for two stored operands, and an array for two arrays")
             if stored[0] or not _is_better_fetched(x, a):
                 return a @ x
-            x = x.get() if x.nnz is None else x._fetch_sparse(...)
+            x = x.get() if x.nnz is None else x._fetch_all_sparse()
         left: Any = as_factor(a, "a")
         right: Any = as_factor(x, "x")
         shape = product_shape(left.shape, right.shape)

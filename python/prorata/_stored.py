@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _core
 from ._arrays import COMPLEX_TYPES, STORAGE_TYPES, Array, as_columns, as_operand, as_type, product_shape
 from ._arrays import buffer_format
-from ._indexing import choices_for
+from ._indexing import Choice, choices_for
 from ._pieces import length_of, pieces_of
 from ._sparse import Compressed
 
@@ -81,11 +81,11 @@ class StoredMatrix:
         if self.nnz is None:
             return self._fetch(key, self.dtype)
         rows, columns = choices_for(key, self.shape)
-        return self._fetch_sparse(key).to_scipy()[rows.arrangement, columns.arrangement]
+        return self._fetch_sparse(rows, columns).to_scipy()[rows.arrangement, columns.arrangement]
 
     def tocsr(self) -> Any:
         """The stored matrix itself, as a SciPy CSR matrix."""
-        return self._fetch_sparse(...).to_scipy()
+        return self._fetch_all_sparse().to_scipy()
 
     @overload
     def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...
@@ -133,8 +133,10 @@ class StoredMatrix:
             np.conj(values, out=values)
         return (values.T if self._transposed else values)[rows.arrangement, columns.arrangement]
 
-    def _fetch_sparse(self, key: Any) -> Compressed:
-        rows, columns = choices_for(key, self.shape)
+    def _fetch_all_sparse(self) -> Compressed:
+        return self._fetch_sparse(*choices_for(..., self.shape))
+
+    def _fetch_sparse(self, rows: Choice, columns: Choice) -> Compressed:
         first, second = (columns, rows) if self._transposed else (rows, columns)
         (data, starts, indices), report = self._cluster._call(
             _core.Client.get_sparse, self._handle, buffer_format(self.dtype), first.ranges, second.ranges

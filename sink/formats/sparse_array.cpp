@@ -7,32 +7,38 @@
 #include "prorata/error.hpp"
 
 namespace prorata {
+namespace {
+
+// `need` says what takes so many bytes.
+[[noreturn]] void fail_over_limit(const std::string& need, std::size_t bytes_max) {
+  throw InputError(
+      fmt::format("{}, and the limit is {}; raise --expand-to if the memory is there", need, format_bytes(bytes_max)));
+}
+
+}  // namespace
 
 void require_sides_within(const MatrixView& shape, std::size_t bytes_max) {
   constexpr std::size_t bytes_per_line = 32;  // about what its start, its scale or its checksums take in a sink
   const std::size_t bytes = (shape.rows + shape.columns) * bytes_per_line;
   if (bytes <= bytes_max) return;
-  throw InputError(
-      fmt::format("even without entries, this {} x {} matrix takes {}, and the limit is {}; raise --expand-to if the "
-                  "memory is there",
-                  shape.rows, shape.columns, format_bytes(bytes), format_bytes(bytes_max)));
+  fail_over_limit(
+      fmt::format("even without entries, this {} x {} matrix takes {}", shape.rows, shape.columns, format_bytes(bytes)),
+      bytes_max);
 }
 
 void require_entries_within(std::size_t entries, std::size_t bytes_max) {
   const std::size_t bytes = saturating_product({entries, (3 * sizeof(std::uint32_t)) + (2 * sizeof(double))});
   if (bytes <= bytes_max) return;
-  throw InputError(fmt::format(
-      "its entries take {} while they are sorted, and the limit is {}; raise --expand-to if the memory is there",
-      format_bytes(bytes), format_bytes(bytes_max)));
+  fail_over_limit(fmt::format("its entries take {} while they are sorted", format_bytes(bytes)), bytes_max);
 }
 
 Array made_dense(Array array, std::size_t bytes_max) {
   const MatrixView& view = array.view;
   if (!view.sparse) return array;
   if (const std::size_t bytes = saturating_product({view.rows, view.columns, entry_bytes(view)}); bytes > bytes_max) {
-    throw InputError(fmt::format(
-        "made dense, this {} x {} matrix takes {}, and the limit is {}; raise --expand-to if the memory is there",
-        view.rows, view.columns, format_bytes(bytes), format_bytes(bytes_max)));
+    fail_over_limit(
+        fmt::format("made dense, this {} x {} matrix takes {}", view.rows, view.columns, format_bytes(bytes)),
+        bytes_max);
   }
   HeldView dense = as_dense(view);
   array.view = dense.view;

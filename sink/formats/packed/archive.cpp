@@ -135,8 +135,8 @@ Bytes Archive::read(std::string_view name) {
   ArchiveReader reader(contents_);
   auto left = std::ranges::count(names_, name);
   while (archive_entry* member = reader.next()) {
-    left -= name_of_member(member) == name ? 1 : 0;
-    if (name_of_member(member) != name || left > 0) continue;
+    if (name_of_member(member) != name) continue;
+    if (--left > 0) continue;
     if (archive_entry_is_encrypted(member) != 0) throw InputError("the archive has a password; unpack it first");
     const auto size = static_cast<std::size_t>(std::max<la_int64_t>(archive_entry_size(member), 0));
     require_expansion_within(bytes_read_ += size, bytes_max_);
