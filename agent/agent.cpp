@@ -30,6 +30,7 @@ Agent::Agent(AgentSettings settings, Instant now, std::optional<Restored> restor
       now_(clock_.read(now)),
       membership_(settings_.self, settings_.roster, now_),
       consensus_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
+      store_(settings_.self.name),
       jobs_(settings_.self.name, settings_.memory_budget, store_),
       recorder_(jobs_, store_),
       commits_(settings_.self.name, store_, jobs_, outbox_),
@@ -73,8 +74,10 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
     settings_.rates.observe(work_kind(batch), work_of_call(batch), to_seconds(took));
   }
   rate_probe_.note_batch(took, now_);
-  jobs_.finish_batch(batch, outbox_);
+  last_batch_ = {.kind = work_kind(batch), .took = took, .ended = now_};
+  jobs_.finish_batch(batch, took, outbox_);
   recorder_.note_batch_end(batch, took, now);
+  jobs_.drop_ended(now_, outbox_);
 }
 
 void Agent::finish_disk_order(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
@@ -110,6 +113,7 @@ void Agent::note_time_of_day(std::chrono::microseconds since_epoch) {
 
 Agent::Effects Agent::step(Instant now) {
   read_clock(now);
+  if (now_ > wake_at_) membership_.note_lateness(now_ - wake_at_, now_);
   for (const Message& message : std::exchange(to_itself_, {})) receive(message, now);
   if (jobs_.size() > 0 || rate_probe_.is_running(now_)) last_job_seen_ = now_;
   step_membership();
@@ -123,16 +127,18 @@ Agent::Effects Agent::step(Instant now) {
   jobs_.step(now_, outbox_);
   const bool is_tidying = store_.tidy_some();
 
+  wake_at_ = std::max(now_, std::min({membership_.wake_at(), consensus_.wake_at(), jobs_.wake_at(),
+                                      maintenance_.wake_at(), scrubber_.wake_at()}));
   Effects effects{.send = take_envelopes(),
                   .compute = batch_started_ ? std::nullopt : next_batch(),
                   .disk = std::exchange(outbox_.disk, {}),
                   .log = std::exchange(outbox_.log, {}),
-                  .wake_at = clock_.to_real(std::min({membership_.wake_at(), consensus_.wake_at(), jobs_.wake_at(),
-                                                      maintenance_.wake_at(), scrubber_.wake_at()}))};
+                  .wake_at = clock_.to_real(wake_at_)};
   if (is_tidying || !to_itself_.empty()) effects.wake_at = now;
   if (effects.compute) {
     batch_started_ = now;
     batch_seconds_ = work_of_call(*effects.compute) / settings_.rates.rate(work_kind(*effects.compute));
+    effects.is_batch_brief = is_brief(*effects.compute);
     recorder_.note_batch_start(now);
   }
   for (const LogLine& line : effects.log) recorder_.note(line, now);
@@ -166,7 +172,7 @@ Status Agent::status() const {
           .keys_digest = keys_digest_,
           .start_digests = settings_.start_digests,
           .block_times = recorder_.meter().block_times(),
-          .lacking = store_.lacking(settings_.self.name),
+          .lacking = store_.lacking(),
           .disk_trouble = commits_.disk_trouble(),
           .excess_bytes = jobs_.excess_bytes(),
           .simd = settings_.simd};
@@ -196,6 +202,10 @@ void Agent::handle(const Gossip& gossip, const Message& message) { consensus_.re
 void Agent::handle(const Farewell& /*farewell*/, const Message& message) {
   membership_.note_farewell(message.sender.name, message.sender.id, now_);
   follow_view();
+}
+
+void Agent::handle(const CatalogDigests& digests, const Message& message) {
+  commits_.send_differences(digests, member_called(message.sender.name));
 }
 
 void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { commits_.merge(update.entries); }
@@ -229,7 +239,8 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   }
   if (!proposal.kind && rate_probe_.is_running(now_)) return;  // the sink will ask again
   const bool counts_backlog = proposal.kind && !proposal.ignores_backlog;
-  Stake stake{.rate = rates.rate(proposal.kind), .backlog = counts_backlog ? backlog() : 0};
+  Stake stake{.rate = rates.rate(proposal.kind)};
+  if (counts_backlog) stake.backlog = backlog(proposal.demand * consensus_.share() / stake.rate);
   if (const std::optional<Traffic>& traffic = proposal.traffic) {
     // The agent cannot start before X has arrived, nor work faster than its link carries rows in and results out.
     stake.backlog = std::max(stake.backlog, traffic->upfront_bytes / traffic->link);
@@ -268,15 +279,16 @@ void Agent::handle(const Close& close, const Message& /*message*/) {
 
 // A running batch counts even if its job has ended, because it cannot be cancelled. An overdue batch is assumed to need
 // half of its overrun again.
-double Agent::backlog() const {
+double Agent::backlog(double seconds) const {
   const double spent = to_seconds(real_now_ - batch_started_.value_or(real_now_));
   const double running = batch_started_ ? std::max(batch_seconds_ - spent, (spent - batch_seconds_) / 2) : 0;
-  return running + jobs_.backlog(settings_.rates);
+  return running + jobs_.backlog(settings_.rates, seconds);
 }
 
 void Agent::read_clock(Instant now) {
   real_now_ = now;
   now_ = clock_.read(now);
+  jobs_.note_time(batch_started_.has_value(), now_);
 }
 
 std::vector<Envelope> Agent::take_envelopes() {
@@ -308,9 +320,18 @@ bool Agent::address(Envelope& envelope) const {
 }
 
 std::optional<Batch> Agent::next_batch() {
-  std::optional<Batch> batch = jobs_.start_batch(settings_.rates, outbox_);
+  std::optional<Batch> batch = jobs_.start_batch(settings_.rates, now_, outbox_);
   if (!batch) batch = rate_probe_.filler();
   return batch;
+}
+
+// A wrong forecast would hold up heartbeats, so a batch counts as brief only soon after one like it that really was.
+bool Agent::is_brief(const Batch& batch) const {
+  const WorkKind kind = work_kind(batch);
+  const double thread_seconds = work_of_call(batch) * real(settings_.threads) / settings_.rates.observed_rate(kind);
+  return jobs_.computing() != nullptr && thread_seconds < to_seconds(timing::inline_batch_max) &&
+         last_batch_.kind == kind && last_batch_.took < timing::inline_batch_max &&
+         now_ - last_batch_.ended < timing::idle_after;
 }
 
 void Agent::step_membership() {

@@ -48,6 +48,7 @@ class Agent {
   struct Effects {
     std::vector<Envelope> send;
     std::optional<Batch> compute;  // to be handed back to finish_batch()
+    bool is_batch_brief = false;   // so that the caller may as well compute it before its next look at the messages
     std::vector<DiskOrder> disk;   // each to be handed back to finish_disk_order()
     std::vector<LogLine> log;
     Instant wake_at;
@@ -72,6 +73,8 @@ class Agent {
   void note(Level level, std::string text) { outbox_.note(level, std::move(text)); }
   [[nodiscard]] Effects step(Instant now);
 
+  // The messages that have come up since step(). After a brief batch, this gets its results out sooner than a step.
+  [[nodiscard]] std::vector<Envelope> take_envelopes();
   // The messages to send on shutdown, so that the other agents form a new view at once.
   [[nodiscard]] std::vector<Envelope> farewell();
 
@@ -87,10 +90,17 @@ class Agent {
   [[nodiscard]] const WorkMeter::Totals& totals() const { return recorder_.meter().totals(); }
 
  private:
+  struct FinishedBatch {
+    std::optional<WorkKind> kind;
+    Duration took{};
+    Instant ended;
+  };
+
   void handle(const Heartbeat& heartbeat, const Message& message);
   void handle(const View& view, const Message& message);
   void handle(const Gossip& gossip, const Message& message);
   void handle(const Farewell& farewell, const Message& message);
+  void handle(const CatalogDigests& digests, const Message& message);
   void handle(const CatalogUpdate& update, const Message& message);
   void handle(const Probe& probe, const Message& message);
   void handle(const Inspect& inspect, const Message& message);
@@ -105,18 +115,19 @@ class Agent {
   void handle(const Pieces& answer, const Message& message);
   void handle(const Close& close, const Message& message);
 
-  [[nodiscard]] double backlog() const;  // seconds
+  [[nodiscard]] double backlog(double seconds = infinity) const;  // as in JobQueue
   void read_clock(Instant now);
-  [[nodiscard]] std::vector<Envelope> take_envelopes();
   [[nodiscard]] bool address(Envelope& envelope) const;
   [[nodiscard]] std::optional<Batch> next_batch();
+  [[nodiscard]] bool is_brief(const Batch& batch) const;
   void step_membership();
   void follow_view();
 
   AgentSettings settings_;
   AwakeClock clock_;
   Instant real_now_;
-  Instant now_;  // by clock_
+  Instant now_;              // by clock_
+  Instant wake_at_ = never;  // by clock_
   Membership membership_;
   ConsensusRunner consensus_;
   Store store_;
@@ -134,6 +145,7 @@ class Agent {
   std::vector<Member> logged_members_;
   std::optional<Instant> batch_started_;  // in real time, since being stopped is part of being slow
   double batch_seconds_ = 0;              // the expected duration of the running batch
+  FinishedBatch last_batch_;
   Instant last_job_seen_;
   std::uint64_t rejected_messages_ = 0;
   Instant may_warn_at_;

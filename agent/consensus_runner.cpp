@@ -15,8 +15,10 @@ namespace prorata {
 namespace {
 
 // An agreement costs every agent a few milliseconds, so a smaller drift of the rate waits longer for a new one.
-bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resting) {
-  if (since_settled < timing::standing_pause_min) return false;
+// In a large cluster some rate is always drifting, so there the pause grows with the members.
+bool is_worth_agreeing_again(double drift, Duration since_settled, bool is_resting, std::size_t members) {
+  const auto further = static_cast<int>(minus_or_zero(members, Membership::small_cluster_max));
+  if (since_settled < timing::standing_pause_min + (further * timing::standing_pause_per_member)) return false;
   return drift > 0.2 || (drift > 0.05 && since_settled > timing::standing_pause_if_slight) ||
          (drift > 0.01 && is_resting);
 }
@@ -142,7 +144,8 @@ void ConsensusRunner::step_standing(const Condition& condition, Instant now, Out
   const double drift = std::abs(std::log(condition.rate / stake.rate));
   stake.rate = condition.rate;
   filling.revise(stake);
-  if (filling.claim() && is_worth_agreeing_again(drift, now - standing_settled_at_, condition.is_resting)) {
+  if (filling.claim() &&
+      is_worth_agreeing_again(drift, now - standing_settled_at_, condition.is_resting, neighbourhood_.members)) {
     filling.open_next_pass();
   }
   const bool has_news = advance(std::nullopt, standing_, now, outbox);

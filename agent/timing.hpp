@@ -6,6 +6,10 @@
 namespace prorata::timing {
 
 inline constexpr Duration idle_after = 200ms;  // this long without a job or a batch ends a stream of products
+inline constexpr Duration batch_max = 500ms;
+inline constexpr Duration shared_batch_max = 50ms;  // while several sinks use the agent, since each waits for a batch
+inline constexpr Duration sharing_memory = 2s;      // for which that holds after one has met another's batch
+inline constexpr Duration inline_batch_max = 1ms;   // a shorter one is not worth waking a compute thread for
 inline constexpr Duration refusal_warning_period = 30s;
 inline constexpr Duration rate_probe_length = 300ms;
 inline constexpr Duration rate_probe_validity = 2s;

@@ -8,6 +8,7 @@
 
 #include "base/address.hpp"
 #include "base/time.hpp"
+#include "compute/placement/granularity.hpp"
 #include "consensus/view.hpp"
 
 namespace prorata {
@@ -35,6 +36,7 @@ struct MaintenanceSettings {
   std::optional<Duration> repair_after;
   std::optional<Duration> rebalance_after;
   std::optional<Duration> scrub_every{};
+  double holder_entries_min = 0;  // as for a Granularity
 };
 
 // A cluster file that has passed every check.
@@ -62,7 +64,7 @@ struct ClusterConfig {
   [[nodiscard]] std::vector<std::string> node_names() const;
   [[nodiscard]] Roster roster() const;
   [[nodiscard]] MaintenanceSettings maintenance() const {
-    return {tolerate, repair_after, rebalance_after, scrub_every};
+    return {tolerate, repair_after, rebalance_after, scrub_every, entries_per_holder};
   }
 
   // A hash of the settings that agents act on. It ignores comments, spelling, the keys' path and `ssh` destinations.

@@ -1,6 +1,7 @@
 #include "consensus/membership.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/invariant.hpp"
@@ -25,6 +26,7 @@ void Membership::receive(const Beat& beat, Instant now) {
     if (beat.view < view_.id && is_ours_to_tell) output_.announce_to.insert(beat.sender.contact());
   }
   if (beat.asks) {
+    if (beat.is_roll_call) give_way(now);
     Beat answer = own_beat();
     answer.answers = beat.asks;
     answer.peers = view_.members.size() - (view_.find(beat.sender.name) ? 1 : 0);
@@ -64,9 +66,13 @@ void Membership::follow(Roster roster, Instant now) {
 }
 
 Membership::Output Membership::step(Instant now) {
-  const auto is_silent = [&](const auto& neighbour) { return now - neighbour.second >= timing::heartbeat_silence_max; };
-  if (std::ranges::any_of(last_heard_, is_silent)) start_roll_call(now);
-  if (roll_call_) continue_roll_call(*roll_call_, now);
+  slack_ = health_.slack(now);
+  const auto is_silent = [&](const auto& neighbour) {
+    return now - neighbour.second >= timing::heartbeat_silence_max + slack_;
+  };
+  // Only the neighbours of a silent agent want a call, so they need less of a stagger.
+  if (std::ranges::any_of(last_heard_, is_silent)) start_roll_call(now, timing::roll_call_stagger / 4);
+  if (roll_call_ && now >= roll_call_->started) continue_roll_call(*roll_call_, now);
   if (now >= beat_at_) send_beats(now);
   return std::exchange(output_, {});
 }
@@ -74,7 +80,8 @@ Membership::Output Membership::step(Instant now) {
 Instant Membership::wake_at() const {
   if (roll_call_) return std::min(beat_at_, roll_call_->ask_at);
   Instant wake = beat_at_;
-  for (const auto& [neighbour, heard] : last_heard_) wake = std::min(wake, heard + timing::heartbeat_silence_max);
+  for (const auto& [neighbour, heard] : last_heard_)
+    wake = std::min(wake, heard + timing::heartbeat_silence_max + slack_);
   return wake;
 }
 
@@ -138,31 +145,49 @@ void Membership::send_beats(Instant now) {
   const std::vector<Contact> neighbours = out_neighbours();
   for (const Contact& neighbour : neighbours) output_.beats.push_back({.to = neighbour, .beat = own_beat()});
   if (roll_call_) return;
-  for (const Contact& node : absent_nearby_) ask(node, now);
+  for (std::size_t asked = 0; asked < std::min(absent_nearby_.size(), small_cluster_max); ++asked)
+    ask(absent_nearby_[absent_asked_++ % absent_nearby_.size()], now);
   // Each heartbeat times the round trip of one link, in turn.
   if (!neighbours.empty()) ask(neighbours[beats_sent_++ % std::min(neighbours.size(), timed_links_max)], now);
 }
 
-void Membership::ask(Contact node, Instant now) {
+void Membership::ask(Contact node, Instant now, bool is_roll_call) {
   Beat question = own_beat();
   question.asks = now;
+  question.is_roll_call = is_roll_call;
   output_.beats.push_back({.to = std::move(node), .beat = std::move(question)});
 }
 
 void Membership::note_answer(const Beat& beat, Instant now) {
-  if (beat.answers > now || beat.answers < now - timing::answer_age_max) return;
+  if (beat.answers > now || beat.answers < now - timing::answer_age_max - slack_) return;
   if (view_.find(beat.sender.name, beat.sender.incarnation)) {
     round_trips_[beat.sender.name] = now - beat.answers.value_or(now);
   } else {
     start_roll_call(now);
   }
   if (!roll_call_ || roll_call_->answers.size() + 1 >= limits::nodes) return;
+  if (!roll_call_->answers.contains(beat.sender.name)) roll_call_->last_news = now;
   Beat& kept = roll_call_->answers[beat.sender.name];
   if (beat.answers >= kept.answers) kept = beat;
 }
 
-void Membership::start_roll_call(Instant now) {
-  if (!roll_call_) roll_call_ = RollCall{.started = now, .ask_at = now, .answers = {}};
+void Membership::start_roll_call(Instant now, Duration stagger) {
+  if (roll_call_) return;
+  Instant start = now;
+  if (roster_.nodes.size() > small_cluster_max) {
+    const auto rank = std::ranges::find(roster_.nodes, self_.name, &Member::name) - roster_.nodes.begin();
+    start += from_seconds(to_seconds(stagger + (slack_ / 4)) * std::log2(1 + static_cast<double>(rank)));
+  }
+  roll_call_ = RollCall{.wanted_at = now, .started = start, .ask_at = start, .last_news = now, .answers = {}};
+}
+
+// The other call will most likely end in a view that makes this one needless. If it does not, as when the two agents
+// reach different nodes, this call must still take place, so it is put off only so far.
+void Membership::give_way(Instant now) {
+  if (!roll_call_ || now >= roll_call_->started) return;
+  const Duration for_one_call = (2 * timing::roll_call_max) + slack_;
+  const Instant start = std::min(now + for_one_call, roll_call_->wanted_at + (4 * for_one_call));
+  roll_call_->started = roll_call_->ask_at = std::max(roll_call_->started, start);
 }
 
 void Membership::continue_roll_call(RollCall& call, Instant now) {
@@ -184,8 +209,11 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   const bool all_taken = present.size() == call.answers.size() + 1;
   const bool complete = all_taken && std::ranges::all_of(view_.members, answered);
   const Duration waited = now - call.started;
-  if (waited >= timing::roll_call_max ||
-      (complete && (waited >= timing::roll_call_period || std::ranges::all_of(roster_.nodes, answered)))) {
+  // While answers still come in, the rest may only be queued behind them.
+  const bool is_over =
+      waited >= timing::roll_call_max + slack_ &&
+      (now - call.last_news >= (timing::roll_call_max / 3) + slack_ || waited >= 4 * (timing::roll_call_max + slack_));
+  if (is_over || (complete && (waited >= timing::roll_call_period || std::ranges::all_of(roster_.nodes, answered)))) {
     conclude(call, std::move(present), overtaken, now);
     return;
   }
@@ -194,10 +222,10 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   // If another view has answered only in part, it may have changed between two answers, so all nodes are asked again.
   const auto must_ask = [&](const Member& node) { return node.name != self_.name && (!all_taken || !answered(node)); };
   for (const Member& member : view_.members) {
-    if (must_ask(member)) ask(member.contact(), now);
+    if (must_ask(member)) ask(member.contact(), now, true);
   }
   for (const Member& node : roster_.nodes) {
-    if (!view_.find(node.name) && must_ask(node)) ask(node.contact(), now);
+    if (!view_.find(node.name) && must_ask(node)) ask(node.contact(), now, true);
   }
 }
 

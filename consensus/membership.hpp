@@ -9,6 +9,7 @@
 
 #include "base/time.hpp"
 #include "consensus/flap_damper.hpp"
+#include "consensus/local_health.hpp"
 #include "consensus/view.hpp"
 
 namespace prorata {
@@ -21,13 +22,18 @@ struct Beat {
   std::optional<Instant> answers;   // `asks`, returned over the answerer's own connection
   std::size_t peers = 0;            // with an answer: the size of the sender's view, without the asker
   std::uint64_t roster_digest = 0;  // of the names in the sender's cluster file
+  bool is_roll_call = false;        // with a question
 };
 
 // Decides who is in the view. Each agent watches only its in-neighbours and the absent nodes next to it.
 // When one falls silent or turns up, the agent calls the roll of all nodes, and announces those who answer
 // as a new view. Any number of simultaneous changes thus cost one round of waiting.
+//
+// A roll call connects its caller with every node, so in a large cluster they must not all call at once. There an agent
+// waits before its call, the longer the further down the roster it is, and gives way if another's call reaches it.
 class Membership {
  public:
+  static constexpr std::size_t small_cluster_max = 16;  // nodes
   static constexpr std::size_t timed_links_max = 10;  // the most links that `auto` makes; each costs a connection back
 
   struct Addressed {
@@ -44,6 +50,7 @@ class Membership {
   void receive(const Beat& beat, Instant now);
   void receive(const View& view, Instant now);
   [[nodiscard]] Output step(Instant now);
+  void note_lateness(Duration lateness, Instant now) { health_.note_lateness(lateness, now); }
 
   // A member has said that it is stopping, so it is dropped without waiting for its silence.
   void note_farewell(const std::string& name, std::uint64_t incarnation, Instant now);
@@ -61,8 +68,10 @@ class Membership {
 
  private:
   struct RollCall {
-    Instant started;
+    Instant wanted_at;
+    Instant started;  // in the future while the call waits for its turn
     Instant ask_at;
+    Instant last_news;  // when a node last answered for the first time
     std::map<std::string, Beat> answers;
   };
 
@@ -71,9 +80,10 @@ class Membership {
   void drop_departed(Instant now);
   void find_absent_nearby();
   void send_beats(Instant now);
-  void ask(Contact node, Instant now);
+  void ask(Contact node, Instant now, bool is_roll_call = false);
   void note_answer(const Beat& beat, Instant now);
-  void start_roll_call(Instant now);
+  void start_roll_call(Instant now, Duration stagger = timing::roll_call_stagger);
+  void give_way(Instant now);
   void continue_roll_call(RollCall& call, Instant now);
   void conclude(const RollCall& call, std::vector<Member> present, bool must_announce, Instant now);
   [[nodiscard]] bool has_retired_member() const;
@@ -93,6 +103,9 @@ class Membership {
   bool is_roster_new_ = false;                     // until a roll call has been held with it
   std::map<std::string, Duration> round_trips_;    // by member
   std::size_t beats_sent_ = 0;
+  std::size_t absent_asked_ = 0;
+  LocalHealth health_;
+  Duration slack_{};  // of health_, at the last step
   Instant beat_at_;
   std::optional<RollCall> roll_call_;
   FlapDamper damper_;

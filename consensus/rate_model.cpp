@@ -25,8 +25,8 @@ constexpr double columns_for_converting = 2;
 // Up to about this many columns, agents use their own kernels and not BLAS.
 constexpr std::size_t thin_columns_max = 32;
 
-// Packing the right operand takes as long as this many more rows.
-constexpr std::size_t rows_for_packing = 12;
+// Reading the right operand from memory takes as long as this many more rows.
+constexpr std::size_t rows_for_reading_x = 16;
 
 // Reading a sparse entry and finding its row of X take as long as this many more columns in float64.
 constexpr double columns_for_indexing = 6;
@@ -54,7 +54,7 @@ double work_of(Storage storage, Precision precision, std::size_t rows, std::size
 }
 
 double work_of_call(Storage storage, Precision precision, std::size_t rows, std::size_t depth, std::size_t columns) {
-  return work_of(storage, precision, rows + (columns == 1 ? 0 : rows_for_packing), depth, columns);
+  return work_of(storage, precision, rows + (columns == 1 ? 0 : rows_for_reading_x), depth, columns);
 }
 
 double sparse_work_of(Precision precision, std::size_t entries, std::size_t columns) {

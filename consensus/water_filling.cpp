@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace prorata {
@@ -85,6 +86,25 @@ std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimat
   const bool is_last_pass = claimed <= (1 + early_tolerance) * demand;
   const double soonest_end = std::ranges::min(estimates, {}, &Estimate::backlog).backlog + (demand / all_rate);
   return is_last_pass || end - soonest_end <= patience ? std::optional(claims) : std::nullopt;
+}
+
+std::optional<std::vector<Claim>> standing_claims(std::span<const Estimate> estimates, std::span<const double> shares,
+                                                  double demand) {
+  const double total = std::reduce(shares.begin(), shares.end());
+  std::vector<Claim> claims;
+  Mass sum{.work = demand};
+  for (const Estimate& estimate : estimates) {
+    sum.work += estimate.rate * estimate.backlog;
+    sum.rate += estimate.rate;
+  }
+  if (total <= 0 || sum.rate <= 0) return std::nullopt;
+  double error = 0;
+  for (std::size_t i = 0; i < estimates.size(); ++i) {
+    const double work = demand * shares[i] / total;
+    error += std::abs(work - signed_claim({estimates[i].rate, estimates[i].backlog, sum.work / sum.rate}));
+    claims.push_back({.work = work, .margin = early_tolerance * work});
+  }
+  return error <= early_tolerance * demand ? std::optional(claims) : std::nullopt;
 }
 
 std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max) {

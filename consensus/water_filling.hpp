@@ -76,6 +76,11 @@ bool claims_cover(std::span<const Claim> claims, double demand);
 // withdraw, the others' claims are scaled down, unless further passes might save over `patience` seconds.
 std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience);
 
+// The claims by the standing shares, if those are as close to the solution as early_claims() must be. That is so on an
+// idle cluster whose rates have not drifted, which then need not wait for a single round.
+std::optional<std::vector<Claim>> standing_claims(std::span<const Estimate> estimates, std::span<const double> shares,
+                                                  double demand);
+
 // Simulates a job's water-filling among equal agents on perfect links, and counts the rounds, up to `rounds_max`.
 std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max);
 

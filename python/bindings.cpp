@@ -99,7 +99,15 @@ void bind_reports(py::module_& module) {
       .def_readonly("share", &AgentReport::share)
       .def_readonly("rows_computed", &AgentReport::rows_computed)
       .def_readonly("seconds", &AgentReport::seconds);
+  py::class_<Timing>(module, "Timing")
+      .def_readonly("agreeing", &Timing::agreeing)
+      .def_readonly("sending", &Timing::sending)
+      .def_readonly("computing", &Timing::computing)
+      .def_readonly("receiving", &Timing::receiving)
+      .def_readonly("checking", &Timing::checking);
   py::class_<Report>(module, "Report")
+      .def_readonly("timing", &Report::timing)
+      .def_readonly("bottleneck", &Report::bottleneck)
       .def_readonly("seconds", &Report::seconds)
       .def_readonly("rows_rebuilt", &Report::rows_rebuilt)
       .def_readonly("faulty", &Report::faulty)
@@ -141,6 +149,7 @@ void bind_reports(py::module_& module) {
       .def_readonly("max", &BlockTimes::max)
       .def_readonly("outliers", &BlockTimes::outliers)
       .def_readonly("rows", &BlockTimes::rows)
+      .def_readonly("batch_rows", &BlockTimes::batch_rows)
       .def_readonly("quantiles", &BlockTimes::quantiles);
   py::class_<AgentStatus>(module, "AgentStatus")
       .def_readonly("name", &AgentStatus::name)

@@ -9,7 +9,7 @@
 
 namespace prorata {
 
-inline constexpr std::uint32_t wire_version = 2;
+inline constexpr std::uint32_t wire_version = 3;
 
 // A message that is damaged, or that no sound peer would send. It is dropped and counted.
 class Malformed : public Error {
@@ -25,10 +25,14 @@ class Incompatible : public Error {
 
 void require(bool holds, const char* what);
 
+// What shows that a payload has arrived intact. An encrypted connection does so itself, and then a hash is wasted time.
+enum class Integrity : std::uint8_t { by_hash, by_connection };
+
 // The header frame. The payload travels as it is, in a second frame, and the header carries its hash.
-std::string encode(const Message& message, const std::string& cluster);
+std::string encode(const Message& message, const std::string& cluster, Integrity integrity = Integrity::by_hash);
 
 // Checks all that can be checked without knowing the receiver's state. Throws Malformed or Incompatible.
-Message decode(std::span<const std::byte> header, Bytes payload, const std::string& cluster);
+Message decode(std::span<const std::byte> header, Bytes payload, const std::string& cluster,
+               Integrity integrity = Integrity::by_hash);
 
 }  // namespace prorata

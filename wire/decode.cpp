@@ -64,7 +64,8 @@ Heartbeat read(const proto::Heartbeat& in, const Sender& sender) {
                    .asks = instant(in.has_asks(), in.asks()),
                    .answers = instant(in.has_answers(), in.answers()),
                    .peers = in.peers(),
-                   .roster_digest = in.roster_digest()},
+                   .roster_digest = in.roster_digest(),
+                   .is_roll_call = in.is_roll_call()},
           .catalog_digest = in.catalog_digest(),
           .standing = in.has_standing() ? std::optional(read(in.standing())) : std::nullopt};
 }
@@ -88,6 +89,11 @@ View read(const proto::View& in) {
   return view;
 }
 
+CatalogDigests read(const proto::CatalogDigests& in) {
+  require(std::cmp_equal(in.buckets_size(), CatalogDigests::bucket_count), "a digest for each bucket");
+  return {{in.buckets().begin(), in.buckets().end()}};
+}
+
 CatalogUpdate read(const proto::CatalogUpdate& in) {
   require(std::cmp_less_equal(in.entries_size(), CatalogUpdate::entries_max), "few entries at a time");
   CatalogUpdate update;
@@ -105,7 +111,8 @@ BlockTimes read(const proto::BlockTimes& in) {
           .max = read_amount(in.max()),
           .outliers = read_fraction(in.outliers()),
           .rows = in.rows(),
-          .quantiles = {in.quantiles().begin(), in.quantiles().end()}};
+          .quantiles = {in.quantiles().begin(), in.quantiles().end()},
+          .batch_rows = in.batch_rows()};
 }
 
 Status read(const proto::Status& in) {
@@ -291,6 +298,7 @@ JobSpec read_spec(const proto::Open& in) {
 Open read(const proto::Open& in) {
   Open open{.spec = read_spec(in), .piece_bytes = read_piece_bytes(in.piece_bytes()), .receipt = read(in.receipt())};
   require(input_of(open.spec).bytes > 0 || (!in.has_multiply() && !in.has_summa()), "an input for the job");
+  if (in.has_previous_job()) open.previous = {read(in.previous_job()), read_amount(in.previous_seconds())};
   return open;
 }
 
@@ -311,7 +319,8 @@ std::vector<Piece> read_pieces(const google::protobuf::RepeatedField<std::uint32
 }
 
 Results read(const proto::Results& in) {
-  return {read(in.job()), in.sequence(), read_pieces(in.pieces()), in.wants_receipt()};
+  return {read(in.job()),     in.sequence(), read_pieces(in.pieces()),
+          in.wants_receipt(), in.is_final(), {read_amount(in.computing()), read_amount(in.awaiting_operands())}};
 }
 
 Pull read(const proto::Pull& in) {
@@ -367,6 +376,7 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kView: return read(in.view());
     case proto::Header::kGossip: return read(in.gossip());
     case proto::Header::kFarewell: return Farewell{};
+    case proto::Header::kCatalogDigests: return read(in.catalog_digests());
     case proto::Header::kCatalogUpdate: return read(in.catalog_update());
     case proto::Header::kProbe: return Probe{read(in.probe())};
     case proto::Header::kStatus: return read(in.status());
@@ -416,7 +426,7 @@ void require(bool holds, const char* what) {
   if (!holds) throw Malformed(fmt::format("expected {}", what));
 }
 
-Message decode(std::span<const std::byte> header, Bytes payload, const std::string& cluster) {
+Message decode(std::span<const std::byte> header, Bytes payload, const std::string& cluster, Integrity integrity) {
   proto::Header in;
   const bool parsed =
       header.size() <= limits::frame_bytes && in.ParseFromArray(header.data(), static_cast<int>(header.size()));
@@ -424,7 +434,8 @@ Message decode(std::span<const std::byte> header, Bytes payload, const std::stri
   // A later version may have changed all but the first fields, so it need not parse to the end.
   if (parsed || in.version() != wire_version) refuse_strangers(in, cluster);
   require(parsed, "a whole header");
-  require(in.payload_hash() == (payload.empty() ? 0 : hash_of(payload.span())), "a payload that matches its hash");
+  require(in.payload_hash() == (payload.empty() || integrity == Integrity::by_connection ? 0 : hash_of(payload.span())),
+          "a payload that matches its hash");
   Sender sender{.name = in.sender_name().empty() ? "" : read_name(in.sender_name()), .id = in.sender_id()};
   Body body = read_body(in, sender);
   return {.sender = std::move(sender),

@@ -30,6 +30,7 @@ void write(const BlockTimes& times, proto::BlockTimes* out) {
   out->set_max(times.max);
   out->set_outliers(times.outliers);
   out->set_rows(times.rows);
+  out->set_batch_rows(times.batch_rows);
   out->mutable_quantiles()->Assign(times.quantiles.begin(), times.quantiles.end());
 }
 
@@ -168,6 +169,7 @@ struct BodyWriter {
     if (beat.answers) out->set_answers(beat.answers->time_since_epoch().count());
     out->set_peers(beat.peers);
     out->set_roster_digest(beat.roster_digest);
+    out->set_is_roll_call(beat.is_roll_call);
     out->set_catalog_digest(heartbeat.catalog_digest);
     if (heartbeat.standing) write(*heartbeat.standing, out->mutable_standing());
   }
@@ -187,6 +189,10 @@ struct BodyWriter {
   void operator()(const Gossip& gossip) const { write(gossip, header.mutable_gossip()); }
 
   void operator()(const Farewell& /*farewell*/) const { header.mutable_farewell(); }
+
+  void operator()(const CatalogDigests& digests) const {
+    header.mutable_catalog_digests()->mutable_buckets()->Assign(digests.buckets.begin(), digests.buckets.end());
+  }
 
   void operator()(const CatalogUpdate& update) const {
     proto::CatalogUpdate* out = header.mutable_catalog_update();
@@ -272,6 +278,9 @@ struct BodyWriter {
     std::visit(SpecWriter{*header.mutable_open()}, open.spec);
     header.mutable_open()->set_piece_bytes(open.piece_bytes);
     write(open.receipt, header.mutable_open()->mutable_receipt());
+    if (!open.previous) return;
+    write(open.previous->job, header.mutable_open()->mutable_previous_job());
+    header.mutable_open()->set_previous_seconds(static_cast<float>(open.previous->seconds));
   }
 
   void operator()(const Receipt& receipt) const { write(receipt, header.mutable_receipt()); }
@@ -287,7 +296,11 @@ struct BodyWriter {
   }
 
   void operator()(const Results& results) const {
-    write_transfer(results, header.mutable_results())->set_wants_receipt(results.wants_receipt);
+    proto::Results* out = write_transfer(results, header.mutable_results());
+    out->set_wants_receipt(results.wants_receipt);
+    out->set_is_final(results.is_final);
+    out->set_computing(static_cast<float>(results.times.computing));
+    out->set_awaiting_operands(static_cast<float>(results.times.awaiting_operands));
   }
 
   void operator()(const Pull& pull) const {
@@ -327,7 +340,7 @@ struct BodyWriter {
 
 }  // namespace
 
-std::string encode(const Message& message, const std::string& cluster) {
+std::string encode(const Message& message, const std::string& cluster, Integrity integrity) {
   proto::Header header;
   header.set_version(wire_version);
   header.set_cluster(cluster);
@@ -335,7 +348,8 @@ std::string encode(const Message& message, const std::string& cluster) {
   header.set_sender_id(message.sender.id);
   header.set_clock(message.clock);
   header.set_is_for_sink(message.is_for_sink);
-  if (!message.payload.empty()) header.set_payload_hash(hash_of(message.payload.span()));
+  if (!message.payload.empty() && integrity == Integrity::by_hash)
+    header.set_payload_hash(hash_of(message.payload.span()));
   std::visit(BodyWriter{header}, message.body);
   return header.SerializeAsString();
 }

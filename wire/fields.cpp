@@ -56,6 +56,11 @@ void write(const Entry& entry, proto::Entry* out) {
   out->set_is_complex(entry.orientation.is_complex);
   out->set_first_row(entry.first_row);
   if (entry.sparse_entries) out->set_sparse_entries(*entry.sparse_entries);
+  for (const auto& [node, factor] : entry.link_discounts) {
+    proto::LinkDiscount* discount = out->add_link_discounts();
+    discount->set_node(node);
+    discount->set_factor(factor);
+  }
   out->mutable_voters()->Assign(entry.voters.begin(), entry.voters.end());
   out->mutable_electors()->Assign(entry.electors.begin(), entry.electors.end());
   for (const Part& part : entry.parts) {
@@ -152,6 +157,11 @@ Entry read(const proto::Entry& in) {
               .voters = read_names(in.voters()),
               .electors = read_names(in.electors())};
   if (in.has_sparse_entries()) entry.sparse_entries = read_counter(in.sparse_entries());
+  require(std::cmp_less_equal(in.link_discounts_size(), limits::nodes), "few discounts");
+  for (const proto::LinkDiscount& discount : in.link_discounts()) {
+    require(discount.factor() >= Entry::link_discount_min && discount.factor() <= 1, "a possible discount");
+    entry.link_discounts[read_name(discount.node())] = discount.factor();
+  }
   for (const proto::Part& part : in.parts()) entry.parts.push_back(read(part));
   return entry;
 }

@@ -108,6 +108,8 @@ inline JobBlocks blocks_of(const JobSpec& spec) {
   return std::visit([](const auto& kind) { return JobBlocks(kind.blocks); }, spec);
 }
 
+inline bool has_new_blocks(const JobSpec& spec) { return std::holds_alternative<ShardShape>(blocks_of(spec)); }
+
 enum class Content : std::uint8_t {
   new_blocks = 0,     // from the sink, which encodes them
   stored_blocks = 1,  // of a stored part or a SUMMA job's result, from their holder
@@ -146,11 +148,19 @@ struct Receipt {
   Progress progress;
 };
 
+// How long a sink waited for a job that ended with one Results. An agent cannot time that itself: under a CPU quota it
+// computes a short batch at full speed, and pays for it by being stopped while the next Open waits for it.
+struct Turnaround {
+  Stamp job;
+  double seconds = 0;
+};
+
 // Starts a job. Its payload is the whole JobInput if that is small, and otherwise empty.
 struct Open {
   JobSpec spec;
   std::size_t piece_bytes = 0;
   Receipt receipt;
+  std::optional<Turnaround> previous{};  // of this sink on this agent
 };
 
 // From an agent: its sign of life for a job.
@@ -174,12 +184,22 @@ struct Piece {
   auto operator<=>(const Piece&) const = default;
 };
 
+// How an agent has spent the seconds since a job was opened on it. For the rest, its results were in flight.
+struct AgentTimes {
+  double computing = 0;  // for this job, or for others that had their turn
+  double awaiting_operands = 0;
+};
+
 // What an agent sends its sink unasked: the results of blocks. Its payload is the pieces, end to end.
 struct Results {
   Stamp job;
   std::uint64_t sequence = 0;
   std::vector<Piece> pieces;
   bool wants_receipt = false;
+  // The agent has dropped the job, because this one message has all that was asked of it. That saves a Close, and if
+  // there is more to do, the sink opens the job again.
+  bool is_final = false;
+  AgentTimes times{};
 };
 
 // Asks a sink or an agent for pieces. A Pull without pieces only asks for an answer, which reveals earlier losses.

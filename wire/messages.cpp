@@ -15,7 +15,7 @@ bool is_one_of(const Body& body) {
 bool is_for_nodes_only(const Body& body) {
   if (const auto* pull = std::get_if<Pull>(&body)) return !is_pulled_by_sinks(pull->content);
   if (const auto* request = std::get_if<CommitRequest>(&body)) return request->phase == CommitRequest::Phase::fence;
-  return is_one_of<Heartbeat, View, Gossip, Farewell, CatalogUpdate>(body);
+  return is_one_of<Heartbeat, View, Gossip, Farewell, CatalogDigests, CatalogUpdate>(body);
 }
 
 // The job whose sink alone may send this message. Any sink may pull a manifest, and any node may answer a Pull.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -56,6 +57,8 @@ struct Part {
 // segment, each append adds one, and a merge replaces several by one. A row never changes within a version, so any
 // segment that has it will do. The catalog keeps the entries that no other covers().
 struct Entry {
+  static constexpr double link_discount_min = 1e-6;
+
   std::string name;
   Stamp version;
   Precision precision = Precision::float64;
@@ -73,6 +76,8 @@ struct Entry {
   std::vector<std::string> voters{};            // who decide which append comes after these rows; if empty, the holders
   std::vector<std::string> electors{};          // of an append: the voters of the rows before it
   std::optional<std::size_t> sparse_entries{};  // in these rows, if the matrix is sparse
+  // By node behind a slow link: the part of its claim that it is given. Agents time no links, so repairs go by this.
+  std::map<std::string, double> link_discounts{};
 
   using Rank = std::pair<Stamp, Stamp>;  // no two entries have the same
   [[nodiscard]] Rank rank() const { return {version, revision}; }
@@ -80,6 +85,13 @@ struct Entry {
   [[nodiscard]] bool is_sparse() const { return sparse_entries.has_value(); }
   // Integers are rounded back to what they were, and sparse blocks are only ever copied.
   [[nodiscard]] bool is_rebuilt_exactly() const { return is_integer(storage) || is_sparse(); }
+  [[nodiscard]] double entry_count() const {
+    return sparse_entries ? real(rows + *sparse_entries) : real(rows) * real(columns);
+  }
+  [[nodiscard]] double link_discount(const std::string& node) const {
+    const auto found = link_discounts.find(node);
+    return found == link_discounts.end() ? 1 : found->second;
+  }
   [[nodiscard]] bool is_append() const { return !electors.empty(); }
 
   // Whether `other`, an entry for the same name, is this one or is made obsolete by it.
@@ -89,6 +101,16 @@ struct Entry {
     return first_row <= other.first_row && range().end() >= other.range().end();
   }
   bool operator==(const Entry&) const = default;
+};
+
+// Sent upstream by an agent whose catalog differs from the digest in a Heartbeat. Names are spread over buckets by
+// their hashes, and the answer is a CatalogUpdate with only the buckets that differ.
+struct CatalogDigests {
+  static constexpr std::size_t bucket_count = 256;
+
+  std::vector<std::uint64_t> buckets = std::vector<std::uint64_t>(bucket_count);
+
+  static std::size_t bucket_of(std::string_view name) { return hash_of(name) % bucket_count; }
 };
 
 struct CatalogUpdate {
@@ -127,7 +149,7 @@ struct Status {
   std::uint64_t keys_digest = 0;               // of the keys that it admits
   std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
   BlockTimes block_times;
-  std::vector<std::string> lacking;  // stored matrices whose blocks on this agent are missing or damaged
+  std::vector<std::string> lacking;  // stored matrices whose blocks on this agent are missing or damaged, sorted
   std::string disk_trouble{};
   std::size_t excess_bytes = 0;  // stored bytes beyond its budget, after the budget was lowered
   std::string simd{};
@@ -219,9 +241,9 @@ struct CommitReply {
   bool remembers = false;           // it cannot have forgotten a vote on an append to this version
 };
 
-using BodyVariant = std::variant<Heartbeat, View, Gossip, Farewell, CatalogUpdate, Probe, Status, Inspect, Inspection,
-                                 Echo, Propose, Bid, List, Listing, CommitRequest, CommitReply, Open, Receipt,
-                                 JobStatus, Results, Pull, Read, Pieces, Close, Refusal>;
+using BodyVariant = std::variant<Heartbeat, View, Gossip, Farewell, CatalogDigests, CatalogUpdate, Probe, Status,
+                                 Inspect, Inspection, Echo, Propose, Bid, List, Listing, CommitRequest, CommitReply,
+                                 Open, Receipt, JobStatus, Results, Pull, Read, Pieces, Close, Refusal>;
 
 // The special members are defined once, in messages.cpp, because they take seconds to compile in each file.
 struct Body : BodyVariant {

@@ -46,7 +46,7 @@ void Reassembly::accept(std::span<const Piece> pieces, const Bytes& payload, con
     const std::byte* from = std::exchange(next, next + range.size);
     const Bytes object = place(piece.object);
     if (object.empty() || has(piece)) continue;
-    std::copy_n(from, range.size, object.slice(range.offset, range.size).data());
+    write({from, range.size}, object, range.offset);
     if (chunking_.count(piece.object) > 1) {
       std::vector<bool>& held = partial_.try_emplace(piece.object, chunking_.count(piece.object)).first->second;
       held[piece.index] = true;
@@ -55,6 +55,22 @@ void Reassembly::accept(std::span<const Piece> pieces, const Bytes& payload, con
     }
     completed(piece.object);
   }
+}
+
+void Reassembly::write(std::span<const std::byte> bytes, const Bytes& object, std::size_t offset) const {
+  const Bytes place = object.slice(offset, bytes.size());
+  if (strips_) {
+    strips_->pack(bytes, offset, object.data());
+  } else {
+    std::ranges::copy(bytes, place.data());
+  }
+}
+
+Bytes Reassembly::read(const Bytes& object, ByteRange range) const {
+  if (!strips_) return object.slice(range.offset, range.size);
+  Bytes plain = Bytes::allocate(range.size);
+  strips_->unpack(object.data(), range.offset, plain.span());
+  return plain;
 }
 
 bool Reassembly::has(Piece piece) const {

@@ -58,7 +58,9 @@ inline Pieces answer_to(const Pull& pull, std::vector<Piece> pieces = {},
 // Puts objects together from pieces that come in any order and any number of times.
 class Reassembly {
  public:
-  explicit Reassembly(Chunking chunking) : chunking_(std::move(chunking)) {}
+  // With `strips`, the only object is an X that is to be kept in that order.
+  explicit Reassembly(Chunking chunking, std::optional<Strips> strips = {})
+      : chunking_(std::move(chunking)), strips_(strips) {}
 
   // Gives the destination of an object, or empty Bytes to discard the piece. It is called for every piece.
   using Place = std::function<Bytes(ObjectId)>;
@@ -67,6 +69,10 @@ class Reassembly {
   // Throws Malformed, before it writes anything, if the pieces do not match the payload.
   void accept(std::span<const Piece> pieces, const Bytes& payload, const Place& place, const Completed& completed);
 
+  // These go by the order of an object's bytes on the wire.
+  void write(std::span<const std::byte> bytes, const Bytes& object, std::size_t offset) const;
+  [[nodiscard]] Bytes read(const Bytes& object, ByteRange range) const;
+
   [[nodiscard]] const Chunking& chunking() const { return chunking_; }
   [[nodiscard]] bool has(Piece piece) const;  // of an object that is still incomplete
   void forget(ObjectId object) { partial_.erase(object); }
@@ -74,6 +80,7 @@ class Reassembly {
 
  private:
   Chunking chunking_;
+  std::optional<Strips> strips_;
   std::map<ObjectId, std::vector<bool>> partial_;
 };
 

@@ -38,10 +38,13 @@ bool is_right(const Batch& batch) {
 void test_product(Storage storage, Precision precision, std::size_t depth, std::size_t columns) {
   const Batch batch = sample_batch(storage, precision, storage == storage_of(precision) ? 67 : 7, depth, columns);
   const Batch transposed = sample_transposed_batch(storage, precision, 11, depth / 8, columns);
+  Batch in_strips = batch;
+  in_strips.result = zero_matrix(precision, batch.result.rows, columns);
+  multiply(with_x_in_strips(in_strips));
   const std::array batches{batch, transposed, sample_sparse_batch(storage, precision, 5, 37, columns, 9),
                            sample_sparse_batch(storage, precision, 5, 37, columns, 9, true)};
   for (const Batch& each : batches) multiply(each);
-  if (std::ranges::all_of(batches, is_right)) return;
+  if (is_right(in_strips) && std::ranges::all_of(batches, is_right)) return;
   throw Error(fmt::format(
       "this machine computes wrong {} products ({} entries, {} columns), with OpenBLAS's {} kernel or prorata's "
       "for {}; set OPENBLAS_CORETYPE to an older kernel, such as Haswell or Nehalem, or test the machine",

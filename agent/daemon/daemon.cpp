@@ -147,7 +147,8 @@ class Daemon {
         std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch()));
     Agent::Effects effects = agent_.step(started);
     send(effects.send);
-    if (effects.compute) workers_.start(std::move(*effects.compute));
+    const bool computes_here = effects.compute && effects.is_batch_brief && node().cpu_limit >= 1;
+    if (effects.compute && !computes_here) workers_.start(std::move(*effects.compute));
     for (DiskOrder& order : effects.disk) {
       if (disk_) disk_->start(std::move(order));
     }
@@ -161,7 +162,13 @@ class Daemon {
       for (const Presence& presence : presences_) presence.dismiss_callers();
       dismiss_callers_at_ = started + 1s;
     }
-    return std::min(effects.wake_at, service_.feed_watchdog(started));
+    if (computes_here) {
+      multiply(*effects.compute);
+      agent_.finish_batch(*effects.compute, now());
+      send(agent_.take_envelopes());
+    }
+    const Instant wake_at = std::min(effects.wake_at, service_.feed_watchdog(started));
+    return computes_here && agent_.jobs().size() > 0 ? started : wake_at;
   }
 
   void send(const std::vector<Envelope>& envelopes) {
@@ -177,7 +184,8 @@ class Daemon {
 
   void handle(Received& received) {
     try {
-      const Message message = decode(received.frames.header.span(), std::move(received.frames.payload), cluster_.name);
+      const Message message = decode(received.frames.header.span(), std::move(received.frames.payload), cluster_.name,
+                                     network_.integrity());
       require(!received.holder || may_speak_as(*received.holder, message.sender),
               "a sender that speaks as its key's holder");
       agent_.receive(message, now());
@@ -246,7 +254,7 @@ class Daemon {
   }
 
   [[nodiscard]] Frames frames_of(const Message& message) const {
-    return {.header = Bytes::own(encode(message, cluster_.name)), .payload = message.payload};
+    return {.header = Bytes::own(encode(message, cluster_.name, network_.integrity())), .payload = message.payload};
   }
 
   Network& network_;

@@ -4,16 +4,11 @@
 #include <utility>
 
 #include "base/invariant.hpp"
+#include "base/system/threads.hpp"
 #include "base/time.hpp"
 
 namespace prorata {
 namespace {
-
-Duration thread_cpu_time() {
-  timespec time{};
-  invariant(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
 
 void rest_until(Instant deadline, const std::stop_token& stop) {
   std::mutex mutex;

@@ -7,19 +7,22 @@
 namespace prorata {
 
 void validate_receipt(const Receipt& receipt, const Layout& layout) {
-  require(receipt.progress.arrived.size() == layout.blocks() && receipt.progress.paces.size() == layout.holders,
+  require(receipt.progress.arrived.size() == layout.blocks() &&
+              (receipt.progress.paces.empty() || receipt.progress.paces.size() == layout.holders),
           "a receipt for the job's layout");
 }
 
-Job::Job(const JobSetup& setup)
+Job::Job(const JobSetup& setup, std::optional<Strips> input_strips)
     : id_(setup.open.receipt.job),
       shard_(setup.shard),
       working_bytes_(setup.working_bytes),
       input_(Bytes::allocate(input_of(setup.open.spec).bytes)),
-      input_download_(id_, input_of(setup.open.spec).content, {setup.open.piece_bytes, input_.size()}, {0},
-                      [this](ObjectId) { return input_; }),
+      input_download_(
+          id_, input_of(setup.open.spec).content, {setup.open.piece_bytes, input_.size()}, {0},
+          [this](ObjectId) { return input_; }, {}, input_strips),
       renewed_(setup.now),
-      tick_at_(setup.now + timing::job_tick) {
+      tick_at_(setup.now + timing::job_tick),
+      timed_until_(setup.now) {
   if (input_.empty()) input_download_.complete(0);
 }
 
@@ -27,8 +30,9 @@ void Job::receive(const Open& open, const Bytes& payload, Instant now) {
   receive(open.receipt, now);
   if (payload.empty() || has_input()) return;
   require(payload.size() == input_.size(), "the job's whole input");
-  std::ranges::copy(payload.span(), input_.data());
+  input_download_.reassembly().write(payload.span(), input_, 0);
   input_download_.complete(0);
+  was_input_inline_ = true;
 }
 
 void Job::receive(const Receipt& receipt, Instant now) {
@@ -43,6 +47,15 @@ void Job::receive(const Sender& from, const Pieces& answer, const Bytes& payload
   if (from.id == id_.sink && answer.content != Content::stored_blocks) renewed_ = now;
   input_download_.receive(from, answer, payload, now);
   take(from, answer, payload, now);
+}
+
+void Job::note_time(bool was_agent_busy, Instant now) {
+  const double seconds = to_seconds(now - std::exchange(timed_until_, now));
+  if (was_agent_busy) {
+    times_.computing += seconds;
+  } else if (!is_window_full_) {
+    times_.awaiting_operands += seconds;
+  }
 }
 
 void Job::validate(BlockId block) {

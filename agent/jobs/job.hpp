@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/jobs/batch_size.hpp"
 #include "agent/transfer/download.hpp"
 #include "agent/transfer/part_reader.hpp"
 #include "compute/blocks/batch.hpp"
@@ -52,9 +53,11 @@ class Job {
   void report(Instant now, Outbox& outbox);
 
   // The next blocks to compute, if all that they need is here.
-  [[nodiscard]] virtual std::optional<Batch> start_batch(const RateModel& /*rates*/) { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<Batch> start_batch(const BatchLimit& /*limit*/) { return std::nullopt; }
   virtual void finish_batch(const Batch& /*batch*/, Outbox& /*outbox*/) {}
   void note_agent_worked() { has_worked_ = true; }
+  // Counts the time since the last call towards the AgentTimes.
+  void note_time(bool was_agent_busy, Instant now);
 
   [[nodiscard]] Stamp id() const { return id_; }
   [[nodiscard]] const ShardShape& shape() const { return shard_->shape(); }
@@ -63,6 +66,7 @@ class Job {
   [[nodiscard]] bool has_expired(Instant now) const { return now - renewed_ > timing::job_lease; }
 
   [[nodiscard]] virtual bool is_done() const { return false; }  // as in a JobStatus
+  [[nodiscard]] bool has_ended() const { return has_ended_; }   // without waiting for a Close
   [[nodiscard]] virtual double progress() const = 0;
   [[nodiscard]] virtual std::optional<std::string> failure() const { return failure_; }
   [[nodiscard]] virtual Instant wake_at() const { return tick_at_; }
@@ -72,7 +76,7 @@ class Job {
   [[nodiscard]] virtual std::size_t lasting_bytes() const { return 0; }
 
  protected:
-  explicit Job(const JobSetup& setup);
+  explicit Job(const JobSetup& setup, std::optional<Strips> input_strips = {});
 
   virtual void follow(const Receipt& /*receipt*/) {}  // called only for a receipt newer than all earlier ones
   virtual void take(const Sender& /*from*/, const Pieces& /*answer*/, const Bytes& /*payload*/, Instant /*now*/) {}
@@ -89,6 +93,10 @@ class Job {
   Bytes input_;
   Download input_download_;
   std::vector<BlockId> computing_;
+  AgentTimes times_;
+  bool is_window_full_ = false;  // so that no batch can start
+  bool was_input_inline_ = false;
+  bool has_ended_ = false;
 
  private:
   std::optional<std::string> failure_;
@@ -98,6 +106,7 @@ class Job {
   std::uint64_t receipt_sequence_ = 0;
   Instant renewed_;
   Instant tick_at_;
+  Instant timed_until_;
 };
 
 // Throws Malformed unless the receipt is for a job with this layout.

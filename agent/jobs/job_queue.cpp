@@ -50,7 +50,17 @@ void JobQueue::receive(const Open& open, const Bytes& payload, Instant now, Outb
 void JobQueue::receive(const Receipt& receipt, Instant now, Outbox& outbox) {
   if (Job* job = find(receipt.job)) {
     job->receive(receipt, now);
-  } else if (!was_closed(receipt.job)) {
+    return;
+  }
+  if (was_closed(receipt.job)) return;
+  // A refusal could overtake final Results that are still on their way, and have the job done twice. An empty Results
+  // stays behind them, and its acknowledgement shows whether they were lost.
+  const auto ended = std::ranges::find(recently_ended_, receipt.job, &EndedJob::id);
+  if (ended != recently_ended_.end() && receipt.acknowledged < ended->sequence &&
+      now - ended->at < timing::node_silence_max) {
+    outbox.send(receipt.job.sink,
+                Results{.job = receipt.job, .sequence = ++outbox.last_sequence, .pieces = {}, .wants_receipt = true});
+  } else {
     outbox.refuse(receipt.job, Refusal::Reason::unknown_job);
   }
 }
@@ -116,23 +126,43 @@ void JobQueue::step(Instant now, Outbox& outbox) {
     outbox.note(Level::notice, fmt::format("dropped {} whose sink fell silent", format_count(expired, "job")));
 }
 
-std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Outbox& outbox) {
-  for (auto& [id, job] : jobs_) {
+std::optional<Batch> JobQueue::start_batch(const RateModel& rates, Instant now, Outbox& outbox) {
+  std::vector<Turns::Contender> contenders;
+  contenders.reserve(jobs_.size());
+  for (const auto& [id, job] : jobs_) contenders.push_back({id, jobs_.size() > 1 ? job->seconds_left(rates) : 0});
+  turns_.sort(contenders);
+  for (const auto& [id, seconds_left] : contenders) {
     try {
-      if (std::optional<Batch> batch = job->start_batch(rates)) return batch;
+      std::optional<Batch> batch = jobs_.at(id)->start_batch({rates, turns_.is_shared(now)});
+      if (!batch) continue;
+      last_product_at_ = now;  // it may be over before transfer() sees it
+      return batch;
     } catch (const InputError&) {  // no memory for the result
       give_up(id, Refusal::Reason::unable, std::string(out_of_memory), outbox);
-      break;
     }
   }
   return std::nullopt;
 }
 
-void JobQueue::finish_batch(const Batch& batch, Outbox& outbox) {
+void JobQueue::finish_batch(const Batch& batch, Duration took, Outbox& outbox) {
   for (auto& [id, job] : jobs_) {
     job->note_agent_worked();
-    if (!job->computing().empty()) job->finish_batch(batch, outbox);
+    if (job->computing().empty()) continue;
+    turns_.note_batch(id, to_seconds(took));
+    job->finish_batch(batch, outbox);
   }
+}
+
+void JobQueue::note_time(bool was_busy, Instant now) {
+  for (auto& [id, job] : jobs_) job->note_time(was_busy, now);
+}
+
+void JobQueue::drop_ended(Instant now, const Outbox& outbox) {
+  const auto ended = std::ranges::find_if(jobs_, [](const auto& entry) { return entry.second->has_ended(); });
+  if (ended == jobs_.end()) return;
+  if (recently_ended_.size() == closed_remembered) recently_ended_.pop_back();
+  recently_ended_.push_front({.id = ended->first, .sequence = outbox.last_sequence, .at = now});
+  jobs_.erase(ended);
 }
 
 std::optional<double> JobQueue::fraction_moved(const Entry& entry) const {
@@ -162,10 +192,10 @@ Instant JobQueue::wake_at() const {
   return wake;
 }
 
-double JobQueue::backlog(const RateModel& rates) const {
-  double seconds = 0;
-  for (const auto& [id, job] : jobs_) seconds += job->seconds_left(rates);
-  return seconds;
+double JobQueue::backlog(const RateModel& rates, double seconds) const {
+  double ahead = 0;
+  for (const auto& [id, job] : jobs_) ahead += Turns::seconds_ahead(job->seconds_left(rates), seconds);
+  return ahead;
 }
 
 std::size_t JobQueue::memory_used() const {
@@ -211,6 +241,8 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
     jobs_.emplace(id, with_job_class(open.spec, [&]<typename Kind>(const auto& spec) -> std::unique_ptr<Job> {
                     return std::make_unique<Kind>(setup, spec);
                   }));
+    if (const Job* running = computing(); running != nullptr && running->id().sink != id.sink)
+      turns_.note_contention(now);
     if (continued) close(*continued);
   } catch (const std::bad_alloc&) {
     outbox.refuse(id, Refusal::Reason::unable, std::string(out_of_memory));

@@ -6,13 +6,14 @@
 #include <optional>
 
 #include "agent/jobs/job.hpp"
+#include "agent/jobs/turns.hpp"
 #include "agent/storage/store.hpp"
 #include "base/limits.hpp"
 
 namespace prorata {
 
-// An agent's open jobs, run in the order of their stamps and admitted within its memory budget. A job that does not fit
-// evicts later products or is refused as `busy`. All agents use the same order, so two sinks cannot deadlock.
+// An agent's open jobs, which take Turns and are admitted within its memory budget. A job that does not
+// fit evicts products with later stamps, or is refused as `busy`. All agents use that order, so sinks cannot deadlock.
 class JobQueue {
  public:
   static constexpr std::size_t jobs_max = 256;
@@ -35,9 +36,11 @@ class JobQueue {
   void transfer(const RateModel& rates, Instant now, Outbox& outbox);
   void step(Instant now, Outbox& outbox);
 
-  // Takes a batch from the earliest job that is not waiting for anything. One batch runs at a time.
-  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Outbox& outbox);
-  void finish_batch(const Batch& batch, Outbox& outbox);
+  // Takes a batch from the next job in turn that is not waiting for anything. One batch runs at a time.
+  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Instant now, Outbox& outbox);
+  void finish_batch(const Batch& batch, Duration took, Outbox& outbox);
+  void drop_ended(Instant now, const Outbox& outbox);
+  void note_time(bool was_busy, Instant now);  // as for a Job
 
   // If the budget shrinks, stored blocks beyond it keep serving until they are moved, and no new blocks are accepted.
   void set_budget(std::size_t memory_budget) { memory_budget_ = memory_budget; }
@@ -52,7 +55,8 @@ class JobQueue {
   [[nodiscard]] const Job* computing() const;
   [[nodiscard]] Instant wake_at() const;
   [[nodiscard]] std::size_t size() const { return jobs_.size(); }
-  [[nodiscard]] double backlog(const RateModel& rates) const;  // seconds
+  // The seconds of queued work that would be done before a new job of `seconds` ends.
+  [[nodiscard]] double backlog(const RateModel& rates, double seconds) const;
   [[nodiscard]] std::size_t memory_used() const;
 
   [[nodiscard]] std::size_t working_reserve() const { return prorata::working_reserve(memory_budget_); }
@@ -64,6 +68,12 @@ class JobQueue {
   [[nodiscard]] std::size_t room() const;
 
  private:
+  struct EndedJob {
+    Stamp id;
+    std::uint64_t sequence = 0;  // of its final Results
+    Instant at;
+  };
+
   void admit(const Open& open, Instant now, Outbox& outbox);
   [[nodiscard]] std::optional<PartReader> reader_for(const Open& open);
   [[nodiscard]] bool reserve_memory(JobSetup& setup, MemoryNeeds needs, Outbox& outbox);
@@ -77,7 +87,9 @@ class JobQueue {
   std::size_t memory_budget_;
   const Store& store_;
   std::map<Stamp, std::unique_ptr<Job>> jobs_;
+  Turns turns_;
   std::optional<Instant> last_product_at_;
+  std::deque<EndedJob> recently_ended_;
   std::deque<Stamp> recently_closed_;  // a Close can overtake its Open
 };
 

@@ -16,6 +16,10 @@ std::size_t result_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
   return saturating_product({shape.layout.tallest(), spec.x_bytes / shape.depth});
 }
 
+Matrix x_of(const ShardShape& shape, const MultiplySpec& spec, const Bytes& bytes) {
+  return {bytes.share(), shape.precision, shape.depth, spec.x_bytes / (shape.depth * size_of(shape.precision))};
+}
+
 std::size_t new_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
   return std::holds_alternative<ShardShape>(spec.blocks) ? shape.bytes() : 0;
 }
@@ -27,10 +31,11 @@ MemoryNeeds ResultJob::needs_for_results(const JobSetup& setup, std::size_t kept
   return {.kept = kept, .least_working = result_bytes};
 }
 
-ResultJob::ResultJob(const JobSetup& setup, Chunking results)
-    : Job(setup),
+ResultJob::ResultJob(const JobSetup& setup, Chunking results, std::optional<Strips> input_strips)
+    : Job(setup, input_strips),
       chunking_(std::move(results)),
-      window_bytes_(std::min(working_bytes_, (result_pieces_max + 1) * setup.open.piece_bytes)) {}
+      window_bytes_(std::min(working_bytes_, (result_pieces_max + 1) * setup.open.piece_bytes)),
+      may_end_early_(!has_new_blocks(setup.open.spec)) {}
 
 double ResultJob::progress() const {
   const Layout& layout = shape().layout;
@@ -61,13 +66,17 @@ void ResultJob::send_results(std::span<const BlockId> blocks, const Bytes& resul
   for (const BlockId block : blocks) {
     for (std::uint32_t index = 0; index < chunking_.count(block); ++index) pieces.push_back({block, index});
   }
-  for (std::size_t offset = 0; PieceGroup & group : chunking_.pack(pieces)) {
+  std::vector<PieceGroup> groups = chunking_.pack(pieces);
+  // Opening such a job again costs the sink one message, which is no more than a receipt would.
+  const bool is_cheap_to_reopen = std::exchange(may_end_early_, false) && was_input_inline_ && groups.size() == 1;
+  for (std::size_t offset = 0; PieceGroup & group : groups) {
     const std::uint64_t sequence = ++outbox.last_sequence;
     for (const Piece& piece : group.pieces) sent_[piece.object] = sequence;
     unacknowledged_[sequence] = group.bytes;
     const bool is_last = offset + group.bytes == results.size();
     const bool wants_receipt = is_last && unacknowledged_bytes() > window_bytes_ / 4 && !blocks_to_do().empty();
-    outbox.send(id_.sink, Results{id_, sequence, std::move(group.pieces), wants_receipt},
+    has_ended_ = is_cheap_to_reopen && blocks_to_do().empty() && shard_->damaged().empty();
+    outbox.send(id_.sink, Results{id_, sequence, std::move(group.pieces), wants_receipt, has_ended_, times_},
                 results.slice(offset, group.bytes));
     offset += group.bytes;
   }
@@ -87,6 +96,11 @@ std::size_t ResultJob::unacknowledged_bytes() const {
   return total;
 }
 
+bool ResultJob::fits_window(std::size_t bytes) {
+  is_window_full_ = unacknowledged_bytes() + bytes > window_bytes_;
+  return !is_window_full_;
+}
+
 MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) {
   const std::size_t column_bytes = setup.shape.depth * size_of(setup.shape.precision);
   require(spec.x_bytes % column_bytes == 0 && spec.x_bytes / column_bytes <= limits::dimension,
@@ -98,8 +112,9 @@ MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) 
 
 MultiplyJob::MultiplyJob(const JobSetup& setup, const MultiplySpec& spec)
     : ResultJob(setup,
-                Chunking::of_results(setup.open.piece_bytes, setup.shape.layout, spec.x_bytes / setup.shape.depth)),
-      x_{input_.share(), shape().precision, shape().depth, spec.x_bytes / (shape().depth * size_of(shape().precision))},
+                Chunking::of_results(setup.open.piece_bytes, setup.shape.layout, spec.x_bytes / setup.shape.depth),
+                strips_for(setup.shape.formats().data, x_of(setup.shape, spec, {}), spec.arithmetic)),
+      x_(x_of(shape(), spec, input_)),
       arithmetic_(spec.arithmetic),
       new_bytes_(new_bytes_of(setup.shape, spec)),
       blocks_(
@@ -112,6 +127,12 @@ MultiplyJob::MultiplyJob(const JobSetup& setup, const MultiplySpec& spec)
 bool MultiplyJob::serve(const Recipient& to, const Pull& pull, Outbox& /*outbox*/) {
   if (pull.content == Content::x) relay_.receive(to, pull);
   return pull.content == Content::x;
+}
+
+std::vector<BlockId> MultiplyJob::order_by(const Progress& progress) const {
+  const Layout& layout = shape().layout;
+  if (progress.paces.empty()) return punctual_order(layout, progress, shape().holder);
+  return work_orders(layout, progress)[shape().holder];
 }
 
 void MultiplyJob::take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
@@ -127,22 +148,23 @@ void MultiplyJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Out
   if (!input_download_.is_window_full()) blocks_.pull(order_, now, outbox);
 }
 
-std::optional<Batch> MultiplyJob::start_batch(const RateModel& rates) {
+std::optional<Batch> MultiplyJob::start_batch(const BatchLimit& limit) {
   std::vector<BlockId> blocks = has_input() ? blocks_to_do() : std::vector<BlockId>();
   if (blocks.empty()) return std::nullopt;
   const Layout& layout = shape().layout;
-  const BatchSize size = batch_size(blocks.size(), shape().formats().data, x_.precision, x_.columns, rates);
+  const BatchSize size = batch_size(blocks.size(), shape().formats().data, x_.precision, x_.columns, limit);
   // Half the window at most, so that one batch is computed while the one before it travels.
   const std::size_t wanted = std::clamp<std::size_t>(window_bytes_ / 2 / chunking_.object_bytes, 1, size.wanted);
   std::erase_if(blocks, [&](BlockId block) { return !blocks_.has(block); });
   if (blocks.size() < std::min(size.least, wanted)) return std::nullopt;
   blocks.resize(std::min(blocks.size(), wanted));
-  if (unacknowledged_bytes() + (blocks.size() * chunking_.object_bytes) > window_bytes_) return std::nullopt;
+  if (!fits_window(blocks.size() * chunking_.object_bytes)) return std::nullopt;
 
   std::ranges::sort(blocks, {}, [&](BlockId block) { return std::pair(layout.is_parity(block), block); });
   blocks.resize(shape().formats().count_alike(blocks));
   Batch batch = shard_->batch(blocks, x_, allocate_matrix(x_.precision, layout.height_of(blocks), x_.columns));
   batch.arithmetic = arithmetic_;
+  batch.x_strips = strips_for(batch.format, x_, arithmetic_);
   computing_ = std::move(blocks);
   return batch;
 }

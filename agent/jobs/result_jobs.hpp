@@ -15,7 +15,7 @@ class ResultJob : public Job {
 
  protected:
   static MemoryNeeds needs_for_results(const JobSetup& setup, std::size_t kept, std::size_t result_bytes);
-  ResultJob(const JobSetup& setup, Chunking results);
+  ResultJob(const JobSetup& setup, Chunking results, std::optional<Strips> input_strips = {});
 
   // The blocks whose results are still wanted, in order.
   [[nodiscard]] virtual std::vector<BlockId> order_by(const Progress& progress) const = 0;
@@ -26,12 +26,15 @@ class ResultJob : public Job {
 
   [[nodiscard]] std::vector<BlockId> blocks_to_do() const;
   [[nodiscard]] std::size_t unacknowledged_bytes() const;
+  // Whether so many more bytes of results may be under way. If not, the wait counts as one for the sink.
+  [[nodiscard]] bool fits_window(std::size_t bytes);
 
   Chunking chunking_;  // of the results
   std::size_t window_bytes_;
   std::vector<BlockId> order_;
 
  private:
+  bool may_end_early_;  // its blocks are stored, and it has sent nothing yet
   ByBlock<bool> arrived_;
   std::map<ObjectId, std::uint64_t> sent_;               // by block: its sequence number, until that is acknowledged
   std::map<std::uint64_t, std::size_t> unacknowledged_;  // bytes, by sequence number
@@ -45,7 +48,7 @@ class MultiplyJob final : public ResultJob {
 
   bool serve(const Recipient& to, const Pull& pull, Outbox& outbox) override;
   void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
-  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates) override;
+  [[nodiscard]] std::optional<Batch> start_batch(const BatchLimit& limit) override;
   void finish_batch(const Batch& batch, Outbox& outbox) override;
 
   [[nodiscard]] Instant wake_at() const override { return std::min(Job::wake_at(), relay_.wake_at()); }
@@ -53,9 +56,7 @@ class MultiplyJob final : public ResultJob {
   [[nodiscard]] std::size_t bytes() const override { return working_bytes_ + input_.size() + new_bytes_; }
 
  protected:
-  [[nodiscard]] std::vector<BlockId> order_by(const Progress& progress) const override {
-    return work_orders(shape().layout, progress)[shape().holder];
-  }
+  [[nodiscard]] std::vector<BlockId> order_by(const Progress& progress) const override;
   void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override;
 
  private:

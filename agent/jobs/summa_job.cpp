@@ -60,7 +60,7 @@ void SummaJob::transfer(std::optional<double> /*busy_rate*/, Instant now, Outbox
   feed_.step(has_input() ? inputs_.factors : std::span<double>(), now, outbox);
 }
 
-std::optional<Batch> SummaJob::start_batch(const RateModel& rates) {
+std::optional<Batch> SummaJob::start_batch(const BatchLimit& limit) {
   if (!has_input() || is_done_) return std::nullopt;
   if (feed_.panels_done() == feed_.panels()) {
     computing_ = shard_->blocks();
@@ -79,7 +79,7 @@ std::optional<Batch> SummaJob::start_batch(const RateModel& rates) {
   std::span left = std::span(shard_->blocks()).subspan(blocks_done_);
   left = left.first(shape().formats().count_alike(left));
   const std::size_t most = batch_size(left.size(), {shape().packing.storage, block_rows, rows.count}, panel->precision,
-                                      panel->columns, rates)
+                                      panel->columns, limit)
                                .most;
   const std::span blocks = left.first(divide_up(left.size(), divide_up(left.size(), most)));
   computing_.assign(blocks.begin(), blocks.end());

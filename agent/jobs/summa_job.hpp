@@ -15,7 +15,7 @@ class SummaJob final : public Job {
 
   bool serve(const Recipient& to, const Pull& pull, Outbox& outbox) override;
   void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
-  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates) override;
+  [[nodiscard]] std::optional<Batch> start_batch(const BatchLimit& limit) override;
   void finish_batch(const Batch& batch, Outbox& outbox) override;
 
   [[nodiscard]] std::shared_ptr<Shard> result() const { return is_done_ ? result_ : nullptr; }

@@ -59,13 +59,13 @@ std::vector<BlockId> TransposeJob::order_by(const Progress& progress) const {
   return order;
 }
 
-std::optional<Batch> TransposeJob::start_batch(const RateModel& rates) {
+std::optional<Batch> TransposeJob::start_batch(const BatchLimit& limit) {
   std::vector<BlockId> wanted = has_input() ? blocks_to_do() : std::vector<BlockId>();
   std::erase_if(wanted, [&](BlockId first) {
     return !std::ranges::all_of(groups_.at(first).blocks, [&](BlockId block) { return shard_->has(block); });
   });
   if (!sum_.data || std::ranges::count(wanted, current_) == 0) {
-    if (wanted.empty() || unacknowledged_bytes() + chunking_.object_bytes > window_bytes_) return std::nullopt;
+    if (wanted.empty() || !fits_window(chunking_.object_bytes)) return std::nullopt;
     current_ = wanted.front();
     blocks_added_ = 0;
     sum_ = zero_matrix(Precision::float64, shape().depth, weights_.columns);
@@ -74,7 +74,7 @@ std::optional<Batch> TransposeJob::start_batch(const RateModel& rates) {
   std::span left = std::span(group.blocks).subspan(blocks_added_);
   left = left.first(shape().formats().count_alike(left));
   const std::size_t most =
-      batch_size(left.size(), shape().formats().data, weights_.precision, weights_.columns, rates).most;
+      batch_size(left.size(), shape().formats().data, weights_.precision, weights_.columns, limit).most;
   left = left.first(std::min(left.size(), most));
   computing_.assign(left.begin(), left.end());
 

@@ -18,7 +18,7 @@ class TransposeJob final : public ResultJob {
   void transfer(std::optional<double> /*busy_rate*/, Instant now, Outbox& outbox) override {
     input_download_.pull(single_object, now, outbox);
   }
-  [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates) override;
+  [[nodiscard]] std::optional<Batch> start_batch(const BatchLimit& limit) override;
   void finish_batch(const Batch& batch, Outbox& outbox) override;
 
   [[nodiscard]] double seconds_left(const RateModel& rates) const override;

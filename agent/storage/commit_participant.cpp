@@ -52,7 +52,7 @@ std::uint64_t CommitParticipant::restore(Restored restored, Instant now) {
 
   for (const std::string& complaint : restored.complaints)
     outbox_.note(Level::warning, "in the state directory, " + complaint);
-  for (const std::string& name : store_.lacking(self_)) {
+  for (const std::string& name : store_.lacking()) {
     outbox_.note(
         Level::warning,
         fmt::format("some blocks of {} are missing here, and must be rebuilt from the other agents'", quote(name)));
@@ -100,14 +100,19 @@ void CommitParticipant::merge(std::span<const Entry> entries) {
   }
 }
 
-// If the digests differ, sends all entries upstream, from where any news floods the overlay. Entries that this agent
-// lacks reach it in the same way, from its downstream neighbour.
+// Asks the upstream neighbour for whatever differs. Entries that it lacks reach it in the same way, round the overlay.
 void CommitParticipant::compare(std::uint64_t digest, const Contact& upstream) {
   agrees_with_upstream_ = digest == store_.digest();
-  if (agrees_with_upstream_ || !is_flushed()) return;
+  if (!agrees_with_upstream_) outbox_.send(upstream, store_.bucket_digests());
+}
+
+void CommitParticipant::send_differences(const CatalogDigests& theirs, const Recipient& to) {
   std::vector<Entry> entries;
-  for (const auto& [key, entry] : store_.entries()) entries.push_back(entry);
-  send_entries(upstream, entries);
+  for (const auto& [key, entry] : store_.entries()) {
+    const std::size_t bucket = CatalogDigests::bucket_of(entry.name);
+    if (theirs.buckets[bucket] != store_.bucket_digests().buckets[bucket]) entries.push_back(entry);
+  }
+  if (is_flushed()) send_entries(to, entries);
 }
 
 void CommitParticipant::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
@@ -168,7 +173,8 @@ bool CommitParticipant::note_offer(const Entry& entry) {
 
 void CommitParticipant::save(Instant now) {
   const Shards uploads = jobs_.whole_uploads();
-  if (writer_) writer_->step(uploads, now, outbox_);
+  const std::set<Store::Key> changed = store_.take_changed();
+  if (writer_) writer_->step(changed, uploads, now, outbox_);
   for (const auto& [part, shard] : uploads) {
     if (!writer_ || writer_->has(shard_file(part))) {
       jobs_.find<StoreJob>(part)->note_saved();
@@ -222,7 +228,7 @@ void CommitParticipant::answer(const CommitRequest& request) {
   outbox_.send(request.request.sink, std::move(reply));
 }
 
-void CommitParticipant::send_entries(const Contact& to, std::span<const Entry> entries) {
+void CommitParticipant::send_entries(const Recipient& to, std::span<const Entry> entries) {
   while (!entries.empty()) {
     const std::span<const Entry> some = entries.first(std::min(entries.size(), CatalogUpdate::entries_max));
     outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}});

@@ -31,6 +31,7 @@ class CommitParticipant {
   void receive(const CommitRequest& request, Instant now);
   void merge(std::span<const Entry> entries);
   void compare(std::uint64_t digest, const Contact& upstream);
+  void send_differences(const CatalogDigests& theirs, const Recipient& to);
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void step(const Membership& membership, Instant now);
 
@@ -45,7 +46,7 @@ class CommitParticipant {
   void save(Instant now);
   void drop_orphans_if_sure(const Membership& membership, Instant now);
   void answer(const CommitRequest& request);
-  void send_entries(const Contact& to, std::span<const Entry> entries);
+  void send_entries(const Recipient& to, std::span<const Entry> entries);
   [[nodiscard]] bool is_flushed() const { return !writer_ || writer_->is_flushed(); }
 
   std::string self_;

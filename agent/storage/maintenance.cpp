@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <list>
 
 #include "agent/timing.hpp"
 #include "base/text.hpp"
@@ -10,10 +11,14 @@
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/runtime/spawned.hpp"
 #include "sink/store/merge.hpp"
 
 namespace prorata {
 namespace {
+
+// Larger matrices fill the links alone, and would only delay the most endangered.
+constexpr std::size_t bytes_at_once_max = 64 * mebibyte;
 
 Duration round_period(const MaintenanceSettings& maintenance) {
   const Duration shortest = std::min(maintenance.repair_after.value_or(1h), maintenance.rebalance_after.value_or(1h));
@@ -82,7 +87,8 @@ bool Maintenance::has_work() const {
 }
 
 void Maintenance::begin_round(const View& view, std::uint64_t logical_time) {
-  Session& session = session_.emplace(SinkSettings{.id = self_.incarnation, .nodes = view.members});
+  Session& session = session_.emplace(
+      SinkSettings{.id = self_.incarnation, .nodes = view.members, .holder_entries_min = settings_.holder_entries_min});
   session.catch_up(logical_time);
   session.begin(round_.emplace(round(session)).handle());
 }
@@ -94,7 +100,8 @@ Task<void> Maintenance::round(Session& session) {
   }
   for (const Entry& entry : doubts) co_await settle(session, entry);
 
-  std::optional<std::string> name;
+  std::vector<std::string> due;
+  std::size_t least_room = SIZE_MAX;
   if (own_index_ < schedulers_on_duty) {
     Poll<Probe, Status> poll(session, {});
     co_await poll.hear_all(timing::poll_patience);
@@ -103,18 +110,19 @@ Task<void> Maintenance::round(Session& session) {
       if (const std::optional<Status>& status = poll.answers()[node])
         statuses[session.settings().nodes[node].name] = *status;
     }
-    if (!statuses.empty()) name = scheduler_.most_urgent(statuses, own_index_ > 0);
+    for (const auto& [node, status] : statuses) least_room = std::min(least_room, status.room);
+    if (!statuses.empty()) due = scheduler_.due(statuses, own_index_ > 0);
     // The scheduler counts a holder that lacks any block as lost. Only a listing shows which stripes are affected.
     if (std::ranges::any_of(statuses, [](const auto& named) { return !named.second.lacking.empty(); })) {
       const std::vector<MatrixInfo> matrices = co_await list_until(session, session.now() + timing::poll_patience);
       for (const MatrixInfo& matrix : matrices) scheduler_.correct_margin(matrix);
     }
   }
-  if (const auto need = name ? scheduler_.need_of(*name) : std::nullopt) co_await attend(session, *name, *need);
+  co_await attend_all(session, due, least_room);
   const bool is_confirming = scheduler_.is_confirming_a_repair();
-  round_at_ = name ? now_
-                   : now_ + std::min(round_period(settings_),
-                                     is_confirming || !doubts.empty() ? timing::repair_confirmation : 1h);
+  round_at_ = !due.empty() ? now_
+                           : now_ + std::min(round_period(settings_),
+                                             is_confirming || !doubts.empty() ? timing::repair_confirmation : 1h);
 }
 
 // Fences the sink and applies its rule: commit the entry if every holder has prepared it, and otherwise abandon it.
@@ -154,6 +162,40 @@ Task<void> Maintenance::settle(Session& session, Entry entry) {
     // An absent holder may have committed the entry. If it came back after the rest had dropped their blocks, both the
     // old and the new matrix would be lost.
     commits_.merge(std::span(&entry, 1));
+  }
+}
+
+// Starts on the matrices in order, until the order may be out of date. Moving a small matrix is mostly waiting for
+// answers, so several move at once. Each plans as if it had the free memory to itself, so together they must fit `room`
+// on any one agent.
+Task<void> Maintenance::attend_all(Session& session, std::vector<std::string> names, std::size_t room) {
+  struct Running {
+    Running(std::size_t size, Session& session, Task<void> attending)
+        : bytes(size), task(session, std::move(attending)) {}
+    std::size_t bytes;
+    Spawned<void> task;
+  };
+  std::list<Running> running;
+  std::size_t bytes = 0;
+  const std::optional<ViewId> view = view_;
+  const Instant deadline = now_ + round_period(settings_);
+  for (auto next = names.begin();;) {
+    for (; next != names.end() && running.size() < matrices_at_once && view_ == view && now_ <= deadline; ++next) {
+      const std::optional<RepairScheduler::Need> need = scheduler_.need_of(*next);
+      std::size_t size = 0;
+      for (const Entry* segment : store_.segments_of(*next)) size += bytes_of(*segment);
+      if (!running.empty() && bytes + size > std::min(room / 2, bytes_at_once_max)) break;
+      if (need) bytes += running.emplace_back(size, session, attend(session, *next, *need)).bytes;
+    }
+    if (running.empty()) break;
+    const auto done = std::ranges::find_if(running, [](const Running& one) { return one.task.is_done(); });
+    if (done == running.end()) {
+      co_await session.wait_until(never);
+      continue;
+    }
+    done->task.result();
+    bytes -= done->bytes;
+    running.erase(done);
   }
 }
 

@@ -16,6 +16,7 @@ class Maintenance {
  public:
   // The second scheduler waits much longer, so it acts only if the first does not.
   static constexpr std::size_t schedulers_on_duty = 2;
+  static constexpr std::size_t matrices_at_once = 8;
 
   Maintenance(Member self, MaintenanceSettings maintenance, Store& store, CommitParticipant& commits, Outbox& outbox,
               Instant now);
@@ -36,6 +37,7 @@ class Maintenance {
   void begin_round(const View& view, std::uint64_t logical_time);
   Task<void> round(Session& session);
   Task<void> settle(Session& session, Entry entry);
+  Task<void> attend_all(Session& session, std::vector<std::string> names, std::size_t room);
   Task<void> attend(Session& session, std::string name, RepairScheduler::Need need);
   Task<void> lay_out_again(Session& session, std::string name, bool is_repair);
   [[nodiscard]] bool is_in_doubt(const Prepared& prepared) const;

@@ -1,5 +1,7 @@
 #include "agent/storage/repair_scheduler.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -15,6 +17,15 @@ namespace {
 // A larger merge waits for a longer pause, so that slow, steady appends cannot keep the agents rewriting a matrix.
 constexpr double merged_bytes_per_second = 32 * mebibyte;
 
+// Of all that a need depends on, besides time.
+std::uint64_t digest_of(const Store& store, const RepairScheduler::Statuses& statuses) {
+  std::string text = std::to_string(store.digest());
+  for (const auto& [node, status] : statuses)
+    text +=
+        fmt::format("\n{} {} {} {} {}", node, status.settled, status.share, status.excess_bytes, status.lacking.size());
+  return hash_of(text);
+}
+
 }  // namespace
 
 void RepairScheduler::follow(const View& view, bool is_on_duty) {
@@ -23,6 +34,7 @@ void RepairScheduler::follow(const View& view, bool is_on_duty) {
   while (seen_until_.size() > 2 * limits::nodes)
     seen_until_.erase(std::ranges::min_element(seen_until_, {}, [](const auto& seen) { return seen.second; }));
   for (auto& [name, seen] : cases_) seen.backoff = {};  // what failed may work with these members
+  all_well_at_.reset();
   if (is_on_duty) return;
   cases_.clear();
   margins_.clear();
@@ -52,13 +64,17 @@ bool RepairScheduler::is_confirming_a_repair() const {
   });
 }
 
-std::optional<std::string> RepairScheduler::most_urgent(const Statuses& statuses, bool is_deputy) {
+std::vector<std::string> RepairScheduler::due(const Statuses& statuses, bool is_deputy) {
+  const std::uint64_t digest = digest_of(store_, statuses);
+  if (std::exchange(all_well_at_, digest) == digest) return {};
   std::map<std::string, Case> cases;
-  std::optional<std::string> chosen;
+  std::vector<std::string> chosen;
   margins_.clear();
   room_ = 0;
   for (const auto& [node, status] : statuses) room_ += status.room;
-  const auto urgency = [&](const std::string& name) { return std::pair(cases.at(name).need, margins_.at(name)); };
+  const auto urgency = [&](const std::string& name) {
+    return std::tuple(cases.at(name).need, margins_.at(name), name);
+  };
   for (const auto& [key, entry] : store_.entries()) {
     const std::string& name = entry.name;
     if (entry.parts.empty() || cases.contains(name)) continue;
@@ -78,8 +94,10 @@ std::optional<std::string> RepairScheduler::most_urgent(const Statuses& statuses
     const std::optional<Duration> wait = wait_for(seen);
     const bool is_due =
         wait && now_ >= seen.since + *wait + seen.backoff + (!is_deputy ? Duration{} : timing::deputy_wait + *wait);
-    if (is_due && (!chosen || urgency(name) < urgency(*chosen))) chosen = name;
+    if (is_due) chosen.push_back(name);
+    if (need != Need::none) all_well_at_.reset();
   }
+  std::ranges::sort(chosen, {}, urgency);
   cases_ = std::move(cases);
   return chosen;
 }
@@ -113,8 +131,8 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
   for (const std::string& holder : part.holders) {
     const auto found = statuses.find(holder);
     const bool is_present = found != statuses.end();
-    if (is_present && std::ranges::count(found->second.lacking, entry.name) == 0) {
-      if (found->second.settled) shares.push_back(found->second.share);
+    if (is_present && !std::ranges::binary_search(found->second.lacking, entry.name)) {
+      if (found->second.settled) shares.push_back(found->second.share * entry.link_discount(holder));
       continue;
     }
     --margin;
@@ -127,6 +145,7 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
   const std::size_t possible = std::min(std::max(settings_.tolerate, entry.tolerate), statuses.size() - 1);
   const bool is_whole = std::cmp_equal(margin, parity_of(entry));
   const bool wants_parity = settings_.repair_after && std::cmp_less(margin, possible);
+  if (!is_whole) all_well_at_.reset();  // an absence may yet come to count as a loss
   if (!is_whole) return wants_parity && is_any_gone ? Need::repair : Need::none;
 
   const Case& before = cases_[entry.name];
@@ -134,7 +153,9 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
   for (double& share : shares) share /= total;
   const bool are_agreeing = shares.size() < part.holders.size();
   const bool is_adrift = are_agreeing ? before.need == Need::drift : has_drifted(part.shares, shares);
-  const Need growth = statuses.size() > part.holders.size() ? Need::newcomer : Need::none;
+  const std::size_t holders_wanted =
+      Granularity::of(entry.entry_count(), settings_.holder_entries_min).holders(statuses.size(), parity_of(entry));
+  const Need growth = holders_wanted > part.holders.size() ? Need::newcomer : Need::none;
   const auto is_overfull = [&](const std::string& holder) { return statuses.at(holder).excess_bytes > 0; };
   const Need change = std::ranges::any_of(part.holders, is_overfull) ? Need::relief : growth;
   const Need other = wants_parity ? Need::repair : change;

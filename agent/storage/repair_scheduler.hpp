@@ -9,7 +9,7 @@
 
 namespace prorata {
 
-// Decides which stored matrix gets a new layout next, and when. It looks at the catalog and at the agents' statuses,
+// Decides which stored matrices get a new layout next, and when. It looks at the catalog and at the agents' statuses,
 // waits until a need has lasted, takes the most endangered matrix first, and backs off after an attempt that failed.
 class RepairScheduler {
  public:
@@ -20,7 +20,7 @@ class RepairScheduler {
     repair,    // it has less parity than it should
     relief,    // a holder stores more than its memory budget allows
     merge,     // appends have left segments that are worth merging
-    newcomer,  // an agent holds none of it
+    newcomer,  // an agent holds none of it, although it is large enough for more holders
     drift,     // the shares have moved away from its layout
   };
 
@@ -30,8 +30,9 @@ class RepairScheduler {
   void set_time(Instant now) { now_ = now; }
   void follow(const View& view, bool is_on_duty);
 
-  // Updates cases_ and margins_, and returns the name of the matrix that is due, if any. A deputy waits much longer.
-  [[nodiscard]] std::optional<std::string> most_urgent(const Statuses& statuses, bool is_deputy);
+  // Updates cases_ and margins_, and returns the names of the matrices that are due, the most urgent first. A deputy
+  // waits much longer.
+  [[nodiscard]] std::vector<std::string> due(const Statuses& statuses, bool is_deputy);
   void note_attempt(const std::string& name);
   void correct_margin(const MatrixInfo& matrix);
 
@@ -66,6 +67,8 @@ class RepairScheduler {
   std::map<std::string, Case> cases_;          // by name
   std::map<std::string, int> margins_;
   std::size_t room_ = 0;  // on all agents together
+  std::optional<std::uint64_t>
+      all_well_at_;  // the digest of the catalog and statuses, if no matrix then needed anything
 };
 
 }  // namespace prorata

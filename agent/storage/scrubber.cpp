@@ -70,15 +70,14 @@ std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_
 
 // Logs newly found damage, including any that a repair has found.
 void Scrubber::report_damage(Outbox& outbox) const {
-  for (const auto& [part, shard] : store_.shards()) {
-    const std::size_t count = shard->take_new_damage();
-    if (count == 0) continue;
-    for (const auto& [key, entry] : store_.entries()) {
-      if (std::ranges::count(entry.parts, part, &Part::id) == 0) continue;
-      outbox.note(Level::warning, fmt::format("found {} of {} in memory, which must be rebuilt from the other agents'; "
-                                              "test this machine's memory",
-                                              format_count(count, "damaged block"), quote(entry.name)));
-    }
+  for (const Stamp part : store_.lacking_parts()) {
+    const std::shared_ptr<Shard> shard = store_.shard(part);
+    const std::size_t count = shard ? shard->take_new_damage() : 0;
+    const Entry* entry = count > 0 ? store_.entry_with(part) : nullptr;
+    if (entry == nullptr) continue;
+    outbox.note(Level::warning, fmt::format("found {} of {} in memory, which must be rebuilt from the other agents'; "
+                                            "test this machine's memory",
+                                            format_count(count, "damaged block"), quote(entry->name)));
   }
 }
 

@@ -39,8 +39,6 @@ Shard::Shard(ShardShape shape, Life life, const Shard* earlier)
   }
 }
 
-std::size_t Shard::bytes() const { return block_bytes_ - (lender_.expired() ? 0 : borrowed_bytes_) + manifest.size(); }
-
 bool Shard::has(BlockId block) const {
   return shape_.layout.is_held_by(block, shape_.holder) && !damaged_.contains(block);
 }

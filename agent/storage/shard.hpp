@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,7 +27,10 @@ class Shard {
 
   [[nodiscard]] const ShardShape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<BlockId>& blocks() const { return blocks_; }
-  [[nodiscard]] std::size_t bytes() const;      // without those that its lender counts
+  [[nodiscard]] std::size_t whole_bytes() const { return block_bytes_ + manifest.size(); }
+  // Those that its lender counts.
+  [[nodiscard]] std::size_t lent_bytes() const { return lender_.expired() ? 0 : borrowed_bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return whole_bytes() - lent_bytes(); }
   [[nodiscard]] bool has(BlockId block) const;  // false for a block found to be damaged
   [[nodiscard]] const std::set<BlockId>& damaged() const { return damaged_; }
   [[nodiscard]] Bytes block(BlockId block) const;  // even a damaged one
@@ -48,17 +52,22 @@ class Shard {
   bool verify(BlockId block);
   // Like verify(), but hashes a block only once for a series of reads.
   bool verify_for(Stamp request, BlockId block);
-  void mark_damaged(BlockId block) { damaged_.insert(block); }
+  void mark_damaged(BlockId block) {
+    damaged_.insert(block);
+    if (on_damage) on_damage();
+  }
 
   // How many blocks verify() has found damaged since the last call.
   std::size_t take_new_damage() { return std::exchange(new_damage_, 0); }
 
   void borrow(BlockId block, const std::shared_ptr<const Shard>& lender, BlockId lent);
   void let_lender_go() { kept_lender_.reset(); }
-  [[nodiscard]] bool can_tidy() const { return !borrowed_.empty() && lender_.expired(); }
+  [[nodiscard]] bool borrows() const { return !borrowed_.empty(); }
+  [[nodiscard]] bool can_tidy() const { return borrows() && lender_.expired(); }
   void tidy_some();
 
   Bytes manifest;  // of a stored part
+  std::function<void()> on_damage;
 
  private:
   [[nodiscard]] std::size_t position_of(BlockId block) const;

@@ -20,7 +20,8 @@ DiskOrder writing(std::string file, const Entry& entry) {
 
 }  // namespace
 
-void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
+void StateWriter::step(const std::set<Store::Key>& changed, const Shards& uploads, Instant now, Outbox& outbox) {
+  for (const Store::Key& key : changed) claim_files(key);
   watch_for_a_hang(now, outbox);
   const bool has_same_uploads = std::ranges::equal(uploads, uploads_seen_, {}, &Shards::value_type::first);
   if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
@@ -28,8 +29,8 @@ void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
   uploads_seen_.clear();
   look_at_ = now + timing::disk_retry_period;
 
-  std::set<std::string> wanted;
-  std::vector<const Entry*> unsaved;
+  std::set<std::string> wanted;  // besides the claimed files
+  const auto is_wanted = [&](const std::string& file) { return claimed_.contains(file) || wanted.contains(file); };
   bool may_remove = true;
   is_flushed_ = true;
   const auto want = [&](const std::string& file, const Entry& entry, std::size_t tries) {
@@ -38,12 +39,11 @@ void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
     may_remove = may_remove && (has(file) || failures_of(file) > 0);
     is_flushed_ = is_flushed_ && (has(file) || failures_of(file) >= tries);
   };
-  for (const auto& [key, entry] : store_.entries()) {
-    const std::string file = entry_file(entry);
-    want(file, entry, 2);
-    if (has(file)) continue;
+  std::erase_if(unsaved_, [&](const Store::Key& key) { return has(claims_.at(key).front()); });
+  for (const Store::Key& key : unsaved_) {
+    const Entry& entry = store_.entries().at(key);
+    want(entry_file(entry), entry, 2);
     wanted.insert(prepared_file(entry));
-    unsaved.push_back(&entry);
   }
   for (const auto& [rank, prepared] : store_.prepared()) {
     const std::string file = prepared_file(prepared.entry);
@@ -61,11 +61,11 @@ void StateWriter::step(const Shards& uploads, Instant now, Outbox& outbox) {
     return file.ends_with(".prepared") && !wanted.contains(file);
   };
   is_flushed_ =
-      is_flushed_ && std::ranges::none_of(saved_, is_stale_vote) && std::ranges::none_of(busy_, is_stale_vote);
-  std::erase_if(failures_, [&](const auto& failed) { return !wanted.contains(failed.first); });
-  if (may_remove) remove_all_but(wanted, now, outbox);
-  for (const Entry* entry : unsaved) save_entry(*entry, now, outbox);
-  std::erase_if(damaged_, [&](const std::string& file) { return !wanted.contains(file); });
+      is_flushed_ && std::ranges::none_of(unclaimed_, is_stale_vote) && std::ranges::none_of(busy_, is_stale_vote);
+  std::erase_if(failures_, [&](const auto& failed) { return !is_wanted(failed.first); });
+  if (may_remove) remove_unwanted(is_wanted, now, outbox);
+  for (const Store::Key& key : unsaved_) save_entry(store_.entries().at(key), now, outbox);
+  std::erase_if(damaged_, [&](const std::string& file) { return !is_wanted(file); });
   if (!damaged_.empty()) rewrite_damaged(now, outbox);
 }
 
@@ -84,7 +84,7 @@ void StateWriter::finish(const DiskOrder& order, const std::optional<std::string
   if (order.kind == DiskOrder::Kind::verify) {
     --verifications_;
     if (std::exchange(is_stuck_, false)) trouble_.clear();
-    // A rescan of the catalog is slow, and needed only after damage, or if this check may have delayed a removal.
+    // There is work only after damage, or if this check may have delayed a removal.
     if (failure || changes_at_verify_ != store_.changes()) look_at_ = now;
     if (!failure) return;
     damaged_.insert(order.file);
@@ -105,7 +105,9 @@ void StateWriter::finish(const DiskOrder& order, const std::optional<std::string
               .retry_at = failed.count == 0 ? now : now + timing::disk_retry_period};
   } else {
     saved_.erase(order.from);
+    unclaimed_.erase(order.from);
     saved_.insert(order.file);
+    if (!claimed_.contains(order.file)) unclaimed_.insert(order.file);
     unreadable_.erase(order.file);
     damaged_.erase(order.file);
     failures_.erase(order.file);
@@ -122,6 +124,24 @@ std::size_t StateWriter::failures_of(const std::string& file) const {
 
 bool StateWriter::is_untried(const std::string& file) const {
   return !has(file) && !busy_.contains(file) && !failures_.contains(file);
+}
+
+void StateWriter::claim_files(const Store::Key& key) {
+  for (const std::string& file : claims_[key]) {
+    claimed_.erase(claimed_.find(file));
+    if (has(file) && !claimed_.contains(file)) unclaimed_.insert(file);
+  }
+  claims_.erase(key);
+  unsaved_.erase(key);
+  const auto found = store_.entries().find(key);
+  if (found == store_.entries().end()) return;
+  std::vector<std::string>& files = claims_[key] = {entry_file(found->second)};
+  for (const Part& part : found->second.parts) files.push_back(shard_file(part.id));
+  for (const std::string& file : files) {
+    claimed_.insert(file);
+    unclaimed_.erase(file);
+  }
+  unsaved_.insert(key);
 }
 
 void StateWriter::watch_for_a_hang(Instant now, Outbox& outbox) {
@@ -166,9 +186,10 @@ void StateWriter::rewrite_damaged(Instant now, Outbox& outbox) {
   }
 }
 
-void StateWriter::remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox) {
+void StateWriter::remove_unwanted(const std::function<bool(const std::string&)>& is_wanted, Instant now,
+                                  Outbox& outbox) {
   const auto removes = [&](const std::string& file) {
-    if (wanted.contains(file) || busy_.contains(file)) return false;
+    if (is_wanted(file) || busy_.contains(file)) return false;
     order({.kind = DiskOrder::Kind::remove, .file = file}, outbox);
     ++removals_;
     return true;
@@ -176,7 +197,7 @@ void StateWriter::remove_all_but(const std::set<std::string>& wanted, Instant no
   for (const auto& [file, retry_at] : unremoved_) {
     if (now >= retry_at) removes(file);
   }
-  std::erase_if(saved_, removes);
+  std::erase_if(unclaimed_, [&](const std::string& file) { return removes(file) && saved_.erase(file) > 0; });
   if (store_.orphans().empty()) std::erase_if(unreadable_, removes);
 }
 

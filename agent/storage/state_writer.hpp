@@ -16,10 +16,10 @@ namespace prorata {
 class StateWriter {
  public:
   StateWriter(const Store& store, std::set<std::string> files, std::set<std::string> unreadable)
-      : store_(store), saved_(std::move(files)), unreadable_(std::move(unreadable)) {}
+      : store_(store), saved_(std::move(files)), unclaimed_(saved_), unreadable_(std::move(unreadable)) {}
 
-  // `uploads` are complete shards that wait to be prepared.
-  void step(const Shards& uploads, Instant now, Outbox& outbox);
+  // `changed` is from Store::take_changed(). `uploads` are complete shards that wait to be prepared.
+  void step(const std::set<Store::Key>& changed, const Shards& uploads, Instant now, Outbox& outbox);
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now, Outbox& outbox);
 
   // Orders a check of a saved file, unless it is being changed. A damaged or missing file is written again.
@@ -48,15 +48,21 @@ class StateWriter {
 
   [[nodiscard]] std::size_t failures_of(const std::string& file) const;
   [[nodiscard]] bool is_untried(const std::string& file) const;
+  void claim_files(const Store::Key& key);
   void watch_for_a_hang(Instant now, Outbox& outbox);
   void save_entry(const Entry& entry, Instant now, Outbox& outbox);
   void save_shard(Stamp part, const Shard& shard, Outbox& outbox);
   void rewrite_damaged(Instant now, Outbox& outbox);
-  void remove_all_but(const std::set<std::string>& wanted, Instant now, Outbox& outbox);
+  void remove_unwanted(const std::function<bool(const std::string&)>& is_wanted, Instant now, Outbox& outbox);
   void order(DiskOrder order, Outbox& outbox);
 
   const Store& store_;
   std::set<std::string> saved_;
+  // These follow the catalog change by change, so that a step takes no time for the names that have not changed.
+  std::set<std::string> unclaimed_;  // the saved files that no current entry claims
+  std::multiset<std::string> claimed_;
+  std::map<Store::Key, std::vector<std::string>> claims_;  // an entry's own file, and those of its shards
+  std::set<Store::Key> unsaved_;
   std::set<std::string> unreadable_;  // kept while there are orphans, so that a restart would load those again
   std::set<std::string> damaged_;     // a subset of saved_
   std::set<std::string> busy_;
@@ -71,7 +77,7 @@ class StateWriter {
   bool is_stuck_ = false;
   bool is_flushed_ = false;
 
-  // step() rescans the store only when it has changed, the uploads have changed, or look_at_ has come.
+  // step() looks for work only when the store has changed, the uploads have changed, or look_at_ has come.
   std::optional<std::uint64_t> changes_seen_;
   std::set<Stamp> uploads_seen_;
   Instant look_at_;

@@ -25,8 +25,9 @@ bool Store::merge(const Entry& entry) {
   }
   if (known.empty()) ++names_;
   const Key key(entry.name, entry.first_row);
-  entries_.emplace(key, entry);
-  digest_ ^= digest_of(entry);
+  const Entry& kept = entries_.emplace(key, entry).first->second;
+  for (const Part& part : kept.parts) entries_by_part_[part.id] = &kept;
+  note_change(entry);
   ++changes_;
   claim_shards(entry);
   if (entry.removed) ++tombstones_;
@@ -56,6 +57,11 @@ bool Store::admits_append(const Entry& entry) const {
 bool Store::remembers(const Entry& entry) const {
   const auto found = remembered_.find(entry.name);
   return found != remembered_.end() && found->second == entry.version;
+}
+
+const Entry* Store::entry_with(Stamp part) const {
+  const auto found = entries_by_part_.find(part);
+  return found == entries_by_part_.end() ? nullptr : found->second;
 }
 
 std::vector<const Entry*> Store::segments_of(const std::string& name) const {
@@ -99,9 +105,11 @@ void Store::drop_orphans() {
 }
 
 bool Store::tidy_some() {
-  const auto untidy = std::ranges::find_if(shards_, [](const auto& held) { return held.second->can_tidy(); });
-  if (untidy != shards_.end()) untidy->second->tidy_some();
-  return untidy != shards_.end();
+  const auto untidy = std::ranges::find_if(borrowers_, [](const auto& held) { return held.second->can_tidy(); });
+  if (untidy == borrowers_.end()) return false;
+  untidy->second->tidy_some();
+  if (!untidy->second->borrows()) borrowers_.erase(untidy);
+  return true;
 }
 
 std::shared_ptr<Shard> Store::shard(Stamp part) const {
@@ -135,25 +143,20 @@ std::vector<Listed> Store::list(const std::string& name) const {
   return listing;
 }
 
-std::vector<std::string> Store::lacking(const std::string& holder) const {
-  const auto is_lacking = [&](const Part& part) {
-    const std::shared_ptr<Shard> held = shard(part.id);
-    return held ? !held->damaged().empty() : std::ranges::count(part.holders, holder) > 0;
-  };
-  std::vector<std::string> names;
-  for (const auto& [key, entry] : entries_) {
-    if ((names.empty() || names.back() != entry.name) && std::ranges::any_of(entry.parts, is_lacking))
-      names.push_back(entry.name);
+std::vector<std::string> Store::lacking() const {
+  std::set<std::string> names;
+  for (const Stamp part : lacking_parts_) {
+    if (const Entry* entry = entry_with(part)) names.insert(entry->name);
   }
-  return names;
+  return {names.begin(), names.end()};
 }
 
 std::size_t Store::bytes() const {
-  std::size_t total = 0;
+  std::size_t total = shard_bytes_;
+  for (const auto& [part, shard] : borrowers_) total -= shard->lent_bytes();
   const auto count = [&](const Shards& shards) {
     for (const auto& [part, shard] : shards) total += shard->bytes();
   };
-  count(shards_);
   count(orphans_);
   for (const auto& [rank, prepared] : prepared_) count(prepared.shards);
   for (const auto& [part, dropped] : dropped_) {
@@ -166,14 +169,21 @@ void Store::claim_shards(const Entry& entry) {
   // A repair does not count, since an agent that has forgotten a vote may take part in one.
   const bool is_write = entry.is_append() || entry.revision == Stamp{};
   if (is_write && find_prepared(entry) != nullptr) note_remembered(entry);
-  if (find_prepared(entry) != nullptr) shards_.merge(prepared_.extract(entry.rank()).mapped().shards);
+  if (find_prepared(entry) != nullptr) {
+    const auto prepared = prepared_.extract(entry.rank());
+    for (const auto& [part, shard] : prepared.mapped().shards) hold(part, shard);
+  }
   for (const Part& part : entry.parts) {
     const auto orphan = orphans_.find(part.id);
     if (orphan != orphans_.end() &&
         (orphan->second->manifest.empty() ? !part.manifest_holders.empty()
                                           : hash_of(orphan->second->manifest.span()) == part.manifest_hash))
-      shards_.insert(orphans_.extract(orphan));
-    if (shards_.contains(part.id)) shards_.at(part.id)->let_lender_go();
+      hold(part.id, orphans_.extract(orphan).mapped());
+    if (shards_.contains(part.id)) {
+      shards_.at(part.id)->let_lender_go();
+    } else if (std::ranges::count(part.holders, self_) > 0) {
+      lacking_parts_.insert(part.id);
+    }
   }
   std::erase_if(prepared_, [&](const auto& ranked) {
     const Entry& other = ranked.second.entry;
@@ -185,12 +195,36 @@ void Store::claim_shards(const Entry& entry) {
   });
 }
 
+void Store::hold(Stamp part, const std::shared_ptr<Shard>& shard) {
+  if (!shards_.emplace(part, shard).second) return;
+  shard_bytes_ += shard->whole_bytes();
+  if (shard->borrows()) borrowers_.emplace(part, shard);
+  shard->on_damage = [this, part] { lacking_parts_.insert(part); };
+  if (!shard->damaged().empty()) shard->on_damage();
+}
+
+// For an entry that comes, and again when it goes.
+void Store::note_change(const Entry& entry) {
+  changed_.emplace(entry.name, entry.first_row);
+  digest_ ^= digest_of(entry);
+  bucket_digests_.buckets[CatalogDigests::bucket_of(entry.name)] ^= digest_of(entry);
+}
+
 void Store::erase(const Entry& entry) {
   const auto node = entries_.extract({entry.name, entry.first_row});  // which keeps `entry` alive until the end
-  digest_ ^= digest_of(entry);
+  note_change(entry);
   if (entry.removed) --tombstones_;
   Shards gone;
-  for (const Part& part : entry.parts) gone.insert(shards_.extract(part.id));
+  for (const Part& part : entry.parts) {
+    gone.insert(shards_.extract(part.id));
+    borrowers_.erase(part.id);
+    lacking_parts_.erase(part.id);
+    entries_by_part_.erase(part.id);
+  }
+  for (const auto& [part, shard] : gone) {
+    shard_bytes_ -= shard->whole_bytes();
+    shard->on_damage = nullptr;
+  }
   drop(gone);
 }
 

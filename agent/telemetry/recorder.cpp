@@ -17,6 +17,8 @@ constexpr std::size_t events_max = 16;
 }  // namespace
 
 void Recorder::note(const Open& open, Instant now) {
+  if (open.previous && open.previous->job == last_measured_ && is_last_alone_)
+    meter_.note_turnaround(std::min(open.previous->seconds, elapsed_seconds_max));
   const Job* job = queue_.find(open.receipt.job);
   if (job == nullptr || jobs_.has(job->id())) return;
   const double elapsed = std::min(open.receipt.progress.elapsed, elapsed_seconds_max);
@@ -34,15 +36,18 @@ void Recorder::note(const LogLine& line, Instant now) {
 
 void Recorder::note_batch_start(Instant now) {
   const Job* job = queue_.computing();
-  is_batch_of_a_job_ = job != nullptr;
   if (job == nullptr) return;
+  being_measured_ = job->id();
   const auto is_parity = [&](BlockId block) { return job->shape().layout.is_parity(block); };
   const auto parity = static_cast<std::size_t>(std::ranges::count_if(job->computing(), is_parity));
   jobs_.note_batch_start(job->id(), job->computing().size() - parity, parity, now);
 }
 
 void Recorder::note_batch_end(const Batch& batch, Duration took, Instant now) {
-  if (!is_batch_of_a_job_) return;
+  if (!being_measured_) return;
+  // A turnaround stands for a batch only if that was all that the sink waited for.
+  is_last_alone_ = last_measured_ != being_measured_ && queue_.size() == 1;
+  last_measured_ = std::exchange(being_measured_, {});
   jobs_.note_batch_end(now);
   const BlockFormat& format = batch.format;
   const double block_work = format.is_sparse() ? work_of_block(format, batch.x.precision, batch.x.columns)
@@ -66,11 +71,8 @@ void Recorder::add_to(telemetry::Observations& observations, Instant now) const 
 std::string Recorder::title_of(const Open& open, const Job& job) const {
   const ShardShape& shape = job.shape();
   const auto name_of_part = [&](std::optional<Stamp> part, std::size_t rows, std::size_t columns) {
-    for (const auto& [key, entry] : store_.entries()) {
-      const auto found = std::ranges::find(entry.parts, part, &Part::id);
-      if (found != entry.parts.end())
-        return fmt::format("@{}{}", entry.name, found == entry.parts.begin() ? "" : " transposed");
-    }
+    if (const Entry* entry = part ? store_.entry_with(*part) : nullptr)
+      return fmt::format("@{}{}", entry->name, entry->parts.front().id == part ? "" : " transposed");
     return fmt::format("{} x {}", rows, columns);
   };
   const auto name_of = [&](const SourcePart& source) {

@@ -30,7 +30,9 @@ class Recorder {
   std::deque<std::pair<LogLine, Instant>> events_;  // the last log lines that a monitor cannot work out for itself
   std::uint64_t events_forgotten_ = 0;
   WorkMeter meter_;
-  bool is_batch_of_a_job_ = false;
+  std::optional<Stamp> being_measured_;  // the job of the running batch, unless that is a filler
+  std::optional<Stamp> last_measured_;
+  bool is_last_alone_ = false;
 };
 
 }  // namespace prorata

@@ -45,6 +45,11 @@ void WorkMeter::note_batch(WorkKind kind, std::size_t blocks, std::size_t block_
   totals_.seconds += seconds;
 }
 
+void WorkMeter::note_turnaround(double seconds) {
+  std::deque<Sample>& samples = samples_.at(latest_kind_);
+  if (!samples.empty()) samples.back().seconds = std::max(samples.back().seconds, seconds);
+}
+
 BlockTimes WorkMeter::block_times() const {
   std::vector<std::pair<double, double>> weighted;
   for (const auto& [seconds, work] : samples_.at(latest_kind_))
@@ -60,6 +65,14 @@ BlockTimes WorkMeter::block_times() const {
                      .max = times.back(),
                      .rows = latest_block_rows_,
                      .quantiles = quantiles_by_block(weighted)};
+  double all_work = 0;
+  double squares = 0;  // so that the average is by block, as the quantiles are
+  for (const auto& [time, work] : weighted) {
+    all_work += work;
+    squares += work * work;
+  }
+  summary.batch_rows =
+      static_cast<std::size_t>(std::lround(squares / all_work / latest_block_work_ * real(latest_block_rows_)));
   const double reach = outlier_reach(summary.q1, summary.q3);
   const auto is_outlier = [&](double time) { return time < summary.q1 - reach || time > summary.q3 + reach; };
   summary.outliers = static_cast<double>(std::ranges::count_if(times, is_outlier)) / real(times.size());

@@ -27,6 +27,9 @@ class WorkMeter {
   void note_batch(WorkKind kind, std::size_t blocks, std::size_t block_rows, double block_work, double seconds,
                   Instant now);
 
+  // The latest batch took this long as its sink saw it, with the messages.
+  void note_turnaround(double seconds);
+
   [[nodiscard]] BlockTimes block_times() const;
   [[nodiscard]] double recent_work(Instant now) const;
   [[nodiscard]] const Totals& totals() const { return totals_; }

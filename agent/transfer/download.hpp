@@ -10,9 +10,9 @@ namespace prorata {
 class Download {
  public:
   Download(Stamp job, Content content, const Chunking& chunking, std::set<ObjectId> objects, Reassembly::Place place,
-           Reassembly::Completed completed = {})
+           Reassembly::Completed completed = {}, std::optional<Strips> strips = {})
       : puller_(job.sink, {.job = job, .content = content, .owner = job, .piece_bytes = chunking.piece_bytes}),
-        reassembly_(chunking),
+        reassembly_(chunking, strips),
         missing_(std::move(objects)),
         place_(std::move(place)),
         completed_(std::move(completed)) {}

@@ -32,8 +32,14 @@ PanelFeed::PanelFeed(Pull form, const SummaSpec& spec, const ShardShape& left, P
       pulls_(chunking_),
       started_(now) {
   for (const std::string& name : spec.ring) ring_.push_back({.name = name});
-  for (const HolderId holder : left.layout.holder_of) ring_[holder].has_blocks = true;
-  if (!ring_[self_].has_blocks) current_ = count_;
+  ByHolder<std::size_t> blocks(ring_.size());
+  for (const HolderId holder : left.layout.holder_of) ++blocks[holder];
+  if (blocks[self_] == 0) current_ = count_;
+  // Taking in all of B is burden enough for a machine that is much slower than the fastest.
+  for (HolderId place = 0; place < ring_.size(); ++place) {
+    ring_[place].is_relay = 3 * blocks[place] > 2 * std::ranges::max(blocks);
+    if (ring_[place].is_relay) heads_.push_back(place);
+  }
 }
 
 void PanelFeed::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {
@@ -55,7 +61,7 @@ void PanelFeed::receive(const Sender& from, const Pieces& answer, const Bytes& p
 }
 
 void PanelFeed::note_lost(std::span<const Pace> paces) {
-  for (HolderId place = 0; place < ring_.size(); ++place) {
+  for (HolderId place = 0; place < paces.size(); ++place) {
     if (std::exchange(ring_[place].is_lost, paces[place].lost) != paces[place].lost)
       reader_.suspect(ring_[place].name, paces[place].lost);
   }
@@ -67,7 +73,7 @@ void PanelFeed::step(std::span<const double> factors, Instant now, Outbox& outbo
   if (!factors.empty()) take_blocks(factors, now);
   reader_.step(now, outbox);
   pulls_.refuse([&](ObjectId index) { return !panels_.contains(index); }, outbox);
-  pulls_.serve([&](Piece piece) { return object_with(piece); }, outbox);
+  pulls_.serve([&](Piece piece) { return bytes_of(piece); }, outbox);
 }
 
 std::optional<Matrix> PanelFeed::current() const {
@@ -91,24 +97,31 @@ RowRange PanelFeed::rows_of_panel(std::size_t index) const {
   return {.first = index * height, .count = std::min(height, minus_or_zero(layout.rows, index * height))};
 }
 
-// The agent to pull panel `index` from. It is never beyond the panel's head, so no two agents wait for each other.
+// The agent to pull panel `index` from. A relay never looks beyond the panel's head, so no two wait for each other. The
+// others may pull from any relay, and spread over all of them.
 std::optional<HolderId> PanelFeed::upstream_for(std::size_t index) const {
-  for (HolderId place = self_; index > 0 && place != index % ring_.size();) {
-    place = HolderId((place + ring_.size() - 1) % ring_.size());
+  if (index == 0) return std::nullopt;
+  const auto is_usable = [&](HolderId place) {
     const Neighbour& neighbour = ring_[place];
-    if (neighbour.has_blocks && !neighbour.is_lost && !neighbour.is_silent && index >= neighbour.bypassed_until)
-      return place;
+    return neighbour.is_relay && !neighbour.is_lost && !neighbour.is_silent && index >= neighbour.bypassed_until;
+  };
+  for (std::size_t turn = 0; !ring_[self_].is_relay && turn < heads_.size(); ++turn) {
+    if (const HolderId place = heads_[(self_ + turn) % heads_.size()]; is_usable(place)) return place;
+  }
+  for (HolderId place = self_; ring_[self_].is_relay && place != heads_[index % heads_.size()];) {
+    place = HolderId((place + ring_.size() - 1) % ring_.size());
+    if (is_usable(place)) return place;
   }
   return std::nullopt;
 }
 
-Bytes PanelFeed::object_with(Piece piece) const {
+Bytes PanelFeed::bytes_of(Piece piece) const {
   const Panel& panel = panels_.at(piece.object);
   const ByteRange range = chunking_.range(piece);
   const std::size_t bytes_read = panel.rows_read * reader_.source().depth * size_of(precision_);
   const bool is_here =
       panel.is_whole || (panel.is_read_here ? range.offset + range.size <= bytes_read : reassembly_.has(piece));
-  return is_here ? panel.bytes : Bytes();
+  return is_here ? panel.bytes.slice(range.offset, range.size) : Bytes();
 }
 
 void PanelFeed::watch_upstream(Instant now) {

@@ -48,7 +48,7 @@ class PanelFeed {
 
   struct Neighbour {
     std::string name;
-    bool has_blocks = false;
+    bool is_relay = false;
     bool is_lost = false;
     bool is_silent = false;
     std::size_t bypassed_until = 0;  // the first panel that may be pulled from it again
@@ -56,7 +56,7 @@ class PanelFeed {
 
   [[nodiscard]] RowRange rows_of_panel(std::size_t index) const;
   [[nodiscard]] std::optional<HolderId> upstream_for(std::size_t index) const;
-  [[nodiscard]] Bytes object_with(Piece piece) const;
+  [[nodiscard]] Bytes bytes_of(Piece piece) const;
   void watch_upstream(Instant now);
   void fetch(Instant now, Outbox& outbox);
   void read_here(std::size_t index);
@@ -70,6 +70,7 @@ class PanelFeed {
   std::size_t count_;
   Chunking chunking_;
   ByHolder<Neighbour> ring_;
+  std::vector<HolderId> heads_;  // the relays, who take turns
   std::map<HolderId, Puller> pullers_;
   Reassembly reassembly_;
   PendingPulls pulls_;

@@ -60,7 +60,7 @@ void PendingPulls::add(const Recipient& from, const Pull& pull) {
   if (pending_.size() < pending_max) pending_.emplace_back(from, pull);
 }
 
-void PendingPulls::serve(const std::function<Bytes(Piece)>& object_with, Outbox& outbox) {
+void PendingPulls::serve(const std::function<Bytes(Piece)>& bytes_of, Outbox& outbox) {
   std::set<Recipient> waiting;
   for (auto& [from, pull] : pending_) {
     if (pull.pieces.empty()) {
@@ -68,10 +68,10 @@ void PendingPulls::serve(const std::function<Bytes(Piece)>& object_with, Outbox&
       outbox.send(from, answer_to(pull));
     }
     while (!pull.pieces.empty() && !waiting.contains(from)) {
-      if (const Bytes object = object_with(pull.pieces.front()); object.empty()) {
+      if (const Bytes piece = bytes_of(pull.pieces.front()); piece.empty()) {
         waiting.insert(from);
       } else {
-        serve_piece(pull, from, pull.pieces.front(), object, outbox);
+        outbox.send(from, answer_to(pull, {pull.pieces.front()}), piece);
         pull.pieces.erase(pull.pieces.begin());
       }
     }

@@ -24,8 +24,8 @@ class PendingPulls {
 
   void add(const Recipient& from, const Pull& pull);  // throws Malformed
 
-  // `object_with` returns the object that contains a piece once that piece is here, and empty Bytes until then.
-  void serve(const std::function<Bytes(Piece)>& object_with, Outbox& outbox);
+  // `bytes_of` returns a piece once it is here, and empty Bytes until then.
+  void serve(const std::function<Bytes(Piece)>& bytes_of, Outbox& outbox);
   void refuse(const std::function<bool(ObjectId)>& is_lacking, Outbox& outbox);
 
   [[nodiscard]] bool wants(ObjectId object) const;

@@ -22,8 +22,11 @@ void Relay::receive(const Sender& from, const Pieces& answer, const Bytes& paylo
 
 void Relay::step(bool is_wanted, Instant now, Outbox& outbox) {
   if (download_.has(0)) puller_.reset();
-  pulls_.serve([&](Piece piece) { return download_.has(0) || download_.reassembly().has(piece) ? x_ : Bytes(); },
-               outbox);
+  const Reassembly& arrived = download_.reassembly();
+  const auto bytes_of = [&](Piece piece) {
+    return download_.has(0) || arrived.has(piece) ? arrived.read(x_, arrived.chunking().range(piece)) : Bytes();
+  };
+  pulls_.serve(bytes_of, outbox);
   if (!puller_ || (!is_wanted && deadline_ == never)) return;
   if (deadline_ == never) {
     deadline_ = now + from_seconds(upstream_.patience);

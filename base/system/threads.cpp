@@ -2,11 +2,26 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 #include <future>
 #include <thread>
 #include <vector>
 
+#include "base/invariant.hpp"
+
 namespace prorata {
+namespace {
+
+Duration read_clock(clockid_t clock) {
+  timespec time{};
+  invariant(clock_gettime(clock, &time) == 0);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+Duration thread_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+Duration process_cpu_time() { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 void on_all_cores(std::size_t count, const std::function<void(std::size_t)>& action) {
   static const std::size_t cores = std::thread::hardware_concurrency();

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "base/for_each.hpp"
+#include "base/time.hpp"
 
 namespace prorata {
 
 // A ForEach that works on the calling thread, and for the length of the call on one more for each further core.
 void on_all_cores(std::size_t count, const std::function<void(std::size_t)>& action);
+
+Duration thread_cpu_time();
+Duration process_cpu_time();
 
 }  // namespace prorata

@@ -37,9 +37,11 @@ std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
   // Threads that share the rows of a transposed batch each need a result of their own, so that must be small.
   constexpr std::size_t own_result_max = std::size_t{1} << 17;
   const Rectangle whole{.rows = {0, batch.rows()}, .columns = batch.is_transposed ? batch.depth() : batch.x.columns};
-  const bool by_rows =
-      batch.is_transposed ? batch.depth() * batch.x.columns <= own_result_max : whole.rows.count >= whole.columns;
-  const std::size_t length = by_rows ? whole.rows.count : whole.columns;
+  const std::size_t step = batch.x_strips ? Strips::strip_bytes / size_of(batch.x.precision) : 1;  // of columns
+  const bool by_rows = batch.is_transposed
+                           ? batch.depth() * batch.x.columns <= own_result_max
+                           : whole.rows.count >= whole.columns || (batch.x_strips && whole.columns < 4 * parts * step);
+  const std::size_t length = by_rows ? whole.rows.count : divide_up(whole.columns, step);
   parts = std::min(parts, length);
   std::vector<Rectangle> pieces(parts, whole);
   for (std::size_t part = 0; part < parts; ++part) {
@@ -47,9 +49,9 @@ std::vector<Rectangle> split_batch(const Batch& batch, std::size_t parts) {
       const std::size_t first = row_at(batch, part, parts);
       pieces[part].rows = {first, row_at(batch, part + 1, parts) - first};
     } else {
-      const std::size_t first = length * part / parts;
+      const std::size_t first = length * part / parts * step;
       pieces[part].first_column = first;
-      pieces[part].columns = (length * (part + 1) / parts) - first;
+      pieces[part].columns = std::min(length * (part + 1) / parts * step, whole.columns) - first;
     }
   }
   return pieces;

@@ -24,10 +24,19 @@ struct Batch {
   // Then `x` has a row for each row of the blocks, and their transpose times `x` is added to `result`, a float64.
   bool is_transposed = false;
   std::vector<std::size_t> heights{};  // of sparse blocks
+  std::optional<Strips> x_strips{};    // unless `x` is row-major
 
   [[nodiscard]] std::size_t rows() const { return is_transposed ? x.rows : result.rows; }
   [[nodiscard]] std::size_t depth() const { return is_transposed ? result.rows : x.rows; }
 };
+
+// How to keep an X of this shape for a series of batches, unless row-major is best.
+inline std::optional<Strips> strips_for(const BlockFormat& format, const Matrix& x, Arithmetic arithmetic,
+                                        const Device& device = cpu_device()) {
+  if (format.is_sparse() || arithmetic != Arithmetic::native || !device.prefers_strips(x.rows, x.columns))
+    return std::nullopt;
+  return Strips{x.rows, x.columns * size_of(x.precision)};
+}
 
 // Cuts the result into up to `parts` pieces, one for each thread, along its longer side so as to repeat least packing.
 // The pieces of a transposed batch are instead those of its blocks.

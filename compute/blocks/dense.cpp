@@ -140,6 +140,11 @@ void multiply_as(const Batch& batch, const Rectangle& piece, const Device& devic
                      .runs = runs,
                      .columns = of.x.rows,
                      .factor = std::ldexp(1.0, -batch.format.shift)};
+  if (batch.x_strips) {
+    device.product_by_strips(a, batch.x.precision, {batch.x.elements<std::byte>(), *batch.x_strips}, piece.first_column,
+                             {of.c.data, of.c.rows, of.c.columns, of.c.stride});
+    return;
+  }
   if (!batch.panel && device.thin_product(a, batch.x.precision, {of.x.data, of.x.rows, of.x.columns, of.x.stride},
                                           {of.c.data, of.c.rows, of.c.columns, of.c.stride}, batch.arithmetic))
     return;

@@ -64,8 +64,19 @@ Batch sample_sparse_batch(Storage storage, Precision precision, std::size_t rows
   return batch;
 }
 
-Batch timing_batch(Precision precision, std::size_t threads) {
-  return sample_batch(storage_of(precision), precision, 384 * threads, 512, 384);
+Batch with_x_in_strips(Batch batch) {
+  const Matrix plain = std::exchange(batch.x, allocate_matrix(batch.x.precision, batch.x.rows, batch.x.columns));
+  batch.x_strips.emplace(Strips{plain.rows, plain.columns * size_of(plain.precision)})
+      .pack(bytes_of(plain).span(), 0, batch.x.elements<std::byte>());
+  return batch;
+}
+
+Batch as_in_a_job(const Batch& batch, const Device& device) {
+  return strips_for(batch.format, batch.x, batch.arithmetic, device) ? with_x_in_strips(batch) : batch;
+}
+
+Batch timing_batch(Precision precision, std::size_t threads, const Device& device) {
+  return as_in_a_job(sample_batch(storage_of(precision), precision, 288 * threads, 512, 512), device);
 }
 
 }  // namespace prorata

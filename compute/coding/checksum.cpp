@@ -7,6 +7,7 @@
 #include "base/invariant.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "compute/kernels/simd/simd.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
@@ -14,21 +15,6 @@ namespace {
 
 // Rows are summed plainly in groups of this size, and the groups with Kahan's compensation.
 constexpr std::size_t group_rows = 64;
-
-// Adds Count rows at once, so that each sum is loaded and stored once for all of them.
-template <std::size_t Count, typename T>
-void add_rows(const Checksums* weights, const T* rows, std::size_t columns, double* sums) {
-  for (std::size_t checksum = 0; checksum < checksum_count; ++checksum) {
-    std::array<double, Count> factors{};
-    for (std::size_t row = 0; row < Count; ++row) factors[row] = weights[row][checksum];
-    double* out = sums + (checksum * columns);
-    for (std::size_t column = 0; column < columns; ++column) {
-      double sum = 0;
-      for (std::size_t row = 0; row < Count; ++row) sum += factors[row] * rows[(row * columns) + column];
-      out[column] += sum;
-    }
-  }
-}
 
 void fill_with_weights(std::uint64_t seed, RowRange rows, std::vector<Checksums>& weights) {
   constexpr std::uint64_t every_other = 0x0000ffff0000ffff;
@@ -72,16 +58,15 @@ WeightedSum::WeightedSum(std::size_t columns)
     : columns_(columns), pending_(checksum_count * columns), total_(pending_), compensation_(pending_) {}
 
 void WeightedSum::add(std::span<const Checksums> weights, const void* rows, Precision precision) {
-  with_element_type(precision, [&]<typename T> {
-    for (std::size_t done = 0; done < weights.size();) {
-      const T* next = static_cast<const T*>(rows) + (done * columns_);
-      const std::size_t count = weights.size() - done >= 4 ? 4 : 1;
-      (count == 4 ? add_rows<4, T> : add_rows<1, T>)(&weights[done], next, columns_, pending_.data());
-      done += count;
-      pending_rows_ += count;
-      if (pending_rows_ >= group_rows) fold_pending();
-    }
-  });
+  for (std::size_t done = 0; done < weights.size();) {
+    const std::size_t count = std::min(weights.size() - done, group_rows - pending_rows_);
+    simd::add_weighted_rows({weights[done].data(), count, checksum_count}, precision,
+                            static_cast<const std::byte*>(rows) + (done * columns_ * size_of(precision)),
+                            {pending_.data(), checksum_count, columns_});
+    done += count;
+    pending_rows_ += count;
+    if (pending_rows_ == group_rows) fold_pending();
+  }
 }
 
 void WeightedSum::add_sums(std::span<const Checksums> sums) {

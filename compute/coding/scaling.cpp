@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace prorata {
@@ -20,14 +21,28 @@ Exponent exponent_of_norm(double sum_of_squares, int shift = 0) {
   return static_cast<Exponent>(exponent_of(std::sqrt(sum_of_squares)) + shift);
 }
 
-void measure_columns(const MatrixView& x, ScaledColumns& scaled) {
-  std::vector<double> sums(x.columns);
-  for_each_panel({x}, {0, x.rows}, [&](RowRange rows, std::span<const double> panel) {
-    for (std::size_t row = 0; row < rows.count; ++row) {
-      const double* values = &panel[row * x.columns];
-      for (std::size_t column = 0; column < x.columns; ++column) sums[column] += values[column] * values[column];
-    }
+// A large X is cut into a few parts for the sink's cores, since the agents wait until it is scaled.
+std::vector<RowRange> parts_of_rows(const MatrixView& x) {
+  constexpr std::size_t entries_min = 1 << 18;
+  constexpr std::size_t parts_max = 16;
+  return split({0, x.rows}, std::max({divide_up(entries_min, std::max<std::size_t>(x.columns, 1)),
+                                      divide_up(x.rows, parts_max), parts_max}));
+}
+
+void measure_columns(const MatrixView& x, ScaledColumns& scaled, ForEach for_each) {
+  const std::vector<RowRange> parts = parts_of_rows(x);
+  std::vector<std::vector<double>> by_part(parts.size(), std::vector<double>(x.columns));
+  for_each(parts.size(), [&](std::size_t part) {
+    double* const own = by_part[part].data();
+    for_each_panel({x}, parts[part], [&](RowRange rows, std::span<const double> panel) {
+      for (std::size_t row = 0; row < rows.count; ++row) {
+        const double* values = &panel[row * x.columns];
+        for (std::size_t column = 0; column < x.columns; ++column) own[column] += values[column] * values[column];
+      }
+    });
   });
+  std::vector<double> sums(x.columns);
+  for (const std::vector<double>& own : by_part) std::ranges::transform(sums, own, sums.begin(), std::plus());
   std::vector<double> line;
   for (std::size_t column = 0; column < x.columns; ++column) {
     if (is_trustworthy(sums[column])) {
@@ -44,12 +59,22 @@ void measure_columns(const MatrixView& x, ScaledColumns& scaled) {
   }
 }
 
+// For an exponent of a normal number. std::ldexp() would take longer than all else that is done with a row of one
+// entry.
+double power_of_two(int exponent) {
+  constexpr int bias = std::numeric_limits<double>::max_exponent - 1;
+  return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + bias)
+                               << (std::numeric_limits<double>::digits - 1));
+}
+
 template <typename T>
 std::size_t unscale_as(T* product, std::span<const Exponent> row_exponents,
                        std::span<const Exponent> column_exponents) {
   // With exponents up to 500, the two factors multiply to a normal number and the result is rounded only once.
   const auto is_moderate = [](Exponent exponent) { return exponent == all_zero || std::abs(exponent) <= 500; };
-  const auto factor_of = [](Exponent exponent) { return exponent == all_zero ? 0 : std::ldexp(1.0, exponent); };
+  const auto factor_of = [&](Exponent exponent) {
+    return exponent != all_zero && is_moderate(exponent) ? power_of_two(exponent) : 0;
+  };
   const bool columns_are_moderate = std::ranges::all_of(column_exponents, is_moderate);
   std::vector<double> factors(column_exponents.size());
   std::ranges::transform(column_exponents, factors.begin(), factor_of);
@@ -109,11 +134,11 @@ Exponent measure_line(std::span<const double> line, std::vector<SpecialEntry>& s
   return exponent_of_norm(sum, shift);
 }
 
-ScaledColumns scale_columns(const MatrixView& x, Precision precision) {
+ScaledColumns scale_columns(const MatrixView& x, Precision precision, ForEach for_each) {
   ScaledColumns scaled{.matrix = allocate_matrix(precision, x.rows, x.columns), .exponents = {}, .special_entries = {}};
-  measure_columns(x, scaled);
+  measure_columns(x, scaled, for_each);
   const std::vector<Scale> scales(scaled.exponents.begin(), scaled.exponents.end());
-  for_each_panel({x}, {0, x.rows}, [&](RowRange rows, std::span<double> panel) {
+  const auto scale_panel = [&](RowRange rows, std::span<double> panel) {
     if (!scaled.special_entries.empty()) drop_non_finite(panel);
     with_element_type(precision, [&]<typename T> {
       for (std::size_t row = 0; row < rows.count; ++row) {
@@ -123,7 +148,9 @@ ScaledColumns scale_columns(const MatrixView& x, Precision precision) {
           to[column] = static_cast<T>(scales[column](from[column]));
       }
     });
-  });
+  };
+  const std::vector<RowRange> parts = parts_of_rows(x);
+  for_each(parts.size(), [&](std::size_t part) { for_each_panel({x}, parts[part], scale_panel); });
   return scaled;
 }
 

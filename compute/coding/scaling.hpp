@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/for_each.hpp"
 #include "compute/kernels/elements.hpp"
 #include "compute/sparse/subrows.hpp"
 
@@ -51,7 +52,7 @@ struct ScaledColumns {
   std::vector<Exponent> exponents;  // by column
   std::vector<SpecialEntry> special_entries;
 };
-ScaledColumns scale_columns(const MatrixView& x, Precision precision);
+ScaledColumns scale_columns(const MatrixView& x, Precision precision, ForEach for_each = in_turn);
 
 // Multiplies entry (i, j) by 2^(row_exponents[i] + column_exponents[j]); rows of zeros become exact.
 // Returns how many entries overflowed.

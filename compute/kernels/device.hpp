@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "compute/kernels/elements.hpp"
+#include "compute/kernels/strips.hpp"
 
 namespace prorata {
 
@@ -65,6 +66,11 @@ struct SparseRun {
   double factor = 1;
 };
 
+struct StripedX {
+  const std::byte* data = nullptr;
+  Strips strips;
+};
+
 // Where the arithmetic runs. A BlockKind says what its blocks are, and calls these kernels to multiply them. Each runs
 // on the calling thread, and any number may run at once.
 class Device {
@@ -84,6 +90,12 @@ class Device {
   // `precision`. Returns false, and does nothing, where product() on converted entries would be faster.
   [[nodiscard]] virtual bool thin_product(const StoredRows& a, Precision precision, Strided<const void> x,
                                           Strided<void> c, Arithmetic arithmetic) const = 0;
+
+  // Whether an X of this shape had better be kept in Strips, for product_by_strips().
+  [[nodiscard]] virtual bool prefers_strips(std::size_t depth, std::size_t columns) const = 0;
+  // c = a times the columns of x from `first_column` on, where a strip must begin. The arithmetic is native.
+  virtual void product_by_strips(const StoredRows& a, Precision precision, StripedX x, std::size_t first_column,
+                                 Strided<void> c) const = 0;
 
   // sums += the transpose of `a` times `weights`, which are in `precision`. At most float32_run terms are added up
   // before they go into `sums`.

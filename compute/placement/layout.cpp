@@ -11,7 +11,6 @@
 namespace prorata {
 namespace {
 
-constexpr std::size_t blocks_per_agent = 48;
 constexpr std::size_t block_bytes_max = 16 * mebibyte;
 constexpr std::size_t blocks_per_room_min = 16;  // so that rounding wastes little of a small room
 
@@ -32,7 +31,7 @@ std::size_t sparse_bytes_for(const LayoutRequest& request, const SparseRowSizes&
   const std::size_t total = request.data_bytes() * (request.has_more ? growth_guessed : 1);
   const std::size_t row_max = SparseBlock::bytes_for(sizes.storage, 1, sizes.entries_max);
   const std::size_t wanted =
-      std::min(std::max(total / (blocks_per_agent * offers.size()), longest_rows_min * row_max), total);
+      std::min(std::max(total / request.granularity.data_blocks(offers.size()), longest_rows_min * row_max), total);
   const std::size_t least = std::max(row_max, total / (limits::blocks / (2 * (Code::parity_max + 1))));
   const std::size_t bytes = std::max(std::min(wanted, largest_block(request, offers)), least);
   return std::min(divide_up(bytes, SparseBlock::alignment) * SparseBlock::alignment, SparseBlock::bytes_max);
@@ -57,7 +56,7 @@ std::size_t block_rows_for(const LayoutRequest& request, std::span<const Offer> 
   const std::size_t least =
       std::min(ceiling, divide_up(std::max(request.rows, request.rows_max), (limits::blocks / code.slots()) * code.k));
   const std::size_t most =
-      std::max(least, std::min({divide_up(request.rows, blocks_per_agent * offers.size()), ceiling,
+      std::max(least, std::min({divide_up(request.rows, request.granularity.data_blocks(offers.size())), ceiling,
                                 bytes_max / std::max(request.row_bytes.of_parity(code), request.result_row_bytes)}));
   // Padding is computed like any row, so try slightly smaller blocks that need less padding.
   const auto padding = [&](std::size_t rows) {

@@ -10,6 +10,7 @@
 #include "compute/coding/code.hpp"
 #include "compute/kernels/elements.hpp"
 #include "compute/placement/apportion.hpp"
+#include "compute/placement/granularity.hpp"
 
 namespace prorata {
 
@@ -119,6 +120,7 @@ struct LayoutRequest {
   std::size_t rows_max = 0;                // to which it may grow, within the limit on blocks
   bool has_more = false;                   // beyond `rows`
   std::optional<SparseRowSizes> sparse{};  // of `rows` rows at least, in place of `row_bytes`
+  Granularity granularity{};
 
   [[nodiscard]] std::size_t data_bytes() const {
     return sparse ? sparse->bytes_of({0, rows}) : saturating_product({rows, row_bytes.data});

@@ -29,7 +29,7 @@ PaceTracker::PaceTracker(const Layout& layout, PaceHistory history)
   }
   std::vector<double> jitters;
   for (const PaceRecord& record : history_) jitters.push_back(record.jitter);
-  usual_lateness_ = jitters_tolerated * lower_median(std::move(jitters));
+  usual_lateness_ = std::max(jitters_tolerated * lower_median(std::move(jitters)), handover_seconds);
 }
 
 void PaceTracker::expect(HolderId holder, std::size_t blocks, double now) {

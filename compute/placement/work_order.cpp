@@ -22,6 +22,11 @@ std::size_t blocks_needed(const Layout& layout, const Progress& progress, Stripe
   return minus_or_zero(layout.code.k, arrived);
 }
 
+bool is_due(const Layout& layout, const Progress& progress, BlockId block) {
+  return !layout.is_parity(block) && is_open(progress, block) &&
+         blocks_needed(layout, progress, layout.stripe_of(block)) > 0;
+}
+
 // Plays the rest of the job forward at the holders' paces. Whoever would finish last hands a data block to
 // whichever holder of a matching parity block would be done with it first, until that no longer helps.
 class Forecast {
@@ -176,6 +181,30 @@ Orders work_orders(const Layout& layout, const Progress& progress) {
     if (is_open(progress, block)) orders[layout.holder_of[block]].push_back(block);
   }
   return orders;
+}
+
+std::vector<BlockId> punctual_order(const Layout& layout, const Progress& progress, HolderId holder) {
+  std::vector<BlockId> order;
+  for (BlockId block = 0; block < layout.blocks(); ++block) {
+    if (layout.holder_of[block] == holder && is_due(layout, progress, block)) order.push_back(block);
+  }
+  return order;
+}
+
+bool is_worth_planning(const Layout& layout, const Progress& progress) {
+  if (progress.wanted == Wanted::all || !progress.damaged.empty()) return true;
+  ByHolder<std::size_t> left(layout.holders);
+  for (BlockId block = 0; block < layout.blocks(); ++block) {
+    if (is_due(layout, progress, block)) ++left[layout.holder_of[block]];
+    if (layout.is_parity(block) && progress.arrived[block]) return true;
+  }
+  double first_free = infinity;
+  double last_done = 0;
+  for (HolderId holder = 0; holder < left.size(); ++holder) {
+    first_free = std::min(first_free, progress.expected_at(holder, left[holder]));
+    if (left[holder] > 0) last_done = std::max(last_done, progress.expected_at(holder, left[holder]));
+  }
+  return last_done > first_free + handover_seconds;
 }
 
 ByBlock<bool> planned_blocks(const Layout& layout, const Progress& progress) {

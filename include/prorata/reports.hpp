@@ -19,12 +19,23 @@ struct AgentReport {
   double seconds = 0;             ///< until its last result arrived
 };
 
+/// Where the seconds of a call went. While the agents work, the time is divided as they spent it on average.
+struct Timing {
+  double agreeing = 0;   ///< on the shares, and timing the links
+  double sending = 0;    ///< preparing the operands, and the agents' waits for them
+  double computing = 0;  ///< with the agents' turns for other jobs
+  double receiving = 0;  ///< results on their way
+  double checking = 0;   ///< decoding and checking the result, and putting it together
+};
+
 struct Report {
   double seconds = 0;               ///< from operands in memory to the checked result in memory
   std::size_t rows_rebuilt = 0;     ///< result rows obtained through parity blocks
   std::vector<std::string> faulty;  ///< agents caught returning wrong numbers
   std::vector<AgentReport> agents;  ///< every node, in the cluster file's order
   std::vector<std::string> warnings;
+  Timing timing{};
+  std::string bottleneck{};  ///< a sentence if the client's own link or CPU held the call back, and otherwise empty
 };
 
 /// A result that has passed its check.
@@ -91,6 +102,7 @@ struct BlockTimes {
   double outliers = 0;              ///< the fraction that lies more than 1.5 interquartile ranges beyond a quartile
   std::size_t rows = 0;             ///< of that block
   std::vector<double> quantiles{};  ///< 0% to 100%, each batch weighted by its work; for the simulator
+  std::size_t batch_rows = 0;       ///< of an average batch, whose blocks all count as equally fast
 };
 
 struct AgentStatus {

@@ -20,6 +20,7 @@ from ._core import (
     NotFound,
     Rebalanced,
     Report,
+    Timing,
     version,
 )
 from ._stored import StoredMatrix
@@ -39,6 +40,7 @@ __all__ = [
     "Rebalanced",
     "Report",
     "StoredMatrix",
+    "Timing",
     "connect",
     "local",
 ]

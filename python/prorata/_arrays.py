@@ -16,10 +16,13 @@ Array = NDArray[np.inexact[Any]]
 COMPLEX_TYPES = ("complex128", "complex64")
 DTYPES = ("float64", "float32", *COMPLEX_TYPES)
 STORAGE_TYPES = ("float64", "float32", "float16", "int8", "uint8")
+_STORAGE_DTYPES = tuple(map(np.dtype, STORAGE_TYPES))
 
 
 def as_operand(value: ArrayLike, role: str) -> NDArray[Any]:
     """A vector or matrix of a storage type, or complex. One that already is, in any order or stride, is not copied."""
+    if type(value) is np.ndarray and value.dtype in _STORAGE_DTYPES and 1 <= value.ndim <= 2 and value.flags.aligned:
+        return value  # the general way takes a tenth of a small product's time
     if np.ma.is_masked(value):  # type: ignore[no-untyped-call]
         raise InputError(f"{role} has masked entries; fill them in with .filled()")
     array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)

@@ -20,7 +20,16 @@ class AgentReport:
     rows_computed: int
     seconds: float
 
+class Timing:
+    agreeing: float
+    sending: float
+    computing: float
+    receiving: float
+    checking: float
+
 class Report:
+    timing: Timing
+    bottleneck: str
     seconds: float
     rows_rebuilt: int
     faulty: list[str]
@@ -60,6 +69,7 @@ class BlockTimes:
     q3: float
     max: float
     outliers: float
+    batch_rows: int
     rows: int
     quantiles: list[float]
 

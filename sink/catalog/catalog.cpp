@@ -163,17 +163,6 @@ void require_durable(const Session& session, const CommitPoll& poll, const Entry
                   quote(entry.name), entry.removed ? "removed" : "stored", troubles));
 }
 
-// State format 1 did not record the bytes of a part, so they are estimated without its padding.
-std::size_t bytes_of(const Entry& entry) {
-  std::size_t bytes = 0;
-  for (const Part& part : entry.parts) {
-    const std::size_t data = entry.rows * entry.columns * size_of(entry.storage);
-    bytes += part.bytes > 0 ? part.bytes
-                            : data + (data / part.code.k * part.code.r) + (part.holders.size() * part.manifest_bytes);
-  }
-  return bytes;
-}
-
 }  // namespace
 
 std::vector<Entry> LookupResult::entries() const {
@@ -278,6 +267,17 @@ Task<void> remove(Session& session, std::string name) {
   co_await find_matrix(session, name);
   const Entry tombstone{.name = name, .version = session.new_stamp(), .removed = true, .parts = {}};
   co_await publish(session, tombstone);
+}
+
+// State format 1 did not record the bytes of a part, so they are estimated without its padding.
+std::size_t bytes_of(const Entry& entry) {
+  std::size_t bytes = 0;
+  for (const Part& part : entry.parts) {
+    const std::size_t data = entry.rows * entry.columns * size_of(entry.storage);
+    bytes += part.bytes > 0 ? part.bytes
+                            : data + (data / part.code.k * part.code.r) + (part.holders.size() * part.manifest_bytes);
+  }
+  return bytes;
 }
 
 std::set<std::string> holders_of(const Entry& entry) {

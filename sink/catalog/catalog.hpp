@@ -54,6 +54,7 @@ Task<std::optional<int>> publish(Session& session, const Entry& entry);
 
 Task<void> remove(Session& session, std::string name);
 
+std::size_t bytes_of(const Entry& entry);  // on all agents together
 std::set<std::string> holders_of(const Entry& entry);
 
 // How many holders the matrix can lose while it is whole.

@@ -55,7 +55,7 @@ void CommitCoordinator::open(Manifest manifest, const Assignment& holders, std::
     return std::visit(complete, spec);
   };
   const std::size_t piece_bytes =
-      encoder != nullptr ? session_.settings().piece_bytes : session_.settings().peer_piece_bytes();
+      encoder != nullptr ? session_.settings().upload_piece_bytes : session_.settings().peer_piece_bytes();
   const OpenJob& job = jobs_.emplace_back(
       session_,
       JobPlan{Holders::at(session_, layout, holders.nodes), spec_for, piece_bytes, {encoded}, encoder, lost_});
@@ -147,21 +147,6 @@ std::set<NodeId> CommitCoordinator::refusers(std::optional<Refusal::Reason> reas
   std::set<NodeId> nodes;
   for (const OpenJob& job : jobs_) nodes.merge(job.refusers(reason));
   return nodes;
-}
-
-Task<Assignment> agree_on_lasting_shares(Session& session, const Entry& entry, std::size_t rows,
-                                         std::set<NodeId> excluded) {
-  // A stored layout lasts, so the sink waits longer for agreement than in a one-shot job.
-  const double demand = entry.is_sparse() ? sparse_work_of(entry.precision, rows + entry.sparse_entries.value_or(0), 1)
-                                          : work_of(rows, entry.columns, 1);
-  const Proposal proposal{.message = {.request = {},
-                                      .demand = demand,
-                                      .kind = entry.is_sparse() ? std::optional(WorkKind::sparse) : std::nullopt},
-                          .grace = timing::lasting_grace,
-                          .excluded = std::move(excluded)};
-  Assignment assignment = co_await agree_on_shares(session, proposal);
-  assignment.warn_of_silent_nodes(session);
-  co_return assignment;
 }
 
 }  // namespace prorata

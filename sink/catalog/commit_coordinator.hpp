@@ -61,8 +61,4 @@ class CommitCoordinator {
   std::string losses_;
 };
 
-// Has the agents agree on the assignment for `rows` rows like those of `entry`.
-Task<Assignment> agree_on_lasting_shares(Session& session, const Entry& entry, std::size_t rows,
-                                         std::set<NodeId> excluded);
-
 }  // namespace prorata

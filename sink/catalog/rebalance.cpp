@@ -10,6 +10,7 @@
 #include "prorata/error.hpp"
 #include "sink/catalog/append_vote.hpp"
 #include "sink/catalog/catalog.hpp"
+#include "sink/catalog/lasting_shares.hpp"
 #include "sink/catalog/manifest_download.hpp"
 
 namespace prorata {
@@ -53,7 +54,10 @@ class Relayout {
     Rebalanced done;
     if (entry.parts.empty()) co_return done;
     co_await load_parts();
-    Assignment assignment = co_await agree_on_lasting_shares(session_, entry, entry.rows, excluded);
+    entry.tolerate = tolerate_;
+    // Headroom is for a product, which may be far larger than the matrix.
+    const LastingRequest request{excluded, headroom_ ? std::optional(entry.rows) : std::nullopt};
+    Assignment assignment = co_await agree_on_lasting_shares(session_, entry, request);
     if (assignment.nodes.empty()) co_return std::nullopt;
 
     bool is_worthwhile = false;
@@ -74,7 +78,6 @@ class Relayout {
 
     const bool is_filled = co_await coordinator_.fill("moving blocks");
     entry.revision = session_.new_stamp();
-    entry.tolerate = tolerate_;
     entry.voters = voters_of(found_.entry, session_.settings());
     entry.electors.clear();
     entry.was_rebuilt = entry.was_rebuilt || (done.blocks_rebuilt > 0 && !entry.is_rebuilt_exactly());

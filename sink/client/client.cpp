@@ -3,12 +3,15 @@
 #include <utility>
 
 #include "base/mappings.hpp"
+#include "base/system/threads.hpp"
+#include "config/machine.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
 #include "sink/client/driver.hpp"
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
 #include "sink/read/get.hpp"
+#include "sink/runtime/bottleneck.hpp"
 #include "sink/runtime/status.hpp"
 #include "sink/store/append.hpp"
 #include "sink/store/merge.hpp"
@@ -24,10 +27,31 @@ constexpr double timeout_seconds_max = 1e8;
 Report& report_in(Report& report) { return report; }
 Report& report_in(auto& result) { return result.report; }
 
+// Runs the task, and adds to its report where the time went.
+template <typename Result>
+Task<Result> explained(Session& session, Task<Result> task) {
+  static const double cores = usable_cpu();
+  const Instant started = std::chrono::steady_clock::now();
+  const Duration thread_before = thread_cpu_time();
+  const Duration process_before = process_cpu_time();
+  session.times.start(std::chrono::steady_clock::now);
+  Result result = co_await task;
+  Report& report = report_in(result);
+  report.timing = session.times.timing();
+  report.bottleneck = name_bottleneck({.seconds = to_seconds(std::chrono::steady_clock::now() - started),
+                                       .timing = report.timing,
+                                       .thread_seconds = to_seconds(thread_cpu_time() - thread_before),
+                                       .process_seconds = to_seconds(process_cpu_time() - process_before),
+                                       .cores = cores,
+                                       .bytes = std::max(session.times.bytes_sent, session.times.bytes_received),
+                                       .link = std::ranges::max(session.links, {}, &LinkRecord::speed).speed});
+  co_return result;
+}
+
 template <typename Start>
 auto run_timed(Driver& driver, Start start) {
   const Instant started = std::chrono::steady_clock::now();
-  auto result = driver.run(start);
+  auto result = driver.run([&](Session& session) { return explained(session, start(session)); });
   report_in(result).seconds = to_seconds(std::chrono::steady_clock::now() - started);
   return result;
 }

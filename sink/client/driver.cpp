@@ -6,6 +6,7 @@
 #include <future>
 
 #include "base/system/threads.hpp"
+#include "config/machine.hpp"
 #include "config/start_settings.hpp"
 #include "wire/codec.hpp"
 #include "wire/net/identity.hpp"
@@ -14,6 +15,12 @@
 
 namespace prorata {
 namespace {
+
+// ZeroMQ encrypts on its I/O threads, and gives each connection to one of them.
+std::size_t io_threads_for(const ClusterConfig& config) {
+  constexpr std::size_t most = 8;
+  return config.keys ? std::min({usable_cores(), config.nodes.size(), most}) : 1;
+}
 
 Instant now() { return std::chrono::steady_clock::now(); }
 
@@ -29,10 +36,13 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
     : local_(std::move(local)),
       process_(getpid()),
       config_(config),
-      network_(config.keys ? std::optional(load_client_keys(*config.keys)) : std::nullopt),
+      network_(config.keys ? std::optional(load_client_keys(*config.keys)) : std::nullopt, resolve_with_system,
+               io_threads_for(config)),
       session_({.id = fresh_identity(),
                 .nodes = config.roster().nodes,
                 .tolerate = config.tolerate,
+                // ZeroMQ copies a message three times to encrypt it, which is cheap while all copies stay in the cache.
+                .upload_piece_bytes = config.keys ? piece_bytes_max / 4 : piece_bytes_max,
                 .ignores_backlog = config.ignores_backlog,
                 .relaying = config.relaying,
                 .measures_links = !std::ranges::all_of(config.nodes, &Address::is_loopback, &NodeConfig::address),
@@ -40,6 +50,7 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
                 .keys_digest = network_.keys_digest(),
                 .start_digests = start_digests_by_node(config),
                 .for_each = on_all_cores,
+                .holder_entries_min = entries_per_holder,
                 .runs_errands = true}) {
   for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());
 }
@@ -112,8 +123,9 @@ void Driver::cancel() {
 void Driver::send(const std::vector<NodeMessage>& messages) {
   const SinkSettings& settings = session_.settings();
   for (const auto& [node, message] : messages) {
-    network_.send({.to = settings.nodes[node].contact(), .route = route_of_sink(settings.id, lane_of(message))},
-                  {.header = Bytes::own(encode(message, config_.name)), .payload = message.payload});
+    network_.send(
+        {.to = settings.nodes[node].contact(), .route = route_of_sink(settings.id, lane_of(message))},
+        {.header = Bytes::own(encode(message, config_.name, network_.integrity())), .payload = message.payload});
   }
 }
 
@@ -129,7 +141,9 @@ void Driver::take_events(Instant deadline) {
 
 void Driver::deliver(NodeId node, Frames& frames) {
   try {
-    session_.receive({.node = node, .message = decode(frames.header.span(), std::move(frames.payload), config_.name)});
+    session_.receive(
+        {.node = node,
+         .message = decode(frames.header.span(), std::move(frames.payload), config_.name, network_.integrity())});
   } catch (const Incompatible& error) {
     session_.note_trouble(node, error.what());
   } catch (const Malformed&) {

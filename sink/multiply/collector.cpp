@@ -123,6 +123,7 @@ Task<Outcome> Collector::audit() {
 void Collector::take(HolderId holder, const Results& results, const Bytes& payload) {
   const auto is_its_block = [&](const Piece& piece) { return layout_.is_held_by(BlockId(piece.object), holder); };
   if (!std::ranges::all_of(results.pieces, is_its_block)) return;
+  const TimeLedger::Scope stage(session_.times, TimedStage::checking);
   try {
     reassembly_.accept(
         results.pieces, payload,
@@ -144,24 +145,34 @@ void Collector::take(HolderId holder, const Results& results, const Bytes& paylo
     std::erase(state.told, block);
   }
   if (delivered > 0) tracker_.note_delivery(holder, delivered, job_.progress.elapsed);
+  if (results.is_final) job_.note_ended(holder, !state.told.empty());
 }
 
 // Returns when to look again, if nothing arrives.
 Instant Collector::publish_receipts() {
   Progress& progress = job_.progress;
+  // A product that ends this soon is one message each way, and nothing is planned for it.
+  if (progress.elapsed < handover_seconds && !job_.is_any_receipt_due())
+    return started_ + from_seconds(handover_seconds) + 1us;
+
   tracker_.estimate(progress.paces, progress.elapsed);
+  const bool is_punctual = !is_worth_planning(layout_, progress);
   ByHolder<std::vector<BlockId>> orders;
   std::vector<double> finishes;
   for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     const bool is_due = job_.is_receipt_due(holder);
     if (!is_due && finishes.empty()) finishes = finishes_as_told();
     if (!is_due && !may_have_news(holder, finishes)) continue;
-    if (orders.empty()) orders = work_orders(layout_, progress);
+    if (!is_punctual && orders.empty()) orders = work_orders(layout_, progress);
+    std::vector<BlockId> order = punctual_order(layout_, progress, holder);
+    const bool needs_paces = !is_punctual && order != orders[holder];
+    if (needs_paces) order = std::move(orders[holder]);
     Holder& state = holders_[holder];
     const auto is_new = [&](BlockId block) { return is_worth_telling(block, finishes); };
-    if (!is_due && state.told.empty() && std::ranges::none_of(orders[holder], is_new)) continue;
-    job_.publish(holder);
-    state.told = std::move(orders[holder]);
+    if (!is_due && state.told.empty() && std::ranges::none_of(order, is_new)) continue;
+    const OpenJob::Need need = order.empty() ? OpenJob::Need::nothing : OpenJob::Need::work;
+    job_.publish(holder, needs_paces ? OpenJob::Need::paces : need);
+    state.told = std::move(order);
     state.told_at = progress.elapsed;
     tracker_.expect(holder, state.told.size(), progress.elapsed);
   }

@@ -88,6 +88,7 @@ class Tiling {
     const RowSelection rows{.matrix = a};
     if (!a.sparse && a.rows * column_bytes() <= early_scan_bytes_max) {
       co_await session_.yield();
+      const TimeLedger::Scope stage(session_.times, TimedStage::preparing);
       Encoder scanned = co_await scan(session_, rows, precision_, one_shot_storage(a, precision_));
       encoder.emplace(std::move(scanned));
     }

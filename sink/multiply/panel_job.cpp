@@ -12,6 +12,7 @@
 #include "prorata/error.hpp"
 #include "sink/multiply/collector.hpp"
 #include "sink/multiply/relay_plan.hpp"
+#include "sink/runtime/links.hpp"
 #include "sink/runtime/operands.hpp"
 #include "sink/runtime/timing.hpp"
 
@@ -20,6 +21,8 @@ namespace {
 
 // Fruitless waves allowed beyond one for each node, for agents that keep coming back only to fail again.
 constexpr std::size_t spare_attempts = 4;
+// Multiplying an entry by this many columns takes about as long as reading it from memory.
+constexpr double columns_per_read = 16;
 
 }  // namespace
 
@@ -36,7 +39,11 @@ Proposal one_shot_proposal(const Session& session, const MatrixView& a, std::siz
                       .ignores_backlog = session.settings().ignores_backlog,
                       .traffic = traffic},
           .grace = timing::one_shot_grace,
-          .excluded = {}};
+          .excluded = {},
+          .granularity =
+              Granularity::of(real(rows) * real(entries_per_row(a)) * std::max(1.0, real(x.columns) / columns_per_read),
+                              session.settings().holder_entries_min),
+          .bytes = request.data_bytes() + (x.rows * request.result_row_bytes)};
 }
 
 LayoutRequest one_shot_request(const MatrixView& a, std::size_t rows, const MatrixView& x) {
@@ -54,7 +61,7 @@ PanelJob::PanelJob(Session& session, const MatrixView& a, const MatrixView& x)
       cut_(a.sparse ? subrows_.cut(a, Subrows::length_for(a)) : HeldView{a}),
       a_(cut_.view),
       x_(x),
-      scaled_(scale_columns(x, common_precision(a.precision, x.precision))),
+      scaled_(scale_columns(x, common_precision(a.precision, x.precision), session.settings().for_each)),
       missing_(a_.rows),
       exponents_(a_.rows),
       report_(empty_report(session)) {
@@ -92,6 +99,8 @@ Task<void> PanelJob::wave(Start start) {
   }
   if (assignment.nodes.empty()) throw ClusterError("no agent can take the job:" + last_losses_);
   const Bytes x_bytes = bytes_of(scaled_.matrix);
+  assignment.keep_few(session_.settings().tolerate, 2 * one_shot_proposal(session_, a_, missing_.size(), x_).bytes,
+                      link_factors(session_), session_.new_seed());
   LayoutRequest request = one_shot_request(a_, missing_.size(), x_);
   const std::vector<std::size_t> starts = starts_of_missing();
   if (a_.sparse) request.sparse = {starts, one_shot_storage(a_, precision()), longest_in(starts)};
@@ -141,6 +150,7 @@ std::vector<std::size_t> PanelJob::starts_of_missing() const {
 
 void PanelJob::note_losses(const OpenJob& job, std::size_t rows_left) {
   last_losses_ = job.describe_lost();
+  session_.survey.expires = {};
   excluded_.merge(job.refusers());
   std::vector<std::string> lost;
   for (HolderId holder = 0; holder < job.holders().names.size(); ++holder) {

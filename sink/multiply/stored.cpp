@@ -14,7 +14,7 @@ namespace {
 
 // The real matrix that the agents hold, times `x`.
 Task<Product> multiply_held(Session& session, Stored& stored, const MatrixView& x) {
-  const ScaledColumns scaled = scale_columns(x, stored.info.precision);
+  const ScaledColumns scaled = scale_columns(x, stored.info.precision, session.settings().for_each);
   Product whole;
   const SegmentAction multiply = [&](StoredPart& part, RowRange rows) -> Task<void> {
     Product some = co_await multiply_forward(part, x, scaled);

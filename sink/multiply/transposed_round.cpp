@@ -116,6 +116,7 @@ JobPlan TransposedRound::plan_job(const Weights& weights, const TransposedPlan& 
 }
 
 void TransposedRound::take(HolderId holder, const Results& results, const Bytes& payload) {
+  const TimeLedger::Scope stage(session_.times, TimedStage::checking);
   const auto place = [&](ObjectId first) {
     const auto group = owed_.find(BlockId(first));
     if (group == owed_.end() || group->second.holder != holder || job_.progress.arrived[group->first]) return Bytes();
@@ -128,6 +129,7 @@ void TransposedRound::take(HolderId holder, const Results& results, const Bytes&
   } catch (const Malformed&) {
     return;  // treated as lost, so the agent will send it again
   }
+  if (results.is_final && !debtors().contains(holder)) job_.note_ended(holder, false);
 }
 
 void TransposedRound::judge(BlockId first) {

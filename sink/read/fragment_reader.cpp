@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "sink/runtime/links.hpp"
 #include "sink/runtime/timing.hpp"
 
 namespace prorata {
@@ -40,7 +42,29 @@ FragmentReader::FragmentReader(const StoredPart& part, std::optional<HolderId> a
   }
 }
 
+// Rebuilt floating-point rows are right only to rounding, so for those the link must cost the user a noticeable wait.
+bool FragmentReader::bypass_slow_links(double fraction, Fidelity fidelity) {
+  if (fidelity == Fidelity::exact && !is_rebuilt_exactly()) return false;
+  constexpr double noticeable_seconds = 1;
+  constexpr double gain_min = 2;
+  const Layout& layout = part_.layout();
+  const ByNode<double> factors = link_factors(session_);
+  for (HolderId holder = 0; holder < holders_.nodes.size(); ++holder) {
+    const std::optional<NodeId>& node = holders_.nodes[holder];
+    if (!node || factors[*node] == 1) continue;
+    const double blocks = real(layout.blocks_of(holder).size()) * real(layout.code.k) / real(layout.code.slots());
+    // Both in blocks at the typical speed. Each of its blocks is rebuilt from k others.
+    const double direct = blocks / factors[*node];
+    const double round = real(layout.data_count()) + (blocks * real(layout.code.k - 1));
+    const double seconds = fraction * blocks * real(formats_.data.bytes()) / session_.links[*node].speed;
+    if (is_rebuilt_exactly() ? direct > round : direct > gain_min * round && seconds > noticeable_seconds)
+      bypassed_.push_back(holder);
+  }
+  return !bypassed_.empty();
+}
+
 Task<bool> FragmentReader::read(std::vector<Fragment> fragments, const Take& take_fragment) {
+  const TimeLedger::Scope stage(session_.times, TimedStage::reading);
   fragments_ = std::move(fragments);
   take_ = take_fragment;
   for (std::size_t index = 0; index < fragments_.size(); ++index) unasked_.insert(index);
@@ -82,6 +106,12 @@ std::string FragmentReader::losses() const {
 }
 
 void FragmentReader::add_to(Report& report) const {
+  for (const HolderId holder : bypassed_) {
+    if (is_rebuilt_exactly() || report.rows_rebuilt == 0) break;
+    report.warnings.push_back(
+        fmt::format("{} is behind a slow link, so it was not read; 'prorata rebalance' moves rows off it",
+                    quote(holders_.names[holder])));
+  }
   for (HolderId holder = 0; holder < holders_.nodes.size(); ++holder) {
     if (const std::optional<NodeId>& node = holders_.nodes[holder])
       report.agents[*node].rows_computed += rows_read_[holder];
@@ -92,9 +122,12 @@ void FragmentReader::add_to(Report& report) const {
 bool FragmentReader::ask_for_more() {
   if (unasked_.empty() || awaited_.size() > requests_in_flight / 2) return true;
   const SurvivingBlocks blocks = readable();
+  SurvivingBlocks near = blocks;
+  for (const HolderId holder : bypassed_) near.lose(holder);
   for (; !unasked_.empty() && awaited_.size() < requests_in_flight; unasked_.erase(unasked_.begin())) {
     Fragment& fragment = fragments_[*unasked_.begin()];
-    std::optional<std::vector<Term>> terms = blocks.terms_of(fragment.block_index, std::nullopt);
+    std::optional<std::vector<Term>> terms = near.terms_of(fragment.block_index, std::nullopt);
+    if (!terms) terms = blocks.terms_of(fragment.block_index, std::nullopt);
     if (!terms) return false;
     fragment.terms = std::move(*terms);
     std::erase_if(fragment.terms, [](const Term& term) { return term.weight == 0; });

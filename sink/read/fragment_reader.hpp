@@ -27,6 +27,9 @@ struct Fragment {
 // Ascending rows of a layout, as rows within each data block, by the block's index.
 std::map<std::size_t, std::vector<RowRange>> rows_by_block(const Layout& layout, std::span<const RowRange> rows);
 
+// Whether a read may round floating-point rows that it could have exactly, to avoid a slow link.
+enum class Fidelity : std::uint8_t { exact, to_rounding };
+
 // Reads fragments of a stored part from their holders, in small requests of which several are under way at once. In
 // place of a block that is lost or damaged, it reads the same places in k others.
 class FragmentReader {
@@ -36,6 +39,10 @@ class FragmentReader {
 
   // It reads nothing from the holder `avoided`. The part must keep its layout meanwhile.
   FragmentReader(const StoredPart& part, std::optional<HolderId> avoided);
+
+  // Reads round the holders behind slow links where that pays. `fraction` is how much of the part will be read.
+  // Returns whether there are any.
+  bool bypass_slow_links(double fraction, Fidelity fidelity);
 
   // Returns false if some stripe has lost too many blocks.
   Task<bool> read(std::vector<Fragment> fragments, const Take& take_fragment);
@@ -53,6 +60,9 @@ class FragmentReader {
   void take(const NodeMessage& incoming);
   void deliver_if_whole(std::size_t index);
   void ask_again(const std::function<bool(std::uint64_t sequence, const Request&)>& is_lost);
+  [[nodiscard]] bool is_rebuilt_exactly() const {
+    return part_.entry().is_rebuilt_exactly() || part_.layout().code.k == 1;
+  }
   [[nodiscard]] SurvivingBlocks readable() const;
   [[nodiscard]] NodeId node_of(BlockId block) const;
 
@@ -63,6 +73,7 @@ class FragmentReader {
   Stamp id_;
   SurvivingBlocks surviving_;  // but for the holders that are only silent
   std::map<HolderId, std::string> troubles_;
+  std::vector<HolderId> bypassed_;
   ByHolder<std::size_t> rows_read_;
 
   Take take_;

@@ -72,7 +72,7 @@ Task<Report> fetch(Session& session, Stored& stored, const HeldSelection& held, 
   };
   session.activity = {.phase = "fetching"};
   Report report = empty_report(session);
-  co_await read_rows(session, stored, held.rows, held.columns, take_rows, report);
+  co_await read_rows(session, stored, held.rows, held.columns, take_rows, report, Fidelity::to_rounding);
   warn_if_inexact(stored, report);
   if (std::optional<std::string> warning = rounding.warning()) report.warnings.push_back(std::move(*warning));
   co_return report;

@@ -6,6 +6,7 @@
 #include "compute/coding/non_finite.hpp"
 #include "prorata/error.hpp"
 #include "sink/read/pass.hpp"
+#include "sink/runtime/links.hpp"
 #include "sink/runtime/report.hpp"
 
 namespace prorata {
@@ -29,13 +30,18 @@ Task<std::optional<HolderId>> find_wrong_holder(StoredPart& part, std::span<cons
 }
 
 Task<void> read_checked(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns,
-                        const TakeRows* take, Report& report) {
+                        const TakeRows* take, Report& report, Fidelity fidelity) {
+  const std::size_t bytes = saturating_product({count_in(rows), count_in(columns), size_of(part.entry().storage)});
+  co_await find_slow_links(part.session(), std::min(bytes, part.part().bytes));
+  const double fraction =
+      real(count_in(rows)) * real(count_in(columns)) / real(part.layout().rows) / real(part.metadata().columns);
+  bool is_first = true;
   for (std::size_t searches = 0;;) {
     const std::unique_ptr<Pass> pass = new_pass(part, rows, columns);
     const std::optional<HolderId> avoided = part.known().distrusted;
     FragmentReader reader(part, avoided);
+    const bool bypasses = std::exchange(is_first, false) && reader.bypass_slow_links(fraction, fidelity);
     const bool is_read = co_await pass->run(reader, take);
-    const std::string losses = reader.losses();
     if (is_read && pass->has_passed()) {
       pass->keep_checksums();
       reader.add_to(pass->report);
@@ -45,6 +51,8 @@ Task<void> read_checked(StoredPart& part, std::span<const RowRange> rows, std::s
       report = sum_of(report, pass->report);
       co_return;
     }
+    if (bypasses) continue;  // the fault may be in a parity block that a plain read does not touch
+    const std::string losses = reader.losses();
     // The holder that was wrong earlier may be right by now, while another is lost or wrong.
     part.known().distrusted.reset();
     if (avoided) continue;
@@ -60,12 +68,12 @@ Task<void> read_checked(StoredPart& part, std::span<const RowRange> rows, std::s
 }  // namespace
 
 Task<void> read_rows(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns,
-                     const TakeRows& take, Report& report) {
-  return read_checked(part, rows, columns, &take, report);
+                     const TakeRows& take, Report& report, Fidelity fidelity) {
+  return read_checked(part, rows, columns, &take, report, fidelity);
 }
 
 Task<void> read_rows(Session& session, Stored& stored, std::span<const RowRange> rows,
-                     std::span<const RowRange> columns, const TakeRows& take, Report& report) {
+                     std::span<const RowRange> columns, const TakeRows& take, Report& report, Fidelity fidelity) {
   if (rows.empty() || columns.empty()) co_return;
   std::size_t done = 0;
   const TakeRows take_next = [&](std::size_t first, RowsRead& values) { return take(done + first, values); };
@@ -76,7 +84,7 @@ Task<void> read_rows(Session& session, Stored& stored, std::span<const RowRange>
       const RowRange common = overlap(range, {offset + some.first, some.count});
       if (common.count > 0) wanted.push_back({common.first - offset, common.count});
     }
-    co_await read_rows(part, wanted, columns, take_next, report);
+    co_await read_rows(part, wanted, columns, take_next, report, fidelity);
     done += count_in(wanted);
   };
   // Segments that have none of the rows are skipped, since even their manifests are not needed.
@@ -95,7 +103,7 @@ Task<void> load_checksums(StoredPart& part) {
   const RowRange rows{0, part.rows()};
   const RowRange columns{0, part.metadata().columns};
   Report report;
-  co_await read_checked(part, std::span(&rows, 1), std::span(&columns, 1), nullptr, report);
+  co_await read_checked(part, std::span(&rows, 1), std::span(&columns, 1), nullptr, report, Fidelity::exact);
 }
 
 Task<void> add_special_terms_of_sparse(StoredPart& part, std::optional<std::size_t> transposed_from,

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "sink/catalog/stored_part.hpp"
+#include "sink/read/fragment_reader.hpp"
 
 // Reading stored rows, a bounded number at a time. Holders test every block against its hash before they serve it.
 // Whoever reads all of a part also has it tested against its checksums.
@@ -20,9 +21,10 @@ using TakeRows = std::function<Task<void>(std::size_t first, RowsRead& rows)>;
 
 // `rows` and `columns` are ascending. Each adds to `report`. The first may throw StartOver.
 Task<void> read_rows(StoredPart& part, std::span<const RowRange> rows, std::span<const RowRange> columns,
-                     const TakeRows& take, Report& report);
+                     const TakeRows& take, Report& report, Fidelity fidelity = Fidelity::exact);
 Task<void> read_rows(Session& session, Stored& stored, std::span<const RowRange> rows,
-                     std::span<const RowRange> columns, const TakeRows& take, Report& report);
+                     std::span<const RowRange> columns, const TakeRows& take, Report& report,
+                     Fidelity fidelity = Fidelity::exact);
 
 // A short, wide or very sparse part has no checksums in its manifest, so this reads it once to compute them.
 Task<void> load_checksums(StoredPart& part);

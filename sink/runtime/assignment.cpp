@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "compute/placement/replan.hpp"
 #include "sink/runtime/poll.hpp"
+#include "sink/runtime/survey.hpp"
 #include "sink/runtime/timing.hpp"
 
 namespace prorata {
@@ -45,15 +48,19 @@ std::optional<std::vector<Claim>> agreed_claims(const BidPoll& poll) {
   const std::vector<Bid> bids = bids_in(poll);
   std::vector<Claim> claims;
   std::vector<Estimate> estimates;
+  std::vector<double> standing_shares;
   for (const Bid& bid : bids) {
     if (bid.view != bids.front().view || bid.pass != bids.front().pass || bid.members != bids.size())
       return std::nullopt;
     if (bid.claim) claims.push_back(*bid.claim);
-    if (bid.finish) estimates.push_back({.rate = bid.rate, .backlog = bid.backlog, .finish = *bid.finish});
+    estimates.push_back({.rate = bid.rate, .backlog = bid.backlog, .finish = bid.finish.value_or(0)});
+    standing_shares.push_back(bid.standing_weight);
   }
   if (claims.size() == bids.size()) return claims;
   const bool is_lasting = !poll.question().kind;  // a stored layout is worth the wait
-  if (is_lasting || estimates.size() < bids.size()) return std::nullopt;
+  if (is_lasting) return std::nullopt;
+  if (auto standing = standing_claims(estimates, standing_shares, poll.question().demand)) return standing;
+  if (!std::ranges::all_of(bids, [](const Bid& bid) { return bid.finish.has_value(); })) return std::nullopt;
   // Settling this pass and getting as close in the next would take about three times the time spent so far.
   return early_claims(estimates, poll.question().demand, 3 * to_seconds(poll.age()));
 }
@@ -80,6 +87,7 @@ std::variant<Layout, Shortfall> plan_within(const Session& session, Assignment& 
                                             std::size_t reserved, std::size_t parts) {
   request.tolerate = std::max(request.tolerate, session.settings().tolerate);
   request.k_max = session.settings().k_max;
+  request.granularity = assignment.granularity;
   assignment.drop_full_agents(reserved * parts, request.tolerate + 1);
   std::vector<Offer> offers = assignment.offers;
   for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
@@ -113,6 +121,35 @@ Assignment assignment_from(const Session& session, const BidPoll& poll, const Pr
   return assignment;
 }
 
+Task<Assignment> by_agreement(Session& session, const Proposal& proposal) {
+  BidPoll poll(session, proposal.message);
+  poll.tailor = [&](NodeId node, Propose& message) {
+    message.traffic = session.links[node].speed > 0 ? proposal.message.traffic : std::nullopt;
+    if (message.traffic) message.traffic->link = session.links[node].speed;
+  };
+  const ProposalGuard guard(session, poll.request());
+  co_await poll.hear_all(0s);
+  poll.require_an_answer();
+  const Duration for_slow_links = std::min(round_trips_of_grace * poll.age(), timing::slow_link_grace_max);
+  const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
+  const auto deadline = [&] { return least + grace_for_queues(poll); };
+  while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());
+  session.survey = {.offers = {}, .expires = proposal.is_lasting ? Instant() : session.now() + timing::survey_lifetime};
+  for (const std::optional<Bid>& bid : poll.answers())
+    session.survey.offers.push_back(bid ? std::optional(Offer{bid->standing_weight, bid->room}) : std::nullopt);
+  co_return assignment_from(session, poll, proposal);
+}
+
+// An agreement sends some hundred messages for each agent, where a small job sends a few. A layout that will be stored
+// is worth that sooner. A small cluster agrees in milliseconds, so there only a stream of jobs does without.
+bool needs_no_agreement(const Session& session, const Proposal& proposal) {
+  constexpr double holders_paid_min = 32;
+  const double paid = proposal.granularity.holders_paid;
+  if (proposal.is_lasting) return paid < holders_paid_min;
+  const bool is_costly = session.size() > Membership::small_cluster_max || session.now() < session.survey.expires;
+  return is_costly && paid < holders_paid_min * real(session.size()) / 2;
+}
+
 }  // namespace
 
 std::vector<double> Assignment::claims() const {
@@ -140,13 +177,38 @@ void Assignment::drop_full_agents(std::size_t least, std::size_t needed) {
 }
 
 Assignment Assignment::among(std::span<const std::size_t> holders) const {
-  Assignment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent};
+  Assignment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent, .granularity = granularity};
   for (const std::size_t member : holders) {
     part.nodes.push_back(nodes[HolderId(member)]);
     part.offers.push_back(offers[HolderId(member)]);
   }
   part.normalise();
   return part;
+}
+
+void Assignment::keep_few(std::size_t tolerate, std::size_t room, const ByNode<double>& preferences,
+                          std::uint64_t seed) {
+  constexpr double about_the_same = 1.25;
+  std::size_t wanted = granularity.holders(nodes.size(), tolerate);
+  if (wanted == nodes.size()) return;
+  Random random(seed);
+  std::vector<std::pair<double, std::size_t>> ranked;
+  for (HolderId holder = 0; holder < nodes.size(); ++holder) {
+    const bool is_incumbent = preferences[nodes[holder]] == infinity;
+    if (is_incumbent && offers[holder].room < room) return;  // others must be able to take over its blocks
+    if (offers[holder].room >= room)
+      ranked.emplace_back(is_incumbent
+                              ? infinity
+                              : offers[holder].claim * preferences[nodes[holder]] * random.uniform(1, about_the_same),
+                          holder);
+  }
+  wanted = std::max(wanted, static_cast<std::size_t>(std::ranges::count(std::views::keys(ranked), infinity)));
+  if (ranked.size() < wanted) return;
+  std::ranges::sort(ranked, std::greater<>());
+  std::vector<std::size_t> kept;
+  for (const auto& [rank, holder] : std::span(ranked).first(wanted)) kept.push_back(holder);
+  std::ranges::sort(kept);
+  *this = among(kept);
 }
 
 void Assignment::warn_of_silent_nodes(const Session& session) {
@@ -169,19 +231,12 @@ void Assignment::warn_if_fragile(std::size_t parity, std::size_t tolerate) {
 
 Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal) {
   session.activity = {.phase = "agreeing"};
-  BidPoll poll(session, proposal.message);
-  poll.tailor = [&](NodeId node, Propose& message) {
-    message.traffic = session.links[node].speed > 0 ? proposal.message.traffic : std::nullopt;
-    if (message.traffic) message.traffic->link = session.links[node].speed;
-  };
-  const ProposalGuard guard(session, poll.request());
-  co_await poll.hear_all(0s);
-  poll.require_an_answer();
-  const Duration for_slow_links = std::min(round_trips_of_grace * poll.age(), timing::slow_link_grace_max);
-  const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
-  const auto deadline = [&] { return least + grace_for_queues(poll); };
-  while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());
-  co_return assignment_from(session, poll, proposal);
+  const TimeLedger::Scope stage(session.times, TimedStage::agreeing);
+  const Task<Assignment> task =
+      needs_no_agreement(session, proposal) ? by_standing_shares(session, proposal) : by_agreement(session, proposal);
+  Assignment assignment = co_await task;
+  assignment.granularity = proposal.granularity;
+  co_return assignment;
 }
 
 void fail_for_memory(const Session& session, const Assignment& assignment, const LayoutRequest& request,

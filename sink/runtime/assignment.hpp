@@ -17,6 +17,7 @@ struct Assignment {
   ByHolder<Offer> offers;  // the claims sum to 1
   std::vector<std::string> warnings;
   std::vector<NodeId> silent{};  // nodes that were asked, and did not answer
+  Granularity granularity{};
 
   [[nodiscard]] std::vector<double> claims() const;
   [[nodiscard]] std::optional<HolderId> holder_at(std::optional<NodeId> node) const;
@@ -26,6 +27,11 @@ struct Assignment {
   void drop_full_agents(std::size_t least, std::size_t needed);
 
   [[nodiscard]] Assignment among(std::span<const std::size_t> holders) const;
+
+  // Keeps only as many agents as `granularity` allows: of those with `room` to spare, the highest in claim times
+  // preference, and all whose preference is infinite. Among those that are about equal `seed` decides, so that small
+  // matrices spread over the whole cluster.
+  void keep_few(std::size_t tolerate, std::size_t room, const ByNode<double>& preferences, std::uint64_t seed);
 
   // Names the nodes of the cluster file that did not answer, and so get no stored blocks for now.
   void warn_of_silent_nodes(const Session& session);
@@ -37,9 +43,13 @@ struct Proposal {
   Propose message;
   Duration grace{};           // how long to wait for an agreement before using the standing shares
   std::set<NodeId> excluded;  // nodes that are to get nothing
+  bool is_lasting = false;    // for a layout that will be stored
+  Granularity granularity{};
+  std::size_t bytes = 0;  // of all operands
 };
 
-// Has the agents agree on a demand, and collects their claims.
+// Has the agents agree on a demand, and collects their claims. A job that would be over before an agreement goes by the
+// standing shares.
 Task<Assignment> agree_on_shares(Session& session, const Proposal& proposal);
 
 // Lays out one of `parts` matrices that share the room, each holder also needing `reserved` bytes. Drops agents that

@@ -41,7 +41,7 @@ Task<std::optional<Duration>> round_trip(Session& session, NodeId node, Bytes pa
 Task<void> measure(Session& session, NodeId node, Bytes longest) {
   const Bytes nothing;
   const std::optional<Duration> latency = co_await round_trip(session, node, nothing);
-  for (std::size_t part = 16; latency && part >= 1; part /= 4) {
+  for (std::size_t part = 64; latency && part >= 1; part /= 4) {
     const Bytes probe = longest.slice(0, divide_up(longest.size(), part));
     const std::optional<Duration> time = co_await round_trip(session, node, probe);
     const Duration taken = time.value_or(timing::echo_max) - *latency;
@@ -56,6 +56,27 @@ Task<void> measure(Session& session, NodeId node, Bytes longest) {
 
 }  // namespace
 
+Task<void> find_slow_links(Session& session, std::size_t bytes) {
+  return measure_links(session, std::min(bytes, 4 * session.size() * session.settings().piece_bytes));
+}
+
+ByNode<double> link_factors(const Session& session) {
+  constexpr double ample_speed = 125e6;  // 1 Gbit/s; a faster link, as within one machine, makes no other a slow one
+  constexpr double slow_factor = 1.0 / 3;
+  std::vector<double> speeds;
+  for (const LinkRecord& link : session.links) {
+    if (link.speed > 0) speeds.push_back(link.speed);
+  }
+  std::ranges::sort(speeds);
+  ByNode<double> factors(session.size(), 1);
+  for (NodeId node = 0; node < factors.size(); ++node) {
+    if (session.links[node].speed == 0) continue;
+    const double factor = session.links[node].speed / std::min(speeds[speeds.size() / 2], ample_speed);
+    if (factor < slow_factor) factors[node] = factor;
+  }
+  return factors;
+}
+
 Task<void> measure_links(Session& session, std::size_t bytes) {
   const SinkSettings& settings = session.settings();
   if (!settings.measures_links || bytes < settings.piece_bytes) co_return;
@@ -69,6 +90,7 @@ Task<void> measure_links(Session& session, std::size_t bytes) {
   }
   if (due.empty()) co_return;
   session.activity = {.phase = "timing the links"};
+  const TimeLedger::Scope stage(session.times, TimedStage::agreeing);
   const Bytes nothing;
   const Bytes zeros = Bytes::own(std::string(probe_bytes, '\0'));
   const std::set<NodeId> awake = co_await echo(session, due, nothing);

@@ -44,13 +44,25 @@ OpenJob::OpenJob(Session& session, JobPlan plan, Wanted wanted)
       id_(session.new_stamp()),
       started_(session.now()),
       moved_at_(started_),
-      holders_(holders().layout.holders) {}
+      holders_(holders().layout.holders),
+      stage_(session.times, TimedStage::awaiting_agents) {}
 
 OpenJob::~OpenJob() {
+  // Holders that have ended the job need no Close, but monitors must find its summary on one of them.
+  std::optional<NodeId> ended;
+  bool is_told = !summary_;
   for (HolderId holder = 0; holder < holders_.size(); ++holder) {
-    if (const std::optional<NodeId> node = node_of(holder); node && !is_released_)
-      session_.send(*node, Close{.job = id_, .summary = summary_});
+    session_.times.add(holders_[holder].service);
+    const std::optional<NodeId> node = node_of(holder);
+    if (!node || is_released_) continue;
+    if (holders_[holder].has_ended) {
+      ended = node;
+      continue;
+    }
+    session_.send(*node, Close{.job = id_, .summary = summary_});
+    is_told = is_told || holders_[holder].service.result_bytes > 0;
   }
+  if (ended && !is_told) session_.send(*ended, Close{.job = id_, .summary = summary_});
 }
 
 std::optional<HolderId> OpenJob::take(const NodeMessage& incoming) {
@@ -64,7 +76,12 @@ std::optional<HolderId> OpenJob::take(const NodeMessage& incoming) {
   if (const auto* results = incoming.as<Results>()) {
     state.acknowledged = std::max(state.acknowledged, results->sequence);
     if (results->wants_receipt) state.receipt_due = session_.now();
-    if (!results->pieces.empty()) moved_at_ = session_.now();
+    if (results->pieces.empty()) return holder;
+    moved_at_ = session_.now();
+    state.service.seconds = to_seconds(session_.now() - state.opened_at.value_or(started_));
+    state.service.times = results->times;
+    if (results->is_final && state.opened_at) session_.turnarounds[incoming.node] = {id_, state.service.seconds};
+    state.service.result_bytes += incoming.message.payload.size();
     return holder;
   }
   if (const auto* status = incoming.as<JobStatus>()) note(holder, *status);
@@ -85,10 +102,11 @@ void OpenJob::refresh() {
   }
 }
 
-void OpenJob::publish(HolderId holder) {
+void OpenJob::publish(HolderId holder, Need need) {
   holders_[holder].receipt_due = session_.now() + timing::job_tick;
+  holders_[holder].needs_paces = need == Need::paces;
   const std::optional<NodeId> node = node_of(holder);
-  if (!node || holders_[holder].refusal) return;
+  if (!node || holders_[holder].refusal || (holders_[holder].has_ended && need == Need::nothing)) return;
   if (holders_[holder].opened_at) {
     session_.send(*node, receipt_for(holder));
   } else {
@@ -96,9 +114,16 @@ void OpenJob::publish(HolderId holder) {
   }
 }
 
-void OpenJob::publish_due() {
+void OpenJob::note_ended(HolderId holder, bool has_more_to_do) {
+  Holder& state = holders_[holder];
+  state.has_ended = true;
+  state.opened_at.reset();
+  if (has_more_to_do) state.receipt_due = session_.now();
+}
+
+void OpenJob::publish_due(Need need) {
   for (HolderId holder = 0; holder < holders_.size(); ++holder) {
-    if (is_receipt_due(holder)) publish(holder);
+    if (is_receipt_due(holder)) publish(holder, need);
   }
 }
 
@@ -115,6 +140,10 @@ void OpenJob::summarise(std::span<const std::size_t> blocks_rebuilt) {
 }
 
 bool OpenJob::is_receipt_due(HolderId holder) const { return session_.now() >= holders_[holder].receipt_due; }
+
+bool OpenJob::is_any_receipt_due() const {
+  return std::ranges::any_of(holders_, [&](const Holder& state) { return session_.now() >= state.receipt_due; });
+}
 
 Progress OpenJob::progress_at_best() const {
   Progress best = progress;
@@ -161,12 +190,19 @@ void OpenJob::send_open(HolderId holder, NodeId node) {
                          plan_.input_for(holder).size() <= session_.settings().inline_bytes &&
                          !holders_[holder].opened_at && !session_.awaits(node);
   holders_[holder].opened_at = session_.now();
-  session_.send(node, Open{spec, piece_bytes(), receipt_for(holder)}, is_inline ? plan_.input_for(holder) : Bytes());
+  holders_[holder].has_ended = false;
+  if (is_inline) holders_[holder].service.inline_bytes += plan_.input_for(holder).size();
+  session_.send(node, Open{spec, piece_bytes(), receipt_for(holder), std::exchange(session_.turnarounds[node], {})},
+                is_inline ? plan_.input_for(holder) : Bytes());
 }
 
 Receipt OpenJob::receipt_for(HolderId holder) {
-  return {
-      .job = id_, .sequence = ++last_sequence_, .acknowledged = holders_[holder].acknowledged, .progress = progress};
+  const Holder& state = holders_[holder];
+  return {.job = id_,
+          .sequence = ++last_sequence_,
+          .acknowledged = state.acknowledged,
+          .progress = {progress.arrived, state.needs_paces ? progress.paces : ByHolder<Pace>(), progress.elapsed,
+                       progress.wanted, progress.damaged}};
 }
 
 void OpenJob::serve(HolderId holder, NodeId node, const Pull& pull) {
@@ -228,6 +264,8 @@ void OpenJob::note(HolderId holder, NodeId node, const Refusal& refusal) {
     moved_at_ = session_.now();  // the agent answers the next receipt with unknown_job, which triggers a new Open
   } else if (refusal.reason != Refusal::Reason::unknown_job) {
     state.refusal = refusal;
+  } else if (state.has_ended) {
+    return;  // a receipt has crossed its final Results, and note_ended() has seen to any further work
   } else if (state.opened_at < session_.now() - timing::reopen_period) {  // a recent Open may still be on its way
     send_open(holder, node);
   } else {

@@ -58,10 +58,20 @@ class OpenJob {
   // Brings the clock and the lost holders in `progress` up to date. Throws ClusterError if the job has stalled.
   void refresh();
 
-  // Sends `progress` to a holder; the first time, as the Open.
-  void publish(HolderId holder);
-  void publish_due();
+  // What a holder needs to know, beyond what has arrived.
+  enum class Need : std::uint8_t {
+    nothing,  // it has no work, so if it has ended the job it gets no message
+    work,
+    paces,  // to work out its order, or to know who is lost
+  };
+
+  // Sends `progress` to a holder, as an Open if it does not have the job.
+  void publish(HolderId holder, Need need);
+  void publish_due(Need need = Need::nothing);
+  // Call it once the final Results of a holder have been taken in.
+  void note_ended(HolderId holder, bool has_more_to_do);
   [[nodiscard]] bool is_receipt_due(HolderId holder) const;
+  [[nodiscard]] bool is_any_receipt_due() const;
 
   // Adds a summary for monitors to the Close: the product passed, with this many blocks of each holder rebuilt.
   void summarise(std::span<const std::size_t> blocks_rebuilt = {});
@@ -96,7 +106,10 @@ class OpenJob {
     Instant receipt_due;
     bool is_done = false;
     double progress = 0;
+    bool has_ended = false;
+    bool needs_paces = false;
     std::optional<Refusal> refusal;
+    TimeLedger::Service service;
   };
 
   [[nodiscard]] std::optional<NodeId> node_of(HolderId holder) const;
@@ -115,6 +128,7 @@ class OpenJob {
   std::uint64_t last_sequence_ = 0;
   std::shared_ptr<const telemetry::JobSummary> summary_;
   bool is_released_ = false;
+  TimeLedger::Scope stage_;
 };
 
 }  // namespace prorata

@@ -8,7 +8,10 @@
 namespace prorata {
 
 Session::Session(SinkSettings settings)
-    : links(settings.nodes.size()), settings_(std::move(settings)), peers_(settings_.nodes.size()) {}
+    : links(settings.nodes.size()),
+      turnarounds(settings.nodes.size()),
+      settings_(std::move(settings)),
+      peers_(settings_.nodes.size()) {}
 
 Session::Wait::~Wait() {
   std::erase(session_.waiting_, this);
@@ -28,6 +31,7 @@ void Session::receive(NodeMessage incoming) {
   }
   peers_[incoming.node] = {};
   catch_up(incoming.message.clock);
+  times.bytes_received += incoming.message.payload.size();
   if (starting_ || !waiting_.empty()) inbox_.push_back(std::move(incoming));
 }
 
@@ -86,6 +90,7 @@ Task<void> Session::sleep(Duration time) {
 
 void Session::send(NodeId node, Body body, Bytes payload) {
   if (!peers_[node].asked && !std::holds_alternative<Close>(body)) peers_[node].asked = now_;
+  times.bytes_sent += payload.size();
   outbox_.push_back({.node = node,
                      .message = {.sender = {.name = "", .id = settings_.id},
                                  .clock = logical_time_,

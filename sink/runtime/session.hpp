@@ -15,6 +15,7 @@
 #include "config/cluster.hpp"
 #include "prorata/reports.hpp"
 #include "sink/runtime/task.hpp"
+#include "sink/runtime/time_ledger.hpp"
 #include "wire/transfer.hpp"
 
 namespace prorata {
@@ -26,6 +27,7 @@ struct SinkSettings {
   std::size_t piece_bytes = piece_bytes_max;
   std::size_t inline_bytes = piece_bytes / 4;  // an X up to this size goes with the Open, saving a round trip
   std::size_t chunk_bytes = 32 * piece_bytes;  // of a matrix that is written or read bit by bit, held at once
+  std::size_t upload_piece_bytes = piece_bytes;
   std::size_t k_max = Code::data_max;
   bool ignores_backlog = false;
   Relaying relaying = Relaying::if_it_pays;
@@ -34,6 +36,7 @@ struct SinkSettings {
   std::uint64_t keys_digest = 0;
   ByNode<std::vector<std::uint64_t>> start_digests{};  // if there is a cluster file
   ForEach for_each = in_turn;                          // for scanning and encoding
+  double holder_entries_min = 0;                       // as for a Granularity
   bool runs_errands = false;                           // whether the driver carries out Effects::errand
 
   // Pieces that pass between agents are smaller, so that a silent agent can be told from a slow link.
@@ -45,6 +48,12 @@ struct LinkRecord {
   double speed = 0;  // in bytes a second; 0 while unknown
   Instant expires;
   std::size_t too_short = SIZE_MAX;  // the size of the last probe, if that was too short to time the link well
+};
+
+// The agents' standing shares and free memory, as they last gave them.
+struct Survey {
+  ByNode<std::optional<Offer>> offers;  // nullopt for a node that did not answer
+  Instant expires;
 };
 
 // A message to or from a node. A NodeId is the node's position in the cluster file.
@@ -137,6 +146,9 @@ class Session {
 
   Activity activity;
   ByNode<LinkRecord> links;
+  ByNode<std::optional<Turnaround>> turnarounds;  // that the nodes have yet to be told
+  Survey survey;
+  TimeLedger times;
 
  private:
   struct Peer {

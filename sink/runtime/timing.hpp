@@ -18,6 +18,7 @@ inline constexpr Duration settling_poll_period = 40ms;
 inline constexpr Duration one_shot_grace = 500ms;
 inline constexpr Duration lasting_grace = 1500ms;  // for a layout that will be stored
 inline constexpr Duration slow_link_grace_max = 2s;
+inline constexpr Duration survey_lifetime = 500ms;  // for which small jobs reuse the standing shares
 
 inline constexpr Duration reopen_period = 50ms;     // between two Opens of a job that an agent does not know
 inline constexpr Duration progress_period = 20ms;   // between two checks on an upload or a SUMMA job

@@ -184,6 +184,7 @@ Task<std::shared_ptr<Stored>> append(Session& session, Stored& stored, NextPiece
 
   Entry entry = like(before.front());
   entry.first_row = before.rows;
+  entry.electors = voters_of(before.segments.back(), session.settings());
   entry.tolerate = std::max(entry.tolerate, session.settings().tolerate);
   SegmentWriter writer(session, entry, length);
   for (PieceSource source(session, std::move(next));;) {

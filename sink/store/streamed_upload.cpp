@@ -7,6 +7,7 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "sink/catalog/lasting_shares.hpp"
 #include "sink/catalog/rebalance.hpp"
 
 namespace prorata {
@@ -32,9 +33,14 @@ Task<NewSegment> StreamedUpload::finish(MatrixView rest, const Commit& commit) {
   co_return written;
 }
 
-Task<void> StreamedUpload::plan(std::size_t chunk_rows) {
-  assignment_ = co_await agree_on_lasting_shares(session_, entry_, std::max(rows_expected_, chunk_rows), {});
+Task<void> StreamedUpload::agree(std::size_t rows) {
+  const LastingRequest request{.rows_expected = rows};
+  assignment_ = co_await agree_on_lasting_shares(session_, entry_, request);
   if (assignment_.nodes.empty()) fail_upload(entry_, " no agent took part");
+}
+
+Task<void> StreamedUpload::plan(std::size_t chunk_rows) {
+  co_await agree(std::max(rows_expected_, chunk_rows));
   LayoutRequest request = layout_request(entry_, std::max(rows_expected_, chunk_rows), entry_.columns);
   request.stripe_rows_max = chunk_rows;
   request.has_more = rows_expected_ == 0;
@@ -47,8 +53,7 @@ Task<void> StreamedUpload::plan(std::size_t chunk_rows) {
 
 // How many rows there will be says little about the size of a sparse matrix, so only its first chunk is planned.
 Task<void> StreamedUpload::plan_sparse(const Encoder& first) {
-  assignment_ = co_await agree_on_lasting_shares(session_, entry_, entry_.rows, {});
-  if (assignment_.nodes.empty()) fail_upload(entry_, " no agent took part");
+  co_await agree(entry_.rows);
   LayoutRequest request = layout_request(entry_, first.rows(), entry_.columns);
   request.has_more = true;
   request.sparse = first.sparse_sizes();
@@ -122,7 +127,8 @@ std::size_t StreamedUpload::manifest_bytes(std::size_t rows) const {
 Task<NewSegment> StreamedUpload::rebuild(const Commit& commit) {
   std::string losses = coordinator_.losses();
   for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
-    Assignment holders = co_await agree_on_lasting_shares(session_, entry_, entry_.rows, {});
+    const LastingRequest request{.rows_expected = entry_.rows};
+    Assignment holders = co_await agree_on_lasting_shares(session_, entry_, request);
     const SourcePart source = coordinator_.as_source();
     if (holders.nodes.empty() || source.surviving.can_lose() < 0) break;
     const Move move = plan_move(session_, source, coordinator_.manifest(0).metadata, holders, entry_.tolerate, 1);

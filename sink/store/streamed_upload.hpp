@@ -22,6 +22,7 @@ class StreamedUpload {
   Task<NewSegment> finish(MatrixView rest, const Commit& commit);
 
  private:
+  Task<void> agree(std::size_t rows);
   Task<void> plan(std::size_t chunk_rows);
   Task<void> plan_sparse(const Encoder& first);
   Task<void> send(MatrixView rows, bool is_last);

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "compute/blocks/sparse.hpp"
 #include "prorata/error.hpp"
+#include "sink/catalog/lasting_shares.hpp"
 #include "sink/runtime/operands.hpp"
 
 namespace prorata {
@@ -43,10 +44,11 @@ Task<NewSegment> upload_whole(Session& session, Entry entry, MatrixView rows, co
   if (entry.is_sparse()) entry.sparse_entries = entry_count(rows);
   const HeldView transpose = entry.has_transpose ? by_rows(rows.transposed()) : HeldView();
   std::vector<Encoder> encoders = co_await scan_parts(session, entry, rows, transpose.view);
-  std::set<NodeId> excluded;
+  LastingRequest request;
   std::string losses;
   for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
-    Assignment assignment = co_await agree_on_lasting_shares(session, entry, rows.rows, excluded);
+    entry.parts.clear();  // of an attempt that failed
+    Assignment assignment = co_await agree_on_lasting_shares(session, entry, request);
     if (assignment.nodes.empty()) break;
     CommitCoordinator coordinator(session);
     for (Encoder& encoder : encoders)
@@ -62,7 +64,7 @@ Task<NewSegment> upload_whole(Session& session, Entry entry, MatrixView rows, co
     }
     losses = coordinator.losses();
     if (!coordinator.refusers(Refusal::Reason::no_disk).empty()) break;  // a retry would hide the broken disk
-    excluded.merge(coordinator.refusers());
+    request.excluded.merge(coordinator.refusers());
   }
   fail_upload(entry, losses);
 }
@@ -76,7 +78,8 @@ Entry like(const Entry& segment) {
           .tolerate = segment.tolerate,
           .storage = segment.storage,
           .orientation = segment.orientation,
-          .sparse_entries = segment.is_sparse() ? std::optional<std::size_t>(0) : std::nullopt};
+          .sparse_entries = segment.is_sparse() ? std::optional<std::size_t>(0) : std::nullopt,
+          .link_discounts = segment.link_discounts};
 }
 
 NewSegment committed(const Entry& entry, int can_lose, const CommitCoordinator& coordinator,

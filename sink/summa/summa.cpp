@@ -58,7 +58,8 @@ class Summa {
                .rows = a.shape().rows,
                .columns = b.shape().columns,
                .parts = {},
-               .tolerate = session.settings().tolerate} {}
+               .tolerate = session.settings().tolerate,
+               .link_discounts = a_.entry().link_discounts} {}
 
   Task<NewMatrix> run() {
     co_await a_.load();

@@ -92,7 +92,7 @@ bool SummaCollector::has_lost_results() const { return std::ranges::count(verdic
 
 Task<void> SummaCollector::exchange() {
   job_.refresh();
-  job_.publish_due();
+  job_.publish_due(OpenJob::Need::paces);
   const std::vector<NodeMessage> messages = co_await session_.wait_until(session_.now() + timing::progress_period);
   for (const NodeMessage& incoming : messages) job_.take(incoming);
   job_.refresh();

@@ -121,7 +121,7 @@ TEST_CASE("the bookkeeping of jobs is bounded, however small their pieces and bl
 }
 
 TEST_CASE("the catalog takes no more names from a neighbour than its limit") {
-  Store store;
+  Store store("ada");
   for (std::uint64_t time = 1; time <= limits::catalog_names + 10; ++time) {
     store.merge({.name = std::to_string(time), .version = {.time = time, .sink = 7}, .parts = {}});
   }

@@ -24,12 +24,12 @@ TEST_CASE("only a fallback kernel on a capable CPU is replaced") {
 
 TEST_CASE("catalogs agree whatever the order of their entries") {
   std::vector<Entry> entries{entry("a", {1, 5}), entry("a", {2, 1}), entry("a", {2, 2}, true), entry("b", {3, 1})};
-  Store reference;
+  Store reference("ada");
   for (const Entry& each : entries) reference.merge(each);
   CHECK(reference.entries().at({"a", 0}).removed);
-  CHECK(reference.digest() != Store().digest());
+  CHECK(reference.digest() != Store("ada").digest());
   while (std::ranges::next_permutation(entries, {}, &Entry::version).found) {
-    Store store;
+    Store store("ada");
     for (const Entry& each : entries) store.merge(each);
     CHECK(store.entries() == reference.entries());
     CHECK(store.digest() == reference.digest());
@@ -37,7 +37,7 @@ TEST_CASE("catalogs agree whatever the order of their entries") {
 }
 
 TEST_CASE("the oldest tombstones make way, and are no news when they come round again") {
-  Store store;
+  Store store("ada");
   store.merge(entry("kept", {1, 1}));
   for (std::uint64_t i = 0; i <= Store::tombstones_max; ++i) store.merge(entry(std::to_string(i), {i + 2, 1}, true));
   CHECK(store.entries().size() == Store::tombstones_max + 1);

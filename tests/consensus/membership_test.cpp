@@ -47,6 +47,57 @@ TEST_CASE("shares settle within 5 s of a death, a restart, a freeze and a return
   }
 }
 
+TEST_CASE("in a large cluster few agents call the roll, at the start and after a death") {
+  Stage stage(equal_speeds(48));
+  std::set<std::size_t> callers;
+  stage.on_send = [&](std::size_t from, std::size_t, const Message& message) {
+    const auto* heartbeat = std::get_if<Heartbeat>(&message.body);
+    if (heartbeat != nullptr && heartbeat->beat.is_roll_call) callers.insert(from);
+  };
+  stage.up();
+  CHECK(callers.size() <= 2);
+  callers.clear();
+  stage.crash(20);
+  CHECK(stage.settles(stage.everyone_but({20})));
+  CHECK(callers.size() <= 3);
+  stage.start(20);
+  CHECK(stage.settles(stage.everyone_but()));
+}
+
+TEST_CASE("a large cluster forms without its first nodes, and its sides merge after a partition") {
+  Stage stage(equal_speeds(24));
+  std::vector<std::size_t> left;
+  std::vector<std::size_t> right;
+  for (std::size_t agent = 4; agent < 24; ++agent) {
+    (agent % 3 == 0 ? left : right).push_back(agent);
+    stage.start(agent);
+  }
+  REQUIRE(stage.settles(stage.everyone_but({0, 1, 2, 3})));
+  set_partition(stage, left, right);
+  REQUIRE(stage.settles(left, 10s));
+  REQUIRE(stage.settles(right, 10s));
+  stage.unblock_all();
+  CHECK(stage.settles(stage.everyone_but({0, 1, 2, 3}), 10s));
+}
+
+TEST_CASE("an agent whose own timers fire late gives the others more time, but still notices a death") {
+  const auto is_dropped = [](bool is_starved, Duration silence) {
+    Stage stage(equal_speeds(2));
+    stage.up();
+    stage.set_paused(1, true);
+    for (const Duration end = stage.now() + silence; stage.now() < end;) {
+      stage.set_paused(0, is_starved);
+      stage.run_for(550ms);
+      stage.set_paused(0, false);
+      stage.run_for(1ms);
+    }
+    return stage.agent(0)->view().members.size() == 1;
+  };
+  CHECK(is_dropped(false, 4s));
+  CHECK_FALSE(is_dropped(true, 6s));
+  CHECK(is_dropped(true, 16s));
+}
+
 TEST_CASE("a ring heals around a run of dead agents as quickly as around one") {
   Stage stage(equal_speeds(9), OverlayKind::ring);
   stage.up();

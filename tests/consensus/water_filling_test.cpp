@@ -307,4 +307,15 @@ TEST_CASE("the ranges with which agents enter a window cover the true ratio, wha
   }
 }
 
+TEST_CASE("the standing shares serve a job only while no backlog or drift has made them wrong") {
+  const std::vector shares{0.5, 1.5};
+  const auto claims_with = [&](Estimate first) {
+    return standing_claims(std::vector<Estimate>{first, {.rate = 30}}, shares, 80);
+  };
+  CHECK(claims_with({.rate = 10}).value_or(std::vector<Claim>(1)).front().work == 20);
+  CHECK(claims_with({.rate = 10.5, .backlog = 0.1}).has_value());
+  CHECK_FALSE(claims_with({.rate = 10, .backlog = 1}).has_value());
+  CHECK_FALSE(claims_with({.rate = 13}).has_value());
+}
+
 }  // namespace prorata

@@ -65,7 +65,8 @@ class Scenario {
                                                 .tolerate = tolerate_,
                                                 .piece_bytes = piece_bytes_,
                                                 .relaying = random_.chance(0.5) ? Relaying::on : Relaying::if_it_pays,
-                                                .measures_links = random_.chance(0.3)}));
+                                                .measures_links = random_.chance(0.3),
+                                                .holder_entries_min = random_.chance(0.3) ? 256.0 : 0}));
   }
 
   void await_sinks() {

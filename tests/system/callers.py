@@ -22,7 +22,7 @@ def field(number, contents):
 
 
 def header(kind, sender="", sink=1):
-    return b"\x08\x02" + field(3, sender.encode()) + b"\x21" + struct.pack("<Q", sink) + field(kind, b"")
+    return b"\x08\x03" + field(3, sender.encode()) + b"\x21" + struct.pack("<Q", sink) + field(kind, b"")
 
 
 def read_key(path):

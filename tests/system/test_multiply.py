@@ -22,6 +22,8 @@ def test_six_agents_on_one_way_links_split_a_demand_as_in_the_paper(make_cluster
     assert [15 * agent["share"] for agent in report["agents"]] == expected
     assert sum(agent["rows_computed"] for agent in report["agents"]) >= 2000
     assert (report["shape"], report["faulty"]) == ([2000, 20], [])
+    assert list(report["timing"]) == ["agreeing", "sending", "computing", "receiving", "checking"]
+    assert 0 < sum(report["timing"].values()) <= report["seconds"] and "bottleneck" in report
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

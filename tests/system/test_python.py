@@ -119,3 +119,15 @@ def test_local_agents_end_when_the_cluster_is_closed():
     assert set(children_of(os.getpid())) == before
     with pytest.raises(prorata.InputError, match="closed"):
         stored @ np.arange(4)
+
+
+def test_a_report_says_where_the_time_went():
+    a, x = np.random.default_rng(1).random((2, 700, 700))
+    with prorata.local(agents=2) as cluster:
+        for left in (a, cluster.put("A", a)):
+            cluster.multiply(left, x)
+            report = cluster.last_report
+            stages = [getattr(report.timing, s) for s in ("agreeing", "sending", "computing", "receiving", "checking")]
+            assert min(stages) >= 0 and min(report.timing.computing, report.timing.sending, report.timing.checking) > 0
+            assert (report.timing.agreeing > 0) == (left is a)
+            assert sum(stages) <= report.seconds

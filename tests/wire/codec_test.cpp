@@ -42,7 +42,7 @@ TEST_CASE("a frame of protocol version 1 is refused, with both versions named") 
       "\x08\x01\x12\x03lab\x1a\x03"
       "ada\x21\x07\0\0\0\0\0\0\0\x28\x03\xe2\x01\x19\x0a\x0b\x08\x09\x11\x08\0\0\0\0\0\0\0\x10\x04\x1a\x02\x05\x06\x22\x02\0\x01\x28\x01"s;
   test::check_mentions(test::message_of<Incompatible>([&] { decode_text(frame); }),
-                       {"'ada' speaks protocol version 1", "this program version 2"});
+                       {"'ada' speaks protocol version 1", "this program version 3"});
 }
 
 TEST_CASE("an Open keeps its layout and its receipt") {
@@ -58,10 +58,10 @@ TEST_CASE("strangers are refused with both sides named") {
   std::string header = encode(from_ada(Close{}), "lab");
   test::check_mentions(test::message_of<Incompatible>([&] { decode_text(header, {}, "office"); }),
                        {"'ada'", "'lab'", "'office'"});
-  header[1] = 3;
+  header[1] = 4;
   header += "\xff";  // what follows the first fields may mean anything in another version
   test::check_mentions(test::message_of<Incompatible>([&] { decode_text(header); }),
-                       {"'ada'", "version 3", "version 2"});
+                       {"'ada'", "version 4", "version 3"});
 }
 
 TEST_CASE("a damaged payload is caught by its hash") {

@@ -61,9 +61,10 @@ std::string gains(Storage storage, Precision precision, std::size_t depth, std::
         std::max(rows_max / std::max<std::size_t>(columns / 16, 1), std::min<std::size_t>(rows_max, 1024));
     ours.x = theirs.x = sample_batch(storage, precision, 1, depth, columns).x;
     ours.result = theirs.result = zero_matrix(precision, rows, columns);
+    const Batch as_kept = as_in_a_job(ours);
     std::vector<double> ratios(sittings);
     for (double& ratio : ratios)
-      ratio = seconds_of([&] { multiply_by_blas(theirs); }) / seconds_of([&] { multiply(ours); });
+      ratio = seconds_of([&] { multiply_by_blas(theirs); }) / seconds_of([&] { multiply(as_kept); });
     line += fmt::format("{:6.2f}", median_of(ratios));
   }
   return line;

@@ -76,10 +76,23 @@ void print_product(const Report& report, const char* type, const std::vector<std
     rows.push_back({agent.name, format_percent(agent.share), std::to_string(agent.rows_computed),
                     agent.rows_computed > 0 ? fmt::format("{:.3f} s", agent.seconds) : "-"});
   }
+  const Timing& spent = report.timing;
+  Json timing = Json::object();
+  std::vector<std::string> stages;
+  for (const auto& [stage, seconds] : {std::pair("agreeing", spent.agreeing),
+                                       {"sending", spent.sending},
+                                       {"computing", spent.computing},
+                                       {"receiving", spent.receiving},
+                                       {"checking", spent.checking}}) {
+    timing[stage] = seconds;
+    stages.push_back(fmt::format("{} {:.3f} s", stage, seconds));
+  }
   if (as_json) {
     print_json({{"shape", shape},
                 {"dtype", type},
                 {"seconds", report.seconds},
+                {"timing", timing},
+                {"bottleneck", report.bottleneck.empty() ? Json() : Json(report.bottleneck)},
                 {"rows_rebuilt", report.rows_rebuilt},
                 {"faulty", report.faulty},
                 {"agents", agents},
@@ -89,6 +102,8 @@ void print_product(const Report& report, const char* type, const std::vector<std
   fmt::print("{}\n{}: {} {} in {:.3f} s, checked; {} rebuilt from parity\n", format_table("<>>>", rows),
              printable(file), shape.empty() ? "one" : fmt::format("{}", fmt::join(shape, " x ")), type, report.seconds,
              format_count(report.rows_rebuilt, "row"));
+  fmt::print("{}\n", fmt::join(stages, ", "));
+  if (!report.bottleneck.empty()) fmt::print("{}\n", report.bottleneck);
 }
 
 void print_stored(const MatrixInfo& matrix, std::span<const std::string> warnings, bool as_json) {

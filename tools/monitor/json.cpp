@@ -100,6 +100,7 @@ Json to_json(const AgentStatus& agent) {
                  {"max", times.max},
                  {"outliers", times.outliers},
                  {"rows", times.rows},
+                 {"batch_rows", times.batch_rows},
                  {"quantiles", times.quantiles}}}});
   return json;
 }

@@ -135,6 +135,10 @@ void Dialer::connect(const Address& numeric) {
   socket.set(zmq::sockopt::connect_timeout, connect_timeout_ms);
   if (!link_.route.empty()) socket.set(zmq::sockopt::routing_id, link_.route);
   if (keys_) {
+    // Left to itself, ZeroMQ gives nearly all connections that are made at once to the same thread.
+    const auto threads = static_cast<std::size_t>(contexts_.zmq.get(zmq::ctxopt::io_threads));
+    if (link_.route.starts_with(bulk_route_mark))
+      socket.set(zmq::sockopt::affinity, std::uint64_t{1} << (contexts_.bulk_links++ % threads));
     socket.set(zmq::sockopt::curve_serverkey, server_key_);
     socket.set(zmq::sockopt::curve_publickey, keys_->own.public_key);
     socket.set(zmq::sockopt::curve_secretkey, keys_->own.secret_key);

@@ -26,7 +26,7 @@ constexpr std::size_t links_max = 2 * limits::nodes;  // as many as a sink can n
 }  // namespace
 
 std::string route_of_sink(std::uint64_t sink, Lane lane) {
-  return fmt::format("{}{:x}", lane == Lane::bulk ? 'b' : 'c', sink);
+  return fmt::format("{}{:x}", lane == Lane::bulk ? bulk_route_mark : 'c', sink);
 }
 
 struct Network::State {
@@ -63,7 +63,9 @@ struct Network::State {
   }
 };
 
-Network::Network(std::optional<Keys> keys, Resolver resolver) : state_(std::make_unique<State>()) {
+Network::Network(std::optional<Keys> keys, Resolver resolver, std::size_t io_threads)
+    : state_(std::make_unique<State>()) {
+  state_->contexts.zmq.set(zmq::ctxopt::io_threads, static_cast<int>(io_threads));
   state_->keys = std::move(keys);
   state_->resolver = std::move(resolver);
 }
@@ -107,6 +109,8 @@ std::uint64_t Network::keys_digest() const {
   const std::optional<Keys>& keys = state_->keys;
   return keys ? keys->listed.digest() : 0;
 }
+
+Integrity Network::integrity() const { return state_->keys ? Integrity::by_connection : Integrity::by_hash; }
 
 void Network::send(const Link& link, Frames frames) {
   std::map<Link, Dialer>& dialers = state_->dialers;

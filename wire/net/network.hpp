@@ -10,6 +10,7 @@
 #include "base/address.hpp"
 #include "base/bytes.hpp"
 #include "base/time.hpp"
+#include "wire/codec.hpp"
 #include "wire/messages.hpp"
 #include "wire/net/keys.hpp"
 #include "wire/net/resolve.hpp"
@@ -32,6 +33,8 @@ struct Link {
 
   auto operator<=>(const Link&) const = default;
 };
+
+inline constexpr char bulk_route_mark = 'b';  // with which the routes of the bulk lane begin
 
 // The route under which a sink dials, so that an agent can address it with no table to keep.
 std::string route_of_sink(std::uint64_t sink, Lane lane);
@@ -65,7 +68,7 @@ using NetworkEvent = std::variant<Received, Refused, LinkFailed, Signalled>;
 class Network {
  public:
   // With keys, every connection in either direction is CURVE.
-  explicit Network(std::optional<Keys> keys = {}, Resolver resolver = resolve_with_system);
+  explicit Network(std::optional<Keys> keys = {}, Resolver resolver = resolve_with_system, std::size_t io_threads = 1);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
   ~Network();
@@ -78,6 +81,8 @@ class Network {
   // Ends the connections of whoever is not on the new list. Returns whether it differs from the old one.
   bool replace_allow_list(AllowList listed);
   [[nodiscard]] std::uint64_t keys_digest() const;  // 0 without keys
+
+  [[nodiscard]] Integrity integrity() const;
 
   // Dials on first use and again after a failure. A link that is not used is closed after a while.
   void send(const Link& link, Frames frames);

@@ -18,7 +18,8 @@ namespace prorata {
 
 struct Contexts {
   boost::asio::io_context asio{1};
-  zmq::context_t zmq{1, 32768};  // one I/O thread; each link takes three sockets
+  zmq::context_t zmq{1, 32768};  // each link takes three sockets
+  std::size_t bulk_links = 0;    // that have been dialled
 };
 
 // A ZeroMQ socket that wakes the Asio loop. Its descriptor signals only changes, so the socket is taken to

@@ -119,6 +119,15 @@ class Cpu final : public Device {
     return true;
   }
 
+  [[nodiscard]] bool prefers_strips(std::size_t depth, std::size_t columns) const override {
+    return simd::is_wide(depth, columns);
+  }
+
+  void product_by_strips(const StoredRows& a, Precision precision, StripedX x, std::size_t first_column,
+                         Strided<void> c) const override {
+    simd::wide_product(a, precision, x, first_column, c);
+  }
+
   void add_transposed_product(const StoredRows& a, Precision precision, Strided<const void> weights,
                               Strided<double> sums) const override {
     constexpr std::size_t thin_columns_max = 64;

@@ -165,6 +165,52 @@ void combine(Storage from, std::span<const Addend> addends, std::size_t count, S
   });
 }
 
+// Adds Count rows at once, so that each sum is loaded and stored once for all of them.
+template <std::size_t Count, typename Entry>
+void add_some_weighted_rows(const double* weights, const Entry* rows, Strided<double> sums) {
+  constexpr std::size_t sum_count = 3;
+  const hn::ScalableTag<double> tag;
+  std::size_t column = 0;
+  for (; column + lanes_of<double> <= sums.columns; column += lanes_of<double>) {
+    decltype(hn::Zero(tag)) own[sum_count]{};  // NOLINT(modernize-avoid-c-arrays): of a vector type
+#pragma GCC unroll 8
+    for (std::size_t row = 0; row < Count; ++row) {
+      const auto entries = load_as<double>(rows + (row * sums.columns) + column);
+#pragma GCC unroll 3
+      for (std::size_t sum = 0; sum < sum_count; ++sum)
+        own[sum] = hn::MulAdd(hn::Set(tag, weights[(row * sum_count) + sum]), entries, own[sum]);
+    }
+#pragma GCC unroll 3
+    for (std::size_t sum = 0; sum < sum_count; ++sum)
+      hn::StoreU(hn::Add(own[sum], hn::LoadU(tag, sums.row(sum) + column)), tag, sums.row(sum) + column);
+  }
+  for (; column < sums.columns; ++column) {
+    for (std::size_t sum = 0; sum < sum_count; ++sum) {
+      double own = 0;
+      for (std::size_t row = 0; row < Count; ++row)
+        own += weights[(row * sum_count) + sum] * rows[(row * sums.columns) + column];
+      sums.row(sum)[column] += own;
+    }
+  }
+}
+
+template <typename Entry>
+void add_weighted_rows_of(Strided<const double> weights, const Entry* rows, Strided<double> sums) {
+  constexpr std::size_t at_once = 8;
+  std::size_t row = 0;
+  for (; row + at_once <= weights.rows; row += at_once)
+    add_some_weighted_rows<at_once>(weights.row(row), rows + (row * sums.columns), sums);
+  for (; row < weights.rows; ++row) add_some_weighted_rows<1>(weights.row(row), rows + (row * sums.columns), sums);
+}
+
+void add_weighted_rows(Strided<const double> weights, Precision precision, const void* rows, Strided<double> sums) {
+  if (precision == Precision::float64) {
+    add_weighted_rows_of(weights, static_cast<const double*>(rows), sums);
+  } else {
+    add_weighted_rows_of(weights, static_cast<const float*>(rows), sums);
+  }
+}
+
 std::size_t lanes(Precision precision) { return precision == Precision::float64 ? lanes_of<double> : lanes_of<float>; }
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
@@ -179,6 +225,7 @@ namespace prorata::simd {
 HWY_EXPORT(widen);
 HWY_EXPORT(measure);
 HWY_EXPORT(combine);
+HWY_EXPORT(add_weighted_rows);
 HWY_EXPORT(lanes);
 HWY_EXPORT(target_name);
 
@@ -193,6 +240,11 @@ void combine(Storage from, std::span<const Addend> addends, std::size_t count, S
 
 void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out) {
   HWY_DYNAMIC_DISPATCH(widen)(a, first, precision, out);
+}
+
+void add_weighted_rows(Strided<const double> weights, Precision precision, const void* rows, Strided<double> sums) {
+  invariant(weights.stride == 3 && sums.rows == 3);
+  HWY_DYNAMIC_DISPATCH(add_weighted_rows)(weights, precision, rows, sums);
 }
 
 std::size_t lanes(Precision precision) { return HWY_DYNAMIC_DISPATCH(lanes)(precision); }

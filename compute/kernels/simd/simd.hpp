@@ -13,6 +13,11 @@ bool is_thin(const StoredRows& a, Precision precision, Precision sums, std::size
 // least lanes() entries, and `sums` must hold their type.
 void thin_product(const StoredRows& a, Precision precision, Precision sums, Strided<const void> x, Strided<void> c);
 
+// Whether wide_product() beats BLAS.
+bool is_wide(std::size_t depth, std::size_t columns);
+// As Device::product_by_strips().
+void wide_product(const StoredRows& a, Precision precision, StripedX x, std::size_t first_column, Strided<void> c);
+
 void widen(const StoredRows& a, std::size_t first, Precision precision, Strided<void> out);
 
 // sums += the transpose of `a` times `weights`, which are in `precision`. The rows must be long enough.
@@ -38,6 +43,9 @@ struct Addend {
 // Writes the sum of runs of `count` entries, each times its factor. `to` is `from` or its parity's type, and `count` at
 // least the lanes of float32.
 void combine(Storage from, std::span<const Addend> addends, std::size_t count, Storage to, void* out);
+
+// sums += the transpose of `weights` times `rows`. `weights` has three columns, and `sums` three rows.
+void add_weighted_rows(Strided<const double> weights, Precision precision, const void* rows, Strided<double> sums);
 
 std::size_t lanes(Precision precision);  // in one vector
 

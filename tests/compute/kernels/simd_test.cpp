@@ -64,6 +64,47 @@ void for_each_kernel(const std::function<void(Storage, Precision)>& action) {
 
 }  // namespace
 
+TEST_CASE("the wide kernel is right for all remainders of rows, columns and depth, in any number of pieces") {
+  Random random(3);
+  for_each_kernel([&](Storage storage, Precision precision) {
+    double worst = 0;
+    const auto note = [&](std::size_t rows, std::size_t depth, std::size_t columns, std::size_t threads) {
+      const Held a(random, storage, rows, depth);
+      const Matrix x = test::random_matrix(random, precision, depth, columns);
+      const Strips strips{depth, columns * size_of(precision)};
+      const Batch batch{
+          .blocks = {a.bytes},
+          .format = a.format,
+          .x = allocate_matrix(precision, depth, columns),
+          .result = test::constant_matrix(precision, rows, columns, std::numeric_limits<double>::quiet_NaN()),
+          .x_strips = strips};
+      for (const auto [offset, size] : split({0, bytes_of(x).size()}, 1000))
+        strips.pack(bytes_of(x).span().subspan(offset, size), offset, batch.x.elements<std::byte>());
+      for (const Rectangle& piece : split_batch(batch, threads)) multiply(batch, piece);
+      worst = std::max(worst, test::scaled_error(batch.result, a.values.view(), x.view()));
+    };
+    for (std::size_t columns = 64; columns <= 128; columns += 7) note(1 + (columns % 13), 20, columns, 1);
+    note(7, Strips::slab_rows + 1, 1100, 3);
+    note(13, (2 * float32_run) + 5, 65, 2);
+    note(1543, 17, 70, 1);
+    CHECK(worst <= 8);
+  });
+}
+
+TEST_CASE("any range of an X in strips reads back as it was written") {
+  Random random(4);
+  const Bytes plain = bytes_of(test::random_matrix(random, Precision::float32, 401, 150));
+  const Strips strips{401, 150 * sizeof(float)};
+  const Bytes packed = Bytes::allocate(plain.size());
+  strips.pack(plain.span(), 0, packed.data());
+  CHECK(packed.text() != plain.text());
+  for (const auto [offset, size] : split({0, plain.size()}, 777)) {
+    const Bytes back = Bytes::allocate(size);
+    strips.unpack(packed.data(), offset, back.span());
+    REQUIRE(back.text() == plain.slice(offset, size).text());
+  }
+}
+
 TEST_CASE("every transposed kernel is right for all remainders of rows, columns and depth") {
   Random random(2);
   for_each_kernel([&](Storage storage, Precision precision) {

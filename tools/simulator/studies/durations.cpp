@@ -136,7 +136,12 @@ DurationModel read_block_times(const Value& block_times) {
   if (quantiles.children.empty())
     quantiles.refuse("this agent has computed nothing yet; run a product, and save the status again");
   const std::size_t rows = read_rows(block_times);
-  return {.least = {.knots = read_quantiles(quantiles, real(rows)), .rows_per_draw = rows}};
+  // A draw for each block would average away the scatter that was measured from batch to batch.
+  const Value* batch = block_times.find("batch_rows");
+  const std::size_t batch_rows =
+      batch != nullptr ? batch->read([](const std::string& text) { return parse_count(text, 0, limits::dimension); })
+                       : 0;
+  return {.least = {.knots = read_quantiles(quantiles, real(rows)), .rows_per_draw = std::max(rows, batch_rows)}};
 }
 
 }  // namespace prorata::simulator

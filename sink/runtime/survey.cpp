@@ -1,0 +1,69 @@
+#include "sink/runtime/survey.hpp"
+
+#include <algorithm>
+
+#include "sink/runtime/poll.hpp"
+
+namespace prorata {
+namespace {
+
+using StatusPoll = Poll<Probe, Status>;
+
+bool is_still_good(const Session& session, const Proposal& proposal) {
+  const Survey& survey = session.survey;
+  if (proposal.is_lasting || !proposal.excluded.empty() || session.now() >= survey.expires) return false;
+  for (NodeId node = 0; node < session.size(); ++node) {
+    const std::optional<Offer>& offer = survey.offers[node];
+    if (offer && (session.is_lost(node) || offer->room < 2 * proposal.bytes)) return false;
+  }
+  return true;
+}
+
+// Whether all have answered whom the agents themselves count as members, as long as those are a majority.
+bool has_heard_the_members(const Session& session, const StatusPoll& poll) {
+  const auto is_content = [&](const std::optional<Status>& status) {
+    return !status || status->members.size() == poll.count();
+  };
+  return 2 * poll.count() > session.size() && std::ranges::all_of(poll.answers(), is_content);
+}
+
+// While the agents are agreeing anew, their shares may be from different views. The rates are what they will agree on.
+ByNode<std::optional<Offer>> offers_in(const StatusPoll& poll) {
+  const Status* first = nullptr;
+  bool is_agreed = true;
+  for (const std::optional<Status>& status : poll.answers()) {
+    if (!status) continue;
+    if (first == nullptr) first = &*status;
+    is_agreed = is_agreed && status->settled && status->view == first->view && status->pass == first->pass;
+  }
+  ByNode<std::optional<Offer>> offers;
+  for (const std::optional<Status>& status : poll.answers())
+    offers.push_back(status ? std::optional(Offer{is_agreed ? status->share : status->capacity, status->room})
+                            : std::nullopt);
+  return offers;
+}
+
+}  // namespace
+
+Task<Assignment> by_standing_shares(Session& session, const Proposal& proposal) {
+  if (!is_still_good(session, proposal)) {
+    StatusPoll poll(session, {});
+    while (!poll.has_heard_all(proposal.grace) && !poll.is_hopeless() && !has_heard_the_members(session, poll))
+      co_await poll.next(poll.first_answer() ? *poll.first_answer() + proposal.grace : never);
+    poll.require_an_answer();
+    // A stored matrix uses up memory.
+    session.survey = {offers_in(poll), proposal.is_lasting ? Instant() : session.now() + timing::survey_lifetime};
+  }
+  Assignment assignment;
+  for (NodeId node = 0; node < session.size(); ++node) {
+    const std::optional<Offer>& offer = session.survey.offers[node];
+    if (!offer) assignment.silent.push_back(node);
+    if (!offer || proposal.excluded.contains(node)) continue;
+    assignment.nodes.push_back(node);
+    assignment.offers.push_back(*offer);
+  }
+  assignment.normalise();
+  co_return assignment;
+}
+
+}  // namespace prorata
