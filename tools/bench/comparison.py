@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import select
-import signal
 import statistics
-import subprocess
-import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import prorata
@@ -22,19 +17,10 @@ from rig.cluster import Cluster
 from rig.governor import Governor
 from rig.reference import require_right
 
-from .workloads import CONDITIONS, WORKLOADS, Array, Workload, timed
+from .mpi import time_mpi
+from .workloads import CONDITIONS, SITTINGS, WORKLOADS, Array, Workload, spread, timed
 
 LEARNING_SECONDS = 4
-GIVE_UP_SECONDS = 20
-MPI_SETTINGS = {
-    "pml": "ob1",  # TCP on loopback, as for prorata
-    "btl": "tcp,self",
-    "btl_tcp_if_include": "lo",
-    "oob_tcp_if_include": "lo",
-    "mpi_yield_when_idle": "1",
-    "coll_tuned_use_dynamic_rules": "1",  # a linear broadcast, so that X never waits for a slow rank
-    "coll_tuned_bcast_algorithm": "1",
-}
 
 
 @contextlib.contextmanager
@@ -86,52 +72,36 @@ def time_prorata(workload: Workload, condition: str, a: Array, x: Array, one_cor
     return times
 
 
-def time_mpi(
-    program: Sequence[str], ranks: int, speeds: Sequence[float], condition: str, products: int
-) -> list[float] | str:
-    """The times, or what happened instead. `program` is a module of the benchmark, and its arguments."""
-    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", str(ranks)]
-    command += ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    for setting, value in MPI_SETTINGS.items():
-        command += ["--mca", setting, value]
-    command += [sys.executable, "-m", *program]
-    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True) as mpi:
-        assert mpi.stdin and mpi.stdout
-        requests, replies = mpi.stdin, mpi.stdout
-
-        def time_products(count: int) -> list[float] | str:
-            print(count, file=requests, flush=True)
-            patience = GIVE_UP_SECONDS * (1 if CONDITIONS[condition] == 0 else 10)
-            if not select.select([replies], [], [], patience)[0]:
-                return "hangs"
-            return [float(word) for word in replies.readline().split()] or "aborts"
-
-        try:
-            pids = [int(word) for word in replies.readline().split()]
-            if not pids:
-                raise RuntimeError("MPI did not start; run this to see why: " + " ".join(command))
-            with Governor(pids, speeds) as governor:
-                time_products(1 + products // 10)
-                if condition == "killed":
-                    os.kill(pids[-1], signal.SIGKILL)
-                governor.speeds[-1] *= CONDITIONS[condition]
-                return time_products(max(3, products // (1 if condition == "steady" else 3)))
-        finally:
-            mpi.terminate()
-
-
 def compare(name: str, conditions: Sequence[str]) -> Iterator[str]:
+    """In each sitting, every system meets every condition in turn, so that a drift of the machine touches all alike."""
     workload = WORKLOADS[name]
     a, x = workload.operands()
-    for condition in conditions or workload.conditions:
-        one_core = min(timed(lambda: a @ x) for _ in range(3))
+    conditions = conditions or workload.conditions
+    peers = {"MPI": ["bench.mpi_ranks", name]}
+    if workload.row_entries:
+        peers = {peer: ["bench.sparse_ranks", name, peer] for peer in ("MPI", "PETSc")}
+    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    failures: dict[tuple[str, str], str] = {}
+    one_core = min(timed(lambda: a @ x) for _ in range(3))
+    for _ in range(SITTINGS):
+        for condition in conditions:
+            ours = time_prorata(workload, condition, a, x, one_core)
+            seconds[condition, "prorata"].append(statistics.median(ours))
+            seconds[condition, "first product"].append(ours[0])
+            for peer, program in peers.items():
+                if (condition, peer) in failures:
+                    continue
+                theirs = time_mpi(program, len(workload.speeds) + 1, workload.speeds, condition, workload.products)
+                if isinstance(theirs, str):
+                    failures[condition, peer] = theirs
+                else:
+                    seconds[condition, peer].append(statistics.median(theirs))
+            # One limit serves all figures, from NumPy's best time of all. A slow moment would flatter every system.
+            one_core = min(one_core, timed(lambda: a @ x))
+    for condition in conditions:
         limit = one_core / (sum(workload.speeds[:-1]) + workload.speeds[-1] * CONDITIONS[condition])
-        ours = time_prorata(workload, condition, a, x, one_core)
-        ranks = len(workload.speeds) + 1
-        line = f"{condition:9}  limit {limit:.3f} s  prorata {statistics.median(ours) / limit:.2f}"
-        line += f" (first {ours[0] / limit:.2f})"
-        for peer in ("MPI", "PETSc") if workload.row_entries else ("MPI",):
-            program = ["bench.sparse_ranks", name, peer] if workload.row_entries else ["bench.mpi_ranks", name]
-            theirs = time_mpi(program, ranks, workload.speeds, condition, workload.products)
-            line += f"  {peer} " + (theirs if isinstance(theirs, str) else f"{statistics.median(theirs) / limit:.2f}")
-        yield line
+        figures = [
+            f"{system} {failures.get((condition, system)) or spread(seconds[condition, system], 1 / limit)}"
+            for system in ("prorata", "first product", *peers)
+        ]
+        yield f"{condition:9}  limit {limit:.3f} s  " + "  ".join(figures)

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,9 @@ from rig.hosts import Hosts, node_on
 from rig.processes import resident_bytes
 from rig.reference import require_right, require_right_beside_all_of_b
 
-from .comparison import LEARNING_SECONDS, throttled, time_mpi, work_for
-from .workloads import EIGHT_MACHINES, MIB, Array, timed
+from .comparison import LEARNING_SECONDS, throttled, work_for
+from .mpi import time_mpi
+from .workloads import EIGHT_MACHINES, MIB, SITTINGS, Array, spread, timed
 
 SIDE = 4096
 LINK = "200mbit"
@@ -51,17 +53,23 @@ def summa() -> Iterator[str]:
     """Two stored operands, beside ScaLAPACK under the same throttle."""
     a, b = np.random.default_rng(1).random((2, SIDE, SIDE))
     limit = min(timed(lambda: a @ b) for _ in range(2))
-    yield f"{SIDE} cubed, operands of {a.nbytes / MIB:.0f} MiB: limit {limit:.2f} s"
     equal = [1 / 8] * 8
     small = {"memory": "100MiB"}
     roomy: dict[str, str] = {}
-    times = {}
-    for label, speeds, node in (("equal, 100 MiB each", equal, small), ("1:1:1:1:2:2:4:4", EIGHT_MACHINES, roomy)):
-        times[label] = _stored_product(a, b, speeds, node)
-        theirs = time_mpi(["bench.scalapack_ranks", str(SIDE)], len(speeds), speeds, "steady", 3)
-        pdgemm = theirs if isinstance(theirs, str) else f"{statistics.median(theirs):.2f} s"
-        yield f"{label}: prorata {times[label]:.2f} s, pdgemm {pdgemm}"
-    killed = _stored_product(a, b, equal, small, kill_at=times["equal, 100 MiB each"] / 2)
+    machines = {"equal, 100 MiB each": (equal, small), "1:1:1:1:2:2:4:4": (list(EIGHT_MACHINES), roomy)}
+    times: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for _ in range(SITTINGS):
+        for label, (speeds, node) in machines.items():
+            times[label, "prorata"].append(_stored_product(a, b, speeds, node))
+            theirs = time_mpi(["bench.scalapack_ranks", str(SIDE)], len(speeds), speeds, "steady", 1)
+            if isinstance(theirs, str):
+                raise RuntimeError(f"pdgemm {theirs}")
+            times[label, "pdgemm"].append(statistics.median(theirs))
+        limit = min(limit, timed(lambda: a @ b))
+    yield f"{SIDE} cubed, operands of {a.nbytes / MIB:.0f} MiB: limit {limit:.2f} s"
+    for (label, system), seconds in times.items():
+        yield f"{label}: {system} {spread(seconds, 1 / limit)}"
+    killed = _stored_product(a, b, equal, small, kill_at=min(times["equal, 100 MiB each", "prorata"]) / 2)
     survivors = _stored_product(a, b, equal[1:], small)
     yield f"one killed half way {killed:.2f} s, seven from the start {survivors:.2f} s, ratio {killed / survivors:.2f}"
 

@@ -8,6 +8,7 @@ Rank 0 is the client. It prints the workers' process ids, and then the times of 
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from mpi4py import MPI
 
 from rig.reference import require_right
 
-from .workloads import WORKLOADS, Array, timed
+from .workloads import TINY, WORKLOADS, Array, timed
 
 
 def serve(product: Callable[[], object], whole: Array, a: Any, x: Array) -> None:
@@ -32,8 +33,8 @@ def serve(product: Callable[[], object], whole: Array, a: Any, x: Array) -> None
 
 
 def main() -> None:
-    workload = WORKLOADS[sys.argv[1]]
     world = MPI.COMM_WORLD
+    workload = replace(TINY, speeds=(1,) * (world.size - 1)) if sys.argv[1] == "tiny" else WORKLOADS[sys.argv[1]]
     rows, depth = workload.a_shape
     width = int(np.prod(workload.x_shape[1:]))
     edges = np.rint(np.cumsum([0, 0, *workload.speeds]) / sum(workload.speeds) * rows).astype(int)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +20,14 @@ from rig.reference import require_right, scaled_error
 from .compact import compact, kernels
 from .comparison import throttled, trained, work_for
 from .large import relay, summa, waves
+from .network import crossover, lan, slow_link
 from .queues import forecast, queues
 from .regression import regression
+from .scale import crowd, fairness, latency, names
 from .sparse import sparse_files, sparse_large
 from .streaming import appends, many_files, put_cost
 from .upkeep import repair, swap
-from .workloads import EIGHT_MACHINES, MIB, WORKLOADS, timed
+from .workloads import EIGHT_MACHINES, MIB, SITTINGS, WORKLOADS, spread, timed
 
 
 def kernel() -> Iterator[str]:
@@ -41,22 +45,19 @@ def kernel() -> Iterator[str]:
 def shares() -> Iterator[str]:
     """How close the standing shares come to the true speeds, and how soon after two machines swap theirs."""
     a, x = WORKLOADS["batch"].operands()
-    with throttled(EIGHT_MACHINES) as (_, governor, client):
-        stored = client.put("A", a)
-
-        def worst_error() -> str:
-            agreed = np.array([agent.share for agent in client.status(wait=10).agents])
-            return f"worst share {np.abs(agreed / np.array(governor.speeds[:]) - 1).max():.1%} off"
-
-        work_for(4, lambda: stored @ x)
-        time.sleep(1)  # agents at rest agree on what they have learnt
-        yield f"after 4 s of work: {worst_error()}"
-        governor.speeds[0], governor.speeds[-1] = governor.speeds[-1], governor.speeds[0]
-        worked = 0.0
-        for _ in range(3):
-            worked += timed(lambda: stored @ x)
-            time.sleep(1)
-            yield f"{worked:.1f} s of work after a 4:1 swap: {worst_error()}"
+    errors: dict[str, list[float]] = defaultdict(list)
+    for _ in range(SITTINGS):
+        with throttled(EIGHT_MACHINES) as (_, governor, client):
+            stored = client.put("A", a)
+            for stage in ("after 4 s of work", "4 s of work after a 4:1 swap", "8 s of work after it"):
+                work_for(4, lambda: stored @ x)
+                time.sleep(1)  # agents at rest agree on what they have learnt
+                agreed = np.array([agent.share for agent in client.status(wait=10).agents])
+                errors[stage].append(np.abs(agreed / np.array(governor.speeds[:]) - 1).max())
+                if stage == "after 4 s of work":
+                    governor.speeds[0], governor.speeds[-1] = governor.speeds[-1], governor.speeds[0]
+    for stage, worst in errors.items():
+        yield f"{stage}: the worst share is {spread(worst, 100, 1)} percent off"
 
 
 def slow_machine() -> Iterator[str]:
@@ -144,7 +145,14 @@ def accuracy() -> Iterator[str]:
         yield f"{tolerate} tolerated and lost: c = {max(errors[:3]):.0f} in float64, {max(errors[3:]):.0f} in float32"
 
 
-PROPERTIES = {
+PROPERTIES: dict[str, Callable[[], Iterator[str]]] = {
+    "latency": latency,
+    **{f"lan-{name}": partial(lan, name) for name in ("batch", "step", "oneshot")},
+    "crossover": crossover,
+    "crowd": crowd,
+    "fairness": fairness,
+    "names": names,
+    "slow-link": slow_link,
     "kernel": kernel,
     "kernels": kernels,
     "compact": compact,

@@ -18,7 +18,7 @@ from rig.cluster import Cluster, report
 from rig.reference import require_right
 
 from .comparison import throttled, trained, work_for
-from .workloads import MIB, WORKLOADS, Array, timed
+from .workloads import MIB, SITTINGS, WORKLOADS, Array, Workload, spread, timed
 
 SPEEDS = (1 / 6,) * 6
 BUSY = 3  # of those machines, which hold the matrix of the other work
@@ -109,14 +109,17 @@ def queues() -> Iterator[str]:
 def forecast() -> Iterator[str]:
     """The simulator, fed with the agents' own block times, against the products that gave those."""
     for name in ("batch", "step"):
-        workload = WORKLOADS[name]
-        a, x = workload.operands()
-        with throttled(workload.speeds) as (agents, _, client):
-            product = trained(client, workload, a, x)
-            measured = statistics.mean(timed(product) for _ in range(2 * workload.products))
-            (agents.folder / "status.json").write_text(json.dumps(agents.report("status")))
-            job = {"rows": len(a), "depth": len(x), "columns": x.size // len(x)}
-            scenario = {"cluster": agents.file.name, "measured": "status.json", "job": job, "arrivals": {"jobs": 50}}
-            (agents.folder / "scenario.yaml").write_text(json.dumps(scenario))
-            predicted = report("simulate", agents.folder / "scenario.yaml")["results"][0]["mean"]
-        yield f"{name}: measured {measured:.4f} s, simulated {predicted:.4f} s, {predicted / measured - 1:+.0%}"
+        ratios = [_forecast_over_measured(WORKLOADS[name]) for _ in range(SITTINGS)]
+        yield f"{name}: the forecast is {spread(ratios)} of the measured time"
+
+
+def _forecast_over_measured(workload: Workload) -> float:
+    a, x = workload.operands()
+    with throttled(workload.speeds) as (agents, _, client):
+        product = trained(client, workload, a, x)
+        measured = statistics.mean(timed(product) for _ in range(2 * workload.products))
+        (agents.folder / "status.json").write_text(json.dumps(agents.report("status")))
+        job = {"rows": len(a), "depth": len(x), "columns": x.size // len(x)}
+        scenario = {"cluster": agents.file.name, "measured": "status.json", "job": job, "arrivals": {"jobs": 50}}
+        (agents.folder / "scenario.yaml").write_text(json.dumps(scenario))
+        return float(report("simulate", agents.folder / "scenario.yaml")["results"][0]["mean"] / measured)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import os
 import resource
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -21,6 +19,7 @@ import prorata
 from rig.cluster import PROGRAM, Cluster
 from rig.processes import resident_bytes
 
+from .scale import equal_agents
 from .workloads import MIB, timed
 
 # A child inherits its parent's peak of memory, so a fresh interpreter starts it.
@@ -36,13 +35,8 @@ with prorata.connect(sys.argv[1]) as cluster:
 """
 
 
-@contextlib.contextmanager
-def eight_agents(**settings: Any) -> Iterator[tuple[Cluster, prorata.Cluster]]:
-    nodes = [{"capacity": 10, "memory": "1500MiB"}] * 8
-    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), nodes, **settings) as agents:
-        agents.up()
-        with prorata.connect(agents.file) as client:
-            yield agents, client
+def eight_agents(**settings: Any) -> AbstractContextManager[tuple[Cluster, prorata.Cluster]]:
+    return equal_agents(8, {"memory": "1500MiB"}, **settings)
 
 
 def seconds_and_peak(*words: object) -> tuple[float, int]:

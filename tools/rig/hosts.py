@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import json
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from .cluster import PROGRAM, Cluster
@@ -30,6 +33,26 @@ class Hosts:
 
     def inside(self, host: int | str) -> list[str]:
         return ["ip", "netns", "exec", _namespace(host)]
+
+    @contextlib.contextmanager
+    def visit(self, host: int) -> Iterator[None]:
+        """Puts this thread on the host, along with the threads and processes that it starts meanwhile."""
+        with open("/proc/thread-self/ns/net", "rb") as home, open(f"/run/netns/{_namespace(host)}", "rb") as there:
+            _join_namespace(there.fileno())
+            try:
+                yield
+            finally:
+                _join_namespace(home.fileno())
+
+    def write_remote_shell(self, folder: Path) -> Path:
+        """A program to use in place of ssh. It gives each host a name of its own, which MPI needs."""
+        script = folder / "remote-shell"
+        script.write_text(
+            "#!/bin/sh\nhost=$((${1##*.} - 1))\nshift\n"
+            f'exec ip netns exec {_namespace("$host")} unshare --uts sh -c "hostname host$host; $*"\n'
+        )
+        script.chmod(0o700)
+        return script
 
     def start(self, cluster: Cluster) -> None:
         """Node i runs on host i."""
@@ -90,3 +113,8 @@ class Hosts:
 
 def _namespace(host: int | str) -> str:
     return f"prorata-{os.getpid()}-{host}"
+
+
+def _join_namespace(descriptor: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(descriptor, 0) != 0:
+        raise OSError(ctypes.get_errno(), "cannot join a network namespace")
