@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
+#include <utility>
 #include <vector>
 
 #include "agent/timing.hpp"
@@ -34,10 +34,9 @@ class Turns {
     if (jobs.size() < 2) credit_ = 0;
     if (first == jobs.end() || credit_ < 0) return;
     const double limit = first->seconds_left / much_shorter;
-    const auto passes = [&](const Contender& one) { return one.seconds_left < limit; };
-    const auto rest = std::ranges::stable_partition(first, jobs.end(), passes).begin();
-    std::ranges::sort(first, rest, {}, [](const Contender& one) { return std::pair(one.seconds_left, one.job); });
-    for (const Contender& passer : std::span(first, rest)) passers_.push_back(passer.job);
+    const auto place = [&](const Contender& one) { return std::pair(std::min(one.seconds_left, limit), one.job); };
+    std::ranges::sort(first, jobs.end(), {}, place);
+    for (auto passer = first; passer->seconds_left < limit; ++passer) passers_.push_back(passer->job);
   }
 
   // For the batch that followed the latest sort().
