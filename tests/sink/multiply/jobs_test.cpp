@@ -168,16 +168,23 @@ TEST_CASE("a job starts on the agents' estimates when those are close, though th
   CHECK(report.agents[7].share == doctest::Approx(0.25).epsilon(0.01));
 }
 
-TEST_CASE("a job waits longer for a slow agreement while agents have a backlog") {
+TEST_CASE("a job waits for a slow agreement only while some agents have a backlog") {
   for (const bool has_backlog : {false, true}) {
     Lab lab({1, 1, 1, 1}, 0);
     lab.put_a();
+    lab.set_blocked(lab.sink, 3, true);  // equal backlogs would leave the standing shares right
     if (has_backlog) lab.begin_stored_product();
     lab.run_for(10ms);
     lab.sink = lab.add_sink(0);
     lab.set_blocked(0, 1, true);
     lab.at(700ms, [&] { lab.unblock_all(); });
-    CHECK(lab.one_shot().report.warnings.empty() == has_backlog);
+    const Duration started = lab.now();
+    std::optional<Duration> waited;
+    lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
+      if (from == lab.sink && !waited && std::holds_alternative<Open>(message.body)) waited = lab.now() - started;
+    };
+    CHECK(lab.one_shot().report.warnings.empty());
+    CHECK((has_backlog ? waited > 700ms : waited < 5ms));
   }
 }
 
