@@ -48,8 +48,10 @@ ByNode<std::optional<Offer>> offers_in(const StatusPoll& poll) {
 Task<Assignment> by_standing_shares(Session& session, const Proposal& proposal) {
   if (!is_still_good(session, proposal)) {
     StatusPoll poll(session, {});
-    while (!poll.has_heard_all(proposal.grace) && !poll.is_hopeless() && !has_heard_the_members(session, poll))
-      co_await poll.next(poll.first_answer() ? *poll.first_answer() + proposal.grace : never);
+    while (!poll.has_heard_all(proposal.grace) && !poll.is_hopeless() && !has_heard_the_members(session, poll)) {
+      const Instant deadline = poll.first_answer().value_or(session.now()) + proposal.grace;
+      co_await poll.next(deadline);
+    }
     poll.require_an_answer();
     // A stored matrix uses up memory.
     session.survey = {offers_in(poll), proposal.is_lasting ? Instant() : session.now() + timing::survey_lifetime};
