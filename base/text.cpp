@@ -127,6 +127,11 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
+std::string join_some(std::span<const std::string> parts, std::size_t most, std::string_view separator) {
+  if (parts.size() <= most) return join(parts, separator);
+  return fmt::format("{}{}and {} more", join(parts.first(most), separator), separator, parts.size() - most);
+}
+
 std::optional<std::string> nearest(std::string_view word, std::span<const std::string> candidates) {
   word = word.substr(0, limits::name_bytes);
   std::optional<std::string> best;

@@ -31,6 +31,8 @@ std::string format_seconds(double seconds);                          // "1.25 s"
 std::string format_percent(double fraction);                         // "12.5%"
 std::string format_count(std::size_t count, std::string_view noun);  // "1 agent", "2 agents"
 std::string join(std::span<const std::string> parts, std::string_view separator = ", ");
+// Like join(), but the parts after the first `most` are only counted: "a, b, and 3 more".
+std::string join_some(std::span<const std::string> parts, std::size_t most, std::string_view separator = ", ");
 
 // The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest(std::string_view word, std::span<const std::string> candidates);

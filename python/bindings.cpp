@@ -6,10 +6,13 @@
 
 #include <vector>
 
+#include "base/table.hpp"
+#include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
 #include "compute/kernels/storage.hpp"
 #include "config/machine.hpp"
 #include "prorata/client.hpp"
+#include "python/analysis.hpp"
 #include "python/buffers.hpp"
 #include "python/interpreter.hpp"
 
@@ -112,7 +115,8 @@ void bind_reports(py::module_& module) {
       .def_readonly("rows_rebuilt", &Report::rows_rebuilt)
       .def_readonly("faulty", &Report::faulty)
       .def_readonly("agents", &Report::agents)
-      .def_readonly("warnings", &Report::warnings);
+      .def_readonly("warnings", &Report::warnings)
+      .def_readonly("caveats", &Report::caveats);
   py::class_<Product>(module, "Product", py::buffer_protocol())
       .def_buffer(&python::buffer_of)
       .def_property_readonly("report", [](const Product& product) { return product.report; });
@@ -173,11 +177,25 @@ void bind_reports(py::module_& module) {
       .def_readonly("warnings", &ClusterStatus::warnings);
 }
 
+// So that reprs and progress look as the command's output does.
+void bind_display(py::module_& module) {
+  module.def("printable", &printable);
+  module.def("format_bytes", &format_bytes);
+  module.def("format_seconds", &format_seconds);
+  module.def("format_table", &format_table);
+  module.def("exchange_watcher", [](const py::object& show) {
+    PyObject* const previous = python::exchange_watcher(show.is_none() ? nullptr : show.ptr());
+    return py::reinterpret_borrow<py::object>(previous != nullptr ? previous : Py_None);
+  });
+}
+
 void bind_client(py::module_& module) {
   using WithoutGil = py::call_guard<python::WithoutGil>;
   py::class_<StoredMatrix>(module, "Handle")
       .def_property_readonly("info", &StoredMatrix::info)
-      .def_property_readonly("warnings", &StoredMatrix::warnings);
+      .def_property_readonly("version", &StoredMatrix::version)
+      .def_property_readonly("warnings", &StoredMatrix::warnings)
+      .def_property_readonly("caveats", &StoredMatrix::caveats);
   py::class_<PutOptions>(module, "PutOptions").def(py::init(&put_options));
   py::class_<Client>(module, "Client")
       .def_static(
@@ -236,6 +254,8 @@ void bind_client(py::module_& module) {
       .def("get_sparse", get_sparse)
       .def("cancel_other_threads", python::cancel_other_threads, WithoutGil())
       .def("open", &Client::open, WithoutGil())
+      .def("open_version", &Client::open_version, WithoutGil())
+      .def("local_cluster_file", &Client::local_cluster_file)
       .def("list", &Client::list, WithoutGil())
       .def("remove", &Client::remove, WithoutGil())
       .def("rebalance", &Client::rebalance, WithoutGil())
@@ -254,5 +274,7 @@ PYBIND11_MODULE(_core, module) {
   prorata::python::prepare_for_exit();
   prorata::bind_errors(module);
   prorata::bind_reports(module);
+  prorata::bind_display(module);
   prorata::bind_client(module);
+  prorata::python::bind_analysis(module);
 }

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <utility>
 
 #include "base/time.hpp"
 
@@ -16,7 +17,14 @@ namespace py = pybind11;
 namespace prorata::python {
 namespace {
 
-// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): they describe the whole process
+struct Watcher {
+  PyObject* show = nullptr;
+  bool shows_only_iterations = false;
+};
+
+// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): they describe the whole process, or a thread
+thread_local const WithoutGil* innermost_call = nullptr;
+thread_local Watcher watcher;
 std::atomic<int> calls_without_gil = 0;
 std::atomic<bool> has_interpreter_exited = false;
 // NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
@@ -40,13 +48,23 @@ class Exiting : public std::exception {};
   guard.has_gil = true;
 }
 
-void check_for_interruption(const Activity& /*activity*/) {
+void show(const Activity& activity) {
+  if (watcher.show == nullptr || innermost_call == nullptr) return;
+  innermost_call->run_python([&] { py::handle(watcher.show)(activity.phase, activity.fraction, activity.bytes); });
+}
+
+void check_for_interruption() {
   if (has_interpreter_exited) throw Exiting();
   // Only the main thread runs signal handlers. Another thread must not ask for the GIL in mid-call: if the interpreter
   // were finalizing, it would block for ever and keep other threads out of the client.
   if (gettid() != getpid()) return;
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+void observe_call(const Activity& activity) {
+  check_for_interruption();
+  if (!watcher.shows_only_iterations) show(activity);
 }
 
 // Runs after the interpreter's last Python code. Gives the calls of daemon threads time to cancel their jobs, and to
@@ -59,12 +77,13 @@ void end_remaining_calls() {
 
 }  // namespace
 
-WithoutGil::WithoutGil() {
+WithoutGil::WithoutGil() : outer_(std::exchange(innermost_call, this)) {
   ++calls_without_gil;  // while the GIL still keeps the interpreter from exiting
   thread_ = PyEval_SaveThread();
 }
 
 WithoutGil::~WithoutGil() {
+  innermost_call = outer_;
   --calls_without_gil;
   take_gil(thread_);
 }
@@ -83,14 +102,22 @@ void WithoutGil::run_python(const std::function<void()>& code) const {
 }
 
 Client interruptible(Client client) {
-  client.observe(check_for_interruption);
+  client.observe(observe_call);
   return client;
 }
+
+void note_iteration(const Activity& activity) {
+  check_for_interruption();
+  watcher.shows_only_iterations = true;
+  show(activity);
+}
+
+PyObject* exchange_watcher(PyObject* show) { return std::exchange(watcher, {.show = show}).show; }
 
 void cancel_other_threads(Client& client) {
   client.observe([survivor = std::this_thread::get_id()](const Activity& activity) {
     if (std::this_thread::get_id() != survivor) throw Exiting();
-    check_for_interruption(activity);
+    observe_call(activity);
   });
 }
 

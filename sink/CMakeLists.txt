@@ -12,11 +12,13 @@ prorata_library(formats
 
 prorata_library(solvers
   SOURCES solvers/*.cpp
-  USES formats sink
-  PRIVATE Eigen3::Eigen)
+  USES sink
+  PRIVATE Boost::headers Eigen3::Eigen)
+# Eigen's factorisations take longer to compile than all the rest, and seldom change.
+set_source_files_properties(solvers/factorisations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The library that users link: include/prorata, and no other symbol.
-add_library(prorata SHARED $<TARGET_OBJECTS:prorata_sink>)
+add_library(prorata SHARED $<TARGET_OBJECTS:prorata_sink> $<TARGET_OBJECTS:prorata_solvers>)
 target_link_libraries(prorata PRIVATE prorata_net prorata_operations)
 target_link_options(prorata PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/client/exports.map LINKER:-z,defs)
 target_compile_features(prorata INTERFACE cxx_std_20)

@@ -33,11 +33,12 @@ prorata_library(simulator
 # All that only the command uses. One library, because JSON is slow to compile.
 prorata_library(commands
   SOURCES cli/*_command.cpp cli/*_commands.cpp cli/file_pieces.cpp cli/input_watch.cpp cli/interactive.cpp
-          cli/operands.cpp cli/output.cpp cli/result_file.cpp launch/*.cpp
+          cli/operands.cpp cli/output.cpp cli/pca_plot.cpp cli/result_file.cpp cli/solving.cpp
+          launch/*.cpp
           monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
           simulator/*.cpp
   GENERATED ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
-  USES daemon picture simulator solvers
+  USES daemon formats picture simulator solvers
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses spdlog::spdlog Threads::Threads
   OPTIMISE 1)
 

@@ -53,6 +53,19 @@ std::vector<Exponent> read_exponents(const proto::Manifest& in, Packing packing,
   return exponents;
 }
 
+// They are those of the columns or of the rows, and so each counts the entries along the other side.
+std::vector<Moments> read_moments(const proto::Manifest& in, std::size_t rows, std::size_t columns) {
+  const auto lines = static_cast<std::size_t>(in.means_size());
+  require(in.squares_size() == in.means_size() && (lines == 0 || lines == rows || lines == columns),
+          "moments for each column or each row");
+  std::vector<Moments> moments;
+  moments.reserve(lines);
+  for (int line = 0; line < in.means_size(); ++line)
+    moments.push_back(
+        {.count = real(lines == columns ? rows : columns), .mean = in.means(line), .squares = in.squares(line)});
+  return moments;
+}
+
 }  // namespace
 
 Bytes encode_manifest(const Manifest& manifest) {
@@ -81,6 +94,10 @@ Bytes encode_manifest(const Manifest& manifest) {
   }
   for (std::size_t before = 0; const std::size_t subrow : metadata.subrows.continued)
     out.add_continued(static_cast<std::uint32_t>(subrow - std::exchange(before, subrow)));
+  for (const Moments& line : metadata.moments) {
+    out.add_means(line.mean);
+    out.add_squares(line.squares);
+  }
   const bool has_losses =
       std::ranges::any_of(metadata.special_entries, [](const SpecialEntry& special) { return special.lost != 0; });
   for (const SpecialEntry& special : metadata.special_entries) {
@@ -115,6 +132,8 @@ Manifest decode_manifest(std::span<const std::byte> bytes) {
             "ascending subrows inside the matrix");
     metadata.subrows.continued.push_back(subrow);
   }
+
+  metadata.moments = read_moments(in, manifest.rows(), columns);
 
   const int count = in.special_indices_size();
   require(in.special_values_size() == count && (in.special_losses().empty() || in.special_losses_size() == count),

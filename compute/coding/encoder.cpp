@@ -18,6 +18,8 @@ constexpr std::size_t scan_slice_elements = std::size_t{1} << 22;
 // only ever scaled up, which is exact.
 constexpr Exponent float16_shift = 16;
 
+constexpr std::size_t moments_max = std::size_t{1} << 22;  // which bounds the memory of the scan
+
 double smallest_normal(Storage storage) {
   if (storage == Storage::float16) return 0x1p-14;
   return storage == Storage::float32 ? double{std::numeric_limits<float>::min()} : std::numeric_limits<double>::min();
@@ -53,7 +55,13 @@ Encoder::Encoder(RowSelection source, Precision precision, Storage storage, std:
       sum_(source.matrix.sparse ? 0 : source.matrix.columns),
       sparse_sum_(source.matrix.sparse ? source.matrix.columns : 0) {}
 
+void Encoder::find_moments(Orientation orientation) {
+  if (!orientation.is_complex && (orientation.is_by_columns || metadata_.columns <= moments_max))
+    moments_.emplace(orientation.is_by_columns ? Lines::rows : Lines::columns, metadata_.columns);
+}
+
 bool Encoder::scan_more(ForEach for_each) {
+  if (moments_ && moments_->lines() == Lines::rows && rows() > moments_max) moments_.reset();
   source_.matrix.sparse ? scan_more_sparse() : scan_more_dense(for_each);
   if (metadata_.exponents.size() < rows()) return true;
   if (extent_ == Extent::whole) finish();
@@ -76,6 +84,7 @@ void Encoder::scan_more_dense(ForEach for_each) {
       metadata_.exponents.insert(metadata_.exponents.end(), found->exponents.begin(), found->exponents.end());
       largest_square_ = std::max(largest_square_, found->largest_square);
       sum_.add_sums(found->checksums);
+      if (moments_) moments_->add(slices[index].first, found->moments);
     } else {
       scan_rows(slices[index]);
     }
@@ -88,7 +97,17 @@ void Encoder::continue_with(const MatrixView& rows) {
   if (subrow_length_ > 0) cut_source();
 }
 
+void Encoder::finish_moments() {
+  if (!moments_) return;
+  const std::size_t bytes = moments_->entries() * size_of(metadata_.packing.storage);
+  const std::size_t whole_rows = rows() - metadata_.subrows.continued.size();
+  const std::size_t lines = moments_->lines() == Lines::rows ? whole_rows : metadata_.columns;
+  if (are_moments_worth_keeping(lines, bytes)) metadata_.moments = moments_->take(whole_rows);
+  moments_.reset();
+}
+
 void Encoder::finish() {
+  finish_moments();
   metadata_.checksums = source_.matrix.sparse ? sparse_sum_.take_sums() : std::exchange(sum_, WeightedSum(0)).sums();
   if (!is_integer(metadata_.packing.storage)) return;
 
@@ -140,6 +159,7 @@ std::optional<Encoder::Survey> Encoder::survey(RowRange rows) const {
   simd::add_transposed_product({storage, std::span(&run, 1), metadata_.columns}, Precision::float64,
                                {weights.data(), rows.count, checksum_count},
                                {reinterpret_cast<double*>(found.checksums.data()), metadata_.columns, checksum_count});
+  if (moments_) found.moments = moments_of(moments_->lines(), storage, run, metadata_.columns);
   return found;
 }
 
@@ -148,15 +168,18 @@ void Encoder::scan_rows(RowRange rows) {
   std::vector<Checksums> buffer;
   for_each_panel(source_, {rows.first - first_row_, rows.count}, [&](RowRange some, std::span<double> panel) {
     some.first += first_row_;
+    for (std::size_t row = 0; !is_exact_ && row < some.count; ++row)
+      rounding_.apply(some.first + row, panel.subspan(row * columns, columns));
+    if (moments_) moments_->add_dense(some.first, panel);
     for (std::size_t row = 0; row < some.count; ++row)
       scan_row(some.first + row, panel.subspan(row * columns, columns));
     sum_.add(weights_.of(some, buffer), panel.data(), Precision::float64);
   });
 }
 
-// Records the row's exponent and special entries, and leaves in `values` what its block will hold.
+// Takes a row that fits the storage type. Records its exponent and special entries, and leaves in `values` what its
+// block will hold.
 void Encoder::scan_row(std::size_t row, std::span<double> values) {
-  if (!is_exact_) rounding_.apply(row, values);
   if (is_integer(metadata_.packing.storage)) {
     scan_integer_row(values);
     return;

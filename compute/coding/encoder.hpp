@@ -10,6 +10,7 @@
 #include "compute/coding/checksum.hpp"
 #include "compute/coding/packing.hpp"
 #include "compute/coding/scaling.hpp"
+#include "compute/kernels/moments.hpp"
 #include "compute/kernels/storage.hpp"
 #include "compute/sparse/subrows.hpp"
 
@@ -27,7 +28,15 @@ struct MatrixMetadata {
   std::vector<Checksums> sketch{};
   double noise = 0;   // in eps: how far a scaled row may be from what its parity and the checksums imply
   Subrows subrows{};  // of a sparse matrix, in which all that is by row here is by subrow
+  // Of the user's columns, which are the rows here if it was put with axis 1. Empty unless they were worth keeping.
+  std::vector<Moments> moments{};
 };
+
+// In a manifest, the moments of a line take two doubles. They must add less than 1% to the `bytes` of the entries.
+inline constexpr std::size_t moments_bytes = 2 * sizeof(double);
+constexpr bool are_moments_worth_keeping(std::size_t lines, std::size_t bytes) {
+  return 128 * moments_bytes * lines <= bytes;
+}
 
 inline BlockFormats formats_of(const Layout& layout, const MatrixMetadata& metadata) {
   return {layout, metadata.precision, metadata.packing, metadata.columns};
@@ -44,6 +53,8 @@ class Encoder {
           Extent extent = Extent::whole);
   // Before the scan of a sparse source: cuts its rows, and all later ones, into subrows.
   void cut_long_rows();
+  // Before the scan: has it find MatrixMetadata::moments too, which saves PCA and regression a reading of the matrix.
+  void find_moments(Orientation orientation);
 
   // Scans a few more megabytes, and returns whether rows remain. The other members need a finished scan. Throws
   // InputError at an entry that the storage type cannot hold.
@@ -78,12 +89,14 @@ class Encoder {
     std::vector<Exponent> exponents{};
     std::vector<Checksums> checksums{};
     double largest_square = 0;
+    std::vector<Moments> moments{};
   };
 
   [[nodiscard]] const std::byte* entry_at(std::size_t row, std::size_t column) const;
   [[nodiscard]] std::optional<Survey> survey(RowRange rows) const;
   void scan_more_dense(ForEach for_each);
   void scan_rows(RowRange rows);
+  void finish_moments();
   void scan_row(std::size_t row, std::span<double> values);
   void scan_integer_row(std::span<const double> values);
   void note_rounded_entries(Exponent exponent, std::span<double> values);
@@ -112,6 +125,7 @@ class Encoder {
   double largest_square_ = 0;  // of the norms of integer rows
   WeightedSum sum_;
   SparseWeightedSum sparse_sum_;  // one of the two has no columns
+  std::optional<MomentSum> moments_;
   std::size_t subrow_length_ = 0;
   std::shared_ptr<const void> subrow_starts_;
 };

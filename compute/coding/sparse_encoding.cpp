@@ -47,6 +47,12 @@ void Encoder::scan_more_sparse() {
     const std::span weights = weights_.of(some, buffer);
     for_each_sparse_row(some, [&](std::size_t row, std::span<const std::uint32_t> columns, std::span<double> values) {
       const std::size_t known = special_entries.size();
+      if (!is_exact_) rounding_.apply(row, values);
+      if (moments_) {
+        const std::size_t whole_row = metadata_.subrows.row_of(row);
+        for (std::size_t entry = 0; entry < values.size(); ++entry)
+          moments_->add_entry(whole_row, columns[entry], values[entry]);
+      }
       scan_row(row, values);
       for (SpecialEntry& special : std::span(special_entries).subspan(known)) special.column = columns[special.column];
       sparse_sum_.add(weights[row - some.first], columns, values);

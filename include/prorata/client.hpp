@@ -25,6 +25,11 @@ class StoredMatrix {
 
   /// What put() had to say, such as that the matrix survives fewer losses than asked.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
+  /// Those of the warnings that change what is stored, such as that entries were rounded.
+  [[nodiscard]] const std::vector<std::string>& caveats() const;
+
+  /// Text with which Client::open_version() gives any client a handle on the same matrix. It holds no secret.
+  [[nodiscard]] std::string version() const;
 
  private:
   friend class Client;
@@ -100,6 +105,8 @@ class Client {
   StoredMatrix append_pieces(const StoredMatrix& a, const NextPiece& next, std::size_t length = 0);
   /// The current version of `name`. Throws NotFound.
   StoredMatrix open(const std::string& name);
+  /// The matrix of which StoredMatrix::version() gave `version`, without later appends. Throws NotFound if it is gone.
+  StoredMatrix open_version(const std::string& name, const std::string& version);
 
   /// A times X, or A's transpose times X, in the precision of the stored matrix. Only X is sent.
   /// Throws NotFound if that version has been replaced or removed.
@@ -128,6 +135,10 @@ class Client {
   /// Like get_as(), as a sparse matrix with ascending columns in each row. A dense matrix loses its zeros.
   SparseRows get_sparse(const StoredMatrix& a, Storage type, const Selection& selection = {});
 
+  /// The mean and scatter of each column of a real matrix, or of its transpose. put() has usually noted those of the
+  /// columns. Otherwise this reads the matrix once, a bounded part at a time.
+  ColumnMoments column_moments(const StoredMatrix& a, bool of_transpose = false);
+
   std::vector<MatrixInfo> list();
   void remove(const std::string& name);
 
@@ -150,6 +161,12 @@ class Client {
   /// no other thread is running the previous one. It is also called once when put() has read all of its matrix, just
   /// before the phase "committing", and throwing then leaves what was stored under that name as it was.
   void observe(std::function<void(const Activity&)> observer);
+  /// Like observe(), and returns the previous observer.
+  std::function<void(const Activity&)> exchange_observer(std::function<void(const Activity&)> observer);
+
+  /// After local(), the text of a cluster file by which other processes on this machine reach its agents. Otherwise
+  /// empty.
+  [[nodiscard]] std::string local_cluster_file() const;
 
  private:
   struct DriverDeleter {

@@ -162,6 +162,13 @@ struct Tile {
   MatrixView values;
 };
 
+/// The size, mean and scatter of some numbers, such as a column's entries. Their variance is squares / (count - 1).
+struct Moments {
+  double count = 0;
+  double mean = 0;
+  double squares = 0;  ///< the sum of the squared distances from the mean
+};
+
 /// A row-major matrix that owns its elements. Copies share them.
 struct Matrix {
   std::shared_ptr<void> data;

@@ -36,6 +36,8 @@ struct Report {
   std::vector<std::string> warnings;
   Timing timing{};
   std::string bottleneck{};  ///< a sentence if the client's own link or CPU held the call back, and otherwise empty
+  /// Those of `warnings` that change what the result means, such as an overflow. The others are about the cluster.
+  std::vector<std::string> caveats{};
 };
 
 /// A result that has passed its check.
@@ -46,6 +48,11 @@ struct Product {
 
 struct SparseRows {
   SparseMatrix matrix;
+  Report report;
+};
+
+struct ColumnMoments {
+  std::vector<Moments> columns;
   Report report;
 };
 

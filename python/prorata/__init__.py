@@ -5,8 +5,10 @@
 ...     stored = cluster.put("A", a)
 ...     y = stored @ x
 ...     z = stored.T @ y
+...     fit = prorata.pca(stored, k=10)
 """
 
+from ._analysis import pca, regress
 from ._cluster import Cluster, connect, local
 from ._core import (
     AgentReport,
@@ -23,7 +25,11 @@ from ._core import (
     Timing,
     version,
 )
+from ._operator import Operator
+from ._progress import Progress, progress
+from ._results import Fit, Pca
 from ._stored import StoredMatrix
+from ._warnings import ResultWarning
 
 __version__ = version
 __all__ = [
@@ -34,13 +40,21 @@ __all__ = [
     "ClusterError",
     "ClusterStatus",
     "Error",
+    "Fit",
     "InputError",
     "MatrixInfo",
     "NotFound",
+    "Operator",
+    "Pca",
+    "Progress",
     "Rebalanced",
     "Report",
+    "ResultWarning",
     "StoredMatrix",
     "Timing",
     "connect",
     "local",
+    "pca",
+    "progress",
+    "regress",
 ]

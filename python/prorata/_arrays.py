@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._core import InputError
+from ._frames import as_array
 
 Array = NDArray[np.inexact[Any]]
 
@@ -25,7 +26,7 @@ def as_operand(value: ArrayLike, role: str) -> NDArray[Any]:
         return value  # the general way takes a tenth of a small product's time
     if np.ma.is_masked(value):  # type: ignore[no-untyped-call]
         raise InputError(f"{role} has masked entries; fill them in with .filled()")
-    array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+    array = as_array(value.toarray() if hasattr(value, "toarray") else value, role)
     is_complex = array.dtype.kind == "c"
     if array.dtype.kind not in "fiubc" or array.dtype.itemsize > (16 if is_complex else 8):
         remedy = "complex" if is_complex else "float"

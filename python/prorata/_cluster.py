@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 import weakref
 from collections.abc import Iterable, Iterator
@@ -17,14 +16,18 @@ from . import _core
 from ._arrays import DTYPES, STORAGE_TYPES, Array, as_columns, as_operand, as_output, as_type, product_shape
 from ._arrays import buffer_format, product_type
 from ._connection import Connection
+from ._display import MatrixList
+from ._operator import Operator
 from ._pieces import as_matrix, is_on_disk, is_series, length_of, pieces_of, require_real
+from ._progress import Show, progress as showing
+from ._reference import Location, Reference
 from ._sparse import as_factor, is_sparse
 from ._stored import StoredMatrix
+from ._warnings import warn
 
 if TYPE_CHECKING:
     import ctypes
 
-_log = logging.getLogger("prorata")
 _MEMORY_MIN = 1 << 16
 _Buffer = TypeVar("_Buffer", bound="memoryview | ctypes.Array[Any]")
 
@@ -37,7 +40,7 @@ def connect(cluster_file: str | os.PathLike[str] | None = None) -> Cluster:
         raise _core.InputError("name a cluster file, or name none and set PRORATA_CLUSTER; prorata.local() needs none")
     client = _core.Client.connect(os.fspath(cluster_file))
     client.ping()
-    return Cluster(client)
+    return Cluster(client, Location(file=os.path.abspath(os.path.expanduser(os.fsdecode(cluster_file)))))
 
 
 def local(agents: int | None = None) -> Cluster:
@@ -45,16 +48,19 @@ def local(agents: int | None = None) -> Cluster:
     if agents is not None and agents < 1:
         raise _core.InputError(f"cannot start {agents} agents; ask for 1 or more")
     bundled = Path(__file__).with_name("prorata")
-    return Cluster(_core.Client.local(agents or 0, str(bundled.resolve()) if bundled.exists() else "prorata"))
+    client = _core.Client.local(agents or 0, str(bundled.resolve()) if bundled.exists() else "prorata")
+    return Cluster(client, Location(local_text=client.local_cluster_file()))
 
 
 class Cluster:
     """Made by connect() or local(). Calls release the GIL and take turns; for jobs at the same time, connect twice.
 
-    Warnings, such as that an agent was caught computing wrong numbers, go to the logger "prorata".
+    Warnings, such as that an agent was caught computing wrong numbers, go to the logger "prorata". Those that change
+    what a result means are also Python warnings, of the category ResultWarning.
     """
 
-    def __init__(self, client: _core.Client) -> None:
+    def __init__(self, client: _core.Client, location: Location) -> None:
+        self._location = location
         self._connection = Connection(client)
         self._call = self._connection.call
         self._finalizer = weakref.finalize(self, self._connection.finalize)
@@ -79,15 +85,16 @@ class Cluster:
         The product of two stored matrices is stored too: under the name `out`, or else for as long as it is in use.
         That of two arrays may go to the array `out`, such as a numpy.memmap, in waves of about `memory` bytes.
         """
-        stored = [isinstance(operand, StoredMatrix) for operand in (a, x)]
-        if all(stored) and memory is None and (out is None or isinstance(out, str)):
+        stored = [isinstance(operand, Operator) for operand in (a, x)]
+        are_both_stored = isinstance(a, StoredMatrix) and isinstance(x, StoredMatrix)
+        if are_both_stored and memory is None and (out is None or isinstance(out, str)):
             return self._multiply_stored(a, x, out)
         if any(stored):
             if memory is not None:
                 raise _core.InputError("memory is for a product of two arrays; multiply by some columns at a time")
             if out is not None:
                 raise _core.InputError("out is a name for two stored operands, and an array for two arrays")
-            if stored[0] or not _is_better_fetched(x, a):
+            if stored[0] or not isinstance(x, StoredMatrix) or not _is_better_fetched(x, a):
                 return a @ x
             x = x.get() if x.nnz is None else x._fetch_all_sparse()
         left: Any = as_factor(a, "a")
@@ -113,6 +120,7 @@ class Cluster:
         storage: DTypeLike = None,
         axis: int = 0,
         sparse: bool | None = None,
+        progress: Show | bool = False,
     ) -> StoredMatrix:
         """Stores `a` under `name`, replacing what was there.
 
@@ -123,7 +131,8 @@ class Cluster:
         Entries are held in `storage`: by default the array's own type if that is float64, float32, float16, int8,
         uint8 or bool. `transpose` stores a second copy, which gives products with .T a tighter error bound.
 
-        A SciPy sparse matrix is held sparse, and any other dense, unless `sparse` says otherwise.
+        A SciPy sparse matrix is held sparse, and any other dense, unless `sparse` says otherwise. A data frame's
+        columns may differ in type, and its missing values become NaN. `progress` is as for prorata.progress().
         """
         if axis not in (0, 1):
             raise _core.InputError(f"axis is {axis!r}; give 0 for groups of rows, or 1 for groups of columns")
@@ -133,18 +142,22 @@ class Cluster:
         is_real = products in ("d", "f")
         if is_series(a) or (is_on_disk(a) and not transpose):
             pieces = pieces_of(a, "a", axis, is_real)
-            return self._stored(self._call(_core.Client.put_pieces, name, lambda: next(pieces, None), options))
+            with showing(progress):
+                handle = self._call(_core.Client.put_pieces, name, lambda: next(pieces, None), options)
+            return self._stored(handle)
         matrix, is_converted = as_matrix(a, "a", None)
         if is_real:
             require_real(matrix, "a")
-        return self._stored(self._call(_core.Client.put, name, matrix, is_converted, options))
+        with showing(progress):
+            handle = self._call(_core.Client.put, name, matrix, is_converted, options)
+        return self._stored(handle)
 
     def get(self, name: str) -> Array:
         """The stored matrix itself, as a dense array."""
         return self[name].get()
 
     def ls(self) -> list[_core.MatrixInfo]:
-        return self._call(_core.Client.list)
+        return MatrixList(self._call(_core.Client.list))
 
     def rm(self, name: str) -> None:
         self._call(_core.Client.remove, name)
@@ -152,7 +165,7 @@ class Cluster:
     def rebalance(self, name: str) -> _core.Rebalanced:
         """Lays the matrix out again by the present shares, and rebuilds what absent holders had."""
         done = self._call(_core.Client.rebalance, name)
-        _warn(done.warnings)
+        warn(done.warnings)
         return done
 
     def status(self, wait: float | None = None) -> _core.ClusterStatus:
@@ -167,13 +180,17 @@ class Cluster:
         self._finalizer.detach()
 
     def __getitem__(self, name: str) -> StoredMatrix:
-        return StoredMatrix(self, self._call(_core.Client.open, name))
+        return self._stored(self._call(_core.Client.open, name))
 
     def __delitem__(self, name: str) -> None:
         self.rm(name)
 
     def __iter__(self) -> Iterator[str]:
         return (info.name for info in self.ls())
+
+    def __repr__(self) -> str:
+        place = f"at {self._location.file!r}" if self._location.file else "of local agents"
+        return f"<cluster {place}{', closed' if self._connection.is_closed else ''}>"
 
     def __enter__(self) -> Cluster:
         return self
@@ -192,15 +209,16 @@ class Cluster:
         if name is None:
             temporaries.keep_while_alive(handle)
         self._note(report)
-        return StoredMatrix(self, handle)
+        return StoredMatrix(Reference.to(self, handle))
 
     def _stored(self, handle: _core.Handle) -> StoredMatrix:
-        _warn(handle.warnings)
-        return StoredMatrix(self, handle)
+        warn(handle.warnings, handle.caveats)
+        return StoredMatrix(Reference.to(self, handle))
 
     def _note(self, report: _core.Report) -> None:
         self.last_report = report
-        _warn(report.warnings)
+        if warnings := report.warnings:
+            warn(warnings, report.caveats)
 
     def _unwrap(self, product: _core.Product, shape: tuple[int, ...]) -> Array:
         self._note(product.report)
@@ -214,8 +232,3 @@ def _is_better_fetched(x: StoredMatrix, a: Any) -> bool:
         return True
     keeps_precision = x.dtype.char in "dD" or as_operand(a, "a").dtype.char in "fF"
     return not (x._transposed or x._handle.info.has_transpose or keeps_precision)
-
-
-def _warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        _log.warning("%s", warning)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ._arrays import whole_memmap
 from ._core import InputError
+from ._frames import as_array, is_frame
 from ._sparse import Operand, as_factor
 
 _SLAB_ENTRIES = 1 << 22
@@ -39,7 +40,7 @@ def length_of(value: Any, axis: int) -> int:
 
 def as_matrix(value: Any, role: str, axis: int | None) -> tuple[Operand, bool]:
     """The matrix, and whether its own type was no storage type. With an axis, a vector is one row or column."""
-    given = value if hasattr(value, "toarray") or np.ma.isMaskedArray(value) else np.asarray(value)  # type: ignore
+    given = value if hasattr(value, "toarray") or np.ma.isMaskedArray(value) else as_array(value, role)  # type: ignore
     array = as_factor(given, role)
     if isinstance(array, np.ndarray) and array.ndim == 1:
         if axis is None:
@@ -79,7 +80,7 @@ def _slabs_of(value: Any, name: str, axis: int, is_real: bool) -> Iterator[Piece
 
 def _can_be_sliced(value: Any) -> bool:
     has_interface = all(hasattr(value, name) for name in ("shape", "dtype", "__getitem__"))
-    return has_interface and len(value.shape) == 2 and not hasattr(value, "toarray")
+    return has_interface and len(value.shape) == 2 and not hasattr(value, "toarray") and not is_frame(value)
 
 
 def _unmapped(slab: Any, axis: int) -> Any:

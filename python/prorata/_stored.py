@@ -9,52 +9,40 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core
-from ._arrays import COMPLEX_TYPES, STORAGE_TYPES, Array, as_columns, as_operand, as_type, product_shape
-from ._arrays import buffer_format
+from ._arrays import COMPLEX_TYPES, STORAGE_TYPES, Array, as_columns, as_type, buffer_format
 from ._indexing import Choice, choices_for
+from ._operator import Operator
 from ._pieces import length_of, pieces_of
+from ._reference import Reference
 from ._sparse import Compressed
 
 if TYPE_CHECKING:
     from ._cluster import Cluster
 
+_TILE_SIDE = 256  # of the dense squares along a diagonal that are fetched at once
+_SPARSE_TILE_SIDE = 1 << 14
 
-class StoredMatrix:
+
+class StoredMatrix(Operator):
     """A stored matrix as it was at one moment. Its products send only the other operand, and are in its own precision.
 
-    scipy.sparse.linalg takes it for a LinearOperator.
+    It pickles as its cluster file's path, its name and its version.
     """
 
-    ndim = 2
-    __array_ufunc__ = None  # so that NumPy leaves `array @ stored` to us
-
-    def __init__(
-        self, cluster: Cluster, handle: _core.Handle, transposed: bool = False, conjugated: bool = False
-    ) -> None:
-        self._cluster = cluster
-        self._handle = handle
-        rows, columns = handle.info.shape
-        self.name: str = handle.info.name
-        self.shape: tuple[int, int] = (columns, rows) if transposed else (rows, columns)
-        self.dtype: np.dtype[Any] = np.dtype(handle.info.dtype)
-        self.storage: np.dtype[Any] = np.dtype(handle.info.storage)
+    def __init__(self, reference: Reference, transposed: bool = False, conjugated: bool = False) -> None:
+        facts = reference.description
+        rows, columns = facts.shape
+        super().__init__(np.dtype(facts.dtype), (columns, rows) if transposed else (rows, columns))
+        self.name: str = facts.name
+        self.storage: np.dtype[Any] = np.dtype(facts.storage)
         """The type in which its entries are held, or their real and imaginary parts."""
-        self.nbytes: int = handle.info.bytes
+        self.nbytes: int = facts.nbytes
         """What it takes on all agents together, with parity and manifests."""
-        self.nnz: int | None = handle.info.nonzeros
+        self.nnz: int | None = facts.nnz
         """How many entries it has, if it is held sparse."""
+        self._reference = reference
         self._transposed = transposed
         self._conjugated = conjugated and self.dtype.kind == "c"
-
-    @property
-    def T(self) -> StoredMatrix:
-        """The transpose, which needs no second copy."""
-        return StoredMatrix(self._cluster, self._handle, not self._transposed, self._conjugated)
-
-    @property
-    def H(self) -> StoredMatrix:
-        """The conjugate transpose."""
-        return StoredMatrix(self._cluster, self._handle, not self._transposed, not self._conjugated)
 
     def append(self, more: ArrayLike | Iterable[ArrayLike]) -> StoredMatrix:
         """Adds rows at the end, or columns if it was put with axis=1, and returns the longer matrix.
@@ -87,37 +75,62 @@ class StoredMatrix:
         """The stored matrix itself, as a SciPy CSR matrix."""
         return self._fetch_all_sparse().to_scipy()
 
+    def diagonal(self, offset: int = 0) -> NDArray[Any]:
+        """As NumPy's. Only small squares along it are fetched."""
+        first_row, first_column = max(-offset, 0), max(offset, 0)
+        values = np.zeros(max(min(self.shape[0] - first_row, self.shape[1] - first_column), 0), self.dtype)
+        side = _TILE_SIDE if self.nnz is None else _SPARSE_TILE_SIDE
+        for done in range(0, len(values), side):
+            part = values[done:done + side]
+            square = tuple(slice(first + done, first + done + len(part)) for first in (first_row, first_column))
+            if self.nnz is None:
+                part[:] = self._fetch(square, self.dtype).diagonal()
+                continue
+            fetched = self._fetch_sparse(*choices_for(square, self.shape))
+            lines = np.repeat(np.arange(len(part)), np.diff(fetched.starts).astype(np.intp))
+            part[lines[lines == fetched.indices]] = fetched.values[0, lines == fetched.indices]
+        return values
+
     @overload
-    def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...
+    def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...  # type: ignore[misc]
+
+    @overload
+    def __matmul__(self, x: Operator) -> Operator: ...  # type: ignore[misc]
 
     @overload
     def __matmul__(self, x: ArrayLike) -> Array: ...
 
     def __matmul__(self, x: Any) -> Any:
-        if isinstance(x, StoredMatrix):
-            return self._cluster._multiply_stored(self, x, None)
-        right = as_operand(x, "x")
-        shape = product_shape(self.shape, right.shape)
-        if self._conjugated and not self._transposed:
-            return np.conj(StoredMatrix(self._cluster, self._handle) @ np.conj(right))
-        product = self._cluster._call(_core.Client.multiply_stored, self._handle, as_columns(right), *self._form)
-        return self._cluster._unwrap(product, shape)
+        """The product of two stored matrices is computed and stored. For a lazy one, write A * B."""
+        return self._cluster._multiply_stored(self, x, None) if isinstance(x, StoredMatrix) else super().__matmul__(x)
 
-    def __rmatmul__(self, x: ArrayLike) -> Array:
-        left = as_operand(x, "x")
-        product_shape(left.shape, self.shape)
-        return (self.T @ left.T).T
-
-    def rmatvec(self, x: ArrayLike) -> Array:
-        return self.H @ x
-
-    dot = matvec = matmat = __matmul__
-    rmatmat = rmatvec
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredMatrix, (self._reference, *self._form)
 
     def __repr__(self) -> str:
-        form = (("", ".H.T"), (".T", ".H"))[self._transposed][self._conjugated]
         entries = "" if self.nnz is None else f", {self.nnz} non-zeros"
-        return f"<stored matrix {self.name!r}{form}, shape {self.shape}, {self.dtype}{entries}>"
+        return f"<stored matrix {self._formula()}, shape {self.shape}, {self.dtype}{entries}>"
+
+    def _formula(self) -> str:
+        return repr(self.name) + (("", ".conj()"), (".T", ".H"))[self._transposed][self._conjugated]
+
+    def _flipped(self, transposed: bool, conjugated: bool) -> StoredMatrix:
+        return StoredMatrix(self._reference, self._transposed != transposed, self._conjugated != conjugated)
+
+    def _times(self, x: NDArray[Any]) -> Array:
+        if self._conjugated and not self._transposed:
+            return np.conj(self.conj()._times(np.conj(x)))
+        cluster, handle = self._reference.open()
+        product = cluster._call(_core.Client.multiply_stored, handle, as_columns(x), *self._form)
+        return cluster._unwrap(product, self.shape[:1] + x.shape[1:])
+
+    @property
+    def _cluster(self) -> Cluster:
+        return self._reference.open()[0]
+
+    @property
+    def _handle(self) -> _core.Handle:
+        return self._reference.open()[1]
 
     @property
     def _form(self) -> tuple[bool, bool]:

@@ -1,4 +1,4 @@
-"""Products of stored matrices that were given no name."""
+"""Stored matrices that were given no name, such as the product of two."""
 
 from __future__ import annotations
 
@@ -47,14 +47,17 @@ class Temporaries:
             self._stored.add(name)
             yield name
         except BaseException:
-            self._unused.append(name)
+            self.give_up(name)
             raise
         finally:
             self._being_stored.discard(name)
 
+    def give_up(self, name: str) -> None:
+        self._unused.append(name)
+
     def keep_while_alive(self, handle: _core.Handle) -> None:
         # At exit the handle may still be in use, so that is left to remove_all().
-        weakref.finalize(handle, self._unused.append, handle.info.name).atexit = False
+        weakref.finalize(handle, self.give_up, handle.info.name).atexit = False
 
     def share(self, handle: _core.Handle, other: _core.Handle) -> None:
         """If `handle` keeps a temporary on the cluster, `other` now does so too."""

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
 #include <tuple>
 
@@ -46,6 +47,7 @@ std::shared_ptr<Stored> handle_on(NewSegment written, const Stored* before) {
   const bool has_earlier = before != nullptr && entry.first_row > 0;
   stored->info = info_of(stored->segments, std::min(written.can_lose, has_earlier ? before->info.can_lose : INT_MAX));
   stored->warnings = std::move(written.warnings);
+  stored->caveats = std::move(written.caveats);
   for (std::size_t part = 0; part < written.manifests.size(); ++part)
     stored->caches[entry.parts[part].id] = std::make_shared<PartCache>(std::move(written.manifests[part]));
   return stored;
@@ -54,6 +56,25 @@ std::shared_ptr<Stored> handle_on(NewSegment written, const Stored* before) {
 Task<std::shared_ptr<Stored>> open(Session& session, std::string name) {
   const LookupResult found = co_await find_matrix(session, name);
   co_return std::make_shared<Stored>(found.entries(), found.info);
+}
+
+std::string version_of(const Stored& stored) {
+  const Stamp version = stored.front().version;
+  return fmt::format("{}-{:016x}-{}", version.time, version.sink, stored.rows);
+}
+
+Task<std::shared_ptr<Stored>> open_version(Session& session, std::string name, std::string version) {
+  std::shared_ptr<Stored> stored = co_await open(session, name);
+  std::size_t& rows = stored->rows;
+  std::from_chars(version.data() + (version.rfind('-') + 1), std::to_address(version.end()), rows);
+  if (version_of(*stored) != version)
+    throw NotFound(fmt::format("{} has been replaced since it was opened; open it again", quote(name)));
+  if (stored->segments.back().range().end() < rows) co_await follow_row(session, *stored, rows - 1, {});
+  std::erase_if(stored->segments,
+                [&](const Entry& segment) { return segment.first_row >= std::max<std::size_t>(rows, 1); });
+  stored->info = info_of(stored->segments, stored->info.can_lose);
+  (stored->info.axis == 0 ? stored->info.rows : stored->info.columns) = rows;
+  co_return stored;
 }
 
 Task<bool> follow_row(Session& session, Stored& stored, std::size_t row, Entry::Rank known) {

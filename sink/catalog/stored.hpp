@@ -51,6 +51,7 @@ struct Stored {
   std::size_t rows;             // as the agents hold them
   MatrixInfo info;
   std::vector<std::string> warnings;
+  std::vector<std::string> caveats;                    // as in a Report
   std::map<Stamp, std::shared_ptr<PartCache>> caches;  // by part; fetched on first use
   std::size_t columns_max = SIZE_MAX;                  // the widest X for which the holders last had memory
 };
@@ -61,12 +62,16 @@ struct NewSegment {
   int can_lose = 0;
   std::vector<Manifest> manifests{};  // by part
   std::vector<std::string> warnings{};
+  std::vector<std::string> caveats{};
 };
 
 // A handle on `written` and the segments of `before`. Throws ClusterError if `written` is lost already.
 std::shared_ptr<Stored> handle_on(NewSegment written, const Stored* before = nullptr);
 
 Task<std::shared_ptr<Stored>> open(Session& session, std::string name);
+// Text that stands for the handle's version and rows. With it, open_version() gives any sink a handle on the same.
+std::string version_of(const Stored& stored);
+Task<std::shared_ptr<Stored>> open_version(Session& session, std::string name, std::string version);
 // Looks for newer segments, more thoroughly if the first answers leave `row` where it was, and returns whether it has
 // moved from the segment of rank `known`. Throws NotFound if this version is gone.
 Task<bool> follow_row(Session& session, Stored& stored, std::size_t row, Entry::Rank known);

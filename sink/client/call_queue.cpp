@@ -58,7 +58,7 @@ void CallQueue::leave(bool was_borrowed) {
   changed_.notify_all();
 }
 
-void CallQueue::set_observer(Observer observer) {
+CallQueue::Observer CallQueue::set_observer(Observer observer) {
   // Declared before the lock, so that the previous observer is destroyed outside it.
   std::shared_ptr<const Observer> other = observer ? std::make_shared<const Observer>(std::move(observer)) : nullptr;
   std::unique_lock lock(mutex_);
@@ -67,6 +67,8 @@ void CallQueue::set_observer(Observer observer) {
     return running_observer_ == nullptr || running_observer_ == observer_.get() ||
            observing_thread_ == std::this_thread::get_id();
   });
+  lock.unlock();
+  return other ? *other : nullptr;
 }
 
 void CallQueue::notify_observer(const Activity& activity) {

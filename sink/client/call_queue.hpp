@@ -44,7 +44,8 @@ class CallQueue {
   void lend(bool is_lent);
 
   // When this returns, no other thread is running the previous observer, so whatever it captured may be destroyed.
-  void set_observer(Observer observer);
+  // It returns a copy of that observer.
+  Observer set_observer(Observer observer);
 
   // Runs the observer, unless another thread is still running it after 1 ms.
   void notify_observer(const Activity& activity);

@@ -11,6 +11,7 @@
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
 #include "sink/read/get.hpp"
+#include "sink/read/moments.hpp"
 #include "sink/runtime/bottleneck.hpp"
 #include "sink/runtime/status.hpp"
 #include "sink/store/append.hpp"
@@ -66,6 +67,8 @@ void Client::DriverDeleter::operator()(Driver* driver) const {
 
 const MatrixInfo& StoredMatrix::info() const { return stored_->info; }
 const std::vector<std::string>& StoredMatrix::warnings() const { return stored_->warnings; }
+const std::vector<std::string>& StoredMatrix::caveats() const { return stored_->caveats; }
+std::string StoredMatrix::version() const { return version_of(*stored_); }
 
 Client::Client(Driver* driver) : driver_(driver) {}
 Client::Client(Client&& other) noexcept = default;
@@ -125,6 +128,10 @@ StoredMatrix Client::open(const std::string& name) {
   return StoredMatrix(driver_->run([&](Session& session) { return prorata::open(session, name); }));
 }
 
+StoredMatrix Client::open_version(const std::string& name, const std::string& version) {
+  return StoredMatrix(driver_->run([&](Session& session) { return prorata::open_version(session, name, version); }));
+}
+
 Product Client::multiply(const StoredMatrix& a, const MatrixView& x) {
   return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x); });
 }
@@ -168,6 +175,11 @@ SparseRows Client::get_sparse(const StoredMatrix& a, Storage type, const Selecti
                    [&](Session& session) { return prorata::get_sparse(session, *a.stored_, type, selection); });
 }
 
+ColumnMoments Client::column_moments(const StoredMatrix& a, bool of_transpose) {
+  return run_timed(*driver_,
+                   [&](Session& session) { return prorata::column_moments(session, *a.stored_, of_transpose); });
+}
+
 std::vector<MatrixInfo> Client::list() { return driver_->run(prorata::list); }
 
 void Client::remove(const std::string& name) {
@@ -197,5 +209,11 @@ ClusterStatus Client::wait_until_settled(double timeout_seconds, const std::vect
 }
 
 void Client::observe(std::function<void(const Activity&)> observer) { driver_->observe(std::move(observer)); }
+
+std::function<void(const Activity&)> Client::exchange_observer(std::function<void(const Activity&)> observer) {
+  return driver_->observe(std::move(observer));
+}
+
+std::string Client::local_cluster_file() const { return driver_->local() != nullptr ? driver_->local()->file() : ""; }
 
 }  // namespace prorata

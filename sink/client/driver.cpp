@@ -57,9 +57,9 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
 
 bool Driver::is_in_own_process() const { return getpid() == process_; }
 
-void Driver::observe(CallQueue::Observer observer) {
+CallQueue::Observer Driver::observe(CallQueue::Observer observer) {
   // A forked child can make no calls, and may have inherited the queue's mutex while it was locked.
-  if (is_in_own_process()) calls_.set_observer(std::move(observer));
+  return is_in_own_process() ? calls_.set_observer(std::move(observer)) : nullptr;
 }
 
 void Driver::require_own_process() const {

@@ -31,7 +31,8 @@ class Driver {
   }
 
   [[nodiscard]] bool is_in_own_process() const;
-  void observe(CallQueue::Observer observer);
+  [[nodiscard]] const LocalCluster* local() const { return local_.get(); }
+  CallQueue::Observer observe(CallQueue::Observer observer);  // returns the previous one
 
  private:
   template <typename Start>

@@ -31,15 +31,15 @@ LocalCluster::LocalCluster(std::size_t agents, const std::filesystem::path& prog
   if (agents == 0) agents = std::clamp<std::size_t>(cores, 2, default_agents_max);
   const std::size_t threads = std::clamp<std::size_t>(cores / agents, 1, limits::threads);
 
-  std::string text = fmt::format("name: local-{:x}\nnodes:\n", fresh_identity());
+  file_ = fmt::format("name: local-{:x}\nnodes:\n", fresh_identity());
   for (std::size_t i = 1; i <= agents; ++i) {
-    text += fmt::format("- {{name: local{}, address: '127.0.0.1:{}', threads: {}, memory: {}}}\n", i,
-                        reserved_ports_.emplace_back().number(), threads, usable_memory() / 4 * 3 / agents);
+    file_ += fmt::format("- {{name: local{}, address: '127.0.0.1:{}', threads: {}, memory: {}}}\n", i,
+                         reserved_ports_.emplace_back().number(), threads, usable_memory() / 4 * 3 / agents);
   }
-  config_ = parse_cluster(text, "the local cluster");
+  config_ = parse_cluster(file_, "the local cluster");
 
   // The file lives in memory, so that nothing is left on disk if this process is killed.
-  const Descriptor file = memory_file(text);
+  const Descriptor file = memory_file(file_);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error("cannot start local agents: " + system_error_text(errno));
   const Descriptor agents_end(ends[0]);

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "base/system/descriptor.hpp"
@@ -22,6 +23,7 @@ class LocalCluster {
   ~LocalCluster() = default;
 
   [[nodiscard]] const ClusterConfig& config() const { return config_; }
+  [[nodiscard]] const std::string& file() const { return file_; }  // the text of its cluster file
 
   // Throws Error if an agent has exited.
   void require_running() const;
@@ -36,6 +38,7 @@ class LocalCluster {
     std::vector<pid_t> ids;
   };
 
+  std::string file_;
   ClusterConfig config_;
   std::vector<ReservedPort> reserved_ports_;
   Descriptor lifeline_;

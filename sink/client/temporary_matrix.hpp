@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include "prorata/client.hpp"
+#include "sink/runtime/report.hpp"
 #include "wire/net/identity.hpp"
 
 namespace prorata {
 
-// A fresh name for a stored matrix. The destructor removes the matrix, even one whose commit was interrupted. It first
-// clears the client's observer, which may be what threw, and would interrupt the removal too.
+// A fresh name for a stored matrix. The destructor removes the matrix, even one whose commit was interrupted. Meanwhile
+// the client has no observer, since that may be what threw, and would interrupt the removal too.
 class TemporaryMatrix {
  public:
   TemporaryMatrix(Client& client, std::string_view prefix, std::vector<std::string>& warnings)
@@ -18,13 +19,14 @@ class TemporaryMatrix {
 
   ~TemporaryMatrix() {
     if (is_kept_) return;
-    client_.observe(nullptr);
+    auto observer = client_.exchange_observer(nullptr);
     try {
       client_.remove(name_);
     } catch (const std::exception& error) {
       if (dynamic_cast<const NotFound*>(&error) == nullptr)
         warnings_.push_back(fmt::format("could not remove the stored matrix; run 'prorata rm {}'", name_));
     }
+    client_.observe(std::move(observer));
   }
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -36,5 +38,21 @@ class TemporaryMatrix {
   std::vector<std::string>& warnings_;
   bool is_kept_ = false;
 };
+
+// Calls `use` with the matrix that `put` stores under a temporary name. The warnings of storing and removing it join
+// those in the `report` of what `use` returns.
+auto with_temporary(Client& client, std::string_view prefix, const auto& put, const auto& use) {
+  std::vector<std::string> of_removal;
+  auto result = [&] {
+    const TemporaryMatrix temporary(client, prefix, of_removal);
+    const StoredMatrix stored = put(temporary.name());
+    auto made = use(stored);
+    add_new(stored.warnings(), made.report.warnings);
+    add_new(stored.caveats(), made.report.caveats);
+    return made;
+  }();
+  add_new(of_removal, result.report.warnings);
+  return result;
+}
 
 }  // namespace prorata

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct Array {
   bool is_vector = false;
   std::vector<std::string> names{};  // of the columns, all different; none if they go by their numbers
   std::vector<std::string> warnings{};
+  std::map<std::size_t, std::vector<std::string>> levels{};  // by categorical column, whose entries index them; sorted
 
   static Array of(const Matrix& matrix) { return {.owner = matrix.data, .view = matrix.view()}; }
 

@@ -31,13 +31,15 @@ std::size_t find_column(std::span<const std::string> names, const std::string& w
                   near ? fmt::format("did you mean {}?", quote(*near)) : "the columns are " + join(listed)));
 }
 
+std::size_t find_by_name_or_number(std::span<const std::string> names, const std::string& word, std::string_view flag) {
+  const double number = is_digits(word) && std::ranges::count(names, word) == 0 ? read_number(word).value_or(0) : 0;
+  const bool is_by_number = number >= 1 && number <= real(names.size());
+  return is_by_number ? static_cast<std::size_t>(number) - 1 : find_column(names, word, flag);
+}
+
 std::vector<std::size_t> without_dropped(std::vector<std::size_t> columns, std::span<const std::string> names,
                                          std::span<const std::string> drop) {
-  for (const std::string& word : drop) {
-    const double number = is_digits(word) && std::ranges::count(names, word) == 0 ? read_number(word).value_or(0) : 0;
-    const bool is_by_number = number >= 1 && number <= real(names.size());
-    std::erase(columns, is_by_number ? static_cast<std::size_t>(number) - 1 : find_column(names, word, "--drop"));
-  }
+  for (const std::string& word : drop) std::erase(columns, find_by_name_or_number(names, word, "--drop"));
   return columns;
 }
 

@@ -40,7 +40,7 @@ Array with_place(const std::string& name, const std::function<Array()>& parse) {
 }
 
 Array as_asked(Array array, const ReadOptions& options) {
-  const bool is_dense = array.is_vector || options.is_for_fit;
+  const bool is_dense = array.is_vector;
   array = drop_columns(std::move(array), options.drop);
   return is_dense ? made_dense(std::move(array), options.expand_to) : array;
 }

@@ -29,6 +29,9 @@ struct ReadOptions {
   std::optional<std::string> member{};      // of an archive
   std::optional<TotalRows> total_rows{};
 
+  // Columns whose cells are levels and not numbers. None if the command has no such flag, so that no error suggests it.
+  std::optional<std::vector<std::string>> categorical{};
+
   // Row names and totals can be part of a matrix, but are never observations. So for a fit they are left out where
   // there is no doubt about them, and otherwise they only get a warning.
   bool is_for_fit = false;

@@ -17,12 +17,6 @@
 namespace prorata {
 namespace {
 
-std::string name_in(const Cell& cell) {
-  std::string name = as_utf8(cell.text);
-  for (std::size_t at = 0; cell.is_quoted && (at = name.find(R"("")", at)) != std::string::npos;) name.erase(at++, 1);
-  return without_quotes(std::move(name));
-}
-
 // Includes numbers that will be refused later, or their row would be taken for a header and silently lost.
 bool is_numeric(std::string_view cell) {
   return is_number(cell) || is_beyond_range(cell) || is_accounting_negative(cell);
@@ -84,6 +78,8 @@ class FormFinder {
     const std::size_t width = find_width();
     if (!form_.has_header && comment.size() == width) header_.cells.assign(comment.begin(), comment.end());
     name_columns(width);
+    for (const std::string& word : options_.categorical.value_or(std::vector<std::string>()))
+      form_.categorical.insert(find_by_name_or_number(form_.names, word, "--categorical"));
     for (std::size_t column = form_.margin + index_columns(); column < width; ++column) form_.columns.push_back(column);
     form_.columns = without_dropped(std::move(form_.columns), form_.names, options_.drop);
     return std::move(form_);
@@ -226,7 +222,7 @@ class FormFinder {
   std::size_t index_columns() {
     if (options_.index_column) return *options_.index_column ? 1 : 0;
     const std::size_t first = form_.margin;
-    if (!form_.has_header || first + 1 >= form_.names.size()) return 0;
+    if (!form_.has_header || first + 1 >= form_.names.size() || form_.categorical.contains(first)) return 0;
     std::size_t end = first;
     while (end + 1 < form_.names.size() && (heading(end).empty() || heading(end).starts_with("Unnamed: "))) ++end;
     if (end > first) return end - first;
@@ -258,6 +254,12 @@ class FormFinder {
 };
 
 }  // namespace
+
+std::string name_in(const Cell& cell) {
+  std::string name = as_utf8(cell.text);
+  for (std::size_t at = 0; cell.is_quoted && (at = name.find(R"("")", at)) != std::string::npos;) name.erase(at++, 1);
+  return without_quotes(std::move(name));
+}
 
 bool is_missing(std::string_view cell, const ReadOptions& options) {
   constexpr auto usual =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,7 +20,11 @@ struct TableForm {
   std::vector<std::size_t> columns{};  // those that hold data
   std::size_t margin = 0;              // blank columns on the left
   std::vector<std::string> warnings{};
+  std::set<std::size_t> categorical{};
 };
+
+// A cell's text as a name: in UTF-8, and without its quotes.
+std::string name_in(const Cell& cell);
 
 // A blank, one of the usual words such as NA, or one of `options.missing`.
 bool is_missing(std::string_view cell, const ReadOptions& options);

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
+#include "sink/formats/levels.hpp"
 #include "sink/formats/number_text.hpp"
 #include "sink/formats/row_numbers.hpp"
 #include "sink/formats/totals.hpp"
@@ -16,15 +18,6 @@ namespace {
 
 constexpr std::size_t listed_max = 100;  // columns or lines in one message; the rest are counted
 
-std::string listing(std::vector<std::string> items, std::string_view separator = ", ") {
-  if (items.size() > listed_max) {
-    const std::size_t more = items.size() - listed_max;
-    items.resize(listed_max);
-    items.push_back(fmt::format("and {} more", more));
-  }
-  return join(items, separator);
-}
-
 // Converts records to rows of numbers, and words the error for a cell that cannot be read.
 class RowReader {
  public:
@@ -32,7 +25,8 @@ class RowReader {
             TableProgress& progress)
       : rows_(rows), form_(form), decimal_(decimal), options_(options), progress_(progress) {
     for (std::size_t column = form.margin; column < form.names.size(); ++column) {
-      if (!std::ranges::binary_search(form.columns, column)) label_columns_.push_back(column);
+      if (!std::ranges::binary_search(form.columns, column) || form.categorical.contains(column))
+        label_columns_.push_back(column);
     }
   }
 
@@ -47,11 +41,13 @@ class RowReader {
     }
     for (const std::size_t column : form_.columns) {
       const std::string_view text = record.cells[column].text;
-      std::optional<double> value = read_number(text, decimal_);
+      const bool is_level = !form_.categorical.empty() && form_.categorical.contains(column);
+      std::optional<double> value = is_level ? std::nullopt : read_number(text, decimal_);
       if (!value || !options_.missing.empty()) {
-        const bool is_gap = is_missing(text, options_);
+        const bool is_gap = is_gap_in(column, text);
         if (is_gap && options_.skip_incomplete) return skip_incomplete();
         if (is_gap) value = options_.fill;
+        if (is_level) value = code_of(column, record.cells[column], is_gap);
       }
       if (!value && is_dropped_summary(record)) return false;
       if (!value) record.refuse(column, explain_cell(record, column) + other_faults(record, column));
@@ -69,9 +65,32 @@ class RowReader {
     return "";
   }
 
+  // Sorts the levels of the categorical columns into `array`, whose entries are those of `matrix`.
+  void add_levels(const Matrix& matrix, Array& array) {
+    for (std::size_t at = 0; at < form_.columns.size(); ++at) {
+      if (form_.categorical.contains(form_.columns[at]))
+        array.levels[at] = levels_[form_.columns[at]].sort(matrix, at, decimal_);
+    }
+  }
+
   std::vector<SummaryRow> dropped;
 
  private:
+  // Among words, "None" is more likely an answer than the lack of one, and "nan" is how Python writes that lack.
+  [[nodiscard]] bool is_gap_in(std::size_t column, std::string_view text) const {
+    if (!form_.categorical.contains(column)) return is_missing(text, options_);
+    if (text == "None") return std::ranges::count(options_.missing, text) > 0;
+    return is_missing(text, options_) || text == "nan" || text == "NaN";
+  }
+
+  // With --fill, the missing values of a categorical column are a level by that name.
+  std::optional<double> code_of(std::size_t column, const Cell& cell, bool is_gap) {
+    if (!is_gap) return levels_[column].code_of(cell);
+    if (!options_.fill || std::isnan(*options_.fill)) return options_.fill;
+    const std::string name = fmt::format("{}", *options_.fill);
+    return levels_[column].code_of({.text = name});
+  }
+
   bool skip_incomplete() {
     ++progress_.incomplete;
     return false;
@@ -125,7 +144,7 @@ class RowReader {
     if (record.line == progress_.first_line)
       otherwise += form_.has_header ? ", or --skip-lines if a title is above it"
                                     : ", or --header yes if this line names the columns";
-    if (is_missing(text, options_)) {
+    if (is_gap_in(column, text)) {
       return fmt::format("{} is {}; give --fill NUMBER, --skip-incomplete or --drop {}{}", subject,
                          text.empty() ? "blank" : "a missing value", name, otherwise);
     }
@@ -142,9 +161,10 @@ class RowReader {
                          decimal_);
     }
     return fmt::format(
-        "{} is not a number; mend it, or give --drop {} to leave the column out, --missing {} if it stands for a "
+        "{} is not a number; mend it, or give {}--drop {} to leave the column out, --missing {} if it stands for a "
         "missing value{}",
-        subject, name, quote(text), otherwise);
+        subject, options_.categorical ? fmt::format("--categorical {} to fit each of its values, ", name) : "", name,
+        quote(text), otherwise);
   }
 
   // Reads on from `record` to the end, so that the user need not find the bad columns one run at a time.
@@ -155,8 +175,9 @@ class RowReader {
       for (const std::size_t column : form_.columns) {
         if (column == first_bad || column >= record.cells.size() || faults.contains(column)) continue;
         const std::string_view text = record.at(column);
-        const bool is_bad =
-            is_missing(text, options_) ? !options_.fill && !options_.skip_incomplete : !read_number(text, decimal_);
+        const bool is_bad = is_gap_in(column, text)
+                                ? !options_.fill && !options_.skip_incomplete
+                                : !form_.categorical.contains(column) && !read_number(text, decimal_);
         if (!is_bad) continue;
         faults[column] =
             fmt::format("{} ({} on line {})", name_of(column), text.empty() ? "blank" : quote(text), record.line);
@@ -170,7 +191,8 @@ class RowReader {
       flags.push_back("--drop " + name_of(column));
     }
     return fmt::format(". {} cannot be read either: {}. To leave them all out, give {}",
-                       format_count(faults.size(), "other column"), listing(places), listing(flags, " "));
+                       format_count(faults.size(), "other column"), join_some(places, listed_max),
+                       join_some(flags, listed_max, " "));
   }
 
   const Records& rows_;  // positioned after the record that is being read
@@ -178,7 +200,8 @@ class RowReader {
   char decimal_;
   const ReadOptions& options_;
   TableProgress& progress_;
-  std::vector<std::size_t> label_columns_;  // the index, and the columns that were dropped
+  std::vector<std::size_t> label_columns_;  // the index, and the columns that are dropped or categorical
+  std::map<std::size_t, Levels> levels_;
 };
 
 std::string describe(std::span<const SummaryRow> summaries) {
@@ -186,7 +209,7 @@ std::string describe(std::span<const SummaryRow> summaries) {
   for (const SummaryRow& summary : summaries)
     lines.push_back(
         fmt::format("line {}{}", summary.line, summary.label.empty() ? "" : " (" + quote(summary.label) + ")"));
-  return listing(lines);
+  return join_some(lines, listed_max);
 }
 
 // `summaries` are in the order of their rows.
@@ -260,6 +283,7 @@ Array read_rows(Records& rows, const TableForm& form, char decimal, const ReadOp
   Array array = Array::of(matrix);
   for (const std::size_t column : form.columns) array.names.push_back(form.names[column]);
   array.warnings = std::move(warnings);
+  reader.add_levels(matrix, array);
   progress.rows += matrix.rows;
   progress.blanks += blanks_within;
   if (left == 0) {

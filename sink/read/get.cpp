@@ -37,12 +37,13 @@ std::pair<std::size_t, std::size_t> shape_of(const MatrixInfo& info, const Selec
 
 void warn_if_inexact(const Stored& stored, Report& report) {
   if (report.rows_rebuilt > 0 && !stored.front().is_rebuilt_exactly()) {
-    report.warnings.push_back(
+    add_caveat(
+        report,
         fmt::format("{} had to be rebuilt from parity, and so match what was stored to rounding, not bit for bit",
                     format_count(report.rows_rebuilt, stored.info.axis == 1 ? "column" : "row")));
   } else if (std::ranges::any_of(stored.segments, &Entry::was_rebuilt)) {
-    report.warnings.emplace_back(
-        "some rows were once rebuilt from parity, and so match what was stored to rounding, not bit for bit");
+    add_caveat(report,
+               "some rows were once rebuilt from parity, and so match what was stored to rounding, not bit for bit");
   }
 }
 
@@ -74,7 +75,7 @@ Task<Report> fetch(Session& session, Stored& stored, const HeldSelection& held, 
   Report report = empty_report(session);
   co_await read_rows(session, stored, held.rows, held.columns, take_rows, report, Fidelity::to_rounding);
   warn_if_inexact(stored, report);
-  if (std::optional<std::string> warning = rounding.warning()) report.warnings.push_back(std::move(*warning));
+  if (std::optional<std::string> warning = rounding.warning()) add_caveat(report, *warning);
   co_return report;
 }
 

@@ -28,6 +28,11 @@ void require_matrix_name(const std::string& name) {
       fmt::format("{} cannot name a matrix; use 1 to {} bytes of printable text", quote(name), limits::name_bytes));
 }
 
+void require_real(const MatrixView& data) {
+  if (data.is_complex)
+    throw InputError("the data hold complex numbers, and this needs real ones; save the parts as columns of their own");
+}
+
 void require_storage_type(Storage storage) {
   if (storage > Storage::uint8) throw InputError("the storage type must be float64, float32, float16, int8 or uint8");
 }

@@ -12,6 +12,7 @@ namespace prorata {
 void require_within_limits(const MatrixView& matrix);
 void require_multipliable(std::size_t rows, std::size_t columns, const MatrixView& x);  // shows both shapes
 void require_matrix_name(const std::string& name);
+void require_real(const MatrixView& data);
 void require_storage_type(Storage storage);
 
 // Returns an encoder that has scanned all of `rows`. The call can be interrupted between slices of the scan.

@@ -13,10 +13,16 @@ void note_faulty(Report& report, const std::string& name) {
       fmt::format("{} returned wrong numbers, which were replaced from parity; test that machine", quote(name)));
 }
 
+void add_new(const std::vector<std::string>& from, std::vector<std::string>& to) {
+  for (const std::string& text : from) {
+    if (std::ranges::count(to, text) == 0) to.push_back(text);
+  }
+}
+
 void note_overflow(Report& report, std::size_t entries, Precision precision) {
   if (entries == 0) return;
-  report.warnings.push_back(fmt::format("the result overflows {}, so {} of its entries {} inf; {}", name_of(precision),
-                                        entries, entries == 1 ? "is" : "are", overflow_advice(precision)));
+  add_caveat(report, fmt::format("the result overflows {}, so {} of its entries {} inf; {}", name_of(precision),
+                                 entries, entries == 1 ? "is" : "are", overflow_advice(precision)));
 }
 
 Report empty_report(const Session& session) {

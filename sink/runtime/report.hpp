@@ -12,6 +12,15 @@ namespace prorata {
 
 void note_faulty(Report& report, const std::string& name);
 
+// Adds a warning that changes what the result means. `to` has `warnings` and `caveats`, as a Report does.
+void add_caveat(auto& to, const std::string& text) {
+  to.warnings.push_back(text);
+  to.caveats.push_back(text);
+}
+
+// Adds those that `to` lacks.
+void add_new(const std::vector<std::string>& from, std::vector<std::string>& to);
+
 void note_overflow(Report& report, std::size_t entries, Precision precision);
 
 // A report with every node of the session in it, and no work.
@@ -46,6 +55,7 @@ class ReportSum {
     }
     add_new(part.faulty, sum_.faulty);
     add_new(part.warnings, sum_.warnings);
+    add_new(part.caveats, sum_.caveats);
   }
 
   [[nodiscard]] Report total() const {
@@ -57,12 +67,6 @@ class ReportSum {
   }
 
  private:
-  static void add_new(const std::vector<std::string>& from, std::vector<std::string>& to) {
-    for (const std::string& text : from) {
-      if (std::ranges::count(to, text) == 0) to.push_back(text);
-    }
-  }
-
   Report sum_;
   double rows_rebuilt_ = 0;
   std::vector<double> rows_;  // by node

@@ -9,57 +9,11 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "compute/kernels/elements.hpp"
-#include "prorata/error.hpp"
-#include "sink/formats/columns.hpp"
+#include "sink/solvers/observations.hpp"
+#include "sink/solvers/reporting.hpp"
 
 namespace prorata {
 namespace {
-
-using Eigen::Index;
-
-// Names the first value that is not finite, and every other column that has one from that row on.
-[[noreturn]] void refuse_not_finite(const Array& table, std::size_t row, std::size_t column) {
-  std::vector<std::string> others;
-  for (std::size_t other = 0; other < table.view.columns; ++other) {
-    std::size_t at = row;
-    while (at < table.view.rows && std::isfinite(element_at(table.view, at, other))) ++at;
-    if (at < table.view.rows && other != column) others.push_back(quote(table.name_of_column(other)));
-  }
-  constexpr std::size_t listed_max = 100;
-  if (others.size() > listed_max) {
-    others[listed_max] = fmt::format("and {} more", others.size() - listed_max);
-    others.resize(listed_max + 1);
-  }
-  throw InputError(fmt::format(
-      "column {} is {} in row {} of the data{}; give --skip-incomplete, or --drop {} unless it is the target",
-      quote(table.name_of_column(column)), element_at(table.view, row, column), row + 1,
-      others.empty() ? "" : ", and there is nan or inf in " + join(others) + " too", others.empty() ? "it" : "each"));
-}
-
-void copy_rows(const Array& table, std::size_t target, bool skip_incomplete, Design& design) {
-  const auto features = static_cast<Index>(table.view.columns - 1);
-  const auto before = static_cast<Index>(target);
-  design.a.resize(static_cast<Index>(table.view.rows), features);
-  design.b.resize(design.a.rows());
-  Eigen::RowVectorXd values(features + 1);
-  Index kept = 0;
-  for (std::size_t row = 0; row < table.view.rows; ++row) {
-    gather({table.view}, {.rows = {row, 1}, .columns = table.view.columns}, values.data());
-    if (const auto bad = std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); });
-        bad != values.end()) {
-      if (skip_incomplete) continue;
-      refuse_not_finite(table, row, static_cast<std::size_t>(bad - values.begin()));
-    }
-    design.a.row(kept).head(before) = values.head(before);
-    design.a.row(kept).tail(features - before) = values.tail(features - before);
-    design.b[kept++] = values[before];
-  }
-  if (kept == design.a.rows()) return;
-  design.warnings.push_back(
-      fmt::format("skipped {} with nan or inf", format_count(static_cast<std::size_t>(design.a.rows() - kept), "row")));
-  design.a.conservativeResize(kept, features);
-  design.b.conservativeResize(kept);
-}
 
 Design::Column standardise(std::string name, Eigen::Ref<Eigen::VectorXd> values) {
   const double least = values.minCoeff();
@@ -96,7 +50,7 @@ std::vector<std::vector<std::size_t>> groups_of_equals(const Design& design) {
   const Eigen::VectorXd line =
       Eigen::VectorXd::NullaryExpr(design.a.rows(), [&] { return random.gaussian(); }).eval().normalized();
   std::vector<std::pair<double, std::size_t>> projections;
-  const auto column = [&](std::size_t feature) { return design.a.col(static_cast<Index>(feature)); };
+  const auto column = [&](std::size_t feature) { return design.a.col(static_cast<Eigen::Index>(feature)); };
   for (std::size_t feature = 0; feature < design.features.size(); ++feature) {
     if (design.features[feature].spread > 0) projections.emplace_back(std::abs(line.dot(column(feature))), feature);
   }
@@ -112,63 +66,87 @@ std::vector<std::vector<std::size_t>> groups_of_equals(const Design& design) {
 }
 
 // Keeps only the most exact column of each group, or the solver would fit the difference between their roundings.
-void merge_duplicates(Design& design) {
+void merge_duplicates(Design& design, const SolverOptions& options) {
   for (const std::vector<std::size_t>& group : groups_of_equals(design)) {
     const std::size_t kept =
         std::ranges::min(group, {}, [&](std::size_t feature) { return std::pair(noise_of(design, feature), feature); });
     for (const std::size_t feature : group) {
-      Design::Column& column = design.features[feature];
-      auto values = design.a.col(static_cast<Index>(feature));
-      column.solved_in = static_cast<Index>(kept);
-      column.part = std::copysign(1 / real(group.size()), values.dot(design.a.col(column.solved_in)));
       if (feature == kept) continue;
+      Design::Column& column = design.features[feature];
+      auto values = design.a.col(static_cast<Eigen::Index>(feature));
+      column.solved_in = static_cast<Eigen::Index>(kept);
+      column.sign = std::copysign(1.0, values.dot(design.a.col(column.solved_in)));
       values.setZero();
-      design.warnings.push_back(fmt::format("column {} duplicates {}, so they share one effect equally; --drop either",
-                                            quote(column.name), quote(design.features[kept].name)));
+      design.warnings.push_back(fmt::format("column {} duplicates {}, so they share one effect equally; {} either",
+                                            quote(column.name), quote(design.features[kept].name),
+                                            spell(options, "drop")));
     }
+  }
+}
+
+Design with_target(Observations& observations, const FitOptions& options) {
+  Design design{.target = {},
+                .b = std::move(observations.y),
+                .features = {},
+                .a = std::move(observations.x),
+                .warnings = std::move(observations.warnings)};
+  design.target = standardise(options.target_name, design.b);
+  if (design.target.spread == 0)
+    design.warnings.push_back(
+        fmt::format("the target {} is constant, so there is nothing to explain", quote(options.target_name)));
+  return design;
+}
+
+// Refuses features that can explain nothing, and warns of those that leave the fit open.
+void review_features(Design& design, const FitOptions& options) {
+  const std::string rows = format_count(static_cast<std::size_t>(design.b.size()), "row");
+  std::vector<std::string> constants;
+  for (Eigen::Index at = 0; Design::Column & feature : design.features) {
+    feature.solved_in = at++;
+    if (feature.spread == 0) constants.push_back(feature.name);
+  }
+  if (constants.size() == design.features.size()) {
+    throw InputError(
+        fmt::format("no column is left to explain {} with, as every other is constant over its {}; add one that varies",
+                    quote(options.target_name), rows));
+  }
+  if (!constants.empty()) {
+    design.warnings.push_back(
+        constants.size() == 1
+            ? fmt::format("column {} is constant, so its coefficient is 0 and the intercept stands for it",
+                          list_names(constants))
+            : fmt::format("columns {} are constant, so their coefficients are 0 and the intercept stands for them",
+                          list_names(constants)));
+  }
+  if (design.b.size() <= std::ssize(design.features) && options.ridge == 0) {
+    design.warnings.push_back(
+        fmt::format("{} cannot determine {} and an intercept; this is the fit with the smallest scaled ones", rows,
+                    format_count(design.features.size(), "coefficient")));
   }
 }
 
 }  // namespace
 
-Design make_design(const Array& table, const std::string& target, bool skip_incomplete) {
-  if (table.view.rows == 0) throw InputError("it has no rows to fit; check what wrote it");
-  std::vector<std::string> names(table.view.columns);
-  for (std::size_t column = 0; column < names.size(); ++column) names[column] = table.name_of_column(column);
-  const std::size_t target_column = find_column(names, target, "--target");
-  names.erase(names.begin() + static_cast<std::ptrdiff_t>(target_column));
-  if (names.empty()) {
-    throw InputError(
-        fmt::format("no column is left to explain {} with; check --drop and --delimiter, or give --index-column no if "
-                    "the first column is data",
-                    quote(target)));
-  }
+Design make_design(const MatrixView& x, const MatrixView& y, const FitOptions& options,
+                   std::optional<std::size_t> target_column) {
+  Observations observations = observe_rows(x, y, options, target_column);
+  Design design = with_target(observations, options);
+  for (std::string& name : observations.names)
+    design.features.push_back(standardise(std::move(name), design.a.col(std::ssize(design.features))));
+  review_features(design, options);
+  if (options.ridge == 0) merge_duplicates(design, options.solver);  // a penalty decides between them by itself
+  return design;
+}
 
-  Design design;
-  copy_rows(table, target_column, skip_incomplete, design);
-  if (design.b.size() == 0) throw InputError("no row is complete; --drop the columns that have nan or inf");
-  design.target = standardise(target, design.b);
-  if (design.target.spread == 0)
-    design.warnings.push_back(fmt::format("the target {} is constant, so there is nothing to explain", quote(target)));
-  for (std::string& name : names) {
-    const auto values = design.a.col(std::ssize(design.features));
-    const Design::Column& feature = design.features.emplace_back(standardise(std::move(name), values));
-    if (feature.spread == 0) {
-      design.warnings.push_back(fmt::format(
-          "column {} is constant, so its coefficient is 0 and the intercept stands for it", quote(feature.name)));
-    }
+Design make_design(const std::vector<Moments>& of_stored, const MatrixView& y, const FitOptions& options) {
+  Observations observations = observe_target(y, options);
+  Design design = with_target(observations, options);
+  for (const Moments& column : of_stored) {
+    design.features.push_back({.name = name_of_column(options.solver, design.features.size()),
+                               .mean = column.mean,
+                               .spread = std::sqrt(column.squares)});
   }
-  if (std::ranges::all_of(design.features, [](const Design::Column& feature) { return feature.spread == 0; })) {
-    throw InputError(
-        fmt::format("no column is left to explain {} with, as every other is constant over its {}; add one that varies",
-                    quote(target), format_count(static_cast<std::size_t>(design.a.rows()), "row")));
-  }
-  if (design.a.rows() <= design.a.cols()) {
-    design.warnings.push_back(fmt::format(
-        "{} cannot determine {} and an intercept; this is the fit with the smallest scaled ones",
-        format_count(static_cast<std::size_t>(design.a.rows()), "row"), format_count(names.size(), "coefficient")));
-  }
-  merge_duplicates(design);
+  review_features(design, options);
   return design;
 }
 

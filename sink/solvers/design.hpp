@@ -1,31 +1,34 @@
 #pragma once
 
-#include <Eigen/Core>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "sink/formats/array.hpp"
+#include "prorata/analysis.hpp"
+#include "sink/solvers/linear_map.hpp"
 
 namespace prorata {
 
-// A table made ready for least squares with an intercept: every column centred, and scaled to a norm of 1.
+// Data made ready for least squares with an intercept: every column centred, and scaled to a norm of 1.
 struct Design {
   struct Column {
     std::string name;
     double mean = 0;
     double spread = 0;           // the norm once it is centred; 0 for a constant, which is left as zeros
     Eigen::Index solved_in = 0;  // the column of `a` that stands for it and its duplicates
-    double part = 0;             // its signed share of that column's coefficient
+    double sign = 1;             // by which it differs from that column
   };
 
   Column target;
   Eigen::VectorXd b;
   std::vector<Column> features;
-  Eigen::MatrixXd a;
+  Eigen::MatrixXd a;  // empty for a stored matrix, which is centred and scaled in each product
   std::vector<std::string> warnings;
 };
 
-// Rows with a value that is not finite are left out if `skip_incomplete`. Throws InputError, naming the column.
-Design make_design(const Array& table, const std::string& target, bool skip_incomplete);
+// Both throw InputError, naming the column. If `y` is a column of `x`, `target_column` says which.
+Design make_design(const MatrixView& x, const MatrixView& y, const FitOptions& options,
+                   std::optional<std::size_t> target_column = {});
+Design make_design(const std::vector<Moments>& of_stored, const MatrixView& y, const FitOptions& options);
 
 }  // namespace prorata

@@ -196,6 +196,7 @@ Task<std::shared_ptr<Stored>> append(Session& session, Stored& stored, NextPiece
   if (writer.rows() == 0) {
     before.info = info_of(before.segments, before.info.can_lose);
     before.warnings.clear();
+    before.caveats.clear();
     co_return std::make_shared<Stored>(before);
   }
   const Commit commit = [&](CommitCoordinator& filled, Entry& offered) { return candidate.commit(filled, offered); };

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "compute/kernels/complex.hpp"
 #include "prorata/error.hpp"
+#include "sink/runtime/report.hpp"
 
 namespace prorata {
 namespace {
@@ -58,7 +59,7 @@ Task<NewSegment> SegmentWriter::finish(const Commit& commit) {
   const Task<NewSegment> task =
       rows_buffered_ == rows_ ? upload_whole(session_, entry_, rest.view, commit) : upload_.finish(rest.view, commit);
   NewSegment written = co_await task;
-  if (!warning_.empty()) written.warnings.push_back(warning_);
+  if (!warning_.empty()) add_caveat(written, warning_);
   co_return written;
 }
 

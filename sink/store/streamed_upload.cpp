@@ -68,6 +68,7 @@ Task<void> StreamedUpload::send(MatrixView rows, bool is_last) {
   if (!encoder_)
     encoder_.emplace(RowSelection{rows}, entry_.precision, entry_.storage, session_.new_seed(), Encoder::Extent::start);
   Encoder& encoder = *encoder_;
+  if (is_first) encoder.find_moments(entry_.orientation);
   encoder.continue_with(rows);
   if (is_first && entry_.is_sparse()) {
     encoder.cut_long_rows();
@@ -114,13 +115,16 @@ Layout StreamedUpload::layout_of(const Encoder& encoder, bool is_last) {
 
 // An estimate from above, unless there are many special entries.
 std::size_t StreamedUpload::manifest_bytes(std::size_t rows) const {
+  const std::size_t data_bytes =
+      entry_.is_sparse() ? data_bytes_of(entry_) : saturating_product({rows, entry_.columns, size_of(entry_.storage)});
+  const std::size_t lines = entry_.orientation.is_by_columns ? rows : entry_.columns;
+  const std::size_t in_any_kind = (are_moments_worth_keeping(lines, data_bytes) ? lines * moments_bytes : 0) +
+                                  (session_.settings().piece_bytes / 256);
+  const std::size_t of_checksums = entry_.columns * sizeof(Checksums);
   if (entry_.is_sparse())
-    return std::min(entry_.columns * sizeof(Checksums), data_bytes_of(entry_) / 8) + (3 * rows) +
-           (4 * planned_.blocks()) + (session_.settings().piece_bytes / 256);
-  const std::size_t of_checksums = std::min(
-      entry_.columns * sizeof(Checksums), std::max(64 * kibibyte, rows * entry_.columns * size_of(entry_.storage) / 2));
-  return of_checksums + (is_integer(entry_.storage) ? rows / 8 : 2 * rows) + (2 * planned_.blocks()) +
-         (session_.settings().piece_bytes / 256);
+    return std::min(of_checksums, data_bytes / 8) + (3 * rows) + (4 * planned_.blocks()) + in_any_kind;
+  return std::min(of_checksums, std::max(64 * kibibyte, data_bytes / 2)) +
+         (is_integer(entry_.storage) ? rows / 8 : 2 * rows) + (2 * planned_.blocks()) + in_any_kind;
 }
 
 // Lays the upload out again on the agents that are left, as a repair would.

@@ -8,6 +8,7 @@
 #include "prorata/error.hpp"
 #include "sink/catalog/lasting_shares.hpp"
 #include "sink/runtime/operands.hpp"
+#include "sink/runtime/report.hpp"
 
 namespace prorata {
 namespace {
@@ -30,6 +31,7 @@ Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, Matr
   for (std::size_t part = 0; part < (entry.has_transpose ? 2U : 1U); ++part) {
     Encoder encoder({.matrix = part == 0 ? a : transpose}, entry.precision, entry.storage, session.new_seed());
     if (entry.is_sparse()) encoder.cut_long_rows();
+    if (part == 0) encoder.find_moments(entry.orientation);
     co_await finish_scan(session, encoder);
     require_few_special_entries(entry, encoder.metadata());
     encoders.push_back(std::move(encoder));
@@ -58,8 +60,7 @@ Task<NewSegment> upload_whole(Session& session, Entry entry, MatrixView rows, co
     if (is_filled) can_lose = co_await commit(coordinator, entry);
     if (can_lose) {
       NewSegment written = committed(entry, *can_lose, coordinator, assignment);
-      if (std::optional<std::string> rounded = encoders.front().warning())
-        written.warnings.push_back(std::move(*rounded));
+      if (std::optional<std::string> rounded = encoders.front().warning()) add_caveat(written, *rounded);
       co_return written;
     }
     losses = coordinator.losses();

@@ -132,7 +132,8 @@ class Summa {
   void warn_of_faint_rows(const SummaCheck& check) {
     const std::size_t rows = check.columns() < probe_count ? 0 : check.faint_rows();
     if (rows == 0) return;
-    made_.report.warnings.push_back(
+    add_caveat(
+        made_.report,
         fmt::format("the product has {} so small beside its operands that rounding may take half their digits or more, "
                     "now or in later products; if they matter, pass the right operand as a file or an array",
                     format_count(rows, "row")));
@@ -140,9 +141,10 @@ class Summa {
 
   void warn_of_huge_rows(const SummaCheck& check) {
     if (check.huge_rows() == 0) return;
-    made_.report.warnings.push_back(fmt::format(
-        "the product overflows {}, or nearly so, in {}; entries beyond its range are inf when they are fetched, so {}",
-        name_of(check.precision()), format_count(check.huge_rows(), "row"), overflow_advice(check.precision())));
+    add_caveat(made_.report, fmt::format("the product overflows {}, or nearly so, in {}; entries beyond its range are "
+                                         "inf when they are fetched, so {}",
+                                         name_of(check.precision()), format_count(check.huge_rows(), "row"),
+                                         overflow_advice(check.precision())));
   }
 
   // C takes A's layout. So if A's holders lack the memory for it, rows of A move to the agents that have it.

@@ -115,7 +115,8 @@ Task<NewMatrix> multiply_through_sink(Session& session, StoredOperand a, StoredO
   co_await task;
   const Commit commit = as_new_version(session);
   NewSegment written = co_await writer.finish(commit);
-  std::ranges::move(std::exchange(written.warnings, {}), std::back_inserter(report.warnings));
+  add_new(std::exchange(written.warnings, {}), report.warnings);
+  add_new(std::exchange(written.caveats, {}), report.caveats);
   co_return NewMatrix{.stored = handle_on(std::move(written)), .report = std::move(report)};
 }
 

@@ -21,6 +21,7 @@ from .compact import compact, kernels
 from .comparison import throttled, trained, work_for
 from .large import relay, summa, waves
 from .network import crossover, lan, slow_link
+from .pca import pca
 from .queues import forecast, queues
 from .regression import regression
 from .scale import crowd, fairness, latency, names
@@ -169,6 +170,7 @@ PROPERTIES: dict[str, Callable[[], Iterator[str]]] = {
     "relay": relay,
     "waves": waves,
     "keys": keys,
+    "pca": pca,
     "regression": regression,
     "queues": queues,
     "forecast": forecast,

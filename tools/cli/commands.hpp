@@ -44,7 +44,7 @@ struct Options {
   std::string output;
   std::string memory;
   std::string name;
-  std::vector<std::string> files;  // for put and append
+  std::vector<std::string> files;  // for put, append and pca
   int axis = 0;
   std::string rows;
   bool transpose = false;
@@ -56,6 +56,14 @@ struct Options {
   ReadFlags reading;
   std::string target;
   std::string method = "lsqr";
+  std::vector<std::string> categorical;
+  double ridge = 0;
+  std::string standard_errors;  // empty: the default
+  std::size_t component_count = 0;
+  std::string components;
+  std::string plot;
+  bool scale = false;
+  bool no_center = false;
   std::optional<double> tolerance;
   std::optional<std::size_t> iterations;
   std::string report;
@@ -78,6 +86,7 @@ void top(const Options& options);
 void dashboard(const Options& options);
 void multiply(const Options& options);
 void regress(const Options& options);
+void pca(const Options& options);
 void put(const Options& options);
 void append(const Options& options);
 void get(const Options& options);

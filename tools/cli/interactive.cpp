@@ -53,10 +53,10 @@ Interactive::Interactive(Client& client) : client_(client) {
   });
 }
 
-void Interactive::report(const std::string& text) {
+void Interactive::report(const Activity& activity) {
   throw_if_interrupted();
   has_reported_ = true;
-  line_.show(text);
+  line_.show(activity);
 }
 
 void catch_interruptions() {

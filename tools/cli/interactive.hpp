@@ -31,8 +31,8 @@ class Interactive {
   Interactive& operator=(const Interactive&) = delete;
   ~Interactive() { client_.observe(nullptr); }
 
-  // Shows `text`, and from now on hides the calls' own progress. For a run of many short calls.
-  void report(const std::string& text);
+  // Shows `activity`, and from now on hides the calls' own progress. For a run of many short calls.
+  void report(const Activity& activity);
 
  private:
   Client& client_;

@@ -72,19 +72,49 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   declare_reading(command, options.reading);
   command->footer("A value that begins with A= or X=, as in --header A=yes, is for that file alone.");
 
+  const auto add_names = [](CLI::App* to, const char* flag, std::vector<std::string>& names, const char* description) {
+    return to->add_option(flag, names, description)->type_name("NAME")->allow_extra_args(false);
+  };
+  const auto add_solver = [&](CLI::App* to, const char* iterations, const char* tolerance) {
+    to->add_option("--iterations", options.iterations, iterations)->check(CLI::Range(1, 1'000'000'000));
+    to->add_option("--tolerance", options.tolerance, tolerance)->check(CLI::Range(1e-16, 1.0));
+    add_agents(to);
+    declare_reading(to, options.reading);
+  };
+
   command = add("regress", "Fit one column of a table to the others by least squares", regress);
-  command->add_option("DATA", options.left, file)->required();
-  command->add_option("--target", options.target, "The column to explain; its number, if there is no header")
+  command->add_option("DATA", options.left, file + "; or @NAME for a stored matrix")->required();
+  command
+      ->add_option("--target", options.target,
+                   "The column to explain, or its number if there is no header. For @NAME, a file with that column")
       ->required()
       ->type_name("COLUMN");
+  add_names(command, "--categorical", options.categorical,
+            "Fit each of this column's values but the first in sorted order; may be repeated")
+      ->type_name("COLUMN");
+  command->add_option("--ridge", options.ridge, "Add this times the squared coefficients to the squared error")
+      ->type_name("NUMBER");
+  command->add_option("--standard-errors", options.standard_errors, "Whether to compute them; by default unless costly")
+      ->type_name("yes|no");
   command->add_option("--method", options.method, "LSQR, or gradient descent")->check(CLI::IsMember({"lsqr", "gd"}));
-  command->add_option("--iterations", options.iterations, "The most to run; 10000 by default")
-      ->check(CLI::Range(1, 1'000'000'000));
-  command->add_option("--tolerance", options.tolerance, "The relative gradient to reach")
-      ->check(CLI::Range(1e-16, 1.0));
   add_output(command);
-  add_agents(command);
-  declare_reading(command, options.reading);
+  add_solver(command, "The most to run; 10000 by default", "The relative gradient to reach");
+
+  command = add("pca", "Find the principal components of a matrix, or its truncated SVD", pca);
+  command->add_option("DATA", options.files, file + "; several are stacked. Or @NAME for a stored matrix")->required();
+  command->add_option("-k", options.component_count, "How many components")
+      ->required()
+      ->check(CLI::Range(1, 1'000'000));
+  add_output(command)->description("Write the scores, with a row for each of DATA's");
+  command->add_option("--components", options.components, "Write the components, one in each row")->type_name("FILE");
+  command->add_option("--plot", options.plot, "Draw the explained variance and the first two scores")
+      ->type_name("FILE.svg|FILE.html");
+  command->add_flag("--scale", options.scale, "Divide each column by its standard deviation");
+  command->add_flag("--no-center", options.no_center, "Leave the columns' means in, for a truncated SVD");
+  command->add_option("--seed", options.seed, "Of the random start; 0 by default")->check(CLI::NonNegativeNumber);
+  command->add_option("--axis", options.axis, "0 if the files are groups of rows; 1 for columns")
+      ->check(CLI::Range(0, 1));
+  add_solver(command, "The most to run; 1000 by default", "The relative residual to reach; 1e-7 by default");
 
   command = add("agent", "Run one node's agent in the foreground", agent);
   command->add_option("--node", options.node, "Its name; by default, the node that matches this host")
@@ -96,9 +126,6 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
 
   add("check", "Validate the cluster file and describe its overlay", check);
 
-  const auto add_names = [](CLI::App* to, const char* flag, std::vector<std::string>& names, const char* description) {
-    to->add_option(flag, names, description)->type_name("NAME")->allow_extra_args(false);
-  };
   add_names(add("keygen", "Make the keys that are missing", keygen), "--client", options.clients,
             "Add this client; may be repeated");
 

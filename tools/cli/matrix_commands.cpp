@@ -6,8 +6,6 @@
 #include "base/text.hpp"
 #include "compute/kernels/storage.hpp"
 #include "prorata/client.hpp"
-#include "sink/formats/sparse_array.hpp"
-#include "sink/store/pieces.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/file_pieces.hpp"
 #include "tools/cli/interactive.hpp"
@@ -44,22 +42,6 @@ PutOptions put_options(const Options& options) {
   return chosen;
 }
 
-// A sparse file stays sparse, unless dense is smaller.
-void choose_sparsity(const MatrixView& first, PutOptions& options) {
-  if (!first.sparse || options.sparse) return;
-  const Storage storage = options.storage.value_or(default_storage(first, options.dtype.value_or(first.precision)));
-  options.sparse = !is_smaller_dense(options.axis == 0 ? first : first.transposed(), storage);
-}
-
-MatrixView for_put(MatrixView view, const std::string& name, const PutOptions& options) {
-  if (view.is_complex && options.dtype && !options.is_complex)
-    throw InputError(fmt::format("{}: it holds complex numbers; give --dtype complex128 or complex64", name));
-  // Text has no type of its own, so it is held in the dtype.
-  if (!view.storage && view.convert == nullptr && options.dtype == Precision::float32)
-    view.convert = loader_of(Storage::float64);
-  return view;
-}
-
 // A Python slice without a step.
 Range rows_in(const std::string& slice, std::size_t count) {
   const std::size_t colon = slice.find(':');
@@ -82,7 +64,6 @@ void put(const Options& options) {
   Client client = Client::connect(options.cluster_file());
   PutOptions chosen = put_options(options);
   const std::string name = bare_name(options.name);
-  // A second copy is made from the whole matrix, which a single file can give in place.
   const auto put_whole = [&](const std::string& path) {
     const Array a = load_operand(path, options.reading);
     require_matrix(path, a);
@@ -92,21 +73,11 @@ void put(const Options& options) {
     return client.put_as(name, view, chosen);
   };
   const auto put_pieces = [&] {
-    FilePieces pieces(options, options.axis, false);
-    chosen.length = pieces.length();
+    FilePieces pieces(options, options_for(options.reading), options.axis, false);
     const Interactive interactive(client);
-    const auto next = [&] {
-      std::optional<MatrixPiece> piece = pieces.next();
-      if (piece) piece->values = for_put(piece->values, piece->name, chosen);
-      return piece;
-    };
-    std::optional<MatrixPiece> first = next();
-    if (first) choose_sparsity(first->values, chosen);
-    // A sparse file is one piece. With its length, a dense copy that cannot fit fails at once.
-    if (first && first->values.sparse && options.files.size() == 1)
-      chosen.length = options.axis == 0 ? first->values.rows : first->values.columns;
-    return client.put_pieces(name, [&] { return first ? std::exchange(first, std::nullopt) : next(); }, chosen);
+    return pieces.put(client, name, chosen);
   };
+  // A second copy is made from the whole matrix, which a single file can give in place.
   const StoredMatrix stored =
       options.transpose && options.files.size() == 1 ? put_whole(options.files.front()) : put_pieces();
   warn(stored.warnings());
@@ -116,7 +87,7 @@ void put(const Options& options) {
 void append(const Options& options) {
   Client client = Client::connect(options.cluster_file());
   const StoredMatrix before = client.open(bare_name(options.name));
-  FilePieces pieces(options, before.info().axis, true);
+  FilePieces pieces(options, options_for(options.reading), before.info().axis, true);
   const StoredMatrix stored = [&] {
     const Interactive interactive(client);
     return client.append_pieces(before, [&] { return pieces.next(); }, pieces.length());

@@ -25,8 +25,6 @@ namespace {
 
 constexpr std::size_t memory_min = 4 * mebibyte;
 
-bool is_stored(const std::string& word) { return word.starts_with('@'); }
-
 Shape shape_of(const StoredMatrix& matrix) { return {matrix.info().rows, matrix.info().columns}; }
 
 // The shape of the product, by NumPy's rules.

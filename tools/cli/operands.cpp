@@ -44,15 +44,6 @@ TotalRows parse_total_rows(const std::string& text) {
   return text == "keep" ? TotalRows::keep : TotalRows::drop;
 }
 
-Array load(const std::string& path, const ReadOptions& options) {
-  const Bytes contents = open_input(path).contents();
-  watch_input(describe_input(path), contents);
-  Array array;
-  run_on_unchanged_inputs([&] { array = with_file_name(path, [&] { return parse_matrix(contents, options, path); }); });
-  warn(array.warnings);
-  return array;
-}
-
 }  // namespace
 
 ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
@@ -85,13 +76,16 @@ ReadOptions options_for(const ReadFlags& flags, std::string_view role) {
 }
 
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role) {
-  return load(path, options_for(flags, role));
+  return load_operand(path, options_for(flags, role));
 }
 
-Array load_observations(const std::string& path, const ReadFlags& flags) {
-  ReadOptions options = options_for(flags, "");
-  options.is_for_fit = true;
-  return load(path, options);
+Array load_operand(const std::string& path, const ReadOptions& options) {
+  const Bytes contents = open_input(path).contents();
+  watch_input(describe_input(path), contents);
+  Array array;
+  run_on_unchanged_inputs([&] { array = with_file_name(path, [&] { return parse_matrix(contents, options, path); }); });
+  warn(array.warnings);
+  return array;
 }
 
 Array dense_operand(const std::string& path, const Array& array, const ReadFlags& flags, std::string_view role) {
@@ -103,7 +97,7 @@ Shape shape_of(const Array& array) {
   return array.is_vector ? Shape{array.view.rows} : Shape{array.view.rows, array.view.columns};
 }
 
-std::string bare_name(const std::string& name) { return name.substr(name.starts_with('@') ? 1 : 0); }
+std::string bare_name(const std::string& name) { return name.substr(is_stored(name) ? 1 : 0); }
 
 void retry_if_replaced(const std::function<void()>& use) {
   constexpr int attempts_max = 4;
@@ -118,7 +112,7 @@ void retry_if_replaced(const std::function<void()>& use) {
 }
 
 void require_file(const std::string& word, std::string_view role) {
-  if (!word.starts_with('@')) return;
+  if (!is_stored(word)) return;
   throw InputError(fmt::format("{} cannot be the stored matrix {} here; name a file, or ./{} for one of that name",
                                role, quote(word), printable(word)));
 }

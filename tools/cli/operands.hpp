@@ -16,15 +16,15 @@ ReadOptions options_for(const ReadFlags& flags, std::string_view role = "");
 
 // Prints the reader's warnings. `role` is "A" or "X" where there are two operands.
 Array load_operand(const std::string& path, const ReadFlags& flags, std::string_view role = "");
-
-// As load_operand(), for a table to fit; see ReadOptions::is_for_fit.
-Array load_observations(const std::string& path, const ReadFlags& flags);
+Array load_operand(const std::string& path, const ReadOptions& options);
 
 // For an operand that cannot stay sparse.
 Array dense_operand(const std::string& path, const Array& array, const ReadFlags& flags, std::string_view role);
 
 using Shape = std::vector<std::size_t>;
 Shape shape_of(const Array& array);
+
+inline bool is_stored(const std::string& word) { return word.starts_with('@'); }
 
 // The name of a stored matrix without its leading @, if it has one.
 std::string bare_name(const std::string& name);

@@ -36,6 +36,16 @@ struct RowSize {
 };
 RowSize measure(Storage storage, const void* entries, std::size_t count);
 
+// How a line's entries differ from its first one, which is a good enough guess at their mean to keep the sums small.
+struct Deviations {
+  double first = 0;
+  double sum = 0;
+  double squares = 0;
+};
+// `run` has at least one row and one column.
+void deviations_of_columns(Storage storage, const RowRun& run, std::size_t columns, Deviations* out);
+void deviations_of_rows(Storage storage, const RowRun& run, std::size_t columns, Deviations* out);
+
 struct Addend {
   const void* entries = nullptr;
   double factor = 1;

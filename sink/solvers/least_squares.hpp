@@ -1,17 +1,23 @@
 #pragma once
 
-#include <Eigen/Core>
 #include <cstddef>
 #include <functional>
+
+#include "sink/solvers/linear_map.hpp"
 
 // Minimise norm(b - A x), where A is known only by its products. A step takes one with A and one with its transpose.
 namespace prorata {
 
+// A direction that A shrinks by more than this factor counts as one that it takes to zero: a step along it would be
+// rounding noise.
+inline constexpr double condition_max = 1e12;
+
 struct LeastSquares {
-  Eigen::Index columns = 0;
-  std::function<Eigen::VectorXd(const Eigen::VectorXd&)> times;
-  std::function<Eigen::VectorXd(const Eigen::VectorXd&)> transpose_times;
+  LinearMap a;  // whose columns have a norm of 1, or of 0
   Eigen::VectorXd b;
+
+  [[nodiscard]] Eigen::VectorXd times(const Eigen::VectorXd& x) const { return a.times(x); }
+  [[nodiscard]] Eigen::VectorXd transpose_times(const Eigen::VectorXd& y) const { return a.transpose_times(y); }
 };
 
 struct Stopping {

@@ -1,4 +1,4 @@
-#include "sink/solvers/solvers.hpp"
+#include "sink/solvers/least_squares.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -12,9 +12,6 @@ namespace prorata {
 namespace {
 
 using Eigen::VectorXd;
-
-// LSQR stops at a direction that A shrinks by more than this factor: a step along it would be rounding noise.
-constexpr double condition_max = 1e12;
 
 double normalise(VectorXd& vector) {
   const double norm = vector.norm();
@@ -65,8 +62,9 @@ void run_lsqr(const LeastSquares& problem, VectorXd u, const Stopping& stopping,
 
     const double rho = std::hypot(rho_bar, beta);
     const double condition = w.norm() * norm / rho;
+    const double usable = std::min(condition_max, norm / problem.a.negligible());
     // Once within the tolerance, a direction that doubles the condition estimate is taken for rounding noise too.
-    if (condition >= (solution.has_converged ? 2 * solution.condition : condition_max)) {
+    if (condition >= (solution.has_converged ? 2 * solution.condition : usable)) {
       solution.has_converged = true;
       return;
     }
@@ -86,7 +84,7 @@ void run_lsqr(const LeastSquares& problem, VectorXd u, const Stopping& stopping,
 // norm(A)^2 by power iteration, which underestimates. Descent is stable if the estimate is over half the truth.
 double squared_norm_of(const LeastSquares& problem) {
   Random random(1);
-  VectorXd v = VectorXd::NullaryExpr(problem.columns, [&] { return random.gaussian(); });
+  VectorXd v = VectorXd::NullaryExpr(problem.a.columns, [&] { return random.gaussian(); });
   double estimate = normalise(v);
   for (int step = 0; step < 16; ++step) {
     v = problem.transpose_times(problem.times(v));
@@ -98,7 +96,7 @@ double squared_norm_of(const LeastSquares& problem) {
 }  // namespace
 
 Solution solve_by_lsqr(const LeastSquares& problem, const Stopping& stopping) {
-  Solution solution{.x = VectorXd::Zero(problem.columns), .residual = problem.b.norm()};
+  Solution solution{.x = VectorXd::Zero(problem.a.columns), .residual = problem.b.norm()};
   // Iterative refinement: in a nearly exact fit, the error of one run is small beside b but not beside the residual.
   for (VectorXd residual = problem.b;;) {
     run_lsqr(problem, residual, stopping, solution);
@@ -113,7 +111,7 @@ Solution solve_by_lsqr(const LeastSquares& problem, const Stopping& stopping) {
 Solution solve_by_gradient_descent(const LeastSquares& problem, const Stopping& stopping) {
   const double squared_norm = squared_norm_of(problem);
   const double scale = std::sqrt(squared_norm) * problem.b.norm();
-  Solution solution{.x = VectorXd::Zero(problem.columns)};
+  Solution solution{.x = VectorXd::Zero(problem.a.columns)};
   for (VectorXd residual = problem.b;; ++solution.iterations) {
     const VectorXd descent = problem.transpose_times(residual);
     solution.residual = residual.norm();
