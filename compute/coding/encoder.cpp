@@ -99,7 +99,8 @@ void Encoder::continue_with(const MatrixView& rows) {
 
 void Encoder::finish_moments() {
   if (!moments_) return;
-  const std::size_t bytes = moments_->entries() * size_of(metadata_.packing.storage);
+  const std::size_t bytes =
+      moments_->entries() * (size_of(metadata_.packing.storage) + (source_.matrix.sparse ? sizeof(std::uint32_t) : 0));
   const std::size_t whole_rows = rows() - metadata_.subrows.continued.size();
   const std::size_t lines = moments_->lines() == Lines::rows ? whole_rows : metadata_.columns;
   if (are_moments_worth_keeping(lines, bytes)) metadata_.moments = moments_->take(whole_rows);

@@ -32,10 +32,11 @@ struct MatrixMetadata {
   std::vector<Moments> moments{};
 };
 
-// In a manifest, the moments of a line take two doubles. They must add less than 1% to the `bytes` of the entries.
+// In a manifest, the moments of a line take two doubles. Every holder may keep it, so they must be very small beside
+// the `bytes` of the entries: a line has at least 8 KiB.
 inline constexpr std::size_t moments_bytes = 2 * sizeof(double);
 constexpr bool are_moments_worth_keeping(std::size_t lines, std::size_t bytes) {
-  return 128 * moments_bytes * lines <= bytes;
+  return 512 * moments_bytes * lines <= bytes;
 }
 
 inline BlockFormats formats_of(const Layout& layout, const MatrixMetadata& metadata) {

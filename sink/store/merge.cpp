@@ -51,12 +51,13 @@ Task<bool> merge_once(Session& session, Stored& stored, MergePolicy policy) {
   entry.voters = voters_of(run.back(), session.settings());
   entry.was_rebuilt = std::ranges::any_of(run, &Entry::was_rebuilt);
   entry.tolerate = std::ranges::max(run, {}, &Entry::tolerate).tolerate;
-  const Orientation orientation = std::exchange(entry.orientation, {});  // rows are copied as the agents hold them
+  const Orientation orientation = entry.orientation;
+  entry.orientation.is_complex = false;  // their parts are copied as the agents hold them
 
   SegmentWriter writer(session, entry, rows.count);
   const TakeRows write = [&](std::size_t first, RowsRead& values) -> Task<void> {
     if (first != writer.rows()) fail(entry, "they changed or failed their check while they were read");
-    const MatrixPiece piece{.values = view_of(values)};
+    const MatrixPiece piece{.values = orientation.is_by_columns ? view_of(values).transposed() : view_of(values)};
     co_await writer.add(piece);
   };
   Report report;

@@ -129,6 +129,25 @@ double transposed_error(const Matrix& product, const MatrixView& given, const Ma
   return worst;
 }
 
+double moments_error(std::span<const Moments> found, const MatrixView& a) {
+  if (found.size() != a.columns) return infinity;
+  double worst = 0;
+  const auto note = [&](long double error, long double size) {
+    if (error != 0) worst = std::max(worst, std::isnan(error) ? infinity : static_cast<double>(std::abs(error) / size));
+  };
+  for (std::size_t column = 0; column < a.columns; ++column) {
+    long double mean = 0;
+    long double squares = 0;
+    for (std::size_t row = 0; row < a.rows; ++row) mean += element_at(a, row, column);
+    mean /= a.rows;
+    for (std::size_t row = 0; row < a.rows; ++row) squares += std::pow(element_at(a, row, column) - mean, 2);
+    note(found[column].count - real(a.rows), 1);
+    note(found[column].mean - mean, std::sqrt(squares / a.rows));
+    note(found[column].squares - squares, squares);
+  }
+  return worst;
+}
+
 NextPiece pieces_of(const MatrixView& matrix, std::size_t length, int axis) {
   return [=, done = std::size_t{0}, is_first = true]() mutable -> std::optional<MatrixPiece> {
     const std::size_t count = std::min(length, (axis == 0 ? matrix.rows : matrix.columns) - done);

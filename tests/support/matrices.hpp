@@ -41,6 +41,9 @@ double transposed_error(const Matrix& product, const MatrixView& given, const Ma
 // The largest |error_ij| / (eps * norm(A_i) * norm(B)), with the Frobenius norm of B, for finite operands.
 double error_beside_all_of_b(const Matrix& product, const MatrixView& a, const MatrixView& b);
 
+// The largest error of the moments of A's columns: of a mean over the standard deviation, and of a scatter relatively.
+double moments_error(std::span<const Moments> found, const MatrixView& a);
+
 // Gives `length` rows at a time, or columns with axis 1.
 NextPiece pieces_of(const MatrixView& matrix, std::size_t length, int axis = 0);
 

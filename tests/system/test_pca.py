@@ -12,7 +12,7 @@ import scipy.sparse
 
 import prorata
 from helpers import ODD_NAME, SLOW, peak_bytes, running, save, wait_for
-from rig.cluster import PROGRAM, run
+from rig.cluster import BUILD, PROGRAM, run
 
 
 def planted(rows, columns, seed=0):
@@ -42,7 +42,7 @@ def assert_matches_svd(fit, a, center=True, scale=False, tolerance=1e-9):
 
 
 @pytest.mark.parametrize("storage", [np.float64, np.float32, np.float16, np.int8, np.uint8])
-@pytest.mark.parametrize("shape, axis", [((2500, 70), 0), ((60, 900), 0), ((2100, 45), 1), ((90, 45), 1)])
+@pytest.mark.parametrize("shape, axis", [((8300, 70), 0), ((60, 900), 0), ((8300, 45), 1), ((90, 45), 1)])
 def test_every_storage_type_tall_or_wide_and_by_rows_or_columns(client, storage, shape, axis):
     a = planted(*shape).clip(0, 127).astype(storage)
     stored = client.put("A", np.array_split(a, 3, axis), axis=axis, dtype=np.float64)
@@ -84,6 +84,13 @@ def test_an_appended_matrix_and_its_earlier_handle_each_have_their_own_means(cli
         assert_matches_svd(prorata.pca(first, 2), a[:600])
         assert_matches_svd(prorata.pca(whole, 2), a)
         client.rebalance("A")  # which merges the segments
+
+
+def test_merged_groups_of_columns_keep_the_means_of_the_columns(client):
+    a = planted(1100, 1100)  # square, so that the means of the rows would pass for them
+    client.put("A", a[:, :550], axis=1).append(a[:, 550:])
+    assert client.rebalance("A").matrix.segments == 1
+    assert_matches_svd(prorata.pca(client["A"], 2), a)
 
 
 @pytest.mark.parametrize(
@@ -229,3 +236,8 @@ def test_the_command_outlasts_a_kill_and_ctrl_c_leaves_nothing_stored(make_clust
     assert job.returncode == (-signal.SIGINT if is_interrupted else 0) and cluster.report("ls")["matrices"] == []
     if not is_interrupted:
         assert json.loads(printed)["singular_values"] == pytest.approx(np.linalg.svd(a - a.mean(axis=0))[1][:2])
+
+
+def test_the_cpp_library_has_pca_and_regression(trio):
+    done = subprocess.run([BUILD / "tests/library_analysis", trio.file], capture_output=True, text=True, check=True)
+    assert done.stdout == "5 1 2\n" and trio.report("ls")["matrices"] == []

@@ -35,6 +35,7 @@ def test_no_function_that_documents_an_operator_is_left_out():
         assert {name for name in names - results if not name.startswith("_") and name not in ours} == set()
 
 
+@pytest.mark.filterwarnings("ignore:.*without specifying `atol`")
 @pytest.mark.parametrize("name", SOLVERS)
 def test_linear_solvers(stored, name):
     solve = getattr(linalg, name)
@@ -106,11 +107,8 @@ def test_a_hessian(stored, method):
     a = stored["spd"]
     problem = {"fun": lambda x: (x - X) @ a @ (x - X) / 2, "jac": lambda x: a @ (x - X), "x0": 0 * X, "method": method}
     assert optimize.minimize(**problem, hessp=lambda x, p: a @ p).x == pytest.approx(X, abs=1e-3)
-    try:
-        optimize.minimize(**problem, hess=lambda x: linalg.aslinearoperator(SPD))
-    except (TypeError, ValueError):
-        pytest.skip("this SciPy takes no operator from hess for this method")
-    assert optimize.minimize(**problem, hess=lambda x: a).x == pytest.approx(X, abs=1e-3)
+    if method in ("Newton-CG", "trust-constr"):  # the others take no operator, not even SciPy's own
+        assert optimize.minimize(**problem, hess=lambda x: a).x == pytest.approx(X, abs=1e-3)
 
 
 def test_the_hessian_of_a_constraint(stored):

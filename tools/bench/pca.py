@@ -111,7 +111,7 @@ def pca() -> Iterator[str]:
         for dtype in ("float64", "float32"):
             entries: list[tuple[str, float]] = [("by_prorata", 2), ("by_prorata", 8), ("by_default_prorata", 2)]
             # Each peer gets the cheapest setting that is accurate enough, or else the one that comes closest.
-            for name, settings in ("by_sklearn", range(1, 6)), ("by_svds", (1.0, 0.1, 0.01)):
+            for name, settings in ("by_sklearn", (5, 7, 9, 11)), ("by_svds", (1.0, 0.1, 0.01)):
                 errors: dict[float, float] = {}
                 for setting in settings:
                     errors[setting] = measure(file, exact, name, dtype, setting)[2]

@@ -13,37 +13,19 @@ HWY_BEFORE_NAMESPACE();
 namespace prorata::simd::HWY_NAMESPACE {
 namespace {
 
-const std::byte* row_of(const RowRun& run, std::size_t row) { return run.start + (row * run.stride); }
-
-// The sums of all columns, as three arrays so that vectors can be loaded from them.
-struct ColumnSums {
-  explicit ColumnSums(std::size_t columns) : first(columns), sum(columns), squares(columns) {}
-
-  std::vector<double> first;
-  std::vector<double> sum;
-  std::vector<double> squares;
-};
-
-// Takes several rows at once, so that each sum is loaded and stored once for all of them.
+// Runs of this many terms are summed in vectors, and those sums in float64. For bytes the vectors are of float32, in
+// which such a run is exact.
+constexpr std::size_t run_terms = 256;
 template <typename Entry>
-void add_rows(const RowRun& run, RowRange rows, std::size_t columns, ColumnSums& sums) {
-  const hn::ScalableTag<double> tag;
-  for (std::size_t column = 0; column < columns; column += lanes_of<double>) {
-    const auto first = hn::LoadU(tag, &sums.first[column]);
-    auto sum = hn::LoadU(tag, &sums.sum[column]);
-    auto squares = hn::LoadU(tag, &sums.squares[column]);
-    for (std::size_t row = rows.first; row < rows.end(); ++row) {
-      const auto deviation = hn::Sub(load_as<double>(reinterpret_cast<const Entry*>(row_of(run, row)) + column), first);
-      sum = hn::Add(sum, deviation);
-      squares = hn::MulAdd(deviation, deviation, squares);
-    }
-    hn::StoreU(sum, tag, &sums.sum[column]);
-    hn::StoreU(squares, tag, &sums.squares[column]);
-  }
+using RealFor = std::conditional_t<sizeof(Entry) == 1, float, double>;
+
+template <typename Entry>
+const Entry* row_of(const RowRun& run, std::size_t row) {
+  return reinterpret_cast<const Entry*>(run.start + (row * run.stride));
 }
 
 // For the entries that do not fill a vector.
-void add_entries(Storage storage, const std::byte* first, std::size_t stride, std::size_t count, Deviations& to) {
+void add_entries(Storage storage, const void* first, std::size_t stride, std::size_t count, Deviations& to) {
   thread_local std::vector<double> entries;
   entries.resize(count);
   loader_of(storage)(first, 0, static_cast<std::ptrdiff_t>(stride), count, entries.data());
@@ -53,46 +35,78 @@ void add_entries(Storage storage, const std::byte* first, std::size_t stride, st
   }
 }
 
-void deviations_of_columns(Storage storage, const RowRun& run, std::size_t columns, Deviations* out) {
-  constexpr std::size_t rows_at_once = 8;
-  const std::size_t vectored = columns - (columns % lanes_of<double>);
-  ColumnSums sums(columns);
-  loader_of(storage)(run.start, 0, 1, columns, sums.first.data());
-  with_types(storage, Precision::float64, [&]<typename Entry, typename Real> {
-    for (const RowRange rows : split({0, run.rows}, rows_at_once)) add_rows<Entry>(run, rows, vectored, sums);
-  });
-  for (std::size_t column = 0; column < columns; ++column) {
-    out[column] = {sums.first[column], sums.sum[column], sums.squares[column]};
-    if (column >= vectored)
-      add_entries(storage, run.start + (column * size_of(storage)), run.stride / size_of(storage), run.rows,
-                  out[column]);
+// Takes several rows at once, so that each sum is loaded and stored once for all of them.
+template <typename Entry, typename Real>
+void add_rows(const RowRun& run, RowRange rows, std::span<Real> sums, Real* squares) {
+  const hn::ScalableTag<Real> tag;
+  for (std::size_t column = 0; column < sums.size(); column += lanes_of<Real>) {
+    const auto first = load_as<Real>(row_of<Entry>(run, 0) + column);
+    auto sum = hn::LoadU(tag, &sums[column]);
+    auto square = hn::LoadU(tag, squares + column);
+    for (std::size_t row = rows.first; row < rows.end(); ++row) {
+      const auto deviation = hn::Sub(load_as<Real>(row_of<Entry>(run, row) + column), first);
+      sum = hn::Add(sum, deviation);
+      square = hn::MulAdd(deviation, deviation, square);
+    }
+    hn::StoreU(sum, tag, &sums[column]);
+    hn::StoreU(square, tag, squares + column);
   }
 }
 
 template <typename Entry>
-void add_vectors(const Entry* entries, std::size_t count, Deviations& to) {
-  const hn::ScalableTag<double> tag;
-  auto sum = hn::Zero(tag);
-  auto squares = hn::Zero(tag);
-  for (std::size_t done = 0; done < count; done += lanes_of<double>) {
-    const auto deviation = hn::Sub(load_as<double>(entries + done), hn::Set(tag, to.first));
-    sum = hn::Add(sum, deviation);
-    squares = hn::MulAdd(deviation, deviation, squares);
+void measure_columns(Storage storage, const RowRun& run, std::size_t columns, Deviations* out) {
+  using Real = RealFor<Entry>;
+  constexpr std::size_t rows_at_once = 16;
+  const std::size_t vectored = columns - (columns % lanes_of<Real>);
+  std::vector<double> first(columns);
+  loader_of(storage)(run.start, 0, 1, columns, first.data());
+  for (std::size_t column = 0; column < columns; ++column) out[column] = {.first = first[column]};
+  for (const RowRange terms : split({0, run.rows}, run_terms)) {
+    std::vector<Real> sums(vectored);
+    std::vector<Real> squares(vectored);
+    for (const RowRange rows : split(terms, rows_at_once)) add_rows<Entry, Real>(run, rows, sums, squares.data());
+    for (std::size_t column = 0; column < vectored; ++column) {
+      out[column].sum += sums[column];
+      out[column].squares += squares[column];
+    }
   }
-  to.sum = hn::GetLane(hn::SumOfLanes(tag, sum));
-  to.squares = hn::GetLane(hn::SumOfLanes(tag, squares));
+  for (std::size_t column = vectored; column < columns; ++column)
+    add_entries(storage, row_of<Entry>(run, 0) + column, run.stride / sizeof(Entry), run.rows, out[column]);
+}
+
+template <typename Entry>
+Deviations measure_entries(Storage storage, const Entry* entries, std::size_t count) {
+  using Real = RealFor<Entry>;
+  const hn::ScalableTag<Real> tag;
+  const std::size_t vectored = count - (count % lanes_of<Real>);
+  Deviations found;
+  loader_of(storage)(entries, 0, 1, 1, &found.first);
+  const auto first = hn::Set(tag, static_cast<Real>(found.first));
+  for (std::size_t done = 0; done < vectored;) {
+    auto sum = hn::Zero(tag);
+    auto square = hn::Zero(tag);
+    for (const std::size_t end = std::min(done + run_terms, vectored); done < end; done += lanes_of<Real>) {
+      const auto deviation = hn::Sub(load_as<Real>(entries + done), first);
+      sum = hn::Add(sum, deviation);
+      square = hn::MulAdd(deviation, deviation, square);
+    }
+    found.sum += hn::GetLane(hn::SumOfLanes(tag, sum));
+    found.squares += hn::GetLane(hn::SumOfLanes(tag, square));
+  }
+  add_entries(storage, entries + vectored, 1, count - vectored, found);
+  return found;
+}
+
+void deviations_of_columns(Storage storage, const RowRun& run, std::size_t columns, Deviations* out) {
+  with_types(storage, Precision::float64,
+             [&]<typename Entry, typename Real> { measure_columns<Entry>(storage, run, columns, out); });
 }
 
 void deviations_of_rows(Storage storage, const RowRun& run, std::size_t columns, Deviations* out) {
-  const std::size_t vectored = columns - (columns % lanes_of<double>);
-  for (std::size_t row = 0; row < run.rows; ++row) {
-    const std::byte* const entries = row_of(run, row);
-    loader_of(storage)(entries, 0, 1, 1, &out[row].first);
-    with_types(storage, Precision::float64, [&]<typename Entry, typename Real> {
-      add_vectors(reinterpret_cast<const Entry*>(entries), vectored, out[row]);
-    });
-    add_entries(storage, entries + (vectored * size_of(storage)), 1, columns - vectored, out[row]);
-  }
+  with_types(storage, Precision::float64, [&]<typename Entry, typename Real> {
+    for (std::size_t row = 0; row < run.rows; ++row)
+      out[row] = measure_entries(storage, row_of<Entry>(run, row), columns);
+  });
 }
 
 }  // namespace

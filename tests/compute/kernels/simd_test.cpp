@@ -4,6 +4,7 @@
 
 #include "compute/blocks/batch.hpp"
 #include "compute/coding/packing.hpp"
+#include "compute/kernels/moments.hpp"
 #include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
 #include "tests/support/checks.hpp"
@@ -151,6 +152,21 @@ TEST_CASE("every target measures rows and adds them up into parity, for all rema
       const MatrixView found = row_major(parity.data(), wide, 1, count);
       for (std::size_t i = 0; i < count; ++i)
         CHECK(element_at(found, 0, i) == doctest::Approx(expected[i]).epsilon(1e-13));
+    }
+  });
+}
+
+TEST_CASE("every target finds the moments of columns and of rows, for all remainders of their length") {
+  Random random(1);
+  for_each_kernel([&](Storage storage, Precision /*precision*/) {
+    for (const auto& [rows, depth] : {std::pair<std::size_t, std::size_t>{1, 1}, {3, 17}, {600, 35}, {19, 600}}) {
+      const Held a(random, storage, rows, depth);
+      const RowRun run{a.bytes.data(), rows, depth * size_of(storage)};
+      for (const Lines lines : {Lines::columns, Lines::rows}) {
+        const std::vector<Moments> found = moments_of(lines, storage, run, depth);
+        const MatrixView held = row_major(a.bytes.data(), storage, rows, depth);
+        CHECK(test::moments_error(found, lines == Lines::columns ? held : held.transposed()) < 1e-12);
+      }
     }
   });
 }

@@ -41,6 +41,21 @@ std::string market(const std::string& kind, const std::string& body) { return "%
 
 }  // namespace
 
+TEST_CASE("a categorical column is read as the places of its cells among its sorted levels") {
+  const auto levels_in = [](const std::string& text, const ReadOptions& options) {
+    return join(parse_matrix(Bytes::own(text), options).levels.at(0), "|");
+  };
+  ReadOptions options{.categorical = std::vector<std::string>{"g"}};
+  const std::string words = "g,y\nb,1\n\"a, \"\"x\"\"\",2\nNone,3\n\xe9,4\n";  // distinct, and so like labels of rows
+  CHECK(numbers_in(words, options) == "2 1; 1 2; 0 3; 3 4");
+  CHECK(levels_in(words, options) == "None|a, \"x\"|b|é");
+  CHECK(levels_in("g;y\n10;1,5\n2,0;2\n2;3\n", options) == "2,0|10");
+  CHECK(levels_in("g,y\n10,1\n3+,2\n2,3\n", options) == "10|2|3+");
+  check_refused("g,y\na,1\nNA,2\n", {"line 3", "missing", "--skip-incomplete"}, options);
+  options.fill = 0;
+  CHECK(levels_in("g,y\na,1\nNA,2\n", options) == "0|a");
+}
+
 TEST_CASE("the same numbers are read from every form of text") {
   for (
       const std::string& text : {
