@@ -30,6 +30,7 @@ def test_the_package_runs_the_main_job_and_names_its_dependencies(package, tmp_p
     assert_product(np.load(tmp_path / "c.npy"), a, x)
     output(usr / "bin/prorata", "check", "-c", usr / "share/doc/prorata/examples/loopback.yaml")
     assert (usr / "lib/systemd/system/prorata@.service").exists()
+    assert all((usr / "share/prorata" / name).exists() for name in ("prorata.sbatch", "alerts.yml"))
     depends = output("dpkg-deb", "--field", package, "Depends")
     assert all(name in depends for name in ("libopenblas0-pthread", "libzmq5", "libsystemd0"))
 
