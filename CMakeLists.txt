@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(prorata VERSION 0.1.0 LANGUAGES CXX)
+project(prorata VERSION 0.2.0 LANGUAGES CXX)
 
 option(PRORATA_WERROR "Treat compiler warnings as errors" OFF)
 option(PRORATA_PYTHON "Build the Python package" ON)

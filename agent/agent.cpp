@@ -31,8 +31,9 @@ Agent::Agent(AgentSettings settings, Instant now, std::optional<Restored> restor
       membership_(settings_.self, settings_.roster, now_),
       consensus_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
       store_(settings_.self.name),
+      storing_(settings_.stores),
       jobs_(settings_.self.name, settings_.memory_budget, store_),
-      recorder_(jobs_, store_),
+      recorder_(jobs_, store_, now),
       commits_(settings_.self.name, store_, jobs_, outbox_),
       maintenance_(settings_.self, settings_.maintenance, store_, commits_, outbox_, now_),
       scrubber_(store_, now_),
@@ -49,6 +50,13 @@ void Agent::receive(const Message& message, Instant now) {
                                         : counter_limit_.admits(counter),
             "a counter that is not from the far future");
     logical_time_ = std::max(logical_time_, message.clock);
+    recorder_.note_traffic(message.payload.size());
+    if (const std::optional<Stamp> request = message.sender.is_read_only ? write_request_in(message) : std::nullopt) {
+      outbox_.refuse(*request, Refusal::Reason::forbidden,
+                     "it knows client " + quote(message.sender.client) + " as read-only");
+      count_rejection("a change from the read-only client " + quote(message.sender.client), now);
+      return;
+    }
     if (message.is_for_sink) {
       maintenance_.receive(message);
       return;
@@ -105,6 +113,7 @@ void Agent::revise(Revision revision, Instant now) {
   settings_.file_digest = revision.file_digest;
   settings_.maintenance = revision.maintenance;
   maintenance_.revise(revision.maintenance);
+  storing_.revise(revision.stores);
 }
 
 void Agent::note_time_of_day(std::chrono::microseconds since_epoch) {
@@ -117,14 +126,17 @@ Agent::Effects Agent::step(Instant now) {
   for (const Message& message : std::exchange(to_itself_, {})) receive(message, now);
   if (jobs_.size() > 0 || rate_probe_.is_running(now_)) last_job_seen_ = now_;
   step_membership();
-  consensus_.step(
-      {.rate = settings_.rates.rate(), .room = jobs_.room(), .is_resting = now_ - last_job_seen_ > timing::idle_after},
-      now_, outbox_);
+  consensus_.step({.rate = settings_.rates.rate(),
+                   .room = jobs_.room(),
+                   .is_resting = now_ - last_job_seen_ > timing::idle_after,
+                   .storing = storing_.at(now_)},
+                  now_, outbox_);
   maintenance_.step(membership_.view(), membership_.own_index(), logical_time_, now_);
   jobs_.transfer(settings_.rates, now_, outbox_);
   scrubber_.step(settings_.maintenance.scrub_every, commits_.writer(), now_, outbox_);
   commits_.step(membership_, now_);
   jobs_.step(now_, outbox_);
+  recorder_.step(now);
   const bool is_tidying = store_.tidy_some();
 
   wake_at_ = std::max(now_, std::min({membership_.wake_at(), consensus_.wake_at(), jobs_.wake_at(),
@@ -175,7 +187,10 @@ Status Agent::status() const {
           .lacking = store_.lacking(),
           .disk_trouble = commits_.disk_trouble(),
           .excess_bytes = jobs_.excess_bytes(),
-          .simd = settings_.simd};
+          .simd = settings_.simd,
+          .storing = storing_.at(now_),
+          .has_uploads = jobs_.has_uploads() || !store_.prepared().empty(),
+          .has_state_directory = commits_.has_state_directory()};
 }
 
 std::vector<Agent::Link> Agent::links() const {
@@ -208,12 +223,19 @@ void Agent::handle(const CatalogDigests& digests, const Message& message) {
   commits_.send_differences(digests, member_called(message.sender.name));
 }
 
-void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) { commits_.merge(update.entries); }
+void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) {
+  commits_.merge(update.entries, update.is_catch_up);
+}
 
 void Agent::handle(const Probe& probe, const Message& message) {
   Status answer = status();
   answer.request = probe.request;
   outbox_.send(message.sender.id, std::move(answer));
+}
+
+void Agent::handle(const Drain& drain, const Message& message) {
+  if (drain.node == settings_.self.name) storing_.receive(drain.phase, message.sender.client, now_, outbox_);
+  handle(Probe{drain.request}, message);
 }
 
 void Agent::handle(const Inspect& inspect, const Message& message) {
@@ -225,7 +247,7 @@ void Agent::handle(const Inspect& inspect, const Message& message) {
     if (round_trip) link.set_round_trip(to_seconds(*round_trip));
   }
   consensus_.traces().add_to(*observations, now_);
-  recorder_.add_to(*observations, real_now_);
+  recorder_.add_to(*observations, inspect.wants_history, real_now_);
   outbox_.send(message.sender.id, Inspection{inspect.request, status(), std::move(observations)});
 }
 
@@ -253,11 +275,19 @@ void Agent::handle(const List& list, const Message& message) {
   outbox_.send(message.sender.id, Listing{list.request, commits_.list(list.name)});
 }
 
-void Agent::handle(const CommitRequest& request, const Message& /*message*/) { commits_.receive(request, now_); }
+void Agent::handle(const CommitRequest& request, const Message& message) {
+  CommitRequest attributed = request;
+  if (request.phase != CommitRequest::Phase::fence) attributed.entry.author = message.sender.client;
+  commits_.receive(attributed, now_);
+}
 
 void Agent::handle(const Open& open, const Message& message) {
+  if (storing_.at(now_) != Storing::yes && jobs_.would_start_storing(open)) {
+    outbox_.refuse(open.receipt.job, Refusal::Reason::unable, "it takes no stored blocks");
+    return;
+  }
   jobs_.receive(open, message.payload, now_, outbox_);
-  recorder_.note(open, real_now_);
+  recorder_.note(open, message.sender.client, real_now_);
 }
 
 void Agent::handle(const Receipt& receipt, const Message& /*message*/) { jobs_.receive(receipt, now_, outbox_); }
@@ -274,8 +304,9 @@ void Agent::handle(const Close& close, const Message& /*message*/) {
   consensus_.close(close.job);
   jobs_.close(close.job);
   store_.cancel(close.job);
-  recorder_.note(close);
 }
+
+void Agent::handle(const CallEnd& end, const Message& /*message*/) { recorder_.note(end); }
 
 // A running batch counts even if its job has ended, because it cannot be cancelled. An overdue batch is assumed to need
 // half of its overrun again.
@@ -297,6 +328,7 @@ std::vector<Envelope> Agent::take_envelopes() {
     envelope.message.sender = {.name = settings_.self.name, .id = settings_.self.incarnation};
     envelope.message.clock = logical_time_;
     if (!address(envelope)) continue;
+    recorder_.note_traffic(envelope.message.payload.size());
     if (envelope.to == Recipient(settings_.self.contact())) {
       to_itself_.push_back(std::move(envelope.message));
     } else {

@@ -12,6 +12,7 @@
 #include "agent/storage/maintenance.hpp"
 #include "agent/storage/scrubber.hpp"
 #include "agent/storage/store.hpp"
+#include "agent/storage/storing_state.hpp"
 #include "agent/sustained_rate_probe.hpp"
 #include "agent/telemetry/recorder.hpp"
 #include "consensus/membership.hpp"
@@ -30,6 +31,7 @@ struct AgentSettings {
   MaintenanceSettings maintenance{};
   std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
   std::string simd{};
+  bool stores = true;
 };
 
 // What rereading the cluster file can change.
@@ -39,6 +41,7 @@ struct Revision {
   std::size_t memory_budget = 0;
   std::uint64_t file_digest = 0;
   MaintenanceSettings maintenance{};
+  bool stores = true;
 };
 
 // All that an agent decides, with no sockets, threads or clock. The daemon and the simulation drive it alike:
@@ -114,6 +117,8 @@ class Agent {
   void handle(const Read& read, const Message& message);
   void handle(const Pieces& answer, const Message& message);
   void handle(const Close& close, const Message& message);
+  void handle(const CallEnd& end, const Message& message);
+  void handle(const Drain& drain, const Message& message);
 
   [[nodiscard]] double backlog(double seconds = infinity) const;  // as in JobQueue
   void read_clock(Instant now);
@@ -131,6 +136,7 @@ class Agent {
   Membership membership_;
   ConsensusRunner consensus_;
   Store store_;
+  StoringState storing_;
   JobQueue jobs_;
   SustainedRateProbe rate_probe_;
   Recorder recorder_;

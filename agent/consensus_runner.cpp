@@ -98,7 +98,8 @@ void ConsensusRunner::step(const Condition& condition, Instant now, Outbox& outb
                               .pass = filling.pass(),
                               .claim = filling.claim(),
                               .rate = filling.stake().rate,
-                              .finish = filling.estimate()});
+                              .finish = filling.estimate(),
+                              .storing = condition.storing});
   }
 }
 

@@ -23,6 +23,7 @@ class ConsensusRunner {
     double rate = 0;  // overall
     std::size_t room = 0;
     bool is_resting = false;
+    Storing storing = Storing::yes;
   };
 
   ConsensusRunner(const View& view, std::size_t own_index, double rate, Instant now);

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/text.hpp"
 #include "wire/messages.hpp"
 
 namespace prorata {
@@ -25,6 +26,9 @@ struct LogLine {
   Level level = Level::info;
   std::string text;
 };
+
+// How a log line names the client that caused it, if any did.
+inline std::string by_client(const std::string& client) { return client.empty() ? "" : " by client " + quote(client); }
 
 struct SavedFile;
 

@@ -48,6 +48,15 @@ std::string clip(std::string_view text, std::size_t width) {
   }
 }
 
+std::string skip_columns(std::string_view text, std::size_t width) {
+  for (std::size_t skipped = 0; skipped < width && !text.empty();) {
+    const Character next = first_character(text);
+    skipped += next.width;
+    text.remove_prefix(next.bytes);
+  }
+  return std::string(text);
+}
+
 std::vector<std::string> table_lines(std::string_view alignment, const std::vector<Row>& rows) {
   std::vector<std::size_t> widths(alignment.size());
   for (const Row& row : rows) {

@@ -78,6 +78,17 @@ std::string escape_name(std::string_view name) {
   return word;
 }
 
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char byte) {
+    return byte < 0x80 && (std::isalnum(byte) != 0 ||
+                           std::string_view("._-/:@").find(static_cast<char>(byte)) != std::string_view::npos);
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char byte : text) word += byte == '\'' ? R"('\'')" : std::string(1, byte);
+  return word + "'";
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

@@ -20,6 +20,9 @@ bool is_valid_name(std::string_view text);
 // A name as one word for a file or a systemd instance: all but letters, digits and ":_.-" becomes \xNN.
 std::string escape_name(std::string_view name);
 
+// `text` as one word for a POSIX shell, in quotes unless it needs none.
+std::string shell_word(std::string_view text);
+
 std::string lower_case(std::string_view text);  // of ASCII letters
 std::string_view trim(std::string_view text);   // of white space
 

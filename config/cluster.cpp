@@ -16,6 +16,8 @@
 namespace prorata {
 namespace {
 
+constexpr std::size_t nice_max = 19;
+
 std::string advice_on_name(const std::string& wrong, std::span<const std::string> names) {
   if (const auto near = nearest(wrong, names)) return fmt::format("did you mean {}?", quote(*near));
   constexpr std::size_t shown_max = 12;
@@ -27,19 +29,6 @@ const Value& required(const Value& node, std::string_view key, std::string_view 
   const Value* value = node.find(key);
   if (value == nullptr) node.refuse(fmt::format("this node has no '{0}'; add one, such as '{0}: {1}'", key, example));
   return *value;
-}
-
-// Allows only plain characters, because ssh may hand the destination on to a shell in a ProxyCommand.
-std::string parse_ssh_destination(const std::string& text) {
-  const auto is_plain = [](unsigned char letter) {
-    return letter < 0x80 && (std::isalnum(letter) != 0 ||
-                             std::string_view("._-@:/[]").find(static_cast<char>(letter)) != std::string_view::npos);
-  };
-  if (text.empty() || text.starts_with('-') || !std::ranges::all_of(text, is_plain)) {
-    throw InputError(
-        fmt::format("{} is not a destination for ssh; write HOST, USER@HOST or ssh://USER@HOST:PORT", quote(text)));
-  }
-  return text;
 }
 
 std::filesystem::path parse_folder(const std::string& text) {
@@ -69,8 +58,8 @@ std::filesystem::path read_keys_folder(const Value& value, ClusterConfig& cluste
 }
 
 NodeConfig read_node(const Value& entry) {
-  static const std::vector<std::string> keys{"name",   "address",   "listen",  "capacity", "threads",
-                                             "memory", "cpu_limit", "metrics", "ssh",      "sends_to"};
+  static const std::vector<std::string> keys{"name",      "address", "listen", "capacity", "threads", "memory",
+                                             "cpu_limit", "metrics", "ssh",    "sends_to", "store",   "nice"};
   entry.expect_keys(keys, "a node");
   NodeConfig node;
   node.place = entry.place();
@@ -88,6 +77,9 @@ NodeConfig read_node(const Value& entry) {
   if (const Value* value = entry.find("threads")) {
     node.threads = value->read([](const std::string& text) { return parse_count(text, 1, limits::threads); });
   }
+  if (const Value* value = entry.find("store")) node.stores = value->read(parse_flag);
+  if (const Value* value = entry.find("nice"))
+    node.nice = value->read([](const std::string& text) { return static_cast<int>(parse_count(text, 0, nice_max)); });
   if (const Value* value = entry.find("metrics")) node.metrics = value->read(parse_address);
   if (const Value* value = entry.find("ssh")) node.ssh = value->read(parse_ssh_destination);
   return node;
@@ -230,6 +222,19 @@ std::string parse_name(const std::string& text) {
   return text;
 }
 
+// Allows only plain characters, because ssh may hand the destination on to a shell in a ProxyCommand.
+std::string parse_ssh_destination(const std::string& text) {
+  const auto is_plain = [](unsigned char letter) {
+    return letter < 0x80 && (std::isalnum(letter) != 0 ||
+                             std::string_view("._-@:/[]").find(static_cast<char>(letter)) != std::string_view::npos);
+  };
+  if (text.empty() || text.starts_with('-') || !std::ranges::all_of(text, is_plain)) {
+    throw InputError(
+        fmt::format("{} is not a destination for ssh; write HOST, USER@HOST or ssh://USER@HOST:PORT", quote(text)));
+  }
+  return text;
+}
+
 OverlayKind parse_overlay_kind(const std::string& text) {
   if (text == "auto") return OverlayKind::exponential;
   if (text == "ring") return OverlayKind::ring;
@@ -267,9 +272,10 @@ std::uint64_t ClusterConfig::digest() const {
       rebalance_after.value_or(Duration::max()).count(), scrub_every.value_or(Duration::max()).count());
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const NodeConfig& node = nodes[i];
-    settings += fmt::format("{}\n{} {} {} {} {} {} {} {}\n", node.name, node.address.text(), node.listen.text(),
-                            node.capacity.value_or(0), node.threads.value_or(0), node.memory.value_or(0),
-                            node.cpu_limit, node.metrics ? node.metrics->text() : "", fmt::join(overlay.links[i], ","));
+    settings +=
+        fmt::format("{}\n{} {} {} {} {} {} {} {} {} {}\n", node.name, node.address.text(), node.listen.text(),
+                    node.capacity.value_or(0), node.threads.value_or(0), node.memory.value_or(0), node.cpu_limit,
+                    node.stores, node.nice, node.metrics ? node.metrics->text() : "", fmt::join(overlay.links[i], ","));
   }
   return hash_of(settings);
 }

@@ -21,6 +21,8 @@ struct NodeConfig {
   std::optional<std::size_t> threads;
   std::optional<std::size_t> memory;
   double cpu_limit = 1;
+  bool stores = true;
+  int nice = 0;
   std::optional<Address> metrics;
   std::optional<std::string> ssh;  // the destination by which `up` and `down` reach its machine
   std::string place;               // "file:line"
@@ -74,8 +76,9 @@ struct ClusterConfig {
   void require_consent_to_exposure() const;
 };
 
-OverlayKind parse_overlay_kind(const std::string& text);  // throws InputError
-std::string parse_name(const std::string& text);          // throws InputError
+OverlayKind parse_overlay_kind(const std::string& text);     // throws InputError
+std::string parse_name(const std::string& text);             // throws InputError
+std::string parse_ssh_destination(const std::string& text);  // throws InputError
 
 // Both throw InputError with file, line and remedy.
 ClusterConfig load_cluster(const std::filesystem::path& path);

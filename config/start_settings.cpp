@@ -15,7 +15,7 @@ struct StartSetting {
   std::string (*value_of)(const NodeConfig&);
 };
 
-constexpr std::array<StartSetting, 6> start_settings{{
+constexpr std::array<StartSetting, 7> start_settings{{
     {"address", [](const NodeConfig& node) { return node.address.text(); }},
     {"listen", [](const NodeConfig& node) { return node.listen.text(); }},
     {"threads", [](const NodeConfig& node) { return std::to_string(node.threads.value_or(0)); }},
@@ -23,6 +23,8 @@ constexpr std::array<StartSetting, 6> start_settings{{
     {"metrics", [](const NodeConfig& node) { return node.metrics ? node.metrics->text() : ""; }},
     // A new `capacity` applies at once, but an agent measures its own speed only if it starts without one.
     {"capacity", [](const NodeConfig& node) { return std::string(node.capacity ? "declared" : "measured"); }},
+    // Without privileges a thread cannot get its priority back.
+    {"nice", [](const NodeConfig& node) { return std::to_string(node.nice); }},
 }};
 
 }  // namespace

@@ -1,6 +1,6 @@
 # What a sink decides, with no socket, thread or clock. Agents run it too, to repair stored matrices.
 prorata_library(operations
-  SOURCES catalog/*.cpp multiply/*.cpp read/*.cpp runtime/*.cpp store/*.cpp summa/*.cpp
+  SOURCES catalog/*.cpp multiply/*.cpp read/*.cpp runtime/*.cpp store/*.cpp summa/*.cpp upkeep/*.cpp
   USES config wire)
 
 prorata_library(sink SOURCES client/*.cpp USES net operations)

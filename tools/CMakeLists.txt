@@ -14,12 +14,13 @@ function(embed_page name)
     VERBATIM)
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}_page.cpp PROPERTIES COMPILE_OPTIONS -w)
 endfunction()
-embed_page(monitor overlay.js charts.js main.js)
+embed_page(monitor overlay.js charts.js load.js choices.js main.js)
 embed_page(simulator report.js)
 
 # What the monitors show, with no terminal, socket or clock.
 prorata_library(picture
-  SOURCES monitor/convergence.cpp monitor/job_history.cpp monitor/observer.cpp monitor/picture.cpp monitor/screen.cpp
+  SOURCES monitor/convergence.cpp monitor/headline.cpp monitor/job_history.cpp monitor/load_history.cpp
+          monitor/load_lines.cpp monitor/observer.cpp monitor/picture.cpp monitor/screen.cpp monitor/short_names.cpp
           monitor/text_plot.cpp
   USES sink
   OPTIMISE 1)
@@ -34,6 +35,7 @@ prorata_library(simulator
 prorata_library(commands
   SOURCES cli/*_command.cpp cli/*_commands.cpp cli/file_pieces.cpp cli/input_watch.cpp cli/interactive.cpp
           cli/operands.cpp cli/output.cpp cli/pca_plot.cpp cli/result_file.cpp cli/solving.cpp
+          cli/key_folder.cpp cli/rolling_restart.cpp
           launch/*.cpp
           monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
           simulator/*.cpp
@@ -41,6 +43,7 @@ prorata_library(commands
   USES daemon formats picture simulator solvers
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses spdlog::spdlog Threads::Threads
   OPTIMISE 1)
+target_compile_definitions(prorata_commands PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
 
 add_executable(prorata_program cli/main.cpp cli/no_blas_pool.cpp)
 prorata_optimise(prorata_program 1)

@@ -96,7 +96,7 @@ CatalogDigests read(const proto::CatalogDigests& in) {
 
 CatalogUpdate read(const proto::CatalogUpdate& in) {
   require(std::cmp_less_equal(in.entries_size(), CatalogUpdate::entries_max), "few entries at a time");
-  CatalogUpdate update;
+  CatalogUpdate update{.entries = {}, .is_catch_up = in.is_catch_up()};
   for (const proto::Entry& entry : in.entries()) update.entries.push_back(read(entry));
   return update;
 }
@@ -139,11 +139,20 @@ Status read(const proto::Status& in) {
           .lacking = read_names(in.lacking(), limits::catalog_names),
           .disk_trouble = read_text(in.disk_trouble()),
           .excess_bytes = in.excess_bytes(),
-          .simd = read_text(in.simd())};
+          .simd = read_text(in.simd()),
+          .storing = read_enum(in.storing(), Storing::drained),
+          .has_uploads = in.has_uploads(),
+          .has_state_directory = in.has_state_directory()};
+}
+
+Drain read(const proto::Drain& in) {
+  return {read(in.request()), read_name(in.node()), read_enum(in.phase(), Drain::Phase::cancel)};
 }
 
 Inspect read(const proto::Inspect& in) {
-  return {.request = read(in.request()), .reopen = in.has_reopen() ? std::optional(in.reopen()) : std::nullopt};
+  return {.request = read(in.request()),
+          .reopen = in.has_reopen() ? std::optional(in.reopen()) : std::nullopt,
+          .wants_history = in.wants_history()};
 }
 
 Inspection read(const proto::Inspection& in) {
@@ -178,7 +187,8 @@ Bid read(const proto::Bid& in) {
           .pass = in.pass(),
           .claim = in.has_claim() ? std::optional(claim) : std::nullopt,
           .rate = read_amount(in.rate()),
-          .finish = in.has_finish() ? std::optional(read_amount(in.finish())) : std::nullopt};
+          .finish = in.has_finish() ? std::optional(read_amount(in.finish())) : std::nullopt,
+          .storing = read_enum(in.storing(), Storing::drained)};
 }
 
 List read(const proto::List& in) {
@@ -299,6 +309,8 @@ Open read(const proto::Open& in) {
   Open open{.spec = read_spec(in), .piece_bytes = read_piece_bytes(in.piece_bytes()), .receipt = read(in.receipt())};
   require(input_of(open.spec).bytes > 0 || (!in.has_multiply() && !in.has_summa()), "an input for the job");
   if (in.has_previous_job()) open.previous = {read(in.previous_job()), read_amount(in.previous_seconds())};
+  if (const proto::Call& call = in.call(); in.has_call())
+    open.call = {call.time(), read_text(call.title()), read_amount(call.elapsed()), read_amount(call.work())};
   return open;
 }
 
@@ -361,13 +373,12 @@ Pieces read(const proto::Pieces& in) {
   return answer;
 }
 
-Close read(const proto::Close& in) {
-  return {.job = read(in.job()), .summary = in.has_summary() ? telemetry::validated(in.summary()) : nullptr};
-}
+CallEnd read(const proto::CallEnd& in) { return {read(in.call()), telemetry::validated(in.summary()), in.is_copy()}; }
 
 Refusal read(const proto::Refusal& in) {
-  return {
-      .job = read(in.job()), .reason = read_enum(in.reason(), Refusal::Reason::no_disk), .text = read_text(in.text())};
+  return {.job = read(in.job()),
+          .reason = read_enum(in.reason(), Refusal::Reason::forbidden),
+          .text = read_text(in.text())};
 }
 
 Body read_body(const proto::Header& in, const Sender& sender) {
@@ -396,7 +407,9 @@ Body read_body(const proto::Header& in, const Sender& sender) {
     case proto::Header::kPull: return read(in.pull());
     case proto::Header::kRead: return read(in.read());
     case proto::Header::kPieces: return read(in.pieces());
-    case proto::Header::kClose: return read(in.close());
+    case proto::Header::kClose: return Close{read(in.close().job())};
+    case proto::Header::kCallEnd: return read(in.call_end());
+    case proto::Header::kDrain: return read(in.drain());
     case proto::Header::kRefusal: return read(in.refusal());
     case proto::Header::BODY_NOT_SET: break;
   }
@@ -436,7 +449,9 @@ Message decode(std::span<const std::byte> header, Bytes payload, const std::stri
   require(parsed, "a whole header");
   require(in.payload_hash() == (payload.empty() || integrity == Integrity::by_connection ? 0 : hash_of(payload.span())),
           "a payload that matches its hash");
-  Sender sender{.name = in.sender_name().empty() ? "" : read_name(in.sender_name()), .id = in.sender_id()};
+  Sender sender{.name = in.sender_name().empty() ? "" : read_name(in.sender_name()),
+                .id = in.sender_id(),
+                .client = read_text(in.client())};
   Body body = read_body(in, sender);
   return {.sender = std::move(sender),
           .clock = read_counter(in.clock()),

@@ -59,6 +59,9 @@ void write(const Status& status, proto::Status* out) {
   write(status.block_times, out->mutable_block_times());
   out->mutable_lacking()->Assign(status.lacking.begin(), status.lacking.end());
   out->set_disk_trouble(status.disk_trouble);
+  out->set_storing(static_cast<std::uint32_t>(status.storing));
+  out->set_has_uploads(status.has_uploads);
+  out->set_has_state_directory(status.has_state_directory);
 }
 
 void write(const Receipt& receipt, proto::Receipt* out) {
@@ -93,6 +96,13 @@ void write(const Listed& listed, proto::Listed* out) {
   write(listed.entry, out->mutable_entry());
   if (listed.moved) out->set_moved(*listed.moved);
   for (const std::vector<bool>& stripes : listed.stripes) write(stripes, out->add_stripes());
+}
+
+void write(const CallTag& call, proto::Call* out) {
+  out->set_time(call.time);
+  out->set_title(call.title);
+  out->set_elapsed(static_cast<float>(call.elapsed));
+  out->set_work(static_cast<float>(call.work));
 }
 
 auto* write_transfer(const auto& transfer, auto* out) {
@@ -197,6 +207,7 @@ struct BodyWriter {
   void operator()(const CatalogUpdate& update) const {
     proto::CatalogUpdate* out = header.mutable_catalog_update();
     for (const Entry& entry : update.entries) write(entry, out->add_entries());
+    out->set_is_catch_up(update.is_catch_up);
   }
 
   void operator()(const Probe& probe) const { write(probe.request, header.mutable_probe()); }
@@ -207,6 +218,14 @@ struct BodyWriter {
     proto::Inspect* out = header.mutable_inspect();
     write(inspect.request, out->mutable_request());
     if (inspect.reopen) out->set_reopen(*inspect.reopen);
+    out->set_wants_history(inspect.wants_history);
+  }
+
+  void operator()(const Drain& drain) const {
+    proto::Drain* out = header.mutable_drain();
+    write(drain.request, out->mutable_request());
+    out->set_node(drain.node);
+    out->set_phase(static_cast<std::uint32_t>(drain.phase));
   }
 
   void operator()(const Inspection& inspection) const {
@@ -240,6 +259,7 @@ struct BodyWriter {
     out->set_backlog(bid.backlog);
     out->set_pass(bid.pass);
     out->set_rate(bid.rate);
+    out->set_storing(static_cast<std::uint32_t>(bid.storing));
     if (bid.finish) out->set_finish(*bid.finish);
     if (!bid.claim) return;
     out->set_claim(bid.claim->work);
@@ -278,6 +298,7 @@ struct BodyWriter {
     std::visit(SpecWriter{*header.mutable_open()}, open.spec);
     header.mutable_open()->set_piece_bytes(open.piece_bytes);
     write(open.receipt, header.mutable_open()->mutable_receipt());
+    if (open.call) write(*open.call, header.mutable_open()->mutable_call());
     if (!open.previous) return;
     write(open.previous->job, header.mutable_open()->mutable_previous_job());
     header.mutable_open()->set_previous_seconds(static_cast<float>(open.previous->seconds));
@@ -325,9 +346,13 @@ struct BodyWriter {
     out->set_state(static_cast<std::uint32_t>(pieces.state));
   }
 
-  void operator()(const Close& close) const {
-    write(close.job, header.mutable_close()->mutable_job());
-    if (close.summary) *header.mutable_close()->mutable_summary() = *close.summary;
+  void operator()(const Close& close) const { write(close.job, header.mutable_close()->mutable_job()); }
+
+  void operator()(const CallEnd& end) const {
+    proto::CallEnd* out = header.mutable_call_end();
+    write(end.call, out->mutable_call());
+    *out->mutable_summary() = *end.summary;
+    out->set_is_copy(end.is_copy);
   }
 
   void operator()(const Refusal& refusal) const {
@@ -346,6 +371,7 @@ std::string encode(const Message& message, const std::string& cluster, Integrity
   header.set_cluster(cluster);
   header.set_sender_name(message.sender.name);
   header.set_sender_id(message.sender.id);
+  header.set_client(message.sender.client);
   header.set_clock(message.clock);
   header.set_is_for_sink(message.is_for_sink);
   if (!message.payload.empty() && integrity == Integrity::by_hash)

@@ -55,6 +55,7 @@ void write(const Entry& entry, proto::Entry* out) {
   out->set_is_by_columns(entry.orientation.is_by_columns);
   out->set_is_complex(entry.orientation.is_complex);
   out->set_first_row(entry.first_row);
+  out->set_author(entry.author);
   if (entry.sparse_entries) out->set_sparse_entries(*entry.sparse_entries);
   for (const auto& [node, factor] : entry.link_discounts) {
     proto::LinkDiscount* discount = out->add_link_discounts();
@@ -155,7 +156,8 @@ Entry read(const proto::Entry& in) {
               .orientation = {in.is_by_columns(), in.is_complex()},
               .first_row = in.first_row(),
               .voters = read_names(in.voters()),
-              .electors = read_names(in.electors())};
+              .electors = read_names(in.electors()),
+              .author = read_text(in.author())};
   if (in.has_sparse_entries()) entry.sparse_entries = read_counter(in.sparse_entries());
   require(std::cmp_less_equal(in.link_discounts_size(), limits::nodes), "few discounts");
   for (const proto::LinkDiscount& discount : in.link_discounts()) {

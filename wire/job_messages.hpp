@@ -155,12 +155,22 @@ struct Turnaround {
   double seconds = 0;
 };
 
+// For monitors: the call of a client to which a job belongs. One product may take many jobs, for its waves, its
+// segments and its further attempts.
+struct CallTag {
+  std::uint64_t time = 0;  // with the job's sink, a Stamp that is no job's
+  std::string title;
+  double elapsed = 0;  // seconds since the call began
+  double work = 0;     // of the whole call; 0 if unknown
+};
+
 // Starts a job. Its payload is the whole JobInput if that is small, and otherwise empty.
 struct Open {
   JobSpec spec;
   std::size_t piece_bytes = 0;
   Receipt receipt;
   std::optional<Turnaround> previous{};  // of this sink on this agent
+  std::optional<CallTag> call{};
 };
 
 // From an agent: its sign of life for a job.
@@ -245,7 +255,13 @@ struct Pieces {
 
 struct Close {
   Stamp job;
-  std::shared_ptr<const telemetry::JobSummary> summary{};  // for monitors, if the product passed its check
+};
+
+// For monitors. It goes to one agent that took part, and after a long call to a second one too.
+struct CallEnd {
+  Stamp call;
+  std::shared_ptr<const telemetry::CallSummary> summary;
+  bool is_copy = false;  // so that the call is counted once
 };
 
 struct Refusal {
@@ -256,6 +272,7 @@ struct Refusal {
     unable = 3,        // final for this job
     no_memory = 4,     // final: the job is too large for the agent's budget
     no_disk = 5,       // final: the agent's state directory cannot be written
+    forbidden = 6,     // final: the client's key is read-only
   };
 
   Stamp job;

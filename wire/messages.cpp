@@ -28,7 +28,17 @@ std::optional<Stamp> job_acted_on(const Message& message) {
   if (const auto* pieces = std::get_if<Pieces>(&body); pieces != nullptr && message.sender.name.empty())
     return pieces->job;
   if (const auto* close = std::get_if<Close>(&body)) return close->job;
+  if (const auto* end = std::get_if<CallEnd>(&body)) return end->call;
+  if (const auto* drain = std::get_if<Drain>(&body)) return drain->request;
+  if (const auto* pull = std::get_if<Pull>(&body); pull != nullptr && pull->content == Content::summa_evidence)
+    return pull->owner;
   return std::nullopt;
+}
+
+// Otherwise one sink could commit or withdraw what another has uploaded.
+bool is_made_by(const Entry& entry, std::uint64_t sink) {
+  return (entry.revision == Stamp{} ? entry.version : entry.revision).sink == sink &&
+         std::ranges::all_of(entry.parts, [&](const Part& part) { return part.id.sink == sink; });
 }
 
 struct HighestCounter {
@@ -70,10 +80,20 @@ void require_fitting_sender(const Message& message) {
           "messages between agents from nodes alone");
   const std::optional<Stamp> job = message.is_for_sink ? std::nullopt : job_acted_on(message);
   require(!job || job->sink == message.sender.id, "a job of the sender's own");
+  if (const auto* request = std::get_if<CommitRequest>(&body); request != nullptr && message.sender.name.empty())
+    require(is_made_by(request->entry, message.sender.id), "an entry of the sender's own");
   // A version that is ahead of every clock could never be replaced.
   if (is_one_of<CommitRequest, CatalogUpdate>(body)) {
     require(std::visit(HighestCounter{}, body) <= message.clock, "a version that its sender's clock has reached");
   }
+}
+
+std::optional<Stamp> write_request_in(const Message& message) {
+  const auto* open = std::get_if<Open>(&message.body);
+  // The result of a SUMMA job serves only to be stored.
+  const bool only_multiplies = open != nullptr && (std::holds_alternative<MultiplySpec>(open->spec) ||
+                                                   std::holds_alternative<TransposeSpec>(open->spec));
+  return is_one_of<Open, CommitRequest, Drain>(message.body) && !only_multiplies ? job_acted_on(message) : std::nullopt;
 }
 
 std::uint64_t highest_counter(const Message& message) {

@@ -78,6 +78,7 @@ struct Entry {
   std::optional<std::size_t> sparse_entries{};  // in these rows, if the matrix is sparse
   // By node behind a slow link: the part of its claim that it is given. Agents time no links, so repairs go by this.
   std::map<std::string, double> link_discounts{};
+  std::string author{};  // for the log: the client that committed it, as the agent knows that client
 
   using Rank = std::pair<Stamp, Stamp>;  // no two entries have the same
   [[nodiscard]] Rank rank() const { return {version, revision}; }
@@ -117,6 +118,7 @@ struct CatalogUpdate {
   static constexpr std::size_t entries_max = 32;
 
   std::vector<Entry> entries;
+  bool is_catch_up = false;  // it answers CatalogDigests, so the entries may be of any age
 };
 
 // Questions from a sink, each followed by its answer
@@ -153,12 +155,29 @@ struct Status {
   std::string disk_trouble{};
   std::size_t excess_bytes = 0;  // stored bytes beyond its budget, after the budget was lowered
   std::string simd{};
+  Storing storing = Storing::yes;
+  bool has_uploads = false;  // new blocks that are on their way to it, or whose commit is not settled
+  bool has_state_directory = false;
+};
+
+// Tells one node to take no more stored blocks. Every addressee answers with its Status.
+struct Drain {
+  enum class Phase : std::uint8_t {
+    begin = 0,   // for the length of a lease, which repeating this renews
+    finish = 1,  // until the agent restarts
+    cancel = 2,
+  };
+
+  Stamp request;
+  std::string node;
+  Phase phase = Phase::begin;
 };
 
 // From a monitor.
 struct Inspect {
   Stamp request;
   std::optional<std::uint64_t> reopen;  // asks for a new pass of the standing agreement after this one
+  bool wants_history = false;
 };
 
 struct Inspection {
@@ -199,6 +218,7 @@ struct Bid {
   std::optional<Claim> claim;
   double rate = 0;               // as in its Stake for this pass
   std::optional<double> finish;  // its current estimate of the common finishing time T
+  Storing storing = Storing::yes;
 };
 
 struct List {
@@ -243,7 +263,7 @@ struct CommitReply {
 
 using BodyVariant = std::variant<Heartbeat, View, Gossip, Farewell, CatalogDigests, CatalogUpdate, Probe, Status,
                                  Inspect, Inspection, Echo, Propose, Bid, List, Listing, CommitRequest, CommitReply,
-                                 Open, Receipt, JobStatus, Results, Pull, Read, Pieces, Close, Refusal>;
+                                 Open, Receipt, JobStatus, Results, Pull, Read, Pieces, Close, Refusal, Drain, CallEnd>;
 
 // The special members are defined once, in messages.cpp, because they take seconds to compile in each file.
 struct Body : BodyVariant {
@@ -259,6 +279,9 @@ struct Body : BodyVariant {
 struct Sender {
   std::string name;      // empty for a sink
   std::uint64_t id = 0;  // an agent's incarnation, or a sink's id
+  // A client's name. With keys, the agent's shell sets both of these by the key that the connection has proved.
+  std::string client{};
+  bool is_read_only = false;
 };
 
 struct Message {
@@ -276,6 +299,9 @@ Lane lane_of(const Message& message);
 
 // Throws Malformed if a client has sent what only nodes may, or if the message acts on a job that is not its sender's.
 void require_fitting_sender(const Message& message);
+
+// The request or job of a message that would change what is stored, and so is refused from a read-only client.
+std::optional<Stamp> write_request_in(const Message& message);
 
 // The highest of the counters in a message that its receiver would adopt and count on from.
 std::uint64_t highest_counter(const Message& message);

@@ -13,9 +13,21 @@ auto& few(auto& list) {
   return list;
 }
 
-void validate(const JobSummary& summary) {
-  read_amount(summary.seconds());
-  for (const JobSummary::Rebuilt& rebuilt : few(summary.rebuilt())) fields::read_name(rebuilt.holder());
+void validate(const CallSummary& summary) {
+  require(read_amount(summary.seconds()) < 1e9, "a possible duration");
+  for (const CallSummary::Rebuilt& rebuilt : few(summary.rebuilt())) fields::read_name(rebuilt.holder());
+  std::ranges::for_each(few(summary.lost()), fields::read_name);
+  const Stages& stages = summary.stages();
+  std::ranges::for_each(
+      std::array{stages.agreeing(), stages.sending(), stages.computing(), stages.receiving(), stages.checking()},
+      read_amount);
+}
+
+void validate(const Totals& totals) {
+  std::ranges::for_each(std::array{totals.uptime(), totals.products(), totals.product_seconds(),
+                                   totals.computing_seconds(), totals.transfer_seconds(), totals.client_seconds(),
+                                   totals.work(), totals.busy_seconds(), totals.bytes(), totals.memory()},
+                        read_amount);
 }
 
 void validate(Trace& trace) {
@@ -30,7 +42,8 @@ void validate(Trace& trace) {
 void validate(JobRecord& job) {
   job.set_id(read_text(job.id()));
   job.set_title(read_text(job.title()));
-  read_amount(job.age());
+  job.set_client(read_text(job.client()));
+  std::ranges::for_each(std::array{job.age(), job.open_until(), job.work_part()}, read_amount);
   require(read_amount(job.progress()) <= 1, "a fraction");
   for (const BatchRecord& batch : few(job.batches()))
     std::ranges::for_each(std::array{batch.start(), batch.end()}, read_amount);
@@ -40,14 +53,23 @@ void validate(JobRecord& job) {
 }  // namespace
 
 // An agent keeps the summary and passes it on, so it is copied without any fields that this version does not know.
-std::shared_ptr<const JobSummary> validated(const JobSummary& summary) {
+std::shared_ptr<const CallSummary> validated(const CallSummary& summary) {
   validate(summary);
-  auto known = std::make_shared<JobSummary>();
+  auto known = std::make_shared<CallSummary>();
   known->set_seconds(summary.seconds());
-  for (const JobSummary::Rebuilt& rebuilt : summary.rebuilt()) {
+  for (const CallSummary::Rebuilt& rebuilt : summary.rebuilt()) {
     known->add_rebuilt()->set_holder(rebuilt.holder());
     known->mutable_rebuilt()->rbegin()->set_blocks(rebuilt.blocks());
   }
+  *known->mutable_lost() = summary.lost();
+  known->set_has_succeeded(summary.has_succeeded());
+  if (!summary.has_stages()) return known;
+  Stages& stages = *known->mutable_stages();
+  stages.set_agreeing(summary.stages().agreeing());
+  stages.set_sending(summary.stages().sending());
+  stages.set_computing(summary.stages().computing());
+  stages.set_receiving(summary.stages().receiving());
+  stages.set_checking(summary.stages().checking());
   return known;
 }
 
@@ -64,6 +86,12 @@ std::shared_ptr<const Observations> validated(Observations observations) {
     fields::read_enum(event.level(), Level::warning);
     event.set_text(read_text(event.text()));
   }
+  for (Series& series : few(*observations.mutable_series())) {
+    series.set_client(read_text(series.client()));
+    series.set_title(read_text(series.title()));
+    read_amount(series.seconds());
+  }
+  for (const Totals& totals : few(observations.totals())) validate(totals);
   return std::make_shared<const Observations>(std::move(observations));
 }
 

@@ -6,13 +6,14 @@
 // Defined in telemetry.proto, whose generated header is slow to compile and so is included only where needed.
 namespace prorata::telemetry {
 
+class CallSummary;
 class JobRecord;
-class JobSummary;
 class Observations;
+class Totals;
 class Trace;
 
 // Validates a received message, and makes its texts printable. Throws Malformed at an impossible value.
-std::shared_ptr<const JobSummary> validated(const JobSummary& summary);
+std::shared_ptr<const CallSummary> validated(const CallSummary& summary);
 std::shared_ptr<const Observations> validated(Observations observations);
 
 }  // namespace prorata::telemetry

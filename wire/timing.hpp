@@ -8,6 +8,7 @@ namespace prorata::timing {
 inline constexpr Duration job_tick = 250ms;       // a sink sends receipts, and an agent its status, at least this often
 inline constexpr Duration node_silence_max = 3s;  // after which a sink counts a node as lost
 inline constexpr Duration job_lease = 5s;         // after which an agent drops the job of a silent sink
+inline constexpr Duration drain_lease = 10s;      // after which a node whose drain was abandoned takes blocks again
 inline constexpr Duration question_period = 150ms;  // at which a sink repeats a question
 inline constexpr Duration stall_max = 10min;        // without progress, while the agents still answer
 

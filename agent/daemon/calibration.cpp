@@ -65,7 +65,7 @@ void test_kernels() {
 
 Rates measure_rates(std::size_t threads, double cores) {
   std::binary_semaphore finished(0);
-  Workers workers(threads, 1, [&] { finished.release(); });
+  Workers workers(threads, 1, 0, [&] { finished.release(); });
   // Uses CPU time, because other agents may be starting on the same cores. Real batches will reveal lasting contention.
   const auto best_rate = [&](const Batch& batch) {
     double best_seconds = infinity;

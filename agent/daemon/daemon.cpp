@@ -12,6 +12,7 @@
 #include "agent/daemon/load_progress.hpp"
 #include "agent/daemon/metrics.hpp"
 #include "agent/daemon/presence.hpp"
+#include "agent/daemon/priority.hpp"
 #include "agent/daemon/reload.hpp"
 #include "agent/daemon/service_manager.hpp"
 #include "agent/daemon/workers.hpp"
@@ -26,6 +27,7 @@
 #include "wire/net/identity.hpp"
 #include "wire/net/network.hpp"
 #include "wire/net/own_keys.hpp"
+#include "wire/net/routes.hpp"
 
 namespace prorata {
 namespace {
@@ -71,7 +73,8 @@ AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) 
           .file_digest = cluster.digest(),
           .maintenance = cluster.maintenance(),
           .start_digests = start_digests(node),
-          .simd = simd_target_name()};
+          .simd = simd_target_name(),
+          .stores = node.stores};
 }
 
 ClusterConfig with_options(ClusterConfig cluster, const DaemonOptions& options) {
@@ -88,8 +91,17 @@ std::optional<Presence> announce_start(const ClusterConfig& cluster, const NodeC
   }
 }
 
-bool may_speak_as(const KeyHolder& holder, const Sender& sender) {
-  return sender.name.empty() ? holder.role == Role::client : holder == KeyHolder::node(sender.name);
+// Throws Malformed unless the sender is who its key says. A client gets the name and the rights of that key.
+void authenticate(const Received& received, Sender& sender) {
+  if (!received.holder) return;
+  if (!sender.name.empty()) {
+    require(*received.holder == KeyHolder::node(sender.name), "a sender that speaks as its key's holder");
+    return;
+  }
+  require(received.holder->role == Role::client, "a sender that speaks as its key's holder");
+  require(sender.id == bound_to_key(sender.id, received.key), "a sink id that belongs to the sender's key");
+  sender.client = printable(received.holder->word);
+  sender.is_read_only = received.is_read_only;
 }
 
 class Daemon {
@@ -102,7 +114,7 @@ class Daemon {
         self_{.name = settings.self.name, .id = settings.self.incarnation},
         agent_(settings, now(), std::move(restored)),
         service_(!options.is_attached),
-        workers_(settings.threads, node().cpu_limit, [&network] { network.wake(); }) {
+        workers_(settings.threads, node().cpu_limit, node().nice, [&network] { network.wake(); }) {
     if (state) disk_.emplace(*state, [&network] { network.wake(); });
     agent_.note_keys(network_.keys_digest());
     if (const std::optional<Address> address = node().metrics) serve_metrics(*address);
@@ -147,7 +159,7 @@ class Daemon {
         std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch()));
     Agent::Effects effects = agent_.step(started);
     send(effects.send);
-    const bool computes_here = effects.compute && effects.is_batch_brief && node().cpu_limit >= 1;
+    const bool computes_here = effects.compute && effects.is_batch_brief && node().cpu_limit >= 1 && node().nice == 0;
     if (effects.compute && !computes_here) workers_.start(std::move(*effects.compute));
     for (DiskOrder& order : effects.disk) {
       if (disk_) disk_->start(std::move(order));
@@ -174,9 +186,10 @@ class Daemon {
   void send(const std::vector<Envelope>& envelopes) {
     for (const auto& [to, message] : envelopes) {
       if (const auto* sink = std::get_if<std::uint64_t>(&to)) {
-        network_.reply(route_of_sink(*sink, lane_of(message)), frames_of(message));
+        if (const std::optional<std::string> route = sink_routes_.to(*sink, lane_of(message)))
+          network_.reply(*route, frames_of(message));
       } else {
-        const std::string route = lane_of(message) == Lane::bulk ? route_of_sink(self_.id, Lane::bulk) : "";
+        const std::string route = lane_of(message) == Lane::bulk ? own_routes_.of(Lane::bulk) : "";
         network_.send({.to = std::get<Contact>(to), .route = route}, frames_of(message));
       }
     }
@@ -184,10 +197,10 @@ class Daemon {
 
   void handle(Received& received) {
     try {
-      const Message message = decode(received.frames.header.span(), std::move(received.frames.payload), cluster_.name,
-                                     network_.integrity());
-      require(!received.holder || may_speak_as(*received.holder, message.sender),
-              "a sender that speaks as its key's holder");
+      Message message = decode(received.frames.header.span(), std::move(received.frames.payload), cluster_.name,
+                               network_.integrity());
+      authenticate(received, message.sender);
+      if (message.sender.name.empty()) sink_routes_.note(message.sender.id, received.link.route, received.key);
       agent_.receive(message, now());
       // The answers to List and Inspect can be long, so each is sent at once, lest a burst of questions pile them up.
       if (std::holds_alternative<List>(message.body) || std::holds_alternative<Inspect>(message.body)) step();
@@ -235,7 +248,8 @@ class Daemon {
                      .capacity = capacity ? std::optional(*capacity * 1e9) : std::nullopt,
                      .memory_budget = memory_of(node()),
                      .file_digest = cluster_.digest(),
-                     .maintenance = cluster_.maintenance()},
+                     .maintenance = cluster_.maintenance(),
+                     .stores = node().stores},
                     now());
     } catch (const InputError& error) {
       agent_.note(Level::warning, fmt::format("ignoring the changed cluster file: {}", error.what()));
@@ -261,6 +275,8 @@ class Daemon {
   ClusterConfig cluster_;
   const DaemonOptions& options_;
   Sender self_;
+  OwnRoutes own_routes_;
+  SinkRoutes sink_routes_;
   Agent agent_;
   ServiceManager service_;
   std::optional<HttpServer> metrics_;
@@ -304,6 +320,7 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
     spdlog::info("keeps its state in {}, where it found the blocks of {}",
                  printable(options.state.value_or("").string()), format_count(restored->shards.size(), "stored part"));
   }
+  lower_session_priority(node.nice);
   Daemon(network, cluster, options, settings, state, std::move(restored)).run();
   spdlog::info("stopped");
 }

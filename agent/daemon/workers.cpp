@@ -3,6 +3,7 @@
 #include <ctime>
 #include <utility>
 
+#include "agent/daemon/priority.hpp"
 #include "base/invariant.hpp"
 #include "base/system/threads.hpp"
 #include "base/time.hpp"
@@ -18,9 +19,14 @@ void rest_until(Instant deadline, const std::stop_token& stop) {
 
 }  // namespace
 
-Workers::Workers(std::size_t threads, double cpu_limit, std::function<void()> on_finish)
+Workers::Workers(std::size_t threads, double cpu_limit, int nice, std::function<void()> on_finish)
     : cpu_limit_(cpu_limit), on_finish_(std::move(on_finish)) {
-  for (std::size_t i = 0; i < threads; ++i) threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  for (std::size_t i = 0; i < threads; ++i) {
+    threads_.emplace_back([this, nice](const std::stop_token& stop) {
+      lower_thread_priority(nice);
+      work(stop);
+    });
+  }
 }
 
 void Workers::start(Batch batch) {

@@ -17,7 +17,7 @@ namespace prorata {
 class Workers {
  public:
   // Each thread rests after its piece, to work only `cpu_limit` of the time. The last to finish calls `on_finish`.
-  Workers(std::size_t threads, double cpu_limit, std::function<void()> on_finish);
+  Workers(std::size_t threads, double cpu_limit, int nice, std::function<void()> on_finish);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   ~Workers() = default;

@@ -73,6 +73,7 @@ void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) con
   require(pull.pieces.size() <= Pull::pieces_max, "few pieces at a time");
   require(!is_pulled_by_sinks(pull.content) || pull.pieces.size() * pull.piece_bytes <= piece_bytes_max,
           "a small pull");
+  require(pull.job.sink == pull.owner.sink || find<SummaJob>(pull.owner) == nullptr, "a result of the same sink's");
   const Recipient to = is_pulled_by_sinks(pull.content) ? Recipient(from.id) : member_called(from.name);
   const std::shared_ptr<Shard> shard = shard_of(pull.owner);
   if (shard && pull.content == Content::stored_blocks) {
@@ -106,6 +107,15 @@ Shards JobQueue::whole_uploads() const {
     if (store_job != nullptr && store_job->is_filled() && store_job->is_last()) uploads[id] = job->shard();
   }
   return uploads;
+}
+
+bool JobQueue::has_uploads() const {
+  return std::ranges::any_of(jobs_, [&](const auto& entry) { return find<StoreJob>(entry.first) != nullptr; });
+}
+
+bool JobQueue::would_start_storing(const Open& open) const {
+  const auto* upload = std::get_if<UploadSpec>(&open.spec);
+  return is_to_be_stored(open.spec) && !jobs_.contains(open.receipt.job) && (upload == nullptr || !upload->continues);
 }
 
 void JobQueue::transfer(const RateModel& rates, Instant now, Outbox& outbox) {
@@ -257,7 +267,10 @@ std::optional<PartReader> JobQueue::reader_for(const Open& open) {
   const SourcePart& source = summa != nullptr ? summa->source : relayout->source;
   require(source.formats().parity.bytes() / open.piece_bytes <= Job::pieces_max,
           "pieces that are large enough for the source");
-  if (auto* maker = find<SummaJob>(source.part)) maker->keep_only_result();
+  if (auto* maker = find<SummaJob>(source.part)) {
+    require(maker->id().sink == open.receipt.job.sink, "a result of the sender's own");
+    maker->keep_only_result();
+  }
   const auto patience = summa != nullptr ? std::optional(timing::peer_patience) : std::nullopt;
   return PartReader(source, shard_of(source.part), {open.receipt.job, self_, open.piece_bytes, patience});
 }

@@ -32,6 +32,9 @@ class JobQueue {
 
   // The shards of store jobs that have all their blocks. note_saved() marks such a job as done.
   [[nodiscard]] Shards whole_uploads() const;
+  [[nodiscard]] bool has_uploads() const;  // whole or not
+  // Whether the Open is for blocks to be stored, and neither repeats nor continues a job that is open.
+  [[nodiscard]] bool would_start_storing(const Open& open) const;
 
   void transfer(const RateModel& rates, Instant now, Outbox& outbox);
   void step(Instant now, Outbox& outbox);

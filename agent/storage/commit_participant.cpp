@@ -13,15 +13,17 @@ namespace prorata {
 namespace {
 
 std::string news_of(const Entry& entry) {
-  if (entry.removed) return "removed " + quote(entry.name);
+  const std::string by = by_client(entry.author);
+  if (entry.removed) return fmt::format("removed {}{}", quote(entry.name), by);
   if (entry.is_append())
-    return fmt::format("appended {} to {}",
-                       format_count(entry.rows, entry.orientation.is_by_columns ? "column" : "row"), quote(entry.name));
+    return fmt::format("appended {} to {}{}",
+                       format_count(entry.rows, entry.orientation.is_by_columns ? "column" : "row"), quote(entry.name),
+                       by);
   if (entry.revision == Stamp{} || entry.parts.empty())
-    return fmt::format("stored {} ({} x {})", quote(entry.name), entry.rows, entry.columns);
+    return fmt::format("stored {} ({} x {}){}", quote(entry.name), entry.rows, entry.columns, by);
   const Part& part = entry.parts.front();
-  return fmt::format("laid {} out anew on {}; it can lose {}", quote(entry.name),
-                     format_count(part.holders.size(), "agent"), part.code.r);
+  return fmt::format("laid {} out anew on {}{}; it can lose {}", quote(entry.name),
+                     format_count(part.holders.size(), "agent"), by, part.code.r);
 }
 
 }  // namespace
@@ -86,7 +88,7 @@ void CommitParticipant::receive(const CommitRequest& request, Instant now) {
   if (questions_.size() < questions_max) questions_.emplace(request.request, request);
 }
 
-void CommitParticipant::merge(std::span<const Entry> entries) {
+void CommitParticipant::merge(std::span<const Entry> entries, bool is_catch_up) {
   for (const Entry& entry : entries) {
     // A holder that voted for a rival has its blocks of the winner all the same.
     if (has_upload_of_append(entry) && store_.find_prepared(entry) == nullptr) {
@@ -95,8 +97,10 @@ void CommitParticipant::merge(std::span<const Entry> entries) {
     }
     if (!store_.merge(entry)) continue;
     for (const Part& part : entry.parts) jobs_.close(part.id);
-    news_.emplace(entry.name, entry.first_row);
-    outbox_.note(entry.is_append() ? Level::info : Level::notice, news_of(entry));
+    news_.at(is_catch_up ? 1 : 0).emplace(entry.name, entry.first_row);
+    // Monitors would show what was caught up on as if it had just happened.
+    outbox_.note(entry.is_append() || is_catch_up ? Level::info : Level::notice,
+                 (is_catch_up ? "caught up: " : "") + news_of(entry));
   }
 }
 
@@ -112,7 +116,7 @@ void CommitParticipant::send_differences(const CatalogDigests& theirs, const Rec
     const std::size_t bucket = CatalogDigests::bucket_of(entry.name);
     if (theirs.buckets[bucket] != store_.bucket_digests().buckets[bucket]) entries.push_back(entry);
   }
-  if (is_flushed()) send_entries(to, entries);
+  if (is_flushed()) send_entries(to, entries, true);
 }
 
 void CommitParticipant::finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
@@ -132,12 +136,16 @@ void CommitParticipant::step(const Membership& membership, Instant now) {
   }
   if (!is_flushed()) return;
   for (const auto& [id, request] : std::exchange(questions_, {})) answer(request);
-  if (news_.empty()) return;
+  for (const bool is_catch_up : {false, true}) pass_on_news(membership, is_catch_up);
+}
+
+void CommitParticipant::pass_on_news(const Membership& membership, bool is_catch_up) {
   std::vector<Entry> entries;
-  for (const Store::Key& key : std::exchange(news_, {})) {
+  for (const Store::Key& key : std::exchange(news_.at(is_catch_up ? 1 : 0), {})) {
     if (store_.entries().contains(key)) entries.push_back(store_.entries().at(key));
   }
-  for (const Contact& neighbour : membership.out_neighbours()) send_entries(neighbour, entries);
+  if (entries.empty()) return;
+  for (const Contact& neighbour : membership.out_neighbours()) send_entries(neighbour, entries, is_catch_up);
 }
 
 void CommitParticipant::prepare(const Entry& entry, Instant now) {
@@ -228,10 +236,10 @@ void CommitParticipant::answer(const CommitRequest& request) {
   outbox_.send(request.request.sink, std::move(reply));
 }
 
-void CommitParticipant::send_entries(const Recipient& to, std::span<const Entry> entries) {
+void CommitParticipant::send_entries(const Recipient& to, std::span<const Entry> entries, bool is_catch_up) {
   while (!entries.empty()) {
     const std::span<const Entry> some = entries.first(std::min(entries.size(), CatalogUpdate::entries_max));
-    outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}});
+    outbox_.send(to, CatalogUpdate{.entries = {some.begin(), some.end()}, .is_catch_up = is_catch_up});
     entries = entries.subspan(some.size());
   }
 }

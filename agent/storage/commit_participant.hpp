@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -29,7 +30,7 @@ class CommitParticipant {
   std::uint64_t restore(Restored restored, Instant now);
 
   void receive(const CommitRequest& request, Instant now);
-  void merge(std::span<const Entry> entries);
+  void merge(std::span<const Entry> entries, bool is_catch_up = false);
   void compare(std::uint64_t digest, const Contact& upstream);
   void send_differences(const CatalogDigests& theirs, const Recipient& to);
   void finish(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
@@ -37,6 +38,7 @@ class CommitParticipant {
 
   [[nodiscard]] std::vector<Listed> list(const std::string& name) const;
   [[nodiscard]] StateWriter* writer() { return writer_ ? &*writer_ : nullptr; }
+  [[nodiscard]] bool has_state_directory() const { return writer_.has_value(); }
   [[nodiscard]] std::string disk_trouble() const { return writer_ ? writer_->trouble() : ""; }
 
  private:
@@ -44,9 +46,10 @@ class CommitParticipant {
   [[nodiscard]] bool has_upload_of_append(const Entry& entry) const;
   bool note_offer(const Entry& entry);
   void save(Instant now);
+  void pass_on_news(const Membership& membership, bool is_catch_up);
   void drop_orphans_if_sure(const Membership& membership, Instant now);
   void answer(const CommitRequest& request);
-  void send_entries(const Recipient& to, std::span<const Entry> entries);
+  void send_entries(const Recipient& to, std::span<const Entry> entries, bool is_catch_up);
   [[nodiscard]] bool is_flushed() const { return !writer_ || writer_->is_flushed(); }
 
   std::string self_;
@@ -55,7 +58,7 @@ class CommitParticipant {
   Outbox& outbox_;
   std::optional<StateWriter> writer_;
   std::map<Stamp, CommitRequest> questions_;
-  std::set<Store::Key> news_;
+  std::array<std::set<Store::Key>, 2> news_;  // to pass on: what has just happened, and what was caught up on
   bool agrees_with_upstream_ = false;
   Instant restored_at_;
   Instant incomplete_at_;  // when a node was last absent

@@ -110,7 +110,9 @@ Task<void> Maintenance::round(Session& session) {
       if (const std::optional<Status>& status = poll.answers()[node])
         statuses[session.settings().nodes[node].name] = *status;
     }
-    for (const auto& [node, status] : statuses) least_room = std::min(least_room, status.room);
+    for (const auto& [node, status] : statuses) {
+      if (status.storing == Storing::yes) least_room = std::min(least_room, status.room);
+    }
     if (!statuses.empty()) due = scheduler_.due(statuses, own_index_ > 0);
     // The scheduler counts a holder that lacks any block as lost. Only a listing shows which stripes are affected.
     if (std::ranges::any_of(statuses, [](const auto& named) { return !named.second.lacking.empty(); })) {

@@ -21,8 +21,8 @@ constexpr double merged_bytes_per_second = 32 * mebibyte;
 std::uint64_t digest_of(const Store& store, const RepairScheduler::Statuses& statuses) {
   std::string text = std::to_string(store.digest());
   for (const auto& [node, status] : statuses)
-    text +=
-        fmt::format("\n{} {} {} {} {}", node, status.settled, status.share, status.excess_bytes, status.lacking.size());
+    text += fmt::format("\n{} {} {} {} {} {}", node, status.settled, status.share, status.excess_bytes,
+                        status.lacking.size(), name_of(status.storing));
   return hash_of(text);
 }
 
@@ -71,7 +71,12 @@ std::vector<std::string> RepairScheduler::due(const Statuses& statuses, bool is_
   std::vector<std::string> chosen;
   margins_.clear();
   room_ = 0;
-  for (const auto& [node, status] : statuses) room_ += status.room;
+  storing_agents_ = 0;
+  for (const auto& [node, status] : statuses) {
+    if (status.storing != Storing::yes) continue;
+    room_ += status.room;
+    ++storing_agents_;
+  }
   const auto urgency = [&](const std::string& name) {
     return std::tuple(cases.at(name).need, margins_.at(name), name);
   };
@@ -142,7 +147,8 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
   int& least = margins_.try_emplace(entry.name, margin).first->second;
   least = std::max(std::min(least, margin), -1);
 
-  const std::size_t possible = std::min(std::max(settings_.tolerate, entry.tolerate), statuses.size() - 1);
+  const std::size_t possible =
+      std::min(std::max(settings_.tolerate, entry.tolerate), minus_or_zero(storing_agents_, 1));
   const bool is_whole = std::cmp_equal(margin, parity_of(entry));
   const bool wants_parity = settings_.repair_after && std::cmp_less(margin, possible);
   if (!is_whole) all_well_at_.reset();  // an absence may yet come to count as a loss
@@ -154,10 +160,13 @@ RepairScheduler::Need RepairScheduler::assess(const Entry& entry, const Statuses
   const bool are_agreeing = shares.size() < part.holders.size();
   const bool is_adrift = are_agreeing ? before.need == Need::drift : has_drifted(part.shares, shares);
   const std::size_t holders_wanted =
-      Granularity::of(entry.entry_count(), settings_.holder_entries_min).holders(statuses.size(), parity_of(entry));
+      Granularity::of(entry.entry_count(), settings_.holder_entries_min).holders(storing_agents_, parity_of(entry));
   const Need growth = holders_wanted > part.holders.size() ? Need::newcomer : Need::none;
-  const auto is_overfull = [&](const std::string& holder) { return statuses.at(holder).excess_bytes > 0; };
-  const Need change = std::ranges::any_of(part.holders, is_overfull) ? Need::relief : growth;
+  const auto wants_relief = [&](const std::string& holder) {
+    const Status& status = statuses.at(holder);  // one that is draining is left to the client that drains it
+    return status.excess_bytes > 0 || status.storing == Storing::no || status.storing == Storing::drained;
+  };
+  const Need change = std::ranges::any_of(part.holders, wants_relief) ? Need::relief : growth;
   const Need other = wants_parity ? Need::repair : change;
   // A need whose attempt has failed, such as a newcomer without room, must not hide a drift of the shares.
   const bool is_other_first = other != Need::none && before.need != Need::drift && before.backoff == Duration{};

@@ -18,7 +18,7 @@ class RepairScheduler {
   enum class Need : std::uint8_t {  // the most urgent first
     none,
     repair,    // it has less parity than it should
-    relief,    // a holder stores more than its memory budget allows
+    relief,    // a holder stores more than its memory budget allows, or is to store nothing
     merge,     // appends have left segments that are worth merging
     newcomer,  // an agent holds none of it, although it is large enough for more holders
     drift,     // the shares have moved away from its layout
@@ -66,7 +66,8 @@ class RepairScheduler {
   std::map<std::string, Instant> seen_until_;  // by node; `never` for a member
   std::map<std::string, Case> cases_;          // by name
   std::map<std::string, int> margins_;
-  std::size_t room_ = 0;  // on all agents together
+  std::size_t storing_agents_ = 0;
+  std::size_t room_ = 0;  // on all of those together
   std::optional<std::uint64_t>
       all_well_at_;  // the digest of the catalog and statuses, if no matrix then needed anything
 };

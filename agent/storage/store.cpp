@@ -51,7 +51,11 @@ bool Store::admits_append(const Entry& entry) const {
   };
   const bool is_taken = !known.empty() && std::pair(known.back()->version, known.back()->range().end()) >
                                               std::pair(entry.version, entry.first_row);
-  return !is_taken && std::ranges::none_of(prepared_, is_rival);
+  // A drain changes the voters, and a majority of the old ones need not overlap with one of the new.
+  const bool has_other_voters = !known.empty() && known.back()->version == entry.version &&
+                                known.back()->range().end() == entry.first_row && !known.back()->voters.empty() &&
+                                known.back()->voters != entry.electors;
+  return !is_taken && !has_other_voters && std::ranges::none_of(prepared_, is_rival);
 }
 
 bool Store::remembers(const Entry& entry) const {
@@ -80,7 +84,10 @@ void Store::prepare(Prepared prepared) {
 
 const Prepared* Store::find_prepared(const Entry& entry) const {
   const auto found = prepared_.find(entry.rank());
-  return found != prepared_.end() && found->second.entry == entry ? &found->second : nullptr;
+  if (found == prepared_.end()) return nullptr;
+  Entry asked = entry;
+  asked.author = found->second.entry.author;  // another agent may know that client by another name
+  return found->second.entry == asked ? &found->second : nullptr;
 }
 
 void Store::fence(const Entry& entry) {

@@ -45,7 +45,8 @@ class Store {
   bool merge(const Entry& entry);
   [[nodiscard]] bool is_news(const Entry& entry) const;
 
-  // Whether this agent may vote for the append: it knows no row at or beyond its place, and has voted for no rival.
+  // Whether this agent may vote for the append: it knows no row at or beyond its place and no other voters for that
+  // place, and has voted for no rival.
   [[nodiscard]] bool admits_append(const Entry& entry) const;
   // Whether this agent has been here, with its memory, since before the latest append to the entry's version.
   [[nodiscard]] bool remembers(const Entry& entry) const;

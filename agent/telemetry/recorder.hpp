@@ -2,6 +2,7 @@
 
 #include "agent/jobs/job_queue.hpp"
 #include "agent/telemetry/job_log.hpp"
+#include "agent/telemetry/load_log.hpp"
 #include "agent/telemetry/work_meter.hpp"
 
 namespace prorata {
@@ -9,24 +10,28 @@ namespace prorata {
 // Watches an agent's jobs and log for monitors and metrics. It goes by real time.
 class Recorder {
  public:
-  Recorder(const JobQueue& queue, const Store& store) : queue_(queue), store_(store), jobs_(queue) {}
+  Recorder(const JobQueue& queue, const Store& store, Instant now)
+      : queue_(queue), store_(store), jobs_(queue), load_(now) {}
 
   // Call each of these after the JobQueue has handled the event.
-  void note(const Open& open, Instant now);
-  void note(const Close& close);
+  void note(const Open& open, const std::string& client, Instant now);
+  void note(const CallEnd& end);
+  void note_traffic(std::size_t bytes) { load_.note_traffic(bytes); }
   void note(const LogLine& line, Instant now);
   void note_batch_start(Instant now);
   void note_batch_end(const Batch& batch, Duration took, Instant now);
+  void step(Instant now);
 
   [[nodiscard]] const WorkMeter& meter() const { return meter_; }
-  void add_to(telemetry::Observations& observations, Instant now) const;
+  void add_to(telemetry::Observations& observations, bool with_history, Instant now) const;
 
  private:
-  [[nodiscard]] std::string title_of(const Open& open, const Job& job) const;
+  [[nodiscard]] CallTag call_of(const Open& open, const Job& job) const;
 
   const JobQueue& queue_;
   const Store& store_;
   JobLog jobs_;
+  LoadLog load_;
   std::deque<std::pair<LogLine, Instant>> events_;  // the last log lines that a monitor cannot work out for itself
   std::uint64_t events_forgotten_ = 0;
   WorkMeter meter_;

@@ -14,7 +14,8 @@ nodes:
   - name: cyd  # somebody's desktop
     address: "[2001:db8::13]:7400"
     threads: 4
-    cpu_limit: 50%
+    nice: 19
+    store: false
   - name: dee
     address: dee.lab:7400
     capacity: 40

@@ -146,6 +146,13 @@ class Client {
   /// between the agents, products go on meanwhile, and handles stay valid. Then it merges small segments.
   Rebalanced rebalance(const std::string& name);
 
+  /// Moves all stored blocks off a node, which takes none again until it is restarted. Products go on meanwhile. If the
+  /// other agents lack the memory, it throws ClusterError with the shortfall, and nothing has changed.
+  Drained drain(const std::string& node);
+
+  /// What would become of the stored matrices if these nodes' agents stopped now.
+  StopForecast forecast_stop(const std::vector<std::string>& nodes);
+
   /// Returns as soon as any agent answers.
   void ping();
 

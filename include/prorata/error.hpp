@@ -28,4 +28,10 @@ class ClusterError : public Error {
   using Error::Error;
 };
 
+/// The client's key is read-only, and the call would have changed what is stored.
+class ReadOnlyError : public ClusterError {
+ public:
+  using ClusterError::ClusterError;
+};
+
 }  // namespace prorata

@@ -112,6 +112,35 @@ struct BlockTimes {
   std::size_t batch_rows = 0;       ///< of an average batch, whose blocks all count as equally fast
 };
 
+/// Whether an agent takes stored blocks. It computes one-shot products in any case.
+enum class Storing : std::uint8_t {
+  yes = 0,
+  no = 1,  ///< by `store: false` in the cluster file
+  draining = 2,
+  drained = 3,  ///< until it is restarted
+};
+
+constexpr const char* name_of(Storing storing) {
+  constexpr std::array names{"yes", "no", "draining", "drained"};
+  return names.at(static_cast<std::size_t>(storing));
+}
+
+/// What drain() did.
+struct Drained {
+  std::vector<MatrixInfo> matrices;  ///< that had blocks on the node, as they are now
+  std::size_t bytes_moved = 0;
+  std::vector<std::string> warnings;
+};
+
+/// What stopping some agents would do to the stored matrices that are usable now. All of these are names.
+struct StopForecast {
+  bool is_known = false;                ///< whether any agent answered
+  std::vector<std::string> unusable{};  ///< while those agents are down
+  std::vector<std::string> lost{};      ///< even once they are back, for lack of state directories
+  std::vector<std::string> weakened{};  ///< not lost, but some blocks would have to be rebuilt for the same reason
+  std::vector<std::string> nodes_without_state{};  ///< among those agents
+};
+
 struct AgentStatus {
   std::string name;
   std::string address;
@@ -130,6 +159,7 @@ struct AgentStatus {
   bool file_differs = false;  ///< it runs with other settings than the client's cluster file has
   BlockTimes block_times;
   std::string simd{};  ///< the instruction set of its own kernels, such as "AVX2"
+  Storing storing = Storing::yes;
 };
 
 struct ClusterStatus {

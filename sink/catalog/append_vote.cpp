@@ -35,6 +35,15 @@ std::vector<std::string> voters_of(const Entry& segment, const SinkSettings& set
   return voters;
 }
 
+std::vector<std::string> voters_without(std::vector<std::string> voters, const std::set<std::string>& leaving,
+                                        const std::set<std::string>& holders) {
+  const auto is_leaving = [&](const std::string& voter) { return leaving.contains(voter); };
+  const auto count = std::ranges::count_if(voters, is_leaving);
+  if (2 * count >= std::ssize(voters)) return {holders.begin(), holders.end()};
+  if (count > 0) voters.erase(std::ranges::find_if(voters, is_leaving));
+  return voters;
+}
+
 Replies replies_by_name(const Session& session, const ByNode<std::optional<CommitReply>>& answers) {
   Replies replies;
   for (NodeId node = 0; node < answers.size(); ++node) {

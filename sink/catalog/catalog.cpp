@@ -89,9 +89,9 @@ class Tallies {
   std::map<std::size_t, Tally> by_row_;
 };
 
-std::map<std::string, Tallies> weigh(const ListPoll& poll) {
+std::map<std::string, Tallies> weigh(const Listings& listings) {
   std::map<std::string, Tallies> by_name;
-  for (const std::optional<Listing>& listing : poll.answers()) {
+  for (const std::optional<Listing>& listing : listings) {
     if (!listing) continue;
     for (const Listed& listed : listing->entries) by_name[listed.entry.name].add(listed);
   }
@@ -119,7 +119,7 @@ bool is_superseded(const CommitPoll& poll) {
 // Once a majority names the same usable version, there is no need to wait for an agent that may be frozen.
 bool is_conclusive(const Session& session, const ListPoll& poll, const std::string& name) {
   if (2 * poll.count() <= session.size()) return false;
-  const Tallies tallies = weigh(poll)[name];
+  const Tallies tallies = weigh(poll.answers())[name];
   if (2 * tallies.witnesses() <= session.size()) return false;
   const LookupResult found = tallies.result();
   return !found.front().removed && found.info.can_lose >= 0;
@@ -127,25 +127,10 @@ bool is_conclusive(const Session& session, const ListPoll& poll, const std::stri
 
 std::vector<MatrixInfo> matrices_in(const ListPoll& poll) {
   std::vector<MatrixInfo> matrices;
-  for (const auto& [name, tallies] : weigh(poll)) {
+  for (const auto& [name, tallies] : weigh(poll.answers())) {
     if (const LookupResult found = tallies.result(); !found.front().removed) matrices.push_back(found.info);
   }
   return matrices;
-}
-
-std::optional<LookupResult> result_in(const ListPoll& poll, const std::string& name) {
-  const Tallies tallies = weigh(poll)[name];
-  if (tallies.witnesses() == 0) return std::nullopt;
-  LookupResult result = tallies.result();
-  for (NodeId node = 0; node < poll.answers().size(); ++node) {
-    const std::optional<Listing>& listing = poll.answers()[node];
-    if (!listing) continue;
-    for (const Listed& listed : listing->entries) {
-      const auto same = std::ranges::find(result.segments, listed.entry, &FoundSegment::entry);
-      if (same != result.segments.end()) same->stripes[node] = listed.stripes;
-    }
-  }
-  return result;
 }
 
 // Throws unless some disk has recorded an entry without parts. An entry with parts was saved when it was prepared.
@@ -197,6 +182,22 @@ MatrixInfo info_of(std::span<const Entry> segments, int can_lose) {
   return info;
 }
 
+std::map<std::string, LookupResult> results_in(const Listings& listings) {
+  std::map<std::string, LookupResult> results;
+  for (const auto& [name, tallies] : weigh(listings)) results.emplace(name, tallies.result());
+  const auto rank_of = [](const FoundSegment& segment) { return segment.entry.rank(); };
+  for (NodeId node = 0; node < listings.size(); ++node) {
+    const std::optional<Listing>& listing = listings[node];
+    if (!listing) continue;
+    for (const Listed& listed : listing->entries) {
+      std::vector<FoundSegment>& segments = results.at(listed.entry.name).segments;
+      const auto same = std::ranges::find(segments, listed.entry.rank(), rank_of);
+      if (same != segments.end() && same->entry.parts == listed.entry.parts) same->stripes[node] = listed.stripes;
+    }
+  }
+  return results;
+}
+
 Task<std::vector<MatrixInfo>> list(Session& session) {
   ListPoll poll(session, {});
   co_await poll.hear_all(timing::poll_patience);
@@ -221,7 +222,9 @@ Task<std::optional<LookupResult>> look_up(Session& session, std::string name, Lo
   const Instant deadline =
       session.now() + std::clamp<Duration>(session.now() - started, timing::lookup_grace_min, timing::poll_patience);
   while (!poll.has_heard_all(timing::poll_patience) && session.now() < deadline) co_await poll.next(deadline);
-  co_return result_in(poll, name);
+  auto found = results_in(poll.answers()).extract(name);
+  if (!found) co_return std::nullopt;
+  co_return std::move(found.mapped());
 }
 
 Task<LookupResult> find_matrix(Session& session, std::string name, Lookup lookup) {

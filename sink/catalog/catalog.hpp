@@ -34,6 +34,10 @@ enum class Lookup : std::uint8_t {
 
 MatrixInfo info_of(std::span<const Entry> segments, int can_lose);
 
+// What the answers to a List say together, by name. Tombstones are included.
+using Listings = ByNode<std::optional<Listing>>;
+std::map<std::string, LookupResult> results_in(const Listings& listings);
+
 Task<std::vector<MatrixInfo>> list(Session& session);
 
 // For monitors: lists what the agents have reported by the deadline, and never fails.

@@ -56,6 +56,7 @@ Task<Assignment> agree_on_lasting_shares(Session& session, Entry& entry, const L
                                              ? Granularity()
                                              : Granularity::of(entries, session.settings().holder_entries_min)};
   Assignment assignment = co_await agree_on_shares(session, proposal);
+  assignment.keep_storing_agents(session);
 
   // Only the holders of an append can vote on it, and a racing append may change who its electors are.
   const std::size_t agents = assignment.nodes.size();

@@ -11,7 +11,7 @@
 #include "sink/catalog/append_vote.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/lasting_shares.hpp"
-#include "sink/catalog/manifest_download.hpp"
+#include "sink/catalog/segment_sources.hpp"
 
 namespace prorata {
 namespace {
@@ -53,18 +53,21 @@ class Relayout {
     Entry entry = found_.entry;
     Rebalanced done;
     if (entry.parts.empty()) co_return done;
-    co_await load_parts();
+    sources_ = co_await load_sources(session_, found_);
     entry.tolerate = tolerate_;
     // Headroom is for a product, which may be far larger than the matrix.
     const LastingRequest request{excluded, headroom_ ? std::optional(entry.rows) : std::nullopt};
     Assignment assignment = co_await agree_on_lasting_shares(session_, entry, request);
     if (assignment.nodes.empty()) co_return std::nullopt;
+    agents_ = assignment.nodes.size();
+    for (const NodeId node : assignment.not_storing) leaving_.insert(session_.settings().nodes[node].name);
 
     bool is_worthwhile = false;
-    for (std::size_t part = 0; part < sources_.size(); ++part) {
-      const SourcePart& source = sources_[part];
+    for (std::size_t part = 0; part < sources_.parts.size(); ++part) {
+      const SourcePart& source = sources_.parts[part];
       const std::optional<Headroom> headroom = headroom_ && headroom_->part == part ? headroom_ : std::nullopt;
-      Move move = plan_move(session_, source, metadata_[part], assignment, tolerate_, sources_.size(), headroom);
+      Move move =
+          plan_move(session_, source, sources_.metadata[part], assignment, tolerate_, sources_.parts.size(), headroom);
       const bool is_better = improves(part, move.manifest.layout, assignment, motive);
       is_worthwhile = is_worthwhile || (headroom_ ? headroom && move.blocks_moved > 0 : is_better);
       done.blocks += move.manifest.layout.blocks();
@@ -74,11 +77,13 @@ class Relayout {
       const Assignment holders = headroom ? as_laid_out(assignment, move.manifest.layout) : assignment;
       coordinator_.add(std::move(move.manifest), holders, source);
     }
-    if (!is_worthwhile) co_return unmoved(assignment);
+    const std::vector<std::string> voters = voters_of(found_.entry, session_.settings());
+    entry.parts = coordinator_.parts();
+    entry.voters = voters_without(voters, leaving_, holders_of(entry));
+    if (!is_worthwhile && entry.voters == voters) co_return unmoved(assignment);
 
     const bool is_filled = co_await coordinator_.fill("moving blocks");
     entry.revision = session_.new_stamp();
-    entry.voters = voters_of(found_.entry, session_.settings());
     entry.electors.clear();
     entry.was_rebuilt = entry.was_rebuilt || (done.blocks_rebuilt > 0 && !entry.is_rebuilt_exactly());
     std::optional<int> can_lose;
@@ -94,54 +99,22 @@ class Relayout {
   [[nodiscard]] std::string losses() const { return coordinator_.losses(); }
 
  private:
-  Task<void> load_parts() {
-    const Entry& entry = found_.entry;
-    for (std::size_t index = 0; index < entry.parts.size(); ++index) {
-      std::string losses;
-      std::optional<Manifest> manifest;
-      if (found_.can_lose >= 0) manifest = co_await download_manifest(session_, entry, index, losses);
-      if (manifest) sources_.push_back(source_of(index, *manifest));
-      if (!manifest || sources_.back().surviving.can_lose() < 0) {
-        throw ClusterError(fmt::format(
-            "{} has lost too many of its holders to be rebuilt; bring back the blocks of {}, or put it again",
-            quote(entry.name), join(missing_holders())));
-      }
-      metadata_.push_back(std::move(manifest->metadata));
-    }
-  }
-
-  [[nodiscard]] const std::vector<bool>& stripes_of(const std::string& holder, std::size_t part) const {
-    static const std::vector<bool> none;
-    const auto found = found_.stripes.find(session_.find(holder).value_or(NodeId(UINT32_MAX)));
-    return found == found_.stripes.end() ? none : found->second.at(part);
-  }
-
-  [[nodiscard]] std::vector<std::string> missing_holders() const {
-    std::vector<std::string> names = found_.entry.parts.front().holders;
-    std::erase_if(names, [&](const std::string& name) { return !stripes_of(name, 0).empty(); });
-    return names.empty() ? std::vector<std::string>{"the damaged files"} : names;
-  }
-
-  [[nodiscard]] SourcePart source_of(std::size_t index, const Manifest& manifest) const {
-    SourcePart source = whole_source(found_.entry.parts[index], manifest);
-    const Layout& layout = manifest.layout;
-    for (HolderId holder = 0; holder < layout.holders; ++holder) {
-      const std::vector<bool>& stripes = stripes_of(source.holders[holder], index);
-      for (const BlockId block : layout.blocks_of(holder))
-        source.surviving.held[block] = stripes.size() == layout.stripes() && stripes[layout.stripe_of(block)];
-    }
-    return source;
-  }
-
   // Whether `layout` is worth moving blocks for. Throws ClusterError if it would make the matrix less safe.
   [[nodiscard]] bool improves(std::size_t index, const Layout& layout, const Assignment& assignment,
                               Motive motive) const {
     const Part& part = found_.entry.parts[index];
-    const SurvivingBlocks& old = sources_[index].surviving;
+    const SurvivingBlocks& old = sources_.parts[index].surviving;
     std::size_t spare = Code::parity_max;  // a matrix is as safe as the weaker of its parts
-    for (const SourcePart& source : sources_)
+    for (const SourcePart& source : sources_.parts)
       spare = std::min(spare, static_cast<std::size_t>(source.surviving.can_lose()));
     if (layout.code.r > spare) return true;
+    if (std::ranges::any_of(part.holders, [&](const std::string& holder) { return leaving_.contains(holder); })) {
+      if (layout.code.r >= std::min(tolerate_, parity_to_keep(found_.entry, agents_))) return true;
+      throw ClusterError(
+          fmt::format("{} stays on agents that are to store nothing, since the others lack the memory to keep its "
+                      "parity; add nodes, or raise their 'memory'",
+                      quote(found_.entry.name)));
+    }
     // Absent holders drop their blocks of a replaced layout when they return, so replacing it must gain parity.
     if (spare < old.layout.code.r || layout.code.r < std::min(spare, tolerate_)) {
       throw ClusterError(fmt::format(
@@ -149,7 +122,9 @@ class Relayout {
           quote(found_.entry.name), format_count(layout.holders, "agent")));
     }
     // A small segment may have a holder without blocks, whose loss costs no parity, but would ask for repair for ever.
-    const auto is_absent = [&](const std::string& holder) { return stripes_of(holder, index).empty(); };
+    const auto is_absent = [&](const std::string& holder) {
+      return stripes_of(session_, found_, holder, index).empty();
+    };
     if (std::ranges::any_of(part.holders, is_absent)) return true;
     const std::vector<double> claims = claims_of(session_, assignment, part.holders);
     const bool has_same_holders = layout.holders == part.holders.size() && std::ranges::count(claims, 0.0) == 0;
@@ -160,7 +135,7 @@ class Relayout {
 
   [[nodiscard]] Rebalanced unmoved(const Assignment& assignment) const {
     Rebalanced done{.matrix = {}, .warnings = assignment.warnings};
-    for (const SourcePart& source : sources_) done.blocks += source.surviving.layout.blocks();
+    for (const SourcePart& source : sources_.parts) done.blocks += source.surviving.layout.blocks();
     return done;
   }
 
@@ -168,8 +143,9 @@ class Relayout {
   FoundSegment found_;
   std::size_t tolerate_;
   std::optional<Headroom> headroom_;
-  std::vector<SourcePart> sources_;  // by part, as is metadata_
-  std::vector<MatrixMetadata> metadata_;
+  SegmentSources sources_;
+  std::set<std::string> leaving_;  // nodes that take no stored blocks
+  std::size_t agents_ = 0;         // that may hold the new layout, whether or not they have room
   CommitCoordinator coordinator_;
 };
 
@@ -227,6 +203,8 @@ Task<Rebalanced> rebalance(Session& session, std::string name, std::size_t toler
 Task<Rebalanced> make_room(Session& session, std::string name, std::size_t tolerate, Headroom headroom) {
   return lay_out_again(session, std::move(name), tolerate, Motive::asked, headroom);
 }
+
+std::size_t parity_to_keep(const Entry& entry, std::size_t agents) { return std::min(parity_of(entry), agents - 1); }
 
 bool has_drifted(std::span<const double> then, std::span<const double> now) {
   double misplaced = 0;

@@ -30,6 +30,9 @@ struct Headroom {
 // departs from the shares, so the agents rebalance it when memory allows. Throws ClusterError if there is no room.
 Task<Rebalanced> make_room(Session& session, std::string name, std::size_t tolerate, Headroom headroom);
 
+// When a holder leaves and `agents` remain, a segment may lose parity for lack of agents, but not for lack of memory.
+std::size_t parity_to_keep(const Entry& entry, std::size_t agents);
+
 // Whether shares have moved further from those that a layout was made from than noise would take them.
 bool has_drifted(std::span<const double> then, std::span<const double> now);
 

@@ -7,6 +7,7 @@
 #include "config/machine.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
+#include "sink/client/call_titles.hpp"
 #include "sink/client/driver.hpp"
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
@@ -18,6 +19,8 @@
 #include "sink/store/merge.hpp"
 #include "sink/store/put.hpp"
 #include "sink/summa/summa.hpp"
+#include "sink/upkeep/drain.hpp"
+#include "sink/upkeep/stop_forecast.hpp"
 
 namespace prorata {
 namespace {
@@ -57,6 +60,17 @@ auto run_timed(Driver& driver, Start start) {
   return result;
 }
 
+template <typename Start>
+auto run_product(Driver& driver, const NamedOperand& left, const NamedOperand& right, Start start) {
+  return run_timed(driver,
+                   [&](Session& session) { return as_call(session, product_call(left, right), start(session)); });
+}
+
+template <typename Start>
+auto run_call(Driver& driver, const std::string& title, Start start) {
+  return driver.run([&](Session& session) { return as_call(session, {title}, start(session)); });
+}
+
 }  // namespace
 
 // In a forked child the sockets' threads are gone, and the local agents are the parent's.
@@ -91,13 +105,14 @@ Client Client::local(std::size_t agents, const std::filesystem::path& program) {
 
 Product Client::multiply(const MatrixView& a, const MatrixView& x) {
   keep_spare_mappings(spare_bytes_max);
-  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, a, x); });
+  return run_product(*driver_, named(a), named(x), [&](Session& session) { return prorata::multiply(session, a, x); });
 }
 
 Report Client::multiply_in_waves(const MatrixView& a, const MatrixView& x, std::size_t memory,
                                  const std::function<void(const Tile&)>& take) {
   keep_spare_mappings(0);
-  return run_timed(*driver_, [&](Session& session) { return prorata::multiply_in_waves(session, a, x, memory, take); });
+  return run_product(*driver_, named(a), named(x),
+                     [&](Session& session) { return prorata::multiply_in_waves(session, a, x, memory, take); });
 }
 
 StoredMatrix Client::put(const std::string& name, const MatrixView& a, bool with_transpose) {
@@ -105,12 +120,14 @@ StoredMatrix Client::put(const std::string& name, const MatrixView& a, bool with
 }
 
 StoredMatrix Client::put_as(const std::string& name, const MatrixView& a, const PutOptions& options) {
-  return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, a, options); }));
+  return StoredMatrix(
+      run_call(*driver_, "put @" + name, [&](Session& session) { return prorata::put(session, name, a, options); }));
 }
 
 StoredMatrix Client::put_pieces(const std::string& name, const NextPiece& next, const PutOptions& options) {
   keep_spare_mappings(0);
-  return StoredMatrix(driver_->run([&](Session& session) { return prorata::put(session, name, next, options); }));
+  return StoredMatrix(
+      run_call(*driver_, "put @" + name, [&](Session& session) { return prorata::put(session, name, next, options); }));
 }
 
 StoredMatrix Client::append(const StoredMatrix& a, const MatrixView& more) {
@@ -120,8 +137,8 @@ StoredMatrix Client::append(const StoredMatrix& a, const MatrixView& more) {
 }
 
 StoredMatrix Client::append_pieces(const StoredMatrix& a, const NextPiece& next, std::size_t length) {
-  return StoredMatrix(
-      driver_->run([&](Session& session) { return prorata::append(session, *a.stored_, next, length); }));
+  return StoredMatrix(run_call(*driver_, "append to @" + a.info().name,
+                               [&](Session& session) { return prorata::append(session, *a.stored_, next, length); }));
 }
 
 StoredMatrix Client::open(const std::string& name) {
@@ -133,25 +150,27 @@ StoredMatrix Client::open_version(const std::string& name, const std::string& ve
 }
 
 Product Client::multiply(const StoredMatrix& a, const MatrixView& x) {
-  return run_timed(*driver_, [&](Session& session) { return prorata::multiply(session, *a.stored_, x); });
+  return run_product(*driver_, named(a.info()), named(x),
+                     [&](Session& session) { return prorata::multiply(session, *a.stored_, x); });
 }
 
 Product Client::multiply_transposed(const StoredMatrix& a, const MatrixView& x) {
-  return run_timed(*driver_,
-                   [&](Session& session) { return prorata::multiply(session, *a.stored_, x, Form::transposed); });
+  return run_product(*driver_, named(a.info(), true), named(x),
+                     [&](Session& session) { return prorata::multiply(session, *a.stored_, x, Form::transposed); });
 }
 
 Product Client::multiply_adjoint(const StoredMatrix& a, const MatrixView& x) {
-  return run_timed(*driver_,
-                   [&](Session& session) { return prorata::multiply(session, *a.stored_, x, Form::adjoint); });
+  return run_product(*driver_, named(a.info(), true), named(x),
+                     [&](Session& session) { return prorata::multiply(session, *a.stored_, x, Form::adjoint); });
 }
 
 StoredProduct Client::multiply(const StoredMatrix& a, const StoredMatrix& b, const std::string& name,
                                Transposed transposed) {
-  const NewMatrix made = run_timed(*driver_, [&](Session& session) {
-    return prorata::multiply(session, {*a.stored_, transposed.a, transposed.conjugate_a},
-                             {*b.stored_, transposed.b, transposed.conjugate_b}, name);
-  });
+  const NewMatrix made =
+      run_product(*driver_, named(a.info(), transposed.a), named(b.info(), transposed.b), [&](Session& session) {
+        return prorata::multiply(session, {*a.stored_, transposed.a, transposed.conjugate_a},
+                                 {*b.stored_, transposed.b, transposed.conjugate_b}, name);
+      });
   return {.matrix = StoredMatrix(made.stored), .report = made.report};
 }
 
@@ -187,15 +206,25 @@ void Client::remove(const std::string& name) {
 }
 
 Rebalanced Client::rebalance(const std::string& name) {
-  Rebalanced done =
-      driver_->run([&](Session& session) { return prorata::rebalance(session, name, session.settings().tolerate); });
+  Rebalanced done = run_call(*driver_, "rebalance @" + name, [&](Session& session) {
+    return prorata::rebalance(session, name, session.settings().tolerate);
+  });
   try {
     if (done.matrix.segments > 1)
-      done.matrix = driver_->run([&](Session& session) { return merge_segments(session, name); });
+      done.matrix =
+          run_call(*driver_, "merge @" + name, [&](Session& session) { return merge_segments(session, name); });
   } catch (const ClusterError& error) {
     done.warnings.emplace_back(error.what());
   }
   return done;
+}
+
+Drained Client::drain(const std::string& node) {
+  return run_call(*driver_, "drain " + node, [&](Session& session) { return prorata::drain(session, node); });
+}
+
+StopForecast Client::forecast_stop(const std::vector<std::string>& nodes) {
+  return driver_->run([&](Session& session) { return prorata::forecast_stop(session, nodes); });
 }
 
 void Client::ping() { driver_->run(prorata::ping); }

@@ -1,11 +1,14 @@
 #include "sink/client/driver.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <future>
 
+#include "base/system/process.hpp"
 #include "base/system/threads.hpp"
+#include "config/host.hpp"
 #include "config/machine.hpp"
 #include "config/start_settings.hpp"
 #include "wire/codec.hpp"
@@ -24,6 +27,10 @@ std::size_t io_threads_for(const ClusterConfig& config) {
 
 Instant now() { return std::chrono::steady_clock::now(); }
 
+std::string user_at_host() {
+  return fmt::format("{}@{}", environment_variable("USER").value_or(std::to_string(getuid())), Host::here().name);
+}
+
 std::vector<std::vector<std::uint64_t>> start_digests_by_node(const ClusterConfig& config) {
   std::vector<std::vector<std::uint64_t>> digests(config.nodes.size());
   std::ranges::transform(config.nodes, digests.begin(), start_digests);
@@ -33,12 +40,14 @@ std::vector<std::vector<std::uint64_t>> start_digests_by_node(const ClusterConfi
 }  // namespace
 
 Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
+    : Driver(config, std::move(local), config.keys ? std::optional(load_client_keys(*config.keys)) : std::nullopt) {}
+
+Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local, const std::optional<Keys>& keys)
     : local_(std::move(local)),
       process_(getpid()),
       config_(config),
-      network_(config.keys ? std::optional(load_client_keys(*config.keys)) : std::nullopt, resolve_with_system,
-               io_threads_for(config)),
-      session_({.id = fresh_identity(),
+      network_(keys, resolve_with_system, io_threads_for(config)),
+      session_({.id = keys ? bound_to_key(fresh_identity(), keys->own.public_key) : fresh_identity(),
                 .nodes = config.roster().nodes,
                 .tolerate = config.tolerate,
                 // ZeroMQ copies a message three times to encrypt it, which is cheap while all copies stay in the cache.
@@ -51,7 +60,8 @@ Driver::Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local)
                 .start_digests = start_digests_by_node(config),
                 .for_each = on_all_cores,
                 .holder_entries_min = entries_per_holder,
-                .runs_errands = true}) {
+                .runs_errands = true,
+                .client = keys ? "" : user_at_host()}) {
   for (const NodeConfig& node : config.nodes) node_at_.emplace(node.contact(), node_at_.size());
 }
 
@@ -124,7 +134,7 @@ void Driver::send(const std::vector<NodeMessage>& messages) {
   const SinkSettings& settings = session_.settings();
   for (const auto& [node, message] : messages) {
     network_.send(
-        {.to = settings.nodes[node].contact(), .route = route_of_sink(settings.id, lane_of(message))},
+        {.to = settings.nodes[node].contact(), .route = routes_.of(lane_of(message))},
         {.header = Bytes::own(encode(message, config_.name, network_.integrity())), .payload = message.payload});
   }
 }
@@ -132,7 +142,7 @@ void Driver::send(const std::vector<NodeMessage>& messages) {
 void Driver::take_events(Instant deadline) {
   for (NetworkEvent& event : network_.wait(deadline)) {
     if (const auto* failed = std::get_if<LinkFailed>(&event)) {
-      session_.note_trouble(node_at_.at(failed->link.to), failed->reason);
+      session_.note_trouble(node_at_.at(failed->link.to), failed->reason, failed->trouble);
     } else if (auto* received = std::get_if<Received>(&event)) {
       deliver(node_at_.at(received->link.to), received->frames);
     }
@@ -145,7 +155,7 @@ void Driver::deliver(NodeId node, Frames& frames) {
         {.node = node,
          .message = decode(frames.header.span(), std::move(frames.payload), config_.name, network_.integrity())});
   } catch (const Incompatible& error) {
-    session_.note_trouble(node, error.what());
+    session_.note_trouble(node, error.what(), Trouble::stranger);
   } catch (const Malformed&) {
     return;  // treated as lost, so it will be sent again
   }

@@ -11,6 +11,7 @@
 #include "sink/client/local_cluster.hpp"
 #include "sink/runtime/session.hpp"
 #include "wire/net/network.hpp"
+#include "wire/net/routes.hpp"
 
 namespace prorata {
 
@@ -35,6 +36,8 @@ class Driver {
   CallQueue::Observer observe(CallQueue::Observer observer);  // returns the previous one
 
  private:
+  Driver(const ClusterConfig& config, std::unique_ptr<LocalCluster> local, const std::optional<Keys>& keys);
+
   template <typename Start>
   auto run_in_turn(Start& start) {
     try {
@@ -61,6 +64,7 @@ class Driver {
   ClusterConfig config_;
   std::map<Contact, NodeId> node_at_;
   CallQueue calls_;
+  OwnRoutes routes_;
   Network network_;
   Session session_;
   std::once_flag has_sibling_;

@@ -40,7 +40,7 @@ Task<Outcome> Collector::run(Duration patience, const bool* are_others_idle) {
     }
   }
   const Outcome outcome = co_await check();
-  if (outcome == Outcome::checked) job_.summarise(decoder_.blocks_rebuilt());
+  if (outcome == Outcome::checked) job_.note_rebuilt(decoder_.blocks_rebuilt());
   co_return outcome;
 }
 

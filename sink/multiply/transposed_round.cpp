@@ -54,17 +54,13 @@ TransposedRound::~TransposedRound() = default;
 Task<std::optional<TransposedRound::Sum>> TransposedRound::run() {
   const std::size_t groups = owed_.size();
   for (Instant last_possible = session_.now(); !work_.is_doubtful && !work_.is_too_wide;) {
-    if (owed_.empty()) {
-      job_.summarise();
-      co_return sum_;
-    }
+    if (owed_.empty()) co_return sum_;
     if (backup_ && backup_->task.is_done()) {
       const std::optional<Sum> rest = backup_->task.result();
       Sum whole = std::exchange(backup_, nullptr)->before;
       if (!rest) co_return std::nullopt;
       add_to(whole.matrix, rest->matrix);
       whole.rows_rebuilt += rest->rows_rebuilt;
-      job_.summarise();
       co_return whole;
     }
     note_troubles();

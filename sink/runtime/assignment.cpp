@@ -96,6 +96,7 @@ std::variant<Layout, Shortfall> plan_within(const Session& session, Assignment& 
 
 Assignment assignment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
   Assignment assignment;
+  assignment.not_storing = session.survey.not_storing;
   const std::optional<std::vector<Claim>> claims = agreed_claims(poll);
   const bool is_agreed = claims && claims_cover(*claims, proposal.message.demand);
   if (!is_agreed) {
@@ -134,9 +135,7 @@ Task<Assignment> by_agreement(Session& session, const Proposal& proposal) {
   const Instant least = session.now() + std::max(proposal.grace, for_slow_links);
   const auto deadline = [&] { return least + grace_for_queues(poll); };
   while (!is_decided(session, poll) && session.now() < deadline()) co_await poll.next(deadline());
-  session.survey = {.offers = {}, .expires = proposal.is_lasting ? Instant() : session.now() + timing::survey_lifetime};
-  for (const std::optional<Bid>& bid : poll.answers())
-    session.survey.offers.push_back(bid ? std::optional(Offer{bid->standing_weight, bid->room}) : std::nullopt);
+  note_survey(session, proposal, poll.answers(), &Bid::standing_weight);
   co_return assignment_from(session, poll, proposal);
 }
 
@@ -176,8 +175,27 @@ void Assignment::drop_full_agents(std::size_t least, std::size_t needed) {
   if (kept.size() >= needed) *this = among(kept);
 }
 
+void Assignment::keep_storing_agents(const Session& session) {
+  if (not_storing.empty()) return;
+  std::vector<std::size_t> kept;
+  for (HolderId holder = 0; holder < nodes.size(); ++holder) {
+    if (!not_storing.contains(nodes[holder])) kept.push_back(holder);
+  }
+  *this = among(kept);
+  if (!kept.empty()) return;
+  std::string reasons;
+  for (const NodeId node : not_storing) reasons += session.describe(node, "it has 'store: false', or was drained");
+  for (const NodeId node : silent) reasons += session.describe(node, session.trouble_of(node));
+  throw ClusterError("no agent takes stored blocks; start one that does, or restart one that was drained:" + reasons);
+}
+
 Assignment Assignment::among(std::span<const std::size_t> holders) const {
-  Assignment part{.nodes = {}, .offers = {}, .warnings = warnings, .silent = silent, .granularity = granularity};
+  Assignment part{.nodes = {},
+                  .offers = {},
+                  .warnings = warnings,
+                  .silent = silent,
+                  .granularity = granularity,
+                  .not_storing = not_storing};
   for (const std::size_t member : holders) {
     part.nodes.push_back(nodes[HolderId(member)]);
     part.offers.push_back(offers[HolderId(member)]);

@@ -18,6 +18,7 @@ struct Assignment {
   std::vector<std::string> warnings;
   std::vector<NodeId> silent{};  // nodes that were asked, and did not answer
   Granularity granularity{};
+  std::set<NodeId> not_storing{};  // nodes that have answered, and take no stored blocks
 
   [[nodiscard]] std::vector<double> claims() const;
   [[nodiscard]] std::optional<HolderId> holder_at(std::optional<NodeId> node) const;
@@ -25,6 +26,9 @@ struct Assignment {
 
   // Drops the agents with at most `least` bytes of room, unless fewer than `needed` would remain.
   void drop_full_agents(std::size_t least, std::size_t needed);
+
+  // Drops the agents that take no stored blocks. Throws ClusterError if that leaves none.
+  void keep_storing_agents(const Session& session);
 
   [[nodiscard]] Assignment among(std::span<const std::size_t> holders) const;
 

@@ -6,8 +6,8 @@
 
 #include "base/text.hpp"
 #include "prorata/error.hpp"
+#include "sink/runtime/call.hpp"
 #include "sink/runtime/timing.hpp"
-#include "wire/telemetry.pb.h"
 
 namespace prorata {
 namespace {
@@ -48,21 +48,13 @@ OpenJob::OpenJob(Session& session, JobPlan plan, Wanted wanted)
       stage_(session.times, TimedStage::awaiting_agents) {}
 
 OpenJob::~OpenJob() {
-  // Holders that have ended the job need no Close, but monitors must find its summary on one of them.
-  std::optional<NodeId> ended;
-  bool is_told = !summary_;
   for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     session_.times.add(holders_[holder].service);
     const std::optional<NodeId> node = node_of(holder);
-    if (!node || is_released_) continue;
-    if (holders_[holder].has_ended) {
-      ended = node;
-      continue;
-    }
-    session_.send(*node, Close{.job = id_, .summary = summary_});
-    is_told = is_told || holders_[holder].service.result_bytes > 0;
+    if (!node) continue;
+    if (session_.call != nullptr && session_.is_lost(*node)) session_.call->note_lost(*node);
+    if (!is_released_ && !holders_[holder].has_ended) session_.send(*node, Close{id_});
   }
-  if (ended && !is_told) session_.send(*ended, Close{.job = id_, .summary = summary_});
 }
 
 std::optional<HolderId> OpenJob::take(const NodeMessage& incoming) {
@@ -73,6 +65,7 @@ std::optional<HolderId> OpenJob::take(const NodeMessage& incoming) {
   if (std::exchange(state.incarnation, incoming.message.sender.id) != incoming.message.sender.id)
     state.acknowledged = state.latest_status = 0;
 
+  if (session_.call != nullptr && incoming.as<Refusal>() == nullptr) session_.call->note_heard(incoming.node);
   if (const auto* results = incoming.as<Results>()) {
     state.acknowledged = std::max(state.acknowledged, results->sequence);
     if (results->wants_receipt) state.receipt_due = session_.now();
@@ -127,16 +120,10 @@ void OpenJob::publish_due(Need need) {
   }
 }
 
-void OpenJob::summarise(std::span<const std::size_t> blocks_rebuilt) {
-  auto summary = std::make_shared<telemetry::JobSummary>();
-  summary->set_seconds(progress.elapsed);
-  for (HolderId holder = 0; holder < blocks_rebuilt.size(); ++holder) {
-    if (blocks_rebuilt[holder] == 0) continue;
-    telemetry::JobSummary::Rebuilt& rebuilt = *summary->add_rebuilt();
-    rebuilt.set_holder(holders().names[holder]);
-    rebuilt.set_blocks(blocks_rebuilt[holder]);
+void OpenJob::note_rebuilt(std::span<const std::size_t> blocks) {
+  for (HolderId holder = 0; holder < blocks.size() && session_.call != nullptr; ++holder) {
+    if (blocks[holder] > 0) session_.call->note_rebuilt(holders().names[holder], blocks[holder]);
   }
-  summary_ = std::move(summary);
 }
 
 bool OpenJob::is_receipt_due(HolderId holder) const { return session_.now() >= holders_[holder].receipt_due; }
@@ -192,8 +179,9 @@ void OpenJob::send_open(HolderId holder, NodeId node) {
   holders_[holder].opened_at = session_.now();
   holders_[holder].has_ended = false;
   if (is_inline) holders_[holder].service.inline_bytes += plan_.input_for(holder).size();
-  session_.send(node, Open{spec, piece_bytes(), receipt_for(holder), std::exchange(session_.turnarounds[node], {})},
-                is_inline ? plan_.input_for(holder) : Bytes());
+  Open open{spec, piece_bytes(), receipt_for(holder), std::exchange(session_.turnarounds[node], {})};
+  if (session_.call != nullptr) open.call = session_.call->tag();
+  session_.send(node, std::move(open), is_inline ? plan_.input_for(holder) : Bytes());
 }
 
 Receipt OpenJob::receipt_for(HolderId holder) {
@@ -260,6 +248,7 @@ void OpenJob::note(HolderId holder, const JobStatus& status) {
 void OpenJob::note(HolderId holder, NodeId node, const Refusal& refusal) {
   Holder& state = holders_[holder];
   state.is_done = false;
+  session_.require_permitted(node, refusal);
   if (refusal.reason == Refusal::Reason::busy) {
     moved_at_ = session_.now();  // the agent answers the next receipt with unknown_job, which triggers a new Open
   } else if (refusal.reason != Refusal::Reason::unknown_job) {

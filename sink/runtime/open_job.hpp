@@ -73,8 +73,8 @@ class OpenJob {
   [[nodiscard]] bool is_receipt_due(HolderId holder) const;
   [[nodiscard]] bool is_any_receipt_due() const;
 
-  // Adds a summary for monitors to the Close: the product passed, with this many blocks of each holder rebuilt.
-  void summarise(std::span<const std::size_t> blocks_rebuilt = {});
+  // For monitors: the product has passed, with this many blocks of each holder rebuilt.
+  void note_rebuilt(std::span<const std::size_t> blocks);
 
   // Keeps the destructor from sending Close, as for an upload that is about to be published.
   void release() { is_released_ = true; }
@@ -126,7 +126,6 @@ class OpenJob {
   Instant moved_at_;
   ByHolder<Holder> holders_;
   std::uint64_t last_sequence_ = 0;
-  std::shared_ptr<const telemetry::JobSummary> summary_;
   bool is_released_ = false;
   TimeLedger::Scope stage_;
 };

@@ -56,6 +56,14 @@ class Poll {
   // Whether no node has answered, although even an agent that was just starting has had time to.
   [[nodiscard]] bool is_hopeless() const { return !first_answer_ && !is_put_off() && age() > timing::node_silence_max; }
 
+  // Whether every node is known to be out of reach. That is sooner than is_hopeless(), and spares no starting agent.
+  [[nodiscard]] bool are_all_lost() const {
+    for (NodeId node = 0; node < answers_.size(); ++node) {
+      if (answers_[node] || !session_.is_lost(node, request())) return false;
+    }
+    return true;
+  }
+
   void require_an_answer() const {
     if (first_answer_) return;
     std::string tried;
@@ -91,6 +99,7 @@ class Poll {
       answers_[incoming.node] = *answer;
       first_answer_ = first_answer_.value_or(session_.now());
     } else if (const auto* refusal = incoming.as<Refusal>(); refusal != nullptr && refusal->job == request()) {
+      session_.require_permitted(incoming.node, *refusal);
       if (refusal->reason != Refusal::Reason::busy)
         throw ClusterError("an agent refused:" + session_.describe(incoming.node, refusal->text));
       busy_at_[incoming.node] = session_.now();

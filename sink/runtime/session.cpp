@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "prorata/error.hpp"
 #include "wire/timing.hpp"
 
 namespace prorata {
@@ -26,7 +27,8 @@ void Session::Wait::await_suspend(std::coroutine_handle<> task) {
 void Session::receive(NodeMessage incoming) {
   const std::string& sender = incoming.message.sender.name;
   if (sender != settings_.nodes[incoming.node].name) {
-    note_trouble(incoming.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)));
+    note_trouble(incoming.node, fmt::format("the agent there is {}; the cluster files differ", quote(sender)),
+                 Trouble::stranger);
     return;
   }
   peers_[incoming.node] = {};
@@ -35,8 +37,8 @@ void Session::receive(NodeMessage incoming) {
   if (starting_ || !waiting_.empty()) inbox_.push_back(std::move(incoming));
 }
 
-void Session::note_trouble(NodeId node, std::string trouble) {
-  peers_[node] = {.asked = {}, .trouble = std::move(trouble), .trouble_at = logical_time_};
+void Session::note_trouble(NodeId node, std::string trouble, Trouble kind) {
+  peers_[node] = {.asked = {}, .trouble = std::move(trouble), .kind = kind, .trouble_at = logical_time_};
 }
 
 void Session::begin(std::coroutine_handle<> operation) {
@@ -89,10 +91,11 @@ Task<void> Session::sleep(Duration time) {
 }
 
 void Session::send(NodeId node, Body body, Bytes payload) {
-  if (!peers_[node].asked && !std::holds_alternative<Close>(body)) peers_[node].asked = now_;
+  const bool is_answered = !std::holds_alternative<Close>(body) && !std::holds_alternative<CallEnd>(body);
+  if (!peers_[node].asked && is_answered) peers_[node].asked = now_;
   times.bytes_sent += payload.size();
   outbox_.push_back({.node = node,
-                     .message = {.sender = {.name = "", .id = settings_.id},
+                     .message = {.sender = {.name = "", .id = settings_.id, .client = settings_.client},
                                  .clock = logical_time_,
                                  .body = std::move(body),
                                  .payload = std::move(payload)}});
@@ -102,6 +105,11 @@ std::optional<NodeId> Session::find(const std::string& name) const {
   const auto found = std::ranges::find(settings_.nodes, name, &Member::name);
   if (found == settings_.nodes.end()) return std::nullopt;
   return NodeId(found - settings_.nodes.begin());
+}
+
+NodeId Session::node_called(const std::string& name) const {
+  if (const std::optional<NodeId> node = find(name)) return *node;
+  throw InputError(fmt::format("the cluster file has no node {}", quote(name)));
 }
 
 bool Session::is_lost(NodeId node, Stamp since) const {
@@ -114,6 +122,14 @@ std::string Session::trouble_of(NodeId node) const { return peers_[node].trouble
 
 std::string Session::describe(NodeId node, const std::string& trouble) const {
   return fmt::format("\n  {} at {}: {}", settings_.nodes[node].name, settings_.nodes[node].address, trouble);
+}
+
+void Session::require_permitted(NodeId node, const Refusal& refusal) const {
+  if (refusal.reason != Refusal::Reason::forbidden) return;
+  throw ReadOnlyError(
+      "this client's key is read-only, so it cannot store, change or remove a matrix, even for a moment; use a matrix "
+      "that is stored already, or a key that was made without --read-only:" +
+      describe(node, refusal.text));
 }
 
 }  // namespace prorata

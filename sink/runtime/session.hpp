@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,11 @@
 #include "sink/runtime/task.hpp"
 #include "sink/runtime/time_ledger.hpp"
 #include "wire/transfer.hpp"
+#include "wire/trouble.hpp"
 
 namespace prorata {
+
+class Call;
 
 struct SinkSettings {
   std::uint64_t id = 0;
@@ -38,6 +42,7 @@ struct SinkSettings {
   ForEach for_each = in_turn;                          // for scanning and encoding
   double holder_entries_min = 0;                       // as for a Granularity
   bool runs_errands = false;                           // whether the driver carries out Effects::errand
+  std::string client{};                                // what it calls itself, for agents that have no key to go by
 
   // Pieces that pass between agents are smaller, so that a silent agent can be told from a slow link.
   [[nodiscard]] std::size_t peer_piece_bytes() const { return std::min(piece_bytes, piece_bytes_max / 4); }
@@ -53,6 +58,7 @@ struct LinkRecord {
 // The agents' standing shares and free memory, as they last gave them.
 struct Survey {
   ByNode<std::optional<Offer>> offers;  // nullopt for a node that did not answer
+  std::set<NodeId> not_storing;
   Instant expires;
 };
 
@@ -84,7 +90,7 @@ class Session {
   // For the driver
 
   void receive(NodeMessage incoming);
-  void note_trouble(NodeId node, std::string trouble);
+  void note_trouble(NodeId node, std::string trouble, Trouble kind = Trouble::unreachable);
   void catch_up(std::uint64_t logical_time) { logical_time_ = std::max(logical_time_, logical_time); }
 
   // `operation` runs in the following steps, until it is done or destroyed; then call end().
@@ -136,24 +142,30 @@ class Session {
   [[nodiscard]] const SinkSettings& settings() const { return settings_; }
   [[nodiscard]] std::size_t size() const { return peers_.size(); }
   [[nodiscard]] std::optional<NodeId> find(const std::string& name) const;
+  [[nodiscard]] NodeId node_called(const std::string& name) const;  // throws InputError
 
   // Whether the node is unreachable or has long been silent. A wrong guess costs speed or fails a job, never
   // correctness. A link failure from before the stamp `since` is ignored, because the link may work again.
   [[nodiscard]] bool is_lost(NodeId node, Stamp since = {}) const;
   [[nodiscard]] bool awaits(NodeId node) const { return peers_[node].asked.has_value(); }
   [[nodiscard]] std::string trouble_of(NodeId node) const;
+  [[nodiscard]] Trouble kind_of_trouble(NodeId node) const { return peers_[node].kind; }
   [[nodiscard]] std::string describe(NodeId node, const std::string& trouble) const;
+  // Throws ReadOnlyError if that is why the node refuses, since no other agent would answer otherwise.
+  void require_permitted(NodeId node, const Refusal& refusal) const;
 
   Activity activity;
   ByNode<LinkRecord> links;
   ByNode<std::optional<Turnaround>> turnarounds;  // that the nodes have yet to be told
   Survey survey;
   TimeLedger times;
+  Call* call = nullptr;  // that is under way
 
  private:
   struct Peer {
     std::optional<Instant> asked;  // when the oldest unanswered message was sent
     std::optional<std::string> trouble;
+    Trouble kind = Trouble::unreachable;
     std::uint64_t trouble_at = 0;  // in logical time
   };
 

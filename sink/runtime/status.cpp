@@ -51,7 +51,7 @@ std::string advise_restart(const std::vector<std::string>& nodes, const std::vec
   const bool is_one = nodes.size() == 1;
   return fmt::format(
       "{} started with another {} than this file gives, and rereading the file does not change that; restart {} with "
-      "this file: run 'prorata down{}', then 'prorata up'",
+      "this file: run 'prorata up --restart{}'",
       join(nodes), join(keys), is_one ? "that agent" : "those agents", flags);
 }
 
@@ -130,7 +130,8 @@ ClusterStatus summarise(const Session& session, const Answers& by_node) {
                               .kernel = status.kernel,
                               .file_differs = answer && status.file_digest != session.settings().file_digest,
                               .block_times = status.block_times,
-                              .simd = status.simd});
+                              .simd = status.simd,
+                              .storing = status.storing});
   }
   return cluster;
 }
@@ -138,11 +139,7 @@ ClusterStatus summarise(const Session& session, const Answers& by_node) {
 // Marks the named nodes, or all nodes if `names` is empty.
 ByNode<bool> nodes_among(const Session& session, const std::vector<std::string>& names) {
   ByNode<bool> is_named(session.size(), names.empty());
-  for (const std::string& name : names) {
-    const std::optional<NodeId> node = session.find(name);
-    if (!node) throw InputError(fmt::format("the cluster file has no node {}", quote(name)));
-    is_named[*node] = true;
-  }
+  for (const std::string& name : names) is_named[session.node_called(name)] = true;
   return is_named;
 }
 
@@ -209,15 +206,19 @@ Task<ClusterStatus> wait_until_settled(Session& session, Duration timeout, std::
   }
 }
 
-Task<Snapshot> look(Session& session, std::optional<std::uint64_t> reopen) {
+Task<Snapshot> look(Session& session, std::optional<std::uint64_t> reopen, std::set<std::string> known) {
   Poll<Inspect, Inspection> poll(session, {.request = {}, .reopen = reopen});
+  poll.tailor = [&](NodeId node, Inspect& inspect) {
+    inspect.wants_history = !known.contains(session.settings().nodes[node].name);
+  };
   const Instant deadline = session.now() + timing::monitor_patience;
   Spawned listing(session, list_until(session, deadline));
   while (!poll.has_heard_all(timing::monitor_patience) && session.now() < deadline) co_await poll.next(deadline);
-  Snapshot seen{.status = {}, .inspections = poll.answers(), .is_lost = {}};
+  Snapshot seen{.status = {}, .inspections = poll.answers(), .is_lost = {}, .troubles = {}};
   Answers statuses;
   for (const std::optional<Inspection>& answer : seen.inspections) {
     seen.is_lost.push_back(!answer && session.is_lost(NodeId(statuses.size())));
+    seen.troubles.push_back(session.kind_of_trouble(NodeId(statuses.size())));
     statuses.push_back(answer ? std::optional(answer->status) : std::nullopt);
   }
   seen.status = summarise(session, statuses);

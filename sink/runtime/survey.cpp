@@ -27,20 +27,14 @@ bool has_heard_the_members(const Session& session, const StatusPoll& poll) {
   return 2 * poll.count() > session.size() && std::ranges::all_of(poll.answers(), is_content);
 }
 
-// While the agents are agreeing anew, their shares may be from different views. The rates are what they will agree on.
-ByNode<std::optional<Offer>> offers_in(const StatusPoll& poll) {
+bool are_shares_agreed(const StatusPoll& poll) {
   const Status* first = nullptr;
-  bool is_agreed = true;
   for (const std::optional<Status>& status : poll.answers()) {
     if (!status) continue;
     if (first == nullptr) first = &*status;
-    is_agreed = is_agreed && status->settled && status->view == first->view && status->pass == first->pass;
+    if (!status->settled || status->view != first->view || status->pass != first->pass) return false;
   }
-  ByNode<std::optional<Offer>> offers;
-  for (const std::optional<Status>& status : poll.answers())
-    offers.push_back(status ? std::optional(Offer{is_agreed ? status->share : status->capacity, status->room})
-                            : std::nullopt);
-  return offers;
+  return true;
 }
 
 }  // namespace
@@ -53,10 +47,11 @@ Task<Assignment> by_standing_shares(Session& session, const Proposal& proposal) 
       co_await poll.next(deadline);
     }
     poll.require_an_answer();
-    // A stored matrix uses up memory.
-    session.survey = {offers_in(poll), proposal.is_lasting ? Instant() : session.now() + timing::survey_lifetime};
+    // While the agents agree anew, their shares may be from different views. The rates are what they will agree on.
+    note_survey(session, proposal, poll.answers(), are_shares_agreed(poll) ? &Status::share : &Status::capacity);
   }
   Assignment assignment;
+  assignment.not_storing = session.survey.not_storing;
   for (NodeId node = 0; node < session.size(); ++node) {
     const std::optional<Offer>& offer = session.survey.offers[node];
     if (!offer) assignment.silent.push_back(node);

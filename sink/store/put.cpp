@@ -4,9 +4,9 @@
 
 #include "base/text.hpp"
 #include "prorata/error.hpp"
-#include "sink/catalog/append_vote.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/runtime/operands.hpp"
+#include "sink/runtime/poll.hpp"
 #include "sink/store/pieces.hpp"
 #include "sink/store/segment_writer.hpp"
 
@@ -15,9 +15,15 @@ namespace {
 
 Task<std::shared_ptr<Stored>> put_empty(Session& session, Entry entry, std::size_t rows) {
   co_await look_up(session, entry.name);
+  Poll<Probe, Status> poll(session, {});
+  co_await poll.hear_all(timing::hint_patience);
   entry.rows = rows;
   entry.version = session.new_stamp();
-  entry.voters = voters_of(entry, session.settings());
+  // Only a holder of the first append can vote on it.
+  for (NodeId node = 0; node < session.size(); ++node) {
+    const std::optional<Status>& status = poll.answers()[node];
+    if (!status || status->storing == Storing::yes) entry.voters.push_back(session.settings().nodes[node].name);
+  }
   const std::optional<int> can_lose = co_await publish(session, entry);
   co_return handle_on({.entry = std::move(entry), .can_lose = can_lose.value_or(-1)});
 }

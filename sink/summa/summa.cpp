@@ -117,7 +117,6 @@ class Summa {
     if (is_done) is_done = co_await store(ring, check, losses);
     if (!is_done) co_return false;
 
-    ring.job().summarise();
     ring.add_to(made_.report);
     warn_of_faint_rows(check);
     warn_of_huge_rows(check);
@@ -205,7 +204,8 @@ class Summa {
       if (source.surviving.can_lose() < 0) break;
       Manifest manifest{.layout = source.surviving.layout, .metadata = *metadata};
       const bool stays_in_place =
-          ring.holders_passed() == source.holders.size() && ring.job().progress.damaged.empty() &&
+          ring.holders_passed() == source.holders.size() && holders.not_storing.empty() &&
+          ring.job().progress.damaged.empty() &&
           std::ranges::min(holders.offers, {}, &Offer::room).room >= encode_manifest(manifest).size();
       if (!stays_in_place) {
         add_other_agents(holders, ring, poll);
@@ -246,6 +246,7 @@ class Summa {
       while (is_needed && !status && !session_.is_lost(*node, poll.request())) co_await poll.next();
       if (!status || !ring.job().is_done(holder)) ring.discard(holder);
       if (!status) continue;
+      if (status->storing != Storing::yes) holders.not_storing.insert(*node);
       holders.nodes.push_back(*node);
       holders.offers.push_back({.claim = a_.part().shares[holder], .room = status->room});
     }
@@ -260,10 +261,12 @@ class Summa {
       const std::optional<Status>& status = poll.answers()[node];
       if (!status) holders.silent.push_back(node);
       if (!status || std::ranges::count(of_a, node) > 0) continue;
+      if (status->storing != Storing::yes) holders.not_storing.insert(node);
       holders.nodes.push_back(node);
       holders.offers.push_back({.claim = status->share, .room = status->room});
     }
     holders.normalise();
+    holders.keep_storing_agents(session_);
     holders.warn_of_silent_nodes(session_);
   }
 

@@ -73,6 +73,46 @@ TEST_CASE("a client cannot speak as a node, and both keep to their own jobs") {
   CHECK(guarded.agent.view().id == guarded.view);
 }
 
+TEST_CASE("a client cannot commit, withdraw, end or read what is another's") {
+  Guarded guarded;
+  const auto accepts_entry = [&](Stamp version, Stamp revision, Stamp part) {
+    const Entry entry{.name = "A",
+                      .version = version,
+                      .parts = {{.id = part, .code = {}, .holders = {}, .shares = {}}},
+                      .revision = revision};
+    return guarded.accepts(guarded.sink, CommitRequest{{5, 7}, CommitRequest::Phase::withdraw, entry}, 9);
+  };
+  CHECK(accepts_entry({1, 8}, {2, 7}, {3, 7}));
+  CHECK_FALSE(accepts_entry({1, 8}, {}, {3, 7}));
+  CHECK_FALSE(accepts_entry({1, 7}, {2, 8}, {3, 7}));
+  CHECK_FALSE(accepts_entry({1, 7}, {}, {3, 8}));
+  CHECK_FALSE(guarded.accepts(guarded.sink, CallEnd{{1, 8}, nullptr}));
+  CHECK_FALSE(guarded.accepts(guarded.sink, Pull{.job = {1, 7}, .content = Content::summa_evidence, .owner = {1, 8}}));
+  CHECK(guarded.accepts(guarded.sink, Pull{.job = {1, 7}, .content = Content::summa_evidence, .owner = {1, 7}}));
+}
+
+TEST_CASE("a read-only client may multiply, and is refused every change") {
+  Guarded guarded;
+  const Sender guest{.name = "", .id = 7, .client = "guest", .is_read_only = true};
+  const Open product = open_of(1, 1, 1, 8);
+  Open upload = open_of(2, 1, 1, 8);
+  upload.spec = UploadSpec{std::get<ShardShape>(blocks_of(product.spec))};
+  const Entry tombstone{.name = "A", .version = {3, 7}, .removed = true, .parts = {}};
+  for (const Body& change : {Body(upload), Body(CommitRequest{{4, 7}, CommitRequest::Phase::commit, tombstone}),
+                             Body(Drain{{5, 7}, "a", Drain::Phase::finish})}) {
+    CHECK_FALSE(guarded.accepts(guest, change, 9));
+    CHECK(std::get<Refusal>(guarded.sent.at(0).message.body).reason == Refusal::Reason::forbidden);
+  }
+  CHECK(guarded.agent.store().entries().empty());
+  CHECK(guarded.agent.status().storing == Storing::yes);
+  CHECK(guarded.accepts(guest, product));
+  CHECK(guarded.agent.status().jobs == 1);
+
+  CHECK(guarded.accepts(guarded.sink, Drain{{6, 7}, "a", Drain::Phase::finish}));
+  guarded.accepts(guarded.sink, upload);
+  CHECK(guarded.agent.status().jobs == 1);  // a drained agent enforces that itself too
+}
+
 TEST_CASE("a node cannot push or say farewell under another's incarnation") {
   Guarded guarded;
   const Sender impostor{.name = "c", .id = guarded.b.id};

@@ -78,12 +78,13 @@ std::vector<std::string> scenario_seeds() {
 
 bool run_key_file(std::string_view input) {
   return accepts([&] { static_cast<void>(parse_key_file(input, Half::public_key)); }) ||
-         accepts([&] { static_cast<void>(KeyPair::from_secret(parse_key_file(input, Half::secret_key))); });
+         accepts([&] { static_cast<void>(KeyPair::from_secret(parse_key_file(input, Half::secret_key).key)); });
 }
 
 std::vector<std::string> key_file_seeds() {
   const Key key(40, '1');
-  return {format_key_file(key, Half::public_key), format_key_file(key, Half::secret_key)};
+  return {format_key_file({key}, Half::public_key), format_key_file({key, true}, Half::public_key),
+          format_key_file({key}, Half::secret_key)};
 }
 
 void touch_last_entry(const MatrixView& matrix) {

@@ -1,6 +1,7 @@
 """Callers that are not prorata: hand-made messages over ZeroMQ, and a relay that records what passes."""
 
 import contextlib
+import ctypes
 import select
 import socket
 import struct
@@ -27,6 +28,14 @@ def header(kind, sender="", sink=1):
 
 def read_key(path):
     return path.read_bytes().split()[1]
+
+
+def sink_of(cluster, client, number=1):
+    """A sink id that belongs to the key of `client`, such as "client.default", as in wire/net/identity.hpp."""
+    text = read_key(cluster.folder / f"keys/{client}.public") + b"%d" % number
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+    return number << 32 | xxh3(text, len(text)) >> 32
 
 
 @contextlib.contextmanager

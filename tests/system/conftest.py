@@ -2,9 +2,13 @@
 
 import contextlib
 import itertools
+import os
+import shutil
 import signal
 
 import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
 
 import prorata
 from rig.cluster import Cluster
@@ -29,6 +33,18 @@ def make_cluster(tmp_path):
         yield make
 
 
+@pytest.fixture
+def launched(make_cluster):
+    """Makes clusters that are brought down after the test, however it ends."""
+    clusters = []
+    yield lambda *nodes, **settings: clusters.append(make_cluster(*nodes, **settings)) or clusters[-1]
+    for cluster in clusters:
+        for node in cluster.nodes:
+            node.pop("ssh", None)
+        cluster.write()
+        cluster.run("down")
+
+
 @pytest.fixture(scope="module")
 def trio(tmp_path_factory):
     """Three running agents, shared by a module's tests that leave them alive."""
@@ -50,3 +66,14 @@ def client(trio):
         yield connected
         for name in list(connected):
             connected.rm(name)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    for flag in flags.split() + ["disable-sync", "window-size=1300,1100"] + ["no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        yield driver

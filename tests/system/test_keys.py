@@ -1,8 +1,10 @@
 """Only listed keys get in, each as its own holder."""
 
+import contextlib
 import re
 import shutil
 import signal
+import socket
 
 import numpy as np
 import pytest
@@ -10,8 +12,10 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 import prorata
-from callers import FAREWELL, PROBE, dial, header, read_key, relay
-from helpers import ODD_NAME, SLOW, job_under_way, multiply, operands, settled_with, up_with_gate, wait_for
+from callers import FAREWELL, PROBE, dial, header, read_key, relay, sink_of
+from helpers import (
+    ODD_NAME, SLOW, assert_product, job_under_way, multiply, operands, save, settled_with, up_with_gate, wait_for
+)
 
 
 def rejections(cluster, node=0):
@@ -138,11 +142,77 @@ def test_a_key_is_bound_to_its_role_and_name(make_cluster, holder, message):
     wait_for(lambda: cluster.run("status").returncode == 0)
     with dial(cluster, 0, "node.n1", sink=2) as node, dial(cluster, 0, "client.default", sink=3) as client:
         node.send(header(FAREWELL, "n1"))
-        client.send(header(PROBE, sink=3))
+        client.send(header(PROBE, sink=sink_of(cluster, "client.default")))
         assert b"n0" in client.recv() and rejections(cluster) == 0
     with dial(cluster, 0, holder) as impostor:
         impostor.send(message)
         assert wait_for(lambda: rejections(cluster)) == 1
+
+
+def test_a_client_that_poses_as_anothers_sink_gets_nothing_and_disturbs_nothing(make_cluster):
+    cluster = make_cluster([SLOW] * 2, keys="keys", tolerate=0)
+    cluster.report("keygen", "--client", "guest")
+    up_with_gate(cluster)
+    with contextlib.ExitStack() as stack:
+        with job_under_way(cluster):
+            sink = int(cluster.report("top")["jobs"][0]["id"].split(".")[1], 16)
+            lanes = [
+                stack.enter_context(dial(cluster, node, "client.guest", routing_id=b"%s%x" % (lane, sink)))
+                for node in (0, 1) for lane in (b"b", b"c")
+            ]
+            for impostor in lanes:
+                impostor.send(header(PROBE, sink=sink))
+            wait_for(lambda: rejections(cluster, 0) == rejections(cluster, 1) == 2)
+        assert not any(impostor.poll(0) for impostor in lanes)
+    assert "a sink id that belongs to the sender's key" in cluster.log(0)
+
+
+def test_a_read_only_client_multiplies_and_watches_but_changes_nothing(make_cluster):
+    cluster = make_cluster(3, keys="keys")
+    made = cluster.report("keygen", "--client", "guest", "--read-only")["keys"]
+    assert [key["name"] for key in made if key["read_only"]] == ["guest"]
+    assert "all rights" in cluster.run("keygen", "--client", "default", "--read-only").stderr
+    assert cluster.run("keygen", "--read-only").returncode == 2
+    cluster.up()
+    a, x = operands(300, 20, 3)
+    a_file, x_file = save(cluster.folder, a=a, x=x)
+    cluster.report("put", "A", a_file)
+    cluster.report("put", "X", x_file)
+    before = cluster.report("ls")
+
+    # The agents' copy of the key decides, and not the client's own.
+    guest = copy_for_client(cluster, make_cluster, keys="keys")
+    shutil.copy(cluster.folder / "keys/client.guest.secret", guest.folder / "keys")
+    public = guest.folder / "keys/client.guest.public"
+    public.write_text(public.read_text().replace(" read-only", ""))
+    changes = [["put", "A", x_file], ["put", "B", x_file], ["append", "A", a_file], ["rm", "A"], ["drain", "n0"]]
+    for change in changes + [["multiply", "@A", "@X", "-o", "@C"]]:
+        done = guest.run(*change)
+        assert done.returncode == 3 and "key is read-only" in done.stderr, change
+    with prorata.connect(guest.file) as client, pytest.raises(prorata.ClusterError, match="read-only"):
+        client.put("E", np.empty((0, 3)))
+
+    multiply(guest, a, x)
+    multiply(guest, a, x, stored="@A")
+    out = guest.folder / "out.npy"
+    guest.report("multiply", "@A", "@X", "-o", out)
+    assert_product(np.load(out), a, x)
+    guest.report("get", "A", "-o", out)
+    assert np.array_equal(np.load(out), a) and guest.report("pca", "@A", "-k", 2)["converged"]
+    assert "guest" in {job["client"] for job in guest.report("top")["jobs"]}
+    assert guest.report("ls") == before
+
+
+@pytest.mark.parametrize("settings, client", [({"keys": "keys"}, "default"), ({}, f"eve@{socket.gethostname()}")])
+def test_every_agents_log_names_the_client_of_each_change(make_cluster, monkeypatch, settings, client):
+    monkeypatch.setenv("USER", "eve")
+    cluster = make_cluster([{}, {}, {"store": False}], **settings)
+    cluster.up()
+    (file,) = save(cluster.folder, a=np.ones((5, 3)))
+    for change, line in ((["put", "A", file], "stored 'A' (5 x 3)"), (["append", "A", file], "appended 5 rows to 'A'"),
+                         (["rm", "A"], "removed 'A'")):
+        cluster.report(*change)
+        wait_for(lambda: all(f"{line} by client '{client}'" in cluster.log(node) for node in range(3)))
 
 
 @pytest.mark.parametrize("settings, is_readable", [({"keys": "keys"}, False), ({}, True)])

@@ -22,18 +22,6 @@ from rig.cluster import PROGRAM, run
 
 
 @pytest.fixture
-def launched(make_cluster):
-    """Makes clusters that are brought down after the test, however it ends."""
-    clusters = []
-    yield lambda *nodes, **settings: clusters.append(make_cluster(*nodes, **settings)) or clusters[-1]
-    for cluster in clusters:
-        for node in cluster.nodes:
-            node.pop("ssh", None)
-        cluster.write()
-        cluster.run("down")
-
-
-@pytest.fixture
 def sshd(make_cluster, tmp_path, monkeypatch):
     """The destination of an sshd whose sessions keep their state in tmp_path/far."""
     port = make_cluster(1).reserve_port()
@@ -115,11 +103,11 @@ def test_through_ssh_with_keys_and_a_hostile_name(launched, sshd, tmp_path):
     assert {file.name: file.stat().st_mode & 0o777 for file in far_keys.glob("*.secret")} == {"node.n1.secret": 0o600}
     assert not (Path.home() / "owned").exists() and not Path("owned").exists()
 
-    cluster.report("keygen", "--client", "guest")
+    cluster.report("keygen", "--client", "guest", "--read-only")
     cluster.nodes[1]["capacity"] = 20
     cluster.write()
     again = cluster.report("up")
-    assert column(again, "pid") == column(first, "pid") and (far_keys / "client.guest.public").exists()
+    assert column(again, "pid") == column(first, "pid") and "read-only" in (far_keys / "client.guest.public").read_text()
     wait_for(lambda: round(cluster.report("status")["agents"][1]["share"], 2) == 0.5)
     (cluster.folder / "keys/client.guest.public").unlink()
     cluster.report("up")
@@ -136,6 +124,32 @@ def test_a_machine_that_ssh_cannot_reach_is_named(launched, sshd):
     for command in ("up", "down"):
         done = cluster.run(command)
         assert done.returncode == 3 and "n1 at" in done.stderr and "Connection refused" in done.stderr
+
+
+# Stands in for ssh to a machine that has no prorata at this one's path, and whose PATH is the folder `far`.
+OTHER_MACHINE = """#!/bin/sh
+for command; do :; done
+command=$(printf %s "$command" | sed 's#{program}#/nowhere#')
+PATH=$(dirname "$0")/far exec /bin/sh -c "$command"
+"""
+
+
+@pytest.mark.parametrize(
+    "installed, words",
+    [(None, ["has no prorata", "PATH"]),
+     ("echo prorata 0.1.0", ["far/prorata is prorata 0.1.0", f"this is prorata {prorata.__version__}"]),
+     ("echo 'error while loading shared libraries: libzmq.so.5' >&2; exit 127", ["does not run", "libzmq.so.5"])],
+    ids=["nothing", "another version", "a library"],
+)
+def test_up_says_what_is_missing_on_another_machine(make_cluster, tmp_path, installed, words):
+    (tmp_path / "ssh").write_text(OTHER_MACHINE.format(program=PROGRAM))
+    (tmp_path / "far").mkdir()
+    (tmp_path / "far/sh").symlink_to("/bin/sh")
+    if installed:
+        (tmp_path / "far/prorata").write_text(f"#!/bin/sh\n{installed}\n")
+        (tmp_path / "far/prorata").chmod(0o755)
+    done = make_cluster([{"ssh": "ada"}]).run("up", "--ssh", f"sh {tmp_path}/ssh")
+    assert done.returncode == 3 and all(word in done.stderr for word in ["n0 at", "ada", *words]), done.stderr
 
 
 # Stands in for ssh. It takes a while to log in, and answers only once all 20 have logged in.
@@ -163,9 +177,8 @@ def test_after_a_change_that_needs_a_restart_the_advice_is_to_restart_and_it_wor
     cluster.report("up")
     (advice,) = wait_for(lambda: len(warnings := cluster.report("status")["warnings"]) == 1 and warnings)
     assert "restart that agent" in advice and "copy" not in advice and advice in cluster.report("up")["warnings"]
-    down, up = (shlex.split(command) for command in re.findall("'prorata (.*?)'", advice))
-    assert column(cluster.report(*down), "name") == ["b c"]
-    assert cluster.report(*up)["warnings"] == []
+    done = cluster.report(*shlex.split(re.search("'prorata (.*?)'", advice)[1]))
+    assert column(done, "name") == ["b c"] and done["warnings"] == []
 
 
 TIME_FACTOR = 50

@@ -1,74 +1,16 @@
 """`top` in a real terminal, the dashboard in a real browser, and /metrics before promtool."""
 
 import contextlib
-import http.client
 import json
-import os
 import re
-import shutil
 import socket
 import subprocess
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 
 from helpers import ODD_NAME, SLOW, endpoint, job_under_way, multiply, operands, running, save, up_with_gate, wait_for
+from monitors import dashboard, request, top
 from rig.cluster import PROGRAM, run
-
-
-class Terminal:
-    def __init__(self, folder):
-        self.command = ["tmux", "-u", "-f", os.devnull, "-S", folder / "tmux"]
-
-    def tmux(self, *words):
-        return subprocess.run([*self.command, *map(str, words)], capture_output=True, text=True).stdout
-
-    def shows(self, *texts):
-        def screen_if_complete():
-            screen = self.tmux("capture-pane", "-p")
-            return all(text in screen for text in texts) and screen
-
-        return wait_for(screen_if_complete)
-
-
-@contextlib.contextmanager
-def top(cluster):
-    terminal = Terminal(cluster.folder)
-    command = f"LC_ALL=C.UTF-8 {PROGRAM} top -c {cluster.file}; echo status $?; cat"
-    terminal.tmux("new-session", "-d", "-x", 80, "-y", 24, command)
-    try:
-        yield terminal
-    finally:
-        terminal.tmux("kill-server")
-
-
-@contextlib.contextmanager
-def dashboard(cluster):
-    address = f"127.0.0.1:{cluster.reserve_port()}"
-    with running(PROGRAM, "dashboard", "-c", cluster.file, "--listen", address, stdout=subprocess.PIPE) as server:
-        assert server.stdout.readline().decode() == f"http://{address}/\n"
-        yield address
-        server.terminate()
-        assert server.wait(30) == 0
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in flags.split() + ["disable-sync", "window-size=1300,1100"] + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
-
-
-def request(address, path, method="GET", **headers):
-    with contextlib.closing(http.client.HTTPConnection(*endpoint(address), timeout=30)) as connection:
-        connection.request(method, path, headers=headers)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
 
 
 @pytest.mark.parametrize("job", [{}, {"job": {"rows": 100}, "arrivals": {"jobs": 2}}])
@@ -80,6 +22,18 @@ def test_the_simulators_report_draws_its_plots_and_keeps_names_as_text(browser, 
     assert browser.title == title and "p99" in browser.find_element("id", "heading").text
     points = browser.execute_script("return Object.values(Chart.instances).map(c => c.data.datasets[0].data.length)")
     assert len(points) == 2 and all(points)
+    heading, terms, meanings = (
+        [cell.text for cell in browser.find_elements("css selector", cells)] for cells in ("th", "dt", "dd")
+    )
+    assert terms == heading and all(len(meaning) > 15 for meaning in meanings)
+    last_tooltip = """const chart = Chart.getChart('plot1'), {data} = chart.data.datasets[0];
+        const index = data.findLastIndex(point => point.y > 0);
+        chart.tooltip.setActiveElements([{datasetIndex: 0, index}], {x: 0, y: 0});
+        return [chart.tooltip.body[0].lines[0], data[index].y]"""
+    text, value = browser.execute_script(last_tooltip)
+    assert value > 0 and float(text.rpartition(": ")[2]) == pytest.approx(value, rel=0.01)
+    styles = "return Chart.getChart('plot0').data.datasets.map(series => [series.borderWidth, series.borderDash].join())"
+    assert len(set(browser.execute_script(styles))) == len(browser.execute_script(styles))
 
 
 def test_both_monitors_show_a_death_in_mid_job_and_a_newcomer(make_cluster, browser):

@@ -58,7 +58,8 @@ std::map<std::string, Body> samples() {
                     .first_row = 4,
                     .voters = {"bob"},
                     .electors = {"cyd"},
-                    .link_discounts = {{"bob", 0.25}}};
+                    .link_discounts = {{"bob", 0.25}},
+                    .author = "eve"};
   Entry sparse_entry = entry;
   sparse_entry.sparse_entries = 12;
   ShardShape sparse_upload = upload;
@@ -90,16 +91,24 @@ std::map<std::string, Body> samples() {
                       .lacking = {"A"},
                       .disk_trouble = "full",
                       .excess_bytes = 103,
-                      .simd = "AVX2"};
-  auto summary = std::make_shared<telemetry::JobSummary>();
+                      .simd = "AVX2",
+                      .storing = Storing::drained,
+                      .has_uploads = true,
+                      .has_state_directory = true};
+  auto summary = std::make_shared<telemetry::CallSummary>();
   summary->set_seconds(1.5);
   summary->add_rebuilt()->set_holder("bob");
+  summary->add_lost("bob");
+  summary->set_has_succeeded(true);
+  summary->mutable_stages()->set_computing(0.5);
   auto observations = std::make_shared<telemetry::Observations>();
   observations->set_recent_work(1e6);
   observations->add_links()->set_to("bob");
   observations->add_traces()->add_points()->set_round(1);
   observations->add_jobs()->add_batches()->set_end(0.75);
   observations->add_events()->set_text("lost bob");
+  observations->add_series()->set_count(2);
+  observations->add_totals()->set_uptime(3);
   const Receipt receipt{.job = job,
                         .sequence = 2,
                         .acknowledged = 1,
@@ -124,10 +133,10 @@ std::map<std::string, Body> samples() {
       {"Gossip", gossip},
       {"Farewell", Farewell{}},
       {"CatalogDigests", digests},
-      {"CatalogUpdate", CatalogUpdate{.entries = {entry, tombstone}}},
+      {"CatalogUpdate", CatalogUpdate{.entries = {entry, tombstone}, .is_catch_up = true}},
       {"Probe", Probe{job}},
       {"Status", status},
-      {"Inspect", Inspect{.request = job, .reopen = 2}},
+      {"Inspect", Inspect{.request = job, .reopen = 2, .wants_history = true}},
       {"Inspection", Inspection{.request = job, .status = status, .observations = observations}},
       {"Echo", Echo{job}},
       {"Propose", Propose{.request = job,
@@ -144,13 +153,15 @@ std::map<std::string, Body> samples() {
                   .pass = 3,
                   .claim = Claim{1e6, 1e3},
                   .rate = 1e9,
-                  .finish = 0.75}},
+                  .finish = 0.75,
+                  .storing = Storing::no}},
       {"List", List{.request = job, .name = "A"}},
       {"Listing", Listing{.request = job, .entries = {{entry, {{true, false}, {}}, 0.5}}}},
       {"CommitRequest", CommitRequest{.request = job, .phase = CommitRequest::Phase::commit, .entry = entry}},
       {"CommitReply", CommitReply{job, Listed{entry, {{true, false}, {}}, 0.5}, true, true, "full", true, true}},
       {"Open-multiply", Open{MultiplySpec{upload, 20, Arithmetic::extended, Upstream{"bob", 0.5}}, 64, receipt}},
-      {"Open-multiply-stored", Open{MultiplySpec{part.id, 20}, 64, receipt, Turnaround{{3, 8}, 0.5}}},
+      {"Open-multiply-stored",
+       Open{MultiplySpec{part.id, 20}, 64, receipt, Turnaround{{3, 8}, 0.5}, CallTag{2, "@A by 3 x 1", 0.25, 36}}},
       {"Open-transpose", Open{TransposeSpec{part.id, {{1}, {2}}, 16, Arithmetic::extended}, 64, receipt}},
       {"Open-upload", Open{UploadSpec{upload, 70, part.id}, 64, receipt}},
       {"Read", Read{job, part.id, 4, 2, {{1, 1}}, {{0, 2}, {3, 1}}}},
@@ -166,7 +177,9 @@ std::map<std::string, Body> samples() {
            .job = job, .sequence = 4, .pieces = pieces, .wants_receipt = true, .is_final = true, .times = {0.5, 0.25}}},
       {"Pull", Pull{job, Content::summa_panels, part.id, 64, 4, pieces}},
       {"Pieces", Pieces{job, Content::stored_blocks, 4, pieces, Pieces::State::damaged}},
-      {"Close", Close{.job = job, .summary = summary}},
+      {"Close", Close{job}},
+      {"CallEnd", CallEnd{job, summary, true}},
+      {"Drain", Drain{job, "bob", Drain::Phase::finish}},
       {"Refusal", Refusal{.job = job, .reason = Refusal::Reason::no_disk, .text = "full"}}};
 }
 
@@ -185,7 +198,7 @@ TEST_CASE("every kind of message is written as its golden frame, and loses nothi
   std::map<std::string, std::string> golden;
   std::ifstream file(fmt::format("{}/wire-{}.txt", PRORATA_FIXTURES, wire_version));
   for (std::string name; file >> name;) file >> golden[name];
-  const Sender ada{.name = "ada", .id = 7};
+  const Sender ada{.name = "ada", .id = 7, .client = "eve"};
   const Bytes payload = Bytes::own("numbers");
   std::set<std::size_t> kinds;
   for (const auto& [name, body] : samples()) {
@@ -216,7 +229,9 @@ TEST_CASE("enumerators keep the numbers that they have on the wire") {
   CHECK(numbers_of(WorkKind::matrix64, WorkKind::matrix32, WorkKind::vector64, WorkKind::vector32) ==
         std::vector{0, 1, 2, 3});
   CHECK(numbers_of(Reason::incompatible, Reason::unknown_job, Reason::busy, Reason::unable, Reason::no_memory,
-                   Reason::no_disk) == std::vector{0, 1, 2, 3, 4, 5});
+                   Reason::no_disk, Reason::forbidden) == std::vector{0, 1, 2, 3, 4, 5, 6});
+  CHECK(numbers_of(Storing::yes, Storing::no, Storing::draining, Storing::drained) == std::vector{0, 1, 2, 3});
+  CHECK(numbers_of(Drain::Phase::begin, Drain::Phase::finish, Drain::Phase::cancel) == std::vector{0, 1, 2});
 }
 
 }  // namespace prorata

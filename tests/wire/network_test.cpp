@@ -8,6 +8,7 @@
 
 #include "prorata/error.hpp"
 #include "wire/net/reserved_port.hpp"
+#include "wire/net/routes.hpp"
 
 namespace prorata {
 namespace {
@@ -75,6 +76,16 @@ TEST_CASE("every address of a name is tried before its link counts as failed") {
       [](const Address& address) { return std::vector<Address>{{"::1", address.port}, {"127.0.0.1", address.port}}; });
   CHECK(pair.reaches({"both"}, "both"));
   CHECK(pair.failures.empty());
+}
+
+TEST_CASE("a client with ever new sinks does not make an agent forget another client's") {
+  SinkRoutes routes;
+  const OwnRoutes own;
+  routes.note(1, own.of(Lane::control), "victim");
+  for (std::uint64_t sink = 2; sink < 3 + SinkRoutes::sinks_per_key_max; ++sink) routes.note(sink, "cx", "flooder");
+  CHECK(routes.to(1, Lane::bulk) == own.of(Lane::bulk));
+  CHECK(routes.to(2, Lane::control) == std::nullopt);
+  CHECK(routes.to(3, Lane::control) == "cx");
 }
 
 }  // namespace prorata

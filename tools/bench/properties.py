@@ -29,6 +29,7 @@ from .sparse import sparse_files, sparse_large
 from .streaming import appends, many_files, put_cost
 from .upkeep import repair, swap
 from .workloads import EIGHT_MACHINES, MIB, SITTINGS, WORKLOADS, spread, timed
+from .workstation import workstation
 
 
 def kernel() -> Iterator[str]:
@@ -154,6 +155,7 @@ PROPERTIES: dict[str, Callable[[], Iterator[str]]] = {
     "fairness": fairness,
     "names": names,
     "slow-link": slow_link,
+    "workstation": workstation,
     "kernel": kernel,
     "kernels": kernels,
     "compact": compact,

@@ -35,7 +35,11 @@ struct Options {
   bool attached = false;
   std::vector<std::string> nodes;  // for up and down; none: all
   std::string ssh = "ssh";
+  bool restart = false;
+  bool force = false;
+  std::vector<std::string> hosts;
   std::vector<std::string> clients;
+  bool read_only = false;
   bool once = false;
   std::string listen = "127.0.0.1:7480";
   std::optional<double> wait_seconds;
@@ -76,10 +80,12 @@ struct Options {
 };
 
 void agent(const Options& options);
+void init(const Options& options);
 void check(const Options& options);
 void keygen(const Options& options);
 void up(const Options& options);
 void down(const Options& options);
+void drain(const Options& options);
 void obey(const Options& options);
 void status(const Options& options);
 void top(const Options& options);

@@ -43,7 +43,7 @@ void declare_reading(CLI::App* command, ReadFlags& flags) {
 void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, const char* description, Command command) {
     CLI::App* added = app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
-    if (command != simulate)
+    if (command != simulate && command != init)
       added->add_option("-c,--cluster", options.cluster, "The cluster file; $PRORATA_CLUSTER by default")
           ->type_name("FILE");
     if (command != agent && command != dashboard) added->add_flag("--json", options.json, "Print one JSON object");
@@ -124,10 +124,16 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
       ->type_name("DIR");
   command->add_flag("--attached", options.attached, "Log only warnings, and exit when standard input ends");
 
+  command = add("init", "Write a cluster file and its keys for these machines", init);
+  command->add_option("HOST", options.hosts, "NAME or NAME:PORT, with USER@ in front if ssh needs that")->required();
+  command->add_option("-o,--output", options.output, "The new file; cluster.yaml by default")->type_name("FILE");
+
   add("check", "Validate the cluster file and describe its overlay", check);
 
-  add_names(add("keygen", "Make the keys that are missing", keygen), "--client", options.clients,
-            "Add this client; may be repeated");
+  command = add("keygen", "Make the keys that are missing", keygen);
+  add_names(command, "--client", options.clients, "Add this client; may be repeated");
+  command->add_flag("--read-only", options.read_only, "Let it multiply, get and watch, but not change what is stored")
+      ->needs("--client");
 
   const auto add_launch = [&](const char* name, const char* description, Command launch) {
     CLI::App* added = add(name, description, launch);
@@ -138,7 +144,13 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   };
   command = add_launch("up", "Start every node's agent, or have it reread the file; wait until they settle", up);
   command->add_option("--wait", options.wait_seconds, "How long to wait for that; 60 by default")->type_name("SECONDS");
-  add_launch("down", "Stop every node's agent", down);
+  command->add_flag("--restart", options.restart,
+                    "Then restart them one at a time, each when the matrices can spare it");
+  add_launch("down", "Stop every node's agent", down)
+      ->add_flag("--force", options.force, "With --node, even if a stored matrix then cannot be used");
+  add("drain", "Move all stored blocks off a node, so that it is safe to stop", drain)
+      ->add_option("NODE", options.node, "Its name")
+      ->required();
   add("obey", "What up and down run through ssh", obey)->group("");
 
   command = add("status", "Show every node's state and share", status);

@@ -108,7 +108,12 @@ class Multiplication {
       const StoredMatrix b = client.open(bare_name(options_.right));
       right = b.info().precision;
       set_shape(shape_of(a), shape_of(b));
-      multiply_among_agents(client, a, b);
+      try {
+        multiply_among_agents(client, a, b);
+      } catch (const ReadOnlyError&) {  // it cannot store the product, even for a moment
+        if (!output_ || saturating_product({b.info().rows, b.info().columns, entry_size()}) > memory_) throw;
+        multiply_stored(client, a, fetch(client, b, false));
+      }
     }
     warn_if_narrowed(a, right);
   }

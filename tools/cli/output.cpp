@@ -49,11 +49,13 @@ void print_status(const ClusterStatus& status, bool as_json) {
   for (const AgentStatus& agent : status.agents) {
     agents.push_back(monitor::to_json(agent));
     up += agent.up ? 1 : 0;
-    rows.push_back(agent.up ? Row{agent.name, agent.address, fmt::format("{:.2f}", agent.capacity),
-                                  format_percent(agent.share), std::to_string(agent.jobs),
-                                  format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget),
-                                  agent.simd, agent.file_differs ? "up; its file differs" : "up"}
-                            : Row{agent.name, agent.address, "-", "-", "-", "-", "-", "down: " + agent.trouble});
+    rows.push_back(agent.up
+                       ? Row{agent.name, agent.address, fmt::format("{:.2f}", agent.capacity),
+                             format_percent(agent.share), std::to_string(agent.jobs),
+                             format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget), agent.simd,
+                             fmt::format("up{}{}", monitor::remark_on(agent.storing),
+                                         agent.file_differs ? "; its file differs" : "")}
+                       : Row{agent.name, agent.address, "-", "-", "-", "-", "-", "down: " + agent.trouble});
   }
   if (as_json) {
     print_json({{"settled", status.settled}, {"agents", agents}, {"warnings", status.warnings}});
@@ -151,6 +153,22 @@ void print_rebalanced(const Rebalanced& done, bool as_json) {
                                                                  format_bytes(done.bytes_moved), done.blocks_rebuilt);
   fmt::print("{}: {}; it can lose {}\n", quote(done.matrix.name), moved,
              format_count(static_cast<std::size_t>(done.matrix.can_lose), "agent"));
+}
+
+void print_drained(const std::string& node, const Drained& done, bool as_json) {
+  if (as_json) {
+    Json matrices = Json::array();
+    for (const MatrixInfo& matrix : done.matrices) matrices.push_back(to_json(matrix));
+    print_json(
+        {{"node", node}, {"matrices", matrices}, {"bytes_moved", done.bytes_moved}, {"warnings", done.warnings}});
+    return;
+  }
+  if (!done.matrices.empty()) {
+    print_list(done.matrices, false);
+    fmt::print("\n");
+  }
+  fmt::print("moved {}; {} is safe to stop, and takes no blocks until it is restarted\n",
+             format_bytes(done.bytes_moved), quote(node));
 }
 
 void print_removed(const std::string& name, bool as_json) {

@@ -27,6 +27,7 @@ void print_product(const Report& report, const char* type, const std::vector<std
 void print_stored(const MatrixInfo& matrix, std::span<const std::string> warnings, bool as_json);
 void print_list(std::span<const MatrixInfo> matrices, bool as_json);
 void print_rebalanced(const Rebalanced& done, bool as_json);
+void print_drained(const std::string& node, const Drained& done, bool as_json);
 void print_removed(const std::string& name, bool as_json);
 
 void warn(std::span<const std::string> warnings);

@@ -24,17 +24,44 @@ using Json = nlohmann::json;
 
 constexpr int ssh_failed = 255;
 constexpr int command_not_found = 127;
-
-std::string shell_quoted(std::string_view text) {
-  std::string word = "'";
-  for (const char byte : text) word += byte == '\'' ? R"('\'')" : std::string(1, byte);
-  return word + "'";
-}
+constexpr int does_not_run = 97;
+constexpr int has_other_version = 98;
 
 // Runs prorata at the same path as here if that exists there, as on a shared file system, and otherwise from PATH.
-std::string remote_command() {
-  return fmt::format(R"(sh -c 'test -x "$1" && exec "$1" obey; exec prorata obey' sh {})",
-                     shell_quoted(own_program().string()));
+// Any version may stop an agent, as an upgrade needs. The shell compares them, because release 0.1.0 does not.
+std::string remote_command(Order order) {
+  std::string script = fmt::format(R"(p=$1; test -x "$p" || p=$(command -v prorata) || exit {}; )", command_not_found);
+  if (order == Order::start) {
+    script +=
+        fmt::format(R"(v=$("$p" --version) || exit {}; test "$v" = "$2" || {{ echo "$p is $v" >&2; exit {}; }}; )",
+                    does_not_run, has_other_version);
+  }
+  return fmt::format("sh -c {} sh {} 'prorata " PRORATA_VERSION "'", shell_word(script + R"(exec "$p" obey)"),
+                     shell_word(own_program().string()));
+}
+
+// Throws Error unless ssh got as far as running `prorata obey`.
+void require_obeyed(const Finished& done, const std::string& destination) {
+  const std::string said = last_lines(done.errors, 2);
+  if (!done.status) {
+    throw Error(fmt::format("ssh to {} was silent for {:g} s; look at that machine and its network", destination,
+                            to_seconds(timing::ssh_silence_max)));
+  }
+  if (done.status == ssh_failed)
+    throw Error(fmt::format("ssh to {0} failed: {1}; 'ssh {0}' must work without asking anything", destination, said));
+  if (done.status == command_not_found) {
+    throw Error(fmt::format(
+        "{} has no prorata, neither at {} nor on the PATH of a command run by ssh; install version " PRORATA_VERSION
+        " there{}",
+        destination, printable(own_program().string()), said.empty() ? "" : " (" + said + ")"));
+  }
+  if (done.status == does_not_run)
+    throw Error(fmt::format("prorata on {} does not run: {}; install what it lacks, or a build for that machine",
+                            destination, said));
+  if (done.status == has_other_version) {
+    throw Error(fmt::format("on {}, {}, and this is prorata " PRORATA_VERSION "; install the same version on both",
+                            destination, last_lines(done.errors, 1)));
+  }
 }
 
 // Every public key, and the node's own secret if it is here.
@@ -99,10 +126,10 @@ class Ssh::Login {
   Ssh& ssh_;
 };
 
-Finished Ssh::run_obey(const std::string& destination, std::string_view request) {
+Finished Ssh::run_obey(Order order, const std::string& destination, std::string_view request) {
   auto login = std::make_unique<Login>(*this);
   const RunningCommand command({"sh", "-c", fmt::format(R"(exec {} "$@")", command_), "sh", "-T", "-o", "BatchMode=yes",
-                                "-o", "ConnectTimeout=15", "--", destination, remote_command()},
+                                "-o", "ConnectTimeout=15", "--", destination, remote_command(order)},
                                request);
   StallTimer timer(timing::ssh_silence_max);
   while (!command.ends_within(timing::process_poll_period) &&
@@ -121,21 +148,13 @@ Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeCon
                  {"keys", sends_keys ? keys_for(cluster.keys.value_or(""), node) : Json::object()}},
                 request);
   const std::string destination = node.ssh.value_or(node.address.host);
-  const Finished done = ssh.run_obey(destination, request);
-  const std::string said = last_lines(done.errors, 2);
-  if (!done.status) {
-    throw Error(fmt::format("ssh to {} was silent for {:g} s; look at that machine and its network", destination,
-                            to_seconds(timing::ssh_silence_max)));
-  }
-  if (done.status == ssh_failed) {
-    throw Error(fmt::format("ssh to {0} failed: {1}; 'ssh {0}' must work without asking anything", destination, said));
-  }
-  if (done.status == command_not_found) throw Error(fmt::format("{}; install prorata on {}", said, destination));
+  const Finished done = ssh.run_obey(order, destination, request);
+  require_obeyed(done, destination);
   try {
     return Json::parse(last_lines(done.output, 1));  // a login script may print before it
   } catch (const Json::exception&) {
-    throw Error(
-        fmt::format("prorata on {} did not answer as expected: {}; install the same version there", destination, said));
+    throw Error(fmt::format("prorata on {} did not answer as expected: {}; install the same version there", destination,
+                            last_lines(done.errors, 2)));
   }
 }
 

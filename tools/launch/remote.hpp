@@ -10,8 +10,8 @@
 #include "tools/launch/outcome.hpp"
 #include "tools/launch/stall_timer.hpp"
 
-// Both ends of an order that goes through ssh. The command line there is always the same: the node's name, the cluster
-// file and the keys travel on standard input, where no shell and no other user sees them.
+// Both ends of an order that goes through ssh. The command line there has none of the user's text: the node's name, the
+// cluster file and the keys travel on standard input, where no shell and no other user sees them.
 namespace prorata::launch {
 
 // The user's own ssh command, which a shell splits. Several threads may run it at once.
@@ -20,7 +20,7 @@ class Ssh {
   explicit Ssh(std::string command) : command_(std::move(command)) {}
 
   // Runs `prorata obey` at `destination`. It is killed if it prints nothing for a long time. Throws Error.
-  Finished run_obey(const std::string& destination, std::string_view request);
+  Finished run_obey(Order order, const std::string& destination, std::string_view request);
 
  private:
   // By default sshd begins to drop connections when 10 have not logged in yet (MaxStartups 10:30:100), and all of ours

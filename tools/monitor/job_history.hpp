@@ -9,16 +9,15 @@
 
 namespace prorata::monitor {
 
-// The agents' records of recent jobs, kept after the agents have forgotten them or died.
+// The agents' records of recent calls, kept after the agents have forgotten them or died.
 class JobHistory {
  public:
-  static constexpr std::size_t kept_max = 16;
+  static constexpr std::size_t kept_max = 16;  // of those that are shown
 
-  void note(const std::string& agent, const telemetry::JobRecord& record, double time);
-  void forget_old_jobs();
+  void note(const std::string& agent, const telemetry::Observations& seen, double time);
 
-  // A job counts as running only if an agent that still answers says so.
-  [[nodiscard]] std::vector<JobPicture> pictures(std::span<const AgentPicture> agents) const;
+  // Running calls come first, and then the newest. It forgets the calls that it does not show.
+  [[nodiscard]] std::vector<JobPicture> take_pictures(std::span<const AgentPicture> agents, double time);
 
  private:
   struct Job {
@@ -26,9 +25,12 @@ class JobHistory {
     std::map<std::string, telemetry::JobRecord> records;  // by agent
   };
 
-  static JobPicture picture_of(const std::string& id, const Job& job, std::span<const AgentPicture> agents);
+  static JobPicture picture_of(const std::string& id, const Job& job, std::span<const AgentPicture> agents,
+                               double time);
+  void count_repeats(JobPicture& job) const;
 
-  std::map<std::string, Job> jobs_;  // by id
+  std::map<std::string, Job> jobs_;                               // by id
+  std::map<std::string, std::vector<telemetry::Series>> series_;  // by agent
 };
 
 }  // namespace prorata::monitor

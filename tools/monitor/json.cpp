@@ -1,9 +1,15 @@
 #include "tools/monitor/json.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "tools/monitor/headline.hpp"
+#include "tools/monitor/short_names.hpp"
 
 namespace prorata::monitor {
 namespace {
+
+constexpr std::size_t label_width = 14;
 
 Json to_json(const Point& point) { return {point.round, point.value}; }
 
@@ -37,10 +43,42 @@ Json list_of(const std::vector<Item>& items) {
   return list_of(items, [](const Item& item) { return to_json(item); });
 }
 
-Json agent_json(const AgentPicture& agent) {
-  Json json = monitor::to_json(agent.status);
-  json.update({{"state", name_of(agent.state)}, {"work_share", agent.work_share}, {"links", list_of(agent.links)}});
-  return json;
+Json agents_json(const std::vector<AgentPicture>& agents) {
+  const std::vector<std::string> labels =
+      short_names(agents, [](const AgentPicture& agent) { return agent.status.name; }, label_width);
+  Json list = Json::array();
+  for (const AgentPicture& agent : agents) {
+    Json json = monitor::to_json(agent.status);
+    json.update({{"label", labels[list.size()]},
+                 {"state", name_of(agent.state)},
+                 {"work_share", agent.work_share},
+                 {"links", list_of(agent.links)}});
+    list.push_back(std::move(json));
+  }
+  return list;
+}
+
+// The history is sent with every answer, so its numbers are kept short.
+Json rounded(double value) { return value >= 100 ? Json(std::llround(value)) : Json(std::round(value * 1e3) / 1e3); }
+
+// `shape` turns a function of a Load into JSON: its value now, or its values over the history.
+Json load_json(std::size_t agents, const auto& shape) {
+  Json by_agent = Json::array();
+  for (std::size_t agent = 0; agent < agents; ++agent) {
+    const auto of_agent = [&](double AgentLoad::* member) {
+      return shape([&](const Load& load) {
+        const std::optional<AgentLoad>& own = load.agents[agent];
+        return own ? rounded((*own).*member) : Json();
+      });
+    };
+    by_agent.push_back({{"utilisation", of_agent(&AgentLoad::utilisation)},
+                        {"bytes_per_second", of_agent(&AgentLoad::bytes_per_second)},
+                        {"memory", of_agent(&AgentLoad::memory)}});
+  }
+  return {{"time", shape([](const Load& load) { return Json(load.time); })},
+          {"products_per_second", shape([](const Load& load) { return rounded(load.products_per_second); })},
+          {"gflops", shape([](const Load& load) { return rounded(load.gflops); })},
+          {"agents", by_agent}};
 }
 
 Json agreement_json(const AgreementPicture& agreement) {
@@ -62,6 +100,10 @@ Json job_json(const JobPicture& job) {
   };
   return {{"id", job.id},
           {"title", job.title},
+          {"client", job.client},
+          {"count", job.count},
+          {"mean_seconds", job.mean_seconds},
+          {"lost", job.lost},
           {"state", name_of(job.state)},
           {"started", job.started},
           {"seconds", job.seconds},
@@ -89,6 +131,7 @@ Json to_json(const AgentStatus& agent) {
                {"threads", agent.threads},
                {"kernel", agent.kernel},
                {"simd", agent.simd},
+               {"store", prorata::name_of(agent.storing)},
                {"rounds", agent.rounds},
                {"rejected_messages", agent.rejected_messages},
                {"file_differs", agent.file_differs},
@@ -125,13 +168,20 @@ Json to_json(const MatrixInfo& matrix) {
 std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::string json_text(const Picture& picture) {
+  const Headline headline = headline_of(picture);
+  const LoadPicture& load = picture.load;
   return json_text(
       Json{{"cluster", picture.cluster},
            {"time", picture.time},
            {"settled", picture.settled},
-           {"headline", picture.headline()},
+           {"headline", headline.text},
+           {"health", name_of(headline.health)},
            {"warnings", picture.warnings},
-           {"agents", list_of(picture.agents, agent_json)},
+           {"agents", agents_json(picture.agents)},
+           {"load", load_json(picture.agents.size(), [&](const auto& value_of) { return value_of(load.now); })},
+           {"history",
+            load_json(picture.agents.size(), [&](const auto& value_of) { return list_of(load.history, value_of); })},
+           {"bottleneck", load.bottleneck.empty() ? Json() : Json(load.bottleneck)},
            {"agreements", list_of(picture.agreements, agreement_json)},
            {"jobs", list_of(picture.jobs, job_json)},
            {"matrices", list_of(picture.matrices, [](const MatrixInfo& matrix) { return to_json(matrix); })},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "tools/monitor/convergence.hpp"
 
@@ -30,6 +31,7 @@ Picture Observer::take(const Snapshot& look, double time) {
       take_answer(known, status, *answer, time);
     } else {
       take_silence(known, status, look.is_lost[node], time);
+      known.picture.trouble = look.troubles[node];
     }
     picture.agents.push_back(known.picture);
     traces.push_back({.traces = known.traces, .are_current = known.picture.state != State::down});
@@ -47,13 +49,14 @@ Picture Observer::take(const Snapshot& look, double time) {
   picture.time = time;
   picture.settled = look.status.settled;
   picture.warnings = look.status.warnings;
-  picture.jobs = jobs_.pictures(picture.agents);
+  picture.jobs = jobs_.take_pictures(picture.agents, time);
+  picture.load =
+      load_.picture(picture.agents, std::ranges::count(picture.jobs, JobState::running, &JobPicture::state) > 0, time);
   picture.matrices = look.matrices;
   std::ranges::stable_sort(picture.matrices, {}, [](const MatrixInfo& matrix) {
     return std::pair(matrix.state == MatrixState::whole, matrix.can_lose);
   });
   picture.events = events_;
-  jobs_.forget_old_jobs();
   return picture;
 }
 
@@ -83,7 +86,8 @@ void Observer::take_answer(Known& known, const AgentStatus& status, const Inspec
                    .links = {seen.links().begin(), seen.links().end()}};
   known.traces.assign(seen.traces().begin(), seen.traces().end());
   known.recent_work = seen.recent_work();
-  for (const telemetry::JobRecord& record : seen.jobs()) jobs_.note(status.name, record, time);
+  jobs_.note(status.name, seen, time);
+  load_.note(status.name, seen, time);
   for (const telemetry::Event& event : seen.events()) {
     // An agent that has restarted numbers its events from 1 again.
     const double happened = time - event.age();
@@ -108,16 +112,20 @@ void Observer::take_silence(Known& known, const AgentStatus& status, bool is_los
 void Observer::note_settling(const Snapshot& look, double time) {
   if (!look.status.settled) return;
   std::uint64_t rounds = 0;
+  double age = infinity;  // of the agreement, which may be from long before this monitor started
   const Status* any = nullptr;
   for (const std::optional<Inspection>& answer : look.inspections) {
     if (!answer) continue;
     any = &answer->status;
     rounds = std::max(rounds, any->rounds);
+    for (const telemetry::Trace& trace : answer->observations->traces()) {
+      if (!trace.is_for_job()) age = std::min(age, trace.age());
+    }
   }
   if (any == nullptr) return;
   settled_pass_ = any->pass;
   if (std::exchange(settled_view_, any->view) == any->view) return;
-  note(time, Level::notice,
+  note(age < infinity ? time - age : time, Level::notice,
        fmt::format("shares agreed among {} in {}", format_count(any->members.size(), "agent"),
                    format_count(rounds, "round")));
 }

@@ -2,11 +2,13 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "sink/runtime/status.hpp"
 #include "tools/monitor/job_history.hpp"
+#include "tools/monitor/load_history.hpp"
 #include "tools/monitor/picture.hpp"
 
 namespace prorata::monitor {
@@ -16,11 +18,13 @@ class Observer {
  public:
   static constexpr std::size_t events_max = 200;
 
+  // `time` is when the questions went out. Answers follow at once, while a silent agent holds the Snapshot up.
   [[nodiscard]] Picture take(const Snapshot& look, double time);
   void note(double time, Level level, std::string text, const std::string& witness = "");
 
   // The last pass of the standing agreement that was seen settled.
   [[nodiscard]] std::optional<std::uint64_t> settled_pass() const { return settled_pass_; }
+  [[nodiscard]] std::set<std::string> known_agents() const { return load_.known_agents(); }  // for look()
 
  private:
   struct Known {
@@ -39,6 +43,7 @@ class Observer {
   double looked_at_ = 0;
   std::map<std::string, Known> known_;
   JobHistory jobs_;
+  LoadHistory load_;
   std::vector<EventPicture> events_;
   ViewId settled_view_;
   std::optional<std::uint64_t> settled_pass_;

@@ -8,6 +8,9 @@
 
 #include "base/numbers.hpp"
 #include "base/text.hpp"
+#include "tools/monitor/headline.hpp"
+#include "tools/monitor/load_lines.hpp"
+#include "tools/monitor/short_names.hpp"
 #include "tools/monitor/text_plot.hpp"
 
 namespace prorata::monitor {
@@ -20,9 +23,15 @@ constexpr std::size_t plot_height_min = 5;
 constexpr std::size_t plot_width_min = 40;
 constexpr double spread_exponent_min = -6;
 
-enum class Columns : std::uint8_t { load, block_times, all };
+enum class Columns : std::uint8_t { load, block_times, all, history };
 
-std::string clock_time(double time) { return fmt::format("{:%T}", fmt::localtime(static_cast<std::time_t>(time))); }
+// With the date, unless that is the same as at `now`.
+std::string clock_time(double time, double now) {
+  const std::tm then = fmt::localtime(static_cast<std::time_t>(time));
+  const std::tm today = fmt::localtime(static_cast<std::time_t>(now));
+  return then.tm_yday == today.tm_yday && then.tm_year == today.tm_year ? fmt::format("{:%T}", then)
+                                                                        : fmt::format("{:%F %T}", then);
+}
 
 std::string round_trips(const std::vector<telemetry::OutLink>& links) {
   std::vector<double> times;
@@ -36,15 +45,33 @@ std::string round_trips(const std::vector<telemetry::OutLink>& links) {
                            : fmt::format("{0:.{2}f}-{1:.{2}f}", least, most, digits);
 }
 
-Row row_of(const AgentPicture& agent, Columns columns) {
+Row heading_of(Columns columns) {
+  if (columns == Columns::history) return {"agent", "busy", "", "traffic", "", "memory", ""};
+  Row row{"agent", "state"};
+  if (columns != Columns::block_times)
+    row.insert(row.end(), {"GFLOP/s", "share", "busy", "backlog", "memory", "rounds", "rtt ms"});
+  if (columns == Columns::all) row.emplace_back("traffic");
+  if (columns != Columns::load) row.insert(row.end(), {"work", "block q1", "median", "q3", "max", "outliers"});
+  return row;
+}
+
+Row row_of(const Picture& picture, std::size_t index, Columns columns, Sparklines style) {
+  const AgentPicture& agent = picture.agents[index];
   const AgentStatus& status = agent.status;
-  Row row{status.name, name_of(agent.state)};
+  Row row{status.name, std::string(name_of(agent.state)) + remark_on(status.storing)};
   if (agent.state == State::down) return row;
+  if (columns == Columns::history) {
+    row = agent_history_cells(picture, index, style);
+    row.insert(row.begin(), status.name);
+    return row;
+  }
+  const std::optional<AgentLoad>& load = picture.load.now.agents.at(index);
   if (columns != Columns::block_times) {
     row.insert(row.end(), {fmt::format("{:.1f}", status.capacity), format_percent(status.share),
-                           fmt::format("{:.1f} s", status.backlog), format_bytes(status.memory_used),
-                           std::to_string(status.rounds), round_trips(agent.links)});
+                           format_utilisation(load), fmt::format("{:.1f} s", status.backlog),
+                           format_bytes(status.memory_used), std::to_string(status.rounds), round_trips(agent.links)});
   }
+  if (columns == Columns::all) row.push_back(format_traffic(load));
   if (const BlockTimes& times = status.block_times; columns != Columns::load && times.count > 0) {
     row.insert(row.end(), {format_percent(agent.work_share), format_seconds(times.q1), format_seconds(times.median),
                            format_seconds(times.q3), format_seconds(times.max), format_percent(times.outliers)});
@@ -52,18 +79,24 @@ Row row_of(const AgentPicture& agent, Columns columns) {
   return row;
 }
 
-// A heading, then a line for each agent. Names are clipped if the table would be wider than `width`.
-Lines agent_table(const Picture& picture, Columns columns, std::size_t width) {
-  std::vector<Row> rows{{"agent", "state"}};
-  if (columns != Columns::block_times)
-    rows[0].insert(rows[0].end(), {"GFLOP/s", "share", "backlog", "memory", "rounds", "rtt ms"});
-  if (columns != Columns::load) rows[0].insert(rows[0].end(), {"work", "block q1", "median", "q3", "max", "outliers"});
-  for (const AgentPicture& agent : picture.agents) rows.push_back(row_of(agent, columns));
-  const std::string alignment = "<<" + std::string(rows[0].size() - 2, '>');
+// Shortens the first cell of each row but the heading.
+void shorten_names(std::vector<Row>& rows, std::size_t width) {
+  const auto first_cell = [](const Row& row) { return row.front(); };
+  const std::vector<std::string> names =
+      short_names(std::vector(rows.begin() + 1, rows.end()), first_cell, std::max(name_width_min, width));
+  for (std::size_t row = 1; row < rows.size(); ++row) rows[row].front() = names[row - 1];
+}
+
+// A heading, then a line for each agent. Names are shortened if the table would be wider than `width`.
+Lines agent_table(const Picture& picture, Columns columns, std::size_t width, Sparklines style = {}) {
+  std::vector<Row> rows{heading_of(columns)};
+  for (std::size_t agent = 0; agent < picture.agents.size(); ++agent)
+    rows.push_back(row_of(picture, agent, columns, style));
+  const std::string alignment = columns == Columns::history ? "<<><><>" : "<<" + std::string(rows[0].size() - 2, '>');
   std::size_t name_width = 0;
   for (const Row& row : rows) name_width = std::max(name_width, width_of(row[0]));
-  const std::size_t excess = minus_or_zero(width_of(table_lines(alignment, rows).front()), width);
-  for (Row& row : rows) row[0] = clip(row[0], std::max(name_width_min, minus_or_zero(name_width, excess)));
+  const std::size_t table_width = width_of(std::ranges::max(table_lines(alignment, rows), {}, width_of));
+  shorten_names(rows, minus_or_zero(name_width, minus_or_zero(table_width, width)));
 
   Lines lines;
   for (std::string& text : table_lines(alignment, rows)) {
@@ -118,7 +151,7 @@ Lines plot_lines(const AgreementPicture& agreement, const Viewpoint& viewpoint, 
   return lines;
 }
 
-std::string line_of(const JobPicture& job) {
+std::string line_of(const JobPicture& job, double now) {
   constexpr std::size_t bar_width = 12;
   std::size_t rebuilt = 0;
   for (const Lane& lane : job.lanes) rebuilt += lane.blocks_rebuilt;
@@ -126,20 +159,24 @@ std::string line_of(const JobPicture& job) {
   const std::string state = job.state == JobState::running
                                 ? fmt::format("[{:.<{}}] {:3.0f}%", bar, bar_width, 100 * job.progress)
                                 : name_of(job.state);
-  return fmt::format("{} {} {}{}{}", clock_time(job.started), state, job.title,
-                     job.seconds > 0 ? ", " + format_seconds(job.seconds) : "",
-                     rebuilt > 0 ? ", " + format_count(rebuilt, "block") + " rebuilt" : "");
+  std::vector<std::string> facts{fmt::format("{} {} {}", clock_time(job.started, now), state, job.title)};
+  facts.push_back(job.count > 1 ? fmt::format("{} times, {} each", job.count, format_seconds(job.mean_seconds))
+                                : format_seconds(job.seconds));
+  if (!job.lost.empty()) facts.push_back("lost " + join(job.lost, " and "));
+  if (rebuilt > 0 && job.count == 1) facts.push_back(format_count(rebuilt, "block") + " rebuilt");
+  if (!job.client.empty()) facts.push_back("for " + job.client);
+  return join(facts);
 }
 
-Line line_of(const EventPicture& event) {
-  return {.text = clock_time(event.time) + " " + event.sentence(),
+Line line_of(const EventPicture& event, double now) {
+  return {.text = clock_time(event.time, now) + " " + event.sentence(),
           .tone = event.level == Level::warning ? Tone::warning : Tone::plain};
 }
 
 Lines job_lines(const Picture& picture, std::size_t height) {
   const auto running = std::ranges::count(picture.jobs, JobState::running, &JobPicture::state);
   Lines lines{{.text = fmt::format("jobs: {} running", running), .tone = Tone::heading}};
-  for (const JobPicture& job : picture.jobs) lines.push_back({line_of(job)});
+  for (const JobPicture& job : picture.jobs) lines.push_back({line_of(job, picture.time)});
   lines.resize(height);
   return lines;
 }
@@ -150,7 +187,7 @@ Lines matrix_lines(const Picture& picture, std::size_t height, std::size_t width
   rows[0][0] = rows.size() > picture.matrices.size()
                    ? "matrix"
                    : fmt::format("{} of {}", rows.size() - 1, picture.matrices.size());
-  for (Row& row : rows) row[0] = clip(row[0], std::max(name_width_min, width / 4));
+  shorten_names(rows, width / 4);
   Lines lines;
   // Without the column "transpose", the table fits 80 columns.
   constexpr std::ptrdiff_t left_out = 5;
@@ -166,7 +203,7 @@ Lines matrix_lines(const Picture& picture, std::size_t height, std::size_t width
 Lines event_lines(const Picture& picture, std::size_t height) {
   Lines lines{{.text = "events", .tone = Tone::heading}};
   const std::size_t shown = std::min(picture.events.size(), minus_or_zero(height, 1));
-  for (const EventPicture& event : std::span(picture.events).last(shown)) lines.push_back(line_of(event));
+  for (const EventPicture& event : std::span(picture.events).last(shown)) lines.push_back(line_of(event, picture.time));
   lines.resize(height);
   return lines;
 }
@@ -205,6 +242,31 @@ Heights share_out(std::size_t lines, std::size_t table_wanted, std::size_t matri
 
 void append(Lines& lines, std::span<const Line> more) { lines.insert(lines.end(), more.begin(), more.end()); }
 
+// What is always shown.
+Lines leading_lines(const Picture& picture, const Viewpoint& viewpoint) {
+  constexpr std::size_t labels_width = 26;
+  const Headline headline = headline_of(picture);
+  Lines lines{{.text = fmt::format("prorata {}: {}", clip(picture.cluster, viewpoint.width / 4), headline.text),
+               .tone = headline.health == Health::good ? Tone::plain : Tone::warning}};
+  for (const std::string& warning : picture.warnings) lines.push_back({.text = warning, .tone = Tone::warning});
+  // These lines stay when the cluster is idle, so that the screen does not jump.
+  std::vector<std::string> load = load_summary(picture.load);
+  if (load.empty()) load = {"idle", ""};
+  for (std::string& text : load) lines.push_back({std::move(text)});
+  if (!viewpoint.shows_history) return lines;
+  const Sparklines style{std::max<std::size_t>(1, minus_or_zero(viewpoint.width, labels_width)), viewpoint.has_unicode};
+  const std::size_t first = lines.size();
+  for (std::string& text : cluster_history_lines(picture.load, style))
+    lines.push_back({.text = std::move(text), .tone = lines.size() == first ? Tone::heading : Tone::plain});
+  return lines;
+}
+
+Lines history_table(const Picture& picture, const Viewpoint& viewpoint) {
+  constexpr std::size_t other_width = 47;
+  const std::size_t width = std::max<std::size_t>(1, minus_or_zero(viewpoint.width, other_width) / 3);
+  return agent_table(picture, Columns::history, viewpoint.width, {width, viewpoint.has_unicode});
+}
+
 }  // namespace
 
 const AgreementPicture* Viewpoint::agreement_in(const Picture& picture) const {
@@ -217,12 +279,12 @@ Screen draw_screen(const Picture& picture, const Viewpoint& viewpoint) {
   const bool has_all_columns = width_of(table.front().text) <= viewpoint.width;
   if (!has_all_columns)
     table = agent_table(picture, viewpoint.shows_block_times ? Columns::block_times : Columns::load, viewpoint.width);
+  if (viewpoint.shows_history) table = history_table(picture, viewpoint);
 
-  Screen screen;
+  Screen screen{.lines = leading_lines(picture, viewpoint)};
   Lines& lines = screen.lines;
-  lines.push_back({fmt::format("prorata {}: {}", clip(picture.cluster, viewpoint.width / 3), picture.headline())});
-  for (const std::string& warning : picture.warnings) lines.push_back({.text = warning, .tone = Tone::warning});
-  const AgreementPicture* agreement = viewpoint.width >= plot_width_min ? viewpoint.agreement_in(picture) : nullptr;
+  const bool has_plot = viewpoint.width >= plot_width_min && !viewpoint.shows_history;
+  const AgreementPicture* agreement = has_plot ? viewpoint.agreement_in(picture) : nullptr;
   const Heights heights = share_out(minus_or_zero(viewpoint.height, lines.size() + 1), table.size(),
                                     picture.matrices.size(), agreement != nullptr);
 
@@ -236,8 +298,8 @@ Screen draw_screen(const Picture& picture, const Viewpoint& viewpoint) {
   append(lines, event_lines(picture, heights.events));
 
   std::string keys =
-      fmt::format("q quit  a agree again  j {}", viewpoint.shows_job_agreement ? "standing" : "job's plot");
-  if (!has_all_columns) keys += viewpoint.shows_block_times ? "  b load" : "  b block times";
+      fmt::format("q quit  h history  a agree  j {}", viewpoint.shows_job_agreement ? "standing" : "job's plot");
+  if (!has_all_columns) keys += viewpoint.shows_block_times ? "  b load" : "  b blocks";
   if (screen.agents_shown < picture.agents.size()) {
     keys += fmt::format("  arrows {}-{} of {}", screen.first_agent + 1, screen.first_agent + screen.agents_shown,
                         picture.agents.size());
@@ -249,16 +311,19 @@ Screen draw_screen(const Picture& picture, const Viewpoint& viewpoint) {
 }
 
 std::string plain_report(const Picture& picture, double since) {
-  Lines lines{{fmt::format("{} {}: {}", clock_time(picture.time), picture.cluster, picture.headline())}};
+  Lines lines{
+      {fmt::format("{} {}: {}", clock_time(picture.time, picture.time), picture.cluster, headline_of(picture).text)}};
+  for (std::string& text : load_summary(picture.load)) lines.push_back({std::move(text)});
   for (const std::string& warning : picture.warnings) lines.push_back({"warning: " + warning});
   append(lines, agent_table(picture, Columns::all, SIZE_MAX));
   append(lines, matrix_lines(picture, SIZE_MAX, SIZE_MAX));
   for (const AgreementPicture& agreement : picture.agreements) lines.push_back({caption_of(agreement)});
   for (const JobPicture& job : picture.jobs) {
-    if (job.state == JobState::running || job.started + job.seconds > since) lines.push_back({"job " + line_of(job)});
+    if (job.state == JobState::running || job.started + job.seconds > since)
+      lines.push_back({"job " + line_of(job, picture.time)});
   }
   for (const EventPicture& event : picture.events) {
-    if (event.first_seen > since) lines.push_back({"event " + line_of(event).text});
+    if (event.first_seen > since) lines.push_back({"event " + line_of(event, picture.time).text});
   }
   std::string text;
   for (const Line& line : lines) text += line.text + '\n';

@@ -25,6 +25,7 @@ struct Viewpoint {
   std::size_t first_agent = 0;
   bool shows_block_times = false;    // in place of other columns, where there is no room for all
   bool shows_job_agreement = false;  // in place of the standing one
+  bool shows_history = false;        // in place of other columns and the plot
   bool has_unicode = true;
   double revealed = 1;  // the fraction of the agreement's rounds that the replay has reached
 

@@ -75,6 +75,7 @@ void steer(Viewpoint& viewpoint, int key, std::size_t page) {
   std::size_t& first = viewpoint.first_agent;
   switch (key) {
     case 'b': viewpoint.shows_block_times = !viewpoint.shows_block_times; break;
+    case 'h': viewpoint.shows_history = !viewpoint.shows_history; break;
     case 'j': viewpoint.shows_job_agreement = !viewpoint.shows_job_agreement; break;
     case 'a': viewpoint.shows_job_agreement = false; break;
     case KEY_UP: first = minus_or_zero(first, 1); break;

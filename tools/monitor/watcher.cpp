@@ -65,8 +65,10 @@ void Watcher::watch(const std::stop_token& stop) {
   for (std::optional<std::uint64_t> reopen; !stop.stop_requested();) {
     const Instant next_look = std::chrono::steady_clock::now() + (reopen ? agreement_time : look_period);
     follow_files();
-    const Snapshot seen = driver_->run([&](Session& session) { return look(session, reopen); });
-    Picture picture = observer_.take(seen, time_of_day());
+    const double asked_at = time_of_day();
+    const Snapshot seen =
+        driver_->run([&](Session& session) { return look(session, reopen, observer_.known_agents()); });
+    Picture picture = observer_.take(seen, asked_at);
     picture.cluster = cluster_.name.empty() ? cluster_.file : cluster_.name;
 
     std::unique_lock lock(mutex_);

@@ -107,8 +107,11 @@ std::string format_report(const Json& summary, std::span<const Finding> findings
     }
     findings = findings.subspan(schemes);
   }
-  const Json contents{
-      {"title", summary.at("title")}, {"table", table_of(summary)}, {"remarks", remarks_on(summary)}, {"plots", plots}};
+  const Json contents{{"title", summary.at("title")},
+                      {"table", table_of(summary)},
+                      {"columns", column_meanings()},
+                      {"remarks", remarks_on(summary)},
+                      {"plots", plots}};
   std::string data;  // with '<' escaped, so that no name can close the <script> element
   for (const char letter : monitor::json_text(contents)) data += letter == '<' ? "\\u003c" : std::string(1, letter);
   std::string text(page());

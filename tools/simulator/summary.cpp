@@ -14,6 +14,29 @@ namespace {
 
 using monitor::Json;
 
+struct Column {
+  const char* key;
+  const char* heading;
+  const char* meaning;
+};
+
+constexpr std::array<Column, 14> table_columns{{
+    {"case", "case", "the variant of the scenario"},
+    {"scheme", "scheme", "how the work is divided and coded"},
+    {"interval", "interval", "only the jobs that arrived this far apart; all jobs where it is empty"},
+    {"mean", "mean", "time from a job's arrival to its result, or until all agents have agreed"},
+    {"median", "median", "half of the runs took no longer"},
+    {"p90", "p90", "90% of them took no longer"},
+    {"p99", "p99", "99% of them took no longer"},
+    {"failed", "failed", "runs that never ended, which the times leave out"},
+    {"coded", "coded", "the part of the result that had to be decoded"},
+    {"storage", "storage", "what all nodes hold together, in multiples of the matrix"},
+    {"survives", "survives", "how many nodes can be lost, whichever they are"},
+    {"rounds", "rounds", "of consensus, until the agents had agreed"},
+    {"bytes_per_agent", "sent by each", "bytes that one agent sent for the agreement"},
+    {"error", "error", "the largest error of a claim, divided by the largest claim"},
+}};
+
 std::vector<Sample> samples_of(const Finding& finding, std::optional<double> interval) {
   std::vector<Sample> samples;
   for (const Run& run : finding.runs) {
@@ -135,18 +158,24 @@ Json summarise(const Scenario& scenario, std::span<const Finding> findings) {
 std::vector<Row> table_of(const Json& summary) {
   const Json& results = summary.at("results");
   std::vector<Row> rows(results.size() + 1);
-  for (const std::string key : {"case", "scheme", "interval", "mean", "median", "p90", "p99", "failed", "coded",
-                                "storage", "survives", "rounds", "bytes_per_agent", "error"}) {
+  for (const Column& column : table_columns) {
+    const std::string key = column.key;
     const auto says_something = [&](const Json& result) {
       const Json value = result.value(key, Json());
       return !value.is_null() && !format_cell(key, value).empty() && (key != "failed" || value != 0);
     };
     if (std::ranges::none_of(results, says_something)) continue;
-    rows.front().push_back(key == "bytes_per_agent" ? "sent by each" : key);
+    rows.front().emplace_back(column.heading);
     for (std::size_t row = 1; row < rows.size(); ++row)
       rows[row].push_back(format_cell(key, results[row - 1].value(key, Json())));
   }
   return rows;
+}
+
+Json column_meanings() {
+  Json meanings = Json::object();
+  for (const Column& column : table_columns) meanings[column.heading] = column.meaning;
+  return meanings;
 }
 
 std::vector<std::string> remarks_on(const Json& summary) {

@@ -18,6 +18,7 @@ monitor::Json summarise(const Scenario& scenario, std::span<const Finding> findi
 
 // The summary as a table: a heading, then a row for each result.
 std::vector<Row> table_of(const monitor::Json& summary);
+monitor::Json column_meanings();  // by heading
 std::vector<std::string> remarks_on(const monitor::Json& summary);
 
 }  // namespace prorata::simulator

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "prorata/error.hpp"
+#include "wire/net/routes.hpp"
 #include "wire/net/timing.hpp"
 
 namespace prorata {
@@ -86,7 +87,7 @@ void Dialer::begin_attempt(Instant now, std::vector<NetworkEvent>& events) {
     if (key == nullptr) {
       fail(fmt::format("its key is missing or damaged; copy {} into the 'keys' folder",
                        node.file_name(Half::public_key)),
-           now, events);
+           now, events, Trouble::keys);
       return;
     }
     server_key_ = *key;
@@ -137,7 +138,7 @@ void Dialer::connect(const Address& numeric) {
   if (keys_) {
     // Left to itself, ZeroMQ gives nearly all connections that are made at once to the same thread.
     const auto threads = static_cast<std::size_t>(contexts_.zmq.get(zmq::ctxopt::io_threads));
-    if (link_.route.starts_with(bulk_route_mark))
+    if (is_bulk_route(link_.route))
       socket.set(zmq::sockopt::affinity, std::uint64_t{1} << (contexts_.bulk_links++ % threads));
     socket.set(zmq::sockopt::curve_serverkey, server_key_);
     socket.set(zmq::sockopt::curve_publickey, keys_->own.public_key);
@@ -157,28 +158,31 @@ void Dialer::read_monitor(Instant now, std::vector<NetworkEvent>& events) {
       backoff_ = {};
       for (const Frames& waiting : std::exchange(waiting_, {})) transmit(waiting);
     } else {
-      fail(reason_for(report->event, is_up_, keys_.has_value()), now, events);
+      const bool was_in_handshake = report->event != ZMQ_EVENT_CLOSED && !is_up_;
+      fail(reason_for(report->event, is_up_, keys_.has_value()), now, events,
+           was_in_handshake ? Trouble::keys : Trouble::unreachable);
     }
   }
 }
 
-void Dialer::fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events) {
+void Dialer::fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events, Trouble trouble) {
   if (untried_.empty()) {
-    give_up(reason, socket_ && !link_.route.empty() ? timing::sink_redial_max : timing::redial_max, now, events);
+    give_up(reason, socket_ && !link_.route.empty() ? timing::sink_redial_max : timing::redial_max, now, events,
+            trouble);
   } else {
     close();
     connect_to_next(now, events);
   }
 }
 
-void Dialer::give_up(const std::string& reason, Duration backoff_limit, Instant now,
-                     std::vector<NetworkEvent>& events) {
+void Dialer::give_up(const std::string& reason, Duration backoff_limit, Instant now, std::vector<NetworkEvent>& events,
+                     Trouble trouble) {
   close();
   untried_.clear();
   waiting_.clear();
   backoff_ = std::clamp(2 * backoff_, timing::redial_min, backoff_limit);
   due_ = now + backoff_;
-  events.emplace_back(LinkFailed{.link = link_, .reason = reason});
+  events.emplace_back(LinkFailed{.link = link_, .reason = reason, .trouble = trouble});
 }
 
 void Dialer::close() {

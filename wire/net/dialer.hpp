@@ -33,8 +33,10 @@ class Dialer {
   void connect_to_next(Instant now, std::vector<NetworkEvent>& events);
   void connect(const Address& numeric);
   void read_monitor(Instant now, std::vector<NetworkEvent>& events);
-  void fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events);
-  void give_up(const std::string& reason, Duration backoff_limit, Instant now, std::vector<NetworkEvent>& events);
+  void fail(const std::string& reason, Instant now, std::vector<NetworkEvent>& events,
+            Trouble trouble = Trouble::unreachable);
+  void give_up(const std::string& reason, Duration backoff_limit, Instant now, std::vector<NetworkEvent>& events,
+               Trouble trouble = Trouble::unreachable);
   void close();
   void transmit(const Frames& frames);
 

@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t key_length = 40;
 constexpr std::size_t file_bytes_max = 4 * kibibyte;
+constexpr std::string_view read_only_mark = " read-only";
 constexpr std::string_view z85 =
     "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
 
@@ -62,22 +63,26 @@ KeyPair KeyPair::from_secret(Key secret_key) {
   return {.public_key = public_key.data(), .secret_key = std::move(secret_key)};
 }
 
-std::string format_key_file(const Key& key, Half half) { return fmt::format("{} {}\n", label_for(half), key); }
+std::string format_key_file(const KeyFile& file, Half half) {
+  return fmt::format("{} {}{}\n", label_for(half), file.key, file.is_read_only ? read_only_mark : "");
+}
 
-Key parse_key_file(std::string_view text, Half half) {
+KeyFile parse_key_file(std::string_view text, Half half) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   text = trim(text);
   const Half other = half == Half::public_key ? Half::secret_key : Half::public_key;
   if (text.starts_with(label_for(other))) {
     throw InputError(fmt::format("it holds a {} key; copy the {} file here instead", word_for(other), word_for(half)));
   }
+  const bool is_read_only = half == Half::public_key && text.ends_with(read_only_mark);
+  if (is_read_only) text.remove_suffix(read_only_mark.size());
   Key key(text.starts_with(label_for(half)) ? trim(text.substr(label_for(half).size())) : "");
   if (!is_key(key))
     throw InputError(fmt::format("it is not a {} key from 'prorata keygen'; copy it again", word_for(half)));
-  return key;
+  return {std::move(key), is_read_only};
 }
 
-Key read_key_file(const fs::path& path, Half half) {
+KeyFile read_key_file(const fs::path& path, Half half) {
   const std::string text = read_text_file(path, file_bytes_max);
   try {
     return parse_key_file(text, half);
@@ -106,7 +111,9 @@ AllowList::AllowList(const fs::path& folder, std::vector<std::string>& warnings)
   std::set<Key> shared;
   for (const auto& [holder, path] : key_files(folder, Half::public_key)) {
     try {
-      const auto [first, is_new] = holders_.try_emplace(read_key_file(path, Half::public_key), holder);
+      const KeyFile file = read_key_file(path, Half::public_key);
+      if (file.is_read_only && holder.role == Role::client) read_only_.insert(file.key);
+      const auto [first, is_new] = holders_.try_emplace(file.key, holder);
       if (is_new) continue;
       shared.insert(first->first);
       warnings.push_back(fmt::format("{}: it has the same key as {}, so neither gets in; give each its own",
@@ -130,7 +137,8 @@ const Key* AllowList::key_of(const KeyHolder& holder) const {
 
 std::uint64_t AllowList::digest() const {
   std::string lines;
-  for (const auto& [key, holder] : holders_) lines += fmt::format("{} {}\n", key, holder.file_name(Half::public_key));
+  for (const auto& [key, holder] : holders_)
+    lines += fmt::format("{} {}{}\n", key, holder.file_name(Half::public_key), is_read_only(key) ? read_only_mark : "");
   return hash_of(lines);
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,9 +36,14 @@ struct KeyPair {
   static KeyPair from_secret(Key secret_key);
 };
 
-std::string format_key_file(const Key& key, Half half);
-Key parse_key_file(std::string_view text, Half half);             // throws InputError
-Key read_key_file(const std::filesystem::path& path, Half half);  // its InputError names the file
+struct KeyFile {
+  Key key;
+  bool is_read_only = false;  // in a client's public file, so that the agents' own copy decides
+};
+
+std::string format_key_file(const KeyFile& file, Half half);
+KeyFile parse_key_file(std::string_view text, Half half);             // throws InputError
+KeyFile read_key_file(const std::filesystem::path& path, Half half);  // its InputError names the file
 
 // The public or the secret key files in a folder, sorted by name. Empty if the folder cannot be read.
 std::vector<std::pair<KeyHolder, std::filesystem::path>> key_files(const std::filesystem::path& folder, Half half);
@@ -50,11 +56,13 @@ class AllowList {
 
   [[nodiscard]] const KeyHolder* holder_of(const Key& key) const;
   [[nodiscard]] const Key* key_of(const KeyHolder& holder) const;
+  [[nodiscard]] bool is_read_only(const Key& key) const { return read_only_.contains(key); }
   [[nodiscard]] std::size_t size() const { return holders_.size(); }
   [[nodiscard]] std::uint64_t digest() const;
 
  private:
   std::map<Key, KeyHolder> holders_;
+  std::set<Key> read_only_;
 };
 
 struct Keys {

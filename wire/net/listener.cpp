@@ -146,6 +146,8 @@ void Listener::take(Socket::Delivery delivery, std::vector<NetworkEvent>& events
       return;
     }
     received.holder = *holder;
+    received.key = key;
+    received.is_read_only = keys_->listed.is_read_only(received.key);
     callers_[descriptor] = key;
   }
   events.emplace_back(std::move(received));

@@ -4,8 +4,6 @@
 #include "wire/net/socket.hpp"  // before any other part of Asio
 // clang-format on
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
@@ -24,10 +22,6 @@ namespace {
 constexpr std::size_t links_max = 2 * limits::nodes;  // as many as a sink can need
 
 }  // namespace
-
-std::string route_of_sink(std::uint64_t sink, Lane lane) {
-  return fmt::format("{}{:x}", lane == Lane::bulk ? bulk_route_mark : 'c', sink);
-}
 
 struct Network::State {
   Contexts contexts;

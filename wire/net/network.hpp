@@ -14,6 +14,7 @@
 #include "wire/messages.hpp"
 #include "wire/net/keys.hpp"
 #include "wire/net/resolve.hpp"
+#include "wire/trouble.hpp"
 
 namespace boost::asio {
 class io_context;  // NOLINT(readability-identifier-naming)
@@ -34,16 +35,13 @@ struct Link {
   auto operator<=>(const Link&) const = default;
 };
 
-inline constexpr char bulk_route_mark = 'b';  // with which the routes of the bulk lane begin
-
-// The route under which a sink dials, so that an agent can address it with no table to keep.
-std::string route_of_sink(std::uint64_t sink, Lane lane);
-
 // An incoming message. If the peer dialled this process, `link` has only a route.
 struct Received {
   Link link;
   Frames frames;
   std::optional<KeyHolder> holder;  // whose key the connection proved; none in a cluster without keys
+  Key key{};                        // of a caller, as is is_read_only
+  bool is_read_only = false;
 
   [[nodiscard]] bool is_from_caller() const { return link.to.address.empty(); }
 };
@@ -55,6 +53,7 @@ struct Refused {
 struct LinkFailed {
   Link link;
   std::string reason;
+  Trouble trouble = Trouble::unreachable;
 };
 
 struct Signalled {

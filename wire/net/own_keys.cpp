@@ -19,7 +19,7 @@ KeyPair read_secret(const fs::path& file) {
         fmt::format("{}: there is no such key; copy it here from where 'prorata keygen' made it, or run that",
                     printable(file.string())));
   }
-  return KeyPair::from_secret(read_key_file(file, Half::secret_key));
+  return KeyPair::from_secret(read_key_file(file, Half::secret_key).key);
 }
 
 std::optional<KeyPair> secret_from_systemd() {

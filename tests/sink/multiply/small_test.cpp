@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "sink/runtime/call.hpp"
 #include "sink/store/append.hpp"
 #include "tests/support/lab.hpp"
 
@@ -95,11 +96,13 @@ TEST_CASE("a short product in which all are punctual is one message each way, an
   lab.put_a();
   lab.run_for(1s);
   std::size_t messages = 0;
-  count_into<Open, Receipt, Results, JobStatus, Pull, Close, Refusal>(lab, messages);
-  lab.stored_product();
+  count_into<Open, Receipt, Results, JobStatus, Pull, Close, CallEnd, Refusal>(lab, messages);
+  lab.call(lab.sink, [&](Session& session) {
+    return as_call(session, {"a product"}, multiply(session, *lab.stored, lab.x.view()));
+  });
   for (const std::size_t agent : lab.everyone_but()) CHECK(lab.agent(agent)->jobs().size() == 0);
   lab.run_for(1s);
-  CHECK(messages == (2 * 8) + 1);  // one Close carries the summary for monitors
+  CHECK(messages == (2 * 8) + 1);  // one CallEnd carries the summary for monitors
 
   SUBCASE("and holders that have ended it open it again to cover for a frozen one") {
     lab.set_paused(3, true);

@@ -1,12 +1,5 @@
-/* global Chart, byId, paint, colourOf, percent, seconds, count, shortName */
-/* exported drawConvergence, drawShares, drawTimeline */
-
-Chart.defaults.animation = false;
-Chart.defaults.maintainAspectRatio = false;
-Chart.defaults.color = paint('faint');
-Chart.defaults.borderColor = paint('rule');
-Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-Chart.defaults.plugins.legend.labels.boxWidth = 12;
+/* global Chart, setText, showChart, paint, colourOf, percent, seconds, count */
+/* exported drawConvergence, drawShares, drawTimeline, titled, LEGEND_ENTRIES_MAX */
 
 const LEGEND_ENTRIES_MAX = 8;
 
@@ -14,55 +7,44 @@ const titled = text => ({display: true, text});
 const agentAxis = () => ({grid: {display: false}, ticks: {autoSkip: false}});
 const asPoints = pairs => pairs.map(([x, y]) => ({x, y}));
 
-// Drawing again only on a change keeps tooltips, and series that the user has hidden, as they are.
-const drawn = new Map();
-function update(chart, data) {
-  const text = JSON.stringify(data);
-  if (drawn.get(chart) === text) return;
-  drawn.set(chart, text);
-  chart.data = data;
-  chart.update();
-}
+const chartByRound = y => ({
+  type: 'scatter',
+  options: {
+    showLine: true,
+    interaction: {mode: 'nearest', intersect: false},
+    elements: {point: {radius: 0}, line: {borderWidth: 1.5}},
+    scales: {x: {title: titled('round'), min: 1, ticks: {precision: 0}}, y},
+    plugins: {legend: {display: false}, tooltip: {callbacks: {
+      label: item => `${item.dataset.label}: ${item.parsed.y.toPrecision(5)} in round ${item.parsed.x}`,
+    }}},
+  },
+});
 
-function chartByRound(id, y) {
-  return new Chart(byId(id), {
-    type: 'scatter',
-    options: {
-      showLine: true,
-      interaction: {mode: 'nearest', intersect: false},
-      elements: {point: {radius: 0}, line: {borderWidth: 1.5}},
-      scales: {x: {title: titled('round'), min: 1, ticks: {precision: 0}}, y},
-      plugins: {legend: {display: false}, tooltip: {callbacks: {
-        label: item => `${item.dataset.label}: ${item.parsed.y.toPrecision(5)} in round ${item.parsed.x}`,
-      }}},
-    },
-  });
-}
-
-const ratioChart = chartByRound('ratios', {title: titled('ratio / agreed ratio'), min: 0, max: 2.5});
-const spreadChart = chartByRound('spread', {
+const ratioChart = () => chartByRound({title: titled('ratio / agreed ratio'), min: 0, max: 2.5});
+const spreadChart = () => chartByRound({
   type: 'logarithmic',
   title: titled('highest \u2212 lowest'),
   afterBuildTicks: axis => { axis.ticks = axis.ticks.filter(tick => Number.isInteger(Math.log10(tick.value))); },
   ticks: {callback: value => value.toExponential(0)},
 });
 
-function drawConvergence(agents, agreement) {
+function drawConvergence({agents, agreement, age}) {
   const {curves, spread, rounds} = agreement || {curves: [], spread: []};
-  byId('agreement-caption').textContent = !agreement ? 'There is none to show.' :
+  setText('agreement-caption', !agreement ? 'There is none to show.' :
     `${count(curves.length, 'agent')} ${agreement.settled ? 'settled in' : 'still agreeing after'} ` +
-    `${count(rounds, 'round')}, ${Math.round(agreement.age)} s ago.`;
+    `${count(rounds, 'round')}, ${Math.round(age)} s ago.`);
   const line = (label, points, colour) => (
     {label, data: asPoints(points), borderColor: colour, backgroundColor: colour});
-  for (const chart of [ratioChart, spreadChart]) chart.options.scales.x.max = Math.max(2, rounds || 0);
-  ratioChart.options.plugins.legend.display = curves.length <= LEGEND_ENTRIES_MAX;
-  update(ratioChart, {
-    datasets: curves.map(curve => line(shortName(agents[curve.agent].name), curve.points, colourOf(curve.agent))),
+  const fitRounds = options => { options.scales.x.max = Math.max(2, rounds || 0); };
+  const datasets = curves.map(curve => line(agents[curve.agent].label, curve.points, colourOf(curve.agent)));
+  showChart('ratios', ratioChart, {datasets}, options => {
+    fitRounds(options);
+    options.plugins.legend.display = curves.length <= LEGEND_ENTRIES_MAX;
   });
-  update(spreadChart, {datasets: [line('spread', spread, paint('ink'))]});
+  showChart('spread', spreadChart, {datasets: [line('spread', spread, paint('ink'))]}, fitRounds);
 }
 
-const shareChart = new Chart(byId('shares'), {
+const shareChart = () => ({
   type: 'bar',
   options: {
     indexAxis: 'y',
@@ -74,13 +56,13 @@ const shareChart = new Chart(byId('shares'), {
 function drawShares(agents) {
   const bars = (label, key, colour) => (
     {label, data: agents.map(agent => Number(agent[key].toFixed(4))), backgroundColor: paint(colour)});
-  update(shareChart, {
-    labels: agents.map(agent => shortName(agent.name)),
+  showChart('shares', shareChart, {
+    labels: agents.map(agent => agent.label),
     datasets: [bars('agreed share', 'share', 'idle'), bars('work done', 'work_share', 'data')],
   });
 }
 
-const timelineChart = new Chart(byId('timeline'), {
+const timelineChart = () => ({
   type: 'bar',
   options: {
     indexAxis: 'y',
@@ -121,19 +103,24 @@ function barsOf(lane, job) {
 
 function captionOf(agents, job) {
   if (!job) return 'No job has run yet.';
-  const state = job.state === 'running' ? `${percent(job.progress)} after` : `${job.state} after`;
+  const state = job.state === 'running' ? percent(job.progress) : job.state;
+  const sentences = [`${job.title}${job.client ? `, for ${job.client}` : ''}: ${state} after ${seconds(job.seconds)}`];
+  if (job.lost.length > 0) sentences.push(`Lost: ${job.lost.join(', ')}`);
   const late = job.lanes.filter(lane => lane.blocks_rebuilt > 0).sort((a, b) => b.blocks_rebuilt - a.blocks_rebuilt);
-  const named = late.slice(0, 3).map(lane => `${lane.blocks_rebuilt} of ${agents[lane.agent].name}'s`);
-  if (late.length > 3) named.push(`${late.slice(3).reduce((sum, lane) => sum + lane.blocks_rebuilt, 0)} of others'`);
-  const rebuilt = late.length > 0 ? ` Blocks rebuilt: ${named.join(', ')}.` : '';
-  return `${job.title}: ${state} ${seconds(job.seconds)}.${rebuilt}`;
+  // Parity also stands in for the last blocks of agents that are merely late, which is no fault of theirs.
+  const lost = late.filter(lane => job.lost.includes(agents[lane.agent].name));
+  const named = (lost.length > 0 ? lost : late).slice(0, 3);
+  const rebuilt = named.map(lane => `${lane.blocks_rebuilt} of ${agents[lane.agent].name}'s`);
+  const rest = late.filter(lane => !named.includes(lane)).reduce((sum, lane) => sum + lane.blocks_rebuilt, 0);
+  if (rest > 0) rebuilt.push(`${rest} of others that were late`);
+  if (rebuilt.length > 0) sentences.push(`Blocks rebuilt: ${rebuilt.join(', ')}`);
+  return `${sentences.join('. ')}.`;
 }
 
-function drawTimeline(agents, job) {
-  byId('job-caption').textContent = captionOf(agents, job);
-  // Rows go by number, since two long names may be cut to the same label.
+function drawTimeline({agents, job}) {
+  setText('job-caption', captionOf(agents, job));
   const bars = (job ? job.lanes : []).flatMap(
-    lane => barsOf(lane, job).map(bar => ({...bar, y: `#${lane.agent}`, name: agents[lane.agent].name})));
+    lane => barsOf(lane, job).map(bar => ({...bar, y: agents[lane.agent].label, name: agents[lane.agent].name})));
   const series = (kind, label, colour, style) => ({
     label, data: bars.filter(bar => bar.kind === kind), backgroundColor: paint(colour), legendColour: paint(colour),
     borderColor: paint('card'), borderWidth: {right: 1}, ...style,
@@ -142,17 +129,13 @@ function drawTimeline(agents, job) {
   const rebuilt = bars.filter(bar => bar.kind === 'rebuilt').map(bar => bar.blocks);
   const strong = Math.max(8, ...rebuilt);
   const reds = rebuilt.map(blocks => paint('trouble') + Math.round(50 + 205 * blocks / strong).toString(16));
-  const {x, y} = timelineChart.options.scales;
-  x.max = job && job.seconds > 0 ? job.seconds : undefined;
-  y.ticks.callback = index => (agents[index] ? shortName(agents[index].name) : '');
-  update(timelineChart, {
-    labels: agents.map((agent, index) => `#${index}`),
-    names: agents.map(agent => agent.name),
+  showChart('timeline', timelineChart, {
+    labels: agents.map(agent => agent.label),
     datasets: [
       series('rebuilt', 'rebuilt from parity', 'trouble', {barPercentage: 0.5, borderWidth: 0, backgroundColor: reds}),
       series('data', 'data blocks', 'data'),
       series('parity', 'parity blocks', 'parity'),
       series('unfinished', 'not delivered', 'idle'),
     ],
-  });
+  }, options => { options.scales.x.max = job && job.seconds > 0 ? job.seconds : undefined; });
 }

@@ -1,4 +1,6 @@
-/* exported byId, element, fill, paint, colourOf, percent, seconds, bytes, count, clock, shortName */
+/* global Chart */
+/* exported byId, element, fill, setText, paint, colourOf, lineStyle, percent, seconds, bytes, count, clock, figure */
+/* exported lineLegend, showChart, onThemeChange */
 
 const byId = id => document.getElementById(id);
 
@@ -11,25 +13,61 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
-// Leaves what has not changed in place, so that selections and tooltips last.
-function fill(parent, children) {
-  children.forEach((child, index) => {
-    const old = parent.children[index];
-    if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
-  });
-  while (parent.children.length > children.length) parent.lastElementChild.remove();
+const isSelected = node => getSelection().type === 'Range' && getSelection().containsNode(node, true);
+const keyOf = node => (node.dataset ? node.dataset.key : undefined);
+
+// Makes `old` like `wanted`, and touches only what differs. Text that the user has selected is left as it is.
+function morph(old, wanted) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== wanted.data && !isSelected(old)) old.data = wanted.data;
+    return;
+  }
+  if (old.isEqualNode(wanted)) return;
+  for (const {name} of [...old.attributes]) if (!wanted.hasAttribute(name)) old.removeAttribute(name);
+  for (const {name, value} of wanted.attributes) old.setAttribute(name, value);
+  fill(old, [...wanted.childNodes]);
 }
+
+// Gives `parent` these children. One with a data-key keeps its element when others come before it or go.
+function fill(parent, children) {
+  const keys = new Set(children.map(keyOf));
+  for (const old of [...parent.childNodes]) if (!keys.has(keyOf(old))) old.remove();
+  children.forEach((child, index) => {
+    const old = parent.childNodes[index];
+    if (old && old.nodeName === child.nodeName && keyOf(old) === keyOf(child)) morph(old, child);
+    else parent.insertBefore(child, old || null);
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+}
+
+const setText = (id, text) => fill(byId(id), [document.createTextNode(text)]);
 
 const paint = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 // Steps of the golden angle keep any number of neighbours apart.
 const colourOf = agent => `hsl(${(210 + agent * 137.5) % 360}, 55%, 50%)`;
 
+// Where series coincide, each later one is thinner and more broken, so that those beneath still show.
+const DASHES = [[11, 4], [2, 3], [12, 4, 2, 4], [5, 5], [3, 7]];
+const lineStyle = (index, series) => ({
+  borderColor: colourOf(index),
+  backgroundColor: colourOf(index),
+  borderDash: index === 0 ? [] : DASHES[(index - 1) % DASHES.length],
+  borderWidth: series > 1 && series <= 8 ? 3.5 - 2 * index / (series - 1) : 1.5,
+  order: -index,
+});
+const lineLegend = () => ({reverse: true, labels: {boxWidth: 22, boxHeight: 0, padding: 8}});
+
+const figure = value => String(value >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
 const percent = fraction => `${(100 * fraction).toFixed(1)}%`;
 const count = (number, noun) => `${number} ${noun}${number === 1 ? '' : 's'}`;
-const clock = time => new Date(time * 1000).toLocaleTimeString([], {hourCycle: 'h23'});
-const shortName = name => ([...name].length > 12 ? `${[...name].slice(0, 11).join('')}\u2026` : name);
+
+// With the date, unless it is today.
+function clock(time) {
+  const date = new Date(time * 1000);
+  const day = date.toDateString() === new Date().toDateString() ? '' : `${date.toLocaleDateString()} `;
+  return day + date.toLocaleTimeString([], {hourCycle: 'h23'});
+}
 
 function seconds(time) {
   if (time === 0) return '0 s';
@@ -42,3 +80,42 @@ function bytes(size) {
   const step = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), units.length - 1);
   return `${(size / 1024 ** step).toFixed(step > 0 ? 1 : 0)} ${units[step]}`;
 }
+
+const charts = new Map();
+
+// Draws a chart on the canvas with this id. `describe` gives its type and options, and `adjust` may change the options
+// to suit the data. Drawing only on a change keeps tooltips, and series that the user has hidden stay so.
+function showChart(id, describe, data, adjust = () => {}) {
+  if (!charts.has(id)) charts.set(id, {chart: new Chart(byId(id), describe())});
+  const shown = charts.get(id);
+  const text = JSON.stringify(data);
+  if (shown.text === text) return;
+  const {chart} = shown;
+  const hidden = chart.data.datasets.filter((_, index) => !chart.isDatasetVisible(index)).map(series => series.label);
+  for (const series of data.datasets) series.hidden = hidden.includes(series.label);
+  shown.text = text;
+  chart.data = data;
+  adjust(chart.options);
+  chart.update();
+}
+
+function takeTheme() {
+  Chart.defaults.color = paint('faint');
+  Chart.defaults.borderColor = paint('rule');
+}
+
+// A chart copies the colours when it is made, so all are made anew.
+function onThemeChange(redraw) {
+  matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => {
+    for (const {chart} of charts.values()) chart.destroy();
+    charts.clear();
+    takeTheme();
+    redraw();
+  });
+}
+
+Chart.defaults.animation = false;
+Chart.defaults.maintainAspectRatio = false;
+Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+Chart.defaults.plugins.legend.labels.boxWidth = 12;
+takeTheme();

@@ -1,4 +1,4 @@
-/* global byId, element, fill, colourOf, percent, seconds, shortName */
+/* global byId, element, fill, colourOf, percent, seconds */
 /* exported drawOverlay */
 
 const RING_RADIUS = 112;
@@ -35,7 +35,7 @@ function nodeShape(node, index, nodes) {
   if (nodes.length > LABELLED_NODES_MAX) return shape;
   const anchor = Math.abs(across) < 0.1 ? 'middle' : ['end', 'start'][Number(across > 0)];
   const place = {x: node.x + (radius + 4) * across, y: node.y + (radius + 9) * down, 'text-anchor': anchor};
-  shape.append(element('text', place, shortName(agent.name)));
+  shape.append(element('text', place, agent.label));
   return shape;
 }
 

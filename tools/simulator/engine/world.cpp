@@ -59,7 +59,8 @@ void World::start(std::size_t agent) {
                     .memory_budget = machine.memory,
                     .threads = 1,
                     .kernel = "simulated",
-                    .maintenance = maintenance},
+                    .maintenance = maintenance,
+                    .stores = machine.stores},
       clock_of(agent), disks.contains(agent) ? std::optional(disks.at(agent).load()) : std::nullopt);
   wake(agent, now());
 }
@@ -115,7 +116,8 @@ void World::reread(std::size_t agent, const std::vector<std::size_t>& left_out) 
     processes_[agent].agent->revise({.roster = roster_without(left_out),
                                      .capacity = {},
                                      .memory_budget = machines[agent].memory,
-                                     .maintenance = maintenance},
+                                     .maintenance = maintenance,
+                                     .stores = machines[agent].stores},
                                     clock_of(agent));
   });
 }

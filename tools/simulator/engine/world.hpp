@@ -24,6 +24,7 @@ struct Machine {
   bool is_pinned = true;
   double believed_speed = 1e6;  // its capacity, or what it measures at start
   std::size_t memory = 64 * mebibyte;
+  bool stores = true;
 };
 
 // Timings for a World that simulates only time: its matrices are zeros, never multiplied, and nothing is encoded.
