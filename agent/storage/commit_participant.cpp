@@ -19,7 +19,9 @@ std::string news_of(const Entry& entry) {
     return fmt::format("appended {} to {}{}",
                        format_count(entry.rows, entry.orientation.is_by_columns ? "column" : "row"), quote(entry.name),
                        by);
-  if (entry.revision == Stamp{} || entry.parts.empty())
+  if (entry.revision != Stamp{} && entry.parts.empty())
+    return fmt::format("changed who votes on appends to {}{}", quote(entry.name), by);
+  if (entry.revision == Stamp{})
     return fmt::format("stored {} ({} x {}){}", quote(entry.name), entry.rows, entry.columns, by);
   const Part& part = entry.parts.front();
   return fmt::format("laid {} out anew on {}{}; it can lose {}", quote(entry.name),
@@ -80,7 +82,8 @@ void CommitParticipant::receive(const CommitRequest& request, Instant now) {
     if (prepared == nullptr && !entry.is_append()) prepare(entry, now);  // step() votes on appends
   } else if (prepared != nullptr ? !prepared->is_fenced : entry.parts.empty() || has_upload_of_append(entry)) {
     // An empty matrix has no holders, so an agent counts as remembering its votes if the sink itself told it.
-    if (entry.parts.empty() && !entry.removed && store_.is_news(entry)) store_.note_remembered(entry);
+    if (entry.parts.empty() && entry.revision == Stamp{} && !entry.removed && store_.is_news(entry))
+      store_.note_remembered(entry);
     merge(std::span(&entry, 1));
   }
   const bool is_stuck = writer_ && writer_->is_stuck();  // with a hung disk, stay silent rather than answer `busy`

@@ -25,6 +25,14 @@ Duration round_period(const MaintenanceSettings& maintenance) {
   return std::clamp<Duration>(shortest / 8, timing::maintenance_period_min, timing::maintenance_period_max);
 }
 
+std::size_t least_room_in(const RepairScheduler::Statuses& statuses) {
+  std::size_t least = SIZE_MAX;
+  for (const auto& [node, status] : statuses) {
+    if (status.storing == Storing::yes) least = std::min(least, status.room);
+  }
+  return least;
+}
+
 std::string one_line(std::string text) {
   for (std::size_t at = text.find("\n  "); at != std::string::npos; at = text.find("\n  ")) text.replace(at, 3, " ");
   return text;
@@ -110,9 +118,7 @@ Task<void> Maintenance::round(Session& session) {
       if (const std::optional<Status>& status = poll.answers()[node])
         statuses[session.settings().nodes[node].name] = *status;
     }
-    for (const auto& [node, status] : statuses) {
-      if (status.storing == Storing::yes) least_room = std::min(least_room, status.room);
-    }
+    least_room = least_room_in(statuses);
     if (!statuses.empty()) due = scheduler_.due(statuses, own_index_ > 0);
     // The scheduler counts a holder that lacks any block as lost. Only a listing shows which stripes are affected.
     if (std::ranges::any_of(statuses, [](const auto& named) { return !named.second.lacking.empty(); })) {

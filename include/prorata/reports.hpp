@@ -132,7 +132,7 @@ struct Drained {
   std::vector<std::string> warnings;
 };
 
-/// What stopping some agents would do to the stored matrices that are usable now. All of these are names.
+/// What stopping some agents would do to the stored matrices. All of these are names.
 struct StopForecast {
   bool is_known = false;                ///< whether any agent answered
   std::vector<std::string> unusable{};  ///< while those agents are down

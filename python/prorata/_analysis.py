@@ -40,7 +40,7 @@ def pca(
 ) -> Pca:
     """The first k principal components of the rows of `data`; with center=False, its truncated SVD.
 
-    `data` is a stored matrix, which is neither copied nor made dense. Or it is anything that Cluster.put() takes, and is
+    `data` is a stored matrix, which is neither copied nor made dense. Or it is whatever Cluster.put() takes, and is
     stored for the length of the call: on `cluster`, or else on local agents.
 
     `scale` divides each column by its standard deviation. The iterations, 1000 at most, go on until each residual is
@@ -112,7 +112,9 @@ def _cluster_for(data: Any, cluster: Cluster | None) -> contextlib.AbstractConte
         return contextlib.nullcontext(data._cluster)
     if isinstance(data, LinearOperator):
         raise InputError("data is a lazy operator, whose columns' variances are not known; give a stored matrix")
-    return local() if cluster is None else contextlib.nullcontext(cluster)
+    if cluster is None:
+        return local()
+    return contextlib.nullcontext(cluster)
 
 
 @contextlib.contextmanager

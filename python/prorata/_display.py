@@ -99,7 +99,8 @@ def _describe_part(part: _core.AgentReport) -> str:
 
 
 def _describe_matrix(info: _core.MatrixInfo) -> str:
-    return f"<matrix {info.name!r}, shape {info.shape}, {_type_of(info)}, {format_bytes(info.bytes)}, {_state_of(info)}>"
+    size = format_bytes(info.bytes)
+    return f"<matrix {info.name!r}, shape {info.shape}, {_type_of(info)}, {size}, {_state_of(info)}>"
 
 
 def _describe_rebalanced(done: _core.Rebalanced) -> str:

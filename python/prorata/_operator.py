@@ -22,6 +22,8 @@ except ImportError:
             self.dtype, self.shape = np.dtype(dtype), shape
 
 
+__all__ = ["LinearOperator", "Operator"]
+
 _Self = TypeVar("_Self", bound="Operator")
 
 
@@ -162,7 +164,7 @@ class _Scaled(Operator):
         self._factor, self._scaled = factor, scaled
 
     def _times(self, x: NDArray[Any]) -> Array:
-        return self._factor * self._scaled._times(x)
+        return np.asarray(self._factor * self._scaled._times(x))
 
     def _flipped(self, transposed: bool, conjugated: bool) -> _Scaled:
         factor = self._factor.conjugate() if conjugated else self._factor
@@ -180,7 +182,7 @@ class _Sum(Operator):
         self._left, self._right = left, right
 
     def _times(self, x: NDArray[Any]) -> Array:
-        return self._left._times(x) + self._right._times(x)
+        return np.asarray(self._left._times(x) + self._right._times(x))
 
     def _flipped(self, transposed: bool, conjugated: bool) -> _Sum:
         return _Sum(self._left._flipped(transposed, conjugated), self._right._flipped(transposed, conjugated))

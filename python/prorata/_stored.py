@@ -92,10 +92,10 @@ class StoredMatrix(Operator):
         return values
 
     @overload
-    def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...  # type: ignore[misc]
+    def __matmul__(self, x: StoredMatrix) -> StoredMatrix: ...
 
     @overload
-    def __matmul__(self, x: Operator) -> Operator: ...  # type: ignore[misc]
+    def __matmul__(self, x: Operator) -> Operator: ...
 
     @overload
     def __matmul__(self, x: ArrayLike) -> Array: ...

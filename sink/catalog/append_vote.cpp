@@ -35,12 +35,24 @@ std::vector<std::string> voters_of(const Entry& segment, const SinkSettings& set
   return voters;
 }
 
-std::vector<std::string> voters_without(std::vector<std::string> voters, const std::set<std::string>& leaving,
-                                        const std::set<std::string>& holders) {
+std::vector<std::string> next_voters(std::vector<std::string> voters, const std::set<std::string>& leaving,
+                                     const std::set<std::string>& holders, std::size_t tolerate) {
   const auto is_leaving = [&](const std::string& voter) { return leaving.contains(voter); };
-  const auto count = std::ranges::count_if(voters, is_leaving);
-  if (2 * count >= std::ssize(voters)) return {holders.begin(), holders.end()};
-  if (count > 0) voters.erase(std::ranges::find_if(voters, is_leaving));
+  const auto is_voter = [&](const std::string& holder) { return std::ranges::count(voters, holder) > 0; };
+  const auto leavers = static_cast<std::size_t>(std::ranges::count_if(voters, is_leaving));
+  const auto present = static_cast<std::size_t>(std::ranges::count_if(holders, is_voter));
+  const std::size_t absent = voters.size() - leavers - present;
+  if (2 * leavers >= voters.size()) return {holders.begin(), holders.end()};
+
+  // Before one goes, enough come for those present to be a majority. Later, enough come to outlast `tolerate` losses.
+  const bool wants_more = leavers > 0 ? 2 * present < voters.size() : absent == 0 && voters.size() <= 2 * tolerate;
+  const bool may_others_decide = 2 * absent > voters.size();  // beyond a partition
+  const auto newcomer = std::ranges::find_if_not(holders, is_voter);
+  if (wants_more && !may_others_decide && newcomer != holders.end()) {
+    voters.push_back(*newcomer);
+  } else if (leavers > 0) {
+    voters.erase(std::ranges::find_if(voters, is_leaving));
+  }
   return voters;
 }
 

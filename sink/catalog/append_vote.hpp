@@ -13,15 +13,15 @@
 // docs/protocol.md justifies.
 namespace prorata {
 
-// Who decide on the append after this segment. They stay the same through its repairs and merges. An empty matrix
-// has no holders, so all nodes that store decide. A put records them, but state format 1 did not.
+// Who decide on the append after this segment: its first holders, until next_voters() changes them. An empty matrix has
+// no holders, so all nodes that store decide. A put records them, but state format 1 did not.
 std::vector<std::string> voters_of(const Entry& segment, const SinkSettings& settings);
 
 // The voters for a segment's next layout on `holders`. The nodes that are `leaving` store nothing, and so cannot vote.
-// One of them is dropped, since a majority of the rest overlaps with any former one. If they are half or more, no
-// former majority can form, and the holders take over.
-std::vector<std::string> voters_without(std::vector<std::string> voters, const std::set<std::string>& leaving,
-                                        const std::set<std::string>& holders);
+// If they are half of the voters or more, no former majority can form, and the holders take over. Otherwise at most one
+// voter comes or goes, so that a new majority overlaps with every former one.
+std::vector<std::string> next_voters(std::vector<std::string> voters, const std::set<std::string>& leaving,
+                                     const std::set<std::string>& holders, std::size_t tolerate);
 
 using Replies = std::map<std::string, CommitReply>;  // by node
 Replies replies_by_name(const Session& session, const ByNode<std::optional<CommitReply>>& answers);

@@ -12,6 +12,7 @@
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/lasting_shares.hpp"
 #include "sink/catalog/segment_sources.hpp"
+#include "sink/runtime/poll.hpp"
 
 namespace prorata {
 namespace {
@@ -52,7 +53,10 @@ class Relayout {
   Task<std::optional<Rebalanced>> run(Motive motive, std::set<NodeId>& excluded) {
     Entry entry = found_.entry;
     Rebalanced done;
-    if (entry.parts.empty()) co_return done;
+    if (entry.parts.empty()) {
+      co_await renew_voters_of_empty_matrix();
+      co_return done;
+    }
     sources_ = co_await load_sources(session_, found_);
     entry.tolerate = tolerate_;
     // Headroom is for a product, which may be far larger than the matrix.
@@ -79,7 +83,7 @@ class Relayout {
     }
     const std::vector<std::string> voters = voters_of(found_.entry, session_.settings());
     entry.parts = coordinator_.parts();
-    entry.voters = voters_without(voters, leaving_, holders_of(entry));
+    entry.voters = next_voters(voters, leaving_, holders_of(entry), tolerate_);
     if (!is_worthwhile && entry.voters == voters) co_return unmoved(assignment);
 
     const bool is_filled = co_await coordinator_.fill("moving blocks");
@@ -99,6 +103,23 @@ class Relayout {
   [[nodiscard]] std::string losses() const { return coordinator_.losses(); }
 
  private:
+  Task<void> renew_voters_of_empty_matrix() {
+    Poll<Probe, Status> poll(session_, {});
+    co_await poll.hear_all(timing::poll_patience);
+    std::set<std::string> storing;
+    for (NodeId node = 0; node < session_.size(); ++node) {
+      if (const std::optional<Status>& status = poll.answers()[node])
+        (status->storing == Storing::yes ? storing : leaving_).insert(session_.settings().nodes[node].name);
+    }
+    const std::vector<std::string> voters = voters_of(found_.entry, session_.settings());
+    Entry entry = found_.entry;
+    entry.voters = next_voters(voters, leaving_, storing, tolerate_);
+    if (entry.voters == voters) co_return;
+    entry.revision = session_.new_stamp();
+    co_await publish(session_, entry);
+    found_.entry = std::move(entry);
+  }
+
   // Whether `layout` is worth moving blocks for. Throws ClusterError if it would make the matrix less safe.
   [[nodiscard]] bool improves(std::size_t index, const Layout& layout, const Assignment& assignment,
                               Motive motive) const {

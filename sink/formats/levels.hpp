@@ -17,7 +17,7 @@ class Levels {
 
   // Returns the levels in order, and renumbers that column of `codes` to match. If all are numbers they go by their
   // values, as in R, and "1" and "1.0" are one level. Otherwise they go by their characters, as in Python.
-  std::vector<std::string> sort(const Matrix& codes, std::size_t column, char decimal) const;
+  [[nodiscard]] std::vector<std::string> sort(const Matrix& codes, std::size_t column, char decimal) const;
 
  private:
   std::map<std::string, std::size_t, std::less<>> codes_;  // by the text in the file

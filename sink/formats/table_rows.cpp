@@ -34,14 +34,10 @@ class RowReader {
   bool read(const Record& record, double* out) {
     if (progress_.first_line == 0) progress_.first_line = record.line;
     require_blank_margins(record);
-    if (record.cells.size() < form_.names.size()) {
-      if (options_.skip_incomplete) return skip_incomplete();
-      if (is_dropped_summary(record)) return false;
-      refuse_ragged(record, record.cells.size(), "--skip-incomplete");
-    }
+    if (record.cells.size() < form_.names.size()) return skip_short_row(record);
     for (const std::size_t column : form_.columns) {
       const std::string_view text = record.cells[column].text;
-      const bool is_level = !form_.categorical.empty() && form_.categorical.contains(column);
+      const bool is_level = form_.categorical.contains(column);
       std::optional<double> value = is_level ? std::nullopt : read_number(text, decimal_);
       if (!value || !options_.missing.empty()) {
         const bool is_gap = is_gap_in(column, text);
@@ -76,6 +72,12 @@ class RowReader {
   std::vector<SummaryRow> dropped;
 
  private:
+  bool skip_short_row(const Record& record) {
+    if (options_.skip_incomplete) return skip_incomplete();
+    if (!is_dropped_summary(record)) refuse_ragged(record, record.cells.size(), "--skip-incomplete");
+    return false;
+  }
+
   // Among words, "None" is more likely an answer than the lack of one, and "nan" is how Python writes that lack.
   [[nodiscard]] bool is_gap_in(std::size_t column, std::string_view text) const {
     if (!form_.categorical.contains(column)) return is_missing(text, options_);

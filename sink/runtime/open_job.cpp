@@ -120,7 +120,7 @@ void OpenJob::publish_due(Need need) {
   }
 }
 
-void OpenJob::note_rebuilt(std::span<const std::size_t> blocks) {
+void OpenJob::note_rebuilt(std::span<const std::size_t> blocks) const {
   for (HolderId holder = 0; holder < blocks.size() && session_.call != nullptr; ++holder) {
     if (blocks[holder] > 0) session_.call->note_rebuilt(holders().names[holder], blocks[holder]);
   }

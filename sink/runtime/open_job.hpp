@@ -74,7 +74,7 @@ class OpenJob {
   [[nodiscard]] bool is_any_receipt_due() const;
 
   // For monitors: the product has passed, with this many blocks of each holder rebuilt.
-  void note_rebuilt(std::span<const std::size_t> blocks);
+  void note_rebuilt(std::span<const std::size_t> blocks) const;
 
   // Keeps the destructor from sending Close, as for an upload that is about to be published.
   void release() { is_released_ = true; }

@@ -164,7 +164,7 @@ class TableReader {
 Observations observe_rows(const MatrixView& x, const MatrixView& y, const FitOptions& options,
                           std::optional<std::size_t> target_column) {
   require_names(options.solver, x.columns);
-  if (x.columns == (target_column ? 1 : 0))
+  if (x.columns == (target_column ? 1U : 0U))
     throw InputError(fmt::format("no column is left to explain {} with; add one", quote(options.target_name)));
   if (!options.categorical.empty() && options.categorical.rbegin()->first >= x.columns)
     throw InputError(

@@ -107,9 +107,10 @@ class Candidate {
     };
     if (std::ranges::any_of(able, knows_more)) return Verdict::outvoted;
     fail(entry,
-         fmt::format("most of {} must take part, and all of them if some have restarted without a state directory; "
-                     "bring them back, or put the matrix again",
-                     join(entry.electors)));
+         fmt::format(
+             "most of {} must take part, and all of them if some have restarted without a state directory; "
+             "bring them back, run 'prorata rebalance' if some of them store nothing now, or put the matrix again",
+             join(entry.electors)));
   }
 
   Task<Replies> ask(CommitRequest::Phase phase, const Entry& entry) {

@@ -91,8 +91,7 @@ class Drainer {
     while (!poll.answers()[node_] && !session_.is_lost(node_, poll.request())) co_await poll.next();
     poll.require_an_answer();
     const auto is_concerned = [&](const FoundSegment& segment) {
-      return !segment.entry.parts.empty() &&
-             (holders_of(segment.entry).contains(name_) || std::ranges::count(segment.entry.voters, name_) > 0);
+      return holders_of(segment.entry).contains(name_) || std::ranges::count(segment.entry.voters, name_) > 0;
     };
     std::vector<LookupResult> matrices;
     for (auto& [name, found] : results_in(poll.answers())) {

@@ -47,7 +47,9 @@ Task<StopForecast> forecast_stop(Session& session, std::vector<std::string> node
   const Catalog while_down = catalog_without(session, listings.answers(), nodes);
   const Catalog once_back = catalog_without(session, listings.answers(), forecast.nodes_without_state);
   for (const auto& [name, matrix] : results_in(listings.answers())) {
-    if (matrix.front().removed || matrix.info.can_lose < 0) continue;
+    // One that is unusable already may return with its absent holders, unless other blocks are dropped meanwhile.
+    if (matrix.front().removed || (matrix.info.can_lose < 0 && !has_blocks_on(matrix, forecast.nodes_without_state)))
+      continue;
     if (!is_usable_in(while_down, matrix)) forecast.unusable.push_back(name);
     if (!is_usable_in(once_back, matrix)) {
       forecast.lost.push_back(name);

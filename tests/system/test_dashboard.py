@@ -84,8 +84,8 @@ def test_products_in_a_loop_show_as_one_row_with_their_rate_and_bottleneck(make_
     products, put = page.rows("jobs")
     assert products[:3] == ["@A by 40 x 1", "default", "done"] and put[0] == "put @A" and put[5] != "0 s"
     for chart in ("utilisation", "bytes_per_second", "memory"):
-        highest = page.run(f"return Chart.getChart('{chart}').data.datasets.map(s => Math.max(...s.data.map(p => p.y)))")
-        assert len(highest) == 3 and all(highest)
+        series = page.run(f"return Chart.getChart('{chart}').data.datasets.map(s => s.data.map(p => p.y))")
+        assert len(series) == 3 and all(map(any, series))
 
 
 def test_the_headline_shows_a_lost_matrix_wrong_keys_and_a_server_that_hangs(make_cluster, page_of):
@@ -128,7 +128,8 @@ def test_refreshes_keep_the_users_selection_and_choices(make_cluster, page_of, b
     Select(browser.find_element("id", "agreement-choice")).select_by_value("job")
     caption = page.text("job-caption")
     with prorata.connect(cluster.file) as client:
-        for number, selected in enumerate(["byId('agents').rows[1]", "byId('events').lastChild", "byId('job-caption')"]):
+        elements = ["byId('agents').rows[1]", "byId('events').lastChild", "byId('job-caption')"]
+        for number, selected in enumerate(elements):
             text = page.run(f"getSelection().selectAllChildren({selected}); return String(getSelection())")
             for size in range(7):  # so that the server forgets the chosen job
                 client.put(f"m{number}-{size}", np.ones((size + 1, 2)))

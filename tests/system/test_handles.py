@@ -21,14 +21,16 @@ from helpers import ODD_NAME, operands, slow_operands
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
 def test_arithmetic_is_lazy_and_right_in_every_form(client, dtype):
-    a, b = (np.random.default_rng(0).standard_normal((2, 12, 7, 2)) @ [1, 1j * (dtype is np.complex128) or 0]).astype(dtype)
+    parts = np.random.default_rng(0).standard_normal((2, 12, 7, 2))
+    a, b = (parts @ [1, 1j * (dtype is np.complex128) or 0]).astype(dtype)
     stored_a, stored_b = client.put("A", a), client.put("B", b)
     lazy = [2 * stored_a, stored_a * 2j, -stored_a, stored_a / 4, stored_a + stored_b, stored_a - 3 * stored_b]
     lazy += [stored_a.conj(), stored_a.H * stored_b, (1 + 1j) * stored_a @ stored_b.T, np.float32(2) * stored_a]
     dense = [2 * a, a * 2j, -a, a / 4, a + b, a - 3 * b, a.conj(), a.conj().T @ b, (1 + 1j) * a @ b.T, 2 * a]
     assert client.last_report is None and len(client.ls()) == 2
     for ours, theirs in zip(lazy, dense):
-        for form, expected in (ours, theirs), (ours.T, theirs.T), (ours.H, theirs.conj().T), (ours.conj(), theirs.conj()):
+        forms = (ours, theirs), (ours.T, theirs.T), (ours.H, theirs.conj().T), (ours.conj(), theirs.conj())
+        for form, expected in forms:
             assert (form.shape, form.dtype, len(form)) == (expected.shape, expected.dtype, len(expected))
             np.testing.assert_allclose(form @ np.eye(form.shape[1]), expected, atol=1e-4)
             np.testing.assert_allclose(np.ones(len(form)) @ form, expected.sum(axis=0), atol=1e-4)
@@ -56,7 +58,8 @@ def test_sums_means_and_diagonals(client, kind):
     stored = client.put("A", kind(a))
     for ours, theirs in (stored, a), (stored.T, a.T):
         for axis in (None, 0, 1, -1):
-            assert ours.sum(axis) == pytest.approx(theirs.sum(axis)) and np.mean(ours, axis) == pytest.approx(theirs.mean(axis))
+            assert ours.sum(axis) == pytest.approx(theirs.sum(axis))
+            assert np.mean(ours, axis) == pytest.approx(theirs.mean(axis))
             assert ours.sum(axis, keepdims=True).shape == theirs.sum(axis, keepdims=True).shape
         for offset in (0, 5, -300, 800):
             assert ours.diagonal(offset).tolist() == theirs.diagonal(offset).tolist()
@@ -80,7 +83,8 @@ with prorata.connect({str(trio.file)!r}) as cluster:
     print(((2 * a + a.T * a) @ [1, 1]).tolist(), a.diagonal().tolist(), prorata.pca(a, 1, center=False).singular_values)
     cluster.rm("A")
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env={"PYTHONPATH": os.pathsep.join(sys.path)})
+    environment = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
     assert done.stdout == "[3.0, 8.0] [1.0, 2.0] [2.]\n", done.stderr
 
 
@@ -94,7 +98,7 @@ def test_a_pickle_stands_for_one_version_and_holds_no_secret(make_cluster, monke
         saved = pickle.dumps([stored, 2 * stored.T])
         stored.append(a[20:])
         client.rebalance("A")
-    secrets = [word for file in (cluster.folder / "keys").rglob("*") if file.is_file() for word in file.read_bytes().split()]
+    secrets = [word for file in (cluster.folder / "keys").iterdir() for word in file.read_bytes().split()]
     assert any(len(word) >= 40 for word in secrets) and not any(word in saved for word in secrets if len(word) >= 40)
     monkeypatch.chdir("/")
     again, lazy = pickle.loads(saved)
@@ -121,18 +125,22 @@ def test_handles_on_local_agents_work_in_a_pool_and_its_errors_come_back(method)
 
 def test_data_frames_of_mixed_boolean_and_nullable_columns(client):
     frame = pd.DataFrame({
-        "dtype": [1, 2], "flag": [True, False], "count": pd.array([3, None], "Int64"), "asked": pd.array([None, True], "boolean"),
-        "weight": pd.array([0.5, None], "Float32"), "mixed": [decimal.Decimal("1.5"), None], "grade": pd.Categorical([7, 9]),
+        "dtype": [1, 2], "flag": [True, False], "count": pd.array([3, None], "Int64"),
+        "asked": pd.array([None, True], "boolean"), "weight": pd.array([0.5, None], "Float32"),
+        "mixed": [decimal.Decimal("1.5"), None], "grade": pd.Categorical([7, 9]),
         "rare": pd.arrays.SparseArray([0, 4]),
     })
     expected = [[1, 1, 3, np.nan, 0.5, 1.5, 7, 0], [2, 0, np.nan, 1, np.nan, np.nan, 9, 4]]
     stored = client.put("A", frame)
     np.testing.assert_array_equal(stored.append(frame).get(), expected * 2)
     np.testing.assert_array_equal(client.put("A", [frame, frame]).get(), expected * 2)
-    np.testing.assert_array_equal(client.multiply(frame[["flag", "count"]], frame["dtype"].astype("Int64")), [7, np.nan])
+    product = client.multiply(frame[["flag", "count"]], frame["dtype"].astype("Int64"))
+    np.testing.assert_array_equal(product, [7, np.nan])
     assert client.put("A", frame[["flag"]].assign(small=pd.array([1, -2], "Int8"))).storage == np.int8
 
-    faulty = frame.assign(city=["a", "b"], day=pd.to_datetime(["2020-01-01", None]), digits=["1", "2"], kind=pd.Categorical(["u", "v"]))
+    faulty = frame.assign(
+        city=["a", "b"], day=pd.to_datetime(["2020-01-01", None]), digits=["1", "2"], kind=pd.Categorical(["u", "v"])
+    )
     with pytest.raises(prorata.InputError, match="under 'city' .*'day' .*'digits' .*'kind' .*get_dummies"):
         client.put("A", faulty)
 
@@ -145,7 +153,8 @@ def test_reprs_read_as_the_commands_output_and_names_stay_text(trio, client):
     assert "<img" not in listed._repr_html_() and "&lt;img" in listed._repr_html_()
     assert repr(status).splitlines()[-1] == "3 of 3 up, settled" and status._repr_html_().count("<tr>") == 4
     assert repr(report).split()[:5] == ["agent", "share", "rows", "time", "n0"] and "<td" in report._repr_html_()
-    parts = listed[0], status.agents[0], status.agents[0].block_times, report.agents[0], report.timing, client.rebalance(ODD_NAME)
+    agent = status.agents[0]
+    parts = listed[0], agent, agent.block_times, report.agents[0], report.timing, client.rebalance(ODD_NAME)
     assert not any("object at" in repr(part) or "\n" in repr(part) for part in parts)
 
 

@@ -85,7 +85,9 @@ def test_standard_errors_keep_their_digits_where_the_normal_equations_have_none(
     assert fit.residual_degrees_of_freedom == 71
 
 
-@pytest.mark.parametrize("form", ["array", "int8", "sparse", "stored", "stored sparse", "transposed", "pieces", "float32"])
+@pytest.mark.parametrize(
+    "form", ["array", "int8", "sparse", "stored", "stored sparse", "transposed", "pieces", "float32"]
+)
 def test_every_kind_of_data_agrees_with_statsmodels(client, form):
     generator = np.random.default_rng(1)
     x = generator.integers(1, 90, (3000, 70)) * (generator.random((3000, 70)) < 0.2)

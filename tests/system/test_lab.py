@@ -104,7 +104,8 @@ def test_down_says_what_is_lost_for_lack_of_a_state_directory(make_cluster):
     cluster = make_cluster(3, repair_after="never")
     cluster.up()
     stored_a(cluster)
-    assert "'n0' has no state directory, so stopping loses some blocks of 'A'" in cluster.run("down", "--node", "n0").stderr
+    done = cluster.run("down", "--node", "n0")
+    assert "'n0' has no state directory, so stopping loses some blocks of 'A'" in done.stderr
     done = cluster.run("down")
     assert done.returncode == 0 and "'n1', 'n2' have no state directory, so stopping loses 'A' for good" in done.stderr
 
@@ -189,7 +190,8 @@ def test_nice_applies_to_the_compute_threads_alone(launched):
     multiply(cluster, *operands(300, 30, 3))
 
     def nice_threads(pid):
-        return [task for task in map(int, os.listdir(f"/proc/{pid}/task")) if os.getpriority(os.PRIO_PROCESS, task) == 19]
+        tasks = map(int, os.listdir(f"/proc/{pid}/task"))
+        return [task for task in tasks if os.getpriority(os.PRIO_PROCESS, task) == 19]
 
     assert len(nice_threads(polite)) == 2 and polite not in nice_threads(polite) and nice_threads(plain) == []
     if (group := Path(f"/proc/{polite}/autogroup")).exists():

@@ -107,7 +107,8 @@ def test_through_ssh_with_keys_and_a_hostile_name(launched, sshd, tmp_path):
     cluster.nodes[1]["capacity"] = 20
     cluster.write()
     again = cluster.report("up")
-    assert column(again, "pid") == column(first, "pid") and "read-only" in (far_keys / "client.guest.public").read_text()
+    assert column(again, "pid") == column(first, "pid")
+    assert "read-only" in (far_keys / "client.guest.public").read_text()
     wait_for(lambda: round(cluster.report("status")["agents"][1]["share"], 2) == 0.5)
     (cluster.folder / "keys/client.guest.public").unlink()
     cluster.report("up")

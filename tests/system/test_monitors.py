@@ -32,7 +32,7 @@ def test_the_simulators_report_draws_its_plots_and_keeps_names_as_text(browser, 
         return [chart.tooltip.body[0].lines[0], data[index].y]"""
     text, value = browser.execute_script(last_tooltip)
     assert value > 0 and float(text.rpartition(": ")[2]) == pytest.approx(value, rel=0.01)
-    styles = "return Chart.getChart('plot0').data.datasets.map(series => [series.borderWidth, series.borderDash].join())"
+    styles = "return Chart.getChart('plot0').data.datasets.map(s => [s.borderWidth, s.borderDash].join())"
     assert len(set(browser.execute_script(styles))) == len(browser.execute_script(styles))
 
 

@@ -95,7 +95,8 @@ def test_merged_groups_of_columns_keep_the_means_of_the_columns(client):
 
 @pytest.mark.parametrize(
     "values",
-    [np.ones(400), np.linspace(1, 0.99, 400), np.linspace(1, 0, 500), np.repeat([2, 1], [30, 370]), 0.1 ** np.arange(60)],
+    [np.ones(400), np.linspace(1, 0.99, 400), np.linspace(1, 0, 500), np.repeat([2, 1], [30, 370]),
+     0.1 ** np.arange(60)],
     ids=["equal", "nearly equal", "even", "a plateau", "falling fast"],
 )
 def test_singular_values_are_right_whatever_the_spectrum(client, values):
@@ -103,7 +104,8 @@ def test_singular_values_are_right_whatever_the_spectrum(client, values):
     fit = prorata.pca(client.put("A", a), 10, center=False)
     assert fit.converged and fit.singular_values == pytest.approx(values[:10], rel=1e-6, abs=0)
     np.testing.assert_allclose(fit.components @ fit.components.T, np.eye(10), atol=1e-12)
-    residuals = np.linalg.norm(a.T @ (fit.scores / fit.singular_values) - fit.components.T * fit.singular_values, axis=0)
+    left = fit.scores / fit.singular_values
+    residuals = np.linalg.norm(a.T @ left - fit.components.T * fit.singular_values, axis=0)
     large = fit.singular_values > 1e-3
     assert residuals[large] == pytest.approx((fit.residuals * fit.singular_values)[large], abs=1e-11)
 
@@ -111,7 +113,8 @@ def test_singular_values_are_right_whatever_the_spectrum(client, values):
 @pytest.mark.parametrize("factor", [1e-140, 1e140])
 def test_tiny_and_huge_data(client, factor):
     fit = prorata.pca(planted(300, 30) * factor, 3, cluster=client)
-    assert fit.singular_values / factor == pytest.approx(prorata.pca(planted(300, 30), 3, cluster=client).singular_values)
+    unscaled = prorata.pca(planted(300, 30), 3, cluster=client)
+    assert fit.singular_values / factor == pytest.approx(unscaled.singular_values)
     assert client.ls() == []
 
 
@@ -121,7 +124,8 @@ def test_signs_do_not_depend_on_the_seed_and_one_seed_repeats(client):
     for fit in fits[1:]:
         np.testing.assert_allclose(fit.components, fits[0].components, atol=1e-6)
     pair = client.put("B", planted(400, 2))  # scaled, its components have entries of one size
-    assert {tuple(np.sign(prorata.pca(pair, 2, scale=True, seed=seed).components[:, 0])) for seed in range(8)} == {(1, 1)}
+    fits = [prorata.pca(pair, 2, scale=True, seed=seed) for seed in range(8)]
+    assert {tuple(np.sign(fit.components[:, 0])) for fit in fits} == {(1, 1)}
     with pytest.warns(prorata.ResultWarning, match="not converged after 1 iteration"):
         one, same, other = (prorata.pca(stored, 5, seed=seed, iterations=1) for seed in (7, 7, 8))
     assert not one.converged and np.allclose(one.components, same.components, rtol=0, atol=1e-12)
@@ -146,7 +150,8 @@ def test_constant_columns_take_no_part_and_are_named(client, rows):
     with pytest.warns(prorata.ResultWarning, match="2 columns are constant.*'8', '9'"):
         fit = prorata.pca(np.column_stack([a, np.full(rows, 1e9 + 0.1), np.zeros(rows)]), 3, scale=True, cluster=client)
     assert not fit.components[:, 8:].any()
-    assert fit.explained_variance_ratio == pytest.approx(prorata.pca(a, 3, scale=True, cluster=client).explained_variance_ratio)
+    expected = prorata.pca(a, 3, scale=True, cluster=client)
+    assert fit.explained_variance_ratio == pytest.approx(expected.explained_variance_ratio)
 
 
 @pytest.mark.parametrize("rows", [50, 3000])
@@ -172,7 +177,8 @@ def test_data_that_have_no_components_are_refused_with_the_reason(client, rows):
 def test_the_command_writes_scores_components_a_table_and_plots(trio, tmp_path):
     a = planted(300, 12)
     data = tmp_path / (ODD_NAME.replace("/", "") + ".csv")
-    np.savetxt(data, np.column_stack([a, np.ones(300)]), delimiter=",", header="a,b,c,d,e,f,g,h,i,j,k,l,one", comments="")
+    header = "a,b,c,d,e,f,g,h,i,j,k,l,one"
+    np.savetxt(data, np.column_stack([a, np.ones(300)]), delimiter=",", header=header, comments="")
     flags = ["-o", tmp_path / "s.npy", "--components", tmp_path / "c.csv", "--plot", tmp_path / "p.svg"]
     found = trio.report("pca", data, "-k", 3, *flags)
     values = np.linalg.svd(a - a.mean(axis=0))[1]

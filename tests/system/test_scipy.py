@@ -39,7 +39,8 @@ def test_no_function_that_documents_an_operator_is_left_out():
 @pytest.mark.parametrize("name", SOLVERS)
 def test_linear_solvers(stored, name):
     solve = getattr(linalg, name)
-    preconditioner = {"M1": stored["inverse"], "M2": stored["spd"] * stored["inverse"]} if name == "qmr" else {"M": stored["inverse"]}
+    inverse = stored["inverse"]
+    preconditioner = {"M1": inverse, "M2": stored["spd"] * inverse} if name == "qmr" else {"M": inverse}
     for options in ({}, preconditioner):
         assert solve(stored["spd"], SPD @ X, **options)[0] == pytest.approx(X, abs=1e-3)
     if name not in ("cg", "minres"):
@@ -59,7 +60,8 @@ def test_eigenvalues(stored):
     assert linalg.eigsh(stored["spd"], 1, v0=X, sigma=0.5)[0] == pytest.approx(values[:1])
     generalised = linalg.eigsh(stored["spd"], 2, v0=X, M=stored["inverse"], Minv=stored["spd"])[0]
     assert generalised == pytest.approx(values[-2:] ** 2)
-    found = linalg.lobpcg(stored["spd"], TALL[:24, :2].copy(), B=stored["inverse"], M=stored["inverse"], tol=1e-6, maxiter=300)[0]
+    inverse = stored["inverse"]
+    found = linalg.lobpcg(stored["spd"], TALL[:24, :2].copy(), B=inverse, M=inverse, tol=1e-6, maxiter=300)[0]
     assert np.sort(found) == pytest.approx(values[-2:] ** 2)
 
 
@@ -97,7 +99,8 @@ def test_interpolative_decompositions(stored):
 @pytest.mark.parametrize("method", ["trf", "dogbox"])
 def test_bounded_and_nonlinear_least_squares(stored, method):
     a = stored["tall"]
-    assert optimize.least_squares(lambda x: a @ (x - X), 0 * X, lambda x: a, method=method).x == pytest.approx(X, abs=1e-4)
+    found = optimize.least_squares(lambda x: a @ (x - X), 0 * X, lambda x: a, method=method)
+    assert found.x == pytest.approx(X, abs=1e-4)
     bounded = optimize.lsq_linear(a, TALL @ X, (0, np.inf))
     assert bounded.x == pytest.approx(optimize.nnls(TALL, TALL @ X)[0], abs=1e-3)
 
@@ -114,7 +117,9 @@ def test_a_hessian(stored, method):
 def test_the_hessian_of_a_constraint(stored):
     a = stored["spd"]
     ball = optimize.NonlinearConstraint(lambda x: x @ a @ x, 0, 1, lambda x: 2 * (a @ x), lambda x, v: 2 * v[0] * a)
-    found = optimize.minimize(lambda x: -X @ x, X / 50, jac=lambda x: -X, hess=lambda x: 0 * a, constraints=ball, method="trust-constr")
+    found = optimize.minimize(
+        lambda x: -X @ x, X / 50, jac=lambda x: -X, hess=lambda x: 0 * a, constraints=ball, method="trust-constr"
+    )
     direction = np.linalg.solve(SPD, X)
     assert found.x == pytest.approx(direction / np.sqrt(X @ direction), abs=1e-3)
 
@@ -129,7 +134,8 @@ def test_it_mixes_with_scipys_own_operators_and_sparse_matrices(stored):
     a, other = stored["spd"], linalg.aslinearoperator(2 * SPD)
     assert isinstance(a, linalg.LinearOperator) and linalg.aslinearoperator(a) is a
     for mixed, expected in [
-        (a + other, 3 * SPD), (other - a, SPD), (a - other, -SPD), (a @ other, 2 * SPD @ SPD), (other @ a, 2 * SPD @ SPD),
+        (a + other, 3 * SPD), (other - a, SPD), (a - other, -SPD),
+        (a @ other, 2 * SPD @ SPD), (other @ a, 2 * SPD @ SPD),
         (a**2, SPD @ SPD), (other * -a, -2 * SPD @ SPD),
     ]:
         assert mixed @ X == pytest.approx(expected @ X) and mixed.H @ TALL.T == pytest.approx(expected @ TALL.T)

@@ -34,7 +34,12 @@ std::vector<std::string> spare_node(Client& client, const std::string& node, std
   try {
     for (const MatrixInfo& matrix : client.drain(node).matrices) moved.push_back(matrix.name);
   } catch (const ClusterError& error) {
-    if (forecast.unusable.empty()) return {};
+    if (forecast.unusable.empty()) {
+      warnings.push_back(
+          fmt::format("the blocks of {} were rebuilt from parity, since it had no state directory, and {}", quote(node),
+                      error.what()));
+      return {};
+    }
     throw ClusterError(
         fmt::format("{} was not restarted, since {} cannot do without it; to restart it with a pause in the products, "
                     "run 'prorata down' and 'prorata up'. Otherwise mend this: {}",

@@ -42,7 +42,7 @@ Headline headline_of(const Picture& picture) {
         Headline{of_refusals, agents_with(picture, Trouble::stranger, "the version or the cluster file differs on")},
         Headline{Health::warning, matrices_that_are(picture, MatrixState::degraded)},
         Headline{Health::warning, matrices_that_are(picture, MatrixState::repairing)}}) {
-    if (!fault.empty()) return {health, up == 0 ? fault : fault + "; " + standing};
+    if (!fault.empty()) return {health, up == 0 ? fault : fmt::format("{}; {}", fault, standing)};
   }
   if (up == 0) return {Health::bad, counted + "; start them with 'prorata up'"};
   if (!picture.warnings.empty())

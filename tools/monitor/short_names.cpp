@@ -19,7 +19,8 @@ std::optional<Labels> cut_all(const std::set<std::string>& names, std::size_t wi
   Labels labels;
   std::set<std::string> taken;
   for (const std::string& name : names) {
-    if (!taken.insert(labels[name] = width_of(name) <= width ? name : cut(name)).second) return std::nullopt;
+    const std::string& label = labels[name] = width_of(name) <= width ? name : cut(name);
+    if (!taken.insert(label).second) return std::nullopt;
   }
   return labels;
 }

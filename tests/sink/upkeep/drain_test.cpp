@@ -1,5 +1,6 @@
 #include "sink/upkeep/drain.hpp"
 
+#include "prorata/error.hpp"
 #include "sink/catalog/append_vote.hpp"
 #include "sink/summa/summa.hpp"
 #include "sink/upkeep/stop_forecast.hpp"
@@ -131,10 +132,46 @@ TEST_CASE("appends go on while most of a matrix's first holders are drained and 
   test::check_mentions(lab.refusal_to_drain(0), {"no other agent"});
 }
 
+TEST_CASE("a drain leaves a matrix open to appends") {
+  DrainLab lab(4);
+  lab.set_maintenance({});
+  SUBCASE("if another of its voters is dead") {
+    lab.stop(3);
+    lab.put_a();
+    lab.start(3);
+    lab.stop(2);
+    REQUIRE(lab.settles({0, 1, 3}, 30s));
+    lab.rebalanced();
+    lab.drained(1);
+  }
+  SUBCASE("if another is lost after the drained ones are back") {
+    lab.put_a();
+    for (const std::size_t index : {2U, 3U}) lab.drained(index);
+    for (const std::size_t index : {2U, 3U}) {
+      lab.stop(index);
+      lab.start(index);
+    }
+    REQUIRE(lab.settles(lab.everyone_but(), 30s));
+    lab.rebalanced();
+    lab.stop(1);
+  }
+  SUBCASE("if it is empty") {
+    const Matrix empty = test::random_matrix(lab.random, Precision::float64, 0, DrainLab::depth);
+    lab.stored = lab.call(lab.sink, [&](Session& session) { return put(session, "A", empty.view(), {}); });
+    for (const std::size_t index : {1U, 2U, 3U}) lab.drained(index);
+  }
+  const std::size_t rows = lab.listed().rows;
+  lab.grow(lab.a.view());
+  CHECK(lab.listed().rows == rows + DrainLab::rows);
+}
+
 TEST_CASE("a majority of the new voters overlaps with any that the old ones can still form") {
-  CHECK(voters_without({"a", "b", "c"}, {}, {"a", "d"}) == Names{"a", "b", "c"});
-  CHECK(voters_without({"a", "b", "c", "d", "e"}, {"b", "d"}, {"a", "f"}) == Names{"a", "c", "d", "e"});
-  CHECK(voters_without({"a", "b"}, {"b"}, {"a", "c", "d"}) == Names{"a", "c", "d"});
+  CHECK(next_voters({"a", "b", "c"}, {}, {"a", "d"}, 1) == Names{"a", "b", "c"});
+  CHECK(next_voters({"a", "b", "c", "d", "e"}, {"b", "d"}, {"a", "c", "e", "f"}, 1) == Names{"a", "c", "d", "e"});
+  CHECK(next_voters({"a", "b"}, {"b"}, {"a", "c", "d"}, 1) == Names{"a", "c", "d"});
+  CHECK(next_voters({"a", "b"}, {}, {"a", "b", "c", "d"}, 2) == Names{"a", "b", "c"});
+  CHECK(next_voters({"a", "b", "c", "d", "e"}, {"b"}, {"a", "f"}, 1) ==
+        Names{"a", "c", "d", "e"});  // as in a partition
 
   Store store("a");
   const Entry known{.name = "A", .version = {1, 7}, .parts = {}, .voters = {"a", "c"}};
@@ -195,6 +232,9 @@ TEST_CASE("the forecast of a stop counts absent agents, and state directories") 
   lab.crash(1);
   CHECK(lab.forecast({"n0"}).unusable == Names{"A"});
   CHECK(lab.forecast({"n1"}).unusable.empty());
+  lab.crash(0);  // it is unusable now, but would return with these two
+  CHECK(lab.forecast({"n0", "n1"}).unusable.empty());
+  CHECK(lab.forecast({"n2"}).lost == Names{"A"});
 }
 
 }  // namespace prorata

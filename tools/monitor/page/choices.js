@@ -16,7 +16,8 @@ function chosenJob({agents, jobs}) {
   // The list must not change under the pointer.
   if (document.activeElement !== choice) {
     offeredJobs = pickedJob && !newer ? [...current, pickedJob] : current;
-    const options = offeredJobs.map(({job}) => element('option', {value: job.id}, `${clock(job.started)} ${job.title}`));
+    const options = offeredJobs.map(
+      ({job}) => element('option', {value: job.id}, `${clock(job.started)} ${job.title}`));
     fill(choice, [element('option', {value: ''}, 'latest job'), ...options]);
     choice.value = pickedJob ? pickedJob.job.id : '';
   }

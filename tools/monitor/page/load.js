@@ -57,7 +57,8 @@ function drawLoad({agents, load, history, bottleneck}) {
     `Held back by ${bottleneck}.`);
   const times = [...history.time, load.time];
   const seconds = load.time - times[0];
-  const points = (past, now) => [...past, now].map((y, index) => ({x: times[index] - load.time, y, time: times[index]}));
+  const points = (past, now) => [...past, now].map(
+    (y, index) => ({x: times[index] - load.time, y, time: times[index]}));
   const rate = (label, key, colour, style) => (
     {label, data: points(history[key], load[key]), borderColor: paint(colour), ...style});
   const rates = [

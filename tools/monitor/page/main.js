@@ -65,7 +65,8 @@ function drawHeadline() {
   document.body.classList.toggle('stale', isStale);
   if (!shown && !isStale) return;
   const last = shown ? `; this is how things stood at ${clock(shown.time)}` : '';
-  const text = isStale ? `no news from the dashboard's server for ${Math.round(silence / 1000)} s${last}` : shown.headline;
+  const complaint = `no news from the dashboard's server for ${Math.round(silence / 1000)} s${last}`;
+  const text = isStale ? complaint : shown.headline;
   // Unlike other text, this must change even while it is selected.
   if (byId('headline').textContent !== text) byId('headline').textContent = text;
   byId('headline').className = isStale ? 'bad' : shown.health;
