@@ -20,7 +20,11 @@ std::uint64_t digest_of(const Entry& entry) {
 bool Store::merge(const Entry& entry) {
   if (!is_news(entry)) return false;
   const std::vector<const Entry*> known = segments_of(entry.name);
+  const auto is_voter_of = [&](const Entry& segment) { return std::ranges::count(segment.voters, self_) > 0; };
   for (const Entry* old : known) {
+    // One that has only now become a voter has no vote to forget.
+    const bool is_new_layout = old->version == entry.version && old->range() == entry.range();
+    if (is_new_layout && !old->voters.empty() && !is_voter_of(*old) && is_voter_of(entry)) note_remembered(entry);
     if (entry.covers(*old)) erase(*old);
   }
   if (known.empty()) ++names_;

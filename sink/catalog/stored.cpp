@@ -26,7 +26,8 @@ Stored Stored::copy() const {
 
 void Stored::learn(const Entry& segment) {
   const auto covers_it = [&](const Entry& known) { return known.covers(segment); };
-  if (segment.first_row >= rows || std::ranges::any_of(segments, covers_it)) return;
+  const bool has_none_of_the_rows = segment.first_row >= rows && segment.range() != front().range();
+  if (has_none_of_the_rows || std::ranges::any_of(segments, covers_it)) return;
   std::erase_if(segments, [&](const Entry& known) {
     if (!segment.covers(known)) return false;
     for (const Part& part : known.parts) caches.erase(part.id);

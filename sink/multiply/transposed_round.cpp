@@ -65,7 +65,11 @@ Task<std::optional<TransposedRound::Sum>> TransposedRound::run() {
     }
     note_troubles();
     job_.publish_due();
-    if (backup_ || consider_backup()) last_possible = session_.now();
+    if (backup_ || consider_backup()) {
+      last_possible = session_.now();
+    } else {
+      probe_holders();
+    }
     if (session_.now() - last_possible >= timing::holder_return_wait) break;
     if (depth_ == 0) session_.activity = {.phase = "computing", .fraction = 1 - (real(owed_.size()) / real(groups))};
     const Duration pause = from_seconds(std::max(1e-3, job_.progress.elapsed / 16));
@@ -158,6 +162,15 @@ void TransposedRound::note_troubles() {
   work_.is_too_wide = work_.is_too_wide || (work_.columns > 1 && !job_.refusers(Refusal::Reason::no_memory).empty());
   for (const auto& [first, group] : owed_) {
     if (job_.has_refused(group.holder)) work_.unusable.try_emplace(group.holder, job_.describe_loss(group.holder));
+  }
+}
+
+// A holder outside this round is sent nothing, so it would count as lost for good after one unanswered message.
+void TransposedRound::probe_holders() {
+  if (session_.now() < probe_at_) return;
+  probe_at_ = session_.now() + timing::question_period;
+  for (const std::optional<NodeId>& node : job_.holders().nodes) {
+    if (node) session_.send(*node, Probe{job_.id()});
   }
 }
 

@@ -56,6 +56,7 @@ class TransposedRound {
   void take(HolderId holder, const Results& results, const Bytes& payload);
   void judge(BlockId first);
   void note_troubles();
+  void probe_holders();
   [[nodiscard]] bool is_hopeless(const Group& group) const;
   [[nodiscard]] bool consider_backup();
 
@@ -70,6 +71,7 @@ class TransposedRound {
   PaceTracker tracker_;
   Reassembly reassembly_;
   double last_paid_off_ = 0;  // when a holder last delivered its last sum
+  Instant probe_at_;
   std::unique_ptr<Backup> backup_;
 };
 

@@ -209,4 +209,19 @@ TEST_CASE("real and complex matrices multiply real and complex operands in every
   }
 }
 
+TEST_CASE("a transposed product falls back on a holder that only seemed lost, when another really is") {
+  Lab lab({1, 1, 1});
+  lab.put_a();
+  const Matrix y = random_matrix(lab.random, Precision::float64, Lab::rows, 1);
+  lab.call(lab.sink, [&](Session& session) { return multiply(session, *lab.stored, y.view(), Form::transposed); });
+  lab.run_for(1s);
+  lab.set_paused(2, true);
+  const Product product = lab.call(lab.sink, [&](Session& session) {
+    session.note_trouble(1, "the connection broke");
+    return multiply(session, *lab.stored, y.view(), Form::transposed);
+  });
+  CHECK(transposed_error(product.matrix, lab.a.view(), y.view()) <= 4);
+  CHECK(product.report.agents[1].rows_computed > 0);
+}
+
 }  // namespace prorata::test
