@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import prorata
+from callers import relay
 from helpers import assert_product, is_empty, multiply, operands, products_held, save, up_with_gate, wait_for
 from rig.reference import require_right_beside_all_of_b as assert_stored_product
 
@@ -157,12 +158,21 @@ def test_python_fills_an_array_in_waves(trio, tmp_path):
 
 
 def test_two_large_operands_are_split_both_ways_or_relayed(make_cluster):
-    cluster = make_cluster([{"capacity": capacity} for capacity in (1, 1, 1, 1, 2, 2, 4, 4)], keys="keys")
-    cluster.up()
-    a, x = operands(800, 800, 800)
-    multiply(cluster, a, x)
-    assert len({job["title"] for job in cluster.report("top", "--once")["jobs"]}) > 1
-    cluster.settings["relay"] = "always"
+    nodes = [{"capacity": capacity} for capacity in (1, 1, 1, 1, 2, 2, 4, 4)]
+    cluster = make_cluster(nodes, keys="keys", tolerate=0)  # so that the product waits for the node that is watched
+    node, port = cluster.nodes[0], cluster.reserve_port()
+    node.update(listen=node["address"], address=f"127.0.0.1:{port}")
     cluster.write()
-    multiply(cluster, a, x)
-    assert cluster.report("top", "--once")["jobs"][0]["title"] == "800 x 800 by 800 x 800"
+    cluster.start(0)
+    wait_for(lambda: "listens" in cluster.log(0))
+    a, x = operands(800, 800, 800)
+    with relay(port, node["listen"]) as streams:
+        cluster.up()
+        multiply(cluster, a, x)
+        when_split = sum(map(len, list(streams)))
+        assert [job["title"] for job in cluster.report("top", "--once")["jobs"]] == ["800 x 800 by 800 x 800"]
+        cluster.settings["relay"] = "always"
+        cluster.write()
+        multiply(cluster, a, x)
+        when_relayed = sum(map(len, list(streams))) - when_split
+    assert when_split < x.nbytes < when_relayed
