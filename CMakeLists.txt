@@ -5,10 +5,14 @@ option(PRORATA_WERROR "Treat compiler warnings as errors" OFF)
 option(PRORATA_PYTHON "Build the Python package" ON)
 option(PRORATA_TESTS "Build the tests" ON)
 option(PRORATA_UNITY "Compile each library as one file, which takes less than half the time" ON)
+option(PRORATA_NCURSES "Draw `top` with ncurses, if that is found" ON)
+option(PRORATA_CHARTS "Put Chart.js into the pages, if that is found or npm can fetch it" ON)
+option(PRORATA_PORTABLE "Build for other systems: link the C++ runtime statically, and install the libraries too" OFF)
 set(PRORATA_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Optional.cmake)
 
 # Each folder may use only those before it.
 foreach(folder base topology consensus compute config wire sink agent tools)
@@ -22,4 +26,6 @@ if(PRORATA_TESTS)
   add_subdirectory(tests)
 endif()
 
+include(cmake/Notices.cmake)
 include(cmake/Install.cmake)
+include(cmake/Packages.cmake)

@@ -7,4 +7,4 @@ prorata_library(agent
 prorata_library(daemon
   SOURCES daemon/*.cpp
   USES agent net
-  PRIVATE PkgConfig::systemd spdlog::spdlog Threads::Threads)
+  PRIVATE spdlog Threads::Threads)

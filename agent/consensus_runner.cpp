@@ -1,6 +1,6 @@
 #include "agent/consensus_runner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

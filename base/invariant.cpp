@@ -1,6 +1,6 @@
 #include "base/invariant.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

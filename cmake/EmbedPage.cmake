@@ -1,6 +1,9 @@
 # Puts a page, its style, its scripts and Chart.js into one C++ source, as page() and page_policy() of a namespace.
-# Takes -DHTML, -DSTYLE, -DSCRIPTS, -DCHART_JS, -DNAMESPACE and -DOUTPUT.
-file(READ ${CHART_JS} script)
+# Takes -DHTML, -DSTYLE, -DSCRIPTS, -DCHART_JS (which may be empty), -DNAMESPACE and -DOUTPUT.
+set(script "")
+if(CHART_JS)
+  file(READ ${CHART_JS} script)
+endif()
 string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" script "${script}")
 foreach(file IN LISTS SCRIPTS)
   file(READ ${file} text)

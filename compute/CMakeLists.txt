@@ -5,4 +5,4 @@ set_source_files_properties(${simd_sources} PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR);HWY_COMPILE_ALL_ATTAINABLE")
 
 # Apart, so that a client loads no BLAS.
-prorata_library(cpu SOURCES kernels/cpu/*.cpp USES compute PRIVATE PkgConfig::OpenBLAS)
+prorata_library(cpu SOURCES kernels/cpu/*.cpp USES compute PRIVATE OpenBLAS)

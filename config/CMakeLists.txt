@@ -1,5 +1,5 @@
 prorata_library(config
   SOURCES *.cpp
   USES compute consensus system
-  PRIVATE yaml-cpp
+  PRIVATE YamlCpp
   OPTIMISE 1)

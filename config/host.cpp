@@ -1,6 +1,6 @@
 #include "config/host.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "config/start_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "config/units.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "python/analysis.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pybind11/stl.h>
 
 #include "prorata/analysis.hpp"

@@ -8,7 +8,7 @@ prorata_library(sink SOURCES client/*.cpp USES net operations)
 prorata_library(formats
   SOURCES formats/*.cpp formats/packed/*.cpp
   USES compute system
-  PRIVATE Eigen3::Eigen FastFloat::fast_float PkgConfig::libarchive ZLIB::ZLIB)
+  PRIVATE Eigen3::Eigen FastFloat::fast_float Iconv::Iconv libarchive ZLIB::ZLIB)
 
 prorata_library(solvers
   SOURCES solvers/*.cpp

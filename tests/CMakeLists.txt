@@ -16,7 +16,7 @@ function(unit_tests folder)
   add_executable(${folder}_tests ${files})
   set_target_properties(${folder}_tests PROPERTIES UNITY_BUILD ${PRORATA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   prorata_optimise(${folder}_tests 1)
-  target_link_libraries(${folder}_tests PRIVATE ${ARGN} prorata_test_main doctest::doctest fmt::fmt)
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} prorata_test_main doctest::doctest fmt)
   target_compile_definitions(${folder}_tests PRIVATE PRORATA_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
   add_dependencies(unit_tests ${folder}_tests)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
@@ -34,7 +34,7 @@ unit_tests(fuzz test_support)
 unit_tests(simulation test_support)
 
 add_executable(simulate_faults simulation/main.cpp)
-target_link_libraries(simulate_faults PRIVATE prorata_test_support fmt::fmt)
+target_link_libraries(simulate_faults PRIVATE prorata_test_support fmt)
 add_test(NAME faults COMMAND simulate_faults 0 500)
 
 # It links only in the fuzz preset, but is compiled in all, so that it is linted and stays whole.

@@ -37,19 +37,29 @@ prorata_library(commands
           cli/operands.cpp cli/output.cpp cli/pca_plot.cpp cli/result_file.cpp cli/solving.cpp
           cli/key_folder.cpp cli/rolling_restart.cpp
           launch/*.cpp
-          monitor/dashboard.cpp monitor/json.cpp monitor/top.cpp monitor/watcher.cpp
+          monitor/dashboard.cpp monitor/json.cpp monitor/watcher.cpp
           simulator/*.cpp
   GENERATED ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp
   USES daemon formats picture simulator solvers
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::ncurses spdlog::spdlog Threads::Threads
+  PRIVATE nlohmann_json::nlohmann_json libarchive spdlog Threads::Threads
   OPTIMISE 1)
 target_compile_definitions(prorata_commands PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
+if(TARGET PkgConfig::ncurses)
+  target_sources(prorata_commands PRIVATE monitor/top.cpp)
+  target_link_libraries(prorata_commands PRIVATE PkgConfig::ncurses)
+  target_compile_definitions(prorata_commands PRIVATE PRORATA_HAS_NCURSES)
+endif()
 
 add_executable(prorata_program cli/main.cpp cli/no_blas_pool.cpp)
 prorata_optimise(prorata_program 1)
-target_link_libraries(prorata_program PRIVATE prorata_commands CLI11::CLI11 fmt::fmt)
+target_link_libraries(prorata_program PRIVATE prorata_commands CLI11::CLI11 fmt)
 target_compile_definitions(prorata_program PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
+file(CONFIGURE OUTPUT left_out.hpp CONTENT "#define PRORATA_LEFT_OUT \"@left_out_lines@\"\n" @ONLY)
+target_include_directories(prorata_program SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# The archive and `up --install` put the libraries there. Unlike a RUNPATH, an RPATH also serves their own libraries.
+set_target_properties(prorata_program PROPERTIES BUILD_RPATH $ORIGIN/../lib/prorata INSTALL_RPATH $ORIGIN/../lib/prorata)
+target_link_options(prorata_program PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(prorata_program PROPERTIES OUTPUT_NAME prorata RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_executable(kernel_benchmark bench/kernels.cpp)
-target_link_libraries(kernel_benchmark PRIVATE prorata_cpu prorata_system fmt::fmt)
+target_link_libraries(kernel_benchmark PRIVATE prorata_cpu prorata_system fmt)

@@ -18,5 +18,5 @@ set_source_files_properties(net/http_server.cpp PROPERTIES COMPILE_OPTIONS $<$<C
 prorata_library(net
   SOURCES net/*.cpp
   USES system wire
-  PRIVATE Boost::headers PkgConfig::ZeroMQ Threads::Threads)
+  PRIVATE Boost::headers ZeroMQ Threads::Threads)
 target_include_directories(prorata_net SYSTEM PRIVATE ${CPPZMQ_INCLUDE_DIR})

@@ -1,6 +1,6 @@
 #include "agent/daemon/calibration.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ctime>

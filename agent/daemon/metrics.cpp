@@ -1,6 +1,6 @@
 #include "agent/daemon/metrics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 

@@ -1,6 +1,6 @@
 #include "agent/daemon/reload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,17 +1,23 @@
 #include "agent/daemon/service_manager.hpp"
 
-#include <fmt/core.h>
-#include <systemd/sd-daemon.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstdint>
 #include <utility>
 
+#include "base/system/process.hpp"
+#include "base/system/shared_library.hpp"
 #include "base/text.hpp"
 
 namespace prorata {
 
-ServiceManager::ServiceManager(bool is_main_process) : is_main_process_(is_main_process) {
+ServiceManager::ServiceManager(bool is_main_process) {
+  if (!is_main_process || !environment_variable("NOTIFY_SOCKET")) return;
+  const SharedLibrary systemd("libsystemd.so.0",
+                              "an agent needs it under systemd, so install it or unset NOTIFY_SOCKET");
+  sd_notify_ = systemd.find<int(int, const char*)>("sd_notify");
+  const auto sd_watchdog_enabled = systemd.find<int(int, std::uint64_t*)>("sd_watchdog_enabled");
   std::uint64_t microseconds = 0;
   if (sd_watchdog_enabled(0, &microseconds) > 0) feed_period_ = std::chrono::microseconds(microseconds) / 3;
 }
@@ -37,7 +43,7 @@ Instant ServiceManager::feed_watchdog(Instant now) {
 }
 
 void ServiceManager::notify(const std::string& state) const {
-  if (is_main_process_) sd_notify(0, state.c_str());
+  if (sd_notify_ != nullptr) sd_notify_(0, state.c_str());
 }
 
 }  // namespace prorata

@@ -8,6 +8,7 @@
 namespace prorata {
 
 // Tells systemd how the agent is doing. Without systemd, or if not `is_main_process`, it does nothing.
+// It loads the machine's own libsystemd, so that one build serves machines with systemd and without.
 class ServiceManager {
  public:
   explicit ServiceManager(bool is_main_process);
@@ -25,7 +26,7 @@ class ServiceManager {
  private:
   void notify(const std::string& state) const;
 
-  bool is_main_process_;
+  int (*sd_notify_)(int, const char*) = nullptr;
   std::optional<Duration> feed_period_;
   Instant feed_at_;
   std::pair<long, std::size_t> shown_{-1, 0};  // thousandths, and members

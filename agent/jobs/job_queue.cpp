@@ -1,6 +1,6 @@
 #include "agent/jobs/job_queue.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <new>

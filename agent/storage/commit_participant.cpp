@@ -1,6 +1,6 @@
 #include "agent/storage/commit_participant.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "agent/storage/maintenance.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <list>

@@ -1,6 +1,6 @@
 #include "agent/storage/state_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "agent/telemetry/job_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

@@ -1,6 +1,6 @@
 #include "agent/telemetry/recorder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "agent/telemetry/trace_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,12 +1,12 @@
 #include "base/system/process.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -20,6 +20,10 @@
 
 namespace prorata {
 namespace {
+
+// These have the same numbers on every architecture, but the headers of older systems lack them.
+constexpr long pidfd_send_signal_call = 424;
+constexpr long pidfd_open_call = 434;
 
 // Our own settings, and those by which systemd gives a service its secrets, folders, sockets and watchdog. An agent
 // that inherited them could join another cluster, take another's key or report in the name of its parent's service.
@@ -48,7 +52,12 @@ pid_t spawn(std::vector<std::string> words, const std::vector<int>& descriptors,
       posix_spawn_file_actions_adddup2(&files, source, target++);
     }
   }
-  posix_spawn_file_actions_addclosefrom_np(&files, target);  // or the child would hold our caller's pipes open
+  // The child must not hold our caller's pipes open. One call for all of them would need glibc 2.34.
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int number = std::stoi(entry.path().filename());
+    if (number >= target) posix_spawn_file_actions_addclose(&files, number);
+  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, flags);
@@ -94,12 +103,14 @@ int reap(pid_t child) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-Process::Process(pid_t id) : id_(id), handle_(static_cast<int>(syscall(SYS_pidfd_open, id, 0))) {
+Process::Process(pid_t id) : id_(id), handle_(static_cast<int>(syscall(pidfd_open_call, id, 0))) {
+  if (!handle_ && errno == ENOSYS)
+    throw Error("this needs Linux 5.3 or later; on this machine, run 'prorata agent' by hand or under systemd");
   if (!handle_ && errno != ESRCH) throw Error(fmt::format("cannot watch process {}: {}", id, system_error_text(errno)));
 }
 
 bool Process::signal(int number) const {
-  return !handle_ || syscall(SYS_pidfd_send_signal, handle_.get(), number, nullptr, 0) == 0 || errno == ESRCH;
+  return !handle_ || syscall(pidfd_send_signal_call, handle_.get(), number, nullptr, 0) == 0 || errno == ESRCH;
 }
 
 bool Process::ends_within(Duration limit) const {
@@ -112,9 +123,14 @@ bool Process::ends_within(Duration limit) const {
 }
 
 RunningCommand::RunningCommand(std::vector<std::string> words, std::string_view input)
-    : output_(memory_file()),
+    : input_(memory_file(input)), output_(memory_file()),
       errors_(memory_file()),
-      child_(spawn(std::move(words), {memory_file(input).get(), output_.get(), errors_.get()}, 0, environ)) {}
+      child_(spawn(std::move(words), {input_.get(), output_.get(), errors_.get()}, 0, environ)) {}
+
+// The child shares the position in the file.
+std::size_t RunningCommand::input_bytes_taken() const {
+  return static_cast<std::size_t>(std::max<off_t>(lseek(input_.get(), 0, SEEK_CUR), 0));
+}
 
 std::size_t RunningCommand::output_bytes() const {
   struct stat output{};

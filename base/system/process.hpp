@@ -51,6 +51,7 @@ class RunningCommand {
   explicit RunningCommand(std::vector<std::string> words, std::string_view input = {});  // throws Error
 
   [[nodiscard]] bool ends_within(Duration limit) const { return child_.ends_within(limit); }
+  [[nodiscard]] std::size_t input_bytes_taken() const;
   [[nodiscard]] std::size_t output_bytes() const;  // written to standard output so far
 
   // Kills the program if it is still running.
@@ -58,6 +59,7 @@ class RunningCommand {
 
  private:
   // Files in memory, not pipes: they never fill up, and a daemon that inherits them cannot make us wait.
+  Descriptor input_;
   Descriptor output_;
   Descriptor errors_;
   Process child_;

@@ -1,6 +1,6 @@
 #include "compute/coding/checksum.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "compute/kernels/storage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <Eigen/Core>
 #include <algorithm>

@@ -1,5 +1,5 @@
 // Brings the entries of a sparse matrix into order: by rows, with ascending columns and each place once.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

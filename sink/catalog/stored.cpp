@@ -1,6 +1,6 @@
 #include "sink/catalog/stored.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,7 +1,7 @@
 #include "sink/client/local_cluster.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "prorata/client.hpp"
 #include "sink/runtime/report.hpp"

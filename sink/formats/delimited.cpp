@@ -1,6 +1,6 @@
 #include "sink/formats/delimited.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

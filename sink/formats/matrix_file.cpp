@@ -1,6 +1,6 @@
 #include "sink/formats/matrix_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "sink/formats/npy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <Eigen/Core>
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "sink/formats/npy_header.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <set>

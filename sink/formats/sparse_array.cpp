@@ -1,6 +1,6 @@
 #include "sink/formats/sparse_array.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/numbers.hpp"
 #include "compute/blocks/sparse.hpp"

@@ -1,6 +1,6 @@
 #include "sink/formats/table_rows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

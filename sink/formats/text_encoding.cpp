@@ -1,6 +1,6 @@
 #include "sink/formats/text_encoding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 
 #include <array>

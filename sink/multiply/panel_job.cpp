@@ -1,6 +1,6 @@
 #include "sink/multiply/panel_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "sink/multiply/transposed_round.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sink/read/fragment_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

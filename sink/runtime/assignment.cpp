@@ -1,6 +1,6 @@
 #include "sink/runtime/assignment.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>

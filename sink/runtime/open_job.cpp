@@ -1,6 +1,6 @@
 #include "sink/runtime/open_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sink/runtime/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 

@@ -1,6 +1,6 @@
 #include "sink/runtime/status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

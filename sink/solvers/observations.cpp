@@ -1,6 +1,6 @@
 #include "sink/solvers/observations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

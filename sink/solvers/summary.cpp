@@ -1,6 +1,6 @@
 #include "sink/solvers/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

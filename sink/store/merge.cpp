@@ -1,6 +1,6 @@
 #include "sink/store/merge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sink/store/pieces.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "prorata/error.hpp"

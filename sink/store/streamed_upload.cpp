@@ -1,6 +1,6 @@
 #include "sink/store/streamed_upload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sink/store/upload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/limits.hpp"
 #include "base/text.hpp"

@@ -1,6 +1,6 @@
 #include "sink/summa/summa.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

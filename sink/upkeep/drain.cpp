@@ -1,6 +1,6 @@
 #include "sink/upkeep/drain.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

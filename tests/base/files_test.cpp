@@ -1,6 +1,6 @@
 #include "base/system/files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 
 #include <fstream>

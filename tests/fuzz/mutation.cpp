@@ -65,10 +65,9 @@ std::string mutate_field(const std::string& message, Random& random) {
   } else if (field.type() == UnknownField::TYPE_FIXED64) {
     field.set_fixed64(other_real(random));
   } else if (field.type() == UnknownField::TYPE_LENGTH_DELIMITED) {
-    field.set_length_delimited(mutate_field(field.length_delimited(), random));
+    field.set_length_delimited(mutate_field(std::string(field.length_delimited()), random));
   }
-  fields.SerializeToString(&changed);
-  return changed;
+  return fields.SerializeToString(&changed) ? changed : std::string();
 }
 
 }  // namespace prorata::fuzz

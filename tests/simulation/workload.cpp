@@ -1,6 +1,6 @@
 #include "tests/simulation/workload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

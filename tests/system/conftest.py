@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import shutil
 import signal
 
 import pytest
@@ -11,6 +10,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
 import prorata
+from helpers import installed
 from rig.cluster import Cluster
 
 # A shell ignores Ctrl-C for its background jobs, and the commands under test would inherit that.
@@ -58,6 +58,7 @@ def own_environment(monkeypatch, tmp_path):
     for name in ("PRORATA_CLUSTER", "PRORATA_CLIENT", "PRORATA_SSH", "NOTIFY_SOCKET", "CREDENTIALS_DIRECTORY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
 
 
 @pytest.fixture
@@ -71,9 +72,9 @@ def client(trio):
 @pytest.fixture(scope="module")
 def browser():
     options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
+    options.binary_location = installed("chromium")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     for flag in flags.split() + ["disable-sync", "window-size=1300,1100"] + ["no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(f"--{flag}")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+    with webdriver.Chrome(service=Service(installed("chromedriver")), options=options) as driver:
         yield driver

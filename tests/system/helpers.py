@@ -1,4 +1,6 @@
 import contextlib
+import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -6,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from preloads import BLAS_GATE, compiled
 from rig.cluster import PROGRAM
@@ -16,6 +19,14 @@ SLOW = {"cpu_limit": 0.02}
 
 # Harmless as text, and not as markup, a shell word, a label, a format or a path.
 ODD_NAME = """<img src=x onerror="document.title='owned'">$(touch owned);'\\%n{0}/../é"""
+
+
+def installed(program):
+    """Its path. A test is skipped for lack of it, except in CI, where tools/setup has installed everything."""
+    path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return path
 
 
 def operands(rows, depth, columns, dtype=np.float64, seed=0):

@@ -5,13 +5,13 @@ import http.client
 import os
 import subprocess
 
-from helpers import endpoint, running, wait_for
+from helpers import endpoint, installed, running, wait_for
 from rig.cluster import PROGRAM
 
 
 class Terminal:
     def __init__(self, folder):
-        self.command = ["tmux", "-u", "-f", os.devnull, "-S", folder / "tmux"]
+        self.command = [installed("tmux"), "-u", "-f", os.devnull, "-S", folder / "tmux"]
 
     def tmux(self, *words):
         return subprocess.run([*self.command, *map(str, words)], capture_output=True, text=True).stdout

@@ -6,14 +6,14 @@ import json
 import re
 import subprocess
 
-from helpers import endpoint, multiply, operands, save, wait_for
+from helpers import endpoint, installed, multiply, operands, save, wait_for
 from rig.cluster import BUILD
 
 RULES = BUILD.parent / "config/prometheus/alerts.yml"
 
 
 def promtool(*words):
-    done = subprocess.run(["promtool", *words], capture_output=True, text=True, timeout=120)
+    done = subprocess.run([installed("promtool"), *words], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

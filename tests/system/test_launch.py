@@ -15,7 +15,7 @@ import pytest
 
 import prorata
 from helpers import (
-    ODD_NAME, accepts_connections, children_of, endpoint, is_running, multiply, operands, running, wait_for
+    ODD_NAME, accepts_connections, children_of, endpoint, installed, is_running, multiply, operands, running, wait_for
 )
 from preloads import SLOW_START, compiled
 from rig.cluster import PROGRAM, run
@@ -24,7 +24,7 @@ from rig.cluster import PROGRAM, run
 @pytest.fixture
 def sshd(make_cluster, tmp_path, monkeypatch):
     """The destination of an sshd whose sessions keep their state in tmp_path/far."""
-    port = make_cluster(1).reserve_port()
+    server, port = installed("sshd"), make_cluster(1).reserve_port()
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key], check=True)
     (tmp_path / "sshd_config").write_text(
@@ -35,7 +35,7 @@ def sshd(make_cluster, tmp_path, monkeypatch):
     monkeypatch.setenv("PRORATA_SSH", f"ssh -F none -i {tmp_path}/user -o UserKnownHostsFile={tmp_path}/known")
     if os.geteuid() == 0:
         Path("/run/sshd").mkdir(exist_ok=True)
-    with running("/usr/sbin/sshd", "-D", "-f", tmp_path / "sshd_config", "-E", tmp_path / "sshd.log"):
+    with running(server, "-D", "-f", tmp_path / "sshd_config", "-E", tmp_path / "sshd.log"):
         wait_for(lambda: accepts_connections(f"127.0.0.1:{port}"))
         yield f"ssh://{getpass.getuser()}@127.0.0.1:{port}"
 
@@ -136,18 +136,18 @@ PATH=$(dirname "$0")/far exec /bin/sh -c "$command"
 
 
 @pytest.mark.parametrize(
-    "installed, words",
+    "there, words",
     [(None, ["has no prorata", "PATH"]),
      ("echo prorata 0.1.0", ["far/prorata is prorata 0.1.0", f"this is prorata {prorata.__version__}"]),
      ("echo 'error while loading shared libraries: libzmq.so.5' >&2; exit 127", ["does not run", "libzmq.so.5"])],
     ids=["nothing", "another version", "a library"],
 )
-def test_up_says_what_is_missing_on_another_machine(make_cluster, tmp_path, installed, words):
+def test_up_says_what_is_missing_on_another_machine(make_cluster, tmp_path, there, words):
     (tmp_path / "ssh").write_text(OTHER_MACHINE.format(program=PROGRAM))
     (tmp_path / "far").mkdir()
     (tmp_path / "far/sh").symlink_to("/bin/sh")
-    if installed:
-        (tmp_path / "far/prorata").write_text(f"#!/bin/sh\n{installed}\n")
+    if there:
+        (tmp_path / "far/prorata").write_text(f"#!/bin/sh\n{there}\n")
         (tmp_path / "far/prorata").chmod(0o755)
     done = make_cluster([{"ssh": "ada"}]).run("up", "--ssh", f"sh {tmp_path}/ssh")
     assert done.returncode == 3 and all(word in done.stderr for word in ["n0 at", "ada", *words]), done.stderr

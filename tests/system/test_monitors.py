@@ -8,7 +8,9 @@ import subprocess
 
 import pytest
 
-from helpers import ODD_NAME, SLOW, endpoint, job_under_way, multiply, operands, running, save, up_with_gate, wait_for
+from helpers import (
+    ODD_NAME, SLOW, endpoint, installed, job_under_way, multiply, operands, running, save, up_with_gate, wait_for
+)
 from monitors import dashboard, request, top
 from rig.cluster import PROGRAM, run
 
@@ -161,7 +163,8 @@ def test_metrics_pass_promtool_and_agree_with_status(make_cluster):
 
     def scrape():
         text = request(address, "/metrics")[1]
-        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        check = [installed("promtool"), "check", "metrics"]
+        checked = subprocess.run(check, input=text, capture_output=True, text=True)
         assert (checked.returncode, checked.stderr) == (0, "")
         return dict(line.rsplit(" ", 1) for line in text.splitlines() if line[0] != "#")
 

@@ -1,12 +1,13 @@
 """What the Debian package holds, unpacked away from the checkout."""
 
+import os
 import re
 import subprocess
 
 import numpy as np
 import pytest
 
-from helpers import ODD_NAME, assert_product, operands, save
+from helpers import ODD_NAME, assert_product, installed, operands, save
 from rig.cluster import BUILD, PROGRAM, run
 
 
@@ -16,6 +17,9 @@ def output(*words, **options):
 
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
+    installed("dpkg-shlibdeps")
+    if "CONDA_PREFIX" in os.environ and (BUILD / "conda").exists():
+        pytest.skip("a Debian package needs Debian's libraries")
     folder = tmp_path_factory.mktemp("package")
     output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, cwd=folder)
     (deb,) = folder.glob("prorata_*.deb")
@@ -33,6 +37,13 @@ def test_the_package_runs_the_main_job_and_names_its_dependencies(package, tmp_p
     assert all((usr / "share/prorata" / name).exists() for name in ("prorata.sbatch", "alerts.yml"))
     depends = output("dpkg-deb", "--field", package, "Depends")
     assert all(name in depends for name in ("libopenblas0-pthread", "libzmq5", "libsystemd0"))
+
+
+def test_the_package_has_the_notices_of_the_libraries_compiled_into_it(package):
+    notices = (package.with_name("usr") / "share/doc/prorata/copyright").read_text()
+    titles = re.findall(r"^(\S+) .* from Debian$", notices, re.MULTILINE)
+    assert {"libcli11-dev", "libeigen3-dev", "libjs-chart.js", "nlohmann-json3-dev"} <= set(titles)
+    assert "Mozilla Public License Version 2.0" in notices and "Niels Lohmann" in notices
 
 
 def test_the_man_page_has_every_command_and_flag(package):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from helpers import multiply, operands, running, save, settled_with, wait_for
+from helpers import installed, multiply, operands, running, save, settled_with, wait_for
 from preloads import SLOW_START, compiled
 from rig.cluster import BUILD, PROGRAM
 
@@ -138,7 +138,7 @@ def test_the_unit_passes_systemds_own_checks(tmp_path):
     unit.write_text(re.sub(r"(ExecStart\w*)=prorata", rf"\1={PROGRAM}", UNIT.read_text()))  # it is not installed
 
     def analyse(*words):
-        return subprocess.run(["systemd-analyze", *words, unit], capture_output=True, text=True, cwd=os.sep)
+        return subprocess.run([installed("systemd-analyze"), *words, unit], capture_output=True, text=True, cwd=os.sep)
 
     verified = analyse("verify", "--man=no", "--recursive-errors=no")
     assert (verified.returncode, verified.stderr) == (0, "")

@@ -2,7 +2,7 @@
 // usage: kernel_benchmark [DEPTH [COLUMNS...]]. $TARGET can name another instruction set, such as AVX2, and $ONLY
 // can pick lines, as in "int8/float32 float64/float64".
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "consensus/water_filling.hpp"
 #include "tools/cli/commands.hpp"

@@ -36,6 +36,8 @@ struct Options {
   std::vector<std::string> nodes;  // for up and down; none: all
   std::string ssh = "ssh";
   bool restart = false;
+  bool install = false;
+  std::vector<std::string> archives;
   bool force = false;
   std::vector<std::string> hosts;
   std::vector<std::string> clients;

@@ -1,6 +1,6 @@
 #include "tools/cli/file_pieces.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

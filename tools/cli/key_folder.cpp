@@ -1,6 +1,6 @@
 #include "tools/cli/key_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -139,7 +139,9 @@ void up(const Options& options) {
   warn(cluster.warnings);
   const Nodes nodes = chosen_nodes(cluster, options);
   Client client = Client::connect(options.cluster_file());  // first, so that a missing key starts no agent
-  std::vector<NodeOutcome> results = launch::carry_out(launch::Order::start, cluster, nodes, options.ssh);
+  launch::Archives archives(options.archives);
+  std::vector<NodeOutcome> results =
+      launch::carry_out(launch::Order::start, cluster, nodes, options.ssh, options.install ? &archives : nullptr);
   ClusterStatus status;
   try {
     require_success(results, "start");

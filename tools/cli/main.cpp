@@ -1,9 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
 #include <clocale>
 #include <cstdio>
+#include <left_out.hpp>
 
 #include "base/system/process.hpp"
 #include "base/text.hpp"
@@ -146,6 +147,11 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   command->add_option("--wait", options.wait_seconds, "How long to wait for that; 60 by default")->type_name("SECONDS");
   command->add_flag("--restart", options.restart,
                     "Then restart them one at a time, each when the matrices can spare it");
+  command->add_flag("--install", options.install, "Copy prorata to the machines that lack it or have another version");
+  add_names(command, "--archive", options.archives,
+            "Copy this archive, and not this program, to machines of its kind; may be repeated")
+      ->type_name("FILE")
+      ->needs("--install");
   add_launch("down", "Stop every node's agent", down)
       ->add_flag("--force", options.force, "With --node, even if a stored matrix then cannot be used");
   add("drain", "Move all stored blocks off a node, so that it is safe to stop", drain)
@@ -244,7 +250,7 @@ void allow_many_descriptors() {
 
 void run(int argc, char** argv) {
   CLI::App app("Multiplies matrices on mismatched, unreliable machines, with no scheduler.", "prorata");
-  app.set_version_flag("--version", "prorata " PRORATA_VERSION);
+  app.set_version_flag("--version", "prorata " PRORATA_VERSION PRORATA_LEFT_OUT);
   app.require_subcommand(1);
   Options options;
   options.argv = argv;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <thread>
@@ -36,6 +36,8 @@ void status(const Options& options) {
 }
 
 void top(const Options& options) {
+  // A bundled ncurses would look only where it was built. The empty entry stands for that place.
+  setenv("TERMINFO_DIRS", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);  // NOLINT(concurrency-mt-unsafe)
   monitor::Watcher watcher(load_cluster(options.cluster_file()));
   if (options.json) {
     fmt::print("{}\n", monitor::json_text(*watcher.first_picture()));
@@ -43,7 +45,12 @@ void top(const Options& options) {
     fmt::print("{}", plain_report(*watcher.first_picture(), 0));
   } else {
     catch_interruptions();
-    if (!run_top(watcher, is_interrupted)) print_reports(watcher);
+#ifdef PRORATA_HAS_NCURSES
+    if (run_top(watcher, is_interrupted)) return;
+#else
+    warn(std::vector<std::string>{"this prorata was built without ncurses, so top prints reports and draws no screen"});
+#endif
+    print_reports(watcher);
   }
 }
 

@@ -1,6 +1,6 @@
 #include "tools/cli/operands.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

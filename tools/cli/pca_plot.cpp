@@ -1,6 +1,6 @@
 #include "tools/cli/pca_plot.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/property_tree/detail/xml_parser_utils.hpp>

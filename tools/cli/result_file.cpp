@@ -1,6 +1,6 @@
 #include "tools/cli/result_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/system/paths.hpp"

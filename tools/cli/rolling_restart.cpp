@@ -1,6 +1,6 @@
 #include "tools/cli/rolling_restart.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "tools/cli/solving.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

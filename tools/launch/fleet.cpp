@@ -29,7 +29,7 @@ bool is_here(const Host& host, const NodeConfig& node) {
 }  // namespace
 
 std::vector<NodeOutcome> carry_out(Order order, const ClusterConfig& cluster,
-                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh_command) {
+                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh_command, Archives* archives) {
   Ssh ssh(ssh_command);
   const Host host = Host::here();
   std::vector<NodeOutcome> results(nodes.size());
@@ -42,7 +42,7 @@ std::vector<NodeOutcome> carry_out(Order order, const ClusterConfig& cluster,
       result.is_remote = !is_here(host, node);
       try {
         result.outcome =
-            result.is_remote ? carry_out_there(order, cluster, node, ssh) : carry_out_here(order, cluster, node);
+            result.is_remote ? carry_out_there(order, cluster, node, ssh, archives) : carry_out_here(order, cluster, node);
       } catch (const std::exception& error) {
         result.outcome = {.failed = true, .state = "failed", .detail = error.what(), .log = ""};
       }

@@ -1,6 +1,6 @@
 #include "tools/monitor/dashboard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

@@ -1,6 +1,6 @@
 #include "tools/monitor/picture.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

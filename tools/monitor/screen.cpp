@@ -1,7 +1,7 @@
 #include "tools/monitor/screen.hpp"
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -27,8 +27,14 @@ enum class Columns : std::uint8_t { load, block_times, all, history };
 
 // With the date, unless that is the same as at `now`.
 std::string clock_time(double time, double now) {
-  const std::tm then = fmt::localtime(static_cast<std::time_t>(time));
-  const std::tm today = fmt::localtime(static_cast<std::time_t>(now));
+  const auto local = [](double seconds) {
+    const auto whole = static_cast<std::time_t>(seconds);
+    std::tm fields{};
+    localtime_r(&whole, &fields);
+    return fields;
+  };
+  const std::tm then = local(time);
+  const std::tm today = local(now);
   return then.tm_yday == today.tm_yday && then.tm_year == today.tm_year ? fmt::format("{:%T}", then)
                                                                         : fmt::format("{:%F %T}", then);
 }

@@ -1,6 +1,6 @@
 #include "tools/monitor/watcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "prorata/error.hpp"
 #include "sink/client/driver.hpp"

@@ -59,8 +59,10 @@ class Cluster:
     def write(self) -> None:
         self.file.write_text(json.dumps({**self.settings, "nodes": self.nodes}, indent=1))  # YAML includes JSON
 
-    def start(self, index: int, prefix: Sequence[str] = (), **environment: str) -> None:
-        command = [*prefix, str(PROGRAM), "agent", "-c", str(self.file), "--node", str(self.nodes[index]["name"])]
+    def start(
+        self, index: int, prefix: Sequence[str] = (), program: Sequence[str] = (str(PROGRAM),), **environment: str
+    ) -> None:
+        command = [*prefix, *program, "agent", "-c", str(self.file), "--node", str(self.nodes[index]["name"])]
         if self.keeps_state:
             command += ["--state-dir", str(self.state_folder(index))]
         with self.log_file(index).open("ab") as log:

@@ -1,6 +1,6 @@
 #include "wire/net/dialer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 

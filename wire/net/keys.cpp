@@ -1,6 +1,6 @@
 #include "wire/net/keys.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zmq.h>
 
 #include <algorithm>

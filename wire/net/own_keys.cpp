@@ -1,6 +1,6 @@
 #include "wire/net/own_keys.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/system/process.hpp"

@@ -1,6 +1,6 @@
 #include "wire/net/resolve.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 
 #include <algorithm>

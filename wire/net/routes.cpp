@@ -1,6 +1,6 @@
 #include "wire/net/routes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "wire/net/identity.hpp"
 

@@ -1,6 +1,6 @@
 #include "sink/formats/packed/compression.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

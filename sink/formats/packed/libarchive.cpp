@@ -1,6 +1,6 @@
 #include "sink/formats/packed/libarchive.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <clocale>
 

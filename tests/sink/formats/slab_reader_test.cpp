@@ -1,7 +1,7 @@
 #include "sink/formats/slab_reader.hpp"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "compute/kernels/elements.hpp"
 #include "prorata/error.hpp"

@@ -82,10 +82,15 @@ function bytes(size) {
 }
 
 const charts = new Map();
+const hasCharts = typeof Chart !== 'undefined';
 
 // Draws a chart on the canvas with this id. `describe` gives its type and options, and `adjust` may change the options
 // to suit the data. Drawing only on a change keeps tooltips, and series that the user has hidden stay so.
 function showChart(id, describe, data, adjust = () => {}) {
+  if (!hasCharts) {
+    byId(id)?.replaceWith('There is no chart, because this prorata was built without Chart.js.');
+    return;
+  }
   if (!charts.has(id)) charts.set(id, {chart: new Chart(byId(id), describe())});
   const shown = charts.get(id);
   const text = JSON.stringify(data);
@@ -100,6 +105,7 @@ function showChart(id, describe, data, adjust = () => {}) {
 }
 
 function takeTheme() {
+  if (!hasCharts) return;
   Chart.defaults.color = paint('faint');
   Chart.defaults.borderColor = paint('rule');
 }
@@ -114,8 +120,10 @@ function onThemeChange(redraw) {
   });
 }
 
-Chart.defaults.animation = false;
-Chart.defaults.maintainAspectRatio = false;
-Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-Chart.defaults.plugins.legend.labels.boxWidth = 12;
+if (hasCharts) {
+  Chart.defaults.animation = false;
+  Chart.defaults.maintainAspectRatio = false;
+  Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+  Chart.defaults.plugins.legend.labels.boxWidth = 12;
+}
 takeTheme();

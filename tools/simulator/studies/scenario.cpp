@@ -1,6 +1,6 @@
 #include "tools/simulator/studies/scenario.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "tools/simulator/studies/scenario_nodes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
