@@ -5,17 +5,21 @@ import pytest
 import scipy.sparse
 
 import prorata
-from rig.cluster import BUILD, PROGRAM, Cluster
+from rig.cluster import PROGRAM, Cluster
 from rig.reference import require_right
-from roots import CHECKOUT, output
+from roots import FOLDER, debian, output
 
-ARM = ["qemu-aarch64", str(BUILD / "arm/prorata")]
+ARM = ["qemu-aarch64", "-L", str(FOLDER / "arm"), str(FOLDER / "arm/source/build/arm/prorata")]
 NATIVE = [str(PROGRAM)]
 
 
 @pytest.fixture(scope="module", autouse=True)
-def built():
-    output(CHECKOUT / "tools/build", "arm", "prorata_program", "unit_tests", log="arm-build")
+def root():
+    """In a system of its own, so that this machine gets no packages for another processor."""
+    root = debian("arm", "bookworm")
+    root.add_checkout("source")
+    root.shell("cd source; tools/setup arm; CI=true tools/build arm prorata_program unit_tests", log="arm-build")
+    return root
 
 
 @pytest.fixture(autouse=True)
@@ -50,9 +54,9 @@ def start(cluster, programs):
     return [agent["simd"] for agent in cluster.up()["agents"]]
 
 
-def test_the_unit_tests():
-    tested = output("ctest", "--test-dir", BUILD / "arm", "--output-on-failure", "-j", 2, "-E", "faults", log="arm")
-    assert "0 tests failed out of 11" in tested
+def test_the_unit_tests(root):
+    command = "env -u OPENBLAS_CORETYPE ctest --test-dir source/build/arm --output-on-failure -j 2 -E faults"
+    assert "0 tests failed out of 11" in root.shell(command, log="arm-tests")
 
 
 def test_a_mixed_cluster_and_then_each_state_directory_on_the_other_processor(tmp_path):
@@ -67,7 +71,7 @@ def test_a_mixed_cluster_and_then_each_state_directory_on_the_other_processor(tm
         for index in range(4):
             cluster.kill(index)
         assert start(cluster, [NATIVE, NATIVE, ARM, ARM]) == kernels[::-1]
-        assert {matrix["state"] for matrix in cluster.report("ls")["matrices"]} == {"ok"}
+        assert {matrix["can_lose"] for matrix in cluster.report("ls")["matrices"]} == {1}
         cluster.kill(0)  # so that parity from one processor is decoded with data from the other
         with prorata.connect(cluster.file) as client:
             assert_products(client)
