@@ -6,5 +6,5 @@ prorata_library(agent
 # Its shell of sockets, threads, clocks, files and signals.
 prorata_library(daemon
   SOURCES daemon/*.cpp
-  USES agent net
+  USES accelerator agent net
   PRIVATE spdlog Threads::Threads)

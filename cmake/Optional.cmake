@@ -9,6 +9,17 @@ if(NOT TARGET PkgConfig::ncurses)
   list(APPEND left_out "ncurses, so top prints reports and draws no screen")
 endif()
 
+set(OPENCL_HEADERS "")
+if(PRORATA_OPENCL)
+  find_path(OPENCL_INCLUDE_DIR CL/opencl.h)
+  find_path(CLBLAST_INCLUDE_DIR clblast_c.h)
+endif()
+if(PRORATA_OPENCL AND OPENCL_INCLUDE_DIR AND CLBLAST_INCLUDE_DIR)
+  set(OPENCL_HEADERS ${OPENCL_INCLUDE_DIR} ${CLBLAST_INCLUDE_DIR})
+else()
+  list(APPEND left_out "OpenCL, so agents cannot use GPUs")
+endif()
+
 # Sets CHART_JS to a copy from npm, for systems that do not package it.
 function(fetch_chart_js)
   set(version 3.9.1)

@@ -15,7 +15,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Of Debian's three builds of OpenBLAS, this one takes concurrent callers. An agent loads libsystemd at run
 # time, and its unit reloads with kill(1).
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-pthread, libsystemd0, procps")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, ocl-icd-libopencl1, libclblast1")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/tools/package/postinst
                                        ${PROJECT_SOURCE_DIR}/tools/package/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

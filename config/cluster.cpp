@@ -18,6 +18,7 @@ namespace prorata {
 namespace {
 
 constexpr std::size_t nice_max = 19;
+constexpr std::size_t device_index_max = 255;
 
 std::string advice_on_name(const std::string& wrong, std::span<const std::string> names) {
   if (const auto near = nearest(wrong, names)) return fmt::format("did you mean {}?", quote(*near));
@@ -59,8 +60,9 @@ std::filesystem::path read_keys_folder(const Value& value, ClusterConfig& cluste
 }
 
 NodeConfig read_node(const Value& entry) {
-  static const std::vector<std::string> keys{"name",      "address", "listen", "capacity", "threads", "memory",
-                                             "cpu_limit", "metrics", "ssh",    "sends_to", "store",   "nice"};
+  static const std::vector<std::string> keys{"name",   "address",   "listen",  "capacity",     "threads",
+                                             "memory", "cpu_limit", "metrics", "ssh",          "sends_to",
+                                             "store",  "nice",      "device",  "device_memory"};
   entry.expect_keys(keys, "a node");
   NodeConfig node;
   node.place = entry.place();
@@ -81,6 +83,11 @@ NodeConfig read_node(const Value& entry) {
   if (const Value* value = entry.find("store")) node.stores = value->read(parse_flag);
   if (const Value* value = entry.find("nice"))
     node.nice = value->read([](const std::string& text) { return static_cast<int>(parse_count(text, 0, nice_max)); });
+  if (const Value* value = entry.find("device")) node.device = value->read(parse_device);
+  if (const Value* value = entry.find("device_memory")) {
+    if (!node.device) value->refuse("this node computes on its CPU; add 'device: opencl', or use 'memory' instead");
+    node.device_memory = value->read(parse_size);
+  }
   if (const Value* value = entry.find("metrics")) node.metrics = value->read(parse_address);
   if (const Value* value = entry.find("ssh")) node.ssh = value->read(parse_ssh_destination);
   return node;
@@ -215,6 +222,18 @@ ClusterConfig read_cluster(const Value& root, const std::filesystem::path& path)
 
 }  // namespace
 
+std::optional<std::size_t> parse_device(const std::string& text) {
+  const std::string prefix = "opencl:";
+  if (text == "cpu") return std::nullopt;
+  if (text == "opencl") return 0;
+  if (text.starts_with(prefix)) return parse_count(text.substr(prefix.size()), 0, device_index_max);
+  throw InputError(quote(text) + " is not a device; write cpu, opencl, or opencl:N as 'prorata devices' lists them");
+}
+
+std::string device_text(std::optional<std::size_t> device) {
+  return device ? fmt::format("opencl:{}", *device) : "cpu";
+}
+
 std::string parse_name(const std::string& text) {
   if (!is_valid_name(text)) {
     throw InputError(
@@ -277,6 +296,7 @@ std::uint64_t ClusterConfig::digest() const {
         fmt::format("{}\n{} {} {} {} {} {} {} {} {} {}\n", node.name, node.address.text(), node.listen.text(),
                     node.capacity.value_or(0), node.threads.value_or(0), node.memory.value_or(0), node.cpu_limit,
                     node.stores, node.nice, node.metrics ? node.metrics->text() : "", fmt::join(overlay.links[i], ","));
+    settings += fmt::format("{} {}\n", device_text(node.device), node.device_memory.value_or(0));
   }
   return hash_of(settings);
 }

@@ -23,6 +23,8 @@ struct NodeConfig {
   double cpu_limit = 1;
   bool stores = true;
   int nice = 0;
+  std::optional<std::size_t> device;  // the index of an OpenCL device; none for the CPU
+  std::optional<std::size_t> device_memory;
   std::optional<Address> metrics;
   std::optional<std::string> ssh;  // the destination by which `up` and `down` reach its machine
   std::string place;               // "file:line"
@@ -79,6 +81,9 @@ struct ClusterConfig {
 OverlayKind parse_overlay_kind(const std::string& text);     // throws InputError
 std::string parse_name(const std::string& text);             // throws InputError
 std::string parse_ssh_destination(const std::string& text);  // throws InputError
+
+std::optional<std::size_t> parse_device(const std::string& text);  // throws InputError
+std::string device_text(std::optional<std::size_t> device);
 
 // Both throw InputError with file, line and remedy.
 ClusterConfig load_cluster(const std::filesystem::path& path);

@@ -34,6 +34,7 @@ repair_after: 60s
 #   threads: 4       # all cores by default
 #   memory: 8GiB     # half of the machine's by default
 #   nice: 19         # for a workstation, so that its owner's programs come first
+#   device: opencl   # it computes on its GPU
 #   store: false     # it computes, but holds no stored matrices
 #   ssh: me@host     # how 'prorata up' reaches it, if not as the host in its address
 nodes:

@@ -15,7 +15,7 @@ struct StartSetting {
   std::string (*value_of)(const NodeConfig&);
 };
 
-constexpr std::array<StartSetting, 7> start_settings{{
+constexpr std::array<StartSetting, 9> start_settings{{
     {"address", [](const NodeConfig& node) { return node.address.text(); }},
     {"listen", [](const NodeConfig& node) { return node.listen.text(); }},
     {"threads", [](const NodeConfig& node) { return std::to_string(node.threads.value_or(0)); }},
@@ -25,6 +25,8 @@ constexpr std::array<StartSetting, 7> start_settings{{
     {"capacity", [](const NodeConfig& node) { return std::string(node.capacity ? "declared" : "measured"); }},
     // Without privileges a thread cannot get its priority back.
     {"nice", [](const NodeConfig& node) { return std::to_string(node.nice); }},
+    {"device", [](const NodeConfig& node) { return device_text(node.device); }},
+    {"device_memory", [](const NodeConfig& node) { return std::to_string(node.device_memory.value_or(0)); }},
 }};
 
 }  // namespace

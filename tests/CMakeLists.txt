@@ -4,7 +4,7 @@ prorata_library(test_matrices SOURCES support/matrices.cpp USES cpu)
 prorata_library(test_main SOURCES support/main.cpp USES test_matrices PRIVATE doctest::doctest OPTIMISE 1)
 prorata_library(test_support
   SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/invariant_checker.cpp simulation/ledger.cpp
-          simulation/liar.cpp          simulation/scenario.cpp simulation/storage_scenario.cpp simulation/workload.cpp
+          simulation/liar.cpp simulation/scenario.cpp simulation/storage_scenario.cpp simulation/workload.cpp
   USES formats net simulator test_matrices
   PRIVATE protobuf::libprotobuf)
 
@@ -32,6 +32,11 @@ unit_tests(agent daemon test_support)
 unit_tests(tools picture test_support)
 unit_tests(fuzz test_support)
 unit_tests(simulation test_support)
+if(OPENCL_HEADERS)
+  unit_tests(accelerator accelerator)
+  # All builds share one cache of compiled kernels, since filling it takes a minute.
+  set_tests_properties(accelerator PROPERTIES ENVIRONMENT POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/pocl)
+endif()
 
 add_executable(simulate_faults simulation/main.cpp)
 target_link_libraries(simulate_faults PRIVATE prorata_test_support fmt)

@@ -36,7 +36,7 @@ prorata_library(commands
   SOURCES cli/*_command.cpp cli/*_commands.cpp cli/file_pieces.cpp cli/input_watch.cpp cli/interactive.cpp
           cli/operands.cpp cli/output.cpp cli/pca_plot.cpp cli/result_file.cpp cli/solving.cpp
           cli/key_folder.cpp cli/rolling_restart.cpp
-          launch/*.cpp
+          devices/*.cpp launch/*.cpp
           monitor/dashboard.cpp monitor/json.cpp monitor/watcher.cpp
           simulator/*.cpp
   GENERATED ${CMAKE_CURRENT_BINARY_DIR}/monitor_page.cpp ${CMAKE_CURRENT_BINARY_DIR}/simulator_page.cpp

@@ -11,28 +11,11 @@
 #include "base/numbers.hpp"
 #include "compute/blocks/sample_work.hpp"
 #include "compute/kernels/device.hpp"
+#include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
 
 namespace prorata {
 namespace {
-
-bool is_right(const Batch& batch) {
-  std::vector<double> a(batch.format.rows * batch.depth());
-  std::vector<double> x(batch.x.rows * batch.x.columns);
-  batch.format.kind().expand(batch.format, batch.blocks.front(), {{0, batch.format.rows}, 0, batch.depth()}, a.data());
-  gather({batch.x.view()}, {{0, batch.x.rows}, 0, batch.x.columns}, x.data());
-  for (std::size_t row = 0; row < batch.result.rows; ++row) {
-    std::vector<double> differences(batch.x.columns);
-    gather({batch.result.view()}, {{row, 1}, 0, differences.size()}, differences.data());
-    for (std::size_t inner = 0; inner < batch.x.rows; ++inner) {
-      const double entry = a[batch.is_transposed ? (inner * batch.depth()) + row : (row * batch.depth()) + inner];
-      for (std::size_t j = 0; j < differences.size(); ++j)
-        differences[j] -= entry * x[(inner * differences.size()) + j];
-    }
-    if (std::ranges::count(differences, 0.0) < std::ssize(differences)) return false;
-  }
-  return true;
-}
 
 // Odd sizes reach the kernels' edge cases. A short row goes to BLAS even if X is a vector.
 void test_product(Storage storage, Precision precision, std::size_t depth, std::size_t columns) {
@@ -44,7 +27,7 @@ void test_product(Storage storage, Precision precision, std::size_t depth, std::
   const std::array batches{batch, transposed, sample_sparse_batch(storage, precision, 5, 37, columns, 9),
                            sample_sparse_batch(storage, precision, 5, 37, columns, 9, true)};
   for (const Batch& each : batches) multiply(each);
-  if (is_right(in_strips) && std::ranges::all_of(batches, is_right)) return;
+  if (is_exact(in_strips) && std::ranges::all_of(batches, is_exact)) return;
   throw Error(fmt::format(
       "this machine computes wrong {} products ({} entries, {} columns), with OpenBLAS's {} kernel or prorata's "
       "for {}; set OPENBLAS_CORETYPE to an older kernel, such as Haswell or Nehalem, or test the machine",
@@ -55,8 +38,7 @@ void test_product(Storage storage, Precision precision, std::size_t depth, std::
 
 void test_kernels() {
   for (const Precision precision : {Precision::float64, Precision::float32}) {
-    for (const Storage storage :
-         {Storage::float64, Storage::float32, Storage::float16, Storage::int8, Storage::uint8, Storage::int16}) {
+    for (const Storage storage : all_storages) {
       for (const std::size_t columns : {1U, 14U, 131U}) test_product(storage, precision, 1031, columns);
       test_product(storage, precision, 13, 1);
     }

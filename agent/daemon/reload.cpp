@@ -27,6 +27,8 @@ Reload reconcile(const ClusterConfig& running, ClusterConfig changed, const std:
   found->threads = old.threads;
   found->cpu_limit = old.cpu_limit;  // the measurement at start depends on it
   found->nice = old.nice;
+  found->device = old.device;
+  found->device_memory = old.device_memory;
   found->metrics = old.metrics;
   if (found->capacity.has_value() != old.capacity.has_value()) found->capacity = old.capacity;
   return reload;

@@ -1,5 +1,8 @@
 #include "compute/blocks/sample_work.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/numbers.hpp"
 #include "base/random.hpp"
 #include "compute/blocks/sparse.hpp"
@@ -62,6 +65,62 @@ Batch sample_sparse_batch(Storage storage, Precision precision, std::size_t rows
   std::ranges::copy(ends, block.ends.begin());
   std::ranges::copy(indices, block.columns.begin());
   return batch;
+}
+
+Batch repeated(Batch sample, std::size_t blocks) {
+  while (sample.blocks.size() < blocks) {
+    const Bytes copy = Bytes::allocate(sample.format.bytes());
+    std::ranges::copy(sample.blocks.front().span(), copy.data());
+    sample.blocks.push_back(copy);
+  }
+  if (sample.format.is_sparse()) sample.heights.resize(blocks, sample.format.rows);
+  const std::size_t rows = blocks * sample.format.rows;
+  const Precision precision = sample.x.precision;
+  if (sample.is_transposed) {
+    sample.x = {whole_numbers(storage_of(precision), rows * sample.x.columns).share(), precision, rows,
+                sample.x.columns};
+  } else {
+    sample.result = zero_matrix(precision, rows, sample.x.columns);
+  }
+  return sample;
+}
+
+double sample_error(const Batch& batch, RowRange rows) {
+  const BlockFormat& format = batch.format;
+  const std::size_t columns = batch.x.columns;
+  std::vector<double> x(batch.x.rows * columns);
+  gather({batch.x.view()}, {{0, batch.x.rows}, 0, columns}, x.data());
+  std::vector<double> exact(rows.count * columns);
+  std::vector<double> a;
+  for (std::size_t block = 0; block < batch.blocks.size(); ++block) {
+    const RowRange of_block{block * format.rows, format.rows};
+    const RowRange used = batch.is_transposed ? of_block : overlap(of_block, rows);
+    if (used.count == 0) continue;
+    const Range terms = batch.is_transposed ? rows : Range{0, format.columns};
+    a.resize(used.count * terms.count);
+    format.kind().expand(format, batch.blocks[block],
+                         {{used.first - of_block.first, used.count}, terms.first, terms.count}, a.data());
+    for (std::size_t entry = 0; entry < a.size(); ++entry) {
+      std::size_t to = used.first + (entry / terms.count);
+      std::size_t from = terms.first + (entry % terms.count);
+      if (batch.is_transposed) std::swap(to, from);
+      for (std::size_t j = 0; j < columns; ++j)
+        exact[((to - rows.first) * columns) + j] += a[entry] * x[(from * columns) + j];
+    }
+  }
+  std::vector<double> found(exact.size());
+  gather({batch.result.view()}, {rows, 0, columns}, found.data());
+  double largest = 0;
+  for (std::size_t i = 0; i < exact.size(); ++i) {
+    if (std::isnan(found[i])) return infinity;
+    if (found[i] != exact[i]) largest = std::max(largest, std::abs(found[i] - exact[i]) / exact[i]);
+  }
+  return largest;
+}
+
+bool seems_right(const Batch& batch) {
+  const double error = std::max(sample_error(batch, {0, 1}), sample_error(batch, {batch.result.rows - 1, 1}));
+  return error <= 64 * epsilon_of(batch.x.precision);
 }
 
 Batch with_x_in_strips(Batch batch) {

@@ -17,6 +17,15 @@ Batch sample_transposed_batch(Storage storage, Precision precision, std::size_t 
 Batch sample_sparse_batch(Storage storage, Precision precision, std::size_t rows, std::size_t depth,
                           std::size_t columns, std::size_t row_entries, bool is_transposed = false);
 
+// A sample with that many copies of its one block.
+Batch repeated(Batch sample, std::size_t blocks);
+
+// The largest relative error in some rows of a sample's result, against plain loops.
+double sample_error(const Batch& batch, RowRange rows);
+inline bool is_exact(const Batch& batch) { return sample_error(batch, {0, batch.result.rows}) == 0; }
+// Whether the first and the last row are right but for rounding, in a sample that is too large to check whole.
+bool seems_right(const Batch& batch);
+
 // The matrix product that an agent times itself on: a few milliseconds on each thread.
 Batch timing_batch(Precision precision, std::size_t threads, const Device& device = cpu_device());
 

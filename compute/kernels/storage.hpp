@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,9 @@
 
 // Conversions between doubles and the storage types.
 namespace prorata {
+
+inline constexpr std::array all_storages{Storage::float64, Storage::float32, Storage::float16,
+                                         Storage::int8,    Storage::uint8,   Storage::int16};
 
 // The type in which a view's entries are held by default.
 inline Storage own_storage(const MatrixView& view) { return view.storage.value_or(storage_of(view.precision)); }

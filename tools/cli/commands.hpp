@@ -76,6 +76,9 @@ struct Options {
   std::string traces;
   std::optional<std::size_t> seed;
   std::optional<std::size_t> repetitions;
+  std::string device = "opencl";
+  bool benchmark = false;
+  std::string size;
   char** argv = nullptr;
 
   [[nodiscard]] const std::string& cluster_file() const;
@@ -84,6 +87,7 @@ struct Options {
 void agent(const Options& options);
 void init(const Options& options);
 void check(const Options& options);
+void devices(const Options& options);
 void keygen(const Options& options);
 void up(const Options& options);
 void down(const Options& options);

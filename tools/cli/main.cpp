@@ -44,7 +44,7 @@ void declare_reading(CLI::App* command, ReadFlags& flags) {
 void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, const char* description, Command command) {
     CLI::App* added = app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
-    if (command != simulate && command != init)
+    if (command != simulate && command != init && command != devices)
       added->add_option("-c,--cluster", options.cluster, "The cluster file; $PRORATA_CLUSTER by default")
           ->type_name("FILE");
     if (command != agent && command != dashboard) added->add_flag("--json", options.json, "Print one JSON object");
@@ -130,6 +130,15 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   command->add_option("-o,--output", options.output, "The new file; cluster.yaml by default")->type_name("FILE");
 
   add("check", "Validate the cluster file and describe its overlay", check);
+
+  command = add("devices", "List this machine's GPUs and other OpenCL devices", devices);
+  command->add_flag("--benchmark", options.benchmark, "Time each kernel, beside the device's bandwidth and cuBLAS");
+  command->add_option("--device", options.device, "Which to time; the first by default")
+      ->type_name("opencl:N")
+      ->needs("--benchmark");
+  command->add_option("--size", options.size, "Of the matrix to time on; 2GiB by default, if there is room")
+      ->type_name("SIZE")
+      ->needs("--benchmark");
 
   command = add("keygen", "Make the keys that are missing", keygen);
   add_names(command, "--client", options.clients, "Add this client; may be repeated");
