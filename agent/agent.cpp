@@ -32,7 +32,7 @@ Agent::Agent(AgentSettings settings, Instant now, std::optional<Restored> restor
       consensus_(membership_.view(), membership_.own_index(), settings_.rates.rate(), now_),
       store_(settings_.self.name),
       storing_(settings_.stores),
-      jobs_(settings_.self.name, settings_.memory_budget, store_),
+      jobs_(settings_.self.name, settings_.memory_budget, store_, settings_.has_accelerator()),
       recorder_(jobs_, store_, now),
       commits_(settings_.self.name, store_, jobs_, outbox_),
       maintenance_(settings_.self, settings_.maintenance, store_, commits_, outbox_, now_),
@@ -86,6 +86,16 @@ void Agent::finish_batch(const Batch& batch, Instant now) {
   jobs_.finish_batch(batch, took, outbox_);
   recorder_.note_batch_end(batch, took, now);
   jobs_.drop_ended(now_, outbox_);
+}
+
+void Agent::fail_batch(const std::string& why, Instant now) {
+  read_clock(now);
+  batch_started_.reset();
+  recorder_.note_batch_failure(now);
+  if (const Job* job = jobs_.computing()) jobs_.give_up(job->id(), Refusal::Reason::unable, why, outbox_);
+  if (now_ < may_warn_of_batch_at_) return;
+  may_warn_of_batch_at_ = now_ + timing::refusal_warning_period;
+  outbox_.note(Level::warning, "refused a product: " + why);
 }
 
 void Agent::finish_disk_order(const DiskOrder& order, const std::optional<std::string>& failure, Instant now) {
@@ -149,9 +159,14 @@ Agent::Effects Agent::step(Instant now) {
   if (is_tidying || !to_itself_.empty()) effects.wake_at = now;
   if (effects.compute) {
     batch_started_ = now;
-    batch_seconds_ = work_of_call(*effects.compute) / settings_.rates.rate(work_kind(*effects.compute));
+    effects.batch_seconds = batch_seconds_ =
+        work_of_call(*effects.compute) / settings_.rates.rate(work_kind(*effects.compute));
     effects.is_batch_brief = is_brief(*effects.compute);
     recorder_.note_batch_start(now);
+  }
+  if (settings_.has_accelerator()) {
+    effects.preload = jobs_.take_preloads();
+    std::ranges::move(preloader_.take_new(store_), std::back_inserter(effects.preload));
   }
   for (const LogLine& line : effects.log) recorder_.note(line, now);
   return effects;
@@ -190,7 +205,9 @@ Status Agent::status() const {
           .simd = settings_.simd,
           .storing = storing_.at(now_),
           .has_uploads = jobs_.has_uploads() || !store_.prepared().empty(),
-          .has_state_directory = commits_.has_state_directory()};
+          .has_state_directory = commits_.has_state_directory(),
+          .device = settings_.device,
+          .device_name = settings_.device_name};
 }
 
 std::vector<Agent::Link> Agent::links() const {
@@ -257,7 +274,7 @@ void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   RateModel& rates = settings_.rates;
   if (!proposal.kind && !rates.is_pinned() && rate_probe_.is_due(proposal.demand, now_)) {
     rates.forget_observations();
-    rate_probe_.start(settings_.threads, now_);
+    if (!settings_.has_accelerator()) rate_probe_.start(settings_.threads, now_);  // no CPU quota slows one
   }
   if (!proposal.kind && rate_probe_.is_running(now_)) return;  // the sink will ask again
   const bool counts_backlog = proposal.kind && !proposal.ignores_backlog;
@@ -361,9 +378,9 @@ std::optional<Batch> Agent::next_batch() {
 bool Agent::is_brief(const Batch& batch) const {
   const WorkKind kind = work_kind(batch);
   const double thread_seconds = work_of_call(batch) * real(settings_.threads) / settings_.rates.observed_rate(kind);
-  return jobs_.computing() != nullptr && thread_seconds < to_seconds(timing::inline_batch_max) &&
-         last_batch_.kind == kind && last_batch_.took < timing::inline_batch_max &&
-         now_ - last_batch_.ended < timing::idle_after;
+  return !settings_.has_accelerator() && jobs_.computing() != nullptr &&
+         thread_seconds < to_seconds(timing::inline_batch_max) && last_batch_.kind == kind &&
+         last_batch_.took < timing::inline_batch_max && now_ - last_batch_.ended < timing::idle_after;
 }
 
 void Agent::step_membership() {

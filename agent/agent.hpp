@@ -10,6 +10,7 @@
 #include "agent/outbox.hpp"
 #include "agent/storage/commit_participant.hpp"
 #include "agent/storage/maintenance.hpp"
+#include "agent/storage/preloader.hpp"
 #include "agent/storage/scrubber.hpp"
 #include "agent/storage/store.hpp"
 #include "agent/storage/storing_state.hpp"
@@ -32,6 +33,10 @@ struct AgentSettings {
   std::vector<std::uint64_t> start_digests{};  // of the settings that only a restart changes
   std::string simd{};
   bool stores = true;
+  std::string device = "cpu";  // as in the cluster file
+  std::string device_name{};
+
+  [[nodiscard]] bool has_accelerator() const { return device != "cpu"; }
 };
 
 // What rereading the cluster file can change.
@@ -50,8 +55,10 @@ class Agent {
  public:
   struct Effects {
     std::vector<Envelope> send;
-    std::optional<Batch> compute;  // to be handed back to finish_batch()
+    std::optional<Batch> compute;  // to be handed back to finish_batch() or fail_batch()
+    double batch_seconds = 0;      // that it is expected to take
     bool is_batch_brief = false;   // so that the caller may as well compute it before its next look at the messages
+    std::vector<Batch> preload{};  // blocks to copy to the accelerator in the background
     std::vector<DiskOrder> disk;   // each to be handed back to finish_disk_order()
     std::vector<LogLine> log;
     Instant wake_at;
@@ -65,6 +72,7 @@ class Agent {
 
   void receive(const Message& message, Instant now);
   void finish_batch(const Batch& batch, Instant now);
+  void fail_batch(const std::string& why, Instant now);  // refuses its job
   void finish_disk_order(const DiskOrder& order, const std::optional<std::string>& failure, Instant now);
   void count_rejection(const std::string& what, Instant now);
   void revise(Revision revision, Instant now);
@@ -144,6 +152,7 @@ class Agent {
   CommitParticipant commits_;
   Maintenance maintenance_;
   Scrubber scrubber_;
+  Preloader preloader_;
   std::vector<Message> to_itself_;
   CounterLimit counter_limit_;
   std::uint64_t logical_time_ = 0;
@@ -152,6 +161,7 @@ class Agent {
   std::optional<Instant> batch_started_;  // in real time, since being stopped is part of being slow
   double batch_seconds_ = 0;              // the expected duration of the running batch
   FinishedBatch last_batch_;
+  Instant may_warn_of_batch_at_;
   Instant last_job_seen_;
   std::uint64_t rejected_messages_ = 0;
   Instant may_warn_at_;

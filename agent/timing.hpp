@@ -14,6 +14,10 @@ inline constexpr Duration refusal_warning_period = 30s;
 inline constexpr Duration rate_probe_length = 300ms;
 inline constexpr Duration rate_probe_validity = 2s;
 
+inline constexpr Duration device_silence_max = 30s;  // beyond a batch's usual time; a driver may compile for seconds
+inline constexpr Duration device_stop_max = 5s;
+inline constexpr Duration device_tidy_period = 2s;  // after so long without a batch, unused device memory is freed
+
 inline constexpr Duration pull_period = 100ms;           // of empty Pulls, whose answers show what was lost
 inline constexpr Duration pull_pause_if_lacking = 10ms;  // the peer may be only a moment behind
 inline constexpr Duration peer_patience = 400ms;         // after which a SUMMA job bypasses a silent agent

@@ -14,7 +14,8 @@ install(DIRECTORY include/prorata TYPE INCLUDE)
 install(FILES config/systemd/prorata@.service DESTINATION lib/systemd/system)
 # Not under doc/, which small systems leave out.
 install(PROGRAMS config/slurm/prorata.sbatch DESTINATION ${CMAKE_INSTALL_DATADIR}/prorata)
-install(FILES config/prometheus/alerts.yml ${PROJECT_BINARY_DIR}/NOTICES DESTINATION ${CMAKE_INSTALL_DATADIR}/prorata)
+install(FILES config/prometheus/alerts.yml config/systemd/gpu.conf ${PROJECT_BINARY_DIR}/NOTICES
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/prorata)
 install(FILES tools/package/prorata.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES tools/package/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME prorata)

@@ -15,6 +15,7 @@ constexpr double prior_seconds = 0.01;  // the weight of what was believed befor
 
 // A shorter sample would measure the call's overhead, not the machine.
 constexpr double shortest_sample_seconds = 50e-6;
+constexpr double launches_in_a_sample = 10;
 
 // Up to this many columns a matrix product takes as long as moving its left operand does.
 constexpr std::size_t columns_for_free = 16;
@@ -83,7 +84,17 @@ double RateModel::Recent::speed(double prior) const {
   return (all_.expected_seconds + (prior * prior_weight)) / (all_.seconds + prior_weight);
 }
 
-RateModel::RateModel(const Rates& at_start) : at_start_(at_start) {}
+RateModel::RateModel(const Rates& at_start)
+    : at_start_(at_start), overall_at_start_(rate_at_start(WorkKind::matrix64)) {}
+
+// Most GPUs are dozens of times slower in float64 than in float32, yet bound by memory on a stored matrix in either.
+// By their float64 rate they would get hardly any of it.
+RateModel RateModel::of_accelerator(const Rates& at_start, double launch_seconds) {
+  RateModel model(at_start);
+  model.launch_seconds_ = launch_seconds;
+  model.overall_at_start_ = std::max(model.overall_at_start_, model.rate_at_start(WorkKind::matrix32) / 2);
+  return model;
+}
 
 RateModel RateModel::pinned(double capacity) {
   Rates rates = typical;
@@ -95,7 +106,8 @@ RateModel RateModel::pinned(double capacity) {
 
 void RateModel::observe(WorkKind kind, double work, double seconds) {
   const double expected_seconds = work / rate_at_start(kind);
-  if (expected_seconds < shortest_sample_seconds || seconds <= 0) return;
+  if (expected_seconds < std::max(shortest_sample_seconds, launches_in_a_sample * launch_seconds_) || seconds <= 0)
+    return;
   // Every kind fades, so a kind of work that has not run lately comes to follow the overall speed.
   for (Recent& recent : by_kind_) recent.fade(seconds);
   overall_.fade(seconds);
@@ -110,7 +122,7 @@ void RateModel::forget_observations() {
 
 double RateModel::rate(std::optional<WorkKind> kind) const {
   if (pinned_) return rate_at_start(kind.value_or(WorkKind::matrix64));
-  return kind ? observed_rate(*kind) : rate_at_start(WorkKind::matrix64) * overall_.speed(1);
+  return kind ? observed_rate(*kind) : overall_at_start_ * overall_.speed(1);
 }
 
 double RateModel::observed_rate(WorkKind kind) const {

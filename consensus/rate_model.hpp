@@ -46,6 +46,9 @@ class RateModel {
   // For a node with a declared `capacity`, in work per second. rate() then ignores all observations.
   static RateModel pinned(double capacity);
 
+  // For a device such as a GPU, on which even the smallest batch takes `launch_seconds`.
+  static RateModel of_accelerator(const Rates& at_start, double launch_seconds);
+
   void observe(WorkKind kind, double work, double seconds);
   void forget_observations();
 
@@ -57,6 +60,7 @@ class RateModel {
   // The measured rate, even if pinned. The agent sizes its batches by this.
   [[nodiscard]] double observed_rate(WorkKind kind) const;
   [[nodiscard]] double rate_at_start(WorkKind kind) const { return at_start_.at(static_cast<std::size_t>(kind)); }
+  [[nodiscard]] double launch_seconds() const { return launch_seconds_; }
 
  private:
   // Recent speed divided by speed at start-up, averaged over a few seconds of work. If the latest stretch of work
@@ -78,6 +82,8 @@ class RateModel {
   };
 
   Rates at_start_;
+  double overall_at_start_;
+  double launch_seconds_ = 0;
   bool pinned_ = false;
   Recent overall_;
   std::array<Recent, work_kinds> by_kind_;

@@ -169,6 +169,8 @@ void bind_reports(py::module_& module) {
       .def_readonly("threads", &AgentStatus::threads)
       .def_readonly("kernel", &AgentStatus::kernel)
       .def_readonly("simd", &AgentStatus::simd)
+      .def_readonly("device", &AgentStatus::device)
+      .def_readonly("device_name", &AgentStatus::device_name)
       .def_readonly("file_differs", &AgentStatus::file_differs)
       .def_readonly("block_times", &AgentStatus::block_times);
   py::class_<ClusterStatus>(module, "ClusterStatus")

@@ -142,7 +142,9 @@ Status read(const proto::Status& in) {
           .simd = read_text(in.simd()),
           .storing = read_enum(in.storing(), Storing::drained),
           .has_uploads = in.has_uploads(),
-          .has_state_directory = in.has_state_directory()};
+          .has_state_directory = in.has_state_directory(),
+          .device = read_text(in.device()),
+          .device_name = read_text(in.device_name())};
 }
 
 Drain read(const proto::Drain& in) {

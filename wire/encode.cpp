@@ -53,6 +53,8 @@ void write(const Status& status, proto::Status* out) {
   out->set_rejected_messages(status.rejected_messages);
   out->set_kernel(status.kernel);
   out->set_simd(status.simd);
+  out->set_device(status.device);
+  out->set_device_name(status.device_name);
   out->set_file_digest(status.file_digest);
   out->set_keys_digest(status.keys_digest);
   out->mutable_start_digests()->Assign(status.start_digests.begin(), status.start_digests.end());

@@ -158,6 +158,8 @@ struct Status {
   Storing storing = Storing::yes;
   bool has_uploads = false;  // new blocks that are on their way to it, or whose commit is not settled
   bool has_state_directory = false;
+  std::string device = "cpu";
+  std::string device_name{};
 };
 
 // Tells one node to take no more stored blocks. Every addressee answers with its Status.

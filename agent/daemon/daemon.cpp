@@ -7,20 +7,19 @@
 #include <csignal>
 
 #include "agent/agent.hpp"
-#include "agent/daemon/calibration.hpp"
+#include "agent/daemon/device_worker.hpp"
 #include "agent/daemon/disk_worker.hpp"
-#include "agent/daemon/load_progress.hpp"
+#include "agent/daemon/hardware.hpp"
 #include "agent/daemon/metrics.hpp"
 #include "agent/daemon/presence.hpp"
 #include "agent/daemon/priority.hpp"
 #include "agent/daemon/reload.hpp"
 #include "agent/daemon/service_manager.hpp"
+#include "agent/daemon/start_report.hpp"
 #include "agent/daemon/workers.hpp"
-#include "base/limits.hpp"
 #include "base/mappings.hpp"
 #include "base/text.hpp"
 #include "compute/kernels/device.hpp"
-#include "config/machine.hpp"
 #include "config/start_settings.hpp"
 #include "wire/codec.hpp"
 #include "wire/net/http_server.hpp"
@@ -55,26 +54,20 @@ void listen(Network& network, const NodeConfig& node) {
   }
 }
 
-RateModel rates_of(const NodeConfig& node, std::size_t threads) {
-  if (node.capacity) return RateModel::pinned(*node.capacity * 1e9);
-  return RateModel(measure_rates(threads, std::min(real(threads) * node.cpu_limit, usable_cpu())));
-}
-
-std::size_t memory_of(const NodeConfig& node) { return node.memory.value_or(usable_memory() / 2); }
-
-AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node) {
-  const std::size_t threads = node.threads.value_or(std::min(usable_cores(), limits::threads));
+AgentSettings settings_of(const ClusterConfig& cluster, const NodeConfig& node, const Hardware& hardware) {
   return {.self = {.name = node.name, .address = node.address.text(), .incarnation = fresh_identity()},
           .roster = cluster.roster(),
-          .rates = rates_of(node, threads),
-          .memory_budget = memory_of(node),
-          .threads = threads,
+          .rates = hardware.rates(node),
+          .memory_budget = hardware.memory_budget(node),
+          .threads = hardware.threads(),
           .kernel = blas_kernel_name(),
           .file_digest = cluster.digest(),
           .maintenance = cluster.maintenance(),
           .start_digests = start_digests(node),
           .simd = simd_target_name(),
-          .stores = node.stores};
+          .stores = node.stores,
+          .device = device_text(node.device),
+          .device_name = hardware.accelerator() != nullptr ? hardware.accelerator()->info().name : ""};
 }
 
 ClusterConfig with_options(ClusterConfig cluster, const DaemonOptions& options) {
@@ -106,15 +99,17 @@ void authenticate(const Received& received, Sender& sender) {
 
 class Daemon {
  public:
-  Daemon(Network& network, ClusterConfig cluster, const DaemonOptions& options, const AgentSettings& settings,
-         const std::optional<StateDirectory>& state, std::optional<Restored> restored)
+  Daemon(Network& network, ClusterConfig cluster, const DaemonOptions& options, const Hardware& hardware,
+         const AgentSettings& settings, const std::optional<StateDirectory>& state, std::optional<Restored> restored)
       : network_(network),
         cluster_(std::move(cluster)),
         options_(options),
+        hardware_(hardware),
         self_{.name = settings.self.name, .id = settings.self.incarnation},
         agent_(settings, now(), std::move(restored)),
         service_(!options.is_attached),
         workers_(settings.threads, node().cpu_limit, node().nice, [&network] { network.wake(); }) {
+    if (hardware.accelerator() != nullptr) device_.emplace(*hardware.accelerator(), [&network] { network.wake(); });
     if (state) disk_.emplace(*state, [&network] { network.wake(); });
     agent_.note_keys(network_.keys_digest());
     if (const std::optional<Address> address = node().metrics) serve_metrics(*address);
@@ -130,7 +125,7 @@ class Daemon {
     service_.ready();
     while (!is_stopping_) {
       for (NetworkEvent& event : network_.wait(step())) std::visit([this](auto& happened) { handle(happened); }, event);
-      if (const std::optional<Batch> batch = workers_.take_finished()) agent_.finish_batch(*batch, now());
+      collect_batch();
       if (!disk_) continue;
       for (const auto& [order, failure] : disk_->take_finished()) agent_.finish_disk_order(order, failure, now());
     }
@@ -145,7 +140,8 @@ class Daemon {
     try {
       metrics_.emplace(network_, address, [this](const HttpRequest& request) -> HttpResponse {
         if (request.path != "/metrics") return {.status = 404, .body = "there is only /metrics\n"};
-        return {.content_type = metrics_content_type, .body = format_metrics(agent_, cluster_.name, self_.name)};
+        return {.content_type = metrics_content_type,
+                .body = format_metrics(agent_, hardware_.accelerator(), cluster_.name, self_.name)};
       });
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {} cannot serve metrics on {}: {}", node().place, quote(self_.name), address.text(),
@@ -160,7 +156,8 @@ class Daemon {
     Agent::Effects effects = agent_.step(started);
     send(effects.send);
     const bool computes_here = effects.compute && effects.is_batch_brief && node().cpu_limit >= 1 && node().nice == 0;
-    if (effects.compute && !computes_here) workers_.start(std::move(*effects.compute));
+    if (effects.compute && !computes_here) start_batch(std::move(*effects.compute), effects.batch_seconds);
+    if (device_) device_->preload(std::move(effects.preload));
     for (DiskOrder& order : effects.disk) {
       if (disk_) disk_->start(std::move(order));
     }
@@ -181,6 +178,21 @@ class Daemon {
     }
     const Instant wake_at = std::min(effects.wake_at, service_.feed_watchdog(started));
     return computes_here && agent_.jobs().size() > 0 ? started : wake_at;
+  }
+
+  void start_batch(Batch batch, double seconds) {
+    if (device_ && device_->accelerator().can_multiply(batch)) {
+      device_->start(std::move(batch), seconds, now());
+    } else {
+      workers_.start(std::move(batch));
+    }
+  }
+
+  void collect_batch() {
+    if (const std::optional<Batch> batch = workers_.take_finished()) agent_.finish_batch(*batch, now());
+    const std::optional<DeviceWorker::Finished> finished = device_ ? device_->take_finished(now()) : std::nullopt;
+    if (!finished) return;
+    finished->failure ? agent_.fail_batch(*finished->failure, now()) : agent_.finish_batch(finished->batch, now());
   }
 
   void send(const std::vector<Envelope>& envelopes) {
@@ -246,7 +258,7 @@ class Daemon {
       const std::optional<double> capacity = node().capacity;
       agent_.revise({.roster = cluster_.roster(),
                      .capacity = capacity ? std::optional(*capacity * 1e9) : std::nullopt,
-                     .memory_budget = memory_of(node()),
+                     .memory_budget = hardware_.memory_budget(node()),
                      .file_digest = cluster_.digest(),
                      .maintenance = cluster_.maintenance(),
                      .stores = node().stores},
@@ -274,6 +286,7 @@ class Daemon {
   Network& network_;
   ClusterConfig cluster_;
   const DaemonOptions& options_;
+  const Hardware& hardware_;
   Sender self_;
   OwnRoutes own_routes_;
   SinkRoutes sink_routes_;
@@ -285,6 +298,7 @@ class Daemon {
   Instant last_busy_;
   bool is_stopping_ = false;
   Workers workers_;
+  std::optional<DeviceWorker> device_;
   std::optional<DiskWorker> disk_;
 };
 
@@ -304,14 +318,16 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
                                : std::nullopt);
   for (const std::string& warning : cluster.warnings) spdlog::warn("{}", warning);
   network.watch_signals({SIGTERM, SIGINT, SIGHUP});
+  // These two come before listening, since they can take minutes. A driver's threads inherit the blocked signals.
+  StartReport report{ServiceManager(!options.is_attached)};
+  const Hardware hardware(node, [&](const std::string& step) { report.note_step(step); });
   std::optional<Restored> restored;
-  if (state) {  // before listening, since loading can take minutes
-    LoadProgress progress{ServiceManager(!options.is_attached)};
-    restored = state->load({.cluster = cluster.name, .node = node.name}, std::ref(progress));
+  if (state) {
+    restored = state->load({.cluster = cluster.name, .node = node.name},
+                           [&](std::size_t bytes) { report.note_state_read(bytes); });
   }
   listen(network, node);
-  test_kernels();
-  const AgentSettings settings = settings_of(cluster, node);
+  const AgentSettings settings = settings_of(cluster, node, hardware);
   spdlog::info("{} listens on {} {} keys: {}, {} kernels, OpenBLAS kernel {}, {:.3g} GFLOP/s {}, {} of memory",
                quote(node.name), node.listen.text(), cluster.keys ? "with" : "without",
                format_count(settings.threads, "thread"), settings.simd, settings.kernel, settings.rates.rate() / 1e9,
@@ -321,7 +337,7 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
                  printable(options.state.value_or("").string()), format_count(restored->shards.size(), "stored part"));
   }
   lower_session_priority(node.nice);
-  Daemon(network, cluster, options, settings, state, std::move(restored)).run();
+  Daemon(network, cluster, options, hardware, settings, state, std::move(restored)).run();
   spdlog::info("stopped");
 }
 

@@ -77,12 +77,20 @@ void add_matrices(Exposition& out, const Agent& agent) {
 
 }  // namespace
 
-std::string format_metrics(const Agent& agent, const std::string& cluster, const std::string& node) {
+std::string format_metrics(const Agent& agent, const Accelerator* accelerator, const std::string& cluster,
+                           const std::string& node) {
   const Status status = agent.status();
   Exposition out;
   out.family("agent_info", "gauge", "Which agent this is.");
   out.sample(
       1, fmt::format("{{{},{},{}}}", label("cluster", cluster), label("node", node), label("kernel", status.kernel)));
+  out.family("device_info", "gauge", "What it computes on.");
+  out.sample(1, fmt::format("{{{},{}}}", label("device", status.device), label("name", status.device_name)));
+  if (accelerator != nullptr) {
+    out.gauge("device_block_bytes", "Blocks in the device's memory.", real(accelerator->blocks().bytes()));
+    out.counter("device_copied_bytes_total", "Blocks copied to the device.",
+                real(accelerator->blocks().bytes_copied()));
+  }
   out.gauge("members", "Agents in its view of the cluster, itself included.", real(status.members.size()));
   out.gauge("settled", "Whether the standing agreement has finished.", status.settled ? 1 : 0);
   out.gauge("agreement_rounds", "Rounds of the standing agreement.", real(status.rounds));

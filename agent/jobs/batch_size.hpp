@@ -42,8 +42,9 @@ struct BatchSize {
 
 inline BatchSize batch_size(std::size_t blocks_left, const BlockFormat& format, Precision precision,
                             std::size_t columns, const BatchLimit& limit) {
-  constexpr double shortest_seconds = 10e-3;   // at full speed; a result message costs about 0.1 ms
   constexpr std::size_t rows_to_repay_x = 96;  // each batch reads all of X
+  // At full speed. A result message costs about 0.1 ms, and a launch on a GPU may cost more.
+  const double shortest_seconds = std::max(10e-3, 20 * limit.rates.launch_seconds());
 
   const WorkKind kind = work_kind(format, precision, columns);
   const double block_work = work_of_block(format, precision, columns);

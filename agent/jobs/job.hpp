@@ -25,6 +25,7 @@ struct JobSetup {
   std::optional<PartReader> source;  // for the kinds that read another part
   std::shared_ptr<Shard> earlier{};  // of the upload that this one continues
   std::size_t working_bytes = 0;
+  bool has_accelerator = false;
   Instant now;
 
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only the kinds with a source call it
@@ -55,6 +56,8 @@ class Job {
   // The next blocks to compute, if all that they need is here.
   [[nodiscard]] virtual std::optional<Batch> start_batch(const BatchLimit& /*limit*/) { return std::nullopt; }
   virtual void finish_batch(const Batch& /*batch*/, Outbox& /*outbox*/) {}
+  // For an accelerator: the blocks of this job alone that have become whole since the last call.
+  [[nodiscard]] virtual std::vector<BlockId> take_new_blocks() { return {}; }
   void note_agent_worked() { has_worked_ = true; }
   // Counts the time since the last call towards the AgentTimes.
   void note_time(bool was_agent_busy, Instant now);

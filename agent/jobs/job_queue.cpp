@@ -163,6 +163,13 @@ void JobQueue::finish_batch(const Batch& batch, Duration took, Outbox& outbox) {
   }
 }
 
+std::vector<Batch> JobQueue::take_preloads() {
+  std::vector<Batch> preloads;
+  for (auto& [id, job] : jobs_)
+    std::ranges::move(job->shard()->preloads(job->take_new_blocks()), std::back_inserter(preloads));
+  return preloads;
+}
+
 void JobQueue::note_time(bool was_busy, Instant now) {
   for (auto& [id, job] : jobs_) job->note_time(was_busy, now);
 }
@@ -229,7 +236,12 @@ void JobQueue::admit(const Open& open, Instant now, Outbox& outbox) {
   validate_receipt(open.receipt, shape.layout);
   require(input_of(open.spec).bytes / open.piece_bytes <= Job::pieces_max,
           "pieces that are large enough for the input");
-  JobSetup setup{.open = open, .shape = shape, .shard = stored, .source = reader_for(open), .now = now};
+  JobSetup setup{.open = open,
+                 .shape = shape,
+                 .shard = stored,
+                 .source = reader_for(open),
+                 .has_accelerator = has_accelerator_,
+                 .now = now};
   const auto* upload = std::get_if<UploadSpec>(&open.spec);
   const std::optional<Stamp> continued = upload != nullptr ? upload->continues : std::nullopt;
   if (continued) {

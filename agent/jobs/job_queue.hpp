@@ -19,8 +19,8 @@ class JobQueue {
   static constexpr std::size_t jobs_max = 256;
   static constexpr std::size_t blocks_max = 4 * limits::blocks;  // in all jobs; bookkeeping is outside the budget
 
-  JobQueue(std::string self, std::size_t memory_budget, const Store& store)
-      : self_(std::move(self)), memory_budget_(memory_budget), store_(store) {}
+  JobQueue(std::string self, std::size_t memory_budget, const Store& store, bool has_accelerator)
+      : self_(std::move(self)), memory_budget_(memory_budget), store_(store), has_accelerator_(has_accelerator) {}
 
   void receive(const Open& open, const Bytes& payload, Instant now, Outbox& outbox);
   void receive(const Receipt& receipt, Instant now, Outbox& outbox);
@@ -42,6 +42,8 @@ class JobQueue {
   // Takes a batch from the next job in turn that is not waiting for anything. One batch runs at a time.
   [[nodiscard]] std::optional<Batch> start_batch(const RateModel& rates, Instant now, Outbox& outbox);
   void finish_batch(const Batch& batch, Duration took, Outbox& outbox);
+  // The blocks of one-shot products that have arrived since the last call, as in Shard::preloads().
+  [[nodiscard]] std::vector<Batch> take_preloads();
   void drop_ended(Instant now, const Outbox& outbox);
   void note_time(bool was_busy, Instant now);  // as for a Job
 
@@ -89,6 +91,7 @@ class JobQueue {
   std::string self_;
   std::size_t memory_budget_;
   const Store& store_;
+  bool has_accelerator_;
   std::map<Stamp, std::unique_ptr<Job>> jobs_;
   Turns turns_;
   std::optional<Instant> last_product_at_;

@@ -20,9 +20,13 @@ Matrix x_of(const ShardShape& shape, const MultiplySpec& spec, const Bytes& byte
   return {bytes.share(), shape.precision, shape.depth, spec.x_bytes / (shape.depth * size_of(shape.precision))};
 }
 
-std::size_t new_bytes_of(const ShardShape& shape, const MultiplySpec& spec) {
-  return std::holds_alternative<ShardShape>(spec.blocks) ? shape.bytes() : 0;
+// Strips are for the CPU's kernels.
+std::optional<Strips> x_strips_of(const JobSetup& setup, const MultiplySpec& spec) {
+  if (setup.has_accelerator) return std::nullopt;
+  return strips_for(setup.shape.formats().data, x_of(setup.shape, spec, {}), spec.arithmetic);
 }
+
+std::size_t new_bytes_of(const JobSetup& setup) { return has_new_blocks(setup.open.spec) ? setup.shape.bytes() : 0; }
 
 }  // namespace
 
@@ -105,7 +109,7 @@ MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) 
   const std::size_t column_bytes = setup.shape.depth * size_of(setup.shape.precision);
   require(spec.x_bytes % column_bytes == 0 && spec.x_bytes / column_bytes <= limits::dimension,
           "an X that suits the blocks");
-  MemoryNeeds needs = needs_for_results(setup, new_bytes_of(setup.shape, spec), result_bytes_of(setup.shape, spec));
+  MemoryNeeds needs = needs_for_results(setup, new_bytes_of(setup), result_bytes_of(setup.shape, spec));
   needs.is_indivisible = spec.x_bytes == column_bytes;
   return needs;
 }
@@ -113,15 +117,17 @@ MemoryNeeds MultiplyJob::needs(const JobSetup& setup, const MultiplySpec& spec) 
 MultiplyJob::MultiplyJob(const JobSetup& setup, const MultiplySpec& spec)
     : ResultJob(setup,
                 Chunking::of_results(setup.open.piece_bytes, setup.shape.layout, spec.x_bytes / setup.shape.depth),
-                strips_for(setup.shape.formats().data, x_of(setup.shape, spec, {}), spec.arithmetic)),
+                x_strips_of(setup, spec)),
       x_(x_of(shape(), spec, input_)),
+      x_strips_(x_strips_of(setup, spec)),
       arithmetic_(spec.arithmetic),
-      new_bytes_(new_bytes_of(setup.shape, spec)),
+      has_accelerator_(setup.has_accelerator),
+      new_bytes_(new_bytes_of(setup)),
       blocks_(
           id_, Content::new_blocks, Chunking::of_blocks(setup.open.piece_bytes, shape().formats()),
           {shard_->blocks().begin(), new_bytes_ > 0 ? shard_->blocks().end() : shard_->blocks().begin()},
           [this](ObjectId block) { return shard_->block(BlockId(block)); },
-          [this](ObjectId block) { validate(BlockId(block)); }),
+          [this](ObjectId block) { note_whole(BlockId(block)); }),
       relay_(id_, spec.upstream, input_download_, input_) {}
 
 bool MultiplyJob::serve(const Recipient& to, const Pull& pull, Outbox& /*outbox*/) {
@@ -156,7 +162,7 @@ std::optional<Batch> MultiplyJob::start_batch(const BatchLimit& limit) {
   // Half the window at most, so that one batch is computed while the one before it travels.
   const std::size_t wanted = std::clamp<std::size_t>(window_bytes_ / 2 / chunking_.object_bytes, 1, size.wanted);
   std::erase_if(blocks, [&](BlockId block) { return !blocks_.has(block); });
-  if (blocks.size() < std::min(size.least, wanted)) return std::nullopt;
+  if (blocks.size() < std::min({size.least, wanted, blocks_to_wait_for()})) return std::nullopt;
   blocks.resize(std::min(blocks.size(), wanted));
   if (!fits_window(blocks.size() * chunking_.object_bytes)) return std::nullopt;
 
@@ -164,13 +170,24 @@ std::optional<Batch> MultiplyJob::start_batch(const BatchLimit& limit) {
   blocks.resize(shape().formats().count_alike(blocks));
   Batch batch = shard_->batch(blocks, x_, allocate_matrix(x_.precision, layout.height_of(blocks), x_.columns));
   batch.arithmetic = arithmetic_;
-  batch.x_strips = strips_for(batch.format, x_, arithmetic_);
+  batch.x_strips = x_strips_;
   computing_ = std::move(blocks);
   return batch;
 }
 
 void MultiplyJob::finish_batch(const Batch& batch, Outbox& outbox) {
   send_results(std::exchange(computing_, {}), bytes_of(batch.result), outbox);
+}
+
+void MultiplyJob::note_whole(BlockId block) {
+  validate(block);
+  if (has_accelerator_) new_blocks_.push_back(block);
+}
+
+// An efficient batch for a GPU can take a link minutes to bring, in which the sink would see no progress.
+std::size_t MultiplyJob::blocks_to_wait_for() const {
+  constexpr std::size_t bytes_max = 16 * mebibyte;
+  return has_accelerator_ ? divide_up(bytes_max, shape().formats().data.bytes()) : SIZE_MAX;
 }
 
 // The work order leaves out the blocks that other holders are expected to cover.

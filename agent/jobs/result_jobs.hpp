@@ -50,6 +50,7 @@ class MultiplyJob final : public ResultJob {
   void transfer(std::optional<double> busy_rate, Instant now, Outbox& outbox) override;
   [[nodiscard]] std::optional<Batch> start_batch(const BatchLimit& limit) override;
   void finish_batch(const Batch& batch, Outbox& outbox) override;
+  [[nodiscard]] std::vector<BlockId> take_new_blocks() override { return std::exchange(new_blocks_, {}); }
 
   [[nodiscard]] Instant wake_at() const override { return std::min(Job::wake_at(), relay_.wake_at()); }
   [[nodiscard]] double seconds_left(const RateModel& rates) const override;
@@ -60,8 +61,14 @@ class MultiplyJob final : public ResultJob {
   void take(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) override;
 
  private:
+  void note_whole(BlockId block);
+  [[nodiscard]] std::size_t blocks_to_wait_for() const;
+
   Matrix x_;
+  std::optional<Strips> x_strips_;
   Arithmetic arithmetic_;
+  bool has_accelerator_;
+  std::vector<BlockId> new_blocks_;
   std::size_t new_bytes_;  // of blocks that are not stored
   Download blocks_;
   Relay relay_;

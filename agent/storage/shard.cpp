@@ -78,6 +78,14 @@ Batch Shard::batch(std::span<const BlockId> blocks, Matrix x, Matrix result) con
   return made;
 }
 
+std::vector<Batch> Shard::preloads(std::vector<BlockId> blocks) const {
+  std::erase_if(blocks, [&](BlockId block) { return !has(block); });
+  std::vector<Batch> batches;
+  for (std::span<const BlockId> left = blocks; !left.empty(); left = left.subspan(batches.back().blocks.size()))
+    batches.push_back(batch(left.first(shape_.formats().count_alike(left)), {}, {}));
+  return batches;
+}
+
 std::vector<bool> Shard::stripes() const {
   std::vector<bool> held(shape_.layout.stripes());
   for (const BlockId block : blocks_) held[shape_.layout.stripe_of(block)] = has(block);

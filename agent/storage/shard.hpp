@@ -38,6 +38,8 @@ class Shard {
   [[nodiscard]] bool is_valid(BlockId block) const;  // as BlockKind::is_valid()
   // They must have the same format.
   [[nodiscard]] Batch batch(std::span<const BlockId> blocks, Matrix x, Matrix result) const;
+  // Batches without X, which tell an accelerator what to copy. Damaged blocks are left out.
+  [[nodiscard]] std::vector<Batch> preloads(std::vector<BlockId> blocks) const;
 
   // For each stripe, whether one of its blocks is here.
   [[nodiscard]] std::vector<bool> stripes() const;

@@ -55,6 +55,10 @@ void Recorder::note_batch_end(const Batch& batch, Duration took, Instant now) {
   load_.note_batch(work, to_seconds(took));
 }
 
+void Recorder::note_batch_failure(Instant now) {
+  if (std::exchange(being_measured_, {})) jobs_.note_batch_end(0, now);
+}
+
 void Recorder::step(Instant now) {
   jobs_.step(now);
   load_.step(queue_.memory_used(), now);

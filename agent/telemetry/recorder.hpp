@@ -20,6 +20,7 @@ class Recorder {
   void note(const LogLine& line, Instant now);
   void note_batch_start(Instant now);
   void note_batch_end(const Batch& batch, Duration took, Instant now);
+  void note_batch_failure(Instant now);
   void step(Instant now);
 
   [[nodiscard]] const WorkMeter& meter() const { return meter_; }

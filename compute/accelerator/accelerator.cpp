@@ -34,8 +34,8 @@ bool Accelerator::can_multiply(const Batch& batch) const {
          fits(batch.result.rows, size_of(precision) * (has_fixed_point_sums ? 2 : 1));
 }
 
-void Accelerator::preload(const Batch& batch) {
-  if (can_hold(batch.format)) blocks_.load(batch);
+void Accelerator::preload(const Batch& batch, const std::stop_token& stop) {
+  if (can_hold(batch.format)) blocks_.load(batch, stop);
 }
 
 std::unique_ptr<DeviceProduct> Accelerator::prepare(const Batch& batch) {

@@ -24,7 +24,7 @@ class Accelerator {
   [[nodiscard]] bool can_multiply(const Batch& batch) const;
 
   // Copies the batch's blocks to the device, ahead of their products. It needs no X.
-  void preload(const Batch& batch);
+  void preload(const Batch& batch, const std::stop_token& stop = {});
   // Copies all that the batch needs. The product must be collected before the next one is prepared.
   [[nodiscard]] std::unique_ptr<DeviceProduct> prepare(const Batch& batch);
   void multiply(const Batch& batch);

@@ -36,9 +36,9 @@ std::size_t BlockCache::bytes_of(const BlockFormat& format) {
   return format.is_sparse() ? format.sparse_bytes : format.rows * pitch_of(format);
 }
 
-std::vector<BlockCache::Run> BlockCache::load(const Batch& batch) {
+std::vector<BlockCache::Run> BlockCache::load(const Batch& batch, const std::stop_token& stop) {
   std::vector<Run> runs;
-  for (std::size_t first = 0; first < batch.blocks.size(); first = runs.back().blocks.end()) {
+  for (std::size_t first = 0; first < batch.blocks.size() && !stop.stop_requested(); first = runs.back().blocks.end()) {
     Run& run = runs.emplace_back(run_at(batch, first));
     if (run.blocks.count > 0) continue;
     const std::scoped_lock lock(copying_);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <list>
 #include <mutex>
+#include <stop_token>
 #include <unordered_map>
 #include <vector>
 
@@ -30,8 +31,8 @@ class BlockCache {
 
   BlockCache(Runtime& runtime, std::size_t budget) : runtime_(runtime), budget_(budget) {}
 
-  // Copies those of the batch's blocks that are not there yet.
-  std::vector<Run> load(const Batch& batch);
+  // Copies those of the batch's blocks that are not there yet. On `stop` it leaves out the rest.
+  std::vector<Run> load(const Batch& batch, const std::stop_token& stop = {});
   void drop_dead();  // the buffers whose blocks are all gone from the host
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }

@@ -31,14 +31,30 @@ std::vector<std::size_t> apportion(std::size_t blocks, std::span<const Offer> of
   return counts;
 }
 
-double largest_share(std::span<const Offer> offers) {
-  double total = 0;
-  for (const Offer& offer : offers) total += offer.claim;
-  return std::ranges::max(offers, {}, &Offer::claim).claim / total;
+LargestShares largest_shares(std::span<const Offer> offers, std::size_t data_bytes) {
+  std::vector<Offer> claimants;
+  std::ranges::copy_if(offers, std::back_inserter(claimants), [](const Offer& offer) { return offer.claim > 0; });
+  std::ranges::stable_sort(claimants, {}, [](const Offer& offer) { return real(offer.room) / offer.claim; });
+  double claims_left = 0;
+  for (const Offer& offer : claimants) claims_left += offer.claim;
+  double data_left = 1;
+  LargestShares largest;
+  for (const Offer& offer : claimants) {
+    const double wanted = data_left * offer.claim / std::max(claims_left, offer.claim);
+    const double share = std::min(wanted, real(offer.room) / real(data_bytes));
+    double& most = share < wanted ? largest.filling_its_room : largest.with_room_to_spare;
+    most = std::max(most, share);
+    data_left -= share;
+    claims_left -= offer.claim;
+  }
+  return largest;
 }
 
-std::vector<std::size_t> widths_to_try(std::span<const Offer> offers, std::size_t r, std::size_t k_max) {
-  const double best = std::clamp(std::floor((1 / largest_share(offers)) + 0.25) - real(r), 1.0, real(k_max));
+std::vector<std::size_t> widths_to_try(LargestShares largest, std::size_t r, std::size_t k_max) {
+  const auto slots_for = [](double share) { return share > 0 ? 1 / share : infinity; };
+  const double widest = std::min(std::floor(slots_for(largest.with_room_to_spare) + 0.25) - real(r),
+                                 std::floor(slots_for(largest.filling_its_room)));
+  const double best = std::clamp(widest, 1.0, real(k_max));
   std::vector<std::size_t> widths(k_max);
   std::iota(widths.begin(), widths.end(), 1);
   const auto first = widths.begin() + static_cast<std::ptrdiff_t>(best - 1);

@@ -16,10 +16,15 @@ struct Offer {
 std::vector<std::size_t> apportion(std::size_t blocks, std::span<const Offer> offers,
                                    std::span<const std::size_t> most);
 
-double largest_share(std::span<const Offer> offers);
+// The largest part of a matrix's data that one agent gets. What does not fit an agent's room goes to the others.
+struct LargestShares {
+  double with_room_to_spare = 0;  // of the agents that can hold parity too
+  double filling_its_room = 0;    // such as a GPU's, with a high claim and little memory
+};
+LargestShares largest_shares(std::span<const Offer> offers, std::size_t data_bytes);
 
-// Every k up to `k_max`, best first: the widest at which the largest claimant, with one block a stripe, gets about its
+// Every k up to `k_max`, best first: the widest at which every agent, with one block a stripe, gets about its
 // share; then wider ones, which need less parity; then narrower ones, which let a large room make up for a small one.
-std::vector<std::size_t> widths_to_try(std::span<const Offer> offers, std::size_t r, std::size_t k_max);
+std::vector<std::size_t> widths_to_try(LargestShares largest, std::size_t r, std::size_t k_max);
 
 }  // namespace prorata

@@ -199,7 +199,7 @@ std::variant<Layout, Shortfall> plan_layout(const LayoutRequest& request, std::s
   const std::size_t k_max = std::min({request.k_max, offers.size() - r, request.rows});
 
   Shortfall shortfall{.bytes = SIZE_MAX};
-  for (const std::size_t k : widths_to_try(offers, r, k_max)) {
+  for (const std::size_t k : widths_to_try(largest_shares(offers, request.data_bytes()), r, k_max)) {
     Code code{.k = k, .r = r, .is_integer = request.is_integer};
     if (request.row_bytes.favours_copies(code, divide_up(request.rows, block_rows_for(request, offers, code))))
       code.k = 1;

@@ -128,7 +128,8 @@ struct LayoutRequest {
 };
 
 struct Shortfall {
-  std::size_t bytes = 0;  // the least further room with which the matrix would fit
+  std::size_t bytes = 0;                  // the least further room with which the matrix would fit
+  std::optional<std::size_t> tolerate{};  // a lower one with which it would, if the sink has found one
 };
 
 // Deals out further stripes until the layout has `rows`, so that all of it follows the claims and fits the rooms.

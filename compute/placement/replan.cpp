@@ -175,13 +175,25 @@ class Reassignment {
 };
 
 // A new k regroups every stripe, so the old k is tried first while it is nearly as good as the best.
-std::vector<std::size_t> widths_for(const Layout& old, std::span<const Offer> offers, std::size_t r) {
+std::vector<std::size_t> widths_for(const ReplanRequest& request, std::span<const Offer> offers, std::size_t r) {
   constexpr double overload_max = 1.15;
+  const Layout& old = request.old.layout;
   if (old.is_sparse()) return {1};
+  const std::size_t block_bytes = old.bytes_of_block(request.row_bytes.data);
+  std::vector<Offer> with_old_blocks(offers.begin(), offers.end());
+  for (const HolderId holder : old.holder_of) {
+    if (const std::optional<HolderId> successor = request.successor[holder]) {
+      std::size_t& room = with_old_blocks[*successor].room;
+      room += std::min(block_bytes, SIZE_MAX - room);
+    }
+  }
+  const LargestShares largest = largest_shares(with_old_blocks, old.data_count() * block_bytes);
+  const double overload =
+      std::max(real(old.code.k + r) * largest.with_room_to_spare, real(old.code.k) * largest.filling_its_room);
   std::vector<std::size_t> widths =
-      widths_to_try(offers, r, std::min({Code::data_max, offers.size() - r, old.data_count()}));
+      widths_to_try(largest, r, std::min({Code::data_max, offers.size() - r, old.data_count()}));
   const auto kept = std::ranges::find(widths, old.code.k);
-  if (kept != widths.end() && *kept + 1 >= widths.front() && real(*kept + r) * largest_share(offers) <= overload_max)
+  if (kept != widths.end() && *kept + 1 >= widths.front() && overload <= overload_max)
     std::rotate(widths.begin(), kept, kept + 1);
   return widths;
 }
@@ -191,7 +203,7 @@ std::vector<std::size_t> widths_for(const Layout& old, std::span<const Offer> of
 std::optional<Replan> replan(const ReplanRequest& request, std::span<const Offer> offers) {
   invariant(request.old.can_lose() >= 0 && !offers.empty());
   for (std::size_t r = std::min(request.tolerate, offers.size() - 1) + 1; r-- > 0;) {
-    for (const std::size_t k : widths_for(request.old.layout, offers, r)) {
+    for (const std::size_t k : widths_for(request, offers, r)) {
       Code code{.k = k, .r = r, .is_integer = request.old.layout.code.is_integer};
       if (request.row_bytes.favours_copies(code, request.old.layout.data_count())) code.k = 1;
       if (std::optional<Replan> plan = Reassignment(request, offers, code).run()) return plan;

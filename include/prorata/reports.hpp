@@ -160,6 +160,8 @@ struct AgentStatus {
   BlockTimes block_times;
   std::string simd{};  ///< the instruction set of its own kernels, such as "AVX2"
   Storing storing = Storing::yes;
+  std::string device = "cpu";  ///< or such as "opencl:0"
+  std::string device_name{};   ///< the driver's name for it; empty for the CPU
 };
 
 struct ClusterStatus {

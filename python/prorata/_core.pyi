@@ -88,6 +88,8 @@ class AgentStatus:
     threads: int
     kernel: str
     simd: str
+    device: str
+    device_name: str
     file_differs: bool
     block_times: BlockTimes
 

@@ -83,15 +83,31 @@ Duration grace_for_queues(const BidPoll& poll) {
       std::min(std::ranges::max(bids, {}, &Bid::backlog).backlog, to_seconds(timing::slow_link_grace_max)));
 }
 
+// The offers for one of a matrix's `parts`, each of which needs `reserved` bytes on every holder besides its blocks.
+std::vector<Offer> offers_for(const Assignment& assignment, std::size_t reserved, std::size_t parts) {
+  std::vector<Offer> offers = assignment.offers;
+  for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
+  return offers;
+}
+
 std::variant<Layout, Shortfall> plan_within(const Session& session, Assignment& assignment, LayoutRequest& request,
                                             std::size_t reserved, std::size_t parts) {
   request.tolerate = std::max(request.tolerate, session.settings().tolerate);
   request.k_max = session.settings().k_max;
   request.granularity = assignment.granularity;
   assignment.drop_full_agents(reserved * parts, request.tolerate + 1);
-  std::vector<Offer> offers = assignment.offers;
-  for (Offer& offer : offers) offer.room = minus_or_zero(offer.room / parts, reserved);
-  return plan_layout(request, offers);
+  return plan_layout(request, offers_for(assignment, reserved, parts));
+}
+
+// The highest `tolerate` below the request's with which the matrix would fit.
+std::optional<std::size_t> tolerate_that_fits(const Assignment& assignment, LayoutRequest request, std::size_t reserved,
+                                              std::size_t parts) {
+  while (!request.has_more && request.tolerate > 0) {
+    --request.tolerate;
+    if (std::holds_alternative<Layout>(plan_layout(request, offers_for(assignment, reserved, parts))))
+      return request.tolerate;
+  }
+  return std::nullopt;
 }
 
 Assignment assignment_from(const Session& session, const BidPoll& poll, const Proposal& proposal) {
@@ -268,18 +284,19 @@ void fail_for_memory(const Session& session, const Assignment& assignment, const
   }
   for (const NodeId node : assignment.silent)
     rooms += session.describe(node, "left out, since " + session.trouble_of(node));
-  throw ClusterError(
-      fmt::format("the agents' memory is {} short for {} with 'tolerate: {}'; raise the nodes' "
-                  "'memory', add nodes, remove stored matrices or lower 'tolerate':{}",
-                  format_bytes(missing * parts),
-                  (request.has_more ? "the first " : "a matrix of ") + format_bytes(request.data_bytes()),
-                  request.tolerate, rooms));
+  throw ClusterError(fmt::format(
+      "the agents' memory is {} short for {} with 'tolerate: {}'; raise the nodes' "
+      "'memory', add nodes, remove stored matrices or lower 'tolerate'{}:{}",
+      format_bytes(missing * parts),
+      (request.has_more ? "the first " : "a matrix of ") + format_bytes(request.data_bytes()), request.tolerate,
+      shortfall.tolerate ? fmt::format(" to {}, with which it fits", *shortfall.tolerate) : "", rooms));
 }
 
 Layout lay_out(const Session& session, Assignment& assignment, LayoutRequest request, std::size_t reserved,
                std::size_t parts) {
   std::variant<Layout, Shortfall> plan = plan_within(session, assignment, request, reserved, parts);
-  if (const auto* shortfall = std::get_if<Shortfall>(&plan)) {
+  if (auto* shortfall = std::get_if<Shortfall>(&plan)) {
+    shortfall->tolerate = tolerate_that_fits(assignment, request, reserved, parts);
     fail_for_memory(session, assignment, request, *shortfall, reserved, parts);
   }
   auto& layout = std::get<Layout>(plan);

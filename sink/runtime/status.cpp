@@ -131,7 +131,9 @@ ClusterStatus summarise(const Session& session, const Answers& by_node) {
                               .file_differs = answer && status.file_digest != session.settings().file_digest,
                               .block_times = status.block_times,
                               .simd = status.simd,
-                              .storing = status.storing});
+                              .storing = status.storing,
+                              .device = status.device,
+                              .device_name = status.device_name});
   }
   return cluster;
 }

@@ -55,7 +55,8 @@ def start(cluster, programs):
 
 
 def test_the_unit_tests(root):
-    command = "env -u OPENBLAS_CORETYPE ctest --test-dir source/build/arm --output-on-failure -j 2 -E faults"
+    """The fault simulation is too slow under QEMU, and that system has no OpenCL driver."""
+    command = "env -u OPENBLAS_CORETYPE ctest --test-dir source/build/arm --output-on-failure -j2 -E 'faults|accel'"
     assert "0 tests failed out of 11" in root.shell(command, log="arm-tests")
 
 
@@ -78,5 +79,5 @@ def test_a_mixed_cluster_and_then_each_state_directory_on_the_other_processor(tm
 
         a, x = matrices()["float64"], np.arange(130.0)
         np.save(tmp_path / "x.npy", x)
-        output(*ARM, "multiply", "float64", "x.npy", "-o", "c.npy", "-c", cluster.file, cwd=tmp_path)
+        output(*ARM, "multiply", "@float64", "x.npy", "-o", "c.npy", "-c", cluster.file, cwd=tmp_path)
         require_right(np.load(tmp_path / "c.npy"), a, x)

@@ -31,7 +31,8 @@ print("NumPy", np.__version__)
 def assert_has_notices(notices, libraries):
     assert len(libraries) > 5
     titles = " ".join(re.findall(r"^(.*)\n-{10,}$", notices, re.MULTILINE)).lower()
-    assert all(name in titles for name in ("chart", "eigen", "libarchive", "openblas", "protobuf", "yaml-cpp", "zeromq"))
+    for name in ("chart", "eigen", "libarchive", "openblas", "protobuf", "yaml-cpp", "zeromq"):
+        assert name in titles
     assert "mozilla public license" in notices.lower() and not any("lzo" in name for name in libraries)
 
 
@@ -84,7 +85,8 @@ def test_the_archive_needs_nothing_but_glibc_2_28(archive):
         files.extractall(root.path)
     (unpacked,) = root.path.glob("prorata-*")
     folder = unpacked.rename(root.path / "any where")
-    assert_has_notices((folder / "share/prorata/NOTICES").read_text(), [file.name for file in folder.glob("lib/*/*.so*")])
+    libraries = [file.name for file in folder.glob("lib/*/*.so*")]
+    assert_has_notices((folder / "share/prorata/NOTICES").read_text(), libraries)
 
     a = np.random.default_rng(0).standard_normal((300, 300))
     np.save(root.path / "a.npy", a)

@@ -45,11 +45,11 @@ def test_pip_installs_from_a_git_url_without_the_optional_libraries(tmp_path):
     """It takes the latest commit. pip is kept from PyPI, so conda brings the build back end."""
     python = conda_environment(FOLDER / "pip", "python", "pip", "numpy", "scikit-build-core") / "bin/python"
     options = ["--no-index", "--no-build-isolation", "--no-cache-dir"]
-    options += [f"-Ccmake.define.PRORATA_{part}=OFF" for part in ("NCURSES", "CHARTS")]
+    options += [f"-Ccmake.define.PRORATA_{part}=OFF" for part in ("NCURSES", "CHARTS", "OPENCL")]
     output(python, "-m", "pip", "install", "--verbose", *options, f"git+{CHECKOUT.as_uri()}", log="pip")
 
     command = python.with_name("prorata")
     version = output(command, "--version")
-    assert "built without ncurses" in version and "built without Chart.js" in version
+    assert all(f"built without {part}" in version for part in ("ncurses", "Chart.js", "OpenCL"))
     script = "import prorata; print(prorata.local(2).multiply([[1, 2]], [3, 4]))"
     assert output(python, "-c", script, cwd=tmp_path) == "[11.]\n"

@@ -2,6 +2,7 @@
 
 import functools
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -70,6 +71,7 @@ _FOLDER = tempfile.TemporaryDirectory(prefix="prorata-preloads-")
 @functools.cache
 def compiled(source):
     library = Path(_FOLDER.name) / f"{abs(hash(source))}.so"
-    command = ["gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-xc", "-", "-o", library]
+    command = ["gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-idirafter", f"{sys.prefix}/include", "-xc", "-"]
+    command += ["-o", library]
     subprocess.run(command, input=source, text=True, check=True)
     return str(library)

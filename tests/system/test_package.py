@@ -65,7 +65,7 @@ def test_completion_offers_commands_flags_and_nodes(package, make_cluster, tmp_p
         call += '; eval "printf \'%s\\n\' ${COMPREPLY[*]}"'  # as if the line were entered
         return output("bash", "-c", call, script, PROGRAM, *words, cwd=tmp_path)
 
-    assert complete("d") == "down\ndrain\ndashboard\n"
+    assert complete("d") == "devices\ndown\ndrain\ndashboard\n"
     assert complete("up", "--s") == "--ssh\n"
     assert complete("down", "-c", make_cluster([{}, {"name": ODD_NAME}]).file, "--node", "") == f"n0\n{ODD_NAME}\n"
     assert not (tmp_path / "owned").exists()

@@ -144,3 +144,11 @@ def test_the_unit_passes_systemds_own_checks(tmp_path):
     assert (verified.returncode, verified.stderr) == (0, "")
     reviewed = analyse("security", "--offline=true", "--threshold=20")
     assert reviewed.returncode == 0, reviewed.stdout
+
+    drop_in = tmp_path / "prorata@ada.service.d/gpu.conf"
+    drop_in.parent.mkdir()
+    drop_in.write_text(UNIT.with_name("gpu.conf").read_text())
+    verified = analyse("verify", "--man=no", "--recursive-errors=no")
+    assert (verified.returncode, verified.stderr) == (0, "")
+    with_gpu = analyse("security", "--offline=true", "--threshold=30")
+    assert with_gpu.returncode == 0 and "char-drm:rw" in with_gpu.stdout, with_gpu.stdout

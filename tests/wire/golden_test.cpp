@@ -95,7 +95,9 @@ std::map<std::string, Body> samples() {
                       .simd = "AVX2",
                       .storing = Storing::drained,
                       .has_uploads = true,
-                      .has_state_directory = true};
+                      .has_state_directory = true,
+                      .device = "opencl:1",
+                      .device_name = "GPU"};
   auto summary = std::make_shared<telemetry::CallSummary>();
   summary->set_seconds(1.5);
   summary->add_rebuilt()->set_holder("bob");

@@ -29,7 +29,8 @@ void exit_when_input_ends() {
 class SyslogPriority : public spdlog::custom_flag_formatter {
  public:
   void format(const spdlog::details::log_msg& line, const std::tm& /*time*/, spdlog::memory_buf_t& out) override {
-    out.push_back(line.level == spdlog::level::warn ? '4' : '6');
+    const char unless_error = line.level == spdlog::level::warn ? '4' : '6';
+    out.push_back(line.level == spdlog::level::err ? '3' : unless_error);
   }
 
   [[nodiscard]] std::unique_ptr<custom_flag_formatter> clone() const override {

@@ -45,18 +45,19 @@ void print_check(const ClusterConfig& cluster, const OverlayReport& overlay, boo
 
 void print_status(const ClusterStatus& status, bool as_json) {
   Json agents = Json::array();
-  std::vector<Row> rows{{"agent", "address", "GFLOP/s", "share", "jobs", "memory", "kernels", "state"}};
+  std::vector<Row> rows{{"agent", "address", "GFLOP/s", "share", "jobs", "memory", "device", "state"}};
   std::size_t up = 0;
   for (const AgentStatus& agent : status.agents) {
     agents.push_back(monitor::to_json(agent));
     up += agent.up ? 1 : 0;
-    rows.push_back(agent.up
-                       ? Row{agent.name, agent.address, fmt::format("{:.2f}", agent.capacity),
-                             format_percent(agent.share), std::to_string(agent.jobs),
-                             format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget), agent.simd,
-                             fmt::format("up{}{}", monitor::remark_on(agent.storing),
-                                         agent.file_differs ? "; its file differs" : "")}
-                       : Row{agent.name, agent.address, "-", "-", "-", "-", "-", "down: " + agent.trouble});
+    rows.push_back(
+        agent.up ? Row{agent.name, agent.address, fmt::format("{:.2f}", agent.capacity), format_percent(agent.share),
+                       std::to_string(agent.jobs),
+                       format_bytes(agent.memory_used) + " of " + format_bytes(agent.memory_budget),
+                       fmt::format("{} ({})", agent.device, agent.device_name.empty() ? agent.simd : agent.device_name),
+                       fmt::format("up{}{}", monitor::remark_on(agent.storing),
+                                   agent.file_differs ? "; its file differs" : "")}
+                 : Row{agent.name, agent.address, "-", "-", "-", "-", "-", "down: " + agent.trouble});
   }
   if (as_json) {
     print_json({{"settled", status.settled}, {"agents", agents}, {"warnings", status.warnings}});

@@ -131,6 +131,8 @@ Json to_json(const AgentStatus& agent) {
                {"threads", agent.threads},
                {"kernel", agent.kernel},
                {"simd", agent.simd},
+               {"device", agent.device},
+               {"device_name", agent.device_name},
                {"store", prorata::name_of(agent.storing)},
                {"rounds", agent.rounds},
                {"rejected_messages", agent.rejected_messages},

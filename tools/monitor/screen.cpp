@@ -66,6 +66,7 @@ Row row_of(const Picture& picture, std::size_t index, Columns columns, Sparkline
   const AgentStatus& status = agent.status;
   Row row{status.name, std::string(name_of(agent.state)) + remark_on(status.storing)};
   if (agent.state == State::down) return row;
+  if (status.device != "cpu") row.back() += " on " + status.device;  // a column would not fit a narrow terminal
   if (columns == Columns::history) {
     row = agent_history_cells(picture, index, style);
     row.insert(row.begin(), status.name);

@@ -26,6 +26,7 @@ requirements:
     - pkg-config
     - libprotobuf
   host:
+    - clblast
     - cli11
     - cppzmq
     - eigen
@@ -39,6 +40,7 @@ requirements:
     - ncurses
     - nlohmann_json
     - openblas * pthreads*
+    - opencl-headers
     - pip
     - pybind11
     - python

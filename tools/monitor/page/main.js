@@ -28,6 +28,7 @@ function agentRow(agent, load) {
     seconds(agent.backlog), agent.jobs,
     `${bytes(agent.memory_used)} / ${bytes(agent.memory)}`, agent.rounds, roundTrips(agent.links),
     ...statistics.map(text => (times.count > 0 ? text : '')),
+    agent.device_name === '' ? agent.device : `${agent.device} (${agent.device_name})`,
   ]));
   return row;
 }

@@ -24,6 +24,11 @@ std::vector<sim::Machine> machines_of(const Trial& trial, const Scheme& scheme) 
                         .believed_speed = work_of(1, 1, 1) / durations.mean() / factor,
                         .memory = std::size_t{1} << 40};
   });
+  for (std::size_t node = 0; node < machines.size(); ++node) {
+    // It holds as many stand-in rows as the real memory would hold real ones.
+    if (const std::optional<std::size_t> memory = trial.setting.group(node).memory)
+      machines[node].memory = static_cast<std::size_t>(real(*memory) / trial.row_bytes()) * sizeof(double);
+  }
   return machines;
 }
 

@@ -23,6 +23,7 @@ struct Group {
   double load = 0;
   double backlog = 0;
   double bandwidth = infinity;  // bytes a second, each way
+  std::optional<std::size_t> memory{};
   DurationModel durations{};
 };
 

@@ -36,12 +36,13 @@ class NodeReader {
       list.refuse("'nodes' must list at least one group, each like '- {count: 8, capacity: 40}'");
     for (const Value& entry : list.children) {
       entry.expect_keys(
-          std::vector<std::string>{"name", "count", "capacity", "durations", "bandwidth", "load", "backlog"},
+          std::vector<std::string>{"name", "count", "capacity", "durations", "bandwidth", "memory", "load", "backlog"},
           "a group of nodes");
       Group group{.name = fmt::format("group{}", case_.groups.size() + 1)};
       if (const Value* value = entry.find("name")) group.name = value->read(parse_name);
       if (const Value* value = entry.find("count")) group.count = read_count(*value, 0, agreeing_nodes_max);
       if (const Value* value = entry.find("capacity")) group.capacity = value->read(parse_gigaflops);
+      if (const Value* value = entry.find("memory")) group.memory = value->read(parse_size);
       if (const Value* value = entry.find("load")) group.load = read_amount(*value);
       if (const Value* value = entry.find("backlog")) group.backlog = to_seconds(value->read(parse_duration));
       if (case_.job && group.load + group.backlog > 0)

@@ -1,0 +1,55 @@
+#include "agent/daemon/hardware.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "agent/daemon/calibration.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "compute/accelerator/devices.hpp"
+#include "config/machine.hpp"
+
+namespace prorata {
+namespace {
+
+std::unique_ptr<Accelerator> open_accelerator(const NodeConfig& node, std::size_t index) {
+  try {
+    auto accelerator = std::make_unique<Accelerator>(open_device(index), node.device_memory);
+    if (const DeviceInfo& device = accelerator->info(); accelerator->budget() > device.memory) {
+      throw InputError(fmt::format("{} has only {}; lower 'device_memory'", device.name, format_bytes(device.memory)));
+    }
+    return accelerator;
+  } catch (const InputError& error) {
+    throw InputError(
+        fmt::format("{}: {} cannot use {}: {}", node.place, quote(node.name), device_text(index), error.what()));
+  }
+}
+
+}  // namespace
+
+Hardware::Hardware(const NodeConfig& node, const StartProgress& progress)
+    : threads_(node.threads.value_or(std::min(usable_cores(), limits::threads))) {
+  if (!node.device) return;
+  accelerator_ = open_accelerator(node, *node.device);
+  if (!accelerator_->runtime().has_gemm()) spdlog::warn("{}", without_gemm_warning);
+  test_device(*accelerator_, progress);
+  if (!node.capacity) device_rates_ = measure_device(*accelerator_, memory_budget(node) / 2, progress);
+  accelerator_->release_unused();
+  const DeviceInfo& device = accelerator_->info();
+  spdlog::info("computes on {} ({}, driver {}){}", device.id, device.name, device.driver,
+               device.has_float64 ? "" : ", but on the CPU in float64, which that device lacks");
+}
+
+std::size_t Hardware::memory_budget(const NodeConfig& node) const {
+  return std::min(node.memory.value_or(usable_memory() / 2), accelerator_ ? accelerator_->budget() : SIZE_MAX);
+}
+
+RateModel Hardware::rates(const NodeConfig& node) const {
+  test_kernels();
+  if (node.capacity) return RateModel::pinned(*node.capacity * 1e9);
+  const Rates cpu = measure_rates(threads_, std::min(real(threads_) * node.cpu_limit, usable_cpu()));
+  return device_rates_ ? device_rates_->beside(cpu) : RateModel(cpu);
+}
+
+}  // namespace prorata
