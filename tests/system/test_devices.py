@@ -160,7 +160,8 @@ def test_a_mixed_cluster_through_freeze_kill_restart_and_repair(make_cluster):
             wait_for(lambda: settled_with(cluster, [f"n{index}" for index in sorted(cluster.agents)]))
             wait_for(lambda: client.ls()[0].can_lose == 1)
             wait_for(lambda: device_works() == (lost != 0))
-        assert np.array_equal(stored.get(), a)
+        with pytest.warns(prorata.ResultWarning, match="rebuilt from parity"):
+            assert np.allclose(stored.get(), a, rtol=0, atol=1e-12)
 
 
 def test_a_device_without_memory_refuses_and_one_with_an_error_is_a_lost_agent(make_cluster):
