@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/daemon/blas_choice.hpp"
+#include "agent/jobs/batch_size.hpp"
 #include "agent/storage/store.hpp"
 
 namespace prorata {
@@ -20,6 +21,18 @@ TEST_CASE("only a fallback kernel on a capable CPU is replaced") {
   CHECK_FALSE(better_blas_kernel("Prescott", {}));
   CHECK_FALSE(better_blas_kernel("Zen", {.avx2 = true, .avx512 = false}));
   CHECK_FALSE(better_blas_kernel("Cooperlake", {.avx2 = true, .avx512 = true}));
+}
+
+TEST_CASE("a batch for a device that is slow to launch lasts twenty launches") {
+  const BlockFormat format{Storage::float64, 500, 1000};  // 1e6 of work with a vector
+  const auto least = [&](double launch_seconds) {
+    Rates rates{};
+    rates.fill(1e11);
+    const RateModel model = RateModel::of_accelerator(rates, launch_seconds);
+    return real(batch_size(100'000, format, Precision::float64, 1, {model}).least);
+  };
+  CHECK(least(20e-6) == doctest::Approx(1000).epsilon(0.01));
+  CHECK(least(2e-3) == doctest::Approx(4000).epsilon(0.01));
 }
 
 TEST_CASE("catalogs agree whatever the order of their entries") {

@@ -44,6 +44,18 @@ nodes:
   CHECK(cluster.warnings.empty());
 }
 
+TEST_CASE("a node's device is the CPU, or an OpenCL device by its index") {
+  CHECK_FALSE(parse_cluster(with_node(""), "c").nodes[0].device);
+  CHECK_FALSE(parse_cluster(with_node("    device: cpu"), "c").nodes[0].device);
+  CHECK(parse_cluster(with_node("    device: opencl"), "c").nodes[0].device == 0);
+  const NodeConfig third = parse_cluster(with_node("    device: opencl:2\n    device_memory: 2GiB"), "c").nodes[0];
+  CHECK(third.device == 2);
+  CHECK(third.device_memory == std::size_t{2} << 30);
+  check_refused(with_node("    device: cuda"), {"c.yaml:4", "'cuda'", "opencl:N"});
+  check_refused(with_node("    device: opencl:-1"), {"c.yaml:4", "device", "'-1'"});
+  check_refused(with_node("    device_memory: 1GiB"), {"c.yaml:4", "add 'device: opencl'"});
+}
+
 TEST_CASE("tolerate defaults to 1, or 0 with one node, and warns when it cannot be met") {
   CHECK(parse_cluster(with_node(""), "c").tolerate == 0);
   CHECK(parse_cluster(with_node("  - {name: bob, address: 'localhost:2'}"), "c").tolerate == 1);

@@ -45,4 +45,14 @@ TEST_CASE("tiny products teach nothing, and a capacity pins what is claimed") {
   CHECK(pinned.observed_rate(WorkKind::matrix64) == doctest::Approx(30e9));
 }
 
+TEST_CASE("an accelerator's batches that are mostly launch teach nothing, and float32 can set its overall rate") {
+  RateModel gpu = RateModel::of_accelerator({500e9, 30e12, 200e9, 400e9, 500e9, 6e12, 400e9}, 1e-3);
+  CHECK(gpu.rate() == 15e12);
+  CHECK(gpu.rate(WorkKind::matrix64) == 500e9);
+  for (int step = 0; step < 1000; ++step) gpu.observe(WorkKind::vector64, 200e9 * 1e-3, 2e-3);
+  CHECK(gpu.rate() == 15e12);
+  for (int step = 0; step < 100; ++step) gpu.observe(WorkKind::vector64, 200e9 * 0.02, 0.04);
+  CHECK(gpu.rate() == doctest::Approx(7.5e12));
+}
+
 }  // namespace prorata

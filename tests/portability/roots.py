@@ -79,5 +79,5 @@ def conda_environment(prefix, *packages, channels=()):
     shutil.rmtree(prefix, ignore_errors=True)
     program = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
     sources = [word for channel in (*channels, "conda-forge") for word in ("--channel", channel)]
-    output(program, "create", "--quiet", "--yes", "--prefix", prefix, "--override-channels", *sources, *packages)
+    output(program, "create", "--yes", "--prefix", prefix, "--override-channels", *sources, *packages)
     return prefix

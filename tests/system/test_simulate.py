@@ -39,6 +39,23 @@ def test_every_shipped_scenario_runs_and_prorata_completes_its_jobs(file, tmp_pa
     assert ours and all(result["failed"] == 0 and result["mean"] > 0 for result in ours)
 
 
+def test_cpus_never_slow_a_gpu_and_its_loss_loses_nothing(tmp_path):
+    results = {result["case"]: result for result in simulate("gpu-beside-cpus")}
+    growing = [results[case]["mean"] for case in ("the GPU alone", "with 1 CPU", "with 4 CPUs", "with 16 CPUs")]
+    assert growing == sorted(growing, reverse=True)
+    assert results["with 64 CPUs"]["mean"] == pytest.approx(growing[0] / 1.64, rel=0.02)
+    # The small GPU holds 7 of the 30.5 GiB, and the CPUs share the rest, with little parity.
+    small = results["a small GPU with 16 CPUs"]
+    assert small["median"] == pytest.approx(results["16 CPUs alone"]["mean"] * (1 - 7 / 30.5), rel=0.04)
+    assert small["storage"] == 1.25
+    for case in ("with 16 CPUs; the GPU dies", "a small GPU with 16 CPUs; it dies"):
+        assert results[case]["failed"] == 0 and results[case]["max"] < 1.05 * results["16 CPUs alone"]["mean"]
+
+    (tmp_path / "s.yaml").write_text((SCENARIOS / "gpu-beside-cpus.yaml").read_text().replace("40GiB", "30GiB"))
+    refused = run("simulate", tmp_path / "s.yaml")
+    assert refused.returncode == 2 and "'the GPU alone', the job's matrix of 30.5 GiB does not fit" in refused.stderr
+
+
 def test_the_traces_have_every_job_and_a_bad_scenario_writes_none(tmp_path):
     scenario = {"nodes": [{"count": 2, "capacity": 1}], "job": {"rows": 1000, "depth": 1000}, "arrivals": {"jobs": 3},
                 "repetitions": 2, "schemes": [{"name": "uncoded", "label": ODD_NAME}], "links": {"delay": 0}}

@@ -50,6 +50,14 @@ TEST_CASE("blocks beyond a lowered budget move to agents that have room, after a
   }
 }
 
+TEST_CASE("a put whose copies do not fit beside a dominant agent says which tolerate is left") {
+  DurableLab lab({100, 1, 1});
+  for (const std::size_t agent : {1U, 2U}) set_memory(lab, agent, 256 * kibibyte);
+  const Matrix large = test::random_matrix(lab.random, Precision::float64, 2000, 100);
+  test::check_mentions(test::message_of<ClusterError>([&] { put_as(lab, "large", large); }),
+                       {"with 'tolerate: 1'", "lower 'tolerate' to 0, with which it fits"});
+}
+
 TEST_CASE("a handle sends X whole again as soon as a shortage of memory is over") {
   DurableLab lab({1, 1, 1});
   lab.set_maintenance({});

@@ -93,6 +93,23 @@ TEST_CASE("k follows the largest share") {
   CHECK(plan(offers_of({1}), 3).code == Code{1, 0});
 }
 
+TEST_CASE("a dominant agent with little memory fills it with data, and k follows what it can hold") {
+  constexpr std::size_t rows = 64'000;
+  const auto beside_a_gpu = [&](double room) {
+    std::vector<Offer> offers = offers_of(std::vector(13, 1.0));
+    offers.front() = {.claim = 100, .room = static_cast<std::size_t>(room * 8 * rows)};
+    const Layout layout = plan(offers, 1, rows);
+    check_proportions(layout, offers);
+    CHECK(real(data_counts(layout).front() * layout.block_rows) / rows ==
+          doctest::Approx(std::min(room, 100.0 / 112)).epsilon(0.01));
+    return layout.code.k;
+  };
+  CHECK(beside_a_gpu(2) == 1);
+  CHECK(beside_a_gpu(0.45) == 2);
+  CHECK(beside_a_gpu(0.25) == 4);
+  CHECK(beside_a_gpu(0) == 8);
+}
+
 TEST_CASE("k rises until the matrix fits, and then the shortfall is named") {
   const std::size_t rows = 12000;
   CHECK(plan(offers_of({10, 1, 1, 1}, 8 * rows * 35 / 100), 1, rows).code == Code{3, 1});

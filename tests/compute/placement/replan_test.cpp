@@ -78,6 +78,21 @@ TEST_CASE("short of room a new layout has less parity, or there is none") {
   CHECK_FALSE(without(old, 1, normalised_offers({1, 1, 1, 1}, 5 * block), 1));
 }
 
+TEST_CASE("a dominant newcomer with little memory fills it, and stripes stay as wide as that allows") {
+  const SurvivingBlocks old = laid_out(std::vector<double>(12, 1), 1);
+  std::vector<double> claims(12, 1);
+  claims.push_back(100);
+  std::vector<Offer> offers = normalised_offers(claims);
+  offers.back().room = old.layout.rows / 4;
+  const Layout layout = planned(without(old, 0, offers, 1)).layout;
+  CHECK(layout.code == Code{4, 1});
+  CHECK(real(layout.blocks_of(12).size()) == doctest::Approx(real(layout.data_count()) / 4).epsilon(0.01));
+
+  offers.back().room = 0;
+  const SurvivingBlocks settled{.layout = layout, .held = std::vector<bool>(layout.blocks(), true)};
+  CHECK(planned(without(settled, 0, offers, 1)).moved == 0);
+}
+
 TEST_CASE("any new layout is valid, has all the parity that it can, and is as even as a fresh one") {
   for (std::uint64_t seed = 0; seed < 400; ++seed) {
     CAPTURE(seed);

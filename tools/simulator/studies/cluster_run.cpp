@@ -1,8 +1,11 @@
 #include "tools/simulator/studies/cluster_run.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
+#include "base/text.hpp"
 #include "sink/multiply/one_shot.hpp"
 #include "sink/multiply/stored.hpp"
 #include "sink/store/put.hpp"
@@ -15,6 +18,15 @@ constexpr std::size_t jobs_at_once_max = 64;  // later ones wait for a sink
 constexpr Duration start_limit = 10min;
 constexpr Duration for_good = 24h * 365;
 
+// Holds as many stand-in rows as `memory` holds real ones. A manifest is negligible beside real rows but not beside
+// these, so it gets room of its own.
+std::size_t stand_in_memory(const Trial& trial, std::size_t memory) {
+  constexpr std::size_t manifest_bytes_per_zero_row = 3;
+  const std::size_t manifest = trial.shape.is_stored ? manifest_bytes_per_zero_row * trial.shape.rows_min : 0;
+  const double usable = 1 - (real(working_reserve(memory)) / real(memory));
+  return static_cast<std::size_t>((real(memory) / trial.row_bytes() * sizeof(double)) + (real(manifest) / usable));
+}
+
 std::vector<sim::Machine> machines_of(const Trial& trial, const Scheme& scheme) {
   // A pinned capacity is a rate for matrix work, but the stand-in products are vector work; `factor` converts.
   const double factor = scheme.learns ? 1 : RateModel::pinned(1).rate(WorkKind::vector64);
@@ -25,9 +37,8 @@ std::vector<sim::Machine> machines_of(const Trial& trial, const Scheme& scheme) 
                         .memory = std::size_t{1} << 40};
   });
   for (std::size_t node = 0; node < machines.size(); ++node) {
-    // It holds as many stand-in rows as the real memory would hold real ones.
     if (const std::optional<std::size_t> memory = trial.setting.group(node).memory)
-      machines[node].memory = static_cast<std::size_t>(real(*memory) / trial.row_bytes()) * sizeof(double);
+      machines[node].memory = stand_in_memory(trial, *memory);
   }
   return machines;
 }
@@ -100,8 +111,16 @@ class Cluster {
   }
 
   Task<void> store(Session& session) {
-    const std::shared_ptr<Stored> stored = co_await put(session, "A", zeros(trial_.shape.rows_min), {});
-    stored_ = stored;
+    try {
+      const std::shared_ptr<Stored> stored = co_await put(session, "A", zeros(trial_.shape.rows_min), {});
+      stored_ = stored;
+    } catch (const ClusterError&) {  // its message would be about the stand-in matrix
+      const std::string& label = trial_.setting.label;
+      throw InputError(
+          fmt::format("{}the job's matrix of {} does not fit the nodes; raise their 'memory', or lower 'tolerate'",
+                      label.empty() ? "" : "in the case " + quote(label) + ", ",
+                      format_bytes(trial_.shape.rows_min * trial_.shape.depth * sizeof(double))));
+    }
   }
 
   void schedule(const Fault& fault) {
