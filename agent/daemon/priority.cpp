@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,7 +26,7 @@ constexpr int session_attempts_max = 30;
 }  // namespace
 
 void lower_thread_priority(int nice) {
-  const auto thread = static_cast<id_t>(gettid());
+  const auto thread = static_cast<id_t>(syscall(SYS_gettid));  // glibc has gettid() only since 2.30
   if (nice > 0 && nice > getpriority(PRIO_PROCESS, thread)) setpriority(PRIO_PROCESS, thread, nice);
 }
 

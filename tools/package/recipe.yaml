@@ -45,7 +45,7 @@ requirements:
     - pybind11
     - python
     - scikit-build-core
-    - spdlog
+    - spdlog >=1.15
     - xxhash
     - yaml-cpp
     - zeromq
