@@ -15,6 +15,7 @@ inline constexpr Duration rate_probe_length = 300ms;
 inline constexpr Duration rate_probe_validity = 2s;
 
 inline constexpr Duration device_silence_max = 30s;  // beyond a batch's usual time; a driver may compile for seconds
+inline constexpr Duration device_start_max = 10min;
 inline constexpr Duration device_stop_max = 5s;
 inline constexpr Duration device_tidy_period = 2s;  // after so long without a batch, unused device memory is freed
 

@@ -88,11 +88,12 @@ RateModel::RateModel(const Rates& at_start)
     : at_start_(at_start), overall_at_start_(rate_at_start(WorkKind::matrix64)) {}
 
 // Most GPUs are dozens of times slower in float64 than in float32, yet bound by memory on a stored matrix in either.
-// By their float64 rate they would get hardly any of it.
-RateModel RateModel::of_accelerator(const Rates& at_start, double launch_seconds) {
+// By their float64 rate they would get hardly any of it. One without float64 must not get more than its host can do.
+RateModel RateModel::of_accelerator(const Rates& at_start, double launch_seconds, bool has_float64) {
   RateModel model(at_start);
   model.launch_seconds_ = launch_seconds;
-  model.overall_at_start_ = std::max(model.overall_at_start_, model.rate_at_start(WorkKind::matrix32) / 2);
+  if (has_float64)
+    model.overall_at_start_ = std::max(model.overall_at_start_, model.rate_at_start(WorkKind::matrix32) / 2);
   return model;
 }
 

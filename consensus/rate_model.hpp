@@ -47,7 +47,7 @@ class RateModel {
   static RateModel pinned(double capacity);
 
   // For a device such as a GPU, on which even the smallest batch takes `launch_seconds`.
-  static RateModel of_accelerator(const Rates& at_start, double launch_seconds);
+  static RateModel of_accelerator(const Rates& at_start, double launch_seconds, bool has_float64);
 
   void observe(WorkKind kind, double work, double seconds);
   void forget_observations();

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/system/threads.hpp"
 #include "base/time.hpp"
 
 namespace py = pybind11;
@@ -57,7 +58,7 @@ void check_for_interruption() {
   if (has_interpreter_exited) throw Exiting();
   // Only the main thread runs signal handlers. Another thread must not ask for the GIL in mid-call: if the interpreter
   // were finalizing, it would block for ever and keep other threads out of the client.
-  if (gettid() != getpid()) return;
+  if (own_thread_id() != getpid()) return;
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }

@@ -41,6 +41,13 @@ void keep_message_buffers_mapped() {
   mallopt(M_TRIM_THRESHOLD, 12 * mebibyte);  // NOLINT(concurrency-mt-unsafe)
 }
 
+void mask_reload_signal(int how) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGHUP);
+  pthread_sigmask(how, &signals, nullptr);
+}
+
 void listen(Network& network, const NodeConfig& node) {
   try {
     const std::vector<Address> bound = network.listen(node.listen);
@@ -317,10 +324,13 @@ void run_agent(ClusterConfig cluster, const DaemonOptions& options) {
                                                               node.name, secret, cluster.warnings))
                                : std::nullopt);
   for (const std::string& warning : cluster.warnings) spdlog::warn("{}", warning);
-  network.watch_signals({SIGTERM, SIGINT, SIGHUP});
-  // These two come before listening, since they can take minutes. A driver's threads inherit the blocked signals.
+  // The device and the state come before listening, since they can take minutes. Until the device has started, SIGTERM
+  // simply kills, since its driver may hang; and a driver's compiler may put its own signal handlers in place of ours.
   StartReport report{ServiceManager(!options.is_attached)};
+  mask_reload_signal(SIG_BLOCK);
   const Hardware hardware(node, [&](const std::string& step) { report.note_step(step); });
+  network.watch_signals({SIGTERM, SIGINT, SIGHUP});
+  mask_reload_signal(SIG_UNBLOCK);
   std::optional<Restored> restored;
   if (state) {
     restored = state->load({.cluster = cluster.name, .node = node.name},

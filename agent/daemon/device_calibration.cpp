@@ -61,7 +61,8 @@ std::optional<double> device_rate(Accelerator& accelerator, const Batch& block, 
 
 RateModel DeviceRates::beside(Rates cpu) const {
   for (std::size_t kind = 0; kind < work_kinds; ++kind) cpu.at(kind) = by_kind.at(kind).value_or(cpu.at(kind));
-  return RateModel::of_accelerator(cpu, launch_seconds);
+  return RateModel::of_accelerator(cpu, launch_seconds,
+                                   by_kind.at(static_cast<std::size_t>(WorkKind::matrix64)).has_value());
 }
 
 void test_device(Accelerator& accelerator, const StartProgress& progress) {

@@ -12,6 +12,11 @@
 
 namespace prorata {
 
+void exit_for_device(const std::string& device, const std::string& why) {
+  spdlog::error("stopping, because {} has failed: {}; see the system's log for its driver's report", device, why);
+  std::_Exit(EXIT_FAILURE);
+}
+
 DeviceWorker::DeviceWorker(Accelerator& accelerator, std::function<void()> on_finish)
     : accelerator_(accelerator),
       on_finish_(std::move(on_finish)),
@@ -23,7 +28,7 @@ DeviceWorker::~DeviceWorker() {
   copier_.request_stop();
   std::unique_lock lock(mutex_);
   if (!has_changed_.wait_for(lock, timing::device_stop_max, [&] { return threads_in_driver_ == 0; }))
-    end_process("it does not answer");
+    exit_for_device(accelerator_.info().id, "it does not answer");
 }
 
 void DeviceWorker::start(Batch batch, double expected_seconds, Instant now) {
@@ -49,16 +54,18 @@ void DeviceWorker::preload(std::vector<Batch> blocks) {
 
 std::optional<DeviceWorker::Finished> DeviceWorker::take_finished(Instant now) {
   if (!progress_at_) return std::nullopt;
-  if (const std::scoped_lock lock(mutex_); finished_) {
+  const std::scoped_lock lock(mutex_);
+  if (finished_) {
     progress_at_.reset();
     return std::exchange(finished_, std::nullopt);
   }
   const Instant awake = clock_.read(now);
-  // A batch may have to wait for many blocks to be copied.
+  // A batch may have to wait for many blocks to be copied. Once it has them, further copies say nothing about it.
   const std::size_t copied = accelerator_.blocks().bytes_copied();
-  if (std::exchange(bytes_copied_, copied) != copied) progress_at_ = awake;
+  if (std::exchange(bytes_copied_, copied) != copied && is_loading_) progress_at_ = awake;
   if (awake - *progress_at_ > patience_)
-    end_process(fmt::format("it has not finished a product in {:.0f} s", to_seconds(patience_)));
+    exit_for_device(accelerator_.info().id,
+                    fmt::format("it has not finished a product in {:.0f} s", to_seconds(patience_)));
   return std::nullopt;
 }
 
@@ -72,6 +79,10 @@ void DeviceWorker::compute(const std::stop_token& stop) {
       use_device(lock, [&] { accelerator_.release_unused(); });
       continue;
     }
+    is_loading_ = true;
+    use_device(lock, [&] { accelerator_.preload(*batch, stop); });
+    is_loading_ = false;
+    if (stop.stop_requested()) return;
     std::optional<std::string> failure = use_device(lock, [&] { accelerator_.multiply(*batch); });
     finished_ = {std::move(*batch), std::move(failure)};
     lock.unlock();
@@ -100,18 +111,12 @@ std::optional<std::string> DeviceWorker::use_device(std::unique_lock<std::mutex>
   } catch (const DeviceMemoryError& error) {
     failure = error.what();
   } catch (const std::exception& error) {
-    end_process(error.what());
+    exit_for_device(accelerator_.info().id, error.what());
   }
   lock.lock();
   --threads_in_driver_;
   has_changed_.notify_all();
   return failure;
-}
-
-void DeviceWorker::end_process(const std::string& why) const {
-  spdlog::error("stopping, because {} ({}) has failed: {}; see the system's log for its driver's report",
-                accelerator_.info().id, accelerator_.info().name, why);
-  std::_Exit(EXIT_FAILURE);
 }
 
 }  // namespace prorata

@@ -12,11 +12,12 @@
 
 namespace prorata {
 
+// A device that has failed or hangs cannot be trusted again, and a thread cannot be taken out of its driver. So either
+// ends the process at once, with status 1. To the cluster that is a lost agent, and systemd starts it anew.
+[[noreturn]] void exit_for_device(const std::string& device, const std::string& why);
+
 // The two threads that talk to an accelerator, so that the event loop never waits for its driver. One computes a batch
 // at a time, and the other copies blocks meanwhile.
-//
-// A device that has failed or hangs cannot be trusted again, and a thread cannot be taken out of its driver. So either
-// ends the process with status 1. To the cluster that is a lost agent, and systemd starts it anew.
 class DeviceWorker {
  public:
   struct Finished {
@@ -42,7 +43,6 @@ class DeviceWorker {
   void copy(const std::stop_token& stop);
   // Returns the message of a DeviceMemoryError.
   std::optional<std::string> use_device(std::unique_lock<std::mutex>& lock, const std::function<void()>& action);
-  [[noreturn]] void end_process(const std::string& why) const;
 
   Accelerator& accelerator_;
   std::function<void()> on_finish_;
@@ -56,6 +56,7 @@ class DeviceWorker {
   std::mutex mutex_;
   std::condition_variable_any has_changed_;
   std::optional<Batch> waiting_;
+  bool is_loading_ = false;  // the running batch's blocks
   std::optional<Finished> finished_;
   std::deque<Batch> preloads_;  // of blocks within the agent's memory budget
   int threads_in_driver_ = 0;

@@ -3,8 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <future>
 
 #include "agent/daemon/calibration.hpp"
+#include "agent/daemon/device_worker.hpp"
+#include "agent/timing.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "compute/accelerator/devices.hpp"
@@ -31,18 +34,31 @@ std::unique_ptr<Accelerator> open_accelerator(const NodeConfig& node, std::size_
 Hardware::Hardware(const NodeConfig& node, const StartProgress& progress)
     : threads_(node.threads.value_or(std::min(usable_cores(), limits::threads))) {
   if (!node.device) return;
-  accelerator_ = open_accelerator(node, *node.device);
+  std::future<void> starting = std::async(std::launch::async, [&] { start_device(node, *node.device, progress); });
+  if (starting.wait_for(timing::device_start_max) == std::future_status::timeout)
+    exit_for_device(device_text(node.device), fmt::format("it has not got through its self-test in {:.0f} s",
+                                                          to_seconds(timing::device_start_max)));
+  starting.get();
+}
+
+void Hardware::start_device(const NodeConfig& node, std::size_t index, const StartProgress& progress) {
+  accelerator_ = open_accelerator(node, index);
+  const DeviceInfo& device = accelerator_->info();
+  if (device.kind == "CPU") {
+    spdlog::warn("{} is a CPU, for which 'device: cpu' is faster; if a GPU is meant, its driver is not working",
+                 device.id);
+  }
   if (!accelerator_->runtime().has_gemm()) spdlog::warn("{}", without_gemm_warning);
   test_device(*accelerator_, progress);
   if (!node.capacity) device_rates_ = measure_device(*accelerator_, memory_budget(node) / 2, progress);
   accelerator_->release_unused();
-  const DeviceInfo& device = accelerator_->info();
   spdlog::info("computes on {} ({}, driver {}){}", device.id, device.name, device.driver,
                device.has_float64 ? "" : ", but on the CPU in float64, which that device lacks");
 }
 
 std::size_t Hardware::memory_budget(const NodeConfig& node) const {
-  return std::min(node.memory.value_or(usable_memory() / 2), accelerator_ ? accelerator_->budget() : SIZE_MAX);
+  const std::size_t copies = accelerator_ && accelerator_->info().is_in_host_memory ? 2 : 1;
+  return std::min(node.memory.value_or(usable_memory() / 2) / copies, accelerator_ ? accelerator_->budget() : SIZE_MAX);
 }
 
 RateModel Hardware::rates(const NodeConfig& node) const {

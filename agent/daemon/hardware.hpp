@@ -22,6 +22,8 @@ class Hardware {
   [[nodiscard]] RateModel rates(const NodeConfig& node) const;
 
  private:
+  void start_device(const NodeConfig& node, std::size_t index, const StartProgress& progress);
+
   std::size_t threads_;
   std::unique_ptr<Accelerator> accelerator_;
   std::optional<DeviceRates> device_rates_;

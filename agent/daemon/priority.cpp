@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <thread>
 
 #include "base/system/descriptor.hpp"
+#include "base/system/threads.hpp"
 #include "base/time.hpp"
 
 namespace prorata {
@@ -26,7 +26,7 @@ constexpr int session_attempts_max = 30;
 }  // namespace
 
 void lower_thread_priority(int nice) {
-  const auto thread = static_cast<id_t>(syscall(SYS_gettid));  // glibc has gettid() only since 2.30
+  const auto thread = static_cast<id_t>(own_thread_id());
   if (nice > 0 && nice > getpriority(PRIO_PROCESS, thread)) setpriority(PRIO_PROCESS, thread, nice);
 }
 

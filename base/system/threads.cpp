@@ -1,5 +1,8 @@
 #include "base/system/threads.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <ctime>
@@ -19,6 +22,8 @@ Duration read_clock(clockid_t clock) {
 }
 
 }  // namespace
+
+int own_thread_id() { return static_cast<int>(syscall(SYS_gettid)); }
 
 Duration thread_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 Duration process_cpu_time() { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }

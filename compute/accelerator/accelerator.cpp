@@ -51,9 +51,17 @@ std::unique_ptr<DeviceProduct> Accelerator::prepare(const Batch& batch) {
 }
 
 void Accelerator::multiply(const Batch& batch) {
-  const std::unique_ptr<DeviceProduct> product = prepare(batch);
-  product->launch();
-  product->collect();
+  const auto attempt = [&] {
+    const std::unique_ptr<DeviceProduct> product = prepare(batch);
+    product->launch();
+    product->collect();
+  };
+  try {
+    attempt();
+  } catch (const DeviceMemoryError&) {  // the batch's result is still untouched
+    release_unused();
+    attempt();
+  }
 }
 
 void Accelerator::release_unused() {

@@ -1,27 +1,12 @@
 #include "compute/accelerator/block_cache.hpp"
 
 #include <algorithm>
-#include <cmath>
-
-#include "compute/blocks/sparse.hpp"
-#include "compute/kernels/storage.hpp"
 
 namespace prorata {
 namespace {
 
 // The fastest devices read this in a third of a millisecond, which is long beside a launch. BLAS indexes in 32 bits.
 constexpr std::size_t chunk_bytes_max = 1024 * mebibyte;
-
-double largest_entry(const SparseBlock& block) {
-  std::array<double, 512> values;
-  double largest = 0;
-  for (const Range some : split(block.entries_in({0, block.format.rows}), values.size())) {
-    loader_of(block.format.storage)(block.values, static_cast<std::ptrdiff_t>(some.first), 1, some.count,
-                                    values.data());
-    for (const double value : std::span(values).first(some.count)) largest = std::max(largest, std::abs(value));
-  }
-  return largest;
-}
 
 }  // namespace
 
@@ -79,7 +64,7 @@ BlockCache::Run BlockCache::run_at(const Batch& batch, std::size_t first) {
   const Place* start = find(batch, first);
   if (start == nullptr) return {};
   const Chunk& chunk = *start->chunk;
-  Run run{chunk.buffer, start->index * chunk.block_bytes, {first, 1}, chunk.largest};
+  Run run{chunk.buffer, start->index * chunk.block_bytes, {first, 1}};
   for (; run.blocks.end() < batch.blocks.size(); ++run.blocks.count) {
     const Place* next = find(batch, run.blocks.end());
     if (next == nullptr || next->chunk != start->chunk || next->index != start->index + run.blocks.count) break;
@@ -111,16 +96,13 @@ BlockCache::Run BlockCache::copy(const Batch& batch, std::size_t first) {
                    index * chunk.block_bytes, chunk.block_bytes / rows);
     bytes_copied_ += block.size();
     chunk.blocks.emplace_back(block.data(), block.share());
-    if (!format.is_sparse()) continue;
-    chunk.largest =
-        std::max(chunk.largest, largest_entry({format.with_rows(batch.heights[first + index]), block.span()}));
   }
 
   const std::scoped_lock lock(mutex_);
   const auto added = chunks_.insert(chunks_.end(), std::move(chunk));
   for (std::size_t index = 0; index < count; ++index) places_[added->blocks[index].first] = {added, index};
   bytes_ += count * added->block_bytes;
-  return {added->buffer, 0, {first, count}, added->largest};
+  return {added->buffer, 0, {first, count}};
 }
 
 // A buffer that a batch is using would stay on the device anyway.

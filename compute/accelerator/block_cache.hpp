@@ -22,7 +22,6 @@ class BlockCache {
     DeviceBuffer buffer;
     std::size_t offset = 0;  // in bytes
     Range blocks;
-    double largest = 0;  // of sparse blocks: at least the magnitude of any entry, as it is held
   };
 
   // The bytes from one dense row to the next on the device.
@@ -42,7 +41,6 @@ class BlockCache {
   struct Chunk {
     DeviceBuffer buffer;
     std::size_t block_bytes = 0;
-    double largest = 0;
     std::vector<std::pair<const std::byte*, std::weak_ptr<void>>> blocks;  // where each is on the host, and its owner
   };
   using Chunks = std::list<Chunk>;

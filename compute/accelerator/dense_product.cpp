@@ -154,7 +154,8 @@ class DenseProduct final : public DeviceProduct {
                           .columns = columns_,
                           .factor = std::ldexp(1.0, -format_.shift),
                           .transposes_a = is_transposed,
-                          .adds = some.first > 0});
+                          .adds = some.first > 0},
+                         [&](std::size_t bytes) { return of_.workspace.buffer(Use::of_blas, bytes); });
     }
   }
 

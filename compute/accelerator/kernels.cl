@@ -301,15 +301,29 @@ KERNEL sparse(SPARSE_PARAMETERS, long shift, global const real* x, global real* 
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 
 // Many rows add to one sum. OpenCL has no atomic addition of floats, and a loop of compare-and-swap would crawl on a
-// column that every row has. So the sums are in fixed point: each term times 2^exponents[column], as an integer. In
-// float64 a second integer takes the next LOW_LIMB_BITS bits.
-KERNEL sparse_transposed(SPARSE_PARAMETERS, global const int* exponents, global const real* y, global long* sums) {
+// column that every row has. So the sums are in fixed point, each with a scale of its own. This first pass raises each of
+// `exponents`, which start at 0, to that of the sum's largest term plus EXPONENT_BIAS.
+KERNEL sparse_exponents(SPARSE_PARAMETERS, global const real* y, global int* exponents) {
   const SparseShare share = sparse_share(SPARSE_ARGUMENTS);
   if (!share.has_work) return;
   const real weight = y[share.row * columns + share.column];
   for (uint entry = share.first; entry < share.end; entry += entry_lanes) {
     const ulong place = min((ulong)share.indices[entry], depth - 1) * columns + share.column;
-    const real term = ldexp(entry_at(storage, share.values, entry) * weight, exponents[share.column]);
+    const int exponent = clamp(ilogb(entry_at(storage, share.values, entry) * weight), -EXPONENT_BIAS, EXPONENT_BIAS);
+    if (exponent + EXPONENT_BIAS > exponents[place]) atomic_max(exponents + place, exponent + EXPONENT_BIAS);
+  }
+}
+
+// The second pass adds the terms as integers, scaled so that the largest has the exponent `top`. In float64 a second
+// integer takes the next LOW_LIMB_BITS bits.
+KERNEL sparse_transposed(SPARSE_PARAMETERS, global const real* y, global const int* exponents, ulong top,
+                         global long* sums) {
+  const SparseShare share = sparse_share(SPARSE_ARGUMENTS);
+  if (!share.has_work) return;
+  const real weight = y[share.row * columns + share.column];
+  for (uint entry = share.first; entry < share.end; entry += entry_lanes) {
+    const ulong place = min((ulong)share.indices[entry], depth - 1) * columns + share.column;
+    const real term = ldexp(entry_at(storage, share.values, entry) * weight, (int)top + EXPONENT_BIAS - exponents[place]);
     const real whole = rint(term);
 #if REAL_BYTES == 8
     atom_add(sums + 2 * place, convert_long_sat(whole));

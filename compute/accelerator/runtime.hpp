@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -19,6 +20,7 @@ struct DeviceInfo {
   std::string driver;
   std::size_t memory = 0;
   std::size_t buffer_bytes_max = 0;
+  bool is_in_host_memory = false;  // as an integrated GPU is
   bool has_float64 = false;
   bool has_atomics = false;  // on 64-bit integers
 };
@@ -76,7 +78,8 @@ class Runtime {
   virtual void launch(Precision precision, const std::string& kernel, std::size_t items,
                       std::initializer_list<Argument> arguments) = 0;
   [[nodiscard]] virtual bool has_gemm() const = 0;
-  virtual void gemm(Precision precision, const Gemm& product) = 0;
+  using Scratch = std::function<DeviceBuffer(std::size_t bytes)>;
+  virtual void gemm(Precision precision, const Gemm& product, const Scratch& scratch) = 0;
   // These two wait for all that was launched.
   virtual void read(const DeviceBuffer& from, std::span<std::byte> to) = 0;
   virtual void finish() = 0;
@@ -89,6 +92,7 @@ inline constexpr std::size_t rows_at_once = 4;    // for each work-item
 inline constexpr std::size_t terms_max = 256;     // that a work-item adds up in turn, which bounds its rounding error
 inline constexpr std::size_t slices_max = 32;     // the same for adding up partial results
 inline constexpr std::size_t low_limb_bits = 31;  // of a fixed-point sum in float64
+inline constexpr int exponent_bias = 1100;        // beyond the exponent of any double
 
 constexpr std::size_t group_entries(Precision precision) { return alignment / size_of(precision); }
 constexpr std::size_t limbs(Precision precision) { return precision == Precision::float64 ? 2 : 1; }

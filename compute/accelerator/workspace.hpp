@@ -11,7 +11,7 @@ namespace prorata {
 // batch to the next.
 class Workspace {
  public:
-  enum class Use : std::uint8_t { x, x_by_columns, result, parts, errors, widened, block_starts, exponents };
+  enum class Use : std::uint8_t { x, x_by_columns, result, parts, errors, widened, of_blas, block_starts, exponents };
 
   // Products are cut up so that `parts`, `errors` and `widened` stay within `tile_bytes`, where a row does.
   Workspace(Runtime& runtime, std::size_t tile_bytes) : runtime_(runtime), tile_bytes_(tile_bytes) {}

@@ -176,16 +176,18 @@ TEST_CASE("rounding errors are small on signed entries, and do not grow with the
   }
 }
 
-TEST_CASE("the fixed-point sums of a transposed sparse product suit columns of any size") {
-  Random random(2);
+TEST_CASE("each sum of a transposed sparse product is accurate, however small beside the others") {
+  constexpr std::array scales{1e-15, 0.0, 1.0, 1e15};
   for (const Precision precision : both_precisions) {
-    Batch batch = sample_sparse_batch(Storage::float32, precision, 300, 20, 3, 5, true);
-    batch.x = matrix_of(precision, 300, 3, [&](std::size_t /*row*/, std::size_t column) {
-      return (random.uniform() - 0.5) * std::array{1e-20, 0.0, 1e20}.at(column);
-    });
-    const Matrix a = allocate_matrix(Precision::float64, 300, 20);
-    batch.format.kind().expand(batch.format, batch.blocks.front(), {{0, 300}, 0, 20}, a.elements<double>());
-    CHECK(rounding_error(batch, a) < 1);
+    Batch batch = sample_sparse_batch(Storage::float32, precision, 3000, 20, scales.size(), 5, true);
+    const SparseBlock block(batch.format, batch.blocks.front().span());
+    for (std::size_t entry = 0; entry < block.ends.back(); ++entry)
+      batch.blocks.front().as<float>()[entry] *= static_cast<float>(scales.at(block.columns[entry] % scales.size()));
+    Random random(2);
+    batch.x = matrix_of(precision, 3000, scales.size(),
+                        [&](std::size_t /*row*/, std::size_t column) { return random.uniform() * scales.at(column); });
+    shared_accelerator().multiply(batch);
+    CHECK(sample_error(batch, {0, 20}) < (precision == Precision::float32 ? 1 : 32) * epsilon_of(precision));
   }
 }
 

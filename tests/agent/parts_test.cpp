@@ -28,7 +28,7 @@ TEST_CASE("a batch for a device that is slow to launch lasts twenty launches") {
   const auto least = [&](double launch_seconds) {
     Rates rates{};
     rates.fill(1e11);
-    const RateModel model = RateModel::of_accelerator(rates, launch_seconds);
+    const RateModel model = RateModel::of_accelerator(rates, launch_seconds, true);
     return real(batch_size(100'000, format, Precision::float64, 1, {model}).least);
   };
   CHECK(least(20e-6) == doctest::Approx(1000).epsilon(0.01));

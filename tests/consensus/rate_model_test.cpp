@@ -46,7 +46,9 @@ TEST_CASE("tiny products teach nothing, and a capacity pins what is claimed") {
 }
 
 TEST_CASE("an accelerator's batches that are mostly launch teach nothing, and float32 can set its overall rate") {
-  RateModel gpu = RateModel::of_accelerator({500e9, 30e12, 200e9, 400e9, 500e9, 6e12, 400e9}, 1e-3);
+  const Rates rates{500e9, 30e12, 200e9, 400e9, 500e9, 6e12, 400e9};
+  CHECK(RateModel::of_accelerator(rates, 1e-3, false).rate() == 500e9);
+  RateModel gpu = RateModel::of_accelerator(rates, 1e-3, true);
   CHECK(gpu.rate() == 15e12);
   CHECK(gpu.rate(WorkKind::matrix64) == 500e9);
   for (int step = 0; step < 1000; ++step) gpu.observe(WorkKind::vector64, 200e9 * 1e-3, 2e-3);

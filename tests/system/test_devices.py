@@ -1,8 +1,10 @@
 """Agents on the machine's first OpenCL device, which is PoCL unless it has a GPU, beside agents on the CPU."""
 
 import concurrent.futures
+import contextlib
 import os
 import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -206,7 +208,14 @@ def test_the_cpus_make_up_for_a_device_that_is_full_or_wrong_or_hangs(make_clust
         assert_product(client["A"] @ x, a, x)
         wait_for(faults.is_hanging)
         assert settled_with(cluster, ["n0", "n1", "n2"])  # its heartbeats go on
-        assert cluster.agents[0].wait(120) == 1
+
+        def has_exited_although_copies_go_on():
+            with contextlib.suppress(prorata.ClusterError):
+                client.put("B", a[:100])
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return cluster.agents[0].wait(2)
+
+        assert wait_for(has_exited_although_copies_go_on, 120) == 1
         assert "has failed: it has not finished a product in 30 s" in cluster.log(0)
         assert_product(client["A"] @ x, a, x)
 
@@ -229,6 +238,23 @@ def test_a_device_that_fails_its_self_test_never_serves(make_cluster):
     Faults(cluster, "wrong")
     assert cluster.agents[0].wait(120) == 1
     assert "computes wrong float32 products" in cluster.log(0) and "listens on" not in cluster.log(0)
+
+
+def test_an_agent_whose_device_hangs_at_start_can_be_stopped_and_keeps_a_reload_for_later(make_cluster):
+    cluster = make_cluster([GPU])
+    faults = Faults(cluster, "hang")
+    wait_for(faults.is_hanging, 600)
+    cluster.reload()
+    faults.set()
+    up(cluster)
+    wait_for(lambda: "reread the cluster file" in cluster.log(0))
+    cluster.agents[0].terminate()
+    assert cluster.agents[0].wait(30) == 0
+
+    cluster = make_cluster([GPU])
+    wait_for(Faults(cluster, "hang").is_hanging)
+    cluster.agents[0].terminate()
+    assert cluster.agents[0].wait(30) == -signal.SIGTERM
 
 
 def test_a_missing_device_or_driver_is_bad_input(make_cluster, device, tmp_path):

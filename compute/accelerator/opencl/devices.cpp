@@ -41,6 +41,7 @@ DeviceInfo describe_device(cl_device_id device) {
           .driver = printable(text(CL_DRIVER_VERSION)),
           .memory = number(CL_DEVICE_GLOBAL_MEM_SIZE),
           .buffer_bytes_max = number(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+          .is_in_host_memory = number(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
           .has_float64 = extensions.find("cl_khr_fp64 ") != std::string::npos,
           .has_atomics = extensions.find("cl_khr_int64_base_atomics ") != std::string::npos};
 }

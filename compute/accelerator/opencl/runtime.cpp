@@ -2,7 +2,6 @@
 
 #include <array>
 #include <map>
-#include <tuple>
 
 #include "base/text.hpp"
 #include "compute/accelerator/opencl/library.hpp"
@@ -101,13 +100,13 @@ class OpenClRuntime final : public Runtime {
 
   [[nodiscard]] bool has_gemm() const override { return has_gemm_; }
 
-  void gemm(Precision precision, const Gemm& product) override {
+  void gemm(Precision precision, const Gemm& product, const Scratch& scratch) override {
     if (precision == Precision::float32) {
       gemm_by<float>(PRORATA_FIND(clblast, CLBlastSGemmTempBufferSize),
-                     PRORATA_FIND(clblast, CLBlastSgemmWithTempBuffer), product);
+                     PRORATA_FIND(clblast, CLBlastSgemmWithTempBuffer), product, scratch);
     } else {
       gemm_by<double>(PRORATA_FIND(clblast, CLBlastDGemmTempBufferSize),
-                      PRORATA_FIND(clblast, CLBlastDgemmWithTempBuffer), product);
+                      PRORATA_FIND(clblast, CLBlastDgemmWithTempBuffer), product, scratch);
     }
   }
 
@@ -153,18 +152,17 @@ class OpenClRuntime final : public Runtime {
   // CLBlast's fast kernel is column-major, so it gets the transposed product, which spares it transposing the result.
   // Without a buffer from us, it would allocate one in each call.
   template <typename T>
-  void gemm_by(auto scratch_bytes_for, auto multiply, const Gemm& of) {
+  void gemm_by(auto scratch_bytes_for, auto multiply, const Gemm& of, const Scratch& scratch) {
     const CLBlastTranspose of_a = of.transposes_a ? CLBlastTransposeYes : CLBlastTransposeNo;
     cl_command_queue queue = kernels_queue_.get();
     std::size_t bytes = 0;
     check(scratch_bytes_for(CLBlastLayoutColMajor, CLBlastTransposeNo, of_a, of.columns, of.rows, of.depth, of.x.offset,
                             of.x.stride, of.a.offset, of.a.stride, of.c.offset, of.c.stride, &queue, &bytes),
           "plan a product by CLBlast");
-    if (bytes > gemm_scratch_bytes_) std::tie(gemm_scratch_, gemm_scratch_bytes_) = std::pair(allocate(bytes), bytes);
     check(multiply(CLBlastLayoutColMajor, CLBlastTransposeNo, of_a, of.columns, of.rows, of.depth,
                    static_cast<T>(of.factor), handle_of(of.x.buffer), of.x.offset, of.x.stride, handle_of(of.a.buffer),
                    of.a.offset, of.a.stride, static_cast<T>(of.adds), handle_of(of.c.buffer), of.c.offset, of.c.stride,
-                   &queue, nullptr, gemm_scratch_ ? handle_of(gemm_scratch_) : nullptr),
+                   &queue, nullptr, bytes > 0 ? handle_of(scratch(bytes)) : nullptr),
           "run a product by CLBlast");
   }
 
@@ -176,8 +174,6 @@ class OpenClRuntime final : public Runtime {
   std::map<Precision, Owned<cl_program>> programs_;
   std::map<std::pair<Precision, std::string>, Owned<cl_kernel>> kernels_;
   bool has_gemm_ = can_load_clblast();
-  DeviceBuffer gemm_scratch_;
-  std::size_t gemm_scratch_bytes_ = 0;
 };
 
 }  // namespace
