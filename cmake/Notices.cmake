@@ -9,10 +9,8 @@ if(PRORATA_PYTHON)
 endif()
 if(PRORATA_PORTABLE)
   list(APPEND headers yaml-cpp/yaml.h)
-  # The static library is what is linked, but the licence is in the package of the shared one.
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so
-                  OUTPUT_VARIABLE cxx_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-  set(bundled ${cxx_runtime} --libraries-of $<TARGET_FILE:prorata_program>)
+  # Among those is the C++ runtime, for ZeroMQ, so this covers our static copy of it too.
+  set(bundled --libraries-of $<TARGET_FILE:prorata_program>)
 endif()
 set(compiled_in ${CHART_JS})
 foreach(header IN LISTS headers)

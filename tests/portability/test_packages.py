@@ -31,7 +31,7 @@ print("NumPy", np.__version__)
 def assert_has_notices(notices, libraries):
     assert len(libraries) > 5
     titles = " ".join(re.findall(r"^(.*)\n-{10,}$", notices, re.MULTILINE)).lower()
-    for name in ("chart", "eigen", "libarchive", "openblas", "protobuf", "yaml-cpp", "zeromq"):
+    for name in ("chart", "eigen", "libarchive", "libstdcxx", "openblas", "protobuf", "yaml-cpp", "zeromq"):
         assert name in titles
     assert "mozilla public license" in notices.lower() and not any("lzo" in name for name in libraries)
 
