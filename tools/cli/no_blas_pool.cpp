@@ -6,8 +6,8 @@
 // OPENBLAS_NUM_THREADS that early has no effect, because the C library sets up the environment afterwards.
 
 #include <sched.h>
-
-#include <cstddef>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace {
 
@@ -17,11 +17,14 @@ bool is_confined = false;
 // NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
 
 void confine_to_one_cpu(int /*argc*/, char** /*argv*/, char** /*environment*/) {
-  const int current = sched_getcpu();
-  if (current < 0 || sched_getaffinity(0, sizeof(allowed_cpus), &allowed_cpus) != 0) return;
+  unsigned current = 0;
+  // Not sched_getcpu(), which in older versions of glibc crashes this early.
+  if (syscall(SYS_getcpu, &current, nullptr, nullptr) != 0 ||
+      sched_getaffinity(0, sizeof(allowed_cpus), &allowed_cpus) != 0)
+    return;
   cpu_set_t one;
   CPU_ZERO(&one);
-  CPU_SET(static_cast<std::size_t>(current), &one);
+  CPU_SET(current, &one);
   is_confined = sched_setaffinity(0, sizeof(one), &one) == 0;
 }
 
