@@ -10,6 +10,10 @@ else()
 endif()
 set_target_properties(prorata PROPERTIES INSTALL_RPATH $<$<BOOL:${PRORATA_PORTABLE}>:$ORIGIN/prorata>)
 install(TARGETS prorata EXPORT prorata INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(PRORATA_PORTABLE)  # in a library, the compiler's own folder is where CMake does not remove it
+  install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/$<TARGET_FILE_NAME:prorata>\"
+                NEW_RPATH [[$ORIGIN/prorata]])")
+endif()
 install(DIRECTORY include/prorata TYPE INCLUDE)
 install(FILES config/systemd/prorata@.service DESTINATION lib/systemd/system)
 # Not under doc/, which small systems leave out.

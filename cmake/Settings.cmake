@@ -25,6 +25,7 @@ endif()
 add_link_options(LINKER:--as-needed)
 if(PRORATA_PORTABLE)
   add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+  set(CMAKE_INSTALL_REMOVE_ENVIRONMENT_RPATH ON)  # conda's compiler adds its own folder to the search path
 endif()
 if(PRORATA_WERROR)
   add_compile_options(-Werror)

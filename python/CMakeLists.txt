@@ -24,3 +24,7 @@ set(into_wheel DESTINATION prorata COMPONENT python EXCLUDE_FROM_ALL)
 list(TRANSFORM files PREPEND prorata/)
 install(TARGETS _core prorata_program ${into_wheel})
 install(FILES ${files} ${PROJECT_BINARY_DIR}/NOTICES ${into_wheel})
+if(PRORATA_PORTABLE)  # so that auditwheel takes the libraries from where tools/wheel says
+  install(CODE "file(RPATH_REMOVE FILE \"\${CMAKE_INSTALL_PREFIX}/prorata/$<TARGET_FILE_NAME:_core>\")"
+          COMPONENT python EXCLUDE_FROM_ALL)
+endif()

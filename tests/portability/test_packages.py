@@ -85,6 +85,7 @@ def test_the_archive_needs_nothing_but_glibc_2_28(archive):
         files.extractall(root.path)
     (unpacked,) = root.path.glob("prorata-*")
     folder = unpacked.rename(root.path / "any where")
+    assert "portable/tools" not in output("readelf", "--dynamic", folder / "bin/prorata", folder / "lib/libprorata.so")
     libraries = [file.name for file in folder.glob("lib/*/*.so*")]
     assert_has_notices((folder / "share/prorata/NOTICES").read_text(), libraries)
 

@@ -8,13 +8,17 @@ source:
 
 build:
   script:
-    - export CMAKE_BUILD_PARALLEL_LEVEL=$CPU_COUNT
-    - $PYTHON -m pip install . --verbose --no-deps --no-build-isolation -C build-dir=build -C cmake.define.CMAKE_INSTALL_LIBDIR=lib
-    # The C++ library, the manual and the rest. The command takes the place of pip's script, which needs Python to start.
-    - cmake --build build
-    - rm $PREFIX/bin/prorata
-    - cmake --install build --prefix $PREFIX
-    - ln -sfr $PREFIX/bin/prorata $SP_DIR/prorata/prorata
+    env:  # for npm, which fetches Chart.js, on a network with its own certificate authority
+      NODE_EXTRA_CA_CERTS: ${{ env.get("NODE_EXTRA_CA_CERTS", default="") }}
+    content: |
+      export CMAKE_BUILD_PARALLEL_LEVEL=$CPU_COUNT
+      $PYTHON -m pip install . --verbose --no-deps --no-build-isolation -C build-dir=build \
+        -C cmake.define.CMAKE_INSTALL_LIBDIR=lib
+      # The C++ library, the manual and the rest. The command replaces pip's script, which needs Python to start.
+      cmake --build build
+      rm $PREFIX/bin/prorata
+      cmake --install build --prefix $PREFIX
+      ln -sfr $PREFIX/bin/prorata $SP_DIR/prorata/prorata
 
 requirements:
   build:
