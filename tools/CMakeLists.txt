@@ -43,7 +43,8 @@ prorata_library(commands
   USES daemon formats picture simulator solvers
   PRIVATE nlohmann_json::nlohmann_json libarchive spdlog Threads::Threads
   OPTIMISE 1)
-target_compile_definitions(prorata_commands PRIVATE PRORATA_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(prorata_commands PRIVATE
+  PRORATA_VERSION="${PROJECT_VERSION}" PRORATA_HAS_BUNDLED_LIBRARIES=$<IF:$<BOOL:${PRORATA_PORTABLE}>,true,false>)
 if(TARGET PkgConfig::ncurses)
   target_sources(prorata_commands PRIVATE monitor/top.cpp)
   target_link_libraries(prorata_commands PRIVATE PkgConfig::ncurses)

@@ -37,10 +37,12 @@ class Root:
             (self.path / folder).mkdir(parents=True)
         (self.path / "tmp").chmod(0o1777)
 
-    def command(self, *words, user=0):
+    def command(self, *words, user=0, **variables):
         home = "/home/user" if user else "/root"
         environment = [f"HOME={home}", "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
-        environment += [f"{name}=/etc/certificates" for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")]
+        environment += [f"{name}={value}" for name, value in variables.items()]
+        for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"):
+            environment.append(f"{name}=/etc/certificates")
         environment += [f"{name}={value}" for name, value in os.environ.items() if name.startswith("OPENBLAS_")]
         apart = ["unshare", "--mount", "--pid", "--kill-child", "sh", "-c", ENTER, self.path]
         return ["env", "-i", *environment, *apart, f"--userspec={user}:{user}", self.path, *words]

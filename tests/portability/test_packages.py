@@ -1,7 +1,11 @@
 """The wheel, the archive and the conda package, each installed where nothing else of prorata's is."""
 
+import os
+import pty
 import re
+import select
 import shutil
+import subprocess
 import tarfile
 import zipfile
 from pathlib import Path
@@ -94,6 +98,15 @@ def test_the_archive_needs_nothing_but_glibc_2_28(archive):
     (root.path / "x.csv").write_text("\n".join(map(str, range(300))), encoding="utf-16")  # which needs iconv
     output(*root.command("/any where/bin/prorata", "multiply", "a.npy", "x.csv", "-o", "c.npy", "--agents", 2))
     require_right(np.load(root.path / "c.npy").ravel(), a, np.arange(300.0))
+
+    root.add("/lib/terminfo/x/xterm", "lib/terminfo/x/xterm")
+    (root.path / "c.yaml").write_text("nodes: [{name: a, address: '127.0.0.1:1'}]")
+    command = root.command("/any where/bin/prorata", "top", "-c", "c.yaml", TERM="xterm")
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal) as top:
+        drawn = os.read(screen, 1) if select.select([screen], [], [], 30)[0] else b""
+        top.kill()
+    assert drawn == b"\x1b"  # and not a plain report
 
 
 def test_the_conda_package_in_a_new_environment(tmp_path):

@@ -1,8 +1,12 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <thread>
 
+#include "base/system/files.hpp"
+#include "base/system/process.hpp"
 #include "prorata/client.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/interactive.hpp"
@@ -16,6 +20,21 @@ namespace prorata::cli {
 namespace {
 
 constexpr std::uint64_t looks_per_report = 4;
+
+// The bundled ncurses expects another layout of the terminfo folders than Linux systems have, but it also takes an
+// entry in the environment. Call this before there are other threads.
+void pass_on_system_terminfo() {
+  const std::string terminal = environment_variable("TERM").value_or("");
+  for (const std::filesystem::path folder : {"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}) {
+    const std::filesystem::path file = folder / terminal.substr(0, 1) / terminal;
+    if (std::error_code missing; !is_regular_file(file, missing)) continue;
+    const Bytes bytes = read_file(file);
+    const std::string entry =
+        fmt::format("hex:{:02x}", fmt::join(std::span(bytes.as<std::uint8_t>(), bytes.size()), ""));
+    setenv("TERMINFO", entry.c_str(), 0);  // NOLINT(concurrency-mt-unsafe)
+    return;
+  }
+}
 
 void print_reports(const monitor::Watcher& watcher) {
   double since = 0;
@@ -36,8 +55,7 @@ void status(const Options& options) {
 }
 
 void top(const Options& options) {
-  // A bundled ncurses would look only where it was built. The empty entry stands for that place.
-  setenv("TERMINFO_DIRS", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);  // NOLINT(concurrency-mt-unsafe)
+  if constexpr (PRORATA_HAS_BUNDLED_LIBRARIES) pass_on_system_terminfo();
   monitor::Watcher watcher(load_cluster(options.cluster_file()));
   if (options.json) {
     fmt::print("{}\n", monitor::json_text(*watcher.first_picture()));

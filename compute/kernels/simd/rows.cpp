@@ -172,7 +172,9 @@ void add_some_weighted_rows(const double* weights, const Entry* rows, Strided<do
   const hn::ScalableTag<double> tag;
   std::size_t column = 0;
   for (; column + lanes_of<double> <= sums.columns; column += lanes_of<double>) {
-    decltype(hn::Zero(tag)) own[sum_count]{};  // NOLINT(modernize-avoid-c-arrays): of a vector type
+    decltype(hn::Zero(tag)) own[sum_count];  // NOLINT(modernize-avoid-c-arrays): of a vector type
+#pragma GCC unroll 8
+    for (auto& sum : own) sum = hn::Zero(tag);  // braces would leave NEON's vectors as they are
 #pragma GCC unroll 8
     for (std::size_t row = 0; row < Count; ++row) {
       const auto entries = load_as<double>(rows + (row * sums.columns) + column);

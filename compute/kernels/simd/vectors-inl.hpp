@@ -23,7 +23,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr std::size_t tile_columns_max = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
 
 template <typename Real>
-constexpr std::size_t lanes_of = hn::MaxLanes(hn::ScalableTag<Real>());
+constexpr std::size_t lanes_of = HWY_LANES(Real);  // exact, since none of our targets has scalable vectors
 
 template <typename Real, typename Entry>
 HWY_INLINE auto load_as(const Entry* from) {
