@@ -123,7 +123,8 @@ bool Process::ends_within(Duration limit) const {
 }
 
 RunningCommand::RunningCommand(std::vector<std::string> words, std::string_view input)
-    : input_(memory_file(input)), output_(memory_file()),
+    : input_(memory_file(input)),
+      output_(memory_file()),
       errors_(memory_file()),
       child_(spawn(std::move(words), {input_.get(), output_.get(), errors_.get()}, 0, environ)) {}
 

@@ -75,21 +75,21 @@ int cuMemcpyHtoD_v2(address to, const void* from, size_t size) { memcpy((void*)t
 int cuMemcpyDtoH_v2(void* to, address from, size_t size) { memcpy(to, (void*)from, size); return 0; }
 int cublasCreate_v2(void** handle) { *handle = handle; return 0; }
 int cublasDestroy_v2(void* handle) { return 0; }
-#define BLAS(letter, T)                                                                                             \\
+#define BLAS(letter, T) \\
   int cublas##letter##gemm_v2(void* handle, int ta, int tb, int m, int n, int k, const T* alpha, const T* a, \\
-                              int lda, const T* b, int ldb, const T* beta, T* c, int ldc) {                                  \\
-    for (long j = 0; j < n; ++j) {                                                                                  \\
-      for (long i = 0; i < m; ++i) c[i + j * ldc] *= *beta;                                                         \\
-      for (long l = 0; l < k; ++l) {                                                                                \\
-        const T factor = *alpha * b[tb ? j + l * ldb : l + j * ldb];                                                \\
-        for (long i = 0; i < m; ++i) c[i + j * ldc] += a[ta ? l + i * lda : i + l * lda] * factor;                  \\
-      }                                                                                                             \\
-    }                                                                                                               \\
-    return 0;                                                                                                       \\
-  }                                                                                                                 \\
-  int cublas##letter##gemv_v2(void* handle, int ta, int m, int n, const T* alpha, const T* a, int lda, const T* x,   \\
-                              int incx, const T* beta, T* y, int incy) {                                            \\
-    return cublas##letter##gemm_v2(handle, ta, 0, ta ? n : m, 1, ta ? m : n, alpha, a, lda, x, 0, beta, y, 0);      \\
+                              int lda, const T* b, int ldb, const T* beta, T* c, int ldc) { \\
+    for (long j = 0; j < n; ++j) { \\
+      for (long i = 0; i < m; ++i) c[i + j * ldc] *= *beta; \\
+      for (long l = 0; l < k; ++l) { \\
+        const T factor = *alpha * b[tb ? j + l * ldb : l + j * ldb]; \\
+        for (long i = 0; i < m; ++i) c[i + j * ldc] += a[ta ? l + i * lda : i + l * lda] * factor; \\
+      } \\
+    } \\
+    return 0; \\
+  } \\
+  int cublas##letter##gemv_v2(void* handle, int ta, int m, int n, const T* alpha, const T* a, int lda, const T* x, \\
+                              int incx, const T* beta, T* y, int incy) { \\
+    return cublas##letter##gemm_v2(handle, ta, 0, ta ? n : m, 1, ta ? m : n, alpha, a, lda, x, 0, beta, y, 0); \\
   }
 BLAS(S, float)
 BLAS(D, double)

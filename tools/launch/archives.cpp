@@ -22,8 +22,9 @@ namespace fs = std::filesystem;
 
 // Every machine has its own, which only works with its own dynamic linker.
 bool is_part_of_glibc(const std::string& file) {
-  constexpr auto prefixes = std::to_array<std::string_view>({"ld-", "libc.", "libdl.", "libm.", "libmvec.", "libnsl.",
-                                                             "libnss_", "libpthread.", "libresolv.", "librt.", "libutil."});
+  constexpr auto prefixes =
+      std::to_array<std::string_view>({"ld-", "libc.", "libdl.", "libm.", "libmvec.", "libnsl.", "libnss_",
+                                       "libpthread.", "libresolv.", "librt.", "libutil."});
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return file.starts_with(prefix); });
 }
 
@@ -49,7 +50,8 @@ Bytes pack(const std::map<fs::path, fs::path>& files) {
   const Descriptor packed = memory_file();
   const std::unique_ptr<archive, decltype(&archive_write_free)> writer(archive_write_new(), archive_write_free);
   const auto check = [&](la_ssize_t status) {
-    if (status < 0) throw Error(fmt::format("cannot pack this program: {}", system_error_text(archive_errno(writer.get()))));
+    if (status < 0)
+      throw Error(fmt::format("cannot pack this program: {}", system_error_text(archive_errno(writer.get()))));
   };
   check(archive_write_set_format_ustar(writer.get()));
   check(archive_write_add_filter_gzip(writer.get()));
@@ -83,9 +85,10 @@ Archives::Archives(const std::vector<std::string>& files) {
     const std::string name = fs::path(file).filename();
     const std::size_t dash = name.rfind('-');
     if (!name.ends_with(ending) || dash == std::string::npos) {
-      throw InputError(fmt::format("--archive: the name {} does not say which machines it is for; keep a name such as "
-                                   "prorata-" PRORATA_VERSION "-linux-x86_64.tar.gz",
-                                   quote(name)));
+      throw InputError(
+          fmt::format("--archive: the name {} does not say which machines it is for; keep a name such as "
+                      "prorata-" PRORATA_VERSION "-linux-x86_64.tar.gz",
+                      quote(name)));
     }
     by_machine_[name.substr(dash + 1, name.size() - ending.size() - dash - 1)] = read_file(file);
   }
@@ -99,9 +102,10 @@ Bytes Archives::contents_for(const std::string& machine, const std::string& dest
   const std::scoped_lock lock(mutex_);
   if (!by_machine_.contains(machine) && machine == own_machine()) by_machine_[machine] = pack(own_files());
   if (const auto found = by_machine_.find(machine); found != by_machine_.end()) return found->second;
-  throw Error(fmt::format("{} is a machine of the kind {}, and this one is {}; run tools/archive on such a machine, and "
-                          "give its file to --archive",
-                          destination, quote(machine), own_machine()));
+  throw Error(
+      fmt::format("{} is a machine of the kind {}, and this one is {}; run tools/archive on such a machine, and "
+                  "give its file to --archive",
+                  destination, quote(machine), own_machine()));
 }
 
 }  // namespace prorata::launch

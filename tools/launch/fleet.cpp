@@ -29,7 +29,8 @@ bool is_here(const Host& host, const NodeConfig& node) {
 }  // namespace
 
 std::vector<NodeOutcome> carry_out(Order order, const ClusterConfig& cluster,
-                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh_command, Archives* archives) {
+                                   const std::vector<const NodeConfig*>& nodes, const std::string& ssh_command,
+                                   Archives* archives) {
   Ssh ssh(ssh_command);
   const Host host = Host::here();
   std::vector<NodeOutcome> results(nodes.size());
@@ -41,8 +42,8 @@ std::vector<NodeOutcome> carry_out(Order order, const ClusterConfig& cluster,
       result.node = &node;
       result.is_remote = !is_here(host, node);
       try {
-        result.outcome =
-            result.is_remote ? carry_out_there(order, cluster, node, ssh, archives) : carry_out_here(order, cluster, node);
+        result.outcome = result.is_remote ? carry_out_there(order, cluster, node, ssh, archives)
+                                          : carry_out_here(order, cluster, node);
       } catch (const std::exception& error) {
         result.outcome = {.failed = true, .state = "failed", .detail = error.what(), .log = ""};
       }

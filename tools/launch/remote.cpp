@@ -64,7 +64,8 @@ Outcome carry_out_request(const Json& request, const KeepAlive& keep_alive) {
 
 }  // namespace
 
-Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeConfig& node, Ssh& ssh, Archives* archives) {
+Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeConfig& node, Ssh& ssh,
+                        Archives* archives) {
   const bool sends_keys = cluster.keys && order == Order::start;
   std::string request;  // CBOR, since the file need not be UTF-8
   Json::to_cbor({{"order", order},
@@ -77,7 +78,8 @@ Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeCon
   try {
     Outcome outcome = Json::parse(last_lines(done.output, 1));  // a login script may print before it
     if (!installed_in.empty() && !outcome.failed)
-      outcome.detail = fmt::format("installed in {}{}{}", installed_in, outcome.detail.empty() ? "" : "; ", outcome.detail);
+      outcome.detail =
+          fmt::format("installed in {}{}{}", installed_in, outcome.detail.empty() ? "" : "; ", outcome.detail);
     return outcome;
   } catch (const Json::exception&) {
     throw Error(fmt::format("prorata on {} did not answer as expected: {}; install the same version there", destination,

@@ -13,7 +13,8 @@
 namespace prorata::launch {
 
 // With `archives`, it installs prorata there if need be. Throws Error.
-Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeConfig& node, Ssh& ssh, Archives* archives);
+Outcome carry_out_there(Order order, const ClusterConfig& cluster, const NodeConfig& node, Ssh& ssh,
+                        Archives* archives);
 
 // Carries out `request` at the remote end, and returns the Outcome as the line for `prorata obey` to print. Meanwhile
 // it calls `keep_alive` every few seconds, which must print something.

@@ -65,7 +65,8 @@ bool lacks_this_version(const Finished& done) {
 [[noreturn]] void fail_for_lack(const Finished& done, const std::string& destination) {
   constexpr std::string_view remedy = "run 'prorata up --install', or install version " PRORATA_VERSION " there";
   const std::string said = last_lines(done.errors, 2);
-  if (done.status == does_not_run) throw Error(fmt::format("prorata on {} does not run: {}; {}", destination, said, remedy));
+  if (done.status == does_not_run)
+    throw Error(fmt::format("prorata on {} does not run: {}; {}", destination, said, remedy));
   if (done.status == has_other_version) {
     throw Error(fmt::format("on {}, {}, and this is prorata " PRORATA_VERSION "; {}", destination,
                             last_lines(done.errors, 1), remedy));
@@ -81,9 +82,10 @@ std::string install(Ssh& ssh, const std::string& destination, const std::string&
   if (done.status == 0) return last_lines(done.output, 1);
   const std::string said = last_lines(done.errors, 2);
   if (done.status == does_not_run) {
-    throw Error(fmt::format("the prorata that was copied to {} does not run there: {}; if that system is older than this "
-                            "one, give --archive one that tools/archive has made",
-                            destination, said));
+    throw Error(
+        fmt::format("the prorata that was copied to {} does not run there: {}; if that system is older than this "
+                    "one, give --archive one that tools/archive has made",
+                    destination, said));
   }
   if (done.status == has_other_version)
     throw Error(fmt::format("the archive is not of version " PRORATA_VERSION ": {}; give --archive one that is", said));

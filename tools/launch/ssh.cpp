@@ -34,8 +34,8 @@ class Ssh::Login {
 Finished Ssh::run(const std::string& destination, const std::string& command, std::string_view input) {
   constexpr int ssh_failed = 255;
   auto login = std::make_unique<Login>(*this);
-  const RunningCommand ssh({"sh", "-c", fmt::format(R"(exec {} "$@")", command_), "sh", "-T", "-o", "BatchMode=yes", "-o",
-                            "ConnectTimeout=15", "--", destination, command},
+  const RunningCommand ssh({"sh", "-c", fmt::format(R"(exec {} "$@")", command_), "sh", "-T", "-o", "BatchMode=yes",
+                            "-o", "ConnectTimeout=15", "--", destination, command},
                            input);
   StallTimer timer(timing::ssh_silence_max);
   while (!ssh.ends_within(timing::process_poll_period) &&

@@ -27,7 +27,7 @@ def output_of(*words: str) -> str:
 @functools.cache
 def conda_packages(prefix: Path) -> dict[Path, Package]:
     """The package of each file in a conda environment."""
-    packages = {}
+    packages: dict[Path, Package] = {}
     for record in (json.loads(file.read_text()) for file in prefix.glob("conda-meta/*.json")):
         files = [prefix / name for name in record["files"]]
         unpacked = Path(record.get("extracted_package_dir") or record["link"]["source"])

@@ -25,8 +25,8 @@ TEST_CASE("a reload applies what it can, and goes on differing from the file in 
 
 TEST_CASE("a reload keeps exactly the keys for which it asks for a restart") {
   const ClusterConfig running = file_with("", "");
-  for (const std::string setting :
-       {"listen: 'localhost:2'", "threads: 2", "cpu_limit: 5%", "metrics: 'localhost:3'", "capacity: 1", "device: opencl"}) {
+  for (const std::string setting : {"listen: 'localhost:2'", "threads: 2", "cpu_limit: 5%", "metrics: 'localhost:3'",
+                                    "capacity: 1", "device: opencl"}) {
     CAPTURE(setting);
     const Reload reload = reconcile(running, file_with("", setting), "a");
     CHECK(reload.needs_restart == std::vector{setting.substr(0, setting.find(':'))});
