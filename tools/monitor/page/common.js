@@ -88,7 +88,7 @@ const hasCharts = typeof Chart !== 'undefined';
 // to suit the data. Drawing only on a change keeps tooltips, and series that the user has hidden stay so.
 function showChart(id, describe, data, adjust = () => {}) {
   if (!hasCharts) {
-    byId(id)?.replaceWith('There is no chart, because this prorata was built without Chart.js.');
+    if (byId(id)) byId(id).replaceWith('There is no chart, because this prorata was built without Chart.js.');
     return;
   }
   if (!charts.has(id)) charts.set(id, {chart: new Chart(byId(id), describe())});
