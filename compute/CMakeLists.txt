@@ -13,6 +13,9 @@ prorata_library(cpu SOURCES kernels/cpu/*.cpp USES compute PRIVATE OpenBLAS)
 # Nothing of OpenCL is linked. The device's driver compiles kernels.cl, so its text goes into the program.
 if(OPENCL_HEADERS)
   set(driver accelerator/opencl/*.cpp)
+  # Compiled but not linked, so that it is linted and stays whole.
+  add_library(without_opencl OBJECT accelerator/no_opencl/devices.cpp)
+  target_link_libraries(without_opencl PRIVATE prorata_compute)
 else()
   set(driver accelerator/no_opencl/*.cpp)
 endif()
