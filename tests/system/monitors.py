@@ -21,13 +21,16 @@ class Terminal:
             screen = self.tmux("capture-pane", "-p")
             return all(text in screen for text in texts) and screen
 
-        return wait_for(screen_if_complete)
+        try:
+            return wait_for(screen_if_complete)
+        finally:
+            print(self.tmux("capture-pane", "-p"))  # pytest shows it if the test fails
 
 
 @contextlib.contextmanager
 def top(cluster):
     terminal = Terminal(cluster.folder)
-    command = f"LC_ALL=C.UTF-8 {PROGRAM} top -c {cluster.file}; echo status $?; cat"
+    command = f"LC_ALL=C.UTF-8 LINES=24 COLUMNS=80 {PROGRAM} top -c {cluster.file}; echo status $?; cat"
     terminal.tmux("new-session", "-d", "-x", 80, "-y", 24, command)
     try:
         yield terminal

@@ -1,3 +1,4 @@
+import inspect
 import os
 import signal
 import threading
@@ -73,7 +74,8 @@ def test_a_stored_matrix_works_in_scipy(client):
     assert svds(tall, k=3, random_state=0)[1] == pytest.approx(np.linalg.svd(a)[1][2::-1])
     assert a[:, 0] @ tall == pytest.approx(a[:, 0] @ a)
     gram = client.put("gram", a.T @ a)
-    assert cg(gram, a.T @ a @ x, tol=1e-12, atol=0)[0] == pytest.approx(x)
+    relative = "rtol" if "rtol" in inspect.signature(cg).parameters else "tol"  # SciPy 1.12 renamed it
+    assert cg(gram, a.T @ a @ x, atol=0, **{relative: 1e-12})[0] == pytest.approx(x)
     assert eigsh(gram, k=2, v0=x)[0] == pytest.approx(np.linalg.eigvalsh(a.T @ a)[-2:])
 
 

@@ -56,6 +56,8 @@ void status(const Options& options) {
 
 void top(const Options& options) {
   if constexpr (PRORATA_HAS_BUNDLED_LIBRARIES) pass_on_system_terminfo();
+  // With these, ncurses would keep to that size whatever becomes of the window.
+  for (const char* name : {"LINES", "COLUMNS"}) unsetenv(name);  // NOLINT(concurrency-mt-unsafe)
   monitor::Watcher watcher(load_cluster(options.cluster_file()));
   if (options.json) {
     fmt::print("{}\n", monitor::json_text(*watcher.first_picture()));

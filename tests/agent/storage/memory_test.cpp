@@ -1,5 +1,6 @@
 // Agents that are short of memory for a while or for good, and one that misses a put, on a simulated cluster.
 
+#include "prorata/error.hpp"
 #include "sink/summa/summa.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/durable_lab.hpp"
