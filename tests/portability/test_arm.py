@@ -35,12 +35,13 @@ def matrices():
     return dense | {"sparse": scipy.sparse.random(600, 130, 0.1, "csr", random_state=0)}
 
 
-def assert_products(client):
+def assert_products(client, has_all_blocks=True):
     generator = np.random.default_rng(1)
     for name, a in matrices().items():
         stored = client[name]
         whole = (a.toarray() if name == "sparse" else a).astype(stored.dtype)
-        assert np.array_equal(stored.get(stored.dtype), whole)
+        if has_all_blocks:  # rows that are rebuilt from parity are rounded
+            assert np.array_equal(stored.get(stored.dtype), whole)
         for columns in (1, 8, 70):
             x, y = (generator.standard_normal((rows, columns)).astype(stored.dtype) for rows in (130, 600))
             require_right(stored @ x, whole, x)
@@ -73,9 +74,10 @@ def test_a_mixed_cluster_and_then_each_state_directory_on_the_other_processor(tm
             cluster.kill(index)
         assert start(cluster, [NATIVE, NATIVE, ARM, ARM]) == kernels[::-1]
         assert {matrix["can_lose"] for matrix in cluster.report("ls")["matrices"]} == {1}
-        cluster.kill(0)  # so that parity from one processor is decoded with data from the other
         with prorata.connect(cluster.file) as client:
             assert_products(client)
+            cluster.kill(0)  # so that parity from one processor is decoded with data from the other
+            assert_products(client, has_all_blocks=False)
 
         a, x = matrices()["float64"], np.arange(130.0)
         np.save(tmp_path / "x.npy", x)
