@@ -35,7 +35,8 @@ unit_tests(simulation test_support)
 if(OPENCL_HEADERS)
   unit_tests(accelerator accelerator)
   # All builds share one cache of compiled kernels, since filling it takes a minute.
-  set_tests_properties(accelerator PROPERTIES ENVIRONMENT POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/pocl)
+  set_tests_properties(accelerator PROPERTIES ENVIRONMENT
+    "POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/pocl;LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp")
 endif()
 
 add_executable(simulate_faults simulation/main.cpp)
