@@ -14,6 +14,7 @@
 #include "base/time.hpp"
 #include "compute/blocks/sample_work.hpp"
 #include "compute/kernels/simd/simd.hpp"
+#include "compute/kernels/storage.hpp"
 
 namespace prorata {
 namespace {
@@ -76,8 +77,7 @@ void print_table(std::size_t depth, std::span<const std::size_t> widths) {
   for (const std::size_t columns : widths) fmt::print("{:6}", columns);
   fmt::print("\n");
   for (const Precision precision : {Precision::float64, Precision::float32}) {
-    for (const Storage storage :
-         {Storage::float64, Storage::float32, Storage::float16, Storage::int8, Storage::uint8, Storage::int16}) {
+    for (const Storage storage : all_storages) {
       const std::string name = fmt::format("{}/{}", name_of(storage), name_of(precision));
       if ((" " + environment_variable("ONLY").value_or(name)).find(" " + name) != std::string::npos)
         fmt::print("{:7} in {:9}{}\n", name_of(storage), name_of(precision), gains(storage, precision, depth, widths));

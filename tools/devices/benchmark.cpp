@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/statistics.hpp"
 #include "base/time.hpp"
 #include "compute/blocks/sample_work.hpp"
 #include "compute/blocks/sparse.hpp"
@@ -27,7 +28,7 @@ double median_seconds(const std::function<void()>& launch, const std::function<v
   std::array<double, 5> samples{};
   std::ranges::generate(samples, [&] { return sample(launches); });
   std::ranges::sort(samples);
-  return samples[samples.size() / 2];
+  return quantile(samples, 0.5);
 }
 
 Batch one_block_of(const KernelCase& of) {

@@ -2,13 +2,13 @@
 
 #include "compute/blocks/batch.hpp"
 #include "compute/blocks/block_sum.hpp"
+#include "compute/kernels/storage.hpp"
 #include "tests/support/matrices.hpp"
 
 namespace prorata {
 
 TEST_CASE("every kind of block expands, multiplies transposed and combines to the same numbers") {
-  for (const Storage storage :
-       {Storage::float64, Storage::float32, Storage::float16, Storage::int8, Storage::uint8, Storage::int16}) {
+  for (const Storage storage : all_storages) {
     const BlockFormat format{.storage = storage, .rows = 2, .columns = 3, .shift = size_of(storage) <= 2 ? 2 : 0};
     const BlockKind& kind = format.kind();
     const std::array<double, 6> values{1, 2, 3, 4, 5, 6};

@@ -13,9 +13,6 @@
 namespace prorata {
 namespace {
 
-constexpr std::array all_storage{Storage::float64, Storage::float32, Storage::float16,
-                                 Storage::int8,    Storage::uint8,   Storage::int16};
-
 // A block of random entries, among which are the largest and smallest of the type.
 struct Held {
   Held(Random& random, Storage storage, std::size_t rows, std::size_t depth)
@@ -53,7 +50,7 @@ void for_each_kernel(const std::function<void(Storage, Precision)>& action) {
   std::size_t targets = 0;
   simd::for_each_target([&] {
     ++targets;
-    for (const Storage storage : all_storage) {
+    for (const Storage storage : all_storages) {
       for (const Precision precision : {Precision::float64, Precision::float32}) {
         INFO(simd_target_name(), ": ", std::string(name_of(storage)), " in ", std::string(name_of(precision)));
         action(storage, precision);
