@@ -3,10 +3,11 @@ find_package(doctest REQUIRED)
 prorata_library(test_matrices SOURCES support/matrices.cpp USES cpu)
 prorata_library(test_main SOURCES support/main.cpp USES test_matrices PRIVATE doctest::doctest OPTIMISE 1)
 prorata_library(test_support
-  SOURCES fuzz/messages.cpp fuzz/mutation.cpp fuzz/targets.cpp simulation/invariant_checker.cpp simulation/ledger.cpp
-          simulation/liar.cpp simulation/scenario.cpp simulation/storage_scenario.cpp simulation/workload.cpp
+  SOURCES fuzz/archives.cpp fuzz/matrix_files.cpp fuzz/messages.cpp fuzz/mutation.cpp fuzz/segments.cpp fuzz/targets.cpp
+          simulation/invariant_checker.cpp simulation/ledger.cpp simulation/liar.cpp simulation/scenario.cpp
+          simulation/storage_scenario.cpp simulation/workload.cpp
   USES formats net simulator test_matrices
-  PRIVATE protobuf::libprotobuf)
+  PRIVATE libarchive protobuf::libprotobuf)
 
 # unit_tests(FOLDER LIBRARIES...) makes the program FOLDER_tests from all *_test.cpp below that folder.
 add_custom_target(unit_tests)
