@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <iterator>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,15 +18,26 @@ using prorata::test::Tally;
 // A run of this many seeds must raise every count above 0, or the seeds no longer test that event.
 constexpr std::uint64_t seeds_to_meet_all = 300;
 
-std::vector<std::pair<const char*, std::size_t>> counts_of(const Tally& tally) {
-  return {{"products right", tally.products},
-          {"transposed products right", tally.transposed_products},
-          {"further rounds of those", tally.further_rounds},
-          {"sparse products right", tally.sparse_products},
+using Counts = std::vector<std::pair<std::string, std::size_t>>;
+
+Counts products_in(Tally tally) {
+  Counts counts{{"products right", tally.products}};
+  for (const char* kind : {"float64", "float32", "float16", "int8", "uint8", "sparse"}) {
+    counts.emplace_back(fmt::format("  with {} blocks", kind), tally.products_by_kind[{kind, false}]);
+    counts.emplace_back(fmt::format("  with {} blocks, transposed", kind), tally.products_by_kind[{kind, true}]);
+  }
+  return counts;
+}
+
+Counts events_in(const Tally& tally) {
+  return {{"further rounds of transposed products", tally.further_rounds},
           {"chunks continued", tally.chunks_continued},
           {"appends acknowledged", tally.appends},
           {"offers of appends withdrawn", tally.offers_withdrawn},
           {"audits after a merge", tally.merges},
+          {"drains finished", tally.drains},
+          {"drains cut short by a disaster", tally.drains_failed},
+          {"drained agents stopped", tally.drained_stopped},
           {"stored products right", tally.stored_products},
           {"rows rebuilt", tally.rows_rebuilt},
           {"layouts changed", tally.layouts_changed},
@@ -38,6 +51,12 @@ std::vector<std::pair<const char*, std::size_t>> counts_of(const Tally& tally) {
           {"blocks rotted in memory", tally.blocks_rotted},
           {"files rotted", tally.files_rotted},
           {"operations ended in an error", tally.errors + tally.unsure_appends}};
+}
+
+Counts counts_of(const Tally& tally) {
+  Counts counts = products_in(tally);
+  std::ranges::move(events_in(tally), std::back_inserter(counts));
+  return counts;
 }
 
 int run(std::span<char*> words) {

@@ -39,6 +39,31 @@ BUGS = {  # file, sound text, planted text
     "an agent votes for two appends": (
         "agent/storage/store.cpp", "std::ranges::none_of(prepared_, is_rival)",
         "std::ranges::count_if(prepared_, is_rival) < 2"),
+    "a drained agent takes new blocks": (
+        "agent/agent.cpp", "storing_.at(now_) != Storing::yes && jobs_.would_start_storing(open)",
+        "storing_.at(now_) == Storing::no && jobs_.would_start_storing(open)"),
+    "a drain does not wait for an upload": (
+        "sink/upkeep/drain.cpp", "if (matrices.empty() && !status.has_uploads && !status.has_prepared) co_return;",
+        "if (matrices.empty()) co_return;"),
+    "a drain leaves the node among the voters": (
+        "sink/catalog/append_vote.cpp", "voters.erase(std::ranges::find_if(voters, is_leaving));", ""),
+    "a vote that may have been forgotten counts in a majority": (
+        "sink/catalog/append_vote.cpp", "2 * count(append.electors, true)", "2 * count(append.electors, false)"),
+    "a handle keeps the segments that a merge has replaced": (
+        "sink/catalog/stored.cpp", "if (!segment.covers(known)) return false;",
+        "if (segment.range() != known.range()) return false;"),
+    "a merge does not say that its rows were rebuilt": (
+        "sink/store/merge.cpp", "entry.was_rebuilt = std::ranges::any_of(run, &Entry::was_rebuilt);", ""),
+    "a removal is acknowledged though only an absent node's disk could undo it": (
+        "sink/catalog/catalog.cpp", "return reply && !reply->has_leftovers;",
+        "return !reply || !reply->has_leftovers;"),
+    "the entries that scaling rounds are not kept": (
+        "compute/coding/encoder.cpp", "if (held == values[column]) continue;", "if (std::isfinite(held)) continue;"),
+    "a read-only client may write": (
+        "agent/agent.cpp", "message.sender.is_read_only ? write_request_in(message)",
+        "message.sender.id == 0 ? write_request_in(message)"),
+    "a GPU multiplies a freed block in place of the new one at its address": (
+        "compute/accelerator/block_cache.cpp", " && !chunk->blocks[index].second.expired()", ""),
     "a repair builds on a block that fails its hash": (
         "agent/transfer/pull_server.cpp", "piece.index == 0 ? shard.verify(block) : ", ""),
 }

@@ -217,6 +217,7 @@ class Scenario {
     world_.unblock_all();
     for (const std::size_t agent : everyone_) {
       world_.set_paused(agent, false);
+      if (world_.agent(agent) != nullptr && world_.agent(agent)->status().storing != Storing::yes) world_.stop(agent);
       if (world_.agent(agent) == nullptr) world_.start(agent);
     }
     await_settling(is_survivable_ ? 5s : 5s + timing::flap_hold_max);
@@ -284,8 +285,7 @@ Tally tell(std::uint64_t seed, bool is_traced) {
 
 Tally tally_of(const Workload& workload, const InvariantChecker& checker, const World& world) {
   return {.products = workload.products,
-          .transposed_products = workload.transposed_products,
-          .sparse_products = workload.sparse_products,
+          .products_by_kind = workload.products_by_kind,
           .stored_products = workload.stored_products,
           .errors = workload.errors,
           .liars_caught = workload.liars_caught,
@@ -295,6 +295,7 @@ Tally tally_of(const Workload& workload, const InvariantChecker& checker, const 
           .further_rounds = checker.further_rounds(),
           .chunks_continued = checker.chunks_continued(),
           .offers_withdrawn = checker.offers_withdrawn(),
+          .drains = workload.drains,
           .history_hash = world.history_hash()};
 }
 

@@ -11,8 +11,7 @@ namespace prorata::test {
 
 struct Tally {
   std::size_t products = 0;
-  std::size_t transposed_products = 0;
-  std::size_t sparse_products = 0;
+  KindCounts products_by_kind{};
   std::size_t stored_products = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
@@ -25,6 +24,9 @@ struct Tally {
   std::size_t appends = 0;
   std::size_t unsure_appends = 0;
   std::size_t merges = 0;
+  std::size_t drains = 0;
+  std::size_t drains_failed = 0;  // among stored matrices' disasters
+  std::size_t drained_stopped = 0;
   LieCounts lies{};
   std::size_t lies_in_partial_sums = 0;
   std::size_t blocks_rotted = 0;  // in memory

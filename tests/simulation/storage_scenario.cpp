@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <ranges>
+#include <string_view>
 
 #include "prorata/error.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
 #include "sink/store/merge.hpp"
+#include "sink/upkeep/drain.hpp"
 #include "tests/simulation/chance.hpp"
 
 namespace prorata::test {
@@ -80,6 +82,8 @@ Tally StorageScenario::run() {
   tally.appends = ledger_.appended;
   tally.unsure_appends = ledger_.unsure;
   tally.merges = ledger_.merges;
+  tally.drains_failed = drains_failed_;
+  tally.drained_stopped = drained_stopped_;
   tally.files_rotted = files_rotted_;
   return tally;
 }
@@ -105,14 +109,50 @@ void StorageScenario::chapter() {
     }
     if (random_.chance(0.2)) world_.at(some_time(random_, length), [this, sink] { world_.crash(sink); });
   }
+  if (living().size() > 1 && random_.chance(0.4)) sinks.push_back(begin_drain(length));
   strike(length);
   await_sinks(sinks);
+  const std::optional<std::size_t> leaver = std::exchange(leaver_, std::nullopt);
 
   world_.network = {};
   world_.unblock_all();
   for (auto& [agent, disk] : world_.disks) disk.is_full = false;
   await_healing();
+  if (leaver && world_.agent(*leaver) != nullptr && storing(*leaver) == Storing::drained) stop_drained(*leaver);
   finish([this](Session& session) { return audit(session); });
+}
+
+std::size_t StorageScenario::begin_drain(Duration length) {
+  const std::size_t agent = living()[random_.below(living().size())];
+  const std::size_t sink = world_.add_sink(tolerate_, piece_bytes_);
+  leaver_ = agent;
+  world_.at(some_time(random_, length), [this, sink, agent] {
+    world_.submit(sink, [this, agent](Session& session) { return try_to_drain(session, agent); });
+  });
+  if (random_.chance(0.15)) world_.at(some_time(random_, length), [this, sink] { world_.crash(sink); });
+  return sink;
+}
+
+Task<void> StorageScenario::try_to_drain(Session& session, std::size_t agent) {
+  try {
+    co_await drain(session, sim::World::name_of(agent));
+    ++workload_.drains;
+  } catch (const ClusterError&) {
+    ++drains_failed_;
+  }
+}
+
+// Without the drained agent, the matrices must have their parity at once, with no time for a repair.
+void StorageScenario::stop_drained(std::size_t agent) {
+  const Store& store = world_.agent(agent)->store();  // its orphans belong to no matrix
+  demand(store.shards().empty() && store.prepared().empty(), "a drained agent kept blocks");
+  world_.stop(agent);
+  ++drained_stopped_;
+  bool is_healed = false;
+  finish([&](Session& session) { return look_if_healed(session, is_healed); });
+  demand(is_healed, "stopping a drained agent cost parity");
+  finish([this](Session& session) { return ledger_.append(session); });
+  await_healing();
 }
 
 void StorageScenario::strike(Duration length) {
@@ -218,8 +258,10 @@ Task<void> StorageScenario::act(Session& session, std::size_t sink) {
       co_await workload_.use(session, name);
     }
     if (choice < 0.6) writes_[write].is_acknowledged = true;
-  } catch (const ClusterError&) {
+  } catch (const ClusterError& error) {
     ++workload_.errors;
+    if (std::string_view(error.what()).find("no disk has recorded") != std::string_view::npos)
+      writes_.push_back({.sink = sink, .name = name, .value = any_older});
   } catch (const NotFound&) {
     ++workload_.errors;
   }
@@ -237,7 +279,8 @@ void StorageScenario::await_healing() {
       const auto may_wait = [&](const auto& ranked) {
         return ranked.second.entry.is_append() && agents.size() < world_.agents();
       };
-      return std::ranges::all_of(store.prepared(), may_wait) && world_.agent(agent)->jobs().size() == 0 &&
+      return storing(agent) != Storing::draining && std::ranges::all_of(store.prepared(), may_wait) &&
+             world_.agent(agent)->jobs().size() == 0 &&
              store.digest() == world_.agent(agents.front())->store().digest();
     };
     if (std::ranges::all_of(agents, is_at_rest) && world_.have_settled(agents))
@@ -256,7 +299,9 @@ Task<void> StorageScenario::audit(Session& session) {
   for (auto& [name, value] : values_) {
     const std::optional<LookupResult> found = co_await look_up(session, name, Lookup::thorough);
     const std::size_t now = found && !found->front().removed ? found->front().rows : nothing;
-    demand(allowed_for(name).contains(now), now == nothing ? "a matrix was lost" : "an old matrix came back");
+    const std::set<std::size_t> allowed = allowed_for(name);
+    demand(allowed.contains(now) || allowed.contains(any_older),
+           now == nothing ? "a matrix was lost" : "an old matrix came back");
     value = now;
     if (now != nothing) co_await workload_.use(session, name);
   }
@@ -300,6 +345,9 @@ std::vector<std::size_t> StorageScenario::living() const {
   return agents;
 }
 
-std::size_t StorageScenario::margin() const { return std::min(tolerate_, living().size() - 1); }
+std::size_t StorageScenario::margin() const {
+  const auto stores = [&](std::size_t agent) { return agent != leaver_ && storing(agent) == Storing::yes; };
+  return std::min(tolerate_, static_cast<std::size_t>(std::ranges::count_if(living(), stores)) - 1);
+}
 
 }  // namespace prorata::test

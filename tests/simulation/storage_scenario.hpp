@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,8 +13,9 @@
 namespace prorata::test {
 
 // The long life of stored matrices on agents with disks. In each chapter sinks race to put, remove, grow and rebalance
-// them while one disaster strikes, within the tolerance. Then the agents are left to heal, and each name must hold what
-// an acknowledged write left there, or a later one: nothing acknowledged is lost, and nothing removed comes back.
+// them, and perhaps to drain a node, while one disaster strikes, within the tolerance. Then the agents are left to
+// heal, and each name must hold what an acknowledged write left there, or a later one: nothing acknowledged is lost,
+// and nothing removed comes back.
 class StorageScenario {
  public:
   explicit StorageScenario(std::uint64_t seed);
@@ -21,7 +24,8 @@ class StorageScenario {
   Tally run();
 
  private:
-  static constexpr std::size_t nothing = 0;  // a matrix is identified by its number of rows; 0 means removed
+  static constexpr std::size_t nothing = 0;           // a matrix is identified by its number of rows; 0 means removed
+  static constexpr std::size_t any_older = SIZE_MAX;  // what a removal may leave if it says that no disk recorded it
 
   struct Write {
     std::size_t sink = 0;
@@ -31,6 +35,9 @@ class StorageScenario {
   };
 
   void chapter();
+  std::size_t begin_drain(Duration length);  // returns its sink
+  Task<void> try_to_drain(Session& session, std::size_t agent);
+  void stop_drained(std::size_t agent);
   void strike(Duration length);
   void lose_some(Duration when);
   void rot();
@@ -43,7 +50,8 @@ class StorageScenario {
   void finish(const sim::World::Operation& operation);
   void await_sinks(const std::vector<std::size_t>& sinks);
   [[nodiscard]] std::vector<std::size_t> living() const;
-  [[nodiscard]] std::size_t margin() const;
+  [[nodiscard]] Storing storing(std::size_t agent) const { return world_.agent(agent)->status().storing; }
+  [[nodiscard]] std::size_t margin() const;  // how many agents every matrix can lose
 
   Random random_;
   sim::World world_;
@@ -53,6 +61,9 @@ class StorageScenario {
   std::size_t tolerate_;
   std::size_t piece_bytes_;
   std::size_t auditor_;
+  std::optional<std::size_t> leaver_;  // the agent that is being drained
+  std::size_t drains_failed_ = 0;
+  std::size_t drained_stopped_ = 0;
   std::size_t blocks_rotted_ = 0;
   std::size_t files_rotted_ = 0;
   std::map<std::string, std::size_t> values_;  // by name, at the end of the last chapter

@@ -6,6 +6,7 @@
 #include <array>
 #include <limits>
 
+#include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
 #include "sink/catalog/catalog.hpp"
 #include "sink/catalog/rebalance.hpp"
@@ -13,6 +14,7 @@
 #include "sink/read/get.hpp"
 #include "sink/store/put.hpp"
 #include "sink/summa/summa.hpp"
+#include "sink/upkeep/drain.hpp"
 #include "tests/simulation/invariant_checker.hpp"
 #include "tests/support/matrices.hpp"
 
@@ -55,7 +57,7 @@ Task<void> Workload::one_shot(Session& session) {
     product = co_await multiply(session, left.view, x.view());
   }
   inspect(session, product.report, scaled_error(product.matrix, left.view, x.view()));
-  sparse_products += is_sparse ? 1 : 0;
+  count_kind(left.view, false);
 }
 
 std::size_t Workload::new_matrix() {
@@ -126,11 +128,10 @@ Task<void> Workload::use(Session& session, std::string name) {
         co_await multiply(session, *stored, x.view(), transposed == is_by_columns ? Form::plain : Form::transposed);
     if (transposed && !stored->info.has_transpose) {
       inspect(session, product.report, transposed_error(product.matrix, held, x.view()));
-      ++transposed_products;
     } else {
       inspect(session, product.report, scaled_error(product.matrix, view, x.view()));
     }
-    sparse_products += held.sparse ? 1U : 0U;
+    count_kind(held, transposed && !stored->info.has_transpose);
   }
 }
 
@@ -190,8 +191,11 @@ Task<void> Workload::pick_one(Session& session) {
     co_await multiply_by_partner(session, name);
   } else if (choice < 0.87) {
     co_await use(session, name);
-  } else if (choice < 0.95) {
+  } else if (choice < 0.92) {
     co_await rebalance(session, name, session.settings().tolerate);
+  } else if (choice < 0.95) {
+    co_await drain(session, session.settings().nodes[NodeId(random_.below(session.size()))].name);
+    ++drains;
   } else {
     co_await remove(session, name);
   }
@@ -216,6 +220,10 @@ void Workload::inspect(const Session& session, const Report& report, double erro
   ++products;
   liars_caught += report.faulty.size();
   rows_rebuilt += report.rows_rebuilt;
+}
+
+void Workload::count_kind(const MatrixView& held, bool is_transposed) {
+  ++products_by_kind[{held.sparse ? "sparse" : name_of(own_storage(held)), is_transposed}];
 }
 
 void Workload::inspect_copy(const Product& product, const Matrix& original, const Entry& entry) {

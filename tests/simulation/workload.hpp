@@ -12,6 +12,9 @@
 
 namespace prorata::test {
 
+// Right products, by the kind of block ("sparse", or a storage type) and by whether they were with the transpose.
+using KindCounts = std::map<std::pair<std::string, bool>, std::size_t>;
+
 // The operations that simulated sinks run. Each checks what it gets against plain loops, and throws Violation.
 class Workload {
  public:
@@ -34,9 +37,9 @@ class Workload {
 
   std::set<std::string> liars;
   std::size_t products = 0;
-  std::size_t transposed_products = 0;
-  std::size_t sparse_products = 0;
+  KindCounts products_by_kind;
   std::size_t stored_products = 0;
+  std::size_t drains = 0;
   std::size_t errors = 0;
   std::size_t liars_caught = 0;
   std::size_t rows_rebuilt = 0;
@@ -44,6 +47,7 @@ class Workload {
  private:
   Matrix operand(Storage storage, Precision precision, std::size_t rows, std::size_t columns, double decades = 8);
   void inspect(const Session& session, const Report& report, double error);
+  void count_kind(const MatrixView& held, bool is_transposed);
   void inspect_copy(const Product& product, const Matrix& original, const Entry& entry);
   [[nodiscard]] MatrixView as_put(std::size_t rows) const;
   Task<void> read_some(Session& session, Stored& stored);
