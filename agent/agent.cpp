@@ -204,7 +204,8 @@ Status Agent::status() const {
           .excess_bytes = jobs_.excess_bytes(),
           .simd = settings_.simd,
           .storing = storing_.at(now_),
-          .has_uploads = jobs_.has_uploads() || !store_.prepared().empty(),
+          .has_uploads = jobs_.has_uploads(),
+          .has_prepared = !store_.prepared().empty(),
           .has_state_directory = commits_.has_state_directory(),
           .device = settings_.device,
           .device_name = settings_.device_name};

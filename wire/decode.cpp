@@ -142,6 +142,7 @@ Status read(const proto::Status& in) {
           .simd = read_text(in.simd()),
           .storing = read_enum(in.storing(), Storing::drained),
           .has_uploads = in.has_uploads(),
+          .has_prepared = in.has_prepared(),
           .has_state_directory = in.has_state_directory(),
           .device = read_text(in.device()),
           .device_name = read_text(in.device_name())};
@@ -224,7 +225,8 @@ CommitReply read(const proto::CommitReply& in) {
           .is_on_disk = in.is_on_disk(),
           .disk_trouble = read_text(in.disk_trouble()),
           .has_upload = in.has_upload(),
-          .remembers = in.remembers()};
+          .remembers = in.remembers(),
+          .has_leftovers = in.has_leftovers()};
 }
 
 Receipt read(const proto::Receipt& in) {

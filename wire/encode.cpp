@@ -63,6 +63,7 @@ void write(const Status& status, proto::Status* out) {
   out->set_disk_trouble(status.disk_trouble);
   out->set_storing(static_cast<std::uint32_t>(status.storing));
   out->set_has_uploads(status.has_uploads);
+  out->set_has_prepared(status.has_prepared);
   out->set_has_state_directory(status.has_state_directory);
 }
 
@@ -294,6 +295,7 @@ struct BodyWriter {
     out->set_disk_trouble(reply.disk_trouble);
     out->set_has_upload(reply.has_upload);
     out->set_remembers(reply.remembers);
+    out->set_has_leftovers(reply.has_leftovers);
   }
 
   void operator()(const Open& open) const {

@@ -156,7 +156,8 @@ struct Status {
   std::size_t excess_bytes = 0;  // stored bytes beyond its budget, after the budget was lowered
   std::string simd{};
   Storing storing = Storing::yes;
-  bool has_uploads = false;  // new blocks that are on their way to it, or whose commit is not settled
+  bool has_uploads = false;   // new blocks that are on their way to it
+  bool has_prepared = false;  // blocks whose commit is not settled
   bool has_state_directory = false;
   std::string device = "cpu";
   std::string device_name{};
@@ -261,6 +262,7 @@ struct CommitReply {
   std::string disk_trouble{};       // why `current` is not on disk
   bool has_upload = false;          // the job that uploaded the request's entry is still open
   bool remembers = false;           // it cannot have forgotten a vote on an append to this version
+  bool has_leftovers = false;       // its disk has files that it would have removed if it could
 };
 
 using BodyVariant = std::variant<Heartbeat, View, Gossip, Farewell, CatalogDigests, CatalogUpdate, Probe, Status,

@@ -232,9 +232,8 @@ void CommitParticipant::answer(const CommitRequest& request) {
   if (writer_ && reply.current) {
     const Entry& known = reply.current->entry;
     reply.is_on_disk = writer_->has(entry_file(known));
-    // A full disk cannot take a tombstone, but needs none once the matrix's files are gone.
-    if (!reply.is_on_disk && (!known.removed || writer_->has_leftovers()))
-      reply.disk_trouble = writer_->failure_of(entry_file(known)).value_or("");
+    if (!reply.is_on_disk) reply.disk_trouble = writer_->failure_of(entry_file(known)).value_or("");
+    reply.has_leftovers = !reply.disk_trouble.empty() && writer_->has_leftovers();
   }
   outbox_.send(request.request.sink, std::move(reply));
 }

@@ -135,6 +135,9 @@ std::vector<MatrixInfo> matrices_in(const ListPoll& poll) {
 
 // Throws unless some disk has recorded an entry without parts. An entry with parts was saved when it was prepared.
 void require_durable(const Session& session, const CommitPoll& poll, const Entry& entry) {
+  // Full disks cannot take a tombstone, but need none if the matrix's files are gone from every node.
+  const auto is_clean = [](const std::optional<CommitReply>& reply) { return reply && !reply->has_leftovers; };
+  if (entry.removed && std::ranges::all_of(poll.answers(), is_clean)) return;
   std::string troubles;
   for (NodeId node = 0; node < poll.answers().size(); ++node) {
     const std::optional<CommitReply>& reply = poll.answers()[node];

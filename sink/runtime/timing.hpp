@@ -35,6 +35,8 @@ inline constexpr Duration append_pause_max = 500ms;
 inline constexpr Duration append_contest_max = 1min;
 inline constexpr Duration append_doubt_max = 20s;  // for which it tries to learn the outcome of a vote
 
+inline constexpr Duration drain_doubt_max = 30s;  // for which a drain waits for holders to settle a commit
+
 inline constexpr Duration link_speed_lifetime = 5min;
 inline constexpr Duration silent_link_lifetime = 10s;
 inline constexpr Duration echo_max = 1s;

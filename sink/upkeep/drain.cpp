@@ -38,7 +38,6 @@ class Drainer {
     co_await require_room_for_drain(session_, node_, poll.answers(), matrices);
 
     is_unfinished_ = true;
-    co_await tell(Drain::Phase::begin);
     {
       const Spawned renewing(session_, renew_lease());
       co_await move_all();
@@ -67,14 +66,14 @@ class Drainer {
     }
   }
 
-  // Returns whether the node has uploads.
-  Task<bool> tell(Drain::Phase phase) {
+  // Returns the node's status.
+  Task<Status> tell(Drain::Phase phase) {
     Poll<Drain, Status> poll(session_, {.request = {}, .node = name_, .phase = phase});
     co_await poll.hear_all(timing::poll_patience);
     const std::optional<Status>& status = poll.answers()[node_];
     while (!status && !session_.is_lost(node_, poll.request())) co_await poll.next();
     require_sole_drain(poll.answers());
-    co_return status && status->has_uploads;
+    co_return status.value_or(Status{});
   }
 
   Task<void> renew_lease() {
@@ -101,12 +100,15 @@ class Drainer {
   }
 
   Task<void> move_all() {
+    Instant last_active = session_.now();
     for (std::size_t pass = 0; pass < drain_passes_max;) {
       // This is asked first, since an upload that ends becomes a matrix with blocks on the node.
-      const bool has_uploads = co_await tell(Drain::Phase::begin);
+      const Status status = co_await tell(Drain::Phase::begin);
       const std::vector<LookupResult> matrices = co_await find_concerned();
-      if (matrices.empty() && !has_uploads) co_return;
+      if (matrices.empty() && !status.has_uploads && !status.has_prepared) co_return;
       for (const LookupResult& found : matrices) co_await move(found);
+      if (!matrices.empty() || status.has_uploads) last_active = session_.now();
+      if (session_.now() - last_active > timing::drain_doubt_max) fail_in_doubt();
       if (matrices.empty()) {
         session_.activity = {.phase = "waiting for uploads to the node"};
         co_await session_.sleep(timing::job_tick);
@@ -116,6 +118,13 @@ class Drainer {
     }
     throw ClusterError(fmt::format(
         "blocks keep coming back to {}; check that all clients and agents have the same cluster file", quote(name_)));
+  }
+
+  [[noreturn]] void fail_in_doubt() const {
+    throw ClusterError(
+        fmt::format("{} is not drained, and not safe to stop: it holds blocks of a write whose client was lost, and "
+                    "which the holders cannot settle while some are absent; bring those back, and drain it again",
+                    quote(name_)));
   }
 
   Task<void> move(const LookupResult& found) {

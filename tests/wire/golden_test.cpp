@@ -95,6 +95,7 @@ std::map<std::string, Body> samples() {
                       .simd = "AVX2",
                       .storing = Storing::drained,
                       .has_uploads = true,
+                      .has_prepared = true,
                       .has_state_directory = true,
                       .device = "opencl:1",
                       .device_name = "GPU"};
@@ -161,7 +162,7 @@ std::map<std::string, Body> samples() {
       {"List", List{.request = job, .name = "A"}},
       {"Listing", Listing{.request = job, .entries = {{entry, {{true, false}, {}}, 0.5}}}},
       {"CommitRequest", CommitRequest{.request = job, .phase = CommitRequest::Phase::commit, .entry = entry}},
-      {"CommitReply", CommitReply{job, Listed{entry, {{true, false}, {}}, 0.5}, true, true, "full", true, true}},
+      {"CommitReply", CommitReply{job, Listed{entry, {{true, false}, {}}, 0.5}, true, true, "full", true, true, true}},
       {"Open-multiply", Open{MultiplySpec{upload, 20, Arithmetic::extended, Upstream{"bob", 0.5}}, 64, receipt}},
       {"Open-multiply-stored",
        Open{MultiplySpec{part.id, 20}, 64, receipt, Turnaround{{3, 8}, 0.5}, CallTag{2, "@A by 3 x 1", 0.25, 36}}},

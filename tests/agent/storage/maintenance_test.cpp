@@ -177,6 +177,20 @@ TEST_CASE("a removal that no disk can record is an error, and is made good when 
   CHECK(lab.call(lab.sink, list).empty());
 }
 
+TEST_CASE("full disks need no record of a removal, unless an absent node still has the matrix") {
+  DurableLab lab({1, 1, 1});
+  for (auto& [agent, disk] : lab.disks) disk.is_full = true;
+  SUBCASE("all answer") {
+    lab.remove_a();
+    lab.up();
+    CHECK(lab.call(lab.sink, list).empty());
+  }
+  SUBCASE("one is absent") {
+    lab.crash(2);
+    test::check_mentions(test::message_of<ClusterError>([&] { lab.remove_a(); }), {"would undo", "n1 at", "No space"});
+  }
+}
+
 TEST_CASE("a disk that hangs fails a put in good time, and repair and removal go round it") {
   DurableLab lab;
   lab.disks.at(2).latency = 10000h;

@@ -119,6 +119,25 @@ TEST_CASE("a drain whose client dies or is interrupted lapses, and no second nod
   }
 }
 
+TEST_CASE("a drain does not wait for ever for a commit that absent holders leave in doubt") {
+  DrainLab lab;
+  const std::size_t lost = lab.new_sink();
+  std::optional<std::shared_ptr<Stored>> unused;
+  lab.submit(lost, [&](Session& session) { return DrainLab::keep(put(session, "A", lab.a.view(), {}), unused); });
+  const auto has_prepared = [&](std::size_t index) { return lab.agent(index)->store().prepared().size() == 1; };
+  REQUIRE(lab.run_until([&] { return std::ranges::all_of(lab.everyone_but(), has_prepared); }, 1min));
+  lab.crash(lost);
+  lab.run_for(1s);
+  for (const std::size_t index : {3U, 4U}) lab.crash(index);
+  const Duration started = lab.now();
+  test::check_mentions(lab.refusal_to_drain(0), {"not safe to stop", "bring those back"});
+  CHECK(lab.now() - started < timing::drain_doubt_max + 5s);
+
+  for (const std::size_t index : {3U, 4U}) lab.start(index);
+  REQUIRE(lab.settles(lab.everyone_but(), 30s));
+  CHECK(lab.drained(0).matrices.at(0).can_lose == 1);
+}
+
 TEST_CASE("appends go on while most of a matrix's first holders are drained and stopped in turn") {
   DrainLab lab;
   lab.put_a();
