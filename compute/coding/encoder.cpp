@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/invariant.hpp"
+#include "base/limits.hpp"
 #include "compute/kernels/simd/simd.hpp"
 
 namespace prorata {
@@ -87,6 +88,7 @@ void Encoder::scan_more_dense(ForEach for_each) {
       if (moments_) moments_->add(slices[index].first, found->moments);
     } else {
       scan_rows(slices[index]);
+      if (metadata_.special_entries.size() > limits::special_entries) return;  // so that the caller can give up
     }
   }
 }

@@ -43,8 +43,9 @@ Task<Encoder> scan(Session& session, RowSelection rows, Precision precision, Sto
   co_return encoder;
 }
 
-Task<void> finish_scan(Session& session, Encoder& encoder) {
-  while (encoder.scan_more(session.settings().for_each)) {
+Task<void> finish_scan(Session& session, Encoder& encoder, std::size_t special_entries_max) {
+  while (encoder.scan_more(session.settings().for_each) &&
+         encoder.metadata().special_entries.size() <= special_entries_max) {
     session.activity = {.phase = "reading",
                         .fraction = real(encoder.metadata().exponents.size()) / real(encoder.rows())};
     co_await session.yield();

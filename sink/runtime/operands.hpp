@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "compute/coding/encoder.hpp"
@@ -17,6 +18,7 @@ void require_storage_type(Storage storage);
 
 // Returns an encoder that has scanned all of `rows`. The call can be interrupted between slices of the scan.
 Task<Encoder> scan(Session& session, RowSelection rows, Precision precision, Storage storage);
-Task<void> finish_scan(Session& session, Encoder& encoder);
+// Stops early once there are more than `special_entries_max`, each of which takes many times the entry's own memory.
+Task<void> finish_scan(Session& session, Encoder& encoder, std::size_t special_entries_max = SIZE_MAX);
 
 }  // namespace prorata

@@ -32,7 +32,7 @@ Task<std::vector<Encoder>> scan_parts(Session& session, const Entry& entry, Matr
     Encoder encoder({.matrix = part == 0 ? a : transpose}, entry.precision, entry.storage, session.new_seed());
     if (entry.is_sparse()) encoder.cut_long_rows();
     if (part == 0) encoder.find_moments(entry.orientation);
-    co_await finish_scan(session, encoder);
+    co_await finish_scan(session, encoder, limits::special_entries);
     require_few_special_entries(entry, encoder.metadata());
     encoders.push_back(std::move(encoder));
   }

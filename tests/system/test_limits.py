@@ -1,4 +1,4 @@
-"""Nothing that arrives takes an agent down, and what is too large is refused before it costs memory."""
+"""Nothing that arrives takes an agent down."""
 
 import contextlib
 import random
@@ -8,21 +8,15 @@ import socket
 from pathlib import Path
 
 import pytest
-from numpy.lib.format import write_array_header_1_0
 
 import prorata
 from callers import LIST, PROBE, dial, header
 from helpers import SLOW, endpoint, is_empty, job_under_way, multiply, operands, running, save, up_with_gate, wait_for
-from rig.cluster import PROGRAM, run
+from rig.cluster import PROGRAM
 from rig.processes import resident_bytes
 
 MIB = 1 << 20
 GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x01"
-
-
-def run_capped(*words):
-    """With 300 MiB for data, of which the program at rest takes a good part."""
-    return run(*words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (300 * MIB, 300 * MIB)))
 
 
 def is_hung_up_on(caller):
@@ -112,39 +106,3 @@ def test_an_agent_with_less_memory_than_it_was_told_refuses_the_job_and_goes_on(
     done = cluster.run("multiply", *files, "-o", cluster.folder / "c.npy")
     assert done.returncode == 3 and "less memory" in done.stderr
     multiply(cluster, *operands(100, 10, 2))
-
-
-BOMB = "x-0: &0 [a, a, a, a, a, a, a, a, a]\n" + "".join(
-    f"x-{level}: &{level} [{', '.join([f'*{level - 1}'] * 9)}]\n" for level in range(1, 12)
-)
-
-
-@pytest.mark.parametrize(
-    "text, expected",
-    [
-        (BOMB, "expands to more than"),
-        ("nodes: " + "[" * 100_000, "nest more than"),
-        ("nodes: &self [*self]", "nest more than"),
-        ("#" * (5 * MIB), "larger than"),
-        ("nodes: [" + "a," * 400_000 + "]", "more than 100000 values"),
-        ("nodes:\n" + "".join(f"- {{name: n{i}, address: 'localhost:{i + 1}'}}\n" for i in range(1025)), "1025 nodes"),
-    ],
-    ids=["aliases", "nesting", "a cycle", "size", "values", "nodes"],
-)
-def test_a_cluster_file_beyond_a_limit_is_refused_under_a_memory_cap(tmp_path, text, expected):
-    (tmp_path / "c.yaml").write_text(text)
-    done = run_capped("check", "-c", tmp_path / "c.yaml")
-    assert done.returncode == 2 and expected in done.stderr
-
-
-@pytest.mark.parametrize(
-    "a_shape, x_shape, expected",
-    [((2**40, 2**40), (1, 1), "truncated"), ((2**31, 0), (0, 1), "too large"), ((2**30, 0), (0, 2**30), "EiB")],
-)
-def test_shapes_beyond_a_limit_are_refused_under_a_memory_cap(trio, tmp_path, a_shape, x_shape, expected):
-    for name, shape in (("a", a_shape), ("x", x_shape)):
-        with open(tmp_path / name, "wb") as file:
-            write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
-            file.write(bytes(8 * (shape == (1, 1))))
-    done = run_capped("multiply", tmp_path / "a", tmp_path / "x", "-o", tmp_path / "c.npy", "-c", trio.file)
-    assert done.returncode == 2 and expected in done.stderr

@@ -1,5 +1,8 @@
 #include <doctest/doctest.h>
 
+#include "base/limits.hpp"
+#include "prorata/error.hpp"
+#include "tests/support/checks.hpp"
 #include "tests/support/lab.hpp"
 
 namespace prorata {
@@ -28,6 +31,17 @@ TEST_CASE("an agent that has missed one entry of many is sent only a few") {
   lab.run_for(3s);
   CHECK(lab.agent(2)->store().digest() == lab.agent(0)->store().digest());
   CHECK(entries <= 20);
+}
+
+TEST_CASE("a name beyond the limit is refused, while the others can be replaced and removed") {
+  test::Lab lab({1}, 0);
+  put_many(lab, lab.sink, "m", limits::stored_names);
+  test::check_mentions(test::message_of<ClusterError>([&] { put_many(lab, lab.sink, "more", 1); }),
+                       {"already stores 1024", "remove some"});
+  put_many(lab, lab.sink, "m", 1);
+  lab.call(lab.sink, [](Session& session) { return remove(session, "m7"); });
+  put_many(lab, lab.sink, "more", 1);
+  CHECK(lab.call(lab.sink, list).size() == limits::stored_names);
 }
 
 TEST_CASE("repairs run several at a time, and begin with the matrices that can lose least") {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/limits.hpp"
 #include "prorata/error.hpp"
 #include "sink/catalog/append_vote.hpp"
 #include "sink/store/merge.hpp"
@@ -34,6 +35,23 @@ Fate fate_by(std::string_view votes, std::size_t parity = 2, bool is_settling = 
 }
 
 }  // namespace
+
+TEST_CASE("an append beyond the limit of segments is refused before anything is sent") {
+  QuickLab lab;
+  lab.stream(numbered_rows(0, 10).view());
+  // Only the handle is told of these segments, since real ones that are too large to merge would fill a terabyte.
+  std::vector<Entry>& segments = lab.stored->segments;
+  while (segments.size() < limits::segments) {
+    Entry next = segments.back();
+    next.first_row = next.range().end();
+    next.rows = 1U << 20;
+    segments.push_back(next);
+  }
+  const Matrix more = numbered_rows(10, 1);
+  std::string refusal;
+  CHECK(lab.traffic_of([&] { refusal = message_of<InputError>([&] { lab.grow(more.view()); }); }) == 0);
+  check_mentions(refusal, {"1024 segments", "put it again"});
+}
 
 TEST_CASE("an append is chosen by most electors, or by all if some have forgotten, and only if its blocks are safe") {
   CHECK(fate_by("YYnYn") == Fate::chosen);
