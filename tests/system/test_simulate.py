@@ -35,7 +35,7 @@ def test_every_shipped_scenario_runs_and_prorata_completes_its_jobs(file, tmp_pa
         text = file.read_text().replace("count: 10000", "count: 200").replace("00, interval", ", interval")
         (file := tmp_path / file.name).write_text(text)
     results = report("simulate", file, "--repetitions", 1)["results"]
-    ours = [result for result in results if result["scheme"] in ("prorata", "agreement")]
+    ours = [result for result in results if result["scheme"] in ("prorata", "agreement", "algorithm-1")]
     assert ours and all(result["failed"] == 0 and result["mean"] > 0 for result in ours)
 
 

@@ -113,6 +113,21 @@ TEST_CASE("queued jobs wait, and the number of threads changes nothing") {
   CHECK(simulate(text, 3) == found);
 }
 
+TEST_CASE("jobs that arrive regularly and faster than they are served each wait longer than the one before") {
+  // A job takes 3 s, so with one every 2 s the four take 3, 4, 5 and 6 s.
+  const auto found = simulate(four_nodes("arrivals: {jobs: 4, interval: 2s, regular: true}\nschemes: [uncoded]"));
+  CHECK(found.at(0).delay == Approx(4.5).epsilon(1e-3));
+}
+
+TEST_CASE("with a barrier, a node that is done waits for the rest before it starts on the next job") {
+  // The first node is frozen for the first second and the second for the fifth. Without a barrier, each loses one.
+  const auto found = simulate(
+      four_nodes("arrivals: {jobs: 2, interval: 1us}\nschemes: [one-shot, {name: one-shot, barrier: true, label: b}]\n"
+                 "faults: [{kind: freeze, node: n-1, for: 1s}, {kind: freeze, node: n-2, at: 4s, for: 1s}]"));
+  CHECK(found.at(0).delay == Approx((4 + 7) / 2.0).epsilon(1e-3));
+  CHECK(found.at(1).delay == Approx((4 + 8) / 2.0).epsilon(1e-3));
+}
+
 TEST_CASE("Zhang et al.'s Theorem 1 comes out the same by ratio consensus as by their formula") {
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     Random random(seed);

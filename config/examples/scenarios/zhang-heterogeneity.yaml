@@ -1,6 +1,7 @@
 title: Zhang et al., Fig. 4
 # The ratio is that of the longest a to the shortest. The paper keeps u and the summed speed fixed, and has a = 1.9175 at
 # ratio 1. We take that as milliseconds, give u the values of Fig. 3 for that a, and choose ranges that keep the sum.
+# The paper's own ranges, [1.381, 3.4525] at ratio 2.5 and [1, 5] at ratio 5, would not keep it.
 x-steady: &steady {model: shifted-exponential, tail: 0.3835ms}
 x-straggling: &straggling {model: shifted-exponential, tail: 9.5875ms}
 links: {delay: 0}

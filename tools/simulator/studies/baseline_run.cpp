@@ -115,6 +115,7 @@ class Baseline {
     for (std::size_t node = 0; node < trial_.nodes(); ++node) {
       const Stint& stint = past.stints[node];
       free_at_[node] = std::max(free_at_[node], cancels() ? std::min(stint.finish, past.end + delay_) : stint.finish);
+      if (scheme_.has_barrier) free_at_[node] = std::max(free_at_[node], past.end + delay_);
     }
     const double end = past.end;
     if (scheme_.kind >= Kind::queue_based && end < infinity) pasts_.push_back(std::move(past));

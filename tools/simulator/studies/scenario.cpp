@@ -68,10 +68,12 @@ JobShape read_job(const Value& job) {
 }
 
 Phase read_phase(const Value& entry) {
-  entry.expect_keys(Words{"jobs", "interval"}, "'arrivals'");
+  entry.expect_keys(Words{"jobs", "interval", "regular"}, "'arrivals'");
+  const Value* regular = entry.find("regular");
   const Value* interval = entry.find("interval");
   return {.jobs = read_count(entry.require("jobs"), 1, samples_max),
-          .interval = interval != nullptr ? read_time(*interval) : 0};
+          .interval = interval != nullptr ? read_time(*interval) : 0,
+          .is_regular = regular != nullptr && regular->read(parse_flag)};
 }
 
 Fault read_fault(const Value& entry, const Case& into) {
@@ -113,6 +115,8 @@ void read_parameters(const Value& entry, std::size_t nodes, Scheme& scheme) {
     if (const Value* value = take("ignore_backlog")) scheme.ignores_backlog = value->read(parse_flag);
     if (const Value* value = take("learns")) scheme.learns = value->read(parse_flag);
   }
+  if (const Value* value = scheme.kind == Kind::one_shot ? take("barrier") : nullptr)
+    scheme.has_barrier = value->read(parse_flag);
   if (entry.kind == Value::Kind::map) entry.expect_keys(keys, "this scheme");
 }
 

@@ -38,6 +38,7 @@ struct JobShape {
 struct Phase {
   std::size_t jobs = 1;
   double interval = 0;  // the mean; 0 if each job arrives as the one before it ends
+  bool is_regular = false;
 };
 
 struct Fault {
@@ -76,6 +77,7 @@ struct Scheme {
   std::size_t tolerate = 1;
   bool ignores_backlog = false;
   bool learns = false;
+  bool has_barrier = false;
 };
 
 struct Case {

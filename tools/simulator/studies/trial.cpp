@@ -13,7 +13,8 @@ Trial::Trial(const Case& of_case, std::uint64_t of_seed)
   }
   for (const Phase& phase : setting.arrivals) {
     for (std::size_t job = 0; job < phase.jobs; ++job) {
-      const double gap = jobs.empty() ? 0 : random.exponential(phase.interval);
+      double gap = 0;
+      if (!jobs.empty()) gap = phase.is_regular ? phase.interval : random.exponential(phase.interval);
       jobs.push_back({.rows = random.between(shape.rows_min, shape.rows_max),
                       .gap = phase.interval > 0 ? std::optional(gap) : std::nullopt});
     }
