@@ -109,6 +109,7 @@ def test_an_agent_whose_blas_is_wrong_does_not_start(make_cluster, faulty_blas):
     assert "computes wrong float64 products" in cluster.log_file(0).read_text()
 
 
-def test_a_stream_of_products_under_random_kills_freezes_and_restarts(tmp_path):
-    outcome = soak(tmp_path, products=120, seed=3)
-    assert outcome.counts["products"] >= 120 and outcome.has_met_every_fault()
+def test_mixed_operations_under_kills_freezes_restarts_drains_and_damaged_files(tmp_path):
+    outcome = soak(tmp_path, operations=200, seed=3)
+    assert len(outcome.operations) == 10 and len(outcome.faults) == 6
+    assert outcome.errors.total() < outcome.operations.total() / 10
