@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <string_view>
 
 #include "prorata/error.hpp"
 #include "sink/catalog/catalog.hpp"
@@ -116,6 +115,9 @@ void StorageScenario::chapter() {
 
   world_.network = {};
   world_.unblock_all();
+  const bool are_all_full =
+      std::ranges::all_of(living(), [&](std::size_t agent) { return world_.disks.at(agent).is_full; });
+  for (Write& write : writes_) write.may_revert = are_all_full && write.value == nothing && !write.is_acknowledged;
   for (auto& [agent, disk] : world_.disks) disk.is_full = false;
   await_healing();
   if (leaver && world_.agent(*leaver) != nullptr && storing(*leaver) == Storing::drained) stop_drained(*leaver);
@@ -258,10 +260,8 @@ Task<void> StorageScenario::act(Session& session, std::size_t sink) {
       co_await workload_.use(session, name);
     }
     if (choice < 0.6) writes_[write].is_acknowledged = true;
-  } catch (const ClusterError& error) {
+  } catch (const ClusterError&) {
     ++workload_.errors;
-    if (std::string_view(error.what()).find("no disk has recorded") != std::string_view::npos)
-      writes_.push_back({.sink = sink, .name = name, .value = any_older});
   } catch (const NotFound&) {
     ++workload_.errors;
   }
@@ -299,8 +299,8 @@ Task<void> StorageScenario::audit(Session& session) {
   for (auto& [name, value] : values_) {
     const std::optional<LookupResult> found = co_await look_up(session, name, Lookup::thorough);
     const std::size_t now = found && !found->front().removed ? found->front().rows : nothing;
-    const std::set<std::size_t> allowed = allowed_for(name);
-    demand(allowed.contains(now) || allowed.contains(any_older),
+    const auto may_revert = [&, &named = name](const Write& write) { return write.name == named && write.may_revert; };
+    demand(allowed_for(name).contains(now) || std::ranges::any_of(unsettled_, may_revert),
            now == nothing ? "a matrix was lost" : "an old matrix came back");
     value = now;
     if (now != nothing) co_await workload_.use(session, name);

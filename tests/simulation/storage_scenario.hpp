@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -24,14 +23,14 @@ class StorageScenario {
   Tally run();
 
  private:
-  static constexpr std::size_t nothing = 0;           // a matrix is identified by its number of rows; 0 means removed
-  static constexpr std::size_t any_older = SIZE_MAX;  // what a removal may leave if it says that no disk recorded it
+  static constexpr std::size_t nothing = 0;  // a matrix is identified by its number of rows; 0 means removed
 
   struct Write {
     std::size_t sink = 0;
     std::string name;
     std::size_t value = nothing;
     bool is_acknowledged = false;
+    bool may_revert = false;  // a removal that no disk recorded, after which an absent agent may bring any version back
   };
 
   void chapter();
