@@ -4,6 +4,8 @@ import io
 import os
 import platform
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -48,6 +50,19 @@ def archive(file, script):
     return file
 
 
+def libraries_on_a_far_machine(pid):
+    """conda's compiler has a program look in its environment first, which is here too, but not on another machine."""
+    program = Path(f"/proc/{pid}/exe").resolve()
+    environment = os.fsencode(f"{sys.prefix}/lib:")
+    if environment not in program.read_bytes():
+        return Path(f"/proc/{pid}/maps").read_text()
+    elsewhere = Path(shutil.copy(program, program.with_name("elsewhere")))
+    elsewhere.write_bytes(program.read_bytes().replace(environment, b"/" + b"_" * (len(environment) - 2) + b":"))
+    listed = subprocess.run(["ldd", elsewhere], capture_output=True, text=True, check=True).stdout
+    assert sys.prefix not in listed and "not found" not in listed
+    return listed.replace("/bin/../", "/")
+
+
 @pytest.mark.parametrize("has_old_version", [False, True])
 def test_the_program_copies_itself_with_its_libraries_once(launched, far, tmp_path, has_old_version):
     if has_old_version:
@@ -59,7 +74,7 @@ def test_the_program_copies_itself_with_its_libraries_once(launched, far, tmp_pa
     (folder,) = far.iterdir()
     assert folder.name == f"{prorata.__version__}-{platform.machine()}"
     assert Path(f"/proc/{pid}/exe").resolve() == folder / "bin/prorata"
-    assert f"{folder}/lib/prorata/libzmq" in Path(f"/proc/{pid}/maps").read_text()
+    assert f"{folder}/lib/prorata/libzmq" in libraries_on_a_far_machine(pid)
     assert "Eigen" in (folder / "share/prorata/NOTICES").read_text()
     multiply(cluster, *operands(100, 10, 2))
 
