@@ -8,6 +8,7 @@
 #include "agent/jobs/store_jobs.hpp"
 #include "agent/timing.hpp"
 #include "base/text.hpp"
+#include "sink/catalog/catalog.hpp"
 
 namespace prorata {
 namespace {
@@ -21,8 +22,10 @@ std::string news_of(const Entry& entry) {
                        by);
   if (entry.revision != Stamp{} && entry.parts.empty())
     return fmt::format("changed who votes on appends to {}{}", quote(entry.name), by);
-  if (entry.revision == Stamp{})
-    return fmt::format("stored {} ({} x {}){}", quote(entry.name), entry.rows, entry.columns, by);
+  if (entry.revision == Stamp{}) {
+    const MatrixInfo info = info_of(std::span(&entry, 1), 0);
+    return fmt::format("stored {} ({} x {}){}", quote(entry.name), info.rows, info.columns, by);
+  }
   const Part& part = entry.parts.front();
   return fmt::format("laid {} out anew on {}{}; it can lose {}", quote(entry.name),
                      format_count(part.holders.size(), "agent"), by, part.code.r);

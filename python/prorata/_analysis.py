@@ -77,6 +77,8 @@ def regress(
     """
     if method not in ("lsqr", "gd"):
         raise InputError(f"method is {method!r}; choose 'lsqr' or 'gd'")
+    if standard_errors not in (None, True, False):
+        raise InputError(f"standard_errors is {standard_errors!r}; give True or False")
     data, y = _split_target(data, y)
     target = as_columns(as_operand(y, "y"))
     name = "y" if getattr(y, "name", None) is None else str(y.name)

@@ -145,7 +145,7 @@ Format output_format(const std::string& path) {
 
 void require_format_for(Format format, bool is_complex) {
   if (is_complex && (format == Format::csv || format == Format::tsv))
-    throw InputError("the result is complex, which delimited text cannot hold; write it to a .npy or .mtx file");
+    throw InputError("the result is complex, which delimited text cannot hold; write it to a .npy, .npz or .mtx file");
 }
 
 void write_matrix(AtomicFile& file, Format format, const MatrixView& matrix, const std::vector<std::size_t>& shape) {

@@ -54,13 +54,17 @@ TransposedRound::~TransposedRound() = default;
 Task<std::optional<TransposedRound::Sum>> TransposedRound::run() {
   const std::size_t groups = owed_.size();
   for (Instant last_possible = session_.now(); !work_.is_doubtful && !work_.is_too_wide;) {
-    if (owed_.empty()) co_return sum_;
+    if (owed_.empty()) {
+      job_.note_rebuilt(blocks_rebuilt_);
+      co_return sum_;
+    }
     if (backup_ && backup_->task.is_done()) {
       const std::optional<Sum> rest = backup_->task.result();
       Sum whole = std::exchange(backup_, nullptr)->before;
       if (!rest) co_return std::nullopt;
       add_to(whole.matrix, rest->matrix);
       whole.rows_rebuilt += rest->rows_rebuilt;
+      job_.note_rebuilt(blocks_rebuilt_);
       co_return whole;
     }
     note_troubles();
@@ -91,7 +95,9 @@ std::set<HolderId> TransposedRound::debtors() const {
 
 JobPlan TransposedRound::plan_job(const Weights& weights, const TransposedPlan& plan) {
   for (const auto& [block, own] : weights) {
-    if (!plan.planned[block] && !layout_.is_parity(block)) sum_.rows_rebuilt += layout_.rows_of(block).count;
+    if (plan.planned[block] || layout_.is_parity(block)) continue;
+    sum_.rows_rebuilt += layout_.rows_of(block).count;
+    ++blocks_rebuilt_[layout_.holder_of[block]];
   }
   const Weights moved = move_weights(layout_, weights, plan.planned);
   const std::size_t row_bytes = work_.columns * size_of(work_.part.metadata().precision);

@@ -67,6 +67,7 @@ class TransposedRound {
   std::size_t depth_;
   std::map<BlockId, Group> owed_;  // by their first blocks
   Sum sum_;
+  ByHolder<std::size_t> blocks_rebuilt_ = ByHolder<std::size_t>(layout_.holders);  // for monitors
   OpenJob job_;
   PaceTracker tracker_;
   Reassembly reassembly_;

@@ -50,10 +50,10 @@ OpenJob::OpenJob(Session& session, JobPlan plan, Wanted wanted)
 OpenJob::~OpenJob() {
   for (HolderId holder = 0; holder < holders_.size(); ++holder) {
     session_.times.add(holders_[holder].service);
-    const std::optional<NodeId> node = node_of(holder);
+    const std::optional<NodeId> node = holders().nodes[holder];
     if (!node) continue;
     if (session_.call != nullptr && session_.is_lost(*node)) session_.call->note_lost(*node);
-    if (!is_released_ && !holders_[holder].has_ended) session_.send(*node, Close{id_});
+    if (node_of(holder) && !is_released_ && !holders_[holder].has_ended) session_.send(*node, Close{id_});
   }
 }
 

@@ -226,3 +226,5 @@ def test_faults_in_python_are_worded_for_python(client):
         fit = prorata.regress(frame, "y", skip_incomplete=True)  # on local agents
     assert (fit.intercept, *fit.coefficients) == pytest.approx((1, 2))
     assert ODD_NAME in repr(fit) and "<img" not in fit._repr_html_() and "&lt;img" in fit._repr_html_()
+    with pytest.raises(prorata.InputError, match="standard_errors is 'no'; give True or False"):
+        prorata.regress(np.eye(3), np.ones(3), standard_errors="no", cluster=client)

@@ -256,3 +256,12 @@ def test_a_doubtful_public_file_lets_nobody_in_and_is_never_quoted(make_cluster,
 def test_beyond_loopback_a_file_needs_keys_or_consent(make_cluster, command):
     done = make_cluster([{"listen": "192.0.2.1:7400"}]).run(*command)
     assert done.returncode == 2 and "keygen" in done.stderr and "insecure: true" in done.stderr
+
+
+def test_up_warns_of_a_key_file_that_is_too_large(launched):
+    cluster = launched(1, keys="keys")
+    cluster.report("keygen", "--client", "large")
+    with open(cluster.folder / "keys/client.large.public", "a") as file:
+        file.write("\n" * 4096)
+    done = cluster.run("up")
+    assert done.returncode == 0 and "client.large.public" in done.stderr

@@ -106,3 +106,9 @@ def test_int8_on_eight_agents_takes_little_more_than_itself_and_outlives_a_loss_
     cluster.up()
     with prorata.connect(cluster.file) as client:
         assert client["A"].get(dtype=np.int8).tobytes() == a.tobytes()
+
+
+def test_an_agents_log_gives_the_shape_that_the_user_put(trio, client):
+    client.put("by columns", np.ones((20, 7)), axis=1)
+    client.put("complex", np.ones((20, 7), complex))
+    wait_for(lambda: all(f"stored '{name}' (20 x 7)" in trio.log(0) for name in ("by columns", "complex")))

@@ -144,6 +144,30 @@ TEST_CASE("a product in many waves that loses an agent is one job from its start
   CHECK(std::ranges::max_element(job.lanes, {}, &Lane::blocks_rebuilt)->agent == 1);
 }
 
+TEST_CASE("a transposed product that plans around a dead agent names it, and the blocks that parity replaced") {
+  Watched stage({1e6, 1e6, 1e6});
+  stage.up();
+  const std::size_t sink = stage.add_client("eve");
+  Random random(1);
+  const Matrix a = test::random_matrix(random, Precision::float64, 600, 4);
+  const std::shared_ptr<Stored> stored = stage.store(sink, a);
+  stage.crash(1);
+  for (const char* title : {"first", "second"}) {
+    stage.call(sink, [&](Session& session) {
+      return as_call(session, {title}, multiply(session, *stored, a.view(), Form::transposed));
+    });
+  }
+  stage.run_for(1s);
+  const JobPicture job = stage.picture().jobs.at(0);
+  CHECK(job.title == "second");
+  CHECK(job.lost == std::vector<std::string>{"n1"});
+  const Layout& layout = stored->caches.begin()->second->manifest.layout;
+  const auto is_data = [&](BlockId block) { return !layout.is_parity(block); };
+  const Lane& lane = *std::ranges::max_element(job.lanes, {}, &Lane::blocks_rebuilt);
+  CHECK(lane.agent == 1);
+  CHECK(std::cmp_equal(lane.blocks_rebuilt, std::ranges::count_if(layout.blocks_of(HolderId(1)), is_data)));
+}
+
 TEST_CASE("a monitor that starts late shows the rates so far, the repeated product once, and what holds it back") {
   Watched stage({1e6, 1e6, 1e6});
   stage.network.delay = 200us;

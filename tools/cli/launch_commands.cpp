@@ -16,6 +16,7 @@
 #include "tools/launch/fleet.hpp"
 #include "tools/launch/remote.hpp"
 #include "tools/monitor/json.hpp"
+#include "wire/net/keys.hpp"
 
 namespace prorata::cli {
 namespace {
@@ -134,11 +135,12 @@ std::vector<std::string> losses_in(const StopForecast& forecast) {
 }  // namespace
 
 void up(const Options& options) {
-  const ClusterConfig cluster = load_cluster(options.cluster_file());
+  ClusterConfig cluster = load_cluster(options.cluster_file());
   cluster.require_consent_to_exposure();
-  warn(cluster.warnings);
   const Nodes nodes = chosen_nodes(cluster, options);
   Client client = Client::connect(options.cluster_file());  // first, so that a missing key starts no agent
+  if (cluster.keys) static_cast<void>(AllowList(cluster.keys.value_or(""), cluster.warnings));
+  warn(cluster.warnings);
   launch::Archives archives(options.archives);
   std::vector<NodeOutcome> results =
       launch::carry_out(launch::Order::start, cluster, nodes, options.ssh, options.install ? &archives : nullptr);

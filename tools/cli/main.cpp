@@ -184,7 +184,7 @@ void declare_commands(CLI::App& app, Options& options, Command& chosen) {
   command->add_flag("--transpose", options.transpose, "Also store its transpose, for a tighter error bound there");
   command
       ->add_option("--dtype", options.dtype,
-                   "The type of its products; float32 for float32 input, and otherwise float64")
+                   "The type of its products; by default the input's own if it is one of these, and otherwise float64")
       ->check(CLI::IsMember({"float64", "float32", "complex128", "complex64"}));
   command->add_option("--storage", options.storage, "How its entries are held; by default as in the file")
       ->check(CLI::IsMember({"float64", "float32", "float16", "int8", "uint8"}));
