@@ -159,6 +159,17 @@ std::vector<Entry> LookupResult::entries() const {
   return all;
 }
 
+std::size_t LookupResult::index_at(std::size_t row) const {
+  std::size_t index = 0;
+  while (index + 1 < segments.size() && segments[index + 1].entry.first_row <= row) ++index;
+  return index;
+}
+
+bool LookupResult::outdates(const FoundSegment& earlier) const {
+  const FoundSegment& present = segments[index_at(earlier.entry.first_row)];
+  return present.entry.rank() != earlier.entry.rank() || present.can_lose > earlier.can_lose;
+}
+
 MatrixInfo info_of(std::span<const Entry> segments, int can_lose) {
   const Entry& entry = segments.front();
   const auto [is_by_columns, is_complex] = entry.orientation;

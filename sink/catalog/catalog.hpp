@@ -25,6 +25,9 @@ struct LookupResult {
 
   [[nodiscard]] const Entry& front() const { return segments.front().entry; }
   [[nodiscard]] std::vector<Entry> entries() const;
+  [[nodiscard]] std::size_t index_at(std::size_t row) const;  // of the last segment that begins at or before it
+  // Whether a segment from an earlier lookup has been replaced since, or was seen while its commit was spreading.
+  [[nodiscard]] bool outdates(const FoundSegment& earlier) const;
 };
 
 enum class Lookup : std::uint8_t {

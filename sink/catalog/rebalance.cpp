@@ -24,6 +24,9 @@ constexpr double misplaced_max = 0.1;  // the fraction of all work that is on th
 // A smaller speed-up of a product comes only from rounding to whole blocks.
 constexpr double gain_min = 1.01;
 
+// How often a repair, a merge or a put may replace a segment under one rebalancing before that counts as a failure.
+constexpr std::size_t races_max = 64;
+
 // The claim in `assignment` of each named holder, or 0 for a holder that is not in it.
 std::vector<double> claims_of(const Session& session, const Assignment& assignment,
                               std::span<const std::string> holders) {
@@ -187,27 +190,31 @@ Task<Rebalanced> lay_out_again(Session& session, std::string name, std::size_t t
   Rebalanced total{.matrix = found.info, .warnings = {}};
   std::set<NodeId> excluded;
   std::exception_ptr failure;
-  for (std::size_t index = 0, failures = 0; index < found.segments.size();) {
-    Relayout relayout(session, found.segments[index], tolerate, headroom);
+  for (std::size_t index = 0, failures = 0, races = 0; index < found.segments.size();) {
+    const FoundSegment tried = found.segments[index];
+    Relayout relayout(session, tried, tolerate, headroom);
     std::optional<Rebalanced> done;
+    std::exception_ptr error;
     try {
       done = co_await relayout.run(motive, excluded);
     } catch (const ClusterError&) {
-      failure = std::current_exception();
-      done.emplace();
+      error = std::current_exception();
     }
     if (done) {
       add_to(total, *done);
       found.segments[index++] = relayout.segment();
       continue;
     }
-    if (++failures == CommitCoordinator::attempts_max) {
+    found = co_await find_matrix(session, name, Lookup::thorough);
+    index = found.index_at(tried.entry.first_row);
+    if (found.outdates(tried) && ++races <= races_max) continue;
+    if (error) {
+      failure = error;
+      ++index;
+    } else if (++failures == CommitCoordinator::attempts_max) {
       throw ClusterError(fmt::format("{} could not be laid out again, and stays as it was; at the last attempt:{}",
                                      quote(name), relayout.losses()));
     }
-    const std::size_t row = found.segments[index].entry.first_row;
-    found = co_await find_matrix(session, name, Lookup::thorough);
-    for (index = 0; index + 1 < found.segments.size() && found.segments[index + 1].entry.first_row <= row;) ++index;
   }
   if (failure) std::rethrow_exception(failure);
   const int can_lose = std::ranges::min(found.segments, {}, &FoundSegment::can_lose).can_lose;

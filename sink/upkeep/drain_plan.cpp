@@ -23,6 +23,19 @@ std::size_t bytes_held(const SourcePart& source, const std::string& node) {
   return holder ? source.formats().bytes_of(source.surviving.layout.blocks_of(*holder)) : 0;
 }
 
+// A segment that is being replaced at this moment is left out of the plan. The drain then moves its successor.
+Task<std::optional<SegmentSources>> sources_if_current(Session& session, const FoundSegment& segment) {
+  std::exception_ptr error;
+  try {
+    co_return co_await load_sources(session, segment);
+  } catch (const ClusterError&) {
+    error = std::current_exception();
+  }
+  const std::optional<LookupResult> found = co_await look_up(session, segment.entry.name, Lookup::thorough);
+  if (found && !found->outdates(segment)) std::rethrow_exception(error);
+  co_return std::nullopt;
+}
+
 // Returns whether the segment fits, and if so changes the agents' rooms to what they will be afterwards.
 bool move_on_paper(const Session& session, const SegmentToMove& segment, Assignment& agents) {
   Assignment holders = agents;
@@ -94,9 +107,10 @@ Task<void> require_room_for_drain(Session& session, NodeId node, const Statuses&
   for (const LookupResult& matrix : matrices) {
     for (const FoundSegment& segment : matrix.segments) {
       if (!holders_of(segment.entry).contains(name)) continue;
-      SegmentSources sources = co_await load_sources(session, segment);
-      for (const SourcePart& part : sources.parts) held += bytes_held(part, name);
-      segments.push_back({segment.entry, tolerance_in_drain(session, matrix), std::move(sources)});
+      std::optional<SegmentSources> sources = co_await sources_if_current(session, segment);
+      if (!sources) continue;
+      for (const SourcePart& part : sources->parts) held += bytes_held(part, name);
+      segments.push_back({segment.entry, tolerance_in_drain(session, matrix), std::move(*sources)});
     }
   }
   if (segments.empty()) co_return;

@@ -45,6 +45,8 @@ BUGS = {  # file, sound text, planted text
     "a drain does not wait for an upload": (
         "sink/upkeep/drain.cpp", "if (matrices.empty() && !status.has_uploads && !status.has_prepared) co_return;",
         "if (matrices.empty()) co_return;"),
+    "a rebalancing takes a segment that was replaced for lost": (
+        "sink/catalog/rebalance.cpp", "races_max = 64;", "races_max = 0;"),
     "a drain leaves the node among the voters": (
         "sink/catalog/append_vote.cpp", "voters.erase(std::ranges::find_if(voters, is_leaving));", ""),
     "a vote that may have been forgotten counts in a majority": (

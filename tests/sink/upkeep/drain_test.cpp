@@ -138,6 +138,33 @@ TEST_CASE("a drain does not wait for ever for a commit that absent holders leave
   CHECK(lab.drained(0).matrices.at(0).can_lose == 1);
 }
 
+TEST_CASE("a drain or a rebalancing whose segment is replaced after its lookup goes on with the new one") {
+  DrainLab lab;
+  lab.put_a();
+  const std::size_t late = lab.new_sink();
+  std::size_t listings = 0;
+  lab.on_send = [&](std::size_t /*from*/, std::size_t to, const Message& message) {
+    listings += to == late && std::holds_alternative<Listing>(message.body) ? 1U : 0U;
+  };
+  std::optional<Drained> drained;
+  std::optional<Rebalanced> rebalanced;
+  const std::string node = "n1";
+  const std::string name = "A";
+  SUBCASE("a drain") {
+    lab.submit(late, [&](Session& session) { return DrainLab::keep(drain(session, node), drained); });
+  }
+  SUBCASE("a rebalancing") {
+    lab.submit(late, [&](Session& session) { return DrainLab::keep(rebalance(session, name, 2), rebalanced); });
+  }
+  REQUIRE(lab.run_until([&] { return listings == lab.agents(); }, 1s));
+  lab.set_paused(late, true);
+  lab.call(lab.sink, [&](Session& session) { return rebalance(session, name, 3); });
+  lab.set_paused(late, false);
+  REQUIRE(lab.run_until([&] { return !lab.is_busy(late); }, 1min));
+  CHECK((drained ? lab.stored_on(1) == 0 : rebalanced && rebalanced->matrix.can_lose == 2));
+  CHECK(lab.has_the_bits());
+}
+
 TEST_CASE("appends go on while most of a matrix's first holders are drained and stopped in turn") {
   DrainLab lab;
   lab.put_a();
