@@ -34,8 +34,8 @@ def test_a_client_and_agents_of_different_releases(release, cluster, is_client_o
         done = run_with(clients, cluster, *words)
         assert done.returncode == 3 and names_both(done.stdout + done.stderr, release), (words, done)
     if not is_client_old:
-        with prorata.connect(cluster.file) as client, pytest.raises(prorata.ClusterError) as refusal:
-            client.multiply(np.eye(3), np.ones(3))
+        with pytest.raises(prorata.ClusterError) as refusal:
+            prorata.connect(cluster.file)
         assert names_both(str(refusal.value), release)
 
 

@@ -84,7 +84,7 @@ def test_every_kind_of_matrix_opens_whole_and_takes_appends(release, tmp_path):
         cluster.up()
         grown = {}
         with prorata.connect(cluster.file) as client:
-            listed = {info.name: (info.state, info.rebuilt, info.transpose) for info in client.ls()}
+            listed = {info.name: (info.state, info.rebuilt, info.has_transpose) for info in client.ls()}
             assert listed == {name: ("whole", name == "repaired", name == "transposed") for name in matrices()}
             for name, a in matrices().items():
                 assert_holds(client, name, a, is_exact=name != "repaired")
