@@ -112,4 +112,4 @@ def test_an_agent_whose_blas_is_wrong_does_not_start(make_cluster, faulty_blas):
 def test_mixed_operations_under_kills_freezes_restarts_drains_and_damaged_files(tmp_path):
     outcome = soak(tmp_path, operations=200, seed=3)
     assert len(outcome.operations) == 10 and len(outcome.faults) == 6
-    assert outcome.errors.total() < outcome.operations.total() / 10
+    assert len(outcome.errors) < outcome.operations.total() / 10

@@ -31,7 +31,7 @@ GROWTH_MAX = 1.25
 @dataclass
 class Outcome:
     operations: Counter[str] = field(default_factory=Counter)  # that succeeded, by kind
-    errors: Counter[str] = field(default_factory=Counter)
+    errors: list[str] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)
     longest_seconds: float = 0.0
     usage: dict[str, list[int]] = field(default_factory=dict)  # each measure, after every twentieth of the run
@@ -108,21 +108,24 @@ class _Soak:
             work = Work(client, self.ledger, f"client{number}", [self.seed, number])
             while not self.is_over.is_set():
                 self.call_started[number] = started = time.monotonic()
-                kind, has_succeeded = work.do_one()
-                self._count(kind, has_succeeded, time.monotonic() - started)
+                kind, error = work.do_one()
+                self._count(kind, error, time.monotonic() - started)
             del self.call_started[number]
             self.is_calm.wait()
             self.call_started[number] = time.monotonic()
             work.audit()
             del self.call_started[number]
 
-    def _count(self, kind: str, has_succeeded: bool, seconds: float) -> None:
+    def _count(self, kind: str, error: Exception | None, seconds: float) -> None:
         outcome = self.outcome
         with self.lock:
-            (outcome.operations if has_succeeded else outcome.errors)[kind] += 1
             outcome.longest_seconds = max(outcome.longest_seconds, seconds)
+            if error:
+                outcome.errors.append(f"{kind}: {error}")
+                return
+            outcome.operations[kind] += 1
             done = outcome.operations.total()
-            if has_succeeded and done % max(self.operations // 20, 1) == 0:
+            if done % max(self.operations // 20, 1) == 0:
                 for name, value in _usage(self.cluster).items():
                     outcome.usage.setdefault(name, []).append(value)
             # Faults go by the clock, so a fast machine needs more operations to meet them all.

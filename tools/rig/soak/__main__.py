@@ -3,6 +3,7 @@ import logging
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from . import soak
@@ -19,8 +20,10 @@ def main() -> None:
     folder = Path(tempfile.mkdtemp(prefix="prorata-soak-"))
     print(f"the agents' logs are in {folder}, which stays if the soak fails", flush=True)
     outcome = soak(folder, arguments.operations, arguments.seed)
-    for title, counts in (("done", outcome.operations), ("errors", outcome.errors), ("faults", outcome.faults)):
+    for title, counts in (("done", outcome.operations), ("faults", outcome.faults)):
         print(f"{title}: {counts.total()}", *(f"{count} {kind}" for kind, count in counts.most_common()), sep=", ")
+    errors = [f"{count} times {error}" for error, count in Counter(outcome.errors).items()]
+    print(f"errors: {len(outcome.errors)}", *errors, sep="\n  ")
     print(f"longest call: {outcome.longest_seconds:.1f} s")
     for name, values in outcome.usage.items():
         print(f"{name}:", *values[:20])

@@ -47,8 +47,8 @@ class Work:
             "audit of appends": (0.03, lambda _: ledger.audit(client)),
         }
 
-    def do_one(self) -> tuple[str, bool]:
-        """Returns the operation, and whether it succeeded. Only a ClusterError counts as a way not to."""
+    def do_one(self) -> tuple[str, prorata.ClusterError | None]:
+        """Returns the operation, and its error if it had one that the faults excuse."""
         kind = str(self.chance.choice(KINDS))
         names = list(self.operations)
         name = names[self.chance.choice(len(names), p=[self.operations[name][0] for name in names])]
@@ -56,13 +56,13 @@ class Work:
             name = "put"
         try:
             self.operations[name][1](kind)
-        except prorata.ClusterError:
+        except prorata.ClusterError as error:
             if name == "one-shot":
                 raise
-            return name, False
+            return name, error
         if self.client.last_report is not None and self.client.last_report.faulty:
             raise AssertionError(f"honest agents were accused: {self.client.last_report.faulty}")
-        return name, True
+        return name, None
 
     def audit(self) -> None:
         """For the end, when all agents are back, so that nothing may fail."""
