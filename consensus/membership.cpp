@@ -166,8 +166,9 @@ void Membership::note_answer(const Beat& beat, Instant now) {
     start_roll_call(now);
   }
   if (!roll_call_ || roll_call_->answers.size() + 1 >= limits::nodes) return;
-  if (!roll_call_->answers.contains(beat.sender.name)) roll_call_->last_news = now;
   Beat& kept = roll_call_->answers[beat.sender.name];
+  // A call that ended while a new view was spreading would drop the members who have it already.
+  if (!kept.answers || kept.view < beat.view) roll_call_->last_news = now;
   if (beat.answers >= kept.answers) kept = beat;
 }
 

@@ -71,7 +71,7 @@ class Membership {
     Instant wanted_at;
     Instant started;  // in the future while the call waits for its turn
     Instant ask_at;
-    Instant last_news;  // when a node last answered for the first time
+    Instant last_news;  // when a node last answered for the first time, or from a newer view
     std::map<std::string, Beat> answers;
   };
 

@@ -1,3 +1,4 @@
+#include "consensus/timing.hpp"
 #include "tests/support/stage.hpp"
 
 namespace prorata {
@@ -232,6 +233,28 @@ TEST_CASE("a member that the overlay cannot tell of a view hears of it from whoe
   stage.unblock_all();
   set_partition(stage, {1}, {0, 2});
   CHECK(stage.run_until([&] { return stage.agent(2)->view().find("n0").has_value(); }, 10s));
+}
+
+TEST_CASE("a roll call that runs out while a new view is spreading drops nobody") {
+  const std::vector<Member> nodes{{"a", "a:1", 1}, {"b", "b:1", 2}, {"c", "c:1", 3}, {"d", "d:1", 4}};
+  const Roster roster{.nodes = nodes, .overlay = generate_overlay(OverlayKind::ring, nodes.size())};
+  const Instant start(1h);
+  Membership membership(nodes[0], roster, start);
+  const auto answer = [&](std::size_t node, ViewId view, std::size_t peers, Duration after) {
+    membership.receive({.sender = nodes[node], .view = view, .asks = {}, .answers = start + after, .peers = peers},
+                       start + after);
+  };
+  const ViewId without_d{2, 2};
+  const ViewId with_d{3, 4};
+  membership.receive(make_view(without_d, roster, {nodes[0], nodes[1], nodes[2]}), start);
+  answer(3, {1, 4}, 3, 0s);  // from a view that cannot join yet, so the call lasts to its end
+  answer(1, without_d, 2, 1ms);
+  answer(2, without_d, 2, 1ms);
+  answer(1, with_d, 3, timing::roll_call_max - 1ms);
+  static_cast<void>(membership.step(start + timing::roll_call_max));
+  CHECK(membership.view().id == without_d);
+  membership.receive(make_view(with_d, roster, nodes), start + timing::roll_call_max + 1ms);
+  CHECK(membership.is_everyone_present());
 }
 
 }  // namespace prorata
