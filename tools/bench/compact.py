@@ -14,7 +14,7 @@ from rig.cluster import BUILD, Cluster
 from rig.processes import resident_bytes
 from rig.reference import require_right
 
-from .workloads import timed
+from .sittings import Figures, in_sittings, timed
 
 
 def kernels() -> Iterator[str]:
@@ -22,7 +22,8 @@ def kernels() -> Iterator[str]:
     yield from subprocess.check_output([BUILD / "tools/kernel_benchmark"], text=True).splitlines()
 
 
-def compact() -> Iterator[str]:
+@in_sittings
+def compact() -> Figures:
     """What int8 takes on eight equal agents with `tolerate: 1`, in an ordinary shape and in two extreme ones."""
     generator = np.random.default_rng(1)
     for rows, depth in ((65536, 4096), (4, 20_000_000), (20_000_000, 4)):
@@ -36,7 +37,7 @@ def compact() -> Iterator[str]:
                 stored = client["A"]
                 first, second = timed(lambda: stored @ x), timed(lambda: stored @ x)
                 require_right((stored @ x)[:1000], a[:1000], x)
-        yield (
-            f"{rows} x {depth}: bytes {stored.nbytes / a.nbytes:.2f} and resident {resident / a.nbytes:.2f} times the"
-            f" array; a new handle's first product {first:.2f} s, its second {second:.2f} s"
-        )
+        yield f"{rows} x {depth}, bytes over the array's", stored.nbytes / a.nbytes
+        yield f"{rows} x {depth}, resident over the array's", resident / a.nbytes
+        yield f"{rows} x {depth}, a new handle's first product, s", first
+        yield f"{rows} x {depth}, its second, s", second

@@ -18,7 +18,8 @@ from rig.governor import Governor
 from rig.reference import require_right
 
 from .mpi import time_mpi
-from .workloads import CONDITIONS, SITTINGS, WORKLOADS, Array, Workload, spread, timed
+from .sittings import SITTINGS, spread, timed
+from .workloads import CONDITIONS, WORKLOADS, Array, Workload
 
 LEARNING_SECONDS = 4
 

@@ -24,7 +24,8 @@ from rig.reference import require_right, require_right_beside_all_of_b
 
 from .comparison import LEARNING_SECONDS, throttled, work_for
 from .mpi import time_mpi
-from .workloads import EIGHT_MACHINES, MIB, SITTINGS, Array, spread, timed
+from .sittings import SITTINGS, Figures, in_sittings, spread, timed
+from .workloads import EIGHT_MACHINES, MIB, Array
 
 SIDE = 4096
 LINK = "200mbit"
@@ -58,6 +59,7 @@ def summa() -> Iterator[str]:
     roomy: dict[str, str] = {}
     machines = {"equal, 100 MiB each": (equal, small), "1:1:1:1:2:2:4:4": (list(EIGHT_MACHINES), roomy)}
     times: dict[tuple[str, str], list[float]] = defaultdict(list)
+    kills = []
     for _ in range(SITTINGS):
         for label, (speeds, node) in machines.items():
             times[label, "prorata"].append(_stored_product(a, b, speeds, node))
@@ -65,16 +67,17 @@ def summa() -> Iterator[str]:
             if isinstance(theirs, str):
                 raise RuntimeError(f"pdgemm {theirs}")
             times[label, "pdgemm"].append(statistics.median(theirs))
+        killed = _stored_product(a, b, equal, small, kill_at=times["equal, 100 MiB each", "prorata"][-1] / 2)
+        kills.append(killed / _stored_product(a, b, equal[1:], small))
         limit = min(limit, timed(lambda: a @ b))
     yield f"{SIDE} cubed, operands of {a.nbytes / MIB:.0f} MiB: limit {limit:.2f} s"
     for (label, system), seconds in times.items():
         yield f"{label}: {system} {spread(seconds, 1 / limit)}"
-    killed = _stored_product(a, b, equal, small, kill_at=min(times["equal, 100 MiB each", "prorata"]) / 2)
-    survivors = _stored_product(a, b, equal[1:], small)
-    yield f"one killed half way {killed:.2f} s, seven from the start {survivors:.2f} s, ratio {killed / survivors:.2f}"
+    yield f"one killed half way, over seven from the start: {spread(kills)}"
 
 
-def relay() -> Iterator[str]:
+@in_sittings
+def relay() -> Figures:
     """A stored product with a large X and a small result, with the sink and eight agents each behind a shaped link."""
     sink = 8
     generator = np.random.default_rng(1)
@@ -91,7 +94,6 @@ def relay() -> Iterator[str]:
         hosts.report(sink, agents, "put", "A", folder / "a.npy")
         for host in range(sink + 1):
             hosts.shape(host, LINK)
-        seconds = {}
         for setting in ("auto", "never"):
             agents.settings["relay"] = setting
             agents.write()
@@ -99,12 +101,12 @@ def relay() -> Iterator[str]:
             report = hosts.report(sink, agents, "multiply", "@A", folder / "x.npy", "-o", folder / "c.npy")
             sent = (hosts.bytes_sent(sink) - before) / x.nbytes
             require_right(np.load(folder / "c.npy"), a, x)
-            seconds[setting] = report["seconds"]
-            yield f"{setting}, X of {x.nbytes / MIB:.0f} MiB at {LINK}: {seconds[setting]:.2f} s, {sent:.2f} X sent"
-    yield f"relaying is {seconds['never'] / seconds['auto']:.1f} times as fast"
+            yield f"relay: {setting}, s", report["seconds"]
+            yield f"relay: {setting}, bytes sent over X's", sent
 
 
-def waves() -> Iterator[str]:
+@in_sittings
+def waves() -> Figures:
     """A one-shot product from file to file, with A four times the agents' memory and eight times the sink's."""
     budget, sink_budget = 128 * MIB, 256 * MIB
     generator = np.random.default_rng(1)
@@ -119,7 +121,6 @@ def waves() -> Iterator[str]:
             generator.random(out=rows)
         np.save(folder / "x.npy", x)
         agents.up()
-        idle = max(resident_bytes(pid) for pid in agents.pids())
         files = [folder / "a.npy", folder / "x.npy", "-o", folder / "c.npy", "-c", agents.file]
         command = [PROGRAM, "multiply", *files, "--memory", sink_budget, "--json"]
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as sink:
@@ -128,9 +129,9 @@ def waves() -> Iterator[str]:
         peak = max(resident_bytes(pid, peak=True) for pid in agents.pids())
         result = np.load(folder / "c.npy", mmap_mode="r")
         require_right(result[::37], a[::37], x)
-        yield f"A of {a.nbytes / MIB:.0f} MiB, result of {result.nbytes / MIB:.0f} MiB in {report['seconds']:.1f} s"
-    yield f"an agent's peak {peak / MIB:.0f} MiB of {budget // MIB}, of which {idle / MIB:.0f} when idle"
-    yield f"the sink's peak {sink_peak / MIB:.0f} MiB of {sink_budget // MIB}"
+    yield "the product, s", report["seconds"]
+    yield f"an agent's peak, of {budget // MIB} MiB", peak / MIB
+    yield f"the sink's peak, of {sink_budget // MIB} MiB", sink_peak / MIB
 
 
 def _peak_of(pid: int) -> int:

@@ -16,7 +16,8 @@ from mpi4py import MPI
 
 from rig.reference import require_right
 
-from .workloads import TINY, WORKLOADS, Array, timed
+from .sittings import timed
+from .workloads import TINY, WORKLOADS, Array
 
 
 def serve(product: Callable[[], object], whole: Array, a: Any, x: Array) -> None:

@@ -20,7 +20,8 @@ from rig.reference import require_right
 
 from .comparison import trained
 from .mpi import PIPELINE, time_mpi
-from .workloads import EIGHT_MACHINES, MIB, SITTINGS, WORKLOADS, spread, timed
+from .sittings import SITTINGS, Figures, in_sittings, spread, timed
+from .workloads import EIGHT_MACHINES, MIB, WORKLOADS
 
 AGENTS = len(EIGHT_MACHINES)
 
@@ -75,36 +76,31 @@ def lan(name: str) -> Iterator[str]:
     yield f"limit {one_core:.3f} s  prorata {ours}  MPI {theirs}, with a broadcast by {best}"
 
 
-def crossover() -> Iterator[str]:
+@in_sittings
+def crossover() -> Figures:
     """The cluster's time over that of NumPy on the fastest of its machines. Above 1, the one machine wins."""
     generator = np.random.default_rng(1)
     cases = {"stored, by a vector": 1, "stored, by 512 columns": 512, "one-shot, by a vector": 1, "one-shot, square": 0}
-    ratios: dict[tuple[str, int], list[float]] = defaultdict(list)
-    sides = (512, 1024, 2048, 4096)
-    with gigabit_hosts() as hosts:
-        for _ in range(SITTINGS):
-            with throttled_on(hosts) as client:
-                trained(client, WORKLOADS["thin"], *WORKLOADS["thin"].operands())
-                for side in sides:
-                    a = generator.random((side, side))
-                    stored = client.put("B", a)
-                    for case, columns in cases.items():
-                        x = generator.random((side, columns or side)).squeeze()
-                        left: Any = stored if case.startswith("stored") else a
-                        alone = min(timed(lambda: a @ x) for _ in range(2)) / max(EIGHT_MACHINES)
-                        # Long enough that the throttle's savings do not count.
-                        times = [timed(lambda: client.multiply(left, x))]
-                        while sum(times) < 1:
-                            times.append(timed(lambda: client.multiply(left, x)))
-                        ratios[case, side].append(statistics.mean(times[1:] or times) / alone)
-    for case in cases:
-        yield f"{case:23}" + "  ".join(f"{side}: {spread(ratios[case, side], digits=1)}" for side in sides)
+    with gigabit_hosts() as hosts, throttled_on(hosts) as client:
+        trained(client, WORKLOADS["thin"], *WORKLOADS["thin"].operands())
+        for side in (512, 1024, 2048, 4096):
+            a = generator.random((side, side))
+            stored = client.put("B", a)
+            for case, columns in cases.items():
+                x = generator.random((side, columns or side)).squeeze()
+                left: Any = stored if case.startswith("stored") else a
+                alone = min(timed(lambda: a @ x) for _ in range(2)) / max(EIGHT_MACHINES)
+                # Long enough that the throttle's savings do not count.
+                times = [timed(lambda: client.multiply(left, x))]
+                while sum(times) < 1:
+                    times.append(timed(lambda: client.multiply(left, x)))
+                yield f"{side} x {side}, {case}", statistics.mean(times[1:] or times) / alone
 
 
-def slow_link() -> Iterator[str]:
+@in_sittings
+def slow_link() -> Figures:
     """put and get by a new client, with one agent behind 10 Mbit/s, over the same with all at 1 Gbit/s."""
     a = np.random.default_rng(1).random((4096, 4096))
-    ratios: dict[str, list[float]] = defaultdict(list)
     with gigabit_hosts() as hosts, agents_on(hosts, {"capacity": 10}) as agents:
 
         def put(name: str) -> float:
@@ -118,11 +114,8 @@ def slow_link() -> Iterator[str]:
             np.testing.assert_allclose(fetched[0], a, rtol=0, atol=1e-13)
             return seconds
 
-        for _ in range(SITTINGS):
-            hosts.shape(0, "1gbit")
-            usual_put, usual_get = put("before"), get("before")
-            hosts.shape(0, "10mbit")
-            ratios["put"].append(put("after") / usual_put)
-            ratios["get"].append(get("after") / usual_get)
-            ratios["get of an earlier put"].append(get("before") / usual_get)
-    yield f"{a.nbytes // MIB} MiB: " + "  ".join(f"{what} {spread(values)}" for what, values in ratios.items())
+        usual_put, usual_get = put("before"), get("before")
+        hosts.shape(0, "10mbit")
+        yield "put", put("after") / usual_put
+        yield "get", get("after") / usual_get
+        yield "get of an earlier put", get("before") / usual_get

@@ -23,7 +23,8 @@ from scipy.sparse.linalg import LinearOperator, svds
 
 import prorata
 
-from .workloads import MIB, SITTINGS, Array, spread
+from .sittings import SITTINGS, spread
+from .workloads import MIB, Array
 
 ROWS, COLUMNS, K = 100_000, 5000, 10
 ACCURACY = 1e-6  # of the singular values

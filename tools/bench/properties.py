@@ -5,7 +5,6 @@ from __future__ import annotations
 import statistics
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -25,78 +24,73 @@ from .pca import pca
 from .queues import forecast, queues
 from .regression import regression
 from .scale import crowd, fairness, latency, names
+from .sittings import Figures, in_sittings, timed
 from .sparse import sparse_files, sparse_large
 from .streaming import appends, many_files, put_cost
 from .upkeep import repair, swap
-from .workloads import EIGHT_MACHINES, MIB, SITTINGS, WORKLOADS, spread, timed
+from .workloads import EIGHT_MACHINES, MIB, WORKLOADS
 from .workstation import workstation
 
 
-def kernel() -> Iterator[str]:
-    """One single-threaded agent against one BLAS call, transfer included."""
+@in_sittings
+def kernel() -> Figures:
+    """4096 cubed on one single-threaded agent against one BLAS call, transfer included."""
     a, x = np.random.default_rng(1).random((2, 4096, 4096))
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), [{}]) as agents:
         agents.up()
         with prorata.connect(agents.file) as client:
             require_right(client.multiply(a, x), a, x)
-            pairs = [(timed(lambda: a @ x), timed(lambda: client.multiply(a, x))) for _ in range(3)]
-    direct, ours = np.median(pairs, axis=0)
-    yield f"4096 cubed: one BLAS call {direct:.2f} s, one agent {ours:.2f} s, ratio {ours / direct:.2f}"
+            direct, ours = timed(lambda: a @ x), timed(lambda: client.multiply(a, x))
+    yield "one agent, s", ours
+    yield "over one BLAS call", ours / direct
 
 
-def shares() -> Iterator[str]:
+@in_sittings
+def shares() -> Figures:
     """How close the standing shares come to the true speeds, and how soon after two machines swap theirs."""
     a, x = WORKLOADS["batch"].operands()
-    errors: dict[str, list[float]] = defaultdict(list)
-    for _ in range(SITTINGS):
-        with throttled(EIGHT_MACHINES) as (_, governor, client):
-            stored = client.put("A", a)
-            for stage in ("after 4 s of work", "4 s of work after a 4:1 swap", "8 s of work after it"):
-                work_for(4, lambda: stored @ x)
-                time.sleep(1)  # agents at rest agree on what they have learnt
-                agreed = np.array([agent.share for agent in client.status(wait=10).agents])
-                errors[stage].append(np.abs(agreed / np.array(governor.speeds[:]) - 1).max())
-                if stage == "after 4 s of work":
-                    governor.speeds[0], governor.speeds[-1] = governor.speeds[-1], governor.speeds[0]
-    for stage, worst in errors.items():
-        yield f"{stage}: the worst share is {spread(worst, 100, 1)} percent off"
+    with throttled(EIGHT_MACHINES) as (_, governor, client):
+        stored = client.put("A", a)
+        for stage in ("after 4 s of work", "4 s of work after a 4:1 swap", "8 s of work after it"):
+            work_for(4, lambda: stored @ x)
+            time.sleep(1)  # agents at rest agree on what they have learnt
+            agreed = np.array([agent.share for agent in client.status(wait=10).agents])
+            yield f"{stage}, the worst share is off by %", 100 * np.abs(agreed / governor.speeds[:] - 1).max()
+            if stage == "after 4 s of work":
+                governor.speeds[0], governor.speeds[-1] = governor.speeds[-1], governor.speeds[0]
 
 
-def slow_machine() -> Iterator[str]:
+@in_sittings
+def slow_machine() -> Figures:
     """A stored product with and without one more machine, ten times slower than the rest."""
     for name in ("batch", "step"):
         workload = WORKLOADS[name]
         a, x = workload.operands()
-        times: dict[bool, list[float]] = {False: [], True: []}
-        for with_slow in (False, True, True, False):  # in this order, so that a drift of the machine cancels
-            with throttled([0.24] * 4 + [0.024] * with_slow) as (_, _, client):
+        seconds = []
+        for speeds in ([0.24] * 4, [0.24] * 4 + [0.024]):
+            with throttled(speeds) as (_, _, client):
                 product = trained(client, workload, a, x)
-                times[with_slow] += [timed(product) for _ in range(workload.products)]
-        four, five = (statistics.median(times[with_slow]) for with_slow in (False, True))
-        yield f"{name}: four machines {four:.3f} s, with the slow one {five:.3f} s, ratio {five / four:.2f}"
+                seconds.append(statistics.median(timed(product) for _ in range(workload.products)))
+        yield f"{name}, with the slow machine over without", seconds[1] / seconds[0]
 
 
-def keys() -> Iterator[str]:
+@in_sittings
+def keys() -> Figures:
     """What encryption costs: the same work on the same throttled machines, without keys and with."""
+    choices: list[dict[str, str]] = [{}, {"keys": "keys"}]
     for name in ("batch", "step", "oneshot"):
         workload = WORKLOADS[name]
         a, x = workload.operands()
-        products: dict[bool, list[float]] = {False: [], True: []}
-        uploads: dict[bool, list[float]] = {False: [], True: []}
-        for has_keys in (False, True, True, False):  # in this order, so that a drift of the machine cancels
-            settings = {"keys": "keys"} if has_keys else {}
+        seconds = []
+        for settings in choices:
             with throttled(workload.speeds, None, **settings) as (_, _, client):
                 product = trained(client, workload, a, x)
-                products[has_keys] += [timed(product) for _ in range(workload.products)]
-                uploads[has_keys] += [timed(lambda: client.put("B", a)) for _ in range(2)]
-        times, puts = ([statistics.median(seen) for seen in kind.values()] for kind in (products, uploads))
-        yield (
-            f"{name}: product {times[0]:.3f} s, with keys {times[1]:.3f} s, ratio {times[1] / times[0]:.2f};"
-            f" put of {a.nbytes / 1e6:.0f} MB {puts[0]:.2f} s, with keys {puts[1]:.2f} s"
-        )
+                seconds.append(statistics.median(timed(product) for _ in range(workload.products)))
+        yield f"{name}, with keys over without", seconds[1] / seconds[0]
 
 
-def footprint() -> Iterator[str]:
+@in_sittings
+def footprint() -> Figures:
     """Time and memory at 250 MB and 2.5 GB on four unthrottled agents, and what they use when idle."""
     depth = 8192
     x = np.random.default_rng(1).random((depth, 64))
@@ -120,11 +114,12 @@ def footprint() -> Iterator[str]:
             before = [cpu_seconds(pid) for pid in agents.pids()]
             time.sleep(5)
             idle = max(cpu_seconds(pid) - spent for pid, spent in zip(agents.pids(), before)) / 5
-        yield (
-            f"{a.nbytes / 1e9:.2f} GB: put {statistics.median(puts[1:]):.2f} s (first {puts[0]:.2f}),"
-            f" product {product:.3f} s, {max(blocks) / MIB:.0f} MiB of blocks an agent"
-            f" and a peak {beyond / MIB:.0f} MiB above that, idle {idle:.2%} of a core"
-        )
+        size = f"{a.nbytes / 1e9:.2f} GB"
+        yield f"{size}, first put, s", puts[0]
+        yield f"{size}, later puts, s", statistics.median(puts[1:])
+        yield f"{size}, product, s", product
+        yield f"{size}, an agent's peak above its blocks, MiB", beyond / MIB
+        yield f"{size}, an idle agent, % of a core", 100 * idle
 
 
 def accuracy() -> Iterator[str]:

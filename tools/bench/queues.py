@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,8 @@ from rig.cluster import Cluster, report
 from rig.reference import require_right
 
 from .comparison import throttled, trained, work_for
-from .workloads import MIB, SITTINGS, WORKLOADS, Array, Workload, spread, timed
+from .sittings import Figures, in_sittings, timed
+from .workloads import MIB, WORKLOADS, Array, Workload
 
 SPEEDS = (1 / 6,) * 6
 BUSY = 3  # of those machines, which hold the matrix of the other work
@@ -26,7 +27,7 @@ SINKS = 3
 CONNECTIONS = 6
 LOAD = 0.85
 OTHER_LOAD = 0.5  # of the busy machines
-SPELLS = 4
+SPELLS = 2
 SPELL_SECONDS = 25
 
 Action = Callable[[], object]
@@ -65,7 +66,8 @@ def file_for(agents: Cluster, name: str, **settings: object) -> Path:
     return file
 
 
-def queues() -> Iterator[str]:
+@in_sittings
+def queues() -> Figures:
     generator = np.random.default_rng(1)
     a, x = generator.random((4096, 1024)), generator.random((1024, 768))
     # Or the agents would spread the other work over all machines.
@@ -83,34 +85,29 @@ def queues() -> Iterator[str]:
         }
         own_rate = (LOAD - OTHER_LOAD * BUSY / len(SPEEDS)) / sinks[False][0].seconds_per_job(30)
         other_rate = OTHER_LOAD / other.seconds_per_job(4)
-        delays: dict[bool, list[list[float]]] = {ignores: [[] for _ in range(SINKS)] for ignores in sinks}
+        delays: dict[bool, list[float]] = {ignores: [] for ignores in sinks}
         for spell in range(SPELLS):
             rates = [own_rate / SINKS] * SINKS + [other_rate]
             arrivals = [np.sort(generator.uniform(0, SPELL_SECONDS, round(rate * SPELL_SECONDS))) for rate in rates]
             for ignores in (False, True) if spell % 2 else (True, False):  # so that a drift of the machine cancels
                 with ThreadPoolExecutor(SINKS + 1) as pool:
-                    served = pool.map(Sink.serve, [*sinks[ignores], other], arrivals)
-                    for of_sink, more in zip(delays[ignores], served):
-                        of_sink += more
+                    served = list(pool.map(Sink.serve, [*sinks[ignores], other], arrivals))
+                delays[ignores] += [delay for of_sink in served[:SINKS] for delay in of_sink]
         time.sleep(1)  # for the last jobs to close
         if sum(agent.memory_used > 16 * MIB for agent in client.status().agents) != BUSY:
             raise AssertionError("the other work did not stay on its machines")
-    means = {}
-    for ignores, by_sink in delays.items():
-        all_delays = np.concatenate(by_sink)
-        means[ignores] = all_delays.mean()
-        yield (
-            f"backlog {'ignored' if ignores else 'counted'}: {len(all_delays)} jobs, mean {means[ignores]:.2f} s,"
-            f" p99 {np.quantile(all_delays, 0.99):.2f} s; by sink " + ", ".join(f"{np.mean(d):.2f}" for d in by_sink)
-        )
-    yield f"counting it makes the mean {1 - means[False] / means[True]:.0%} lower"
+    yield "jobs", len(delays[False])
+    for ignores, seen in delays.items():
+        claims = "backlog ignored" if ignores else "backlog counted"
+        yield f"{claims}, mean delay, s", statistics.mean(seen)
+        yield f"{claims}, p99, s", float(np.quantile(seen, 0.99))
 
 
-def forecast() -> Iterator[str]:
+@in_sittings
+def forecast() -> Figures:
     """The simulator, fed with the agents' own block times, against the products that gave those."""
     for name in ("batch", "step"):
-        ratios = [_forecast_over_measured(WORKLOADS[name]) for _ in range(SITTINGS)]
-        yield f"{name}: the forecast is {spread(ratios)} of the measured time"
+        yield f"{name}, over the measured time", _forecast_over_measured(WORKLOADS[name])
 
 
 def _forecast_over_measured(workload: Workload) -> float:

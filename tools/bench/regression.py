@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import tempfile
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from .comparison import throttled
-from .workloads import timed
+from .sittings import Figures, in_sittings, timed
 
 SIZE = 8160
 STEPS = 100
 SPEEDS = (1 / 18,) * 6 + (2 / 18,) * 6
 
 
-def regression() -> Iterator[str]:
+@in_sittings
+def regression() -> Figures:
     table = np.random.default_rng(1).random((SIZE, SIZE + 1))
     one_core = min(timed(lambda: table @ table[0]) for _ in range(5))
     answers = []
@@ -42,5 +42,6 @@ def regression() -> Iterator[str]:
                 alive = len(agents.pids())
             answers.append(np.array(list(fit["coefficients"].values())))
             product = fit["seconds"] / fit["products"]
-            yield f"{alive} agents left: a step takes {2 * product:.3f} s, {product / one_core:.2f} times the limit"
-    yield f"the kill changed the coefficients by {np.abs(answers[1] - answers[0]).max() / np.abs(answers[0]).max():.1e}"
+            yield f"{alive} agents left, a step, s", 2 * product
+            yield f"{alive} agents left, over the limit", product / one_core
+    yield "the kill changed the coefficients by", np.abs(answers[1] - answers[0]).max() / np.abs(answers[0]).max()

@@ -14,7 +14,8 @@ from mpi4py import MPI
 
 from rig.reference import require_right
 
-from .workloads import Array, timed
+from .sittings import timed
+from .workloads import Array
 
 GRID = (2, 4)
 BLOCK = 128

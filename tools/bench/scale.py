@@ -21,7 +21,8 @@ from rig.reference import require_right
 
 from .comparison import throttled
 from .mpi import time_mpi
-from .workloads import EIGHT_MACHINES, SITTINGS, TINY, WORKLOADS, spread, timed
+from .sittings import Figures, in_sittings, timed
+from .workloads import EIGHT_MACHINES, TINY, WORKLOADS
 
 
 @contextlib.contextmanager
@@ -35,25 +36,27 @@ def equal_agents(
             yield agents, client
 
 
-def latency() -> Iterator[str]:
-    """A stored 1536 x 512 times a vector, and the same as a one-shot job, in milliseconds."""
+@in_sittings
+def latency() -> Figures:
+    """A stored 1536 x 512 times a vector, and the same as a one-shot job."""
     a, x = TINY.operands()
     for count in (2, 8, 32):
-        seconds: dict[str, list[float]] = defaultdict(list)
-        for _ in range(SITTINGS):
-            with equal_agents(count) as (_, client):
-                stored = client.put("A", a)
-                require_right(stored @ x, a, x)
-                seconds["stored"].append(statistics.median(timed(lambda: stored @ x) for _ in range(TINY.products)))
-                seconds["one-shot"].append(statistics.median(timed(lambda: client.multiply(a, x)) for _ in range(30)))
-            theirs = time_mpi(["bench.mpi_ranks", "tiny"], count + 1, None, "steady", TINY.products)
-            if isinstance(theirs, str):
-                raise RuntimeError(f"MPI {theirs}")
-            seconds["MPI"].append(statistics.median(theirs))
-        yield f"{count:2} agents: " + "  ".join(f"{what} {spread(times, 1e3)}" for what, times in seconds.items())
+        with equal_agents(count) as (_, client):
+            stored = client.put("A", a)
+            require_right(stored @ x, a, x)
+            seconds = {
+                "stored": [timed(lambda: stored @ x) for _ in range(TINY.products)],
+                "one-shot": [timed(lambda: client.multiply(a, x)) for _ in range(30)],
+            }
+        theirs = time_mpi(["bench.mpi_ranks", "tiny"], count + 1, None, "steady", TINY.products)
+        if isinstance(theirs, str):
+            raise RuntimeError(f"MPI {theirs}")
+        for what, times in {**seconds, "MPI": theirs}.items():
+            yield f"{count} agents, {what}, ms", 1000 * statistics.median(times)
 
 
-def crowd() -> Iterator[str]:
+@in_sittings
+def crowd() -> Figures:
     """128 agents through a minute of products, and then the death of one."""
     count = 128
     generator = np.random.default_rng(1)
@@ -61,7 +64,7 @@ def crowd() -> Iterator[str]:
     small, vector = TINY.operands()
     started = time.monotonic()
     with equal_agents(count) as (agents, client):
-        yield f"{count} agents have started and settled after {time.monotonic() - started:.1f} s"
+        yield "until all have started and settled, s", time.monotonic() - started
         stored = client.put("A", a)
         require_right(stored @ x, a, x)
         products = {
@@ -77,60 +80,57 @@ def crowd() -> Iterator[str]:
                 seconds[name].append(timed(product))
             status = client.status()
             looks.append(status.settled and all(agent.up for agent in status.agents))
-        losses = sum(agents.log(index).count("lost ") for index in range(count))
-        yield "; ".join(f"{name}: {statistics.median(times):.3f} s" for name, times in seconds.items())
-        yield f"settled at {sum(looks)} of {len(looks)} looks; {losses} losses in the logs"
+        yield from ((f"{name}, s", statistics.median(times)) for name, times in seconds.items())
+        yield "settled at % of the looks", 100 * statistics.mean(looks)
+        yield "losses in the logs", sum(agents.log(index).count("lost ") for index in range(count))
         agents.kill(count // 2)
         killed = time.monotonic()
         while f"lost n{count // 2}" not in agents.log(0):
             time.sleep(0.05)
-        yield f"a killed agent is out after {time.monotonic() - killed:.1f} s"
+        yield "until a killed agent is out, s", time.monotonic() - killed
 
 
-def fairness() -> Iterator[str]:
+@in_sittings
+def fairness() -> Figures:
     """Tiny products while another client's product of several seconds runs."""
     a, _ = WORKLOADS["batch"].operands()
     wide = np.random.default_rng(1).random((a.shape[1], 2048))
     small, vector = TINY.operands()
-    figures: dict[str, list[float]] = defaultdict(list)
-    for _ in range(SITTINGS):
-        with throttled(EIGHT_MACHINES) as (agents, _, client), prorata.connect(agents.file) as other:
-            large, tiny = other.put("large", a), client.put("tiny", small)
-            figures["the long product alone"].append(timed(lambda: large @ wide))
-            time.sleep(2)  # for the agents to forget that they have two clients
-            with ThreadPoolExecutor(1) as pool:
-                running = pool.submit(timed, lambda: large @ wide)
-                time.sleep(figures["the long product alone"][-1] / 3)
-                waits = []
-                while not running.done():
-                    waits.append(timed(lambda: tiny @ vector))
-            figures["beside the tiny ones"].append(running.result())
-            figures["a tiny one at worst"].append(max(waits))
-            figures["at the median"].append(statistics.median(waits))
-    yield "  ".join(f"{what} {spread(seconds)} s" for what, seconds in figures.items())
+    with throttled(EIGHT_MACHINES) as (agents, _, client), prorata.connect(agents.file) as other:
+        large, tiny = other.put("large", a), client.put("tiny", small)
+        alone = timed(lambda: large @ wide)
+        time.sleep(2)  # for the agents to forget that they have two clients
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(timed, lambda: large @ wide)
+            time.sleep(alone / 3)
+            waits = []
+            while not running.done():
+                waits.append(timed(lambda: tiny @ vector))
+    yield "the long product alone, s", alone
+    yield "beside the tiny ones, s", running.result()
+    yield "a tiny one, s", statistics.median(waits)
+    yield "at worst, s", max(waits)
 
 
-def names() -> Iterator[str]:
+@in_sittings
+def names() -> Figures:
     """What 500 stored names cost six agents with state directories, and how long their repair takes."""
     a = np.random.default_rng(1).random((200, 50))
-    figures: dict[str, list[float]] = defaultdict(list)
-    for _ in range(SITTINGS):
-        with equal_agents(6, keeps_state=True, repair_after="1s") as (agents, client):
+    with equal_agents(6, keeps_state=True, repair_after="1s") as (agents, client):
 
-            def idle_cpu() -> float:
-                time.sleep(1)
-                before = sum(map(cpu_seconds, agents.pids()))
-                time.sleep(8)
-                return sum(map(cpu_seconds, agents.pids())) - before
+        def idle_cpu() -> float:
+            time.sleep(1)
+            before = sum(map(cpu_seconds, agents.pids()))
+            time.sleep(8)
+            return sum(map(cpu_seconds, agents.pids())) - before
 
-            client.put("first", a)
-            few = idle_cpu()
-            puts = [timed(lambda: client.put(f"m{number}", a)) for number in range(500)]
-            figures["put, over that with few"].append(statistics.median(puts[-40:]) / statistics.median(puts[:40]))
-            figures["idle CPU, over that with one"].append(idle_cpu() / few)
-            agents.kill(5)
-            killed = time.monotonic()
-            while any(matrix.can_lose < 1 for matrix in client.ls()):
-                time.sleep(0.5)
-            figures["seconds from a kill until all are repaired"].append(time.monotonic() - killed)
-    yield "  ".join(f"{what} {spread(values)}" for what, values in figures.items())
+        client.put("first", a)
+        few = idle_cpu()
+        puts = [timed(lambda: client.put(f"m{number}", a)) for number in range(500)]
+        yield "put, over that with few", statistics.median(puts[-40:]) / statistics.median(puts[:40])
+        yield "idle CPU, over that with one", idle_cpu() / few
+        agents.kill(5)
+        killed = time.monotonic()
+        while any(matrix.can_lose < 1 for matrix in client.ls()):
+            time.sleep(0.5)
+        yield "from a kill until all are repaired, s", time.monotonic() - killed

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterator
 
 import numpy as np
 import scipy.io
@@ -13,11 +12,13 @@ from rig.cluster import PROGRAM
 from rig.processes import resident_bytes
 from rig.reference import require_right
 
+from .sittings import Figures, in_sittings, timed
 from .streaming import eight_agents, seconds_and_peak
-from .workloads import MIB, sparse_matrix, timed
+from .workloads import MIB, sparse_matrix
 
 
-def sparse_files() -> Iterator[str]:
+@in_sittings
+def sparse_files() -> Figures:
     """A Matrix Market file times a vector, as one command on a running cluster."""
     with eight_agents() as (agents, _):
         a_file, x_file, y_file = (agents.folder / name for name in ("a.mtx", "x.npy", "y.npy"))
@@ -28,10 +29,13 @@ def sparse_files() -> Iterator[str]:
             words = PROGRAM, "multiply", a_file, x_file, "-o", y_file, "-c", agents.file
             seconds, peak = np.median([seconds_and_peak(*words) for _ in range(5)], axis=0)
             require_right(np.load(y_file), a, x)
-            yield f"{a.nnz} non-zeros in {a_file.stat().st_size / MIB:.0f} MiB: {seconds:.2f} s, {peak / MIB:.0f} MiB"
+            size = f"{a.nnz} non-zeros in {a_file.stat().st_size / MIB:.0f} MiB"
+            yield f"{size}, s", seconds
+            yield f"{size}, peak, MiB", peak / MIB
 
 
-def sparse_large() -> Iterator[str]:
+@in_sittings
+def sparse_large() -> Figures:
     """Ten non-zeros in a row, in a square matrix of one million and of ten million rows."""
     for side in (1_000_000, 10_000_000):
         a, x = sparse_matrix(side, side, 10), np.random.default_rng(1).random(side)
@@ -48,8 +52,14 @@ def sparse_large() -> Iterator[str]:
                 raise RuntimeError("the transposed product is wrong")
             forward, back, local = (statistics.median(timed(lambda: left @ x) for _ in range(3))
                                     for left in (stored, stored.T, a))
-        yield (
-            f"{a.nnz} non-zeros: put {put:.1f} s with a peak of {peak / MIB:.0f} MiB; bytes"
-            f" {stored.nbytes / csr_bytes:.2f} and resident {resident / csr_bytes:.2f} times CSR; first product"
-            f" {first:.2f} s, later ones {forward:.2f} s, transposed {back:.2f} s; SciPy alone {local:.2f} s"
-        )
+        figures = {
+            "put, s": put,
+            "its peak, MiB": peak / MIB,
+            "bytes over CSR": stored.nbytes / csr_bytes,
+            "resident over CSR": resident / csr_bytes,
+            "first product, s": first,
+            "later ones, s": forward,
+            "transposed, s": back,
+            "SciPy alone, s": local,
+        }
+        yield from ((f"{side} rows, {label}", figure) for label, figure in figures.items())

@@ -9,7 +9,6 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -20,7 +19,8 @@ from rig.cluster import PROGRAM, Cluster
 from rig.processes import resident_bytes
 
 from .scale import equal_agents
-from .workloads import MIB, timed
+from .sittings import Figures, in_sittings, timed
+from .workloads import MIB
 
 # A child inherits its parent's peak of memory, so a fresh interpreter starts it.
 _MEASURE = """
@@ -47,7 +47,8 @@ def seconds_and_peak(*words: object) -> tuple[float, int]:
     return time.perf_counter() - started, int(peak)
 
 
-def put_cost() -> Iterator[str]:
+@in_sittings
+def put_cost() -> Figures:
     """The client's CPU time for each GB, as the median of three puts."""
     generator = np.random.default_rng(1)
     arrays: list[Any] = [generator.random((16384, 4096)), generator.integers(0, 3, (131072, 4096), np.int8)]
@@ -62,10 +63,11 @@ def put_cost() -> Iterator[str]:
                     costs.append((sum(resource.getrusage(resource.RUSAGE_SELF)[:2]) - before) / a.nbytes * 1e9)
                     client.rm("A")
                 manner = ("in pieces" if is_streamed else "whole") + (", with keys" if settings else "")
-                yield f"{a.dtype} {manner}: {statistics.median(costs):.2f} s of CPU for each GB"
+                yield f"{a.dtype} {manner}, s of CPU for each GB", statistics.median(costs)
 
 
-def many_files() -> Iterator[str]:
+@in_sittings
+def many_files() -> Figures:
     """6 and 60 files of 100 MB of int8, with five planted components, and then SciPy's svds."""
     generator = np.random.default_rng(1)
     loadings = generator.integers(-1, 2, (5, 20000), np.int8)
@@ -80,13 +82,14 @@ def many_files() -> Iterator[str]:
                 os.remove(file)
             svds, svds_peak = seconds_and_peak(sys.executable, "-c", _SVDS, agents.file)
             resident = sum(map(resident_bytes, agents.pids())) / (count * 1e8)
-        yield (
-            f"{count / 10} GB: put {put:.1f} s with a peak of {put_peak / MIB:.0f} MiB; svds {svds:.1f} s with"
-            f" {svds_peak / MIB:.0f} MiB; the agents' resident memory is {resident:.2f} times the data"
-        )
+        yield f"{count} files, put, s", put
+        yield f"{count} files, svds, s", svds
+        yield f"{count} files, the client's peak, MiB", max(put_peak, svds_peak) / MIB
+        yield f"{count} files, the agents' resident memory over the data", resident
 
 
-def appends() -> Iterator[str]:
+@in_sittings
+def appends() -> Figures:
     """1,000 appends of 10 rows, beside one put of the same matrix."""
     generator = np.random.default_rng(1)
     a, x = generator.random((11000, 1000)), generator.random(1000)
@@ -102,7 +105,7 @@ def appends() -> Iterator[str]:
         if not np.array_equal(both[0].get(), a):
             raise RuntimeError("the appended rows are wrong")
     after_appends, after_put = np.median(pairs, axis=0)
-    yield (
-        f"an append takes {1000 * statistics.median(times):.0f} ms, or {1000 * statistics.mean(times):.0f} ms with"
-        f" merges; after {idle:.0f} s of rest a product takes {after_appends / after_put:.2f} times that after one put"
-    )
+    yield "an append, ms", 1000 * statistics.median(times)
+    yield "with merges, ms", 1000 * statistics.mean(times)
+    yield "rest until one segment is left, s", idle
+    yield "a product then, over that after one put", after_appends / after_put

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Iterator
 
 from rig.reference import require_right
 
 from .comparison import throttled, trained
-from .workloads import EIGHT_MACHINES, WORKLOADS, timed
+from .sittings import Figures, in_sittings, timed
+from .workloads import EIGHT_MACHINES, WORKLOADS
 
 SETTLING_SECONDS = 90  # three times the default 'rebalance_after'
 
 
-def swap() -> Iterator[str]:
+@in_sittings
+def swap() -> Figures:
     """Two machines swap speeds 4:1 for good, and no command is given."""
     workload = WORKLOADS["batch"]
     a, x = workload.operands()
@@ -35,13 +36,15 @@ def swap() -> Iterator[str]:
         fresh = client.put("B", a)
         pairs = [(timed(product), timed(lambda: fresh @ x)) for _ in range(7)]
         healed, anew = (statistics.median(times) for times in zip(*pairs))
-        moves = [line.partition("rebalanced 'A': ")[2] for line in agents.log(0).splitlines() if "rebalanced" in line]
-    yield f"before {before:.2f} s, after the swap {statistics.median(unmoved):.2f} s"
-    yield "not rebalanced" if moved_after is None else f"rebalanced after {moved_after:.0f} s: {'; '.join(moves)}"
-    yield f"then {healed:.2f} s, and after a fresh put {anew:.2f} s, ratio {healed / anew:.2f}"
+    yield "before the swap, s", before
+    yield "after it, s", statistics.median(unmoved)
+    if moved_after is not None:
+        yield "until the agents have moved blocks, s", moved_after
+    yield "in the end, over the time after a fresh put", healed / anew
 
 
-def repair() -> Iterator[str]:
+@in_sittings
+def repair() -> Figures:
     """Products before, during and after the repair that follows the death of one of the fastest machines."""
     workload = WORKLOADS["batch"]
     a, x = workload.operands()
@@ -56,4 +59,5 @@ def repair() -> Iterator[str]:
                 break
         require_right(product(), a, x)
     for state, seen in times.items():
-        yield f"{state}: {len(seen)} products" + (f" of {statistics.median(seen):.2f} s" if seen else "")
+        if seen:
+            yield f"{state}, s", statistics.median(seen)

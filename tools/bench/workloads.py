@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
-import time
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +11,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating[Any]]
 MIB = 1 << 20
-SITTINGS = 3
 
 # In cores. Each set adds up to one, which leaves the other of two cores to the sink and the governor.
 EIGHT_MACHINES = tuple(sixteenths / 16 for sixteenths in (1, 1, 1, 1, 2, 2, 4, 4))
@@ -69,16 +65,3 @@ WORKLOADS = {
 }
 # Too small to be worth a cluster, and so a measure of latency. Its workers are not throttled.
 TINY = Workload((1536, 512), (512,), True, 300, ("steady",))
-
-
-def timed(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
-
-
-def spread(values: Sequence[float], factor: float = 1, digits: int = 2) -> str:
-    """The median of some sittings' figures, and their range."""
-    figures = statistics.median(values), min(values), max(values)
-    middle, low, high = (f"{factor * figure:.{digits}f}" for figure in figures)
-    return f"{middle} ({low}-{high})"

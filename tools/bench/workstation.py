@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import concurrent.futures
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +14,7 @@ import numpy as np
 import prorata
 from rig.cluster import Cluster
 
-from .workloads import timed
+from .sittings import Figures, in_sittings, timed
 
 OWNER_SECONDS = 4
 
@@ -30,7 +28,7 @@ print(time.process_time() / (time.monotonic() - started))
 """
 
 
-def beside_the_owner(nice: int, own_session: bool) -> str:
+def beside_the_owner(nice: int, own_session: bool) -> Figures:
     """One agent computes without pause on the owner's core. A second one would report it if it fell silent."""
     on_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     a = np.random.default_rng(0).standard_normal((4096, 2048))
@@ -50,14 +48,14 @@ def beside_the_owner(nice: int, own_session: bool) -> str:
                         work = pool.submit(lambda: stored @ a[:2048])
                     concurrent.futures.wait([work], timeout=0.1)
                 work.result()
-        return (
-            f"the owner has {float(owner.communicate()[0]):.0%} of the core; the agent answers in "
-            f"{statistics.median(answers) * 1e3:.1f} ms, at worst {max(answers) * 1e3:.0f} ms, "
-            f"and was lost {agents.log(1).count('lost n0')} times"
-        )
+        yield "the owner's part of the core, %", 100 * float(owner.communicate()[0])
+        yield "the agent's slowest answer, ms", 1000 * max(answers)
+        yield "times that it was lost", agents.log(1).count("lost n0")
 
 
-def workstation() -> Iterator[str]:
+@in_sittings
+def workstation() -> Figures:
     for nice, own_session in ((0, True), (19, True), (19, False)):
         where = "its own" if own_session else "the owner's"
-        yield f"nice {nice} in {where} session: {beside_the_owner(nice, own_session)}"
+        for label, figure in beside_the_owner(nice, own_session):
+            yield f"nice {nice} in {where} session, {label}", figure
