@@ -91,6 +91,14 @@ std::vector<Contact> Membership::out_neighbours() const {
   return neighbours;
 }
 
+std::optional<Contact> Membership::contact_of(const std::string& name) const {
+  for (const std::vector<Member>* nodes : {&view_.members, &roster_.nodes}) {
+    const auto found = std::ranges::find(*nodes, name, &Member::name);
+    if (found != nodes->end()) return found->contact();
+  }
+  return std::nullopt;
+}
+
 std::optional<Duration> Membership::round_trip_to(const std::string& name) const {
   const auto found = round_trips_.find(name);
   return found == round_trips_.end() ? std::nullopt : std::optional(found->second);
@@ -195,18 +203,22 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   std::map<ViewId, std::size_t> answers_from;
   for (const auto& [name, answer] : call.answers) ++answers_from[answer.view];
 
+  const auto answered = [&](const Member& node) { return node.name == self_.name || call.answers.contains(node.name); };
+  const bool have_all_answered = std::ranges::all_of(roster_.nodes, answered);
+
   std::vector<Member> present{self_};
   bool overtaken = false;
   for (const auto& [name, answer] : call.answers) {
     const bool ours = answer.view <= view_.id && view_.find(name, answer.sender.incarnation);
     // Another view joins whole or not at all. Otherwise two nodes that cannot reach each other would keep pulling the
-    // remaining members into their own views.
-    if (!ours && answers_from[answer.view] < answer.peers) continue;
+    // remaining members into their own views. If all nodes have answered, so have its members, wherever they now are.
+    const bool is_whole =
+        answers_from[answer.view] >= answer.peers || (have_all_answered && answer.roster_digest == roster_digest_);
+    if (!ours && !is_whole) continue;
     present.push_back(answer.sender);
     overtaken = overtaken || answer.view > view_.id;
   }
 
-  const auto answered = [&](const Member& node) { return node.name == self_.name || call.answers.contains(node.name); };
   const bool all_taken = present.size() == call.answers.size() + 1;
   const bool complete = all_taken && std::ranges::all_of(view_.members, answered);
   const Duration waited = now - call.started;
@@ -214,7 +226,7 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   const bool is_over =
       waited >= timing::roll_call_max + slack_ &&
       (now - call.last_news >= (timing::roll_call_max / 3) + slack_ || waited >= 4 * (timing::roll_call_max + slack_));
-  if (is_over || (complete && (waited >= timing::roll_call_period || std::ranges::all_of(roster_.nodes, answered)))) {
+  if (is_over || (complete && (waited >= timing::roll_call_period || have_all_answered))) {
     conclude(call, std::move(present), overtaken, now);
     return;
   }

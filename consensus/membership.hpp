@@ -64,6 +64,7 @@ class Membership {
   [[nodiscard]] bool is_everyone_present() const { return view_.members.size() >= roster_.nodes.size(); }
   [[nodiscard]] bool has_departed(const Member& member) const;  // whether it has sent this agent a farewell
   [[nodiscard]] std::vector<Contact> out_neighbours() const;
+  [[nodiscard]] std::optional<Contact> contact_of(const std::string& name) const;  // by the view, or else the roster
   [[nodiscard]] std::optional<Duration> round_trip_to(const std::string& name) const;
 
  private:

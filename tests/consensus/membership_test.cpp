@@ -27,6 +27,44 @@ double settled_fraction(Stage& stage, const std::vector<std::size_t>& group, Dur
   return settled / 200;
 }
 
+// The membership of the first of some nodes, to which a test plays the others.
+class Caller {
+ public:
+  explicit Caller(std::size_t nodes) : roster_(roster_of(nodes)), membership_(roster_.nodes[0], roster_, start_) {}
+
+  void hears_of(ViewId view, std::ptrdiff_t first_nodes, Duration after) {
+    const auto first = roster_.nodes.begin();
+    membership_.receive(make_view(view, roster_, {first, first + first_nodes}), start_ + after);
+  }
+  void is_answered(std::size_t node, ViewId view, std::size_t peers, Duration after) {
+    const Beat answer{.sender = roster_.nodes[node],
+                      .view = view,
+                      .asks = {},
+                      .answers = start_ + after,
+                      .peers = peers,
+                      .roster_digest = roster_.digest_of_names()};
+    membership_.receive(answer, start_ + after);
+  }
+  const View& view_after(Duration after) {
+    static_cast<void>(membership_.step(start_ + after));
+    return membership_.view();
+  }
+
+ private:
+  static Roster roster_of(std::size_t nodes) {
+    Roster roster{.nodes = {}, .overlay = generate_overlay(OverlayKind::ring, nodes)};
+    for (std::size_t node = 0; node < nodes; ++node) {
+      const std::string name = sim::World::name_of(node);
+      roster.nodes.push_back({name, name + ":1", node + 1});
+    }
+    return roster;
+  }
+
+  Instant start_{1h};
+  Roster roster_;
+  Membership membership_;
+};
+
 }  // namespace
 
 TEST_CASE("shares settle within 5 s of a death, a restart, a freeze and a return") {
@@ -236,25 +274,28 @@ TEST_CASE("a member that the overlay cannot tell of a view hears of it from whoe
 }
 
 TEST_CASE("a roll call that runs out while a new view is spreading drops nobody") {
-  const std::vector<Member> nodes{{"a", "a:1", 1}, {"b", "b:1", 2}, {"c", "c:1", 3}, {"d", "d:1", 4}};
-  const Roster roster{.nodes = nodes, .overlay = generate_overlay(OverlayKind::ring, nodes.size())};
-  const Instant start(1h);
-  Membership membership(nodes[0], roster, start);
-  const auto answer = [&](std::size_t node, ViewId view, std::size_t peers, Duration after) {
-    membership.receive({.sender = nodes[node], .view = view, .asks = {}, .answers = start + after, .peers = peers},
-                       start + after);
-  };
-  const ViewId without_d{2, 2};
-  const ViewId with_d{3, 4};
-  membership.receive(make_view(without_d, roster, {nodes[0], nodes[1], nodes[2]}), start);
-  answer(3, {1, 4}, 3, 0s);  // from a view that cannot join yet, so the call lasts to its end
-  answer(1, without_d, 2, 1ms);
-  answer(2, without_d, 2, 1ms);
-  answer(1, with_d, 3, timing::roll_call_max - 1ms);
-  static_cast<void>(membership.step(start + timing::roll_call_max));
-  CHECK(membership.view().id == without_d);
-  membership.receive(make_view(with_d, roster, nodes), start + timing::roll_call_max + 1ms);
-  CHECK(membership.is_everyone_present());
+  Caller a(5);  // of which the last never answers
+  const ViewId of_three{2, 2};
+  const ViewId of_four{3, 4};
+  a.hears_of(of_three, 3, 0s);
+  a.is_answered(3, {1, 4}, 3, 0s);  // from a view that cannot join yet, so the call lasts to its end
+  a.is_answered(1, of_three, 2, 1ms);
+  a.is_answered(2, of_three, 2, 1ms);
+  a.is_answered(1, of_four, 3, timing::roll_call_max - 1ms);
+  CHECK(a.view_after(timing::roll_call_max).id == of_three);
+  a.hears_of(of_four, 4, timing::roll_call_max + 1ms);
+  CHECK(a.view_after(timing::roll_call_max + 1ms).members.size() == 4);
+}
+
+TEST_CASE("a node whose members have all gone over to another view joins that at its first roll call") {
+  Caller a(4);
+  const ViewId of_three{2, 2};
+  a.hears_of(of_three, 3, 0s);
+  a.is_answered(3, {2, 1}, 3, 0s);  // from a view of all four, which lost the race
+  a.is_answered(1, of_three, 2, 1ms);
+  CHECK(a.view_after(1ms).members.size() == 3);
+  a.is_answered(2, of_three, 2, 2ms);
+  CHECK(a.view_after(2ms).members.size() == 4);
 }
 
 }  // namespace prorata
