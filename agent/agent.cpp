@@ -238,7 +238,7 @@ void Agent::handle(const Farewell& /*farewell*/, const Message& message) {
 }
 
 void Agent::handle(const CatalogDigests& digests, const Message& message) {
-  commits_.send_differences(digests, member_called(message.sender.name));
+  commits_.send_differences(digests, node_called(message.sender.name));
 }
 
 void Agent::handle(const CatalogUpdate& update, const Message& /*message*/) {
@@ -356,17 +356,20 @@ std::vector<Envelope> Agent::take_envelopes() {
   return envelopes;
 }
 
-// Resolves a recipient that is a member's name, or the sink id of a member's Maintenance. False if the name is gone.
+// Resolves a recipient that is a node's name, or the sink id of a member's Maintenance. False if the name is unknown.
 bool Agent::address(Envelope& envelope) const {
-  const std::vector<Member>& members = view().members;
-  const auto* sink = std::get_if<std::uint64_t>(&envelope.to);
-  if (sink == nullptr && !std::get<Contact>(envelope.to).address.empty()) return true;
-  const auto member = sink != nullptr ? std::ranges::find(members, *sink, &Member::incarnation)
-                                      : std::ranges::find(members, std::get<Contact>(envelope.to).name, &Member::name);
-  if (member == members.end()) return sink != nullptr;
-  envelope.message.is_for_sink = sink != nullptr;
-  envelope.to = member->contact();
-  return true;
+  if (const auto* sink = std::get_if<std::uint64_t>(&envelope.to)) {
+    const auto member = std::ranges::find(view().members, *sink, &Member::incarnation);
+    envelope.message.is_for_sink = member != view().members.end();
+    if (envelope.message.is_for_sink) envelope.to = member->contact();
+    return true;
+  }
+  const Contact& node = std::get<Contact>(envelope.to);
+  if (!node.address.empty()) return true;
+  // A job has every agent that its sink reaches. After a partial partition, they need not all be in one view.
+  const std::optional<Contact> contact = membership_.contact_of(node.name);
+  if (contact) envelope.to = *contact;
+  return contact.has_value();
 }
 
 std::optional<Batch> Agent::next_batch() {

@@ -12,10 +12,10 @@
 
 namespace prorata {
 
-// A sink, by its id, or a node. A Contact without an address is looked up in the view; if absent, nothing is sent.
+// A sink, by its id, or a node. A Contact without an address is looked up by its name; if unknown, nothing is sent.
 using Recipient = std::variant<std::uint64_t, Contact>;
 
-inline Recipient member_called(std::string name) { return Contact{.name = std::move(name), .address = ""}; }
+inline Recipient node_called(std::string name) { return Contact{.name = std::move(name), .address = ""}; }
 
 struct Envelope {
   Recipient to;

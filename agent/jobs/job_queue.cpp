@@ -74,7 +74,7 @@ void JobQueue::receive(const Sender& from, const Pull& pull, Outbox& outbox) con
   require(!is_pulled_by_sinks(pull.content) || pull.pieces.size() * pull.piece_bytes <= piece_bytes_max,
           "a small pull");
   require(pull.job.sink == pull.owner.sink || find<SummaJob>(pull.owner) == nullptr, "a result of the same sink's");
-  const Recipient to = is_pulled_by_sinks(pull.content) ? Recipient(from.id) : member_called(from.name);
+  const Recipient to = is_pulled_by_sinks(pull.content) ? Recipient(from.id) : node_called(from.name);
   const std::shared_ptr<Shard> shard = shard_of(pull.owner);
   if (shard && pull.content == Content::stored_blocks) {
     serve_blocks(pull, to, *shard, outbox);

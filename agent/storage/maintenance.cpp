@@ -77,7 +77,7 @@ void Maintenance::step(const View& view, std::size_t own_index, std::uint64_t& l
   Session::Effects effects = session_->step(now);
   for (NodeMessage& outgoing : effects.send) {
     logical_time = std::max(logical_time, outgoing.message.clock);
-    outbox_.send(member_called(session_->settings().nodes[outgoing.node].name), std::move(outgoing.message.body),
+    outbox_.send(node_called(session_->settings().nodes[outgoing.node].name), std::move(outgoing.message.body),
                  outgoing.message.payload);
   }
   wake_at_ = effects.wake_at;

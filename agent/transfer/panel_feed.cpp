@@ -150,7 +150,7 @@ void PanelFeed::fetch(Instant now, Outbox& outbox) {
     if (panels_[index].is_whole || panels_[index].is_read_here) continue;
     if (const std::optional<HolderId> place = upstream_for(index)) {
       wanted[*place].push_back(static_cast<ObjectId>(index));
-      pullers_.try_emplace(*place, member_called(ring_[*place].name), form_);
+      pullers_.try_emplace(*place, node_called(ring_[*place].name), form_);
     } else {
       read_here(index);
     }

@@ -114,7 +114,7 @@ void PartReader::step(Instant now, Outbox& outbox) {
     const HolderId holder = source_.surviving.layout.holder_of[block];
     by_holder[holder].push_back(block);
     const Pull form{settings_.job, Content::stored_blocks, source_.part, chunking_.piece_bytes};
-    const Puller& puller = pullers_.try_emplace(holder, member_called(source_.holders[holder]), form).first->second;
+    const Puller& puller = pullers_.try_emplace(holder, node_called(source_.holders[holder]), form).first->second;
     if (puller.silence(now) > timing::holder_silence_max) failure_ = "it has no answer from " + source_.holders[holder];
   }
   for (auto& [holder, puller] : pullers_) puller.pull(by_holder[holder], reassembly_, now, outbox);

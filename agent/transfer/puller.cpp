@@ -16,7 +16,7 @@ void Puller::pull(std::span<const ObjectId> wanted, const Reassembly& reassembly
 }
 
 bool Puller::expects(const Sender& from, const Pieces& answer) const {
-  return answer.content == form_.content && (peer_ == Recipient(from.id) || peer_ == member_called(from.name));
+  return answer.content == form_.content && (peer_ == Recipient(from.id) || peer_ == node_called(from.name));
 }
 
 void Puller::note(const Pieces& answer, Instant now) {

@@ -8,7 +8,7 @@ Relay::Relay(Stamp job, std::optional<Upstream> upstream, Download& download, By
       pulls_(download.reassembly().chunking()),
       upstream_(upstream.value_or(Upstream{})) {
   const std::size_t piece_bytes = download.reassembly().chunking().piece_bytes;
-  if (upstream) puller_.emplace(member_called(upstream->name), Pull{job, Content::x, job, piece_bytes});
+  if (upstream) puller_.emplace(node_called(upstream->name), Pull{job, Content::x, job, piece_bytes});
 }
 
 void Relay::receive(const Sender& from, const Pieces& answer, const Bytes& payload, Instant now) {

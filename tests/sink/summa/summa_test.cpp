@@ -25,8 +25,10 @@ class Mill : public test::Stage {
  public:
   static constexpr std::size_t side = 288;
 
-  explicit Mill(std::size_t count = 6, std::size_t tolerate = 1, std::size_t memory = 64 * mebibyte)
-      : Stage(std::vector<double>(count, work_of(side, side, side) / 8 / real(count))), sink(add_sink(tolerate, 4096)) {
+  explicit Mill(std::size_t count = 6, std::size_t tolerate = 1, std::size_t memory = 64 * mebibyte,
+                OverlayKind overlay = OverlayKind::exponential)
+      : Stage(std::vector<double>(count, work_of(side, side, side) / 8 / real(count)), overlay),
+        sink(add_sink(tolerate, 4096)) {
     network.delay = 200us;
     for (sim::Machine& machine : machines) machine.memory = memory;
     up();
@@ -144,6 +146,25 @@ TEST_CASE("a dead, frozen or slow agent does not hold the ring up, and its block
   CHECK(made.report.rows_rebuilt > 0);
   CHECK(made.stored->info.can_lose == 1);
   if (mill.link_speeds.empty()) CHECK(mill.seconds < 1.15 * undisturbed);
+}
+
+TEST_CASE("agents that reach each other pass blocks on even while they are in different views") {
+  Mill mill(4, 2, 64 * mebibyte, OverlayKind::ring);
+  mill.put_both();
+  const auto cut_off = [&](std::size_t agent, bool is_cut_off) {
+    for (const std::size_t other : {std::size_t{0}, std::size_t{1}, mill.sink}) {
+      mill.set_blocked(agent, other, is_cut_off);
+      mill.set_blocked(other, agent, is_cut_off);
+    }
+  };
+  cut_off(2, true);
+  cut_off(3, true);
+  REQUIRE(mill.settles({0, 1}, 10s));
+  REQUIRE(mill.settles({2, 3}, 10s));
+  cut_off(2, false);  // its view cannot merge with the other, since 3 reaches only 2
+  CHECK(mill.product().stored != nullptr);
+  CHECK(mill.seconds < 30);
+  CHECK_FALSE(mill.agent(0)->view().find("n2").has_value());
 }
 
 TEST_CASE("an agent that gets a stored product wrong is named and left out; two are an error") {
