@@ -227,10 +227,14 @@ void StorageScenario::rot() {
   const auto segments = static_cast<int>(world_.agent(living().front())->store().entries().size());
   world_.run_for(3 * std::max(scrub_period, 4 * segments * disk_latency_max));
   await_healing();
-  for (const auto& [place, contents] : rotten) {
-    const std::map<std::string, std::string>& files = world_.disks.at(place.first).files;
-    demand(!files.contains(place.second) || files.at(place.second) != contents, "a damaged file was not mended");
-  }
+  const auto is_mended = [&](const auto& rotted) {
+    const auto& [agent, file] = rotted.first;
+    const std::map<std::string, std::string>& files = world_.disks.at(agent).files;
+    return !files.contains(file) || files.at(file) != rotted.second;
+  };
+  // A block that is damaged in memory too takes a repair, whose last step on the disk removes the old file.
+  demand(world_.run_until([&] { return std::ranges::all_of(rotten, is_mended); }, 10 * disk_latency_max),
+         "a damaged file was not mended");
   finish([this](Session& session) { return audit(session); });
 }
 
