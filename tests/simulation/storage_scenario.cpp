@@ -294,6 +294,10 @@ void StorageScenario::await_healing() {
 
 Task<void> StorageScenario::look_if_healed(Session& session, bool& is_healed) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
+  // A removal that failed for full disks has deleted the blocks, and a restart may have brought back the entry.
+  for (const MatrixInfo& matrix : matrices) {
+    if (matrix.state == MatrixState::lost && may_revert(matrix.name)) co_await remove(session, matrix.name);
+  }
   is_healed = std::ranges::all_of(matrices, [&](const MatrixInfo& matrix) {
     return std::cmp_equal(matrix.can_lose, matrix.rows == 0 ? living().size() - 1 : margin());
   });
@@ -303,8 +307,7 @@ Task<void> StorageScenario::audit(Session& session) {
   for (auto& [name, value] : values_) {
     const std::optional<LookupResult> found = co_await look_up(session, name, Lookup::thorough);
     const std::size_t now = found && !found->front().removed ? found->front().rows : nothing;
-    const auto may_revert = [&, &named = name](const Write& write) { return write.name == named && write.may_revert; };
-    demand(allowed_for(name).contains(now) || std::ranges::any_of(unsettled_, may_revert),
+    demand(allowed_for(name).contains(now) || may_revert(name),
            now == nothing ? "a matrix was lost" : "an old matrix came back");
     value = now;
     if (now != nothing) co_await workload_.use(session, name);
@@ -329,6 +332,10 @@ std::set<std::size_t> StorageScenario::allowed_for(const std::string& name) cons
     if (write.name == name) allowed.insert(write.value);
   }
   return allowed;
+}
+
+bool StorageScenario::may_revert(const std::string& name) const {
+  return std::ranges::any_of(unsettled_, [&](const Write& write) { return write.name == name && write.may_revert; });
 }
 
 void StorageScenario::finish(const sim::World::Operation& operation) {

@@ -46,6 +46,7 @@ class StorageScenario {
   Task<void> look_if_healed(Session& session, bool& is_healed);
   Task<void> audit(Session& session);
   [[nodiscard]] std::set<std::size_t> allowed_for(const std::string& name) const;
+  [[nodiscard]] bool may_revert(const std::string& name) const;
   void finish(const sim::World::Operation& operation);
   void await_sinks(const std::vector<std::size_t>& sinks);
   [[nodiscard]] std::vector<std::size_t> living() const;
