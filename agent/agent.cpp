@@ -273,12 +273,12 @@ void Agent::handle(const Echo& echo, const Message& message) { outbox_.send(mess
 
 void Agent::handle(const Propose& proposal, const Message& /*message*/) {
   RateModel& rates = settings_.rates;
-  if (!proposal.kind && !rates.is_pinned() && rate_probe_.is_due(proposal.demand, now_)) {
+  if (proposal.is_lasting && !rates.is_pinned() && rate_probe_.is_due(proposal.demand, now_)) {
     rates.forget_observations();
     if (!settings_.has_accelerator()) rate_probe_.start(settings_.threads, now_);  // no CPU quota slows one
   }
-  if (!proposal.kind && rate_probe_.is_running(now_)) return;  // the sink will ask again
-  const bool counts_backlog = proposal.kind && !proposal.ignores_backlog;
+  if (proposal.is_lasting && rate_probe_.is_running(now_)) return;  // the sink will ask again
+  const bool counts_backlog = !proposal.is_lasting && !proposal.ignores_backlog;
   Stake stake{.rate = rates.rate(proposal.kind)};
   if (counts_backlog) stake.backlog = backlog(proposal.demand * consensus_.share() / stake.rate);
   if (const std::optional<Traffic>& traffic = proposal.traffic) {

@@ -176,7 +176,8 @@ Propose read(const proto::Propose& in) {
           .demand = in.demand(),
           .kind = in.has_kind() ? std::optional(read_enum(in.kind(), WorkKind::sparse)) : std::nullopt,
           .ignores_backlog = in.ignores_backlog(),
-          .traffic = in.has_link() ? std::optional(traffic) : std::nullopt};
+          .traffic = in.has_link() ? std::optional(traffic) : std::nullopt,
+          .is_lasting = in.is_lasting()};
 }
 
 Bid read(const proto::Bid& in) {

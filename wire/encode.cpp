@@ -245,6 +245,7 @@ struct BodyWriter {
     write(propose.request, out->mutable_request());
     out->set_demand(propose.demand);
     out->set_ignores_backlog(propose.ignores_backlog);
+    out->set_is_lasting(propose.is_lasting);
     if (propose.kind) out->set_kind(static_cast<std::uint32_t>(*propose.kind));
     if (!propose.traffic) return;
     out->set_link(propose.traffic->link);

@@ -204,9 +204,10 @@ struct Traffic {
 struct Propose {
   Stamp request;
   double demand = 0;
-  std::optional<WorkKind> kind;  // none: by overall rate and regardless of backlog, as for storing
+  std::optional<WorkKind> kind;  // none: by overall rate
   bool ignores_backlog = false;
   std::optional<Traffic> traffic{};
+  bool is_lasting = false;  // for a layout that will be stored, which outlasts any backlog
 };
 
 // Answers each Propose, and is sent again as soon as the agent has its claim.

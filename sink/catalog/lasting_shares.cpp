@@ -48,10 +48,10 @@ Task<Assignment> agree_on_lasting_shares(Session& session, Entry& entry, const L
                                           : work_of(rows, entry.columns, 1);
   const Proposal proposal{.message = {.request = {},
                                       .demand = demand,
-                                      .kind = entry.is_sparse() ? std::optional(WorkKind::sparse) : std::nullopt},
+                                      .kind = entry.is_sparse() ? std::optional(WorkKind::sparse) : std::nullopt,
+                                      .is_lasting = true},
                           .grace = timing::lasting_grace,
                           .excluded = request.excluded,
-                          .is_lasting = true,
                           .granularity = request.rows_expected
                                              ? Granularity()
                                              : Granularity::of(entries, session.settings().holder_entries_min)};

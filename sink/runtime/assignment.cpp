@@ -57,8 +57,7 @@ std::optional<std::vector<Claim>> agreed_claims(const BidPoll& poll) {
     standing_shares.push_back(bid.standing_weight);
   }
   if (claims.size() == bids.size()) return claims;
-  const bool is_lasting = !poll.question().kind;  // a stored layout is worth the wait
-  if (is_lasting) return std::nullopt;
+  if (poll.question().is_lasting) return std::nullopt;  // a stored layout is worth the wait
   if (auto standing = standing_claims(estimates, standing_shares, poll.question().demand)) return standing;
   if (!std::ranges::all_of(bids, [](const Bid& bid) { return bid.finish.has_value(); })) return std::nullopt;
   // Settling this pass and getting as close in the next would take about three times the time spent so far.
@@ -160,7 +159,7 @@ Task<Assignment> by_agreement(Session& session, const Proposal& proposal) {
 bool needs_no_agreement(const Session& session, const Proposal& proposal) {
   constexpr double holders_paid_min = 32;
   const double paid = proposal.granularity.holders_paid;
-  if (proposal.is_lasting) return paid < holders_paid_min;
+  if (proposal.message.is_lasting) return paid < holders_paid_min;
   const bool is_costly = session.size() > Membership::small_cluster_max || session.now() < session.survey.expires;
   return is_costly && paid < holders_paid_min * real(session.size()) / 2;
 }

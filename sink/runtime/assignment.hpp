@@ -47,7 +47,6 @@ struct Proposal {
   Propose message;
   Duration grace{};           // how long to wait for an agreement before using the standing shares
   std::set<NodeId> excluded;  // nodes that are to get nothing
-  bool is_lasting = false;    // for a layout that will be stored
   Granularity granularity{};
   std::size_t bytes = 0;  // of all operands
 };

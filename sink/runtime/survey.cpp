@@ -11,7 +11,7 @@ using StatusPoll = Poll<Probe, Status>;
 
 bool is_still_good(const Session& session, const Proposal& proposal) {
   const Survey& survey = session.survey;
-  if (proposal.is_lasting || !proposal.excluded.empty() || session.now() >= survey.expires) return false;
+  if (proposal.message.is_lasting || !proposal.excluded.empty() || session.now() >= survey.expires) return false;
   for (NodeId node = 0; node < session.size(); ++node) {
     const std::optional<Offer>& offer = survey.offers[node];
     if (offer && (session.is_lost(node) || offer->room < 2 * proposal.bytes)) return false;

@@ -14,7 +14,8 @@ template <typename Answer>
 void note_survey(Session& session, const Proposal& proposal, const ByNode<std::optional<Answer>>& answers,
                  double Answer::* claim) {
   Survey& survey = session.survey = {};
-  if (!proposal.is_lasting) survey.expires = session.now() + timing::survey_lifetime;  // a stored matrix uses up memory
+  // A stored matrix uses up memory.
+  if (!proposal.message.is_lasting) survey.expires = session.now() + timing::survey_lifetime;
   for (NodeId node = 0; node < answers.size(); ++node) {
     const std::optional<Answer>& answer = answers[node];
     survey.offers.push_back(answer ? std::optional(Offer{(*answer).*claim, answer->room}) : std::nullopt);

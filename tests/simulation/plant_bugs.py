@@ -18,6 +18,8 @@ BUGS = {  # file, sound text, planted text
         "if (excess.over_usual >= 0) co_return"),
     "a lost result is never sent again": (
         "agent/jobs/result_jobs.cpp", "return sent.second <= receipt.acknowledged;", "return sent.second == 0;"),
+    "a backlog shapes a stored layout": (
+        "agent/agent.cpp", "!proposal.is_lasting && !proposal.ignores_backlog", "!proposal.ignores_backlog"),
     "a lease never runs out": (
         "agent/jobs/job_queue.cpp", "has_expired(now)", "has_expired(now - 1h)"),
     "the audit blames the next agent": (

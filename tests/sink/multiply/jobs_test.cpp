@@ -116,6 +116,22 @@ TEST_CASE("an agent with a backlog claims less of another sink's job") {
   CHECK(lab.one_shot().report.agents[0].share == 0);
 }
 
+TEST_CASE("a backlog does not shape a stored layout, dense or sparse") {
+  for (const bool is_sparse : {false, true}) {
+    CAPTURE(is_sparse);
+    Lab lab({1, 1}, 0);
+    const std::size_t other = lab.add_sink(0);
+    lab.set_blocked(other, 1, true);  // so that all of its job goes to agent 0, for two seconds
+    std::optional<Product> first;
+    lab.submit(other,
+               [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), first); });
+    REQUIRE(lab.run_until([&] { return lab.agent(0)->status().jobs > 0; }, 5s));
+    lab.stored =
+        lab.call(lab.sink, [&](Session& session) { return put(session, "A", lab.a.view(), {.sparse = is_sparse}); });
+    CHECK(lab.stored_product().report.agents[0].share == doctest::Approx(0.5).epsilon(0.01));
+  }
+}
+
 TEST_CASE("a backlog leaves out what others will cover, and keeps a batch that cannot be cancelled") {
   Lab lab({1, 1, 1, 1});
   for (sim::Machine& machine : lab.machines) machine.is_pinned = false;
@@ -330,7 +346,8 @@ TEST_CASE("an agent in a long batch still answers a put") {
   Lab lab({1});
   lab.machines[0] = {.speed = 100, .is_pinned = false, .believed_speed = 1e9};
   lab.start(0);
-  const Proposal proposal{.message = {.request = {}, .demand = 1e9, .kind = {}}, .grace = 1s, .excluded = {}};
+  const Proposal proposal{
+      .message = {.request = {}, .demand = 1e9, .kind = {}, .is_lasting = true}, .grace = 1s, .excluded = {}};
   CHECK(lab.call(lab.sink, [&](Session& session) { return agree_on_shares(session, proposal); }).nodes.size() == 1);
 }
 
