@@ -221,6 +221,7 @@ class Scenario {
       if (world_.agent(agent) == nullptr) world_.start(agent);
     }
     await_settling(is_survivable_ ? 5s : 5s + timing::flap_hold_max);
+    world_.run_for(10ms);  // a lone agent is settled before it has read what came while it was paused
 
     await(
         [&](const Agent& agent) {
