@@ -190,7 +190,7 @@ void CommitParticipant::save(Instant now) {
   const std::set<Store::Key> changed = store_.take_changed();
   if (writer_) writer_->step(changed, uploads, now, outbox_);
   for (const auto& [part, shard] : uploads) {
-    if (!writer_ || writer_->has(shard_file(part))) {
+    if (!writer_ || writer_->has_sound(shard_file(part))) {
       jobs_.find<StoreJob>(part)->note_saved();
     } else if (const std::optional<std::string> failure = writer_->failure_of(shard_file(part))) {
       jobs_.give_up(part, Refusal::Reason::no_disk, *failure, outbox_);

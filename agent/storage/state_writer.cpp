@@ -26,7 +26,7 @@ void StateWriter::step(const std::set<Store::Key>& changed, const Shards& upload
   const bool has_same_uploads = std::ranges::equal(uploads, uploads_seen_, {}, &Shards::value_type::first);
   if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
   changes_seen_ = store_.changes();
-  uploads_seen_.clear();
+  const std::set<Stamp> earlier_uploads = std::exchange(uploads_seen_, {});
   look_at_ = now + timing::disk_retry_period;
 
   std::set<std::string> wanted;  // besides the claimed files
@@ -53,6 +53,8 @@ void StateWriter::step(const std::set<Store::Key>& changed, const Shards& upload
   for (const auto& [part, shard] : uploads) {
     uploads_seen_.insert(part);
     const std::string& file = *wanted.insert(shard_file(part)).first;
+    // A file from an earlier try at this upload may have been damaged since.
+    if (has(file) && !earlier_uploads.contains(part)) damaged_.insert(file);
     if (!is_stuck_ && is_untried(file)) save_shard(part, *shard, outbox);
   }
   for (const auto& [part, shard] : store_.orphans()) wanted.insert(shard_file(part));
@@ -123,7 +125,7 @@ std::size_t StateWriter::failures_of(const std::string& file) const {
 }
 
 bool StateWriter::is_untried(const std::string& file) const {
-  return !has(file) && !busy_.contains(file) && !failures_.contains(file);
+  return !has_sound(file) && !busy_.contains(file) && !failures_.contains(file);
 }
 
 void StateWriter::claim_files(const Store::Key& key) {

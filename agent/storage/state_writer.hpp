@@ -27,6 +27,7 @@ class StateWriter {
   [[nodiscard]] bool is_verifying() const { return verifications_ > 0; }
 
   [[nodiscard]] bool has(const std::string& file) const { return saved_.contains(file); }
+  [[nodiscard]] bool has_sound(const std::string& file) const { return has(file) && !damaged_.contains(file); }
   [[nodiscard]] std::optional<std::string> failure_of(const std::string& file) const;
   [[nodiscard]] bool has_leftovers() const { return !unremoved_.empty(); }
 

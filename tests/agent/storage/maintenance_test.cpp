@@ -54,6 +54,31 @@ TEST_CASE("a power cut at any moment of a put leaves the old version or the new 
   CHECK(new_ones < moments);
 }
 
+TEST_CASE("an upload that is repeated after a restart is written again, in case its first file is damaged") {
+  DurableLab lab({1});
+  lab.remove_a();
+  lab.run_for(1s);
+  bool has_restarted = false;
+  // The agent stops with the file written, before the sink has heard of that.
+  lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
+    const auto* status = std::get_if<JobStatus>(&message.body);
+    if (status == nullptr || !status->is_done || std::exchange(has_restarted, true)) return;
+    lab.set_blocked(from, lab.sink, true);
+    lab.at({}, [&] {
+      lab.crash(0, false);
+      lab.disks.at(0).files.at(lab.file_of(0, ".blocks")).pop_back();
+      lab.set_blocked(0, lab.sink, false);
+      lab.start(0);
+    });
+  };
+  lab.put_a();
+  lab.on_send = nullptr;
+  REQUIRE(has_restarted);
+  lab.up();
+  CHECK(lab.listed().state == MatrixState::whole);
+  CHECK(lab.has_the_bits());
+}
+
 TEST_CASE("an entry that only a lost holder committed is committed by the rest, before they move on") {
   DurableLab lab;
   lab.a = test::random_matrix(lab.random, Precision::float64, DurableLab::rows, DurableLab::depth);
