@@ -89,6 +89,7 @@ Task<bool> CommitCoordinator::fill(const char* phase, std::size_t tolerated) {
     }
   }
   for (; jobs_.size() > parts_.size(); manifests_.pop_front()) jobs_.pop_front();
+  restarted_.clear();  // the holders that are not lost have just said that they have their blocks
   co_return true;
 }
 
@@ -96,7 +97,10 @@ Task<bool> CommitCoordinator::fill(const char* phase, std::size_t tolerated) {
 Task<void> CommitCoordinator::keep_open() {
   for (;;) {
     for (OpenJob& job : jobs_) job.publish_due();
-    co_await session_.wait_until(never);
+    const std::vector<NodeMessage> messages = co_await session_.wait_until(never);
+    for (const NodeMessage& incoming : messages) {
+      if (const std::optional<HolderId> holder = jobs_.back().restarted_sender_of(incoming)) restarted_.insert(*holder);
+    }
   }
 }
 
@@ -120,8 +124,9 @@ std::optional<double> CommitCoordinator::fraction_done(const OpenJob& job) const
   return least;
 }
 
-SourcePart CommitCoordinator::as_source() {
+SourcePart CommitCoordinator::as_source(bool counts_on_the_restarted) {
   note_lost(jobs_.back());
+  if (!counts_on_the_restarted) lost_.merge(restarted_);
   SourcePart source = whole_source(parts_.back(), manifests_.back());
   for (const HolderId holder : lost_) source.surviving.lose(holder);
   return source;

@@ -39,8 +39,9 @@ class CommitCoordinator {
 
   [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
   [[nodiscard]] bool is_complete() const { return lost_.empty(); }
-  // What the remaining holders have of the only part, for another coordinator to lay out again.
-  [[nodiscard]] SourcePart as_source();
+  // What the remaining holders have of the only part, for another coordinator to lay out again. A holder that has
+  // restarted since fill() may have its blocks on disk, or none.
+  [[nodiscard]] SourcePart as_source(bool counts_on_the_restarted);
 
   // After a failure
   [[nodiscard]] std::string losses() const;
@@ -58,6 +59,7 @@ class CommitCoordinator {
   std::deque<OpenJob> jobs_;
   std::vector<Part> parts_;
   std::set<HolderId> lost_;
+  std::set<HolderId> restarted_;  // as keep_open() has seen
   std::string losses_;
 };
 

@@ -83,6 +83,11 @@ std::optional<HolderId> OpenJob::take(const NodeMessage& incoming) {
   return std::nullopt;
 }
 
+std::optional<HolderId> OpenJob::restarted_sender_of(const NodeMessage& incoming) const {
+  const std::optional<HolderId> holder = holders().nodes.find(incoming.node);
+  return holder && holders_[*holder].incarnation != incoming.message.sender.id ? holder : std::nullopt;
+}
+
 void OpenJob::refresh() {
   if (session_.now() - moved_at_ > timing::stall_max) {
     throw ClusterError(fmt::format("the agents answer, but none has made progress for {:g} minutes; look at their logs",

@@ -54,6 +54,8 @@ class OpenJob {
 
   // Handles a message if it concerns this job. Returns the sending holder if the message is Results.
   std::optional<HolderId> take(const NodeMessage& incoming);
+  // The holder that sent a message of any kind, if it has restarted since take() last heard from it.
+  [[nodiscard]] std::optional<HolderId> restarted_sender_of(const NodeMessage& incoming) const;
 
   // Brings the clock and the lost holders in `progress` up to date. Throws ClusterError if the job has stalled.
   void refresh();

@@ -133,7 +133,7 @@ Task<NewSegment> StreamedUpload::rebuild(const Commit& commit) {
   for (std::size_t attempt = 0; attempt < CommitCoordinator::attempts_max; ++attempt) {
     const LastingRequest request{.rows_expected = entry_.rows};
     Assignment holders = co_await agree_on_lasting_shares(session_, entry_, request);
-    const SourcePart source = coordinator_.as_source();
+    const SourcePart source = coordinator_.as_source(attempt == 0);
     if (holders.nodes.empty() || source.surviving.can_lose() < 0) break;
     const Move move = plan_move(session_, source, coordinator_.manifest(0).metadata, holders, entry_.tolerate, 1);
     CommitCoordinator again(session_);

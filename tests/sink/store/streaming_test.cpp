@@ -48,6 +48,22 @@ TEST_CASE("a streamed put goes on without a holder that is lost halfway, and end
   CHECK(lab.holds(a));
 }
 
+TEST_CASE("a streamed put goes on without a holder that loses its blocks just before the commit") {
+  QuickLab lab;
+  const Matrix a = random_entries(lab.random, Storage::int8, Precision::float64, 3000, 40);
+  bool is_wiped = false;
+  lab.on_send = [&](std::size_t /*from*/, std::size_t /*to*/, const Message& message) {
+    if (std::holds_alternative<CommitRequest>(message.body) && !std::exchange(is_wiped, true))
+      lab.at({}, [&] { lab.wipe(2); });
+  };
+  lab.stream(view_as(a, Storage::int8));
+  lab.on_send = nullptr;
+  CHECK(is_wiped);
+  CHECK(lab.stored->info.can_lose == 1);
+  lab.crash(3);
+  CHECK(lab.holds(a));
+}
+
 TEST_CASE("a put that fails halfway leaves the old version, and no memory in use") {
   QuickLab lab(3, 1, 300 * kibibyte);
   const Matrix old = random_matrix(lab.random, Precision::float64, 20, 40);
