@@ -55,8 +55,9 @@ std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_
   }
   const std::size_t blocks = portion.shard ? portion.shard->blocks().size() : 0;
   const std::size_t block_bytes = portion.shard ? portion.shard->shape().formats().parity.bytes() : 1;
+  pass.position = std::min(pass.position, blocks);  // the matrix may have been replaced or laid out anew meanwhile
   portion.positions = {.first = pass.position,
-                       .count = std::min(minus_or_zero(blocks, pass.position), divide_up(portion_bytes, block_bytes))};
+                       .count = std::min(blocks - pass.position, divide_up(portion_bytes, block_bytes))};
   pass.position += portion.positions.count;
   if (pass.position >= blocks) {
     pass.position = 0;

@@ -147,6 +147,27 @@ TEST_CASE("state files that go bad or missing under a running agent are written 
   CHECK(lab.has_the_bits());
 }
 
+TEST_CASE("a pass over the disk goes on when the matrix that it has reached is replaced by a smaller one") {
+  test::DurableLab lab({1}, 0);
+  const Matrix large = test::random_matrix(lab.random, Precision::float64, 2048, 512);
+  lab.call(lab.sink, [&](Session& session) { return put(session, "A", large.view(), {}); });
+  std::size_t checks = 0;
+  lab.on_step = [&](std::size_t /*agent*/, const Agent::Effects& effects) {
+    for (const DiskOrder& order : effects.disk)
+      checks += order.kind == DiskOrder::Kind::verify && order.file.ends_with(".blocks") ? 1U : 0U;
+  };
+  lab.maintenance.scrub_every = 10s;
+  lab.reread(0, {});
+  REQUIRE(lab.run_until([&] { return checks == 3; }, 20s));  // of the four that 8 MiB take
+  lab.a = test::random_matrix(lab.random, Precision::float64, 2, test::Lab::depth);
+  lab.put_a();
+  lab.run_for(100ms);
+  const sim::Disk sound = lab.disks.at(0);
+  lab.disks.at(0).files.at(lab.file_of(0, ".blocks")).back() ^= 1;
+  lab.run_for(15s);
+  CHECK(lab.disks.at(0).files == sound.files);
+}
+
 TEST_CASE("the metric of what a matrix can lose counts damage stripe by stripe, as ls does") {
   FailingLab lab;
   lab.set_maintenance({.repair_after = {}, .rebalance_after = 2s});
