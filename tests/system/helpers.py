@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import shutil
 import socket
@@ -134,7 +135,10 @@ def is_empty(cluster):
 
 
 def settled_with(cluster, names):
-    status = cluster.report("status")
+    done = cluster.run("status", "--json")
+    if done.returncode == 3:  # no agent answers yet
+        return False
+    status = json.loads(done.stdout)
     return status["settled"] and [agent["name"] for agent in status["agents"] if agent["up"]] == names and status
 
 
