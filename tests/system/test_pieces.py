@@ -275,4 +275,4 @@ def test_complex_files(trio, client, monkeypatch, symmetry, is_sparse):
         assert trio.report("multiply", left, "x.npy", "-o", "c.npy")["dtype"] == "complex128"
         assert np.load("c.npy") == pytest.approx(a @ b)
     refused = trio.run("multiply", "@A", "x.npy", "-o", "c.csv")
-    assert refused.returncode == 2 and ".npy or .mtx" in refused.stderr
+    assert refused.returncode == 2 and ".npy, .npz or .mtx" in refused.stderr
