@@ -68,6 +68,7 @@ def test_a_sparse_matrix_is_centred_without_being_filled(client, rows, axis):
         np.testing.assert_allclose(fit.transform(rows_again), fit.scores, atol=1e-9)
 
 
+@pytest.mark.memory
 def test_a_huge_sparse_file_is_never_made_dense(tmp_path):
     side = 200_000  # 300 GiB if it were dense
     values = 1 + 100 / np.arange(1, side + 1)

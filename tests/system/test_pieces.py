@@ -88,6 +88,7 @@ def test_a_file_that_does_not_fit_is_named_and_the_old_version_stays(trio, clien
     assert np.array_equal(client.get("A"), genotypes(50, 8))
 
 
+@pytest.mark.memory
 def test_the_client_stays_small_while_it_puts_and_gets_a_large_matrix(trio, client, monkeypatch):
     monkeypatch.chdir(trio.folder)
     tile = genotypes(1000, 4000)

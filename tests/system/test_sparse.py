@@ -169,6 +169,7 @@ def test_products_with_stored_operands_and_in_waves(client):
     np.testing.assert_allclose(svds(sparse, 3)[1], svds(a, 3)[1], rtol=1e-9)
 
 
+@pytest.mark.memory
 def test_nothing_is_of_size_rows_times_columns(trio, client):
     side = 1_000_000
     generator = np.random.default_rng(0)
@@ -183,6 +184,7 @@ def test_nothing_is_of_size_rows_times_columns(trio, client):
         assert_close(np.load(out), expected)
 
 
+@pytest.mark.memory
 def test_a_gram_matrix_needs_only_a_chunk_of_its_operand_dense(trio, client):
     a = sp.random(60_000, 600, 0.003, "csr", random_state=np.random.default_rng(0))  # 275 MiB if it were dense
     client.put("S", a)
