@@ -233,7 +233,13 @@ void Membership::continue_roll_call(RollCall& call, Instant now) {
   if (now < call.ask_at) return;
   call.ask_at = now + timing::roll_call_period;
   // If another view has answered only in part, it may have changed between two answers, so all nodes are asked again.
-  const auto must_ask = [&](const Member& node) { return node.name != self_.name && (!all_taken || !answered(node)); };
+  call_the_roll(call, !all_taken, now);
+}
+
+void Membership::call_the_roll(const RollCall& call, bool asks_all, Instant now) {
+  const auto must_ask = [&](const Member& node) {
+    return node.name != self_.name && (asks_all || !call.answers.contains(node.name));
+  };
   for (const Member& member : view_.members) {
     if (must_ask(member)) ask(member.contact(), now, true);
   }

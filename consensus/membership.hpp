@@ -86,6 +86,7 @@ class Membership {
   void start_roll_call(Instant now, Duration stagger = timing::roll_call_stagger);
   void give_way(Instant now);
   void continue_roll_call(RollCall& call, Instant now);
+  void call_the_roll(const RollCall& call, bool asks_all, Instant now);
   void conclude(const RollCall& call, std::vector<Member> present, bool must_announce, Instant now);
   [[nodiscard]] bool has_retired_member() const;
   [[nodiscard]] bool is_welcome(const Member& member, Instant now) const;

@@ -26,7 +26,6 @@ void StateWriter::step(const std::set<Store::Key>& changed, const Shards& upload
   const bool has_same_uploads = std::ranges::equal(uploads, uploads_seen_, {}, &Shards::value_type::first);
   if (has_same_uploads && changes_seen_ == store_.changes() && now < look_at_) return;
   changes_seen_ = store_.changes();
-  const std::set<Stamp> earlier_uploads = std::exchange(uploads_seen_, {});
   look_at_ = now + timing::disk_retry_period;
 
   std::set<std::string> wanted;  // besides the claimed files
@@ -50,13 +49,8 @@ void StateWriter::step(const std::set<Store::Key>& changed, const Shards& upload
     want(file, prepared.entry, 1);
     if (is_untried(file)) order(writing(file, prepared.entry), outbox);
   }
-  for (const auto& [part, shard] : uploads) {
-    uploads_seen_.insert(part);
-    const std::string& file = *wanted.insert(shard_file(part)).first;
-    // A file from an earlier try at this upload may have been damaged since.
-    if (has(file) && !earlier_uploads.contains(part)) damaged_.insert(file);
-    if (!is_stuck_ && is_untried(file)) save_shard(part, *shard, outbox);
-  }
+  save_uploads(uploads, outbox);
+  for (const auto& [part, shard] : uploads) wanted.insert(shard_file(part));
   for (const auto& [part, shard] : store_.orphans()) wanted.insert(shard_file(part));
   // A vote for an append that has been taken back must not return after a power cut.
   const auto is_stale_vote = [&](const std::string& file) {
@@ -167,6 +161,17 @@ void StateWriter::save_entry(const Entry& entry, Instant now, Outbox& outbox) {
   order(
       has(prepared) ? DiskOrder{.kind = DiskOrder::Kind::rename, .file = file, .from = prepared} : writing(file, entry),
       outbox);
+}
+
+void StateWriter::save_uploads(const Shards& uploads, Outbox& outbox) {
+  const std::set<Stamp> earlier = std::exchange(uploads_seen_, {});
+  for (const auto& [part, shard] : uploads) {
+    uploads_seen_.insert(part);
+    const std::string file = shard_file(part);
+    // A file from an earlier try at this upload may have been damaged since.
+    if (has(file) && !earlier.contains(part)) damaged_.insert(file);
+    if (!is_stuck_ && is_untried(file)) save_shard(part, *shard, outbox);
+  }
 }
 
 void StateWriter::save_shard(Stamp part, const Shard& shard, Outbox& outbox) {

@@ -52,6 +52,7 @@ class StateWriter {
   void claim_files(const Store::Key& key);
   void watch_for_a_hang(Instant now, Outbox& outbox);
   void save_entry(const Entry& entry, Instant now, Outbox& outbox);
+  void save_uploads(const Shards& uploads, Outbox& outbox);
   void save_shard(Stamp part, const Shard& shard, Outbox& outbox);
   void rewrite_damaged(Instant now, Outbox& outbox);
   void remove_unwanted(const std::function<bool(const std::string&)>& is_wanted, Instant now, Outbox& outbox);
