@@ -113,6 +113,17 @@ TEST_CASE("queued jobs wait, and the number of threads changes nothing") {
   CHECK(simulate(text, 3) == found);
 }
 
+TEST_CASE("of several cases that fail, the error names the first, even if it is the slowest to fail") {
+  const std::string text =
+      "job: {rows: 500000, depth: 8192}\nschemes: [prorata]\ncases:\n"
+      "  - {label: fits, nodes: [{capacity: 2000, memory: 64GiB}]}\n"
+      "  - {label: many, nodes: [{count: 24, capacity: 20, memory: 1GiB}]}\n"
+      "  - {label: one, nodes: [{capacity: 20, memory: 1GiB}]}\n"
+      "  - {label: two, nodes: [{count: 2, capacity: 20, memory: 1GiB}]}\n";
+  for (const std::size_t threads : {1U, 2U, 4U})
+    test::check_mentions(test::message_of<InputError>([&] { simulate(text, threads); }), {"'many'", "does not fit"});
+}
+
 TEST_CASE("jobs that arrive regularly and faster than they are served each wait longer than the one before") {
   // A job takes 3 s, so with one every 2 s the four take 3, 4, 5 and 6 s.
   const auto found = simulate(four_nodes("arrivals: {jobs: 4, interval: 2s, regular: true}\nschemes: [uncoded]"));

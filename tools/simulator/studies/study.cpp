@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <exception>
 #include <future>
+#include <mutex>
 
 #include "tools/simulator/studies/agreement_run.hpp"
 #include "tools/simulator/studies/baseline_run.hpp"
@@ -61,10 +63,11 @@ class Study {
     for (const Case& setting : scenario.cases) {
       for (const Scheme& scheme : setting.schemes) {
         for (std::size_t repetition = 0; repetition < setting.repetitions; ++repetition)
-          tasks_.push_back({findings_.size(), repetition, nullptr});
+          tasks_.push_back({.finding = findings_.size(), .repetition = repetition});
         findings_.push_back({.setting = &setting, .scheme = &scheme, .runs = std::vector<Run>(setting.repetitions)});
       }
     }
+    wanted_ = tasks_.size();
   }
 
   std::vector<Finding> run(std::size_t threads, const Pulse& pulse) {
@@ -83,10 +86,11 @@ class Study {
         worker.get();
       }
     } catch (...) {
-      is_cancelled_ = true;
+      cancel_from(0);
       throw;
     }
     for (Task& task : tasks_) {
+      if (task.failure) std::rethrow_exception(task.failure);
       if (task.facts) add_facts(findings_[task.finding], std::move(*task.facts));
     }
     return std::move(findings_);
@@ -96,29 +100,43 @@ class Study {
   struct Task {
     std::size_t finding;
     std::size_t repetition;
-    std::unique_ptr<AgreementFacts> facts;
+    std::unique_ptr<AgreementFacts> facts{};
+    std::exception_ptr failure{};
   };
 
+  // A failure cancels only later tasks, so that the error is that of the first bad case, whichever thread is faster.
   void work(std::atomic<double>& under_way) {
-    const Pulse pulse = [&](double fraction) {
-      if (is_cancelled_) throw std::runtime_error("cancelled");
-      under_way = fraction;
-    };
-    for (std::size_t index = taken_++; index < tasks_.size(); index = taken_++) {
-      Task& task = tasks_[index];
-      Finding& finding = findings_[task.finding];
-      const Scheme& scheme = *finding.scheme;
-      const std::uint64_t seed = Random(Random(seed_).next() + task.repetition).next();
-      Run& run = finding.runs[task.repetition];
-      if (scheme.kind == Scheme::Kind::agreement) {
-        task.facts = std::make_unique<AgreementFacts>(agree(*finding.setting, seed, task.repetition == 0, pulse, run));
-      } else {
-        run = (scheme.kind == Scheme::Kind::prorata ? run_cluster : run_baseline)(Trial(*finding.setting, seed), scheme,
-                                                                                  pulse);
+    for (std::size_t index = taken_++; index < wanted_; index = taken_++) {
+      try {
+        perform(tasks_[index], [&](double fraction) {
+          if (index >= wanted_) throw std::runtime_error("cancelled");
+          under_way = fraction;
+        });
+      } catch (...) {
+        tasks_[index].failure = std::current_exception();
+        cancel_from(index);
       }
-      pulse(0);
+      under_way = 0;
       ++done_;
     }
+  }
+
+  void perform(Task& task, const Pulse& pulse) {
+    Finding& finding = findings_[task.finding];
+    const Scheme& scheme = *finding.scheme;
+    const std::uint64_t seed = Random(Random(seed_).next() + task.repetition).next();
+    Run& run = finding.runs[task.repetition];
+    if (scheme.kind == Scheme::Kind::agreement) {
+      task.facts = std::make_unique<AgreementFacts>(agree(*finding.setting, seed, task.repetition == 0, pulse, run));
+    } else {
+      const auto run_scheme = scheme.kind == Scheme::Kind::prorata ? run_cluster : run_baseline;
+      run = run_scheme(Trial(*finding.setting, seed), scheme, pulse);
+    }
+  }
+
+  void cancel_from(std::size_t index) {
+    const std::scoped_lock lock(cancelling_);
+    wanted_ = std::min(wanted_.load(), index);
   }
 
   static void add_facts(Finding& finding, AgreementFacts facts) {
@@ -141,7 +159,8 @@ class Study {
   std::vector<Task> tasks_;
   std::atomic<std::size_t> taken_ = 0;
   std::atomic<std::size_t> done_ = 0;
-  std::atomic<bool> is_cancelled_ = false;
+  std::atomic<std::size_t> wanted_ = 0;  // the tasks from this one on are cancelled
+  std::mutex cancelling_;
 };
 
 }  // namespace

@@ -34,7 +34,8 @@ struct Finding {
   std::optional<AgreementFacts> agreement{};
 };
 
-// Runs every scheme of every case. The findings do not depend on `threads`. Calls `pulse` on the calling thread.
+// Runs every scheme of every case, and calls `pulse` on the calling thread. Neither the findings nor an error depend on
+// `threads`.
 std::vector<Finding> run_study(const Scenario& scenario, std::size_t threads, const Pulse& pulse);
 
 }  // namespace prorata::simulator
