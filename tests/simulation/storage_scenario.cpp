@@ -117,7 +117,9 @@ void StorageScenario::chapter() {
   world_.unblock_all();
   const bool are_all_full =
       std::ranges::all_of(living(), [&](std::size_t agent) { return world_.disks.at(agent).is_full; });
-  for (Write& write : writes_) write.may_revert = are_all_full && write.value == nothing && !write.is_acknowledged;
+  for (Write& write : writes_) {
+    if (are_all_full && write.value == nothing && !write.is_acknowledged) write.may_revert_to = workload_.matrices();
+  }
   for (auto& [agent, disk] : world_.disks) disk.is_full = false;
   await_healing();
   if (leaver && world_.agent(*leaver) != nullptr && storing(*leaver) == Storing::drained) stop_drained(*leaver);
@@ -296,7 +298,8 @@ Task<void> StorageScenario::look_if_healed(Session& session, bool& is_healed) {
   const std::vector<MatrixInfo> matrices = co_await list(session);
   // A removal that failed for full disks has deleted the blocks, and a restart may have brought back the entry.
   for (const MatrixInfo& matrix : matrices) {
-    if (matrix.state == MatrixState::lost && may_revert(matrix.name)) co_await remove(session, matrix.name);
+    if (matrix.state == MatrixState::lost && may_revert(matrix.name, matrix.rows))
+      co_await remove(session, matrix.name);
   }
   is_healed = std::ranges::all_of(matrices, [&](const MatrixInfo& matrix) {
     return std::cmp_equal(matrix.can_lose, matrix.rows == 0 ? living().size() - 1 : margin());
@@ -307,7 +310,7 @@ Task<void> StorageScenario::audit(Session& session) {
   for (auto& [name, value] : values_) {
     const std::optional<LookupResult> found = co_await look_up(session, name, Lookup::thorough);
     const std::size_t now = found && !found->front().removed ? found->front().rows : nothing;
-    demand(allowed_for(name).contains(now) || may_revert(name),
+    demand(allowed_for(name).contains(now) || may_revert(name, now),
            now == nothing ? "a matrix was lost" : "an old matrix came back");
     value = now;
     if (now != nothing) co_await workload_.use(session, name);
@@ -334,8 +337,9 @@ std::set<std::size_t> StorageScenario::allowed_for(const std::string& name) cons
   return allowed;
 }
 
-bool StorageScenario::may_revert(const std::string& name) const {
-  return std::ranges::any_of(unsettled_, [&](const Write& write) { return write.name == name && write.may_revert; });
+bool StorageScenario::may_revert(const std::string& name, std::size_t value) const {
+  return std::ranges::any_of(
+      unsettled_, [&](const Write& write) { return write.name == name && write.may_revert_to.contains(value); });
 }
 
 void StorageScenario::finish(const sim::World::Operation& operation) {

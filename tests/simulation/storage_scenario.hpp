@@ -30,7 +30,8 @@ class StorageScenario {
     std::string name;
     std::size_t value = nothing;
     bool is_acknowledged = false;
-    bool may_revert = false;  // a removal that no disk recorded, after which an absent agent may bring any version back
+    // After a removal that no disk recorded, an absent agent may bring back any earlier version.
+    std::set<std::size_t> may_revert_to{};
   };
 
   void chapter();
@@ -46,7 +47,7 @@ class StorageScenario {
   Task<void> look_if_healed(Session& session, bool& is_healed);
   Task<void> audit(Session& session);
   [[nodiscard]] std::set<std::size_t> allowed_for(const std::string& name) const;
-  [[nodiscard]] bool may_revert(const std::string& name) const;
+  [[nodiscard]] bool may_revert(const std::string& name, std::size_t value) const;
   void finish(const sim::World::Operation& operation);
   void await_sinks(const std::vector<std::size_t>& sinks);
   [[nodiscard]] std::vector<std::size_t> living() const;

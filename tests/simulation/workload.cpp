@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <ranges>
 
 #include "compute/kernels/storage.hpp"
 #include "prorata/error.hpp"
@@ -58,6 +59,11 @@ Task<void> Workload::one_shot(Session& session) {
   }
   inspect(session, product.report, scaled_error(product.matrix, left.view, x.view()));
   count_kind(left.view, false);
+}
+
+std::set<std::size_t> Workload::matrices() const {
+  const auto rows = std::views::keys(put_by_rows_);
+  return {rows.begin(), rows.end()};
 }
 
 std::size_t Workload::new_matrix() {

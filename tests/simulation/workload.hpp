@@ -23,8 +23,9 @@ class Workload {
   Task<void> one_shot(Session& session);
   Task<void> put(Session& session, std::string name) { return put(session, std::move(name), new_matrix()); }
   Task<void> put(Session& session, std::string name, std::size_t rows);
-  std::size_t new_matrix();                            // returns its number of rows, which identifies it
-  Task<void> use(Session& session, std::string name);  // a few products, or a get
+  [[nodiscard]] std::set<std::size_t> matrices() const;  // all that new_matrix has made
+  std::size_t new_matrix();                              // returns its number of rows, which identifies it
+  Task<void> use(Session& session, std::string name);    // a few products, or a get
 
   // put_partner stores a right operand for `name`; multiply_by_partner checks their product among the agents.
   Task<void> put_partner(Session& session, std::string name);
