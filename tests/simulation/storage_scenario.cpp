@@ -219,7 +219,7 @@ void StorageScenario::rot() {
       }
       if (!is_memory_failing || shard->blocks().empty()) continue;
       const Bytes block = shard->block(shard->blocks()[random_.below(shard->blocks().size())]);
-      block.span()[random_.below(block.size())] ^= std::byte{0x40};
+      world_.rot(block.span()[random_.below(block.size())]);
       ++blocks_rotted_;
     }
   }

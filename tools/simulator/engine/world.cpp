@@ -289,9 +289,22 @@ void World::transmit(std::size_t from, std::size_t to, const Message& message) {
       payload = Bytes::own({payload.as<char>(), payload.size()});
       payload.span()[random_.below(payload.size())] ^= std::byte{4};
     }
-    post(to, network.latency(random_) + time_on_links(from, to, message),
-         [=, this] { deliver(from, to, header, payload, is_corrupt); });
+    post(to, network.latency(random_) + time_on_links(from, to, message), [=, this, rots = rotted_.size()] {
+      deliver(from, to, header, payload, is_corrupt || has_rotted(payload, rots));
+    });
   }
+}
+
+void World::rot(std::byte& place) {
+  place ^= std::byte{0x40};
+  rotted_.push_back(&place);
+}
+
+bool World::has_rotted(const Bytes& payload, std::size_t rots_before) const {
+  const std::span<const std::byte> bytes = payload.span();
+  return std::ranges::any_of(std::span(rotted_).subspan(rots_before), [&](const std::byte* place) {
+    return std::greater_equal{}(place, bytes.data()) && std::less{}(place, bytes.data() + bytes.size());
+  });
 }
 
 // Bulk messages queue at both ends, and keep their order.

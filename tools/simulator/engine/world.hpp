@@ -58,6 +58,7 @@ class World {
   void set_paused(std::size_t process, bool paused);
   void set_blocked(std::size_t from, std::size_t to, bool blocked);
   void unblock_all() { blocked_.clear(); }
+  void rot(std::byte& place);  // flips a bit in an agent's memory, and so in any payload that is being sent from there
   void at(Duration after, std::function<void()> action);
 
   // Runs until `condition` holds, for `limit` at most. Returns whether it holds.
@@ -116,6 +117,7 @@ class World {
   void end_operation(std::size_t sink);
   void transmit(std::size_t from, std::size_t to, const Message& message);
   [[nodiscard]] Duration time_on_links(std::size_t from, std::size_t to, const Message& message);
+  [[nodiscard]] bool has_rotted(const Bytes& payload, std::size_t rots_before) const;
   void deliver(std::size_t from, std::size_t to, const Bytes& header, const Bytes& payload, bool is_corrupt);
   void hand_over(std::size_t from, std::size_t to, Message message);
 
@@ -125,6 +127,7 @@ class World {
   std::map<Recipient, std::size_t> process_of_;
   std::set<std::pair<std::size_t, std::size_t>> blocked_;
   std::map<std::pair<std::size_t, std::size_t>, Duration> last_bulk_at_;
+  std::vector<const std::byte*> rotted_;  // in order of time
   Timeline<std::function<void()>> events_;
   std::uint64_t history_hash_ = 0;
 };
