@@ -46,7 +46,7 @@ FragmentReader::FragmentReader(const StoredPart& part, std::optional<HolderId> a
 bool FragmentReader::bypass_slow_links(double fraction, Fidelity fidelity) {
   if (fidelity == Fidelity::exact && !is_rebuilt_exactly()) return false;
   constexpr double noticeable_seconds = 1;
-  constexpr double gain_min = 2;
+  constexpr double speedup_min = 2;
   const Layout& layout = part_.layout();
   const ByNode<double> factors = link_factors(session_);
   for (HolderId holder = 0; holder < holders_.nodes.size(); ++holder) {
@@ -57,7 +57,7 @@ bool FragmentReader::bypass_slow_links(double fraction, Fidelity fidelity) {
     const double direct = blocks / factors[*node];
     const double round = real(layout.data_count()) + (blocks * real(layout.code.k - 1));
     const double seconds = fraction * blocks * real(formats_.data.bytes()) / session_.links[*node].speed;
-    if (is_rebuilt_exactly() ? direct > round : direct > gain_min * round && seconds > noticeable_seconds)
+    if (is_rebuilt_exactly() ? direct > round : direct > speedup_min * round && seconds > noticeable_seconds)
       bypassed_.push_back(holder);
   }
   return !bypassed_.empty();
