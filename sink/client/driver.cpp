@@ -133,8 +133,12 @@ void Driver::cancel() {
 void Driver::send(const std::vector<NodeMessage>& messages) {
   const SinkSettings& settings = session_.settings();
   for (const auto& [node, message] : messages) {
+    const Contact contact = settings.nodes[node].contact();
+    // An agent cannot dial a sink, so its results need a bulk connection that the sink has kept open or restored.
+    if (std::holds_alternative<Receipt>(message.body))
+      network_.keep_open({.to = contact, .route = routes_.of(Lane::bulk)});
     network_.send(
-        {.to = settings.nodes[node].contact(), .route = routes_.of(lane_of(message))},
+        {.to = contact, .route = routes_.of(lane_of(message))},
         {.header = Bytes::own(encode(message, config_.name, network_.integrity())), .payload = message.payload});
   }
 }

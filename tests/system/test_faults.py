@@ -10,6 +10,7 @@ from helpers import (
     up_with_gate, wait_for
 )
 from rig.cluster import PROGRAM
+from rig.connections import reset_connections
 from rig.soak import soak
 
 # Preloaded into an agent: its BLAS goes wrong once a file exists, or from the start if none is named.
@@ -50,6 +51,24 @@ def test_a_job_survives_the_loss_of_an_agent_through_parity(make_cluster, number
     report = during_a_job(cluster, lambda: cluster.agents[3].send_signal(number))
     assert report["rows_rebuilt"] > 0
     assert not any("agreed again" in warning for warning in report["warnings"])
+
+
+@pytest.mark.parametrize("keys", [{}, {"keys": "keys"}])
+def test_results_arrive_though_the_clients_connections_are_reset_in_mid_job(make_cluster, keys):
+    """Only the client can dial, and once the agents have X, it has nothing more to send on the bulk connections."""
+    cluster = make_cluster(2, tolerate=0, **keys)
+    up_with_gate(cluster)
+    a, x = slow_operands()
+    with ThreadPoolExecutor(1) as pool, prorata.connect(cluster.file) as client:
+        stored = client.put("A", a)
+        with products_held(cluster) as have_all_begun:
+            product = pool.submit(stored.dot, x)
+            wait_for(have_all_begun)
+            assert reset_connections([node["address"] for node in cluster.nodes]) == 4
+        try:
+            assert_product(product.result(60), a, x)
+        finally:
+            cluster.kill(0)  # ends a call that hangs
 
 
 def test_a_one_shot_job_completes_while_one_agent_lives(make_cluster):
@@ -111,5 +130,5 @@ def test_an_agent_whose_blas_is_wrong_does_not_start(make_cluster, faulty_blas):
 
 def test_mixed_operations_under_kills_freezes_restarts_drains_and_damaged_files(tmp_path):
     outcome = soak(tmp_path, operations=200, seed=3)
-    assert len(outcome.operations) == 10 and len(outcome.faults) == 6
+    assert len(outcome.operations) == 10 and len(outcome.faults) == 7
     assert len(outcome.errors) < outcome.operations.total() / 10

@@ -44,8 +44,13 @@ Dialer::~Dialer() {
   close();
 }
 
-void Dialer::send(Frames frames, Instant now) {
+void Dialer::keep_open(Instant now) {
   last_used_ = now;
+  is_wanted_ = true;
+}
+
+void Dialer::send(Frames frames, Instant now) {
+  keep_open(now);
   if (is_up_) {
     transmit(frames);
     return;
@@ -55,7 +60,7 @@ void Dialer::send(Frames frames, Instant now) {
 }
 
 void Dialer::poll(Instant now, std::vector<NetworkEvent>& events) {
-  if (!socket_ && !resolution_.valid() && !waiting_.empty() && now >= due_) begin_attempt(now, events);
+  if (!socket_ && !resolution_.valid() && is_wanted_ && now >= due_) begin_attempt(now, events);
   if (resolution_.valid()) take_resolution(now, events);
   for (int count = 0; socket_ && count < sends_queued_max; ++count) {
     std::optional<Socket::Delivery> delivery = socket_->receive();
@@ -72,7 +77,7 @@ void Dialer::poll(Instant now, std::vector<NetworkEvent>& events) {
 Instant Dialer::poll_at(Instant now) const {
   if (resolution_.valid()) return now + timing::resolution_poll_period;
   if (socket_ && (socket_->may_have_input() || monitor_->may_have_input())) return now;
-  return is_up_ || (!socket_ && waiting_.empty()) ? never : due_;
+  return is_up_ || (!socket_ && !is_wanted_) ? never : due_;
 }
 
 bool Dialer::trusts_an_unlisted_key() const {
@@ -180,6 +185,7 @@ void Dialer::give_up(const std::string& reason, Duration backoff_limit, Instant 
   close();
   untried_.clear();
   waiting_.clear();
+  is_wanted_ = false;
   backoff_ = std::clamp(2 * backoff_, timing::redial_min, backoff_limit);
   due_ = now + backoff_;
   events.emplace_back(LinkFailed{.link = link_, .reason = reason, .trouble = trouble});

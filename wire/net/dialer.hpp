@@ -21,6 +21,7 @@ class Dialer {
   ~Dialer();
 
   void send(Frames frames, Instant now);
+  void keep_open(Instant now);
   void poll(Instant now, std::vector<NetworkEvent>& events);
 
   [[nodiscard]] Instant poll_at(Instant now) const;
@@ -51,6 +52,7 @@ class Dialer {
   std::unique_ptr<Socket> socket_;
   std::unique_ptr<Monitor> monitor_;
   bool is_up_ = false;
+  bool is_wanted_ = false;      // it has been used since it last failed, and so is to be dialled
   std::deque<Frames> waiting_;  // for the link to come up
   Instant due_;                 // with a socket, when its handshake must be done; without, the next attempt
   Duration backoff_{};

@@ -43,6 +43,13 @@ struct Network::State {
     });
   }
 
+  Dialer& dialer_of(const Link& link) {
+    if (dialers.size() >= links_max && !dialers.contains(link)) {
+      dialers.erase(std::ranges::min_element(dialers, {}, [](const auto& entry) { return entry.second.last_used(); }));
+    }
+    return dialers.try_emplace(link, contexts, resolver, keys, link).first->second;
+  }
+
   // Returns when to poll again if no descriptor stirs.
   Instant poll_sockets(Instant now) {
     if (listener) listener->poll(events);
@@ -107,13 +114,10 @@ std::uint64_t Network::keys_digest() const {
 Integrity Network::integrity() const { return state_->keys ? Integrity::by_connection : Integrity::by_hash; }
 
 void Network::send(const Link& link, Frames frames) {
-  std::map<Link, Dialer>& dialers = state_->dialers;
-  if (dialers.size() >= links_max && !dialers.contains(link)) {
-    dialers.erase(std::ranges::min_element(dialers, {}, [](const auto& entry) { return entry.second.last_used(); }));
-  }
-  Dialer& dialer = dialers.try_emplace(link, state_->contexts, state_->resolver, state_->keys, link).first->second;
-  dialer.send(std::move(frames), std::chrono::steady_clock::now());
+  state_->dialer_of(link).send(std::move(frames), std::chrono::steady_clock::now());
 }
+
+void Network::keep_open(const Link& link) { state_->dialer_of(link).keep_open(std::chrono::steady_clock::now()); }
 
 void Network::reply(const std::string& route, const Frames& frames) { state_->listener->reply(route, frames); }
 

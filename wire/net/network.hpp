@@ -85,6 +85,7 @@ class Network {
 
   // Dials on first use and again after a failure. A link that is not used is closed after a while.
   void send(const Link& link, Frames frames);
+  void keep_open(const Link& link);  // uses a link without sending, for the sake of what is to arrive on it
   void reply(const std::string& route, const Frames& frames);
 
   // Returns all that has happened, as soon as anything has, or on wake(), or at the deadline.

@@ -10,9 +10,10 @@ import threading
 import time
 
 from ..cluster import Cluster
+from ..connections import reset_connections
 
 SPARED = 0  # meets no fault, so that a one-shot product must succeed and a leak has time to show
-FAULTS = ("kill", "freeze", "restart", "damage while down", "damage while up", "drain")
+FAULTS = ("kill", "freeze", "restart", "reset", "damage while down", "damage while up", "drain")
 HEALING_SECONDS = 180
 
 
@@ -30,6 +31,8 @@ class Faults:
         victims = self.chance.sample(range(SPARED + 1, len(self.cluster.nodes)), self.chance.choice((1, 1, 2)))
         if kind == "freeze":
             self._freeze(victims)
+        elif kind == "reset":
+            reset_connections([self.cluster.nodes[victim]["address"] for victim in victims])
         elif kind == "damage while up":
             self._damage(victims[0])
         elif kind == "damage while down":
