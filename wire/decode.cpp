@@ -340,13 +340,21 @@ Results read(const proto::Results& in) {
           in.wants_receipt(), in.is_final(), {read_amount(in.computing()), read_amount(in.awaiting_operands())}};
 }
 
+// An answer repeats the pieces of its Pull, so both must keep to this rule.
+void require_fitting(std::span<const Piece> pieces, Content content) {
+  const bool is_single = content == Content::x || is_pulled_by_sinks(content);
+  for (const Piece& piece : pieces) require(!is_single || piece.object == 0, "pieces of a single object");
+}
+
 Pull read(const proto::Pull& in) {
-  return {.job = read(in.job()),
-          .content = read_enum(in.content(), Content::summa_evidence),
-          .owner = read(in.owner()),
-          .piece_bytes = read_piece_bytes(in.piece_bytes()),
-          .sequence = in.sequence(),
-          .pieces = read_pieces(in.pieces())};
+  Pull pull{.job = read(in.job()),
+            .content = read_enum(in.content(), Content::summa_evidence),
+            .owner = read(in.owner()),
+            .piece_bytes = read_piece_bytes(in.piece_bytes()),
+            .sequence = in.sequence(),
+            .pieces = read_pieces(in.pieces())};
+  require_fitting(pull.pieces, pull.content);
+  return pull;
 }
 
 std::vector<RowRange> read_ranges(const google::protobuf::RepeatedField<std::uint64_t>& in) {
@@ -373,8 +381,7 @@ Pieces read(const proto::Pieces& in) {
                 .sequence = in.sequence(),
                 .pieces = read_pieces(in.pieces()),
                 .state = read_enum(in.state(), Pieces::State::damaged)};
-  const bool is_single = answer.content == Content::x || is_pulled_by_sinks(answer.content);
-  for (const Piece& piece : answer.pieces) require(!is_single || piece.object == 0, "pieces of a single object");
+  require_fitting(answer.pieces, answer.content);
   return answer;
 }
 

@@ -85,6 +85,16 @@ TEST_CASE("values that no sound peer sends are refused") {
   for (const Body& body : bodies) CHECK_THROWS_AS(round_trip(from_ada(body)), Malformed);
 }
 
+TEST_CASE("a Pull is refused if its answer would be, so that nobody can make an agent send a bad message") {
+  for (const Content content : {Content::x, Content::manifest, Content::summa_evidence}) {
+    Pull pull{.job = {}, .content = content, .owner = {}, .piece_bytes = 64, .sequence = 1, .pieces = {{0, 5}}};
+    CHECK(std::get<Pull>(round_trip(from_ada(pull)).body).pieces == pull.pieces);
+    pull.pieces.push_back({1, 0});
+    CHECK_THROWS_AS(round_trip(from_ada(answer_to(pull, pull.pieces))), Malformed);
+    CHECK_THROWS_AS(round_trip(from_ada(pull)), Malformed);
+  }
+}
+
 TEST_CASE("a header with any bytes changed is either refused or valid") {
   const std::string sound = encode(from_ada(sample_open()), "lab");
   Random random(1);
