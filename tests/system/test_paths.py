@@ -152,6 +152,7 @@ def test_a_file_truncated_during_the_waves_leaves_no_output_and_no_local_agent(t
     wait_for(lambda: not any(map(is_running, agents)))
 
 
+@pytest.mark.memory
 @pytest.mark.parametrize("bytes_lost", [8, 40_000])
 def test_a_file_truncated_during_put_leaves_the_old_matrix(make_cluster, tmp_path, bytes_lost):
     cluster = make_cluster(1)
