@@ -32,7 +32,7 @@ class Faults:
         if kind == "freeze":
             self._freeze(victims)
         elif kind == "reset":
-            reset_connections([self.cluster.nodes[victim]["address"] for victim in victims])
+            reset_connections([str(self.cluster.nodes[victim]["address"]) for victim in victims])
         elif kind == "damage while up":
             self._damage(victims[0])
         elif kind == "damage while down":
