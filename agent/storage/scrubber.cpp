@@ -13,9 +13,6 @@ namespace {
 // Hashing this much holds up the agent's loop for a fraction of a millisecond.
 constexpr std::size_t portion_bytes = 2 * mebibyte;
 
-// Opening a file and seeking in it cost a disk about as much as reading this many bytes.
-constexpr std::size_t portion_overhead_bytes = 64 * kibibyte;
-
 }  // namespace
 
 void Scrubber::step(std::optional<Duration> period, StateWriter* writer, Instant now, Outbox& outbox) {
@@ -64,7 +61,7 @@ std::optional<Scrubber::Portion> Scrubber::advance(Pass& pass, double bytes_per_
     pass.part = pass.part + 1 < entry.parts.size() ? pass.part + 1 : 0;
     if (pass.part == 0) ++pass.key.second;  // the least key after this one
   }
-  const std::size_t bytes = (portion.positions.count * block_bytes) + portion_overhead_bytes;
+  const std::size_t bytes = std::max(portion.positions.count * block_bytes, charged_bytes_min);
   pass.resume_at = now + from_seconds(real(bytes) / bytes_per_second);
   return portion;
 }

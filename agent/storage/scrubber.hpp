@@ -19,6 +19,9 @@ class Scrubber {
  public:
   static constexpr double memory_bytes_per_second = 16e6;  // about 0.2% of a core
   static constexpr double disk_bytes_per_second = 4e6;
+  // A smaller portion counts as this much, so that many small matrices cost no more than a large one. A seek takes a
+  // spinning disk about as long as reading this many bytes, and each portion wakes the agent.
+  static constexpr std::size_t charged_bytes_min = mebibyte;
 
   Scrubber(const Store& store, Instant now) : store_(store), memory_{.began = now}, disk_{.began = now} {}
 

@@ -225,9 +225,10 @@ void StorageScenario::rot() {
   }
   files_rotted_ += rotten.size();
   finish([](Session& session) { return rebalance_all(session); });
-  // A pass takes longer than its period if there are many files on a slow disk.
+  // A pass takes longer than its period if there are many files, since it waits for the disk and rests after each.
   const auto segments = static_cast<int>(world_.agent(living().front())->store().entries().size());
-  world_.run_for(3 * std::max(scrub_period, 4 * segments * disk_latency_max));
+  const Duration rest = from_seconds(real(Scrubber::charged_bytes_min) / Scrubber::disk_bytes_per_second);
+  world_.run_for(3 * std::max(scrub_period, segments * std::max(4 * disk_latency_max, 2 * rest)));
   await_healing();
   const auto is_mended = [&](const auto& rotted) {
     const auto& [agent, file] = rotted.first;

@@ -1,6 +1,7 @@
 // Stored blocks and state files that go bad, on a simulated cluster.
 
 #include <algorithm>
+#include <set>
 
 #include "prorata/error.hpp"
 #include "sink/summa/summa.hpp"
@@ -166,6 +167,26 @@ TEST_CASE("a pass over the disk goes on when the matrix that it has reached is r
   lab.disks.at(0).files.at(lab.file_of(0, ".blocks")).back() ^= 1;
   lab.run_for(15s);
   CHECK(lab.disks.at(0).files == sound.files);
+}
+
+TEST_CASE("a pass over many small matrices reads few files a second, and reaches them all") {
+  test::DurableLab lab({1}, 0);
+  const Matrix small = test::random_matrix(lab.random, Precision::float64, 4, 4);
+  for (int number = 0; number < 100; ++number)
+    lab.call(lab.sink, [&](Session& session) { return put(session, std::to_string(number), small.view(), {}); });
+  std::set<std::string> checked;
+  lab.on_step = [&](std::size_t /*agent*/, const Agent::Effects& effects) {
+    for (const DiskOrder& order : effects.disk) {
+      if (order.kind == DiskOrder::Kind::verify && order.file.ends_with(".blocks")) checked.insert(order.file);
+    }
+  };
+  lab.maintenance.scrub_every = 10s;
+  lab.reread(0, {});
+  REQUIRE(lab.run_until([&] { return !checked.empty(); }, 20s));
+  lab.run_for(5s);
+  CHECK(checked.size() == 20);  // one for each MiB at 4 MB/s
+  lab.run_for(25s);
+  CHECK(checked.size() == lab.agent(0)->store().shards().size());
 }
 
 TEST_CASE("the metric of what a matrix can lose counts damage stripe by stripe, as ls does") {
