@@ -84,3 +84,7 @@ def time_mpi(
                 return time_products(max(3, products // (1 if condition == "steady" else 3)))
         finally:
             mpi.terminate()
+            try:
+                mpi.wait(GIVE_UP_SECONDS)
+            except subprocess.TimeoutExpired:
+                mpi.kill()  # Open MPI 4.1 sometimes deadlocks after it has ended its ranks
