@@ -115,7 +115,8 @@ class Cpu final : public Device {
     const Precision sums =
         arithmetic == Arithmetic::extended || a.storage == Storage::float64 ? Precision::float64 : precision;
     if (!simd::is_thin(a, precision, sums, x.columns)) return false;
-    simd::thin_product(a, precision, sums, x, c);
+    const auto kernel = x.columns == 1 ? simd::vector_product : simd::thin_product;
+    kernel(a, precision, sums, x, c);
     return true;
   }
 

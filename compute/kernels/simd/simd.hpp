@@ -6,12 +6,14 @@
 // that the machine has.
 namespace prorata::simd {
 
-// Whether thin_product() beats converting the rows and calling BLAS.
+// Whether thin_product() or vector_product() beats converting the rows and calling BLAS.
 bool is_thin(const StoredRows& a, Precision precision, Precision sums, std::size_t columns);
 
 // As in Device. Runs of a few hundred terms are summed in `sums`, and those sums in float64. The rows must have at
 // least lanes() entries, and `sums` must hold their type.
 void thin_product(const StoredRows& a, Precision precision, Precision sums, Strided<const void> x, Strided<void> c);
+// The same, but faster, for an x of one column.
+void vector_product(const StoredRows& a, Precision precision, Precision sums, Strided<const void> x, Strided<void> c);
 
 // Whether wide_product() beats BLAS.
 bool is_wide(std::size_t depth, std::size_t columns);

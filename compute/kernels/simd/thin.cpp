@@ -15,8 +15,6 @@ namespace prorata::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr std::size_t tile_rows = 3;
-
-constexpr std::size_t run_steps = 256;    // terms that one lane adds up before the sum goes into float64
 constexpr std::size_t group_rows = 1536;  // that share one packing of X
 
 // One run of terms of a product. Each step is one vector of every row. If the run is not a whole number of vectors, its
@@ -121,13 +119,8 @@ void thin_product(const StoredRows& a, Precision precision, Precision sums, Stri
     kernels = {add_tile<Entry, Real, 1>, add_tile<Entry, Real, 2>, add_tile<Entry, Real, 4>,
                add_tile<Entry, Real, tile_columns_max>};
   });
-  if (precision == Precision::float64) {
-    multiply_rows<double>(a, kernels, typed<const double>(x), typed<double>(c));
-  } else if (sums == Precision::float64) {
-    multiply_rows<double>(a, kernels, typed<const float>(x), typed<float>(c));
-  } else {
-    multiply_rows<float>(a, kernels, typed<const float>(x), typed<float>(c));
-  }
+  with_sum_types(precision, sums,
+                 [&]<typename Real, typename T> { multiply_rows<Real>(a, kernels, typed<const T>(x), typed<T>(c)); });
 }
 
 }  // namespace
@@ -141,10 +134,9 @@ HWY_EXPORT(thin_product);
 
 bool is_thin(const StoredRows& a, Precision precision, Precision sums, std::size_t columns) {
   const bool is_native = a.storage == storage_of(precision);
-  // BLAS's product with a vector packs nothing either. It is as fast, unless its float32 terms must be cut into runs.
-  if (is_native && columns == 1 && (precision == Precision::float64 || a.columns <= float32_run)) return false;
-  // A tile ends by adding up its lanes, which a short row does not repay.
-  if (lanes(sums) == 1 || a.columns < 8 * lanes(sums)) return false;
+  // A row ends by adding up its lanes, which a short one does not repay. For a vector, converting costs more than that.
+  const std::size_t steps_min = columns == 1 && !is_native ? 2 : 8;
+  if (lanes(sums) == 1 || a.columns < steps_min * lanes(sums)) return false;
   if (sums != precision) return columns <= 16;
   const bool has_wide_vectors = lanes(Precision::float32) >= 16;
   const std::size_t if_converted = has_wide_vectors ? 64 : 48;

@@ -22,6 +22,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 // A tile of sums, three vectors of A and one of X must fit the registers: 3 x 4 sums of 16, or 3 x 8 of 32.
 constexpr std::size_t tile_columns_max = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
 
+constexpr std::size_t run_steps = 256;  // terms that one lane adds up before the sum goes into float64
+
 template <typename Real>
 constexpr std::size_t lanes_of = HWY_LANES(Real);  // exact, since none of our targets has scalable vectors
 
@@ -58,6 +60,14 @@ void with_types(Storage storage, Precision real, Action action) {
       case Storage::int16: return action.template operator()<std::int16_t, Real>();
     }
   });
+}
+
+// Calls `action` with the type of the sums and that of the operands, which is no wider.
+template <typename Action>
+void with_sum_types(Precision precision, Precision sums, Action action) {
+  if (precision == Precision::float64) return action.template operator()<double, double>();
+  if (sums == Precision::float64) return action.template operator()<double, float>();
+  return action.template operator()<float, float>();
 }
 
 template <typename T, typename Void>

@@ -33,16 +33,23 @@ struct Held {
   Matrix values;
 };
 
-double error_of_thin_kernel(Random& random, Storage storage, Precision precision, Precision sums, std::size_t rows,
-                            std::size_t depth, std::size_t columns) {
+using ThinKernel = decltype(&simd::thin_product);
+
+// The kernel is given `at_once` columns of X at a time.
+double error_of(ThinKernel kernel, Random& random, Storage storage, Precision precision, Precision sums,
+                std::size_t rows, std::size_t depth, std::size_t columns, std::size_t at_once) {
   const Held a(random, storage, rows, depth);
   const Matrix x = test::random_matrix(random, precision, depth, columns);
   const Matrix c = test::constant_matrix(precision, rows, columns, std::numeric_limits<double>::quiet_NaN());
   const std::size_t stride = depth * size_of(storage);
   std::vector<RowRun> runs{{a.bytes.data(), divide_up(rows, 2), stride}};
   if (rows > 1) runs.push_back({a.bytes.data() + (runs.front().rows * stride), rows / 2, stride});
-  simd::thin_product({storage, runs, depth, std::ldexp(1.0, -a.format.shift)}, precision, sums,
-                     {x.data.get(), depth, columns}, {c.data.get(), rows, columns});
+  for (const auto [first, count] : split({0, columns}, at_once)) {
+    const std::size_t skipped = first * size_of(precision);
+    kernel({storage, runs, depth, std::ldexp(1.0, -a.format.shift)}, precision, sums,
+           {x.elements<std::byte>() + skipped, depth, count, columns},
+           {c.elements<std::byte>() + skipped, rows, count, columns});
+  }
   return test::scaled_error(c, a.values.view(), x.view());
 }
 
@@ -176,7 +183,8 @@ TEST_CASE("every thin kernel is right for all remainders of rows, columns and de
       const std::size_t lanes = simd::lanes(sums);
       double worst = 0;
       const auto note = [&](std::size_t rows, std::size_t depth, std::size_t columns) {
-        worst = std::max(worst, error_of_thin_kernel(random, storage, precision, sums, rows, depth, columns));
+        worst = std::max(worst,
+                         error_of(simd::thin_product, random, storage, precision, sums, rows, depth, columns, columns));
       };
       for (std::size_t depth = lanes; depth <= 2 * lanes; ++depth) {
         for (std::size_t columns = 1; columns <= 17; ++columns) note(1 + ((depth + columns) % 4), depth, columns);
@@ -184,6 +192,30 @@ TEST_CASE("every thin kernel is right for all remainders of rows, columns and de
       for (const std::size_t more : {0U, 1U, 21U})
         note(4, (256 * lanes) + more, 5);  // around the end of a run of terms
       note(1540, lanes + 1, 2);            // and of a group of rows
+      CHECK(worst <= (sums == precision ? 4 : 0.5));
+    }
+  });
+}
+
+TEST_CASE("every vector kernel is right for all remainders of rows and depth, and for a column of a wider X") {
+  Random random(5);
+  for_each_kernel([&](Storage storage, Precision precision) {
+    for (const Precision sums : {Precision::float64, Precision::float32}) {
+      if (size_of(sums) < std::max(size_of(precision), size_of(storage))) continue;
+      const std::size_t lanes = simd::lanes(sums);
+      double worst = 0;
+      const auto note = [&](std::size_t rows, std::size_t depth, std::size_t columns) {
+        worst =
+            std::max(worst, error_of(simd::vector_product, random, storage, precision, sums, rows, depth, columns, 1));
+      };
+      for (std::size_t depth = lanes; depth <= 2 * lanes; ++depth) {
+        for (std::size_t rows = 1; rows <= 9; ++rows) note(rows, depth, 1 + (rows % 2));
+      }
+      for (const std::size_t more : {0U, 1U, 21U}) {
+        note(5, (256 * lanes) + more, 1);  // around the end of a run of terms
+        note(2, 32768 + more, 1);          // and of a slab of x
+      }
+      note(4099, lanes + 1, 1);  // more rows than the bands take at once
       CHECK(worst <= (sums == precision ? 4 : 0.5));
     }
   });
