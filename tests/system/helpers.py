@@ -90,7 +90,8 @@ def up_with_gate(cluster, prefixes=None):
 def products_held(cluster):
     """No agent can finish a piece of a float64 product during the block, so a fault there is sure to come in mid-job.
 
-    It gives a function that says whether every agent has begun on a piece.
+    It gives a function that says whether every agent has begun on a piece. The gate is in BLAS, so the product must
+    have a shape that prorata's own kernels leave to it.
     """
     gate = cluster.folder / "gate"
     gate.mkdir()

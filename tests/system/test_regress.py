@@ -126,7 +126,7 @@ def test_every_column_with_nan_or_inf_is_named(trio, tmp_path):
 def test_a_killed_agent_changes_only_rounding_and_ctrl_c_leaves_nothing_stored(make_cluster, is_interrupted):
     cluster = make_cluster([SLOW] * 3)
     up_with_gate(cluster)
-    a, y = problem(rows=4000, columns=100, independence=0.1)
+    a, y = problem(rows=33000, columns=12, independence=0.1)  # rows so short that BLAS gets them, and so the gate
     command = [PROGRAM, "regress", *save(cluster.folder, data=np.column_stack([y, a])), "--target", 1, "--json"]
     command += ["-c", cluster.file, "--method", "gd", "--iterations", 10**6 if is_interrupted else 100]
     with contextlib.ExitStack() as stack:
