@@ -94,8 +94,10 @@ void multiply_bands(const StoredRows& a, DotKernel kernel, Strided<const T> x, S
         kernel(rows, terms, packed.data(), totals[row]);
       }
     }
-    for (std::size_t row = 0; row < group.count; ++row)
+    for (std::size_t row = 0; row < group.count; ++row) {
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a group with a row has a height
       *c.row(group.first + row) = static_cast<T>(a.factor * totals[row % height][row / height]);
+    }
   }
 }
 
