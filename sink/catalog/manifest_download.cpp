@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "sink/runtime/timing.hpp"
 #include "wire/codec.hpp"
@@ -37,9 +38,7 @@ class ObjectDownload {
       if (is_complete_) co_return bytes_;
       if (sources_.empty() || session_.now() < turn_began + patience) continue;
       if (!session_.is_lost(sources_.front())) patience = std::min(2 * patience, timing::download_turn_max);
-      sources_.push_back(sources_.front());
-      sources_.pop_front();
-      window_.clear();
+      pass_turn();
       turn_began = session_.now();
     }
     for (const NodeId node : sources_) losses += session_.describe(node, session_.trouble_of(node));
@@ -54,6 +53,20 @@ class ObjectDownload {
                   Pull{wanted_.id, wanted_.content, wanted_.id, download_piece_bytes, sequence_, std::move(pieces)});
   }
 
+  // After a whole round of turns, the sources are probed, and further turns go to those that answer. Otherwise silent
+  // ones would use up most of the time, and a lost message or two would rule out the only one that is left.
+  void pass_turn() {
+    const auto is_present = [&](NodeId node) { return present_.contains(node); };
+    std::ranges::rotate(sources_, sources_.begin() + 1);
+    std::ranges::rotate(sources_, std::ranges::find_if(sources_, is_present));
+    window_.clear();
+    if (++turns_passed_ < sources_.size() || sources_.size() == 1) return;
+    if (!probe_) probe_ = Probe{session_.new_stamp()};
+    for (const NodeId node : sources_) {
+      if (!is_present(node)) session_.send(node, *probe_);
+    }
+  }
+
   void drop(NodeId node, const std::string& why, std::string& losses) {
     if (std::erase(sources_, node) > 0) losses += session_.describe(node, why);
     window_.clear();
@@ -62,6 +75,8 @@ class ObjectDownload {
   // Returns whether the message advanced the download.
   bool take(const NodeMessage& incoming, std::string& losses) {
     if (std::ranges::count(sources_, incoming.node) == 0) return false;
+    if (const auto* status = incoming.as<Status>(); status != nullptr && probe_ && status->request == probe_->request)
+      present_.insert(incoming.node);
     const auto* answer = incoming.as<Pieces>();
     if (answer == nullptr || answer->job != wanted_.id || is_complete_) return false;
     if (answer->state != Pieces::State::delivered) {
@@ -88,6 +103,9 @@ class ObjectDownload {
   Reassembly reassembly_;
   PullWindow window_;
   std::deque<NodeId> sources_;
+  std::size_t turns_passed_ = 0;
+  std::optional<Probe> probe_;
+  std::set<NodeId> present_;  // the sources that have answered it
   std::uint64_t sequence_ = 0;
   bool is_complete_ = false;
 };
