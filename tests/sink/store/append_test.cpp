@@ -5,6 +5,7 @@
 #include "base/limits.hpp"
 #include "prorata/error.hpp"
 #include "sink/catalog/append_vote.hpp"
+#include "sink/catalog/rebalance.hpp"
 #include "sink/store/merge.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/quick_lab.hpp"
@@ -64,6 +65,20 @@ TEST_CASE("an append is chosen by most electors, or by all if some have forgotte
   CHECK(fate_by("YYnnn", 3) == Fate::lost);
   CHECK(fate_by("?fnYY", 2, true) == Fate::undecided);
   CHECK(fate_by("YfnYY", 2, true) == Fate::lost);
+}
+
+TEST_CASE("a merged segment still says that some of its rows were once rebuilt") {
+  QuickLab lab;
+  lab.stream(numbered_rows(0, 100).view());
+  lab.crash(0);
+  lab.call(lab.sink, [](Session& session) { return rebalance(session, "A", 1); });
+  lab.reopen();
+  lab.grow(numbered_rows(100, 40).view());
+  REQUIRE(lab.listed().segments == 2);
+  REQUIRE(lab.listed().rebuilt);
+  const MatrixInfo merged = lab.call(lab.sink, [](Session& session) { return merge_segments(session, "A"); });
+  CHECK(merged.segments == 1);
+  CHECK(merged.rebuilt);
 }
 
 TEST_CASE("an append sends what it adds and no more, and older handles keep their rows") {
