@@ -67,6 +67,23 @@ void for_each_kernel(const std::function<void(Storage, Precision)>& action) {
   CHECK(targets >= 1);
 }
 
+using NoteShape = std::function<void(std::size_t rows, std::size_t depth, std::size_t columns)>;
+
+// Checks the kernel in every combination of types, on the shapes that `list` notes.
+void check_shapes(ThinKernel kernel, std::size_t at_once, Random& random,
+                  const std::function<void(std::size_t lanes, const NoteShape&)>& list) {
+  for_each_kernel([&](Storage storage, Precision precision) {
+    for (const Precision sums : {Precision::float64, Precision::float32}) {
+      if (size_of(sums) < std::max(size_of(precision), size_of(storage))) continue;
+      double worst = 0;
+      list(simd::lanes(sums), [&](std::size_t rows, std::size_t depth, std::size_t columns) {
+        worst = std::max(worst, error_of(kernel, random, storage, precision, sums, rows, depth, columns, at_once));
+      });
+      CHECK(worst <= (sums == precision ? 4 : 0.5));
+    }
+  });
+}
+
 }  // namespace
 
 TEST_CASE("the wide kernel is right for all remainders of rows, columns and depth, in any number of pieces") {
@@ -177,47 +194,26 @@ TEST_CASE("every target finds the moments of columns and of rows, for all remain
 
 TEST_CASE("every thin kernel is right for all remainders of rows, columns and depth") {
   Random random(1);
-  for_each_kernel([&](Storage storage, Precision precision) {
-    for (const Precision sums : {Precision::float64, Precision::float32}) {
-      if (size_of(sums) < std::max(size_of(precision), size_of(storage))) continue;
-      const std::size_t lanes = simd::lanes(sums);
-      double worst = 0;
-      const auto note = [&](std::size_t rows, std::size_t depth, std::size_t columns) {
-        worst = std::max(worst,
-                         error_of(simd::thin_product, random, storage, precision, sums, rows, depth, columns, columns));
-      };
-      for (std::size_t depth = lanes; depth <= 2 * lanes; ++depth) {
-        for (std::size_t columns = 1; columns <= 17; ++columns) note(1 + ((depth + columns) % 4), depth, columns);
-      }
-      for (const std::size_t more : {0U, 1U, 21U})
-        note(4, (256 * lanes) + more, 5);  // around the end of a run of terms
-      note(1540, lanes + 1, 2);            // and of a group of rows
-      CHECK(worst <= (sums == precision ? 4 : 0.5));
+  check_shapes(simd::thin_product, 17, random, [](std::size_t lanes, const NoteShape& note) {
+    for (std::size_t depth = lanes; depth <= 2 * lanes; ++depth) {
+      for (std::size_t columns = 1; columns <= 17; ++columns) note(1 + ((depth + columns) % 4), depth, columns);
     }
+    for (const std::size_t more : {0U, 1U, 21U}) note(4, (256 * lanes) + more, 5);  // around the end of a run of terms
+    note(1540, lanes + 1, 2);                                                       // and of a group of rows
   });
 }
 
 TEST_CASE("every vector kernel is right for all remainders of rows and depth, and for a column of a wider X") {
   Random random(5);
-  for_each_kernel([&](Storage storage, Precision precision) {
-    for (const Precision sums : {Precision::float64, Precision::float32}) {
-      if (size_of(sums) < std::max(size_of(precision), size_of(storage))) continue;
-      const std::size_t lanes = simd::lanes(sums);
-      double worst = 0;
-      const auto note = [&](std::size_t rows, std::size_t depth, std::size_t columns) {
-        worst =
-            std::max(worst, error_of(simd::vector_product, random, storage, precision, sums, rows, depth, columns, 1));
-      };
-      for (std::size_t depth = lanes; depth <= 2 * lanes; ++depth) {
-        for (std::size_t rows = 1; rows <= 9; ++rows) note(rows, depth, 1 + (rows % 2));
-      }
-      for (const std::size_t more : {0U, 1U, 21U}) {
-        note(5, (256 * lanes) + more, 1);  // around the end of a run of terms
-        note(2, 32768 + more, 1);          // and of a slab of x
-      }
-      note(4099, lanes + 1, 1);  // more rows than the bands take at once
-      CHECK(worst <= (sums == precision ? 4 : 0.5));
+  check_shapes(simd::vector_product, 1, random, [](std::size_t lanes, const NoteShape& note) {
+    for (std::size_t depth = lanes; depth <= 2 * lanes; ++depth) {
+      for (std::size_t rows = 1; rows <= 9; ++rows) note(rows, depth, 1 + (rows % 2));
     }
+    for (const std::size_t more : {0U, 1U, 21U}) {
+      note(5, (256 * lanes) + more, 1);  // around the end of a run of terms
+      note(2, 32768 + more, 1);          // and of a slab of x
+    }
+    note(4099, lanes + 1, 1);  // more rows than the bands take at once
   });
 }
 
