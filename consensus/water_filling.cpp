@@ -14,6 +14,33 @@ Mass mass_of(const Stake& stake) {
 
 double signed_claim(const Estimate& estimate) { return estimate.rate * (estimate.finish - estimate.backlog); }
 
+std::vector<double> estimated_work(std::span<const Estimate> estimates) {
+  std::vector<double> work(estimates.size());
+  std::ranges::transform(estimates, work.begin(), [](const Estimate& one) { return std::max(0.0, signed_claim(one)); });
+  return work;
+}
+
+std::optional<std::vector<Claim>> in_proportion(std::span<const double> weights, double demand) {
+  const double total = std::reduce(weights.begin(), weights.end());
+  if (total <= 0) return std::nullopt;
+  std::vector<Claim> claims;
+  claims.reserve(weights.size());
+  for (const double weight : weights) {
+    const double work = demand * weight / total;
+    claims.push_back({.work = work, .margin = early_tolerance * work});
+  }
+  return claims;
+}
+
+// The seconds until the last agent would be done. It is infinite if one that has withdrawn is given work.
+double end_of(std::span<const Claim> claims, std::span<const Estimate> estimates) {
+  double end = 0;
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (claims[i].work > 0) end = std::max(end, estimates[i].backlog + (claims[i].work / estimates[i].rate));
+  }
+  return end;
+}
+
 }  // namespace
 
 WaterFilling::WaterFilling(Position position, Stake stake, double tolerance)
@@ -61,7 +88,7 @@ bool claims_cover(std::span<const Claim> claims, double demand) {
   return sum.work > 0 && std::abs(sum.work - demand) <= sum.margin;
 }
 
-std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience) {
+std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand) {
   double all_rate = 0;
   double balance = 0;  // the demand, if the estimates are T on average
   double claimed = 0;
@@ -70,41 +97,42 @@ std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimat
     balance += signed_claim(estimate);
     claimed += std::max(0.0, signed_claim(estimate));
   }
-  if (claimed <= 0) return std::nullopt;
   const auto [lowest, highest] = std::ranges::minmax(estimates, {}, &Estimate::finish);
   const double error_max = (all_rate * (highest.finish - lowest.finish)) + std::abs(balance - demand);
-  if (error_max > early_tolerance * demand) return std::nullopt;
-
-  std::vector<Claim> claims;
-  claims.reserve(estimates.size());
-  double end = 0;
-  for (const Estimate& estimate : estimates) {
-    const double work = std::max(0.0, signed_claim(estimate)) * demand / claimed;
-    claims.push_back({.work = work, .margin = early_tolerance * work});
-    if (work > 0) end = std::max(end, estimate.backlog + (work / estimate.rate));
-  }
   const bool is_last_pass = claimed <= (1 + early_tolerance) * demand;
-  const double soonest_end = std::ranges::min(estimates, {}, &Estimate::backlog).backlog + (demand / all_rate);
-  return is_last_pass || end - soonest_end <= patience ? std::optional(claims) : std::nullopt;
+  if (error_max > early_tolerance * demand || !is_last_pass) return std::nullopt;
+  return in_proportion(estimated_work(estimates), demand);
 }
 
 std::optional<std::vector<Claim>> standing_claims(std::span<const Estimate> estimates, std::span<const double> shares,
                                                   double demand) {
-  const double total = std::reduce(shares.begin(), shares.end());
-  std::vector<Claim> claims;
+  std::optional<std::vector<Claim>> claims = in_proportion(shares, demand);
   Mass sum{.work = demand};
   for (const Estimate& estimate : estimates) {
     sum.work += estimate.rate * estimate.backlog;
     sum.rate += estimate.rate;
   }
-  if (total <= 0 || sum.rate <= 0) return std::nullopt;
+  if (!claims || sum.rate <= 0) return std::nullopt;
   double error = 0;
-  for (std::size_t i = 0; i < estimates.size(); ++i) {
-    const double work = demand * shares[i] / total;
-    error += std::abs(work - signed_claim({estimates[i].rate, estimates[i].backlog, sum.work / sum.rate}));
-    claims.push_back({.work = work, .margin = early_tolerance * work});
+  for (std::size_t i = 0; i < estimates.size(); ++i)
+    error += std::abs((*claims)[i].work - signed_claim({estimates[i].rate, estimates[i].backlog, sum.work / sum.rate}));
+  if (error > early_tolerance * demand) return std::nullopt;
+  return claims;
+}
+
+std::optional<std::vector<Claim>> best_claims_so_far(std::span<const Estimate> estimates,
+                                                     std::span<const double> shares, double demand, double patience) {
+  double all_rate = 0;
+  for (const Estimate& estimate : estimates) all_rate += estimate.rate;
+  const double soonest_end = std::ranges::min(estimates, {}, &Estimate::backlog).backlog + (demand / all_rate);
+  std::optional<std::vector<Claim>> best;
+  double best_end = soonest_end + patience;
+  for (const auto& claims : {in_proportion(shares, demand), in_proportion(estimated_work(estimates), demand)}) {
+    if (!claims || end_of(*claims, estimates) >= best_end) continue;
+    best_end = end_of(*claims, estimates);
+    best = claims;
   }
-  return error <= early_tolerance * demand ? std::optional(claims) : std::nullopt;
+  return best;
 }
 
 std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max) {

@@ -72,14 +72,18 @@ class WaterFilling {
 bool claims_cover(std::span<const Claim> claims, double demand);
 
 // The claims at the agents' current estimates, if their errors sum to at most `early_tolerance` of the demand. The sink
-// sees all estimates, so it knows this many rounds before the stopping rule fires. If some agents are about to
-// withdraw, the others' claims are scaled down, unless further passes might save over `patience` seconds.
-std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand, double patience);
+// sees all estimates, so it knows this many rounds before the stopping rule fires.
+std::optional<std::vector<Claim>> early_claims(std::span<const Estimate> estimates, double demand);
 
 // The claims by the standing shares, if those are as close to the solution as early_claims() must be. That is so on an
 // idle cluster whose rates have not drifted, which then need not wait for a single round.
 std::optional<std::vector<Claim>> standing_claims(std::span<const Estimate> estimates, std::span<const double> shares,
                                                   double demand);
+
+// The claims by the standing shares or by the current estimates, whichever would end sooner, if no others could end
+// `patience` seconds before them. They may be far from the solution, but a short job loses more by waiting for that.
+std::optional<std::vector<Claim>> best_claims_so_far(std::span<const Estimate> estimates,
+                                                     std::span<const double> shares, double demand, double patience);
 
 // Simulates a job's water-filling among equal agents on perfect links, and counts the rounds, up to `rounds_max`.
 std::optional<std::size_t> rounds_to_settle(const Digraph& links, std::size_t rounds_max);

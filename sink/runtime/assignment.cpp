@@ -43,25 +43,28 @@ std::vector<Bid> bids_in(const BidPoll& poll) {
   return bids;
 }
 
-// The claims, if the bids are those of all members of one view in one pass, and have settled or come close enough.
+// The claims, if the bids are those of all members of one view, and have settled or are not worth waiting for.
 std::optional<std::vector<Claim>> agreed_claims(const BidPoll& poll) {
   const std::vector<Bid> bids = bids_in(poll);
   std::vector<Claim> claims;
   std::vector<Estimate> estimates;
   std::vector<double> standing_shares;
   for (const Bid& bid : bids) {
-    if (bid.view != bids.front().view || bid.pass != bids.front().pass || bid.members != bids.size())
-      return std::nullopt;
+    if (bid.view != bids.front().view || bid.members != bids.size()) return std::nullopt;
     if (bid.claim) claims.push_back(*bid.claim);
     estimates.push_back({.rate = bid.rate, .backlog = bid.backlog, .finish = bid.finish.value_or(0)});
     standing_shares.push_back(bid.standing_weight);
   }
-  if (claims.size() == bids.size()) return claims;
+  const bool is_one_pass = std::ranges::all_of(bids, [&](const Bid& bid) { return bid.pass == bids.front().pass; });
+  if (is_one_pass && claims.size() == bids.size()) return claims;
   if (poll.question().is_lasting) return std::nullopt;  // a stored layout is worth the wait
-  if (auto standing = standing_claims(estimates, standing_shares, poll.question().demand)) return standing;
-  if (!std::ranges::all_of(bids, [](const Bid& bid) { return bid.finish.has_value(); })) return std::nullopt;
+  const double demand = poll.question().demand;
+  if (is_one_pass) {
+    if (auto standing = standing_claims(estimates, standing_shares, demand)) return standing;
+    if (auto early = early_claims(estimates, demand)) return early;
+  }
   // Settling this pass and getting as close in the next would take about three times the time spent so far.
-  return early_claims(estimates, poll.question().demand, 3 * to_seconds(poll.age()));
+  return best_claims_so_far(estimates, standing_shares, demand, 3 * to_seconds(poll.age()));
 }
 
 bool is_decided(const Session& session, const BidPoll& poll) {

@@ -215,7 +215,7 @@ TEST_CASE("early claims are within their tolerance of the closed form, and come 
       estimates.reserve(stakes.size());
       for (const WaterFilling& agent : network.agents)
         estimates.push_back({agent.stake().rate, agent.stake().backlog, agent.estimate().value_or(0)});
-      const std::optional<std::vector<Claim>> claims = early_claims(estimates, demand, 0);
+      const std::optional<std::vector<Claim>> claims = early_claims(estimates, demand);
       if (!claims) return;
       double errors = 0;
       for (std::size_t i = 0; i < stakes.size(); ++i)
@@ -231,19 +231,32 @@ TEST_CASE("early claims are within their tolerance of the closed form, and come 
 
 TEST_CASE("estimates that are alike but do not fit the demand give no claims") {
   const std::vector<Estimate> estimates{{.rate = 1, .finish = 5}, {.rate = 1, .finish = 5}};
-  CHECK(early_claims(estimates, 10, 0));
-  CHECK_FALSE(early_claims(estimates, 9, 0));
-  CHECK_FALSE(early_claims(estimates, 11, 0));
+  CHECK(early_claims(estimates, 10));
+  CHECK_FALSE(early_claims(estimates, 9));
+  CHECK_FALSE(early_claims(estimates, 11));
 }
 
 TEST_CASE("a further pass is waited for only if it might save more than it costs") {
   // The first pass has T = 4. Scaled down, the claims are 0, 1 and 2 and end at 3; none could end before 1.
   const std::vector<Estimate> estimates{{1, 7, 4}, {1, 2, 4}, {1, 0, 4}};
-  CHECK_FALSE(early_claims(estimates, 3, 1.9));
-  const std::vector<Claim> claims = early_claims(estimates, 3, 2.1).value_or(std::vector<Claim>(3));
-  CHECK(claims[0].work == 0);
-  CHECK(claims[1].work == doctest::Approx(1));
-  CHECK(claims[2].work == doctest::Approx(2));
+  const std::vector shares{1.0, 1.0, 1.0};  // by these it would end at 8
+  CHECK_FALSE(early_claims(estimates, 3));
+  CHECK_FALSE(best_claims_so_far(estimates, shares, 3, 1.9));
+  for (const double patience : {2.1, 100.0}) {
+    const auto claims = best_claims_so_far(estimates, shares, 3, patience).value_or(std::vector<Claim>(3));
+    CHECK(claims[0].work == 0);
+    CHECK(claims[1].work == doctest::Approx(1));
+    CHECK(claims[2].work == doctest::Approx(2));
+  }
+}
+
+TEST_CASE("the standing shares serve while the estimates are worse, but give nothing to an agent that has withdrawn") {
+  // No mass has moved yet. By the shares the job ends at 2.5, and by the estimates at 4; none could end before 2.
+  const std::vector shares{1.0, 1.0};
+  const std::vector<Estimate> estimates{{1, 0, 4}, {1, 0.5, 0.5}};
+  CHECK_FALSE(best_claims_so_far(estimates, shares, 4, 0.4));
+  CHECK(best_claims_so_far(estimates, shares, 4, 100).value_or(std::vector<Claim>(2))[1].work == 2);
+  CHECK_FALSE(best_claims_so_far(std::vector<Estimate>{{1, 0, 0}, {0, 9, 0}}, shares, 4, 100));
 }
 
 TEST_CASE("a frozen agent holds the others back, and loses no mass when it thaws") {

@@ -86,6 +86,7 @@ def queues() -> Figures:
         own_rate = (LOAD - OTHER_LOAD * BUSY / len(SPEEDS)) / sinks[False][0].seconds_per_job(30)
         other_rate = OTHER_LOAD / other.seconds_per_job(4)
         delays: dict[bool, list[float]] = {ignores: [] for ignores in sinks}
+        other_delays: dict[bool, list[float]] = {ignores: [] for ignores in sinks}
         for spell in range(SPELLS):
             rates = [own_rate / SINKS] * SINKS + [other_rate]
             arrivals = [np.sort(generator.uniform(0, SPELL_SECONDS, round(rate * SPELL_SECONDS))) for rate in rates]
@@ -93,6 +94,7 @@ def queues() -> Figures:
                 with ThreadPoolExecutor(SINKS + 1) as pool:
                     served = list(pool.map(Sink.serve, [*sinks[ignores], other], arrivals))
                 delays[ignores] += [delay for of_sink in served[:SINKS] for delay in of_sink]
+                other_delays[ignores] += served[SINKS]
         time.sleep(1)  # for the last jobs to close
         if sum(agent.memory_used > 16 * MIB for agent in client.status().agents) != BUSY:
             raise AssertionError("the other work did not stay on its machines")
@@ -101,6 +103,8 @@ def queues() -> Figures:
         claims = "backlog ignored" if ignores else "backlog counted"
         yield f"{claims}, mean delay, s", statistics.mean(seen)
         yield f"{claims}, p99, s", float(np.quantile(seen, 0.99))
+        yield f"{claims}, mean delay of the stored products, s", statistics.mean(other_delays[ignores])
+        yield f"{claims}, mean delay of all jobs, s", statistics.mean(seen + other_delays[ignores])
 
 
 @in_sittings

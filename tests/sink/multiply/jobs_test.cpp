@@ -14,6 +14,22 @@ namespace prorata {
 
 using test::Lab;
 
+namespace {
+
+// Runs a one-shot job, which must not warn, and returns the time until it was first sent to an agent.
+Duration wait_of_one_shot(Lab& lab) {
+  const Duration started = lab.now();
+  std::optional<Duration> waited;
+  lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
+    if (from == lab.sink && !waited && std::holds_alternative<Open>(message.body)) waited = lab.now() - started;
+  };
+  CHECK(lab.one_shot().report.warnings.empty());
+  lab.on_send = nullptr;
+  return waited.value_or(Duration::max());
+}
+
+}  // namespace
+
 TEST_CASE("an undisturbed job goes by the agreed shares and decodes next to nothing") {
   Lab lab;
   const Report report = lab.one_shot().report;
@@ -194,14 +210,26 @@ TEST_CASE("a job waits for a slow agreement only while some agents have a backlo
     lab.sink = lab.add_sink(0);
     lab.set_blocked(0, 1, true);
     lab.at(700ms, [&] { lab.unblock_all(); });
-    const Duration started = lab.now();
-    std::optional<Duration> waited;
-    lab.on_send = [&](std::size_t from, std::size_t /*to*/, const Message& message) {
-      if (from == lab.sink && !waited && std::holds_alternative<Open>(message.body)) waited = lab.now() - started;
-    };
-    CHECK(lab.one_shot().report.warnings.empty());
+    const Duration waited = wait_of_one_shot(lab);
     CHECK((has_backlog ? waited > 700ms : waited < 5ms));
   }
+}
+
+TEST_CASE("a job does not wait for a slow agreement that could save less time than it takes") {
+  Lab lab({1, 1}, 0);
+  for (sim::Machine& machine : lab.machines) machine.is_pinned = false;  // so that backlogs are true seconds
+  lab.up();
+  const std::size_t other = lab.add_sink(0);
+  lab.set_blocked(other, 1, true);  // so that all of its job goes to agent 0, for two seconds
+  std::optional<Product> first;
+  lab.submit(other, [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), first); });
+  const auto backlog = [&] { return lab.agent(0)->status().backlog; };
+  REQUIRE(lab.run_until([&] { return backlog() > 1; }, 5s));
+  REQUIRE(lab.run_until([&] { return backlog() < 0.3; }, 5s));
+  lab.set_blocked(0, 1, true);
+  const Duration waited = wait_of_one_shot(lab);
+  CHECK(waited > 50ms);  // at first, the 0.3 s seem worth a wait
+  CHECK(waited < 200ms);
 }
 
 TEST_CASE("a put does not wait for a holder that is cut off and cannot hear it, though it can still speak") {
