@@ -16,6 +16,14 @@ using test::Lab;
 
 namespace {
 
+// Starts another sink's job. That sink cannot reach agent 1, so all of its job goes to agent 0, for two seconds.
+void occupy_first_of_two(Lab& lab, std::optional<Product>& result) {
+  const std::size_t other = lab.add_sink(0);
+  lab.set_blocked(other, 1, true);
+  lab.submit(other, [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), result); });
+  REQUIRE(lab.run_until([&] { return lab.agent(0)->status().jobs > 0; }, 5s));
+}
+
 // Runs a one-shot job, which must not warn, and returns the time until it was first sent to an agent.
 Duration wait_of_one_shot(Lab& lab) {
   const Duration started = lab.now();
@@ -124,11 +132,8 @@ TEST_CASE("wrong numbers are corrected and their source is named; with no parity
 
 TEST_CASE("an agent with a backlog claims less of another sink's job") {
   Lab lab({1, 1}, 0);
-  const std::size_t other = lab.add_sink(0);
-  lab.set_blocked(other, 1, true);  // so that all of its job goes to agent 0, for two seconds
   std::optional<Product> first;
-  lab.submit(other, [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), first); });
-  REQUIRE(lab.run_until([&] { return lab.agent(0)->status().jobs > 0; }, 5s));
+  occupy_first_of_two(lab, first);
   CHECK(lab.one_shot().report.agents[0].share == 0);
 }
 
@@ -136,12 +141,8 @@ TEST_CASE("a backlog does not shape a stored layout, dense or sparse") {
   for (const bool is_sparse : {false, true}) {
     CAPTURE(is_sparse);
     Lab lab({1, 1}, 0);
-    const std::size_t other = lab.add_sink(0);
-    lab.set_blocked(other, 1, true);  // so that all of its job goes to agent 0, for two seconds
     std::optional<Product> first;
-    lab.submit(other,
-               [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), first); });
-    REQUIRE(lab.run_until([&] { return lab.agent(0)->status().jobs > 0; }, 5s));
+    occupy_first_of_two(lab, first);
     lab.stored =
         lab.call(lab.sink, [&](Session& session) { return put(session, "A", lab.a.view(), {.sparse = is_sparse}); });
     CHECK(lab.stored_product().report.agents[0].share == doctest::Approx(0.5).epsilon(0.01));
@@ -219,10 +220,8 @@ TEST_CASE("a job does not wait for a slow agreement that could save less time th
   Lab lab({1, 1}, 0);
   for (sim::Machine& machine : lab.machines) machine.is_pinned = false;  // so that backlogs are true seconds
   lab.up();
-  const std::size_t other = lab.add_sink(0);
-  lab.set_blocked(other, 1, true);  // so that all of its job goes to agent 0, for two seconds
   std::optional<Product> first;
-  lab.submit(other, [&](Session& session) { return Lab::keep(multiply(session, lab.a.view(), lab.x.view()), first); });
+  occupy_first_of_two(lab, first);
   const auto backlog = [&] { return lab.agent(0)->status().backlog; };
   REQUIRE(lab.run_until([&] { return backlog() > 1; }, 5s));
   REQUIRE(lab.run_until([&] { return backlog() < 0.3; }, 5s));
